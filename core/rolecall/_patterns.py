@@ -1,0 +1,16 @@
+"""Users' regular expressions, in linear time."""
+
+from typing import Any
+
+
+def compile_pattern(pattern: str) -> Any:
+    """Raises ValueError, with the cause, for a pattern that RE2 does not accept."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        cause = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else error.args[0]
+        raise ValueError(f"bad pattern {pattern}: {cause} (the syntax is RE2's)") from None

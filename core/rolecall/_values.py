@@ -1,0 +1,79 @@
+"""Makes an app's values safe to keep. pydantic writes NaN and deep nesting that it cannot read back."""
+
+import json
+import math
+from collections.abc import Mapping
+from enum import Enum
+from typing import Any
+
+MAX_DEPTH = 100
+
+
+def clean(text: str) -> str:
+    """The text without lone surrogates, which no encoder and no pattern accepts."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def plain(value: Any, _within: tuple[int, ...] = ()) -> Any:
+    """A copy of any value as JSON data. What JSON cannot hold becomes text."""
+    if isinstance(value, Enum):
+        return plain(value.value, _within)
+    if isinstance(value, str):
+        return clean(str(value))
+    if value is None or isinstance(value, int):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(value)
+    if id(value) in _within or len(_within) >= MAX_DEPTH:
+        return "(nested too deeply)"
+    within = (*_within, id(value))
+    if isinstance(value, Mapping):
+        return {clean(str(key)): plain(item, within) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item, within) for item in value]
+    if isinstance(value, set | frozenset):
+        return sorted((plain(item, within) for item in value), key=str)
+    if (fields := _fields(value)) is not None:
+        return plain(fields, within)
+    try:
+        return clean(value.isoformat() if hasattr(value, "isoformat") else str(value))
+    except Exception:  # the app's own __str__
+        return f"<{type(value).__name__}>"
+
+
+def _fields(value: Any) -> Any:
+    """The declared fields of a model or dataclass. `model_dump` would drop those of a subclass."""
+    kind = type(value)
+    if getattr(kind, "__pydantic_root_model__", False):
+        return value.root
+    if (declared := getattr(kind, "__pydantic_fields__", None)) is not None:
+        fields = {name: getattr(value, name, None) for name, field in declared.items() if not field.exclude}
+        return fields | (getattr(value, "__pydantic_extra__", None) or {})
+    if hasattr(kind, "__dataclass_fields__"):
+        return {name: getattr(value, name, None) for name in kind.__dataclass_fields__}
+    return None
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    data = plain(value)
+    return data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
+
+
+def parse_json(text: str, otherwise: Any = None) -> Any:
+    try:
+        return plain(json.loads(text))
+    except (ValueError, RecursionError):
+        return otherwise
+
+
+def parse_arguments(arguments: Any) -> Any:
+    """A tool call's arguments as data. What a model wrote that is not JSON stays text."""
+    if not isinstance(arguments, str):
+        return plain(arguments)
+    return parse_json(arguments, clean(arguments)) if arguments.strip() else {}
+
+
+def shorten(text: str, width: int = 60) -> str:
+    line = " ".join(text[: width * 8].split())
+    return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"

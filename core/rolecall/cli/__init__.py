@@ -1,0 +1,3 @@
+"""The `rolecall` command."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""What must happen: the contract's model, its selectors, and the engine that drives its rules."""
+
+__all__: list[str] = []

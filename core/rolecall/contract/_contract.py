@@ -1,0 +1,77 @@
+"""A Contract: what a team must do."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rolecall._document import Document
+from rolecall._errors import RolecallError
+from rolecall._files import StrPath
+from rolecall.contract._engine import Engine
+from rolecall.contract._model import ContractSpec
+from rolecall.contract._vocabulary import Vocabulary
+from rolecall.contract.rules._build import build
+from rolecall.run import Message, Run
+from rolecall.verdict import Verdict
+
+
+class Contract:
+    """Make one with `Contract.load`. It holds no state between checks, and threads may share it."""
+
+    def __init__(self, document: Document) -> None:
+        self._document = document
+        self._spec = document.validate(ContractSpec)
+        words = Vocabulary(self._spec, document)
+        self._cast = words.cast
+        self._labels, self._monitors = build(self._spec, words)
+        document.raise_faults()
+        self._spare: list[Engine] = []
+        self.name: str = self._spec.name or Path(document.source).name
+
+    @classmethod
+    def load(cls, source: "ContractLike") -> "Contract":
+        """From a YAML or JSON file, or a dict. Raises `RolecallError`, with the file and line of every fault."""
+        __tracebackhide__ = True
+        return source if isinstance(source, Contract) else cls(Document.load(source, "contract"))
+
+    def check(self, run: Run) -> Verdict:
+        """Holds a Run against the contract."""
+        if not isinstance(run, Run):
+            raise RolecallError(f"check takes one Run, not {type(run).__name__}; see rolecall.read")
+        try:
+            engine = self._spare.pop()
+        except IndexError:
+            engine = self._engine()
+        self._play(engine, run, None)
+        if engine.corrections:  # only a result showed that its call was denied
+            self._play(engine, run, engine.corrections)
+        verdict = engine.settle(run)
+        self._spare.append(engine)
+        return verdict
+
+    def __repr__(self) -> str:
+        return f"<Contract {self.name}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Contract, (self._document,)
+
+    @staticmethod
+    def _play(engine: Engine, run: Run, denied: dict[int, bool] | None) -> None:
+        engine.start(run, denied)
+        for event in run.events:
+            engine.feed(event)
+
+    def _engine(self) -> Engine:
+        return Engine(self._cast, self._labels, [monitor.fresh() for monitor in self._monitors])
+
+    def _label(self, run: Run) -> None:
+        """Writes this contract's name for each message into its `label`, for readers. No check reads it."""
+        engine = Engine(self._cast, self._labels, [])
+        engine.start(run)
+        for event in run.events:
+            seen = engine.feed(event)
+            if isinstance(event, Message):
+                event.label = None if event.type else seen.type
+
+
+ContractLike = Contract | StrPath | Mapping[str, Any]

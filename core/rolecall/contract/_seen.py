@@ -1,0 +1,115 @@
+"""An event as the contract sees it."""
+
+from datetime import UTC
+from typing import Any
+
+from rolecall._values import as_text, parse_json
+
+# What a test can say of an event. Both kinds of doubt count against the Run.
+NO = 0
+YES = 1
+ODD = 2  # a value of the wrong type: it satisfies no `must` and escapes no `never`
+UNSURE = 3  # the source did not keep what would decide it
+
+MISSING: Any = object()
+UNKEPT: Any = object()
+GARBLED: Any = object()
+
+
+class Seen:
+    """What every monitor would otherwise work out for itself. A field that an event has no use for is not set."""
+
+    __slots__ = ("agent", "aside", "blank", "call", "dispatch", "event", "index", "kind", "maybe", "name", "role", "turn", "type")
+
+    event: Any
+    kind: str
+    index: int
+    turn: int | None  # a message's own, or the one that is under way
+    name: str | None  # who did it, as the Run spells it
+    role: str | None  # and as the contract does
+    # Messages
+    agent: bool  # not from user, flow, crew or system
+    aside: bool  # the user's task or a dispatch
+    dispatch: bool
+    blank: bool
+    type: str | None  # stated or labelled
+    maybe: tuple[str, ...]  # the labels that it could have, if its text had been kept
+    # Tool results
+    call: "Seen"
+
+    @property
+    def who(self) -> str:
+        return (self.name or "an unnamed role").strip()
+
+    @property
+    def what(self) -> str:
+        """The event as a noun phrase, for findings."""
+        event = self.event
+        if self.kind == "message":
+            return f"{self.who}'s {self.type or 'message'}"
+        if self.kind in ("tool_call", "tool_result"):
+            return f"{self.who}'s call of {event.tool}"
+        return f"the step {event.name}" if self.kind == "step" else f"the {self.kind.replace('_', ' ')}"
+
+    @property
+    def time(self) -> float | None:
+        at = self.event.at
+        return None if at is None else float((at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp())
+
+    @property
+    def redacted(self) -> bool:
+        return bool(self.event.redacted or (self.kind == "tool_result" and self.call.event.redacted))
+
+    def texts(self) -> list[str] | None:
+        """What `contains` and `matches` search, or None if the source did not keep it."""
+        event = self.event
+        if self.kind == "tool_call":
+            return None if event.arguments is None else [*_strings(event.arguments), as_text(event.arguments)]
+        if self.kind == "step":
+            return [event.name, event.branch or ""]
+        content, data = getattr(event, "content", ""), getattr(event, "data", None)
+        if data is not None:
+            return [content or as_text(data), *_strings(data)]
+        return None if content is None else [content]
+
+    def data(self) -> Any:
+        """Structured output or, without it, the content read as JSON."""
+        if (data := getattr(self.event, "data", None)) is not None:
+            return data
+        content = getattr(self.event, "content", "")
+        if content is None:
+            return UNKEPT
+        return parse_json(content, GARBLED if content.lstrip().startswith(("{", "```json")) else MISSING)
+
+    def get(self, path: tuple[str, ...]) -> Any:
+        """The value at a dotted path, or MISSING, UNKEPT or GARBLED."""
+        root = path[0]
+        if root == "data":
+            value = self.data()
+        elif root in ("type", "label") and self.kind == "message":
+            value = UNKEPT if self.maybe else self.type
+        else:
+            event = self.call.event if root == "arguments" and self.kind == "tool_result" else self.event
+            value = getattr(event, root, MISSING)
+            if value is None and root in ("arguments", "content", "status"):
+                return UNKEPT
+            if root == "arguments" and isinstance(value, str) and len(path) > 1:
+                return GARBLED
+        return value if value is UNKEPT or value is GARBLED else dig(value, path[1:])
+
+
+def dig(value: Any, path: tuple[str, ...]) -> Any:
+    for part in path:
+        if isinstance(value, dict):
+            value = value.get(part, MISSING)
+        elif isinstance(value, list) and part.removeprefix("-").isdecimal():
+            value = value[int(part)] if -len(value) <= int(part) < len(value) else MISSING
+        else:
+            return MISSING
+    return value
+
+
+def _strings(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _strings(item)]
+    return [value] if isinstance(value, str) else []

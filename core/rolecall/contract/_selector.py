@@ -1,0 +1,205 @@
+"""Selectors: which events a rule is about."""
+
+from collections.abc import Callable, Iterable
+from functools import lru_cache
+from typing import Any, get_args
+
+from rolecall._names import fits, fold, nearest
+from rolecall._patterns import compile_pattern
+from rolecall._values import as_text, clean
+from rolecall._yaml import Place
+from rolecall.contract._model import SelectorSpec
+from rolecall.contract._seen import NO, UNSURE, YES, Seen
+from rolecall.contract._vocabulary import Vocabulary
+from rolecall.contract._where import all_of, any_of, condition
+from rolecall.run import _AnyEvent
+
+Test = Callable[[Seen], int]
+
+_FIELDS = {event.model_fields["kind"].default: set(event.model_fields) for event in get_args(_AnyEvent)}
+_FIELDS["tool_result"] |= {"arguments", "data"}
+
+
+class Selector:
+    """`test` judges the event in hand, `match` any event, and `proof` an event that the contract requires."""
+
+    def __init__(
+        self, spec: SelectorSpec, place: Place, words: Vocabulary, within: frozenset[str] | None = None
+    ) -> None:
+        """`within` are the kinds of the event in hand, for a selector under `must`, `not` or `any`."""
+        self.spec = spec
+        self._cast = words.cast
+        self.kinds = within or kinds_of(spec)
+        # `any: [{tool: a}, {from: b}]` alone: each option looks at its own kind of event.
+        spread = within is None and not _own_kind(spec) and not (spec.sender or spec.type)
+        self._skips_asides = spread and not spec.any_of
+        self._sees_denied = any("denied" in (part.status or ()) for part in (spec, *(spec.any_of or ())))
+        self._tests = [*self._name_tests(place, words), *self._value_tests(place, words)]
+        if spec.unless:
+            unless = Selector(spec.unless, (*place, "not"), words, self.kinds).test
+            self._tests.append(lambda seen: 1 - answer if (answer := unless(seen)) <= YES else answer)
+        if spec.any_of:
+            inner = None if spread else self.kinds
+            options = [Selector(item, (*place, "any", n), words, inner) for n, item in enumerate(spec.any_of)]
+            tests = [option._match_late if spread else option.test for option in options]
+            self._tests.append(lambda seen: any_of(test(seen) for test in tests))
+        self.proof_kinds = frozenset("tool_result" if kind == "tool_call" else kind for kind in self.kinds)
+        self.needs = self.kinds | self.proof_kinds
+
+    def __str__(self) -> str:
+        given = self.spec.model_dump(by_alias=True, exclude_unset=True, exclude={"shape"})
+        return " or ".join(given["type"]) if set(given) == {"type"} else _flow(given)
+
+    def test(self, seen: Seen) -> int:
+        worst = YES
+        for test in self._tests:
+            answer = test(seen)
+            if not answer:
+                return NO
+            if answer > worst:
+                worst = answer
+        return worst
+
+    def match(self, seen: Seen) -> int:
+        kind = seen.kind
+        if kind not in self.kinds or (kind == "message" and seen.aside and self._skips_asides):
+            return NO
+        if kind == "tool_result" and seen.event.status == "denied" and not self._sees_denied:
+            return NO
+        return self.test(seen)
+
+    def proof(self, seen: Seen) -> int:
+        """A blank message proves nothing, nor does a call that did not end ok, unless a status was asked for."""
+        if seen.kind == "message":
+            return NO if seen.blank else self.match(seen)
+        if seen.kind != "tool_result":
+            return self.match(seen) if seen.kind != "tool_call" else NO
+        status = seen.event.status
+        if "tool_result" in self.kinds and _names_status(self.spec):
+            return self.match(seen)
+        if status not in ("ok", None):
+            return NO
+        answer = self.match(seen if "tool_result" in self.kinds else seen.call)
+        return UNSURE if answer and status is None else answer
+
+    def at_result(self, seen: Seen) -> int:
+        """`match` for a rule that waits for a call's result, because another of its selectors reads it."""
+        return NO if seen.kind == "tool_result" and seen.event.status == "denied" else self._match_late(seen)
+
+    def _match_late(self, seen: Seen) -> int:
+        return self.match(seen.call if seen.kind == "tool_result" and "tool_result" not in self.kinds else seen)
+
+    def _name_tests(self, place: Place, words: Vocabulary) -> Iterable[Test]:
+        spec = self.spec
+        for key in ("to", "type", "task"):
+            if getattr(spec, key) and "message" not in self.kinds:
+                words.complain((*place, key), f"{key} is about messages, which this selector does not see")
+        if spec.tool:
+            words.check_tools((*place, "tool"), spec.tool)
+            is_tool = _memo(spec.tool, fits)
+            yield lambda seen: is_tool(getattr(seen.event, "tool", None))
+        if spec.type:
+            words.check_types((*place, "type"), spec.type)
+            is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))
+            yield lambda seen: (
+                seen.kind == "message" and (UNSURE * any(map(is_type, seen.maybe)) if seen.maybe else is_type(seen.type))
+            )
+        if spec.sender:
+            words.check_roles((*place, "from"), spec.sender)
+            is_sender = _memo(spec.sender, self._cast.means)
+            yield lambda seen: UNSURE if seen.name is None and seen.kind != "step" else is_sender(seen.name)
+        if spec.to:
+            words.check_roles((*place, "to"), spec.to, also="team")
+            is_recipient = _memo(spec.to, self._cast.means)
+            yield lambda seen: seen.kind == "message" and is_recipient(seen.event.recipient or "team")
+        if spec.task:
+            is_task = _memo(spec.task, fits)
+            yield lambda seen: is_task(getattr(seen.event, "task", None))
+        if spec.step:
+            is_step = _memo(spec.step, fits)
+            yield lambda seen: seen.kind == "step" and (is_step(seen.event.name) or is_step(seen.event.branch))
+
+    def _value_tests(self, place: Place, words: Vocabulary) -> Iterable[Test]:
+        spec = self.spec
+        if statuses := spec.status:
+            yield lambda seen: seen.kind == "tool_result" and (seen.event.status in statuses if seen.event.status else UNSURE)
+        if decisions := spec.approval:
+            yield lambda seen: seen.kind == "approval" and seen.event.decision in decisions
+        if literals := spec.contains:
+            yield _text_test(lambda text: any(literal in text for literal in literals))
+        if spec.matches:
+            patterns = [words.attempt((*place, "matches", n), compile_pattern, p) for n, p in enumerate(spec.matches)]
+            yield _text_test(lambda text: any(pattern.search(clean(text)) for pattern in patterns))
+        if spec.where:
+            pairs = [
+                (
+                    words.attempt((*place, "where", path), self.path, path),
+                    words.attempt((*place, "where", path), condition, wanted),
+                )
+                for path, wanted in spec.where.items()
+            ]
+            yield lambda seen: all_of(holds(seen.get(path)) for path, holds in pairs)
+
+    def path(self, dotted: str) -> tuple[str, ...]:
+        """Raises ValueError for a path that no event of this selector's can have."""
+        path = tuple(dotted.split("."))
+        known = sorted(set().union(*(_FIELDS[kind] for kind in self.kinds)))
+        if path[0] not in known:
+            hint = "start with data. or arguments." if len(path) == 1 else "check the path"
+            raise ValueError(f"these events have no field {path[0]} ({hint}); {nearest(path[0], known)}")
+        if "" in path or (len(path) > 1 and path[0] not in ("data", "arguments")):
+            raise ValueError(f"{dotted} is no path; only data and arguments have parts")
+        return path
+
+
+def _own_kind(spec: SelectorSpec) -> str | None:
+    if spec.approval:
+        return "approval"
+    if spec.step:
+        return "step"
+    if spec.status or (spec.tool and reads_result(spec)):
+        return "tool_result"
+    return "tool_call" if spec.tool else None
+
+
+def kinds_of(spec: SelectorSpec) -> frozenset[str]:
+    if kind := _own_kind(spec):
+        return frozenset({kind})
+    kinds = frozenset[str]().union(*map(kinds_of, spec.any_of or ())) or frozenset({"message"})
+    return kinds - {"tool_call"} if "tool_result" in kinds else kinds
+
+
+def _parts(spec: SelectorSpec) -> list[SelectorSpec]:
+    inner = [*(spec.any_of or ()), *([spec.unless] if spec.unless else ())]
+    return [spec, *(part for each in inner for part in _parts(each))]
+
+
+def _names_status(spec: SelectorSpec) -> bool:
+    return any(part.status or "status" in (part.where or ()) for part in _parts(spec))
+
+
+def reads_result(spec: SelectorSpec) -> bool:
+    """Whether it can judge a call only once the call has ended."""
+    roots = {path.partition(".")[0] for part in _parts(spec) for path in part.where or ()}
+    return _names_status(spec) or bool(roots & {"content", "data"})
+
+
+def _memo(wanted: list[str], covers: Callable[[str, str], bool]) -> Callable[[str | None], bool]:
+    return lru_cache(maxsize=1024)(lambda name: name is not None and any(covers(each, name) for each in wanted))
+
+
+def _text_test(finds: Callable[[str], bool]) -> Test:
+    def test(seen: Seen) -> int:
+        texts = seen.texts()
+        return UNSURE if texts is None else any(map(finds, texts))
+
+    return test
+
+
+def _flow(value: Any) -> str:
+    """A selector on one line, much as it was written."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return _flow(value[0]) if len(value) == 1 else "[" + ", ".join(map(_flow, value)) + "]"
+    return as_text(value)

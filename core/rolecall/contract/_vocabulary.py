@@ -1,0 +1,60 @@
+"""The names that a contract declares. Any other name in it is a typo, and a typo must not switch a check off."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from rolecall._document import Document
+from rolecall._errors import RolecallError
+from rolecall._names import BUILT_IN, fits, fold, is_glob, nearest
+from rolecall._yaml import Place
+from rolecall.contract._cast import Cast
+from rolecall.contract._model import ContractSpec
+
+
+class Vocabulary:
+    def __init__(self, spec: ContractSpec, document: Document) -> None:
+        self.spec = spec
+        self.folder = document.folder
+        self.complain = document.complain
+        roles = spec.roles or {}
+        self.cast = Cast({name: role.aliases for name, role in roles.items()})
+        self._names = [name for role, entry in roles.items() for name in (role, *entry.aliases)]
+        self._tools = [tool for role in roles.values() for tool in role.tools]
+        self._check_unique("roles", {name: [name, *role.aliases] for name, role in roles.items()})
+        self._check_unique("messages", {name: [name] for name in spec.messages or {}})
+
+    def _check_unique(self, key: str, names: dict[str, list[str]]) -> None:
+        owners: dict[str, str] = {}
+        for owner, spellings in names.items():
+            for name in spellings:
+                first = owners.setdefault(name if is_glob(name) else fold(name), owner)
+                if first != owner:
+                    self.complain((key, owner), f"{name} already means {first}")
+
+    def attempt(self, place: Place, build: Callable[..., Any], *arguments: Any) -> Any:
+        """Calls `build`, and turns its refusal into a fault at that place."""
+        try:
+            return build(*arguments)
+        except (ValueError, RolecallError) as error:
+            self.complain(place, str(error))
+            return None
+
+    def check_roles(self, place: Place, names: Sequence[str], also: str = "user") -> None:
+        if self.spec.roles is not None:
+            known = [*self._names, *sorted(BUILT_IN), also]
+            self._check(place, names, known, "role")
+
+    def check_tools(self, place: Place, names: Sequence[str]) -> None:
+        if self.spec.roles is not None:
+            self._check(place, names, self._tools, "tool", " (no role lists it under tools)")
+
+    def check_types(self, place: Place, names: Sequence[str]) -> None:
+        if self.spec.messages is not None:
+            self._check(place, names, list(self.spec.messages), "message type")
+        for name in filter(is_glob, names):
+            self.complain(place, f"a message type cannot be a glob: {name}")
+
+    def _check(self, place: Place, names: Sequence[str], known: list[str], noun: str, why: str = "") -> None:
+        for index, name in enumerate(names):
+            if not any(fits(name, other) or fits(other, name) or (is_glob(name) and is_glob(other)) for other in known):
+                self.complain((*place, index), f"unknown {noun} {name}{why}; {nearest(name, known)}")

@@ -1,0 +1,65 @@
+"""`approvals`: tools that need a person's yes, call by call."""
+
+from collections.abc import Sequence
+
+from rolecall._names import BUILT_IN, fits, fold
+from rolecall.contract._cast import Cast
+from rolecall.contract._seen import Seen
+from rolecall.contract.rules._monitor import Monitor, finding
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+_Key = tuple[str | None, str | None, str | None]  # tool, role, call id; None covers any
+
+
+class Approvals(Monitor):
+    judges = needs = ("tool_call",)
+    notes = ("tool_call", "approval")
+    forbids = True
+    title = "the approvals"
+
+    def __init__(self, cast: Cast, tools: Sequence[str]) -> None:
+        self.cast = cast
+        self.tools = tools
+
+    def start(self, run: Run) -> None:
+        self.granted: dict[_Key, int] = {}
+        self.hidden = "approval" in run.lacks
+
+    def covers(self, tool: str) -> bool:
+        return any(fits(each, tool) for each in self.tools)
+
+    def _grant(self, seen: Seen) -> _Key | None:
+        event = seen.event
+        keys = [
+            (tool, role, call_id)
+            for call_id in (event.call_id, None)
+            for tool in (fold(event.tool), None)
+            for role in (seen.role, None)
+            if tool or call_id
+        ]
+        return next((key for key in keys if self.granted.get(key)), None)
+
+    def judge(self, seen: Seen) -> Finding | None:
+        if not self.covers(seen.event.tool) or self._grant(seen):
+            return None
+        if self.hidden:
+            return self.unproven(f"the source does not show whether {seen.what} was approved", seen)
+        return finding("approval", f"{seen.who} called {seen.event.tool} without a person's approval", seen)
+
+    def note(self, seen: Seen) -> None:
+        event = seen.event
+        if seen.kind == "tool_call":
+            if self.covers(event.tool) and (used := self._grant(seen)):
+                self.granted[used] -= 1
+            return
+        key = (event.tool and fold(event.tool), seen.role, event.call_id)
+        if event.decision == "rejected":
+            self.granted.pop(key, None)
+        elif event.decision == "approved" and self._is_person(event.by, seen.role):
+            self.granted[key] = 1 if event.call_id else self.granted.get(key, 0) + 1
+
+    def _is_person(self, by: str | None, caller: str | None) -> bool:
+        if by is None or fold(by) == "user":
+            return True
+        return self.cast.resolve(by) != caller and fold(by) not in BUILT_IN

@@ -1,0 +1,49 @@
+"""What a message of a given type must be."""
+
+from collections.abc import Mapping
+
+from rolecall._names import fold
+from rolecall.contract._schema import Validate
+from rolecall.contract._seen import GARBLED, MISSING, UNKEPT, UNSURE, YES, Seen
+from rolecall.contract._selector import Selector
+from rolecall.contract.rules._monitor import Monitor, finding
+from rolecall.verdict import Finding
+
+
+class Authority(Monitor):
+    """A stated type must fit its entry: a worker cannot send the final by calling it one."""
+
+    judges = ("message",)
+    title = "that each message may have its type"
+
+    def __init__(self, entries: Mapping[str, Selector]) -> None:
+        self.entries = {fold(name): selector for name, selector in entries.items()}
+
+    def judge(self, seen: Seen) -> Finding | None:
+        entry = self.entries.get(fold(seen.event.type)) if seen.event.type else None
+        if entry is None or (answer := entry.test(seen)) == YES:
+            return None
+        if answer == UNSURE:
+            return self.unkept(seen)
+        return finding("authority", f"{seen.who} sent a message of type {seen.type}, which must fit {entry}", seen)
+
+
+class Schemas(Monitor):
+    judges = needs = ("message",)
+    forbids = True
+    title = "the message schemas"
+
+    def __init__(self, schemas: Mapping[str, Validate]) -> None:
+        self.schemas = {fold(name): validate for name, validate in schemas.items()}
+
+    def judge(self, seen: Seen) -> Finding | None:
+        if any(fold(name) in self.schemas for name in seen.maybe):
+            return self.unkept(seen)
+        validate = self.schemas.get(fold(seen.type)) if seen.type else None
+        if validate is None:
+            return None
+        data = seen.data()
+        if data is UNKEPT:
+            return self.unkept(seen)
+        problem = "it is not JSON" if data is MISSING or data is GARBLED else validate(data)
+        return finding("schema", f"{seen.what} does not fit its schema: {problem}", seen) if problem else None

@@ -1,0 +1,24 @@
+"""`state`: what a Flow's state must be when it ends."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rolecall._values import as_text, shorten
+from rolecall.contract._seen import MISSING, YES, dig
+from rolecall.contract.rules._monitor import Outcomes, Rule
+from rolecall.run import Run
+
+
+class State(Rule):
+    def __init__(self, path: str, wanted: Any, holds: Callable[[Any], int]) -> None:
+        self.path, self.wanted, self.holds = path, as_text(wanted), holds
+        self.title = f"the rule state {path}: {self.wanted}"
+
+    def settle(self, run: Run) -> Outcomes:
+        if run.state is None:
+            return [self.unproven("the Run has no state")]
+        value = dig(run.state, tuple(self.path.split(".")))
+        if self.holds(value) == YES:
+            return ()
+        found = "missing" if value is MISSING else shorten(as_text(value))
+        return [self.broken(f"the state's {self.path} is {found}, but must be {self.wanted}")]

@@ -1,0 +1,3 @@
+"""Turns a framework's plain data into Runs, without importing the framework."""
+
+__all__: list[str] = []

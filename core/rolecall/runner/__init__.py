@@ -1,0 +1,3 @@
+"""Starts an app in a process of its own, and judges what it did."""
+
+__all__: list[str] = []
