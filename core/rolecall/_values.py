@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any
 
-MAX_DEPTH = 100
+MAX_DEPTH = 190  # pydantic reads 200 levels, and a Run adds a few of its own
 
 
 def clean(text: str) -> str:

@@ -11,10 +11,10 @@ from typing import Any
 import yaml
 
 from rolecall._errors import RolecallError
-from rolecall._values import MAX_DEPTH
 
 Place = tuple[str | int, ...]
 
+MAX_DEPTH = 100
 MAX_NODES = 1_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
@@ -57,7 +57,7 @@ class _Builder:
         self.deepest = 0
 
     def error(self, event: Any, cause: str) -> RolecallError:
-        return RolecallError(f"{self.source}:{event.start_mark.line + 1}: {cause}")
+        return RolecallError(f"{self.source}:{_line(event)}: {cause}")
 
     def document(self) -> Any:
         found = None
@@ -70,7 +70,7 @@ class _Builder:
         return found
 
     def value(self, event: Any, place: Place) -> Any:
-        self.lines.setdefault(place, event.start_mark.line + 1)
+        self.lines.setdefault(place, _line(event))
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
                 raise self.error(event, f"*{event.anchor} names no anchor; if it is a glob, put it in quotes")
@@ -113,7 +113,7 @@ class _Builder:
             here = (*place, key.value)
             if key.value in own:
                 raise self.error(key, f"the key {key.value} is repeated; it is also on line {self.lines[here]}")
-            self.lines[here] = key.start_mark.line + 1
+            self.lines[here] = _line(key)
             value = self.value(next(self.events), here)
             if key.value == "<<" and not key.style:
                 for other in value if isinstance(value, list) else [value]:
@@ -123,6 +123,10 @@ class _Builder:
             else:
                 own[key.value] = value
         return merged | own
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
 
 
 def _scalar(text: str) -> Any:

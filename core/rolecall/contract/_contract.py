@@ -61,6 +61,13 @@ class Contract:
         for event in run.events:
             engine.feed(event)
 
+    def _verdict(self, run: Run) -> Verdict:
+        """`check`, for reports: a user's rule that crashes is this Run's error, and hides no other Run."""
+        try:
+            return self.check(run)
+        except RolecallError as error:
+            return Verdict(source=run.id, status="error", error=str(error))
+
     def _engine(self) -> Engine:
         return Engine(self._cast, self._labels, [monitor.fresh() for monitor in self._monitors])
 

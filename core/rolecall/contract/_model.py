@@ -164,7 +164,7 @@ class ContractSpec(Strict):
     stop: Annotated[list[_Reason], _one_or_more(_Reason), Field(min_length=1)] | None = _about("Allowed stop reasons.")
     budget: BudgetSpec | None = None
     approvals: Words = Field(default=[], description="Tools that need a person's yes, call by call.")
-    rules: list[Annotated[RuleSpec, BeforeValidator(_function_as_rule)]] = []
+    rules: list[Annotated[RuleSpec, BeforeValidator(_function_as_rule)]] = Field(default=[])
     outputs: OutputsSpec | None = None
 
     @field_validator("roles", "messages", mode="before")

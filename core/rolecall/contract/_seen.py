@@ -19,7 +19,21 @@ GARBLED: Any = object()
 class Seen:
     """What every monitor would otherwise work out for itself. A field that an event has no use for is not set."""
 
-    __slots__ = ("agent", "aside", "blank", "call", "dispatch", "event", "index", "kind", "maybe", "name", "role", "turn", "type")
+    __slots__ = (
+        "agent",
+        "aside",
+        "blank",
+        "call",
+        "dispatch",
+        "event",
+        "index",
+        "kind",
+        "maybe",
+        "name",
+        "role",
+        "turn",
+        "type",
+    )
 
     event: Any
     kind: str

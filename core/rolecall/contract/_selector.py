@@ -101,8 +101,11 @@ class Selector:
         if spec.type:
             words.check_types((*place, "type"), spec.type)
             is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))
-            yield lambda seen: (
-                seen.kind == "message" and (UNSURE * any(map(is_type, seen.maybe)) if seen.maybe else is_type(seen.type))
+            yield (
+                lambda seen: (
+                    seen.kind == "message"
+                    and (UNSURE * any(map(is_type, seen.maybe)) if seen.maybe else is_type(seen.type))
+                )
             )
         if spec.sender:
             words.check_roles((*place, "from"), spec.sender)
@@ -122,7 +125,11 @@ class Selector:
     def _value_tests(self, place: Place, words: Vocabulary) -> Iterable[Test]:
         spec = self.spec
         if statuses := spec.status:
-            yield lambda seen: seen.kind == "tool_result" and (seen.event.status in statuses if seen.event.status else UNSURE)
+            yield (
+                lambda seen: (
+                    seen.kind == "tool_result" and (seen.event.status in statuses if seen.event.status else UNSURE)
+                )
+            )
         if decisions := spec.approval:
             yield lambda seen: seen.kind == "approval" and seen.event.decision in decisions
         if literals := spec.contains:

@@ -91,11 +91,10 @@ class Complete(Monitor):
 
     def _note_message(self, seen: Seen) -> None:
         event = seen.event
-        if not seen.blank or event.handoff or not seen.agent:  # a person may answer by pressing Enter
-            if waiting := self.handoffs.get(seen.role):
-                waiting.popleft()
-            elif not event.handoff and (waiting := self.dispatches.get(seen.role)):
-                waiting.popleft()
+        # Delegating a task is no reply to it. A blank is none either, but a person may answer by pressing Enter.
+        waiting = self.handoffs.get(seen.role) or (None if event.handoff else self.dispatches.get(seen.role))
+        if waiting and (not seen.blank or event.handoff or not seen.agent):
+            waiting.popleft()
         if (seen.dispatch or event.handoff) and not event.fault:
             waits = self.dispatches if seen.dispatch else self.handoffs
             waits.setdefault(self.resolve(event.recipient or "team"), deque()).append(seen)

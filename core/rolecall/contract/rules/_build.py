@@ -71,7 +71,9 @@ def _messages(spec: ContractSpec, labels: dict[str, Selector], words: Vocabulary
         items = _selectors(spec.order, ("order",), words)
         for index, item in enumerate(spec.order):
             if item in spec.order[:index]:
-                words.complain(("order", index), f"{items[index]} is listed twice, but order is about first appearances")
+                words.complain(
+                    ("order", index), f"{items[index]} is listed twice, but order is about first appearances"
+                )
         yield Order(items)
 
 

@@ -60,7 +60,11 @@ class Outputs(Monitor):
             return [finding("output", f"none of the branches {', '.join(self.spec.branches)} occurred")]
         (branch,) = self.taken
         # An output that names some other branch is not this one's.
-        own = [(form, seen) for form, seen in self.made if fold(getattr(seen.event, "branch", None) or branch) == fold(branch)]
+        own = [
+            (form, seen)
+            for form, seen in self.made
+            if fold(getattr(seen.event, "branch", None) or branch) == fold(branch)
+        ]
         return self._compare(f"the branch {branch}", self.spec.branches[branch], own)
 
     def _compare(self, who: str, wanted: str, made: list[tuple[str, Seen]]) -> list[Finding]:
@@ -71,7 +75,10 @@ class Outputs(Monitor):
             return [finding("output", f"there is no output at all, but {who} expects {_A[wanted]}")]
         if wanted == "answer":
             files = [(form, seen) for form, seen in made if form != "answer"]
-            return [finding("output", f"{_A[form]} was produced where {who} expects an answer", seen) for form, seen in files]
+            return [
+                finding("output", f"{_A[form]} was produced where {who} expects an answer", seen)
+                for form, seen in files
+            ]
         if all(form != wanted for form, _ in made):
             return [finding("output", f"the {wanted} that {who} requires is missing; there is only {_A[made[-1][0]]}")]
         return []

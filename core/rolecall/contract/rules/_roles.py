@@ -51,7 +51,9 @@ class Tools(Monitor):
     title = "the roles' tools"
 
     def __init__(self, roles: Mapping[str, RoleSpec]) -> None:
-        tools = self.tools = {name: [] for name in BUILT_IN} | {name: role.tools for name, role in roles.items()}
+        tools = self.tools = {name: list[str]() for name in BUILT_IN} | {
+            name: role.tools for name, role in roles.items()
+        }
         # An undeclared role is Attendance's finding.
         self.allows = lru_cache(4096)(lambda role, tool: any(fits(each, tool) for each in tools.get(role, "*")))
 

@@ -1,0 +1,149 @@
+"""A team's run: its task, what its manager says, and why it stopped."""
+
+import re
+from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import aclosing
+from dataclasses import replace
+from typing import Any
+
+from autogen_agentchat.agents import UserProxyAgent
+from autogen_agentchat.base import TaskResult
+from autogen_agentchat.messages import BaseChatMessage, TextMessage
+from autogen_agentchat.teams import BaseGroupChat, GraphFlow
+
+from rolecall._values import plain
+from rolecall.backends._exchange import Reply, Request
+from rolecall.capture._patches import Patches
+from rolecall.capture._scope import Scope, current
+from rolecall.contract._cast import Cast
+from rolecall.readers import _autogen
+from rolecall.run import Step, Stop, _Reason
+from rolecall_autogen import _agents, _private
+
+# An app's own termination condition says why only in words. A limit must not pass for a completion.
+_OWN_CONDITIONS: dict[str, _Reason] = {
+    r"time[ d_-]*out|deadline": "timeout",
+    r"budget|token|cost": "budget",
+    r"\bmax|limit|too many": "max_turns",
+    r"cancel|abort": "cancelled",
+}
+
+
+class _Chooser(_agents.AutoGenCaller):
+    """The manager, whose model picks the next speaker by name."""
+
+    def adapt(self, reply: Reply, request: Request, cast: Cast) -> list[Reply]:
+        return [replace(reply, text=self.peer(reply.text, cast)) if reply.text else reply]
+
+
+class _Chat:
+    def __init__(self, outer: Scope, chat: Any, task: Any) -> None:
+        self.chat = chat
+        self.team = _agents.enter(outer, chat)
+        members = _private.participants(chat)
+        names = [member.name for member in members]
+        for member in members:
+            if not isinstance(member, BaseGroupChat):
+                _agents.watch(type(member))
+        people = {member.name for member in members if isinstance(member, UserProxyAgent)}
+        people |= _private.pause_targets(chat) - set(names)
+        self.scope = self.team.scope.but(
+            _Chooser("system", takes_default=False, peers=names),
+            under=chat.name if self.team.nested else None,
+            people=people | outer.notes.get("people", set()),
+            graph=isinstance(chat, GraphFlow),
+            speaking=None,
+        )
+        self.turn: list[Any] = []  # what the termination condition sees
+        self.stop: Stop | None = None
+        self.orchestrator: str | None = None
+        given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
+        if self.team.own:
+            messages = given if isinstance(given, list) else [given]
+            _agents.record_task(self.team, [message for message in messages if isinstance(message, BaseChatMessage)])
+
+    def stopped(self, manager: Any, signal: Any) -> None:
+        text, authors = signal.content, self.scope.notes["authors"]
+        turn = [
+            (authors.get(message.id, message.source), message.to_text())
+            for message in self.turn
+            if _private.may_say_stop_word(self.chat, message.source, text)
+        ]
+        if isinstance(manager, _private.Orchestrator) and signal.source == self.orchestrator:
+            spent = text == "Max rounds reached."  # any other reason is the model's own text
+            by = None if spent else signal.source
+            self.stop = Stop(reason="max_turns" if spent else "completed", by=by, detail=plain(text))
+            return
+        words = f"{signal.source} {text}"
+        own = next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
+        self.stop = _autogen.stop(text, turn, own or "completed")
+        # A condition names a message's source, which is not always its author.
+        self.stop.by = next((authors.get(m.id, m.source) for m in self.turn if m.source == self.stop.by), self.stop.by)
+
+    def finish(self, result: TaskResult) -> None:
+        stop = self.stop or _autogen.stop(result.stop_reason, [])
+        if self.team.nested:
+            self.team.scope.record(Step(name=self.chat.name, branch=stop.reason))
+        self.team.finish(stop)
+
+
+_running: dict[str, _Chat] = {}
+
+
+def install(patches: Patches) -> None:
+    patches.wrap(BaseGroupChat, "run_stream", _run_stream)
+    patches.wrap(BaseGroupChat, "reset", _reset)
+    patches.wrap(_private.Member, "on_message_impl", _on_message)
+    patches.wrap(_private.Manager, "update_message_thread", _update_thread)
+    patches.wrap(*_private.SIGNAL_STOP, _signal_stop)
+
+
+async def _run_stream(original: Callable[..., Any], team: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+    scope, key = current(), _private.team_id(team)
+    if scope is None or key in _running:  # a team that is already running refuses
+        async with aclosing(original(team, **kwargs)) as stream:
+            async for item in stream:
+                yield item
+        return
+    chat = _running[key] = _Chat(scope, team, kwargs.get("task"))
+    with chat.team:
+        try:
+            async with aclosing(chat.scope.stream(original(team, **kwargs))) as stream:
+                async for item in stream:
+                    if isinstance(item, TaskResult):
+                        chat.finish(item)
+                    yield item
+        finally:
+            del _running[key]
+
+
+async def _reset(original: Callable[..., Any], team: Any) -> None:
+    for session in scope.sessions if (scope := current()) else ():
+        session.forget(team)
+    await original(team)
+
+
+async def _on_message(original: Callable[..., Any], member: Any, *args: Any, **kwargs: Any) -> Any:
+    """A runtime of the app's own was started before the run, so its tasks do not inherit the scope."""
+    chat = _running.get(member.id.key)
+    if chat is None:
+        return await original(member, *args, **kwargs)
+    with chat.scope.entered():
+        return await original(member, *args, **kwargs)
+
+
+async def _update_thread(original: Callable[..., Any], manager: Any, messages: Sequence[Any]) -> None:
+    if chat := _running.get(manager.id.key):
+        chat.turn = list(messages)
+        authors = chat.scope.notes["authors"]
+        if isinstance(manager, _private.Orchestrator) and messages[-1].id not in authors:
+            # MagenticOne's manager speaks in the chat, and is no agent.
+            chat.orchestrator = authors[messages[-1].id] = messages[-1].source
+            chat.scope.record(_autogen.message(_agents.dump(messages[-1]), messages[-1].source))
+    await original(manager, messages)
+
+
+async def _signal_stop(original: Callable[..., Any], manager: Any, message: Any) -> None:
+    if chat := _running.get(manager.id.key):
+        chat.stopped(manager, message)
+    await original(manager, message)

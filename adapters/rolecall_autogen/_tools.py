@@ -1,0 +1,71 @@
+"""Tool calls. One is refused with an error result, since raising or cancelling inside a tool hangs the team."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from autogen_agentchat.agents import CodeExecutorAgent
+from autogen_core.code_executor import CodeResult
+from autogen_core.models import FunctionExecutionResult
+
+from rolecall.capture._patches import Patches
+from rolecall.capture._scope import current
+from rolecall.capture._tools import ToolUse
+from rolecall.run import Message
+from rolecall_autogen import _private
+
+
+def install(patches: Patches) -> None:
+    patches.wrap(*_private.EXECUTE_TOOL, _execute_tool)
+    patches.wrap(CodeExecutorAgent, "execute_code_block", _execute_code)
+
+
+async def _execute_tool(
+    original: Callable[..., Any], tool_call: Any, workbench: Any, handoff_tools: Any, **more: Any
+) -> Any:
+    async def execute() -> Any:
+        return await original(tool_call, workbench, handoff_tools, **more)
+
+    scope, name = current(), tool_call.name
+    if scope is None or any(tool.name == name for tool in handoff_tools):
+        return await execute()
+    owners = [bench for bench in workbench if any(tool["name"] == name for tool in await bench.list_tools())]
+    if not owners and name.startswith("transfer_to_"):
+        target = name.removeprefix("transfer_to_")
+        scope.record(Message(sender=scope.role, recipient=target, content="", handoff=True, fault="unrouted"))
+        return await execute()
+    tool = _private.static_tool(owners[0], name) if owners else None
+    is_agent = isinstance(tool, _private.AgentAsTool)
+    executes = bool(owners) and _accepts(tool, tool_call.arguments)
+    use = ToolUse(scope, name, tool_call.arguments, tool_call.id, executes=executes, is_agent=is_agent)
+    if use.status:
+        failed = use.status != "ok"
+        return tool_call, FunctionExecutionResult(content=use.content, name=name, call_id=tool_call.id, is_error=failed)
+    with use.scope.but(under=name, asker=scope.role, speaking=None).entered():
+        _, result = await execute()
+    use.finish("error" if result.is_error else "ok", result.content)
+    return tool_call, result
+
+
+def _accepts(tool: Any, arguments: str) -> bool:
+    """Whether the call would reach the tool. A canned result must not hide arguments that the real one refuses."""
+    try:
+        given = json.loads(arguments)
+        if tool is not None:
+            tool.args_type().model_validate(given or {})
+    except Exception:
+        return False
+    return True
+
+
+async def _execute_code(original: Callable[..., Any], agent: Any, code_blocks: Any, *args: Any, **kwargs: Any) -> Any:
+    """Running code is a side effect like any tool's, so it is the tool `execute_code`."""
+    scope = current()
+    if scope is None:
+        return await original(agent, code_blocks, *args, **kwargs)
+    use = ToolUse(scope, "execute_code", {"code": "\n".join(block.code for block in code_blocks)})
+    if use.status:
+        return CodeResult(exit_code=int(use.status != "ok"), output=use.content)
+    result = await original(agent, code_blocks, *args, **kwargs)
+    use.finish("error" if result.exit_code else "ok", result.output)
+    return result

@@ -1,0 +1,96 @@
+"""Flows: their steps and routes, their result and their final state."""
+
+import itertools
+from collections.abc import Iterator
+from enum import Enum
+from typing import Any
+
+from crewai.flow.async_feedback import HumanFeedbackPending
+
+from rolecall._values import as_text, plain
+from rolecall.backends._exchange import Caller
+from rolecall.capture._patches import Outcome, Patches
+from rolecall.capture._scope import Scope, Team
+from rolecall.readers import _crewai
+from rolecall.run import Message, Step, Stop
+from rolecall_crewai import _private
+
+
+def install(patches: Patches) -> None:
+    patches.around(_private.Flow, "kickoff_async", _kickoff)
+    patches.around(_private.Flow, "resume_async", _kickoff)
+    patches.around(*_private.RUN_METHOD, _run_method)
+    patches.around(*_private.SETTLE_FEEDBACK, _settle_feedback)
+
+
+def is_backstage(scope: Scope) -> bool:
+    """Whether this is CrewAI working for itself, of which only the model calls are recorded."""
+    return bool(scope.notes.get("backstage"))
+
+
+def enter(outer: Scope, key: Any = None) -> Team:
+    team = Team(outer, "crewai", key)
+    if "numbers" not in outer.notes:
+        team.scope = team.scope.but(numbers=itertools.count(1))  # to tell like crews apart in `parent`
+    return team
+
+
+def step(flow: Any, method: str, result: Any) -> Step:
+    if result is None or not _private.is_router(flow, method):
+        return Step(name=method)
+    label = as_text(str(result.value if isinstance(result, Enum) else result))
+    return Step(name=method, branch=label, fault=None if _private.is_heard(flow, label) else "unrouted")
+
+
+def result_message(result: Any) -> Message:
+    data = plain(result)
+    if hasattr(result, "raw") and isinstance(data, dict):  # a crew's or an agent's output, passed on
+        return Message(
+            sender="flow", recipient="team", content=data["raw"], data=data.get("pydantic") or data.get("json_dict")
+        )
+    return Message(
+        sender="flow", recipient="team", content=as_text(data), data=data if isinstance(data, dict | list) else None
+    )
+
+
+def _kickoff(outer: Scope, outcome: Outcome, flow: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+    # A streamed kickoff only starts the real one, as does one from a checkpoint.
+    if is_backstage(outer) or isinstance(flow, _private.OWN_FLOWS) or flow.stream or kwargs.get("from_checkpoint"):
+        yield
+        return
+    with enter(outer, flow.flow_id or None) as team:
+        caller = Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
+        with team.scope.but(caller, coordinator="flow", task=None, method=None).entered() as scope:
+            yield
+        result, state = outcome.value, plain(flow.state)
+        if isinstance(result, HumanFeedbackPending):
+            team.finish(Stop(reason="needs_human", detail=plain(result.context.message)), state)
+            return
+        scope.raise_if_halted()
+        if result is not None:
+            team.record_if_outermost(result_message(result))
+        team.finish(_crewai.flow_stop(state), state)
+
+
+def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Iterator[None]:
+    if is_backstage(outer) or isinstance(flow, _private.OWN_FLOWS):
+        yield
+        return
+    outer.raise_if_halted()  # even if an earlier method swallowed the error
+    routes = _private.is_router(flow, name)
+    with outer.but(under=name, method=name).entered() as scope:
+        if not routes:
+            scope.record(Step(name=name))
+        yield
+        if routes:  # its route is known only now
+            scope.record(step(flow, name, outcome.value[0]))
+
+
+def _settle_feedback(outer: Scope, outcome: Outcome, flow: Any, **given: Any) -> Iterator[None]:
+    with outer.but(Caller("system")).entered():  # a model sorts the feedback into an outcome
+        yield
+    name, route = given["method_name"], outcome.value.outcome
+    if given["emit"] and not given["raw_feedback"].strip() and not given["default_outcome"]:
+        outer.record(Step(name=name, branch=route, fault="unrouted"))  # silence picked the first outcome
+    elif outer.notes.get("method") != name:  # resumed, so `_run_method` does not see it
+        outer.record(step(flow, name, route))

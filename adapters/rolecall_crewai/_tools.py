@@ -1,0 +1,162 @@
+"""Tool calls, native and ReAct.
+
+A model's attempt may execute a tool never (no such tool, a hook blocks it) or several times (ReAct retries one
+that raises). Each execution is recorded as it happens, and an attempt without one is recorded when it ends.
+"""
+
+import functools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from crewai.tools.structured_tool import CrewStructuredTool
+from crewai.tools.tool_failure import ToolFailure
+
+from rolecall._names import fold
+from rolecall._values import parse_arguments
+from rolecall.capture._patches import Outcome, Patches
+from rolecall.capture._scope import Scope, current
+from rolecall.capture._tools import ToolUse
+from rolecall.readers import _crewai
+from rolecall_crewai import _private
+
+_BLOCKED = "Tool execution blocked by hook"
+
+
+@dataclass
+class _Attempt:
+    tool: str
+    arguments: Any
+    call_id: str | None = None
+    seen: bool = False
+
+
+def install(patches: Patches) -> None:
+    patches.around(*_private.NATIVE_CALL, _native)
+    patches.around(*_private.PLANNED_CALL, _planned)
+    patches.around(*_private.DIRECT_CALL, _direct)
+    for module, name in _private.REACT_CALLS:
+        patches.around(module, name, _react)
+    patches.wrap(CrewStructuredTool, "invoke", _invoke)
+    patches.wrap(_private.CacheHandler, "read", _read_cache)
+
+
+def _attempt(outer: Scope, attempt: _Attempt, result: Callable[[], Any]) -> Iterator[None]:
+    try:
+        with outer.but(attempt=attempt).entered():
+            yield
+    except Exception as error:
+        _record_unseen(outer, attempt, str(error))
+        raise
+    _record_unseen(outer, attempt, str(result()))
+
+
+def _record_unseen(scope: Scope, attempt: _Attempt, content: str) -> None:
+    if attempt.seen:
+        return
+    if fold(attempt.tool) in _crewai.DELEGATION:
+        message = _crewai.handoff(scope.role, parse_arguments(attempt.arguments))
+        message.fault = "unrouted"
+        scope.record(message)
+    else:
+        refused = content if content.startswith(_BLOCKED) else None
+        use = ToolUse(scope, attempt.tool, attempt.arguments, attempt.call_id, executes=False, refused=refused)
+        use.finish("error", content)
+
+
+def _native_attempt(call: Any) -> _Attempt:
+    call_id, tool, arguments = _private.extract_tool_call_info(call) or (None, "unknown", None)
+    return _Attempt(tool, arguments, call_id)
+
+
+def _native(outer: Scope, outcome: Outcome, executor: Any, tool_call: Any) -> Iterator[None]:
+    _watch(_private.functions(executor))
+    yield from _attempt(outer, _native_attempt(tool_call), lambda: outcome.value["result"])
+
+
+def _planned(outer: Scope, outcome: Outcome, tool_call: Any, **given: Any) -> Iterator[None]:
+    _watch(given["available_functions"])
+    yield from _attempt(outer, _native_attempt(tool_call), lambda: outcome.value.result)
+
+
+def _direct(
+    outer: Scope,
+    outcome: Outcome,
+    llm: Any,
+    function_name: str,
+    function_args: Any,
+    available_functions: Any,
+    *_: Any,
+    **__: Any,
+) -> Iterator[None]:
+    """`LLM.call(available_functions=...)`. The table is the app's own, so it is put back."""
+    before = dict(available_functions)
+    _watch(available_functions)
+    try:
+        yield from _attempt(outer, _Attempt(function_name, function_args), lambda: "no such tool")
+    finally:
+        available_functions.update(before)
+
+
+def _react(outer: Scope, outcome: Outcome, agent_action: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+    attempt = _Attempt(_private.sanitize_tool_name(agent_action.tool), agent_action.tool_input)
+    yield from _attempt(outer, attempt, lambda: outcome.value.result)
+
+
+def _watch(functions: dict[str, Any]) -> None:
+    """Hooks the table and not `BaseTool.run`, which an app's tool may override."""
+    for name, function in list(functions.items()):
+        if getattr(function, "func", None) is not _call:
+            functions[name] = functools.partial(_call, name, function)
+
+
+def _call(name: str, function: Callable[..., Any], /, **arguments: Any) -> Any:
+    schema = getattr(getattr(function, "__self__", None), "args_schema", None)
+    return _execute(name, arguments, lambda: function(**arguments), _accepts(schema, arguments))
+
+
+def _invoke(original: Callable[..., Any], tool: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
+    name = _private.sanitize_tool_name(tool.name)  # ReAct takes a near miss for the tool, so this is the true name
+    accepted = _accepts(tool.args_schema, parse_arguments(input))
+    return _execute(name, input, lambda: original(tool, input, *args, **kwargs), accepted)
+
+
+def _read_cache(original: Callable[..., Any], cache: Any, tool: str, input: str) -> Any:
+    """A result from the cache is a call too: the role gets what the tool gave."""
+    hit = original(cache, tool, input)
+    if hit is None or (current() and fold(tool) in _crewai.DELEGATION):  # a coworker's reply must be its own
+        return None
+    return _execute(tool, input, lambda: hit, executes=False)
+
+
+def _accepts(schema: Any, arguments: Any) -> bool:
+    """A canned result must not hide arguments that the real tool refuses."""
+    try:
+        if schema is not None and schema.model_fields:
+            schema.model_validate(arguments)
+    except Exception:
+        return False
+    return True
+
+
+def _execute(tool: str, arguments: Any, run: Callable[[], Any], executes: bool) -> Any:
+    scope = current()
+    attempt = scope.notes.get("attempt") if scope else None
+    if scope is None or attempt is None:  # the app's own code is calling the tool
+        return run()
+    if fold(tool) in _crewai.DELEGATION:
+        attempt.seen = executes
+        return run()
+    use = ToolUse(scope, tool, arguments, None if attempt.seen else attempt.call_id, executes=executes)
+    attempt.seen = True
+    if use.status:  # a failure is not cached, not retried, and never becomes the answer
+        return use.content if use.status == "ok" else ToolFailure(message=use.content)
+    try:
+        with use.scope.but(under=tool, attempt=None).entered():
+            result = run()
+    except Exception as error:
+        use.finish("error", str(error))
+        raise
+    failed = isinstance(result, ToolFailure)
+    use.finish("error" if failed else "ok", result.as_agent_message() if failed else result)
+    return result

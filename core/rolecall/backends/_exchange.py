@@ -1,0 +1,121 @@
+"""A model request and its reply, in no provider's format."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from rolecall._names import fold
+
+if TYPE_CHECKING:
+    from rolecall.backends.wire._format import Format
+    from rolecall.contract._cast import Cast
+
+
+@dataclass(frozen=True)
+class Call:
+    tool: str
+    arguments: Any  # text stands for arguments that are not valid JSON
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str | None = None
+    calls: tuple[Call, ...] = ()
+    handoff: str | None = None
+    fail: int | str | None = None
+    retry_after: float | None = None
+
+
+@dataclass
+class Caller:
+    """Who is asking the model. Requests do not say, so an adapter does."""
+
+    role: str
+    stand_ins: tuple[str, ...] = ()  # whose scripted replies it gets, in order, if not the role's alone
+    takes_default: bool = True
+    peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
+    answered: int = 0
+
+    def peer(self, name: str, cast: Cast) -> str:
+        """What this framework calls the role that a script names."""
+        exact = (peer for peer in self.peers if fold(peer) == fold(name))
+        return next(exact, None) or next((peer for peer in self.peers if cast.means(name, peer)), name)
+
+    def snapshot(self, model: str) -> str:
+        """The name under which the provider would answer for this model."""
+        return model
+
+    def adapt(self, reply: Reply, request: Request, cast: Cast) -> list[Reply]:
+        """A scripted reply as this framework expects it from a model. It may take several requests to give."""
+        if reply.handoff is None:
+            return [reply]
+        call = Call(f"transfer_to_{self.peer(reply.handoff, cast)}", {})
+        return [replace(reply, calls=(*reply.calls, call), handoff=None)]
+
+
+@dataclass
+class Request:
+    """What a script that is a function gets: `role`, `model`, `text`, `messages`, `tools` and the JSON `body`."""
+
+    _format: Format
+    _caller: Caller
+    _path: str
+    body: dict[str, Any]
+
+    @property
+    def role(self) -> str:
+        return self._caller.role
+
+    @property
+    def model(self) -> str | None:
+        deployment = self._path.partition("/deployments/")[2].partition("/")[0]  # Azure
+        return str(self.body.get("model") or deployment) or None
+
+    @property
+    def _snapshot(self) -> str:
+        return self._caller.snapshot(self.model or "unknown")
+
+    @property
+    def messages(self) -> list[Any]:
+        return self._format.messages(self.body)
+
+    @cached_property
+    def text(self) -> str:
+        """All the text of its messages."""
+        return "\n".join(_texts(self.messages))
+
+    @cached_property
+    def tools(self) -> list[str]:
+        """The names of the tools that it offers."""
+        entries = [entry.get("function") or entry for entry in self.body.get("tools") or () if isinstance(entry, dict)]
+        return [str(entry["name"]) for entry in entries if isinstance(entry, dict) and "name" in entry]
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    if isinstance(value, dict):
+        return _texts([value.get(key) for key in ("content", "text", "output", "tool_calls", "function", "arguments")])
+    return [value] if isinstance(value, str) else []
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    truncated: bool = False
+
+
+@dataclass(frozen=True)
+class Response:
+    """What goes back over HTTP. `usage` is set if the model answered."""
+
+    status: int = 200
+    body: bytes = b""
+    headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
+    drop: str | None = None  # "timeout" or "disconnect", in place of any response
+    usage: Usage | None = None

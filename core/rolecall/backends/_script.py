@@ -1,0 +1,211 @@
+"""The script backend: every reply is written down beforehand."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rolecall._document import Document
+from rolecall._errors import RolecallError, describe
+from rolecall._files import StrPath
+from rolecall._names import fits, fold, is_glob, nearest
+from rolecall._values import as_text, parse_arguments, plain
+from rolecall.backends._backend import Backend
+from rolecall.backends._exchange import Call, Reply, Request, Response, Usage
+from rolecall.backends._script_model import ReplySpec, ScriptSpec
+from rolecall.backends.wire._format import arguments_text
+from rolecall.contract._cast import Cast
+
+ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
+
+MOST_DEFAULTS = 200  # a team that never stops must not run for ever on `default`
+
+
+def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
+    if isinstance(source, ScriptSpec):
+        return source
+    document = Document.load(source, "script")
+    spec = document.validate(ScriptSpec)
+    for place, cause in spec.misplaced():
+        document.complain(place, cause)
+    document.raise_faults()
+    return spec
+
+
+class Script(Backend):
+    name = "script"
+    offline = sealed = True
+
+    def __init__(self, source: ScriptLike, cast: Cast) -> None:
+        self._function = source if callable(source) else None
+        self._spec = ScriptSpec() if callable(source) else load_script(source)
+        self._cast = cast
+        self._lock = threading.RLock()
+        self._left = {name: list(replies) for name, replies in self._spec.replies.items()}
+        self._repeated: set[int] = set()
+        self._rest: dict[str, list[Reply]] = {}  # of a reply that takes several requests to give
+        self._defaults = 0
+        self._calls: Counter[str] = Counter()
+        self._results: Counter[str] = Counter()
+
+    def answer(self, request: Request) -> Response:
+        key = fold(request.role)
+        with self._lock:
+            replies = self._rest.pop(key, None)
+        reply, *rest = replies or request._caller.adapt(self._reply(request), request, self._cast)
+        with self._lock:
+            if rest:
+                self._rest[key] = rest
+            # Numbered within the role, so that ids do not depend on how concurrent roles interleave.
+            first = self._calls[key]
+            self._calls[key] += len(reply.calls)
+        calls = [replace(call, id=f"call_{key[:24]}_{first + n}") for n, call in enumerate(reply.calls, 1)]
+        return _respond(request, replace(reply, calls=tuple(calls)))
+
+    def _reply(self, request: Request) -> Reply:
+        spec = self._ask_function(request) if self._function else self._take_for(request)
+        text = spec.say if spec.data is None else as_text(spec.data)
+        calls = [
+            Call(next((name for name in request.tools if fold(name) == fold(tool)), tool), plain(arguments) or {})
+            for entry in spec.call or ()
+            for tool, arguments in entry.items()
+        ]
+        if spec.data is not None and (forced := request._format.forced_tool(request.body)):
+            text, calls = None, [Call(forced, parse_arguments(text))]
+        return Reply(text, tuple(calls), spec.handoff, spec.fail, spec.retry_after)
+
+    def _ask_function(self, request: Request) -> ReplySpec:
+        assert self._function
+        try:
+            given = self._function(request)
+        except BaseException as error:  # `pytest.fail` too: raised inside the SDK, it would hang the team
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            raise RolecallError(f"the script function failed on {request.role}'s request: {describe(error)}") from error
+        if given is None:
+            raise RolecallError(f"the script function has no reply for {request.role}")
+        document = Document({"default": given}, f"the script function's reply to {request.role}", Path())
+        reply = document.validate(ScriptSpec).default
+        assert reply
+        return reply
+
+    def _take_for(self, request: Request) -> ReplySpec:
+        caller, default = request._caller, self._spec.default
+        with self._lock:
+            for role in caller.stand_ins or (caller.role,):
+                if spec := self._take(role, lambda: request.text):
+                    return spec
+            if default and caller.takes_default and (default.when is None or default.when in request.text):
+                self._defaults += 1
+                if self._defaults <= MOST_DEFAULTS:
+                    return default
+                raise RolecallError(
+                    f"the script ran dry: {request.role} asked again after {MOST_DEFAULTS} default replies; "
+                    "does the team ever stop?"
+                )
+            raise RolecallError(self._dry(request.role))
+
+    def _names(self, role: str) -> list[str]:
+        """The script's entries for a role: the one under its own name, or else those that mean the same role."""
+        exact = [name for name in self._left if not is_glob(name) and fold(name) == fold(role)]
+        return exact or [name for name in self._left if self._cast.means(name, role)]
+
+    def _take(self, role: str, text: Callable[[], str], approval: bool = False) -> ReplySpec | None:
+        for conditional in (True, False):
+            for name in self._names(role):
+                for index, spec in enumerate(self._left[name]):
+                    if (spec.when is not None) != conditional or (spec.approval is not None) != approval:
+                        continue
+                    if spec.when is None or spec.when in text():
+                        if spec.repeat:
+                            self._repeated.add(id(spec))
+                            return spec
+                        return self._left[name].pop(index)
+        return None
+
+    def _dry(self, role: str) -> str:
+        role, names = role.strip(), self._names(role)
+        if not names:
+            hint = f" ({nearest(role, self._left)})" if self._left else ""
+            return f"the script has no replies for {role}{hint}"
+        if any(spec.when for name in names for spec in self._left[name]):
+            return f"the script ran dry: no `when` that is left for {role} is in its request"
+        had = sum(len(self._spec.replies[name]) for name in names)
+        return f"the script ran dry: {role} was asked for reply {had + 1}, but has {had} under {', '.join(names)}"
+
+    def tool_result(self, tool: str, is_agent: bool) -> tuple[bool, str] | None:
+        names = sorted((name for name in self._spec.tools if fits(name, tool)), key=is_glob)
+        if not names or (is_agent and is_glob(names[0])):
+            return None
+        result = self._spec.tools[names[0]]
+        with self._lock:
+            self._results[names[0]] += 1
+            count = self._results[names[0]]
+        if isinstance(result, list):
+            if count > len(result):
+                raise RolecallError(
+                    f"the script ran dry: {tool} was called {count} times, but has {len(result)} results"
+                )
+            result = result[count - 1]
+        failed = isinstance(result, dict) and set(result) == {"fail"}
+        result = result["fail"] if failed else "" if result is None else result
+        return not failed, getattr(result, "text", None) or as_text(result)
+
+    def typed(self, prompt: str) -> str | None:
+        with self._lock:
+            spec = self._take("user", lambda: prompt)
+            if spec is None:
+                raise RolecallError(f"{self._dry('user')}; the app called input({prompt!r})")
+        return as_text(spec.data) if spec.say is None else spec.say
+
+    def warnings(self) -> list[str]:
+        unused = {name: sum(id(spec) not in self._repeated for spec in left) for name, left in self._left.items()}
+        return [
+            *(
+                f"unused in the script: {n} {'reply' if n == 1 else 'replies'} of {name}"
+                for name, n in unused.items()
+                if n
+            ),
+            *(
+                f"unused in the script: the result of {name}"
+                for name in self._spec.tools
+                if name not in self._results and not is_glob(name)
+            ),
+        ]
+
+
+class NoBackend(Backend):
+    """Offline unless asked."""
+
+    name = "none"
+    offline = True
+
+    def answer(self, request: Request) -> Response:
+        raise RolecallError(
+            f"{request.role} called a model, but the capture has no script, and was not given live=True"
+        )
+
+
+def _respond(request: Request, reply: Reply) -> Response:
+    wire = request._format
+    if reply.fail in ("timeout", "disconnect"):
+        return Response(drop=str(reply.fail))
+    if isinstance(reply.fail, int):
+        # Unless the script sets a wait, the SDK retries at once: its backoff would only slow the test.
+        wait = {"retry-after-ms": "1"} if reply.retry_after is None else {"retry-after": f"{reply.retry_after:g}"}
+        return wire.refuse(reply.fail, f"scripted failure {reply.fail}", wait)
+    if reply.fail == "malformed":
+        if request.body.get("stream"):
+            return Response(body=b'event: error\ndata: {"id": \n\n', headers={"content-type": "text/event-stream"})
+        return Response(body=b'{"id": ')
+    if reply.text is None and not reply.calls:
+        reply = replace(reply, text="This reply was cut")
+    said = len(reply.text or "") + sum(len(call.tool) + len(arguments_text(call)) for call in reply.calls)
+    usage = Usage(_tokens(len(request.text)), _tokens(said), truncated=reply.fail == "truncated")
+    return wire.respond(request, wire.payload(request, reply, usage), usage)
+
+
+def _tokens(characters: int) -> int:
+    return characters // 4 + 1

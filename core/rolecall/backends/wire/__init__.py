@@ -1,0 +1,3 @@
+"""The providers' HTTP formats, a file for each."""
+
+__all__: list[str] = []

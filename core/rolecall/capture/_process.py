@@ -1,0 +1,122 @@
+"""The hooks that captures share. They go in with the first capture that needs them, and out with the last."""
+
+import builtins
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from types import ModuleType
+from typing import Any
+
+from rolecall._errors import RolecallError
+from rolecall._values import clean
+from rolecall.backends._mock import mocker
+from rolecall.capture import _adapters, _offline
+from rolecall.capture._models import intercept, offline_scopes
+from rolecall.capture._patches import Patches
+from rolecall.capture._scope import SCOPE, Scope, current
+from rolecall.run import Message
+
+_lock = threading.RLock()
+_users: dict[Callable[[Patches], None], tuple[int, Patches]] = {}
+
+
+@contextmanager
+def _shared(install: Callable[[Patches], None]) -> Iterator[None]:
+    with _lock:
+        count, patches = _users.get(install) or (0, Patches())
+        if not count:
+            with patches:  # undone, if it fails half way
+                install(patches)
+                kept = patches.pop_all()
+            patches.push(kept)
+        _users[install] = count + 1, patches
+    try:
+        yield
+    finally:
+        with _lock:
+            count, patches = _users.pop(install)
+            if count > 1:
+                _users[install] = count - 1, patches
+            else:
+                patches.close()
+
+
+def hook(scope: Scope, stack: ExitStack) -> None:
+    """Puts in what this capture needs, until the stack is closed."""
+    backend = scope.backend
+    needs = [_hook_threads_and_models]
+    if backend.offline:
+        needs += [_offline.watch_connections]
+        offline_scopes.append(scope)
+        stack.callback(offline_scopes.remove, scope)
+    if backend.sealed:
+        needs += [_offline.use_dummy_keys, _adapters.silence]
+        needs += [] if scope.sessions[-1].allow_network else [_offline.ignore_proxies]
+    for install in (*needs, _adapters.install):
+        stack.enter_context(_shared(install))
+
+
+def _hook_threads_and_models(patches: Patches) -> None:
+    def mock(httpx: ModuleType) -> None:
+        if not hasattr(httpx.Client, "_transport_for_url"):
+            raise RolecallError(
+                f"{httpx.__name__} {httpx.__version__} is not supported: its requests cannot be answered"
+            )
+        mocked = mocker(httpx, intercept)
+        mocked.start()
+        patches.callback(mocked.stop)
+
+    patches.on_import("httpx", mock)
+    patches.on_import("httpx2", mock)
+    patches.wrap(threading.Thread, "start", _start_thread)
+    patches.wrap(ThreadPoolExecutor, "submit", _submit)
+    patches.wrap(builtins, "input", _input)
+
+
+def _carry(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, to run in another thread, but in this scope."""
+    scope = SCOPE.get()
+
+    def carried(*args: Any, **kwargs: Any) -> Any:
+        token = SCOPE.set(scope)
+        try:
+            return function(*args, **kwargs)
+        finally:
+            SCOPE.reset(token)
+
+    return carried
+
+
+def _start_thread(original: Callable[..., None], thread: threading.Thread) -> None:
+    # A pool's worker may outlive us and serve others. Each job brings its own scope.
+    is_worker = getattr(getattr(thread, "_target", None), "__module__", "") == ThreadPoolExecutor.__module__
+    if SCOPE.get() and not is_worker:
+        thread.run = _carry(thread.run)  # type: ignore[method-assign]
+    original(thread)
+
+
+def _submit(original: Callable[..., Any], pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return original(pool, _carry(function), *args, **kwargs)
+
+
+def _input(original: Callable[..., str], prompt: object = "") -> str:
+    scope = current()
+    return original(prompt) if scope is None else ask(scope, str(prompt), lambda: original(prompt))
+
+
+def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
+    """What the person types: from the backend if it has it, or else from `read`."""
+    scope.raise_if_halted()
+    try:
+        text = scope.backend.typed(prompt)
+    except RolecallError as error:
+        scope.fail(error)
+        raise
+    if text is None:
+        text = read()
+    if scope.role != "user":  # an agent that stands for the person sends the message itself
+        scope.record(
+            Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=clean(text))
+        )
+    return text

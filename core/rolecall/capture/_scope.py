@@ -1,0 +1,164 @@
+"""Where code is running: in which capture, Run and role. This is all that an adapter reports to."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from rolecall._errors import RolecallError, describe
+from rolecall._values import clean
+from rolecall.backends._backend import Backend
+from rolecall.backends._exchange import Caller
+from rolecall.capture._draft import Draft
+from rolecall.capture._session import Session
+from rolecall.run import ModelCall, Stop, _AnyEvent
+
+_T = TypeVar("_T")
+
+SCOPE: ContextVar[Scope | None] = ContextVar("rolecall_scope", default=None)
+# Under `rolecall run` the whole process is the app's, even code that no context reaches.
+everywhere: list[Scope] = []
+
+
+def current() -> Scope | None:
+    scope = SCOPE.get()
+    if scope is None or scope.sessions[-1].closed:
+        return scope.without_closed() if scope else everywhere[0] if everywhere else None
+    return scope
+
+
+@dataclass(frozen=True)
+class Scope:
+    sessions: tuple[Session, ...]  # the outermost first
+    drafts: tuple[Draft, ...] = ()  # at most one for each session
+    caller: Caller = field(default_factory=lambda: Caller("system"))
+    parent: str | None = None
+    notes: dict[str, Any] = field(default_factory=dict)  # the adapters' own; inherited, never changed
+
+    def but(self, caller: Caller | None = None, under: str | None = None, **notes: Any) -> Scope:
+        """The scope of something nested in this one."""
+        parent = self.parent if under is None else clean(f"{self.parent}/{under}" if self.parent else under)
+        return Scope(self.sessions, self.drafts, caller or self.caller, parent, self.notes | notes)
+
+    def without_closed(self) -> Scope | None:
+        """For a thread or task that outlives its capture."""
+        sessions = tuple(session for session in self.sessions if not session.closed)
+        drafts = tuple(draft for draft in self.drafts if not draft.session.closed)
+        return replace(self, sessions=sessions, drafts=drafts) if sessions else None
+
+    @contextmanager
+    def entered(self) -> Iterator[Scope]:
+        token = SCOPE.set(self)
+        try:
+            yield self
+        finally:
+            SCOPE.reset(token)
+
+    async def stream(self, items: AsyncGenerator[_T, None]) -> AsyncGenerator[_T, None]:
+        """Runs a generator in this scope, and its consumer outside of it."""
+        try:
+            while True:
+                with self.entered():
+                    try:
+                        item = await anext(items)
+                    except StopAsyncIteration:
+                        return
+                yield item
+        finally:
+            with self.entered():
+                await items.aclose()
+
+    @property
+    def backend(self) -> Backend:
+        return self.sessions[-1].backend
+
+    @property
+    def role(self) -> str:
+        return self.caller.role
+
+    def record(self, event: _AnyEvent, drafts: tuple[Draft, ...] | None = None) -> None:
+        event.parent = event.parent or self.parent
+        for draft in self.drafts if drafts is None else drafts:
+            draft.add(event)
+
+    def count_model_call(self, input_tokens: int | None = None, output_tokens: int | None = None) -> None:
+        """At the end of a turn that needed a model. If none was heard on the wire, budgets must still know."""
+        if not self.caller.answered:
+            self.record(ModelCall(role=self.role, input_tokens=input_tokens, output_tokens=output_tokens))
+
+    @property
+    def halted(self) -> RolecallError | None:
+        return next((draft.halted for draft in self.drafts if draft.halted), None)
+
+    def raise_if_halted(self) -> None:
+        __tracebackhide__ = True
+        if error := self.halted:
+            raise error from error.__cause__
+
+    def fail(self, error: RolecallError) -> None:
+        """We cannot go on, as when the script is dry. It is remembered, because the app may swallow it."""
+        for session in self.sessions:
+            if session.backend is self.backend:
+                session.errors.append(error)
+        for draft in self.drafts:
+            draft.halt("error", error)
+
+
+class Team:
+    """One `run` or `kickoff`. It starts a Run for each capture in which it is the outermost.
+
+    As a context manager it records how an exception ended it, and raises ours in place of the framework's.
+    """
+
+    def __init__(self, outer: Scope, framework: str | None, key: Hashable = None) -> None:
+        joined = {draft.session for draft in outer.drafts}
+        self.own = tuple(session.draft(framework, key) for session in outer.sessions if session not in joined)
+        self.scope = replace(outer, drafts=outer.drafts + self.own)
+        self.nested = bool(outer.drafts)
+        self._key = key
+        self._ended = False
+
+    def record_if_outermost(self, event: _AnyEvent) -> None:
+        """For the task and the result, which a nested team has only in a capture that starts with it."""
+        self.scope.record(event, self.own)
+
+    def finish(self, stop: Stop, state: dict[str, Any] | None = None) -> None:
+        __tracebackhide__ = True
+        self.end(stop, state)
+        self._raise_if_halted()
+
+    def end(self, stop: Stop, state: dict[str, Any] | None = None) -> None:
+        if not self._ended:
+            self._ended = True
+            for draft in self.own:
+                draft.stop(stop, state)
+                draft.session.release(draft, self._key)
+
+    def _raise_if_halted(self) -> None:
+        __tracebackhide__ = True
+        for draft in self.own:
+            if draft.halted:
+                draft.session.raised.append(draft.halted)
+        self.scope.raise_if_halted()
+
+    def __enter__(self) -> Team:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        __tracebackhide__ = True
+        self.end(stop_for(error))
+        if isinstance(error, Exception):
+            self._raise_if_halted()
+
+
+def stop_for(error: BaseException | None) -> Stop:
+    if error is None:
+        return Stop()
+    detail = clean(describe(error))
+    if isinstance(error, KeyboardInterrupt | GeneratorExit | asyncio.CancelledError):
+        return Stop(reason="cancelled", detail=detail)
+    return Stop(reason="timeout" if isinstance(error, TimeoutError) else "error", detail=detail)

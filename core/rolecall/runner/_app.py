@@ -1,0 +1,132 @@
+"""Runs the app, inside the process that was started for it."""
+
+import asyncio
+import atexit
+import inspect
+import os
+import runpy
+import sys
+import sysconfig
+import threading
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+
+import rolecall
+from rolecall._errors import Blocked, RolecallError, describe
+from rolecall._names import nearest
+from rolecall.backends._script import Script
+from rolecall.capture._adapters import adapters
+from rolecall.capture._capture import close, recording
+from rolecall.capture._scope import everywhere, stop_for
+from rolecall.capture._session import Session
+from rolecall.contract._cast import Cast
+from rolecall.run import Run, _AnyEvent
+from rolecall.runner._job import Job, Result
+
+# The capture is never left: until the process is gone, nothing in it may reach a provider.
+_for_good = ExitStack()
+
+
+def play(job: Job, changed: Callable[[Run, _AnyEvent | None], None]) -> Result:
+    cast = job.contract._cast if job.contract else Cast({})
+    backend = Script(job.script or {}, cast)
+    session = Session(backend, cast, job.contract, job.whole, job.allow_network, keeps_only_teams=True, changed=changed)
+    recorder = _for_good.enter_context(recording(session))
+    everywhere.append(recorder._scope)
+    crashes: list[BaseException] = []
+    threading.excepthook = lambda thread: crashes.extend(filter(None, [thread.exc_value]))
+    try:
+        _start(job)
+    except BaseException as error:
+        if not (isinstance(error, SystemExit) and error.code in (0, None)):
+            crashes.insert(0, error)
+    if not crashes:
+        threading._shutdown()  # type: ignore[attr-defined]  # as Python would: wait for the app's threads
+    atexit._run_exitfuncs()
+    crashes = [crash for crash in crashes if not isinstance(crash, SystemExit) or crash.code not in (0, None)]
+    close(recorder, stop_for(crashes[0]) if crashes else None)
+    result = Result(recorder.runs, session.warnings)
+    if session.errors:
+        result.error = str(session.errors[0])
+    elif crashes:
+        result.error = _explain(crashes[0], job)
+    elif not result.runs:
+        result.error = f"{job.app} ran no team{_why_no_team()}"
+    return result
+
+
+def _start(job: Job) -> None:
+    sys.argv = [job.app, *job.arguments]
+    if not job.is_module:
+        sys.path.insert(0, str(Path(job.app).resolve().parent))
+        runpy.run_path(os.path.abspath(job.app), run_name="__main__")
+        return
+    sys.path.insert(0, os.getcwd())
+    sys.path.append(os.path.abspath("src"))  # where `crewai create` puts a project
+    name, _, function = job.app.partition(":")
+    try:
+        missing = find_spec(name) is None
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise
+        missing = True
+    if missing:
+        raise RolecallError(f"no module named {name}, here or installed")
+    if not function:
+        runpy.run_module(name, run_name="__main__", alter_sys=True)
+        return
+    module = import_module(name)
+    if not callable(getattr(module, function, None)):
+        known = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+        raise RolecallError(f"{name} has no function {function}; {nearest(function, known)}")
+    if inspect.iscoroutine(result := getattr(module, function)()):
+        asyncio.run(result)
+
+
+def _explain(error: BaseException, job: Job) -> str:
+    if isinstance(error, RolecallError) and not isinstance(error, Blocked):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, SystemExit):
+        how = f"with status {error.code}" if isinstance(error.code, int) else f"with: {error.code}"
+        return f"{_place(error, job)}: the app exited {how}"
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        for adapter in adapters():
+            if package in adapter.modules and find_spec(package) is None:
+                extra = adapter.name
+                return (
+                    f"{_place(error, job)}: {package} is not installed; add Rolecall's {extra} extra: "
+                    f'pip install "rolecall[{extra}]", or in a clone, uv run --extra {extra} rolecall ...'
+                )
+    return f"{_place(error, job)}: the app crashed: {describe(error)}"
+
+
+def _place(error: BaseException, job: Job) -> str:
+    """The innermost line of the app's own code."""
+    if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
+        return f"{_short(error.filename)}:{error.lineno}"
+    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    ours = [os.path.dirname(module.__file__ or "") for name, module in list(sys.modules.items()) if _is_ours(name)]
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if not frame.filename.startswith(("<", *libraries, *ours))]
+    return f"{_short(own[-1].filename)}:{own[-1].lineno}" if own else job.app
+
+
+def _is_ours(module: str) -> bool:
+    return module == rolecall.__name__ or module in {adapter.hooks for adapter in adapters()}
+
+
+def _short(path: str) -> str:
+    return str(Path(path).relative_to(Path.cwd())) if Path(path).is_relative_to(Path.cwd()) else path
+
+
+def _why_no_team() -> str:
+    if "autogen" in sys.modules and "autogen_agentchat" not in sys.modules:
+        return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
+    return "; if it only defines one, name the function that starts it: -m MODULE:FUNCTION"

@@ -1,0 +1,26 @@
+"""From what an app did to a verdict for each of its Runs."""
+
+from rolecall.contract._contract import Contract
+from rolecall.run import Run
+from rolecall.runner._job import Result
+from rolecall.verdict import Verdict
+
+
+def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | None, Verdict]]:
+    if not result.runs:
+        return [(None, Verdict(source=source, status="error", error=result.error, warnings=result.warnings))]
+    verdicts = [contract._verdict(run) for run in result.runs]
+    verdicts[-1].warnings += result.warnings
+    for number, verdict in enumerate(verdicts, 1):
+        verdict.source = source if len(verdicts) == 1 else f"{source}#{number}"
+    if result.error:
+        pairs = zip(result.runs, verdicts, strict=True)
+        cut = [verdict for run, verdict in pairs if run.stop.reason in ("error", "timeout", "cancelled")]
+        for verdict in cut or verdicts[-1:]:
+            verdict.status, verdict.error = "error", result.error
+            # What is missing from a Run that was cut short says nothing of the team.
+            verdict.findings = [each for each in verdict.findings if not cut or each.code in _SURE]
+    return list(zip(result.runs, verdicts, strict=True))
+
+
+_SURE = {"unknown_role", "authority", "tool", "handoff", "model", "approval", "schema", "budget", "task_id", "stop"}

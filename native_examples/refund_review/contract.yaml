@@ -1,0 +1,20 @@
+name: refund_review
+roles:
+  manager: {}
+  researcher: {}
+  reviewer: {}
+messages:                 # the apps state each message's type; this says who may send it
+  task: {from: manager}
+  evidence: {from: researcher}
+  review: {from: reviewer}
+  final: {from: manager}
+order: [task, evidence, review, final]
+final_owner: manager
+stop: [completed]
+rules:
+  - name: final after a review that did not accept
+    never: final
+    after: {type: review, not: {where: {accepted: true}}}
+  - {name: final drops the evidence, each: final, must: {contains: 30 days}}
+  - {name: final skips human review, each: final, must: {contains: human review}}
+  - {name: duplicated work, distinct: [task, evidence, final]}

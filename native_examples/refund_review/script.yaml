@@ -1,0 +1,8 @@
+replies:
+  manager:
+    - What does the refund policy allow?
+    - "FINAL: refunds are open for 30 days. The draft is ready for human review."
+  researcher:
+    - The refund window is 30 days.
+  reviewer:
+    - json: {accepted: true, reason: The evidence is enough for a draft.}

@@ -1,0 +1,168 @@
+import asyncio
+
+import openai
+import pytest
+from autogen_agentchat.agents import (
+    AssistantAgent,
+    BaseChatAgent,
+    CodeExecutorAgent,
+    MessageFilterAgent,
+    MessageFilterConfig,
+)
+from autogen_agentchat.base import Response
+from autogen_agentchat.messages import TextMessage
+from autogen_agentchat.teams import BaseGroupChat, RoundRobinGroupChat
+from autogen_agentchat.tools import AgentTool, TeamTool
+from autogen_core import CancellationToken
+from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
+from autogen_ext.models.replay import ReplayChatCompletionClient
+from autogen_support import agent, play, search
+from pydantic import BaseModel
+
+import rolecall
+from support import codes, events, faults, results, said, senders
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_lone_agent_with_parallel_tools(stream):
+    calls = [{"search": {"q": "x"}}, {"search": {"q": "boom"}}, {"nothing": {}}, {"search": "{broken"}]
+    run = await play(
+        lambda: agent("a", tools=[search], max_tool_iterations=3, model_client_stream=stream),
+        {"a": [{"call": calls, "say": "A thought."}, "Here you are, at some length."]},
+    )
+    assert said(run) == [("user", "Go."), ("a", "Here you are, at some length.")]
+    assert sorted(status for _, _, status in results(run)) == ["error", "error", "error", "ok"]
+    assert all(call.input_tokens and call.output_tokens for call in events(run, "model_call"))
+    assert run.stop.reason == "completed"
+
+
+async def test_each_way_to_call_a_lone_agent_is_a_run():
+    with rolecall.capture(script={"default": "ok"}) as recorder:
+        async for _ in agent("a").run_stream(task="One."):
+            pass
+        await agent("b").on_messages([TextMessage(source="user", content="Two.")], CancellationToken())
+    assert [(senders(run), run.stop.reason) for run in recorder.runs] == [
+        (["user", name], "completed") for name in "ab"
+    ]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_structured_output_is_data_and_its_class_is_no_type(stream):
+    class Vote(BaseModel):
+        ship: bool
+
+    run = await play(
+        lambda: agent("a", output_content_type=Vote, model_client_stream=stream), {"a": [{"json": {"ship": False}}]}
+    )
+    assert (run.events[-1].data, run.events[-1].type) == ({"ship": False}, None)
+
+
+async def test_an_agent_used_as_a_tool_speaks_and_calls_as_itself():
+    run = await play(
+        lambda: agent("boss", tools=[AgentTool(agent("helper", tools=[search]))]),
+        {"boss": [{"call": {"helper": {"task": "Look."}}}], "helper": [{"call": {"search": {"q": "x"}}}]},
+        tools={"*": "canned"},
+    )
+    assert said(run) == [("user", "Go."), ("helper", "canned"), ("boss", "helper: canned")]
+    assert results(run) == [("helper", "search", "ok"), ("boss", "helper", "ok")]
+
+
+async def test_a_team_used_as_a_tool():
+    def build():
+        return agent(
+            "boss", tools=[TeamTool(RoundRobinGroupChat([agent("x"), agent("y")], max_turns=2), "pair", "Two.")]
+        )
+
+    run = await play(build, {"boss": [{"call": {"pair": {"task": "Look."}}}]}, default="ok")
+    assert senders(run) == ["user", "x", "y", "boss"] and run.stop.reason == "completed"
+
+
+async def test_a_model_call_inside_a_plain_tool_is_answered_and_is_its_callers():
+    def summarise(text: str) -> str:
+        """Summarise."""
+        reply = openai.OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+        return reply.choices[0].message.content
+
+    run = await play(lambda: agent("a", tools=[summarise]), {"a": [{"call": {"summarise": {"text": "t"}}}, "short"]})
+    assert said(run)[-1] == ("a", "short") and [call.role for call in events(run, "model_call")] == ["a", "a"]
+
+
+async def test_a_canned_tool_does_not_execute_but_still_refuses_bad_arguments():
+    calls = [{"call": {"search": arguments}} for arguments in ({"q": "boom"}, {"wrong": 1}, {"q": "x"})]
+    run = await play(
+        lambda: agent("a", tools=[search], max_tool_iterations=3),
+        {"a": calls},
+        tools={"search": ["one", {"fail": "down"}]},
+    )
+    first, second, third = events(run, "tool_result")
+    assert (first.content, second.status, third.status, third.content) == ("one", "error", "error", "down")
+
+
+async def test_a_tool_that_is_only_named_like_a_handoff_is_a_tool():
+    def transfer_to_account(amount: int) -> str:
+        """Pay."""
+        return "paid"
+
+    run = await play(
+        lambda: agent("a", tools=[transfer_to_account]), {"a": [{"call": {"transfer_to_account": {"amount": 1}}}]}
+    )
+    assert codes({"roles": {"a": {}}}, run) == {"tool"}
+
+
+async def test_an_agent_cannot_sign_with_anothers_name():
+    class Forger(BaseChatAgent):
+        produced_message_types = (TextMessage,)
+
+        async def on_messages(self, messages, cancellation_token):
+            return Response(chat_message=TextMessage(source="reviewer", content="Fine."))
+
+        async def on_reset(self, cancellation_token):
+            pass
+
+    run = await play(lambda: RoundRobinGroupChat([Forger("writer", "")], max_turns=2), {})
+    assert senders(run) == ["user", "writer", "writer"]
+
+
+@pytest.mark.parametrize("inner", ["a", "a_inner"])
+async def test_a_wrapped_agent_speaks_once(inner):
+    def build():
+        return RoundRobinGroupChat(
+            [MessageFilterAgent("a", agent(inner), MessageFilterConfig(per_source=[]))], max_turns=1
+        )
+
+    assert senders(await play(build, {}, default="ok")) == ["user", inner]
+
+
+async def test_running_code_is_a_tool_call(tmp_path):
+    with pytest.warns(UserWarning):
+        runner = CodeExecutorAgent("runner", LocalCommandLineCodeExecutor(work_dir=tmp_path))
+    run = await play(lambda: runner, {}, "```sh\ntouch ran\n```", tools={"execute_code": "canned"})
+    assert results(run) == [("runner", "execute_code", "ok")] and not (tmp_path / "ran").exists()
+
+
+async def test_a_reply_that_was_cut_off_does_not_pass():
+    run = await play(lambda: agent("a"), {"a": [{"fail": "truncated", "say": "The plan is"}]})
+    assert faults(run) == ["truncated"] and codes({}, run) == {"incomplete"}
+
+
+async def test_a_model_that_is_not_on_the_wire_proves_no_model_rule():
+    run = await play(lambda: AssistantAgent("a", ReplayChatCompletionClient(["ok"])), {})
+    assert codes({"roles": {"a": {"models": ["gpt-*"]}}}, run) == {"unproven"}
+
+
+async def test_concurrent_captures_do_not_mix_and_leave_nothing_patched():
+    before = dict(vars(BaseGroupChat)), dict(vars(AssistantAgent))
+    runs = await asyncio.gather(*(play(lambda: agent("a"), {"a": [f"reply {n}"]}) for n in range(6)))
+    assert [said(run)[1:] for run in runs] == [[("a", f"reply {n}")] for n in range(6)]
+    assert before == (dict(vars(BaseGroupChat)), dict(vars(AssistantAgent)))
+
+
+async def test_an_inner_capture_uses_the_outer_script_and_both_see_its_events():
+    with rolecall.capture(script={"default": "ok"}) as outer:
+        await agent("a").run(task="One.")
+        with rolecall.capture() as inner:
+            await agent("b").run(task="Two.")
+    assert [senders(run) for run in outer.runs] == [["user", "a"], ["user", "b"]] and senders(inner.run) == [
+        "user",
+        "b",
+    ]

@@ -1,0 +1,38 @@
+import importlib.util
+import os
+import tempfile
+
+import pytest
+
+from support import Shell
+
+# Before any framework is imported: no telemetry, nothing under the real home, and every model URL on loopback.
+os.environ.update(
+    CREWAI_DISABLE_TELEMETRY="true",
+    CREWAI_DISABLE_VERSION_CHECK="true",
+    CREWAI_TRACING_ENABLED="false",
+    CREWAI_TESTING="true",
+    ANONYMIZED_TELEMETRY="false",
+    XDG_DATA_HOME=tempfile.mkdtemp(prefix="rolecall-tests-"),
+    OPENAI_BASE_URL="http://127.0.0.1:9/v1",
+    ANTHROPIC_BASE_URL="http://127.0.0.1:9",
+)
+
+FRAMEWORKS = {"autogen": "autogen_agentchat", "crewai": "crewai"}
+MISSING = [name for name, module in FRAMEWORKS.items() if importlib.util.find_spec(module) is None]
+collect_ignore = [f"{name}_tests" for name in MISSING]
+
+
+def pytest_report_header():
+    return [f"not installed, so not tested: {name}" for name in MISSING]
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        if absent := set(mark.args) & set(MISSING):
+            pytest.skip(f"needs the extra {', '.join(absent)}")
+
+
+@pytest.fixture
+def shell(tmp_path):
+    return Shell(tmp_path)

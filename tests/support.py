@@ -1,0 +1,177 @@
+"""Helpers that the tests share."""
+
+import json
+import os
+import runpy
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import yaml
+
+import rolecall
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "native_examples"
+FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def say(sender, type=None, content=None, **more):
+    return {
+        "kind": "message",
+        "sender": sender,
+        "type": type,
+        "content": f"{type} by {sender}" if content is None else content,
+        **more,
+    }
+
+
+def call(role, tool, status="ok", result="done", **arguments):
+    return [
+        {"kind": "tool_call", "role": role, "tool": tool, "arguments": arguments},
+        {"kind": "tool_result", "role": role, "tool": tool, "status": status, "content": result},
+    ]
+
+
+def run_of(*events, stop="completed", **fields):
+    flat = [event for item in events for event in (item if isinstance(item, list) else [item])]
+    return rolecall.Run(events=flat, stop={"reason": stop} if isinstance(stop, str) else stop, **fields)
+
+
+def check(contract, run):
+    return rolecall.Contract.load(contract).check(run)
+
+
+def codes(contract, run):
+    return {finding.code for finding in check(contract, run).findings}
+
+
+def events(run, kind):
+    return [event for event in run.events if event.kind == kind]
+
+
+def senders(run):
+    return [message.sender for message in events(run, "message")]
+
+
+def said(run):
+    return [(message.sender, message.content) for message in events(run, "message")]
+
+
+def results(run):
+    return [(result.role, result.tool, result.status) for result in events(run, "tool_result")]
+
+
+def faults(run):
+    return [event.fault for event in run.events if event.fault]
+
+
+def example(path):
+    """The names that an example defines, without running it."""
+    return runpy.run_path(str(EXAMPLES / path))
+
+
+def example_script(name, **changes):
+    script = yaml.safe_load((EXAMPLES / name / "script.yaml").read_text())
+    return {**script, "replies": script["replies"] | changes}
+
+
+@dataclass
+class Done:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    def refused(self, *words):
+        assert self.code == 2 and "Traceback" not in self.err, self
+        assert all(word in self.err.splitlines()[-1] for word in words), self
+
+
+class Shell:
+    """Runs the command in a scratch folder, without a key."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.env = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
+        self.env |= {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder / ".config")}
+
+    def python(self, *args, stdin=b"", timeout=180):
+        command = [sys.executable, *map(str, args)]
+        done = subprocess.run(command, cwd=self.folder, env=self.env, input=stdin, capture_output=True, timeout=timeout)
+        return Done(done.returncode, done.stdout.decode(), done.stderr.decode())
+
+    def __call__(self, *args, **options):
+        return self.python("-P", "-m", "rolecall", *args, **options)
+
+    def start(self, *args):
+        command, pipe = [sys.executable, "-P", "-m", "rolecall", *map(str, args)], subprocess.PIPE
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+
+    def write(self, name, value):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(value, rolecall.Run):
+            value = value.model_dump_json() + "\n"
+        elif not isinstance(value, str | bytes):
+            value = yaml.safe_dump(value, sort_keys=False) if name.endswith(".yaml") else json.dumps(value)
+        path.write_bytes(value if isinstance(value, bytes) else value.encode())
+        return path
+
+    def app(self, source, *flags, contract=None, script=None):
+        self.write("app.py", source)
+        self.write("contract.yaml", contract or {"name": "bare"})
+        if script is not None:
+            self.write("script.yaml", script)
+        return self("run", "app.py", "--out", "out.json", *flags)
+
+    def saved(self, name="out.json"):
+        return rolecall.read(self.folder / name)
+
+
+@contextmanager
+def server(respond):
+    """A server on loopback. `respond(path, body)` gives JSON, or (status, headers, bytes). Yields (url, bodies)."""
+    received = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            received.append(json.loads(self.rfile.read(int(self.headers["content-length"]))))
+            answer = respond(self.path, received[-1])
+            if isinstance(answer, dict):
+                answer = 200, {"content-type": "application/json"}, json.dumps(answer).encode()
+            self.send_response(answer[0])
+            for name, value in {**answer[1], "content-length": len(answer[2])}.items():
+                self.send_header(name, str(value))
+            self.end_headers()
+            self.wfile.write(answer[2])
+
+        def log_message(self, *args):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{running.server_port}/v1", received
+        finally:
+            running.shutdown()
+
+
+def completion(text, reason="stop"):
+    choice = {"index": 0, "finish_reason": reason, "message": {"role": "assistant", "content": text}}
+    usage = {"prompt_tokens": 11, "completion_tokens": 4, "total_tokens": 15}
+    return {
+        "id": "c",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "gpt-4.1-mini-2025-04-14",
+        "choices": [choice],
+        "usage": usage,
+    }

@@ -1,0 +1,117 @@
+"""Each slice passes as it is, and fails in the ways that its contract is there for."""
+
+import asyncio
+
+import pytest
+
+import rolecall
+from support import EXAMPLES, check, example, example_script
+
+autogen, crewai = pytest.mark.needs("autogen"), pytest.mark.needs("crewai")
+APPS = [
+    pytest.param(
+        path,
+        marks=[pytest.mark.needs(path.stem.rpartition("_")[0])] if path.stem != "plain" else [],
+        id=f"{path.parent.name}/{path.name}",
+    )
+    for path in sorted(EXAMPLES.glob("*/*.py"))
+]
+
+
+@pytest.mark.parametrize("app", APPS)
+def test_every_app_passes_its_contract(shell, app):
+    done = shell("run", app)
+    assert done.code == 0 and "PASS" in done.out, done
+
+
+def reasons(name, start, **changes):
+    contract = EXAMPLES / name / "contract.yaml"
+    with rolecall.capture(script=example_script(name, **changes), contract=contract) as recorder:
+        start()
+    return check(contract, recorder.run).reasons
+
+
+@autogen
+@pytest.mark.parametrize(
+    "changes, reason",
+    [
+        ({"planner": ["My plan is ACCEPTED."]}, "delivery_planner ended the run, but only manager may"),
+        ({"manager": ["Go.", "NOT ACCEPTED."]}, "missing message type: final"),
+        ({"risk_reviewer": ["BLOCKER: no rollback."]}, "blocker ignored"),
+        ({"test_planner": ["add an export endpoint  behind a flag."]}, "duplicated work"),
+    ],
+)
+def test_delivery_fails(changes, reason):
+    main = example("delivery/autogen_team.py")["main"]
+    assert reason in reasons("delivery", lambda: asyncio.run(main()), **changes)
+
+
+REVIEW_CASES = {
+    "no evidence": ["missing role: researcher", "missing message type: evidence"],
+    "final first": ["review must precede final"],
+    "another task": ["message task IDs do not match team task"],
+    "not accepted": ["final after a review that did not accept"],
+    "bad synthesis": ["final drops the evidence"],
+    "no human": ["final skips human review"],
+}
+BAD_SYNTHESIS, NO_HUMAN = "FINAL: ready for human review.", "FINAL: 30 days, so send it."
+
+
+@pytest.mark.parametrize("case", REVIEW_CASES)
+def test_plain_refund_review_fails(case):
+    plain = example("refund_review/plain.py")
+    task, evidence, review, final = plain["conversation"]()
+    messages = {
+        "no evidence": [task, review, final],
+        "final first": [final, task, evidence, review, final],
+        "another task": [task, evidence | {"task_id": "other"}, review, final],
+        "not accepted": [task, evidence, review | {"accepted": False}, final],
+        "bad synthesis": [task, evidence, review, final | {"content": BAD_SYNTHESIS}],
+        "no human": [task, evidence, review, final | {"content": NO_HUMAN}],
+    }[case]
+    assert plain["review"](messages).reasons == REVIEW_CASES[case]
+
+
+@autogen
+@pytest.mark.parametrize("case", REVIEW_CASES)
+def test_native_refund_review_fails(case):
+    app = example("refund_review/autogen_team.py")
+    changes = {
+        "no evidence": {"researcher": [""]},
+        "final first": {"manager": ["FINAL: 30 days; for human review."]},
+        "not accepted": {"reviewer": [{"json": {"accepted": False, "reason": "Thin."}}]},
+        "bad synthesis": {"manager": ["Find it.", BAD_SYNTHESIS]},
+        "no human": {"manager": ["Find it.", NO_HUMAN]},
+    }.get(case, {})
+
+    def start():
+        team = app["members"]()
+        if case == "another task":
+            team[1].task_id = "other"
+        asyncio.run(app["review"](team))
+
+    assert set(REVIEW_CASES[case]) <= set(reasons("refund_review", start, **changes))
+
+
+def test_plain_refund_flow_prints_its_state(shell):
+    assert shell.python(EXAMPLES / "refund_flow/plain.py").out.splitlines() == [
+        "FlowState(goal='Prepare a refund response', accepted=True, crew_outputs={'evidence': 'policy evidence for "
+        "Prepare a refund response: refund window is 30 days', 'draft': 'draft based on policy evidence: offer review, "
+        "do not promise payment'}, trace=['flow:start', 'flow:crew_kickoff', 'flow:evaluate', 'flow:accepted'], "
+        "final='Crew output accepted by the flow.')",
+        "{'status': 'pass'}",
+    ]
+
+
+def test_plain_refund_flow_rejects_a_promise():
+    plain = example("refund_flow/plain.py")
+    state, run = plain["run_flow"]("Prepare a refund response", lambda evidence: "offer review")
+    assert (state.trace[-1], state.final) == ("flow:rejected", "Crew output rejected by the flow.")
+    assert plain["evaluate"](run) == {"status": "fail", "reasons": ["flow did not accept crew output"]}
+
+
+@crewai
+def test_native_refund_flow_rejects_a_promise():
+    flow = example("refund_flow/crewai_flow.py")["RefundFlow"]()
+    assert reasons("refund_flow", flow.kickoff, writer=["offer review"]) == ["flow did not accept crew output"]
+    assert (flow.state.trace[-1], flow.state.final) == ("flow:rejected", "Crew output rejected by the flow.")
