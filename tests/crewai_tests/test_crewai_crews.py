@@ -298,3 +298,10 @@ def run():
     done = shell("run", "-m", "desk.main:run", "--json", "--out", "out.json")
     assert done.lines[0]["status"] == "pass", done
     assert said(shell.saved()[0]) == [("crew", "Study Tax."), ("Tax Analyst", "Findings.")]
+
+
+def test_on_openais_own_host_crewai_counts_tokens_first(monkeypatch, caplog):
+    monkeypatch.setattr("crewai.llms.providers.openai.completion._OPENAI_API_HOST", "127.0.0.1")
+    with rolecall.capture(script={"replies": {"a": [search("x"), "Done."]}}) as recorder:
+        solo(worker=agent("A", tools=[searcher([])])).kickoff()
+    assert len(events(recorder.run, "model_call")) == 2 and recorder.warnings == [] and "approximate" not in caplog.text

@@ -140,8 +140,12 @@ def test_a_finished_flow_in_memory():
 
 
 def test_a_flow_that_crashed_half_way_does_not_read_as_completed():
-    class Broken(Triage):
-        @listen("good")
+    class Broken(Flow):
+        @start()
+        def begin(self):
+            return "begun"
+
+        @listen(begin)
         def ship(self):
             raise ValueError("no")
 

@@ -119,3 +119,7 @@ class Response:
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
     drop: str | None = None  # "timeout" or "disconnect", in place of any response
     usage: Usage | None = None
+
+
+def estimate_tokens(characters: int) -> int:
+    return characters // 4 + 1

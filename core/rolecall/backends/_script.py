@@ -13,7 +13,7 @@ from rolecall._files import StrPath
 from rolecall._names import fits, fold, is_glob, nearest
 from rolecall._values import as_text, parse_arguments, plain
 from rolecall.backends._backend import Backend
-from rolecall.backends._exchange import Call, Reply, Request, Response, Usage
+from rolecall.backends._exchange import Call, Reply, Request, Response, Usage, estimate_tokens
 from rolecall.backends._script_model import ReplySpec, ScriptSpec
 from rolecall.backends.wire._format import arguments_text
 from rolecall.contract._cast import Cast
@@ -203,9 +203,5 @@ def _respond(request: Request, reply: Reply) -> Response:
     if reply.text is None and not reply.calls:
         reply = replace(reply, text="This reply was cut")
     said = len(reply.text or "") + sum(len(call.tool) + len(arguments_text(call)) for call in reply.calls)
-    usage = Usage(_tokens(len(request.text)), _tokens(said), truncated=reply.fail == "truncated")
+    usage = Usage(estimate_tokens(len(request.text)), estimate_tokens(said), truncated=reply.fail == "truncated")
     return wire.respond(request, wire.payload(request, reply, usage), usage)
-
-
-def _tokens(characters: int) -> int:
-    return characters // 4 + 1

@@ -1,12 +1,13 @@
 """Joins a model request to the capture that it belongs to: who asked, who answers, what is recorded."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any
 
 from rolecall._errors import RolecallError, describe
-from rolecall.backends._exchange import Request, Response, Usage
+from rolecall.backends._exchange import Request, Response, Usage, estimate_tokens
 from rolecall.backends._mock import Exchange
-from rolecall.backends.wire._detect import DUMMY_KEY, FORMATS, foreign, spoken
+from rolecall.backends.wire._detect import DUMMY_KEY, FORMATS, counts_tokens, foreign, spoken
 from rolecall.capture._scope import Scope, current
 from rolecall.run import ModelCall
 
@@ -16,20 +17,21 @@ _KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 
 
 def intercept(method: str, path: str, body: Any, headers: Any) -> Exchange | None:
-    wire = spoken(path, body) if method == "POST" else None
-    name = wire.name if wire else foreign(path, body) if method == "POST" else None
-    if name is None and any(DUMMY_KEY in headers.get(header, "") for header in _KEY_HEADERS):
-        name = "a provider's API"
-    if name is None:
-        return None
     scope = current()
-    if scope is None:
-        return _Refused(refuse_ownerless(path)) if offline_scopes else None
-    if wire:
+    offline = scope.backend.offline if scope else bool(offline_scopes)
+    wire = spoken(path, body) if method == "POST" else None
+    if scope and wire:
         return _Spoken(scope, Request(wire, scope.caller, path, body))
-    if scope.backend.offline:
-        return _Refused(refuse_foreign(scope, name, path, fatal=method == "POST"))
-    return _Unread(scope, body.get("model") if isinstance(body, dict) else None)
+    if counts_tokens(path):
+        count = {"input_tokens": estimate_tokens(len(json.dumps(body)))}
+        return _Fixed(Response(body=json.dumps(count).encode())) if offline else None
+    name = wire.name if wire else foreign(path, body) if method == "POST" else None
+    if not offline:
+        return _Unread(scope, body.get("model") if isinstance(body, dict) else None) if scope and name else None
+    if not (name or any(DUMMY_KEY in headers.get(header, "") for header in _KEY_HEADERS)):
+        return None
+    error = refuse_foreign(scope, name, path) if scope else refuse_ownerless(path)
+    return _Fixed(_refuse(400, str(error)))
 
 
 def refuse_ownerless(path: str) -> RolecallError:
@@ -41,21 +43,23 @@ def refuse_ownerless(path: str) -> RolecallError:
     return error
 
 
-def refuse_foreign(scope: Scope, name: str, path: str, fatal: bool = True) -> RolecallError:
-    error = RolecallError(f"{scope.role} called {name} ({path}), which Rolecall cannot answer, so it was not sent")
-    if fatal:
+def refuse_foreign(scope: Scope, name: str | None, path: str) -> RolecallError:
+    """A model's API stops the Run. What else the app asks of a provider, such as a list of models, it may not need."""
+    what = name or "a provider"
+    error = RolecallError(f"{scope.role} called {what} ({path}), which Rolecall cannot answer, so it was not sent")
+    if name:
         scope.fail(error)
     else:
         scope.sessions[-1].warn(str(error))
     return error
 
 
-class _Refused:
-    def __init__(self, error: RolecallError) -> None:
-        self.error = error
+class _Fixed:
+    def __init__(self, response: Response) -> None:
+        self.response = response
 
     def answer(self) -> Response:
-        return _refuse(400, str(self.error))
+        return self.response
 
     def observe(self, status: int, body: bytes) -> None: ...
 

@@ -82,4 +82,5 @@ class Session:
     @property
     def warnings(self) -> list[str]:
         stray = [f"model calls outside any team, which no budget counts: {len(self.stray)}"] if self.stray else []
-        return [*self._warnings, *stray, *self.backend.warnings()]
+        cut_short = self.errors or any(draft.run.stop.reason == "error" for draft in self.drafts)
+        return [*self._warnings, *stray, *(() if cut_short else self.backend.warnings())]

@@ -10,7 +10,6 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
     if not result.runs:
         return [(None, Verdict(source=source, status="error", error=result.error, warnings=result.warnings))]
     verdicts = [contract._verdict(run) for run in result.runs]
-    verdicts[-1].warnings += result.warnings
     for number, verdict in enumerate(verdicts, 1):
         verdict.source = source if len(verdicts) == 1 else f"{source}#{number}"
     if result.error:
@@ -20,6 +19,8 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
             verdict.status, verdict.error = "error", result.error
             # What is missing from a Run that was cut short says nothing of the team.
             verdict.findings = [each for each in verdict.findings if not cut or each.code in _SURE]
+            verdict.warnings = []
+    verdicts[-1].warnings += result.warnings
     return list(zip(result.runs, verdicts, strict=True))
 
 

@@ -28,6 +28,11 @@ _WITH_A_MODEL = {
 }
 
 
+def counts_tokens(path: str) -> bool:
+    """CrewAI asks the provider for the size of a prompt before it sends it. No model is called."""
+    return path.endswith(("/responses/input_tokens", "/messages/count_tokens"))
+
+
 def spoken(path: str, body: Any) -> Format | None:
     if not isinstance(body, dict):
         return None

@@ -18,13 +18,14 @@ class Never(Rule):
     def __init__(self, never: Selector, after: Selector | None) -> None:
         self.never, self.after = never, after
         self.judges = never.kinds
-        self.notes = after.kinds if after else ()
+        self.notes = never.kinds | after.kinds if after else ()
         self.needs = {*self.judges, *self.notes}
         self.title = f"the rule never {never}" + (f" after {after}" if after else "")
 
     def start(self, run: Run) -> None:
         self.trigger: Seen | None = None
         self.armed = NO if self.after else YES
+        self.applied = False
 
     def judge(self, seen: Seen) -> Finding | None:
         answer = self.never.match(seen) if self.armed else NO
@@ -37,11 +38,12 @@ class Never(Rule):
         return self.broken(f"{seen.what} {how} {self.never}, which may never happen{since}", seen, answer)
 
     def note(self, seen: Seen) -> None:
+        self.applied = self.applied or bool(self.never.match(seen))
         if self.after and self.armed != YES and (answer := self.after.match(seen)):
             self.armed, self.trigger = UNSURE if answer == UNSURE else YES, seen
 
     def settle(self, run: Run) -> Outcomes:
-        return () if self.armed else [self.idle()]
+        return () if self.armed or self.applied else [self.idle()]
 
 
 class _Each(Rule):
