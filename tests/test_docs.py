@@ -1,7 +1,8 @@
 """The examples in the README and the docs run, page by page, in a scratch folder.
 
-A block whose first line is `# NAME` is saved as that file. In a `console` block, each line under a command must be in its
-output, and `# exit N` after the command gives its status. `sh` blocks install things, and `.ci/run` runs the README's.
+A block whose first line is `# NAME` is saved as that file. In a `console` block, each line under a command must be in
+its output, and `# exit N` after the command gives its status. `sh` blocks install things, and `.ci/run` runs the
+README's.
 """
 
 import re
