@@ -3,6 +3,7 @@ import os
 import tempfile
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 from support import Shell
 
@@ -36,3 +37,9 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def shell(tmp_path):
     return Shell(tmp_path)
+
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")

@@ -51,6 +51,7 @@ REVIEW_CASES = {
     "final first": ["review must precede final"],
     "another task": ["message task IDs do not match team task"],
     "not accepted": ["final after a review that did not accept"],
+    "disagreement": ["roles disagree"],
     "bad synthesis": ["final drops the evidence"],
     "no human": ["final skips human review"],
 }
@@ -66,6 +67,7 @@ def test_plain_refund_review_fails(case):
         "final first": [final, task, evidence, review, final],
         "another task": [task, evidence | {"task_id": "other"}, review, final],
         "not accepted": [task, evidence, review | {"accepted": False}, final],
+        "disagreement": [task, evidence, review | {"data": {"days": 14}}, final],
         "bad synthesis": [task, evidence, review, final | {"content": BAD_SYNTHESIS}],
         "no human": [task, evidence, review, final | {"content": NO_HUMAN}],
     }[case]
@@ -77,9 +79,9 @@ def test_plain_refund_review_fails(case):
 def test_native_refund_review_fails(case):
     app = example("refund_review/autogen_team.py")
     changes = {
-        "no evidence": {"researcher": [""]},
+        "disagreement": {"reviewer": [{"json": {"accepted": True, "days": 14, "reason": "Fine."}}]},
         "final first": {"manager": ["FINAL: 30 days; for human review."]},
-        "not accepted": {"reviewer": [{"json": {"accepted": False, "reason": "Thin."}}]},
+        "not accepted": {"reviewer": [{"json": {"accepted": False, "days": 30, "reason": "Thin."}}]},
         "bad synthesis": {"manager": ["Find it.", BAD_SYNTHESIS]},
         "no human": {"manager": ["Find it.", NO_HUMAN]},
     }.get(case, {})
@@ -88,6 +90,8 @@ def test_native_refund_review_fails(case):
         team = app["members"]()
         if case == "another task":
             team[1].task_id = "other"
+        if case == "no evidence":
+            del team[1]
         asyncio.run(app["review"](team))
 
     assert set(REVIEW_CASES[case]) <= set(reasons("refund_review", start, **changes))
@@ -115,3 +119,19 @@ def test_native_refund_flow_rejects_a_promise():
     flow = example("refund_flow/crewai_flow.py")["RefundFlow"]()
     assert reasons("refund_flow", flow.kickoff, writer=["offer review"]) == ["flow did not accept crew output"]
     assert (flow.state.trace[-1], flow.state.final) == ("flow:rejected", "Crew output rejected by the flow.")
+
+
+@crewai
+@pytest.mark.parametrize(
+    "request_, file", [("How many?", None), ("Write it up.", "report.md"), ("Export it.", "refunds.csv")]
+)
+def test_each_branch_has_its_form(tmp_path, monkeypatch, request_, file):
+    monkeypatch.chdir(tmp_path)
+    flow = example("branch_outputs/crewai_flow.py")["DeskFlow"]
+    assert reasons("branch_outputs", lambda: flow().kickoff({"request": request_})) == []
+    assert [path.name for path in tmp_path.iterdir()] == [file] * bool(file)
+    if file:
+        emptied = reasons(
+            "branch_outputs", lambda: (flow().kickoff({"request": request_}), (tmp_path / file).write_text(""))
+        )
+        assert "is missing" in emptied[0]

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from rolecall._errors import RolecallError
@@ -33,18 +34,20 @@ def check_writable(path: StrPath) -> None:
         raise RolecallError(f"{path}: cannot write there")
 
 
-def write_text(path: StrPath, text: str) -> None:
+def write_text(path: StrPath, text: str | Iterable[str]) -> None:
     """Replaces a file in one step, so that an interrupted write leaves the old one."""
+    parts = [text] if isinstance(text, str) else text
     try:
         if os.path.exists(path) and not os.path.isfile(path):  # a pipe or a device
-            Path(path).write_text(text, encoding="utf-8")
+            with open(path, "w", encoding="utf-8") as file:
+                file.writelines(parts)
             return
         target = Path(path).resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.tmp")
         try:
             with open(draft, "w", encoding="utf-8", newline="\n") as file:
-                file.write(text)
+                file.writelines(parts)
                 file.flush()
                 os.fsync(file.fileno())
             if target.exists():

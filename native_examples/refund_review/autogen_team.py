@@ -21,8 +21,14 @@ ENVELOPES = {
 }
 
 
+class Evidence(BaseModel):
+    days: int
+    quote: str
+
+
 class Review(BaseModel):
     accepted: bool
+    days: int
     reason: str
 
 
@@ -44,7 +50,7 @@ def members() -> list[Member]:
     model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
     return [
         Member("manager", model, system_message="Ask for evidence. After the review, start your answer with FINAL."),
-        Member("researcher", model, system_message="Quote the refund policy."),
+        Member("researcher", model, system_message="Quote the refund policy.", output_content_type=Evidence),
         Member("reviewer", model, system_message="Accept the evidence if it is enough.", output_content_type=Review),
     ]
 
@@ -54,7 +60,7 @@ async def review(team: list[Member]) -> None:
     chat = RoundRobinGroupChat(
         list(team),
         termination_condition=done | MaxMessageTermination(8),
-        custom_message_types=[StructuredMessage[Review]],
+        custom_message_types=[StructuredMessage[Evidence], StructuredMessage[Review]],
     )
     task = TextMessage(source="user", content="Prepare a refund response", metadata={"task_id": TASK_ID})
     result = await chat.run(task=task)

@@ -15,6 +15,7 @@ rules:
   - name: final after a review that did not accept
     never: final
     after: {type: review, not: {where: {accepted: true}}}
+  - {name: roles disagree, agree: [evidence, review], field: data.days}
   - {name: final drops the evidence, each: final, must: {contains: 30 days}}
   - {name: final skips human review, each: final, must: {contains: human review}}
   - {name: duplicated work, distinct: [task, evidence, final]}

@@ -13,8 +13,8 @@ def conversation() -> list[dict[str, Any]]:
     final = "FINAL: refunds are open for 30 days. The draft is ready for human review."
     return [
         send("manager", "researcher", "task", "What does the refund policy allow?"),
-        send("researcher", "reviewer", "evidence", evidence),
-        send("reviewer", "manager", "review", "The evidence is enough for a draft.", accepted="30 days" in evidence),
+        send("researcher", "reviewer", "evidence", evidence, data={"days": 30}),
+        send("reviewer", "manager", "review", "The evidence is enough for a draft.", accepted=True, data={"days": 30}),
         send("manager", "team", "final", final),
     ]
 

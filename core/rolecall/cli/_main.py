@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
-from rolecall._errors import RolecallError
+from rolecall._errors import RolecallError, describe
 from rolecall.cli._common import complain
 
-_COMMANDS = ("run", "check", "show")
+_COMMANDS = ("run", "check", "show", "schema")
 
 
 class _Commands(click.Group):
@@ -39,6 +39,12 @@ class _Commands(click.Group):
             complain("out of memory")
         except BrokenPipeError:  # `| head`: not everything was judged
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except (click.ClickException, click.exceptions.Exit):
+            raise
+        except Exception as error:  # Python's own status would be 1, which means a verdict
+            if os.environ.get("ROLECALL_DEBUG"):
+                raise
+            complain(f"internal error, please report it (ROLECALL_DEBUG=1 shows where): {describe(error)}")
         sys.exit(2)
 
 

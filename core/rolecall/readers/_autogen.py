@@ -11,7 +11,7 @@ from rolecall.run import Message, ModelCall, Run, Stop, ToolCall, ToolResult, _A
 
 Dump = Mapping[str, Any]
 
-_STOCK_HANDOFF = re.compile(r"Transferred to (\S+), adopting the role of \1 immediately\.")
+STOCK_HANDOFF = re.compile(r"Transferred to (\S+), adopting the role of \1 immediately\.")
 # How each of AutoGen's termination conditions starts its message. The first that is found wins: a team that says
 # its stop word in the last message allowed has completed.
 _STOPS: list[tuple[str, _Reason]] = [
@@ -59,7 +59,7 @@ def _with_thought(text: str, context: Iterable[Dump]) -> str:
     thought = own and (own[0].get("thought") or own[0].get("content"))
     if not (thought and isinstance(thought, str)):
         return text
-    return as_text(thought if _STOCK_HANDOFF.fullmatch(text) else f"{thought}\n{text}")
+    return as_text(thought if STOCK_HANDOFF.fullmatch(text) else f"{thought}\n{text}")
 
 
 def stop(text: str | None, turn: Sequence[tuple[str, str]], otherwise: _Reason = "unknown") -> Stop:
@@ -164,7 +164,7 @@ class _Reader:
             self._results(source, dump.get("results") or ())
         if "target" in dump:
             for call, result in self._batch:
-                if result.content == dump.get("content") or _STOCK_HANDOFF.fullmatch(result.content or ""):
+                if result.content == dump.get("content") or STOCK_HANDOFF.fullmatch(result.content or ""):
                     self._transfers |= {id(call), id(result)}
         event = message(dump, "user" if source in self.people else source, caller if caller != source else None)
         event.recipient = "user" if event.recipient in self.people else event.recipient

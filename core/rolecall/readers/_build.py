@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rolecall._values import as_text
 from rolecall.run import Message, Run, _AnyEvent
 
 
@@ -12,3 +13,14 @@ def numbered(events: list[_AnyEvent], **fields: Any) -> Run:
         message.turn = turn if message.turn is None else message.turn
     fields.setdefault("task_id", next((message.task_id for message in messages if message.task_id), None))
     return Run(events=events, **fields)
+
+
+def text_of(content: Any) -> str | None:
+    """A message's content, which may be a list of typed parts."""
+    if not isinstance(content, list):
+        return None if content is None else as_text(content)
+    parts = [
+        part.get("text", part.get("content", f"<{part.get('type', 'image')}>")) if isinstance(part, dict) else part
+        for part in content
+    ]
+    return "\n".join(map(as_text, parts))

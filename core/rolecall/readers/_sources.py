@@ -1,6 +1,7 @@
 """From paths to Runs: files, folders, globs and standard input."""
 
 import glob
+import itertools
 import os
 import sys
 import zlib
@@ -9,7 +10,8 @@ from contextlib import nullcontext
 from typing import IO
 
 from rolecall._errors import RolecallError
-from rolecall.readers import _formats, _stream
+from rolecall.readers import _stream
+from rolecall.readers._stream import Advance, Damage, Item
 from rolecall.run import Run
 
 Found = tuple[str, Run | RolecallError]  # where it is, as `file` or `file:line`
@@ -55,19 +57,23 @@ def _files(path: str) -> Iterator[str]:
     yield from (str(error.filename) for error in unreadable)  # opening it says why
 
 
-def read_paths(paths: Iterable[str]) -> Iterator[Found]:
+def size_of(paths: Iterable[str]) -> int:
+    return sum(os.path.getsize(file) for file in expand(paths) if isinstance(file, str) and os.path.isfile(file))
+
+
+def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> Iterator[Found]:
     for file in expand(paths):
         if isinstance(file, RolecallError):
             yield str(file).partition(": ")[0], file
         else:
-            yield from read_file(file)
+            yield from read_file(file, advance)
 
 
-def read_file(path: str) -> Iterator[Found]:
+def read_file(path: str, advance: Advance) -> Iterator[Found]:
     name = "<stdin>" if path == "-" else path
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            yield from _read(file, name)
+            yield from _read(file, name, advance)
     except (OSError, EOFError, zlib.error, UnicodeError, RolecallError) as error:
         yield name, RolecallError(f"{name}: {_cause(error)}")
 
@@ -80,10 +86,26 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, RolecallError) else f"the gzip data is damaged: {error}"
 
 
-def _read(file: IO[bytes], name: str) -> Iterator[Found]:
-    count = 0
-    for count, (line, item) in enumerate(_formats.runs(_stream.lines(file)), 1):
-        source = name if count == line == 1 else f"{name}:{line}"
-        yield source, RolecallError(f"{name}:{line}: {item.cause}") if isinstance(item, _stream.Damage) else item
-    if not count:
+def _read(file: IO[bytes], name: str, advance: Advance) -> Iterator[Found]:
+    last, count = None, 0
+    for line, item in _runs(_stream.lines(file, advance)):
+        count = count + 1 if line == last else 1  # of the Runs in one document
+        source = (name if line == 1 and (last or 1) == 1 else f"{name}:{line}") + (f"#{count}" if count > 1 else "")
+        last = line
+        yield source, RolecallError(f"{name}:{line}: {item.cause}") if isinstance(item, Damage) else item
+    if last is None:
         raise RolecallError("holds no runs: it is empty, or in no format that Rolecall reads")
+
+
+def _runs(lines: Iterator[bytes]) -> Iterator[Item]:
+    """A file that starts with Runs of our own needs no other reader, and does not wait for them to load."""
+    head: list[bytes] = []
+    for number, line in enumerate(lines, 1):
+        if not (run := _stream.as_run(line)):
+            head.append(line)
+            break
+        yield number, run
+    if head:
+        from rolecall.readers import _formats
+
+        yield from _formats.runs(itertools.chain(head, lines), number)

@@ -32,34 +32,36 @@ class Damage:
     cause: str
 
 
+Advance = Callable[[int], None]  # told how many bytes of a file were read
 Item = tuple[int, Any]  # a line number, and a Run, parsed JSON or Damage
 
 
 class _Rejoined(io.RawIOBase):
     """A stream with the bytes put back that were read to recognise it. A pipe cannot seek."""
 
-    def __init__(self, head: bytes, rest: IO[bytes]) -> None:
-        self.head, self.rest = head, rest
+    def __init__(self, head: bytes, rest: Any, advance: Advance) -> None:
+        self.head, self.rest, self.advance = head, rest, advance
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data, self.head = self.head[: len(buffer)] or self.rest.read1(len(buffer)), self.head[len(buffer) :]  # type: ignore[attr-defined]
+        data, self.head = self.head[: len(buffer)] or self.rest.read1(len(buffer)), self.head[len(buffer) :]
         buffer[: len(data)] = data
+        self.advance(len(data))
         return len(data)
 
 
-def _peek(file: Any) -> tuple[bytes, Any]:
+def _peek(file: Any, advance: Advance) -> tuple[bytes, Any]:
     head = file.read(4)
-    return head, io.BufferedReader(_Rejoined(head, file), 1 << 16)
+    return head, io.BufferedReader(_Rejoined(head, file, advance), 1 << 16)
 
 
-def lines(file: IO[bytes]) -> Iterator[bytes]:
+def lines(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
     """The lines as UTF-8, from any Unicode encoding, compressed or not."""
-    head, stream = _peek(file)
+    head, stream = _peek(file, advance)
     if head.startswith(b"\x1f\x8b"):
-        head, stream = _peek(gzip.GzipFile(fileobj=stream))
+        head, stream = _peek(gzip.GzipFile(fileobj=stream), lambda count: None)
     encoding = json.detect_encoding(head)
     read: Callable[[int], bytes] = stream.readline
     if not encoding.startswith("utf-8"):
@@ -87,7 +89,7 @@ def documents(source: Iterable[bytes], first_line: int = 1) -> Iterator[Item]:
             held.append(line)
             if (size := size + len(line)) > MAX_BYTES:
                 raise RolecallError(f"the document on line {start} is larger than the limit of {MAX_BYTES >> 20} MB")
-        elif opens and (run := _as_run(line)):
+        elif opens and (run := as_run(line)):
             begun = True
             yield number, run
         elif not line.isspace() and line and (begun or _STARTS_JSON.match(line) or b'":' in line):
@@ -110,7 +112,7 @@ def _too_much(raw: bytes) -> str | None:
     return None
 
 
-def _as_run(raw: bytes) -> Run | None:
+def as_run(raw: bytes) -> Run | None:
     """The fast way, for what is plainly our own format. All else, and every error, goes the slow way."""
     if b'"events"' not in raw or _too_much(raw):
         return None
@@ -125,7 +127,7 @@ def _parse(held: list[bytes], start: int) -> Iterator[Item]:
     if cause := _too_much(raw):
         yield start, Damage(cause)
         return
-    if len(held) > 1 and (run := _as_run(raw)):
+    if len(held) > 1 and (run := as_run(raw)):
         yield start, run
         return
     line, position, counted = start, 0, 0
@@ -146,7 +148,7 @@ def _parse(held: list[bytes], start: int) -> Iterator[Item]:
         yield line, Damage("holds a number with too many digits")
     # A line that was cut off after a comma has taken the next one with it.
     for number, each in itertools.islice(enumerate(held, start), line - start + 1, None):
-        if each.lstrip().startswith(b"{") and (run := _as_run(each)):
+        if each.lstrip().startswith(b"{") and (run := as_run(each)):
             yield number, run
 
 

@@ -15,7 +15,7 @@ from rolecall.report._text import one_line, plural, visible
 from rolecall.run import Message, ModelCall, Run
 from rolecall.verdict import Finding, Verdict
 
-COLOURS = {"pass": "green", "fail": "red", "error": "magenta", "waiting": "yellow"}
+_COLOURS = {"pass": "green", "fail": "red", "error": "magenta", "waiting": "yellow"}
 NO_OUTPUTS = "No explicit output contract is configured."
 _LONG = 60  # a transcript with more rows shows only its ends and what surrounds a finding
 
@@ -24,9 +24,12 @@ def width() -> int:
     return max(shutil.get_terminal_size().columns, 60) if sys.stdout.isatty() else 120
 
 
+def badge(status: str) -> str:
+    return style(status.upper(), fg=_COLOURS[status], bold=True)
+
+
 def heading(verdict: Verdict, name: str) -> str:
-    status = style(verdict.status.upper(), fg=COLOURS[verdict.status], bold=True)
-    return f"{status} {one_line(name)}  {style(one_line(verdict.source or ''), dim=True)}"
+    return f"{badge(verdict.status)} {one_line(name)}  {style(one_line(verdict.source or ''), dim=True)}"
 
 
 def report(run: Run | None, verdict: Verdict, contract: Contract) -> str:

@@ -1,0 +1,66 @@
+"""Chat histories in OpenAI's style, with names, as AG2 and many apps save them."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rolecall._names import fold
+from rolecall._values import as_text, parse_arguments
+from rolecall.readers._build import numbered, text_of
+from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent
+
+Dump = Mapping[str, Any]
+
+_KEYS = ("chat_history", "history", "messages", "chat_messages", "conversation")
+
+
+def is_message(value: Any) -> bool:
+    if not isinstance(value, dict) or not ({"content", "tool_calls", "function_call"} & value.keys()):
+        return False
+    return isinstance(value.get("role"), str) or isinstance(value.get("name"), str)
+
+
+def history_in(value: Any) -> list[Dump] | None:
+    lists = (value.get(key) for key in _KEYS) if isinstance(value, dict) else ()
+    return next((each for each in lists if isinstance(each, list) and any(map(is_message, each))), None)
+
+
+def run(history: Sequence[Dump]) -> Run:
+    speakers = {fold(str(entry.get("name") or entry.get("role"))) for entry in history} | {"user"}
+    events: list[_AnyEvent] = []
+    asked: dict[Any, ToolCall | None] = {}  # None for a handoff, whose result says nothing
+    for entry in history:
+        role = entry.get("role")
+        if role in ("system", "developer"):
+            continue
+        if role in ("tool", "function") or entry.get("tool_responses"):
+            for each in entry.get("tool_responses") or [entry]:
+                key = each.get("tool_call_id") or each.get("name")
+                if call := asked.pop(
+                    key, ToolCall(tool=each.get("name") or "unknown", call_id=each.get("tool_call_id"))
+                ):
+                    events.append(_result(call, each))
+            continue
+        sender = entry.get("name") or entry["role"]
+        calls = entry.get("tool_calls") or (
+            [{"function": entry["function_call"]}] if entry.get("function_call") else []
+        )
+        for each in calls:
+            tool = each["function"]["name"]
+            target = tool.removeprefix("transfer_to_")
+            call = ToolCall(role=sender, tool=tool, call_id=each.get("id"))
+            call.arguments = parse_arguments(each["function"].get("arguments"))
+            # A tool that moves money may have such a name too. A handoff names a speaker, or has no arguments.
+            hands_off = target != tool and (fold(target) in speakers or not call.arguments)
+            asked[each.get("id") or tool] = None if hands_off else call
+            said = text_of(entry.get("content")) or f"Transferred to {target}."
+            events.append(Message(sender=sender, recipient=target, content=said, handoff=True) if hands_off else call)
+        if not calls:  # text beside a call is a thought
+            events.append(Message(sender=sender, recipient="team", content=text_of(entry["content"])))
+    return numbered(events, framework="chat", lacks=["model_call", "approval", "step"])
+
+
+def _result(call: ToolCall, entry: Dump) -> ToolResult:
+    content = text_of(entry.get("content"))
+    failed = as_text(content).lstrip().lower().startswith(("error", '{"error'))
+    status: Any = None if content is None else "error" if failed else "ok"
+    return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)
