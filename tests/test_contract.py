@@ -207,7 +207,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("messages: {p: {schema: {$ref: 'http://127.0.0.1:9/s'}}}", "nothing is fetched"),
         ("budget: {turns: -1}", "turns: "),
         ("name: a\n---\nname: b", ":2: a second YAML document"),
-        ("name: " + "[" * 9999, "nested deeper"),
+        ("name: " + "[" * 150 + "]" * 150, "nested deeper"),
         (BOMB, "aliases expanded"),
     ],
     ids=lambda value: value[:30],

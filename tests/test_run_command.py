@@ -48,6 +48,7 @@ def test_an_interrupted_run_is_kept(shell, sent):
     [
         (WHOLE + "raise KeyError('late')", ["app.py:5", "late"]),
         (WHOLE + "import threading; threading.Thread(target=lambda: 1 / 0).start()", ["ZeroDivisionError"]),
+        ("import os\npid = os.fork()\n" + WHOLE + "os.wait() if pid else os._exit(0)", ["child process"]),
         ("print('hello')", ["ran no team"]),
         ("def broken(:", ["app.py:1", "SyntaxError"]),
         (
@@ -72,6 +73,7 @@ def test_missing_files_are_named(shell):
     shell.write("app.py", WHOLE)
     shell("run", "app.py").refused("contract.yaml")
     shell("run", "app.py", "--script", "gone.yaml").refused("gone.yaml")
+    shell("run", "app.py", "--out", "app.py").refused("overwritten")
     shell("run", "app.py", "--out", "app.py/out.json").refused("app.py/out.json")
 
 

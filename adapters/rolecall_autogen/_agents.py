@@ -15,7 +15,7 @@ from rolecall.capture._patches import Patches
 from rolecall.capture._scope import Scope, Team, current
 from rolecall.contract._cast import Cast
 from rolecall.readers import _autogen
-from rolecall.run import Step, Stop
+from rolecall.run import Message, Step, Stop
 from rolecall_autogen import _private
 
 _patches: list[Patches] = []
@@ -93,12 +93,14 @@ class _Turn:
         self.team = enter(outer, agent)
         record_task(self.team, messages if self.team.own else ())
         self.asker = outer.notes.get("asker")  # the agent that uses this one as a tool
+        people = outer.notes.get("people", ())
         handoffs = _private.handoff_tools(agent)
+        handoffs = {"user": tool for target, tool in handoffs.items() if target in people} | handoffs
         role = "user" if isinstance(agent, UserProxyAgent) else agent.name
         speaker = _Speaker(role, peers=list(handoffs), handoffs=handoffs)
         node = agent.name if outer.notes.get("graph") else None  # nodes may run side by side
-        self.within: set[str] = set()  # the ids of the messages that ended turns inside this one
-        self.around: set[str] = outer.notes.get("said", set())
+        self.within: set[tuple[str, str]] = set()  # the messages of this turn and those inside it: id, text
+        self.around: set[tuple[str, str]] = outer.notes.get("said", set())
         self.scope = self.team.scope.but(speaker, node, speaking=agent.name, asker=None, graph=False, said=self.within)
         if node:
             self.scope.record(Step(name=agent.name))
@@ -108,18 +110,31 @@ class _Turn:
         """False within the same turn: a method that calls `super()`, or a wrapper around its namesake."""
         return bool(scope.notes.get("speaking") != agent.name or len(scope.drafts) < len(scope.sessions))
 
-    def finish(self, response: Response) -> None:
-        scope, message = self.scope, response.chat_message
-        if isinstance(self.agent, AssistantAgent):
-            usage = message.models_usage
-            scope.count_model_call(*((usage.prompt_tokens, usage.completion_tokens) if usage else ()))
+    def say(self, message: Any) -> Message:
+        scope, key = self.scope, (message.id, message.to_text())
         event = _autogen.message(dump(message), scope.role, self.asker)
         if event.recipient in scope.notes.get("people", ()):
             event.recipient = "user"
-        if message.id not in self.within:  # or else it only passes on what an agent inside it said
+        if key not in self.within:  # or else it only passes on, unchanged, what an agent inside it said
             scope.record(event)
             scope.notes["authors"][message.id] = scope.role
-        self.around.add(message.id)
+        self.within.add(key)
+        self.around.add(key)
+        return event
+
+    def passing(self, item: Any) -> None:
+        """An agent of the app's own may put more messages into the chat than the one that ends its turn."""
+        if isinstance(item, BaseChatMessage) and item.source != "user" and item.id not in self.scope.notes["authors"]:
+            self.say(item)
+
+    def finish(self, response: Response) -> None:
+        scope, message = self.scope, response.chat_message
+        for item in response.inner_messages or ():
+            self.passing(item)
+        if isinstance(self.agent, AssistantAgent):
+            usage = message.models_usage
+            scope.count_model_call(*((usage.prompt_tokens, usage.completion_tokens) if usage else ()))
+        event = self.say(message)
         waits = event.handoff and event.recipient == "user"
         self.team.finish(Stop(reason="needs_human" if waits else "completed", by=scope.role))
 
@@ -151,4 +166,6 @@ async def _on_messages_stream(
             async for item in stream:
                 if isinstance(item, Response):  # callers stop reading here, so nothing can wait for the end
                     turn.finish(item)
+                else:
+                    turn.passing(item)
                 yield item

@@ -8,22 +8,24 @@ from typing import Any
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.base import AndTerminationCondition, OrTerminationCondition
 from autogen_agentchat.conditions import HandoffTermination, TextMentionTermination
-from autogen_agentchat.teams import BaseGroupChat
+from autogen_agentchat.teams import BaseGroupChat, GraphFlow
 from autogen_agentchat.teams._group_chat._base_group_chat_manager import BaseGroupChatManager as Manager
 from autogen_agentchat.teams._group_chat._magentic_one._magentic_one_orchestrator import (
     MagenticOneOrchestrator as Orchestrator,
 )
+from autogen_agentchat.teams._group_chat._selector_group_chat import SelectorGroupChatManager as Selector
 from autogen_agentchat.teams._group_chat._sequential_routed_agent import SequentialRoutedAgent as Member
 from autogen_agentchat.tools._task_runner_tool import TaskRunnerTool as AgentAsTool
 from autogen_core.tools import StaticWorkbench
 
-__all__ = ["AgentAsTool", "Manager", "Member", "Orchestrator"]
+__all__ = ["AgentAsTool", "Manager", "Member", "Orchestrator", "Selector"]
 
 EXECUTE_TOOL = AssistantAgent, "_execute_tool_call"
 SIGNAL_STOP = Manager, "_signal_termination"
 
 _ATTRIBUTES: dict[type, tuple[str, ...]] = {
     BaseGroupChat: ("_team_id", "_participants", "_termination_condition"),
+    GraphFlow: ("_graph",),
     AssistantAgent: ("_handoffs",),
     OrTerminationCondition: ("_conditions",),
     AndTerminationCondition: ("_conditions",),
@@ -47,6 +49,10 @@ def team_id(team: Any) -> str:
 
 def participants(team: Any) -> list[Any]:
     return list(team._participants)
+
+
+def edges(team: Any, node: str) -> list[Any]:
+    return list(team._graph.nodes[node].edges) if node in team._graph.nodes else []
 
 
 def handoff_tools(agent: Any) -> dict[str, str]:

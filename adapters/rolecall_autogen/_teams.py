@@ -22,10 +22,10 @@ from rolecall_autogen import _agents, _private
 
 # An app's own termination condition says why only in words. A limit must not pass for a completion.
 _OWN_CONDITIONS: dict[str, _Reason] = {
-    r"time[ d_-]*out|deadline": "timeout",
-    r"budget|token|cost": "budget",
-    r"\bmax|limit|too many": "max_turns",
-    r"cancel|abort": "cancelled",
+    r"\b(timed? ?out|deadline)\b": "timeout",
+    r"\b(budget|tokens?|cost)\b(?!.*(approved|accepted))": "budget",
+    r"\b(max|maximum|limit|too many)\b": "max_turns",
+    r"\b(cancell?ed|aborted)\b": "cancelled",
 }
 
 
@@ -74,17 +74,30 @@ class _Chat:
             by = None if spent else signal.source
             self.stop = Stop(reason="max_turns" if spent else "completed", by=by, detail=plain(text))
             return
-        words = f"{signal.source} {text}"
+        words = f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', signal.source)} {text}"
+        for member in _private.participants(self.chat):
+            words = words.replace(member.name, "") if len(member.name) > 3 else words
         own = next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
         self.stop = _autogen.stop(text, turn, own or "completed")
         # A condition names a message's source, which is not always its author.
         self.stop.by = next((authors.get(m.id, m.source) for m in self.turn if m.source == self.stop.by), self.stop.by)
+
+    def check_route(self, message: Any) -> None:
+        """A node that had a choice of edges and fit none ends the graph as if it were complete."""
+        edges = _private.edges(self.chat, message.source)
+        spoken = set(self.scope.notes["authors"].values())
+        leads_on = any(edge.target not in spoken for edge in edges)  # edges that only loop back end it rightly
+        if len(edges) > 1 and leads_on and not any(edge.check_condition(message) for edge in edges):
+            self.scope.record(Step(name=message.source, fault="unrouted"))
 
     def finish(self, result: TaskResult) -> None:
         stop = self.stop or _autogen.stop(result.stop_reason, [])
         if self.team.nested:
             self.team.scope.record(Step(name=self.chat.name, branch=stop.reason))
         self.team.finish(stop)
+        if stop.reason == "needs_human" and self.turn:  # the app may go on with another team, from saved state
+            for session in self.scope.sessions:
+                session.alias(self.chat, self.turn[-1].id)
 
 
 _running: dict[str, _Chat] = {}
@@ -94,7 +107,9 @@ def install(patches: Patches) -> None:
     patches.wrap(BaseGroupChat, "run_stream", _run_stream)
     patches.wrap(BaseGroupChat, "reset", _reset)
     patches.wrap(_private.Member, "on_message_impl", _on_message)
-    patches.wrap(_private.Manager, "update_message_thread", _update_thread)
+    for manager in (_private.Manager, _private.Selector):  # the selector's does not call its parent's
+        patches.wrap(manager, "update_message_thread", _update_thread)
+    patches.wrap(BaseGroupChat, "load_state", _load_state)
     patches.wrap(*_private.SIGNAL_STOP, _signal_stop)
 
 
@@ -123,6 +138,13 @@ async def _reset(original: Callable[..., Any], team: Any) -> None:
     await original(team)
 
 
+async def _load_state(original: Callable[..., Any], team: Any, state: Any) -> None:
+    await original(team, state)
+    threads = [each["message_thread"] for each in state["agent_states"].values() if each.get("message_thread")]
+    for session in scope.sessions if (scope := current()) and threads else ():
+        session.alias(threads[0][-1].get("id"), team)
+
+
 async def _on_message(original: Callable[..., Any], member: Any, *args: Any, **kwargs: Any) -> Any:
     """A runtime of the app's own was started before the run, so its tasks do not inherit the scope."""
     chat = _running.get(member.id.key)
@@ -136,6 +158,8 @@ async def _update_thread(original: Callable[..., Any], manager: Any, messages: S
     if chat := _running.get(manager.id.key):
         chat.turn = list(messages)
         authors = chat.scope.notes["authors"]
+        if isinstance(chat.chat, GraphFlow):
+            chat.check_route(messages[-1])
         if isinstance(manager, _private.Orchestrator) and messages[-1].id not in authors:
             # MagenticOne's manager speaks in the chat, and is no agent.
             chat.orchestrator = authors[messages[-1].id] = messages[-1].source

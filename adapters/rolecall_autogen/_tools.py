@@ -1,15 +1,18 @@
 """Tool calls. One is refused with an error result, since raising or cancelling inside a tool hangs the team."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from autogen_agentchat.agents import CodeExecutorAgent
 from autogen_core.code_executor import CodeResult
 from autogen_core.models import FunctionExecutionResult
+from autogen_core.tools import BaseTool
 
-from rolecall.capture._patches import Patches
-from rolecall.capture._scope import current
+from rolecall._errors import RolecallError
+from rolecall._values import as_text
+from rolecall.capture._patches import Outcome, Patches
+from rolecall.capture._scope import Scope, current
 from rolecall.capture._tools import ToolUse
 from rolecall.run import Message
 from rolecall_autogen import _private
@@ -17,17 +20,22 @@ from rolecall_autogen import _private
 
 def install(patches: Patches) -> None:
     patches.wrap(*_private.EXECUTE_TOOL, _execute_tool)
+    patches.around(BaseTool, "run_json", _run_tool)
     patches.wrap(CodeExecutorAgent, "execute_code_block", _execute_code)
 
 
 async def _execute_tool(
     original: Callable[..., Any], tool_call: Any, workbench: Any, handoff_tools: Any, **more: Any
 ) -> Any:
-    async def execute() -> Any:
+    scope, name = current(), tool_call.name
+    if scope is None:
         return await original(tool_call, workbench, handoff_tools, **more)
 
-    scope, name = current(), tool_call.name
-    if scope is None or any(tool.name == name for tool in handoff_tools):
+    async def execute() -> Any:
+        with _inside(scope, name).entered():
+            return await original(tool_call, workbench, handoff_tools, **more)
+
+    if any(tool.name == name for tool in handoff_tools):
         return await execute()
     owners = [bench for bench in workbench if any(tool["name"] == name for tool in await bench.list_tools())]
     if not owners and name.startswith("transfer_to_"):
@@ -41,10 +49,29 @@ async def _execute_tool(
     if use.status:
         failed = use.status != "ok"
         return tool_call, FunctionExecutionResult(content=use.content, name=name, call_id=tool_call.id, is_error=failed)
-    with use.scope.but(under=name, asker=scope.role, speaking=None).entered():
-        _, result = await execute()
+    _, result = await execute()
     use.finish("error" if result.is_error else "ok", result.content)
     return tool_call, result
+
+
+def _inside(scope: Scope, tool: str) -> Scope:
+    return scope.but(under=tool, asker=scope.role, speaking=None)
+
+
+def _run_tool(scope: Scope, outcome: Outcome, tool: Any, args: Any, *more: Any, **named: Any) -> Iterator[None]:
+    """An agent of the app's own may run its tools itself."""
+    if not scope.notes.get("speaking"):
+        yield
+        return
+    executes, is_agent = _accepts(tool, as_text(args)), isinstance(tool, _private.AgentAsTool)
+    use = ToolUse(scope, tool.name, args, named.get("call_id"), executes=executes, is_agent=is_agent)
+    if use.status == "ok":
+        outcome.value = use.content
+    elif use.status:
+        raise RolecallError(use.content)
+    with use.running(), _inside(scope, tool.name).entered():
+        yield
+    use.finish("ok", outcome.value if use.status else tool.return_value_as_string(outcome.value))
 
 
 def _accepts(tool: Any, arguments: str) -> bool:

@@ -28,6 +28,11 @@ class Work:
     attempts: int = 0
     fault: str | None = None
 
+    def attempt(self, scope: Scope) -> None:
+        self.attempts, self.fault = self.attempts + 1, None
+        if self.attempts > 1:  # only the attempt that the guardrail lets through is the task's message
+            scope.record(Step(name="guardrail", branch="retry"))
+
 
 @dataclass
 class _Worker(Caller):
@@ -60,6 +65,8 @@ def install(patches: Patches) -> None:
     patches.around(LiteAgent, "kickoff", _kickoff)
     patches.around(*_private.DELEGATE, _delegate)
     patches.wrap(*_private.READ_LINE, _read_line)
+    for owner, name in _private.KICKOFF_ATTEMPTS:
+        patches.around(owner, name, _kickoff_attempt)
     for module, name in _private.FORCE_ANSWER:
         patches.around(module, name, _force_answer)
 
@@ -89,9 +96,7 @@ def _execute_task(
     if is_backstage(outer) or (own and outer.notes.get("working") is work):  # it calls itself again after an error
         yield
     elif own:
-        work.attempts, work.fault = work.attempts + 1, None
-        if work.attempts > 1:  # only the attempt that the guardrail lets through is the task's message
-            outer.record(Step(name="guardrail", branch="retry"))
+        work.attempt(outer)
         yield from _turn(outer, agent, work)
     else:
         yield from _alone(outer, outcome, agent, Work(task), _crewai.brief(task.description, context))
@@ -124,6 +129,12 @@ def _kickoff(
         return
     text = messages if isinstance(messages, str) else "\n\n".join(as_text(each.get("content")) for each in messages)
     yield from _alone(outer, outcome, agent, Work(None), as_text(text), response_format)
+
+
+def _kickoff_attempt(outer: Scope, outcome: Outcome, *args: Any, **kwargs: Any) -> Iterator[None]:
+    if not is_backstage(outer) and (work := outer.notes.get("working")):
+        work.attempt(outer)
+    yield
 
 
 def _kickoff_unless_async(outer: Scope, outcome: Outcome, *args: Any, **kwargs: Any) -> Iterator[None]:

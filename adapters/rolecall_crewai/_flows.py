@@ -7,6 +7,7 @@ from typing import Any
 
 from crewai.flow.async_feedback import HumanFeedbackPending
 
+from rolecall._errors import RolecallError
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
 from rolecall.capture._patches import Outcome, Patches
@@ -69,7 +70,10 @@ def _kickoff(outer: Scope, outcome: Outcome, flow: Any, *args: Any, **kwargs: An
         scope.raise_if_halted()
         if result is not None:
             team.record_if_outermost(result_message(result))
-        team.finish(_crewai.flow_stop(state), state)
+        stop = _crewai.flow_stop(state)
+        if team.nested and stop.reason != "completed":
+            scope.record(Step(name=type(flow).__name__, branch=stop.reason))
+        team.finish(stop, state)
 
 
 def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Iterator[None]:
@@ -81,7 +85,14 @@ def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: 
     with outer.but(under=name, method=name).entered() as scope:
         if not routes:
             scope.record(Step(name=name))
-        yield
+        try:
+            yield
+        except Exception as error:  # CrewAI swallows it if the method is one of several that race
+            if not isinstance(error, HumanFeedbackPending | RolecallError):
+                scope.record(Step(name=name, fault="failed"))
+            raise
+        if routes and outcome.value[0] is None:
+            scope.sessions[-1].warn(f"the router {name} returned None, so nothing followed it")
         if routes:  # its route is known only now
             scope.record(step(flow, name, outcome.value[0]))
 

@@ -6,10 +6,11 @@ let the tool run if they fail, and neither reaches a thread that the app starts.
 
 from typing import Any
 
-from crewai import Task, lite_agent
+from crewai import Agent, Task, lite_agent
 from crewai.agents import agent_executor, step_executor
 from crewai.agents.agent_executor import AgentExecutor
 from crewai.agents.cache.cache_handler import CacheHandler
+from crewai.agents.planner_observer import PlannerObserver
 from crewai.core.providers import human_input
 from crewai.flow.runtime import Flow, _condition_satisfied, _iter_condition_events
 from crewai.llms.base_llm import BaseLLM
@@ -19,12 +20,19 @@ from crewai.tasks.llm_guardrail import LLMGuardrail
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.utilities.agent_utils import extract_tool_call_info
 from crewai.utilities.planning_handler import CrewPlanner
+from crewai.utilities.reasoning_handler import AgentReasoning
 from crewai.utilities.string_utils import sanitize_tool_name
 
 __all__ = ["CacheHandler", "Flow", "extract_tool_call_info", "sanitize_tool_name"]
 
 OWN_FLOWS = AgentExecutor, EncodingFlow, RecallFlow
-OWN_AGENTS = [(LLMGuardrail, "_validate_output"), (CrewPlanner, "_handle_crew_planning")]
+OWN_AGENTS = [
+    (LLMGuardrail, "_validate_output"),
+    (CrewPlanner, "_handle_crew_planning"),
+    (AgentReasoning, "handle_agent_reasoning"),
+    (PlannerObserver, "observe"),
+]
+KICKOFF_ATTEMPTS = [(Agent, "_execute_and_build_output"), (Agent, "_execute_and_build_output_async")]
 
 RUN_METHOD = Flow, "_execute_method"
 SETTLE_FEEDBACK = Flow, "_finalize_human_feedback"

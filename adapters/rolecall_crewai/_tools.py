@@ -111,8 +111,14 @@ def _watch(functions: dict[str, Any]) -> None:
 
 
 def _call(name: str, function: Callable[..., Any], /, **arguments: Any) -> Any:
-    schema = getattr(getattr(function, "__self__", None), "args_schema", None)
-    return _execute(name, arguments, lambda: function(**arguments), _accepts(schema, arguments))
+    tool = getattr(function, "__self__", None)
+    before = getattr(tool, "current_usage_count", None)
+    result = _execute(
+        name, arguments, lambda: function(**arguments), _accepts(getattr(tool, "args_schema", None), arguments)
+    )
+    if tool is not None and before is not None and tool.current_usage_count == before and isinstance(result, str):
+        tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
+    return result
 
 
 def _invoke(original: Callable[..., Any], tool: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -151,12 +157,8 @@ def _execute(tool: str, arguments: Any, run: Callable[[], Any], executes: bool) 
     attempt.seen = True
     if use.status:  # a failure is not cached, not retried, and never becomes the answer
         return use.content if use.status == "ok" else ToolFailure(message=use.content)
-    try:
-        with use.scope.but(under=tool, attempt=None).entered():
-            result = run()
-    except Exception as error:
-        use.finish("error", str(error))
-        raise
+    with use.running(), scope.but(under=tool, attempt=None).entered():
+        result = run()
     failed = isinstance(result, ToolFailure)
     use.finish("error" if failed else "ok", result.as_agent_message() if failed else result)
     return result

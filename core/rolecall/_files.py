@@ -26,9 +26,11 @@ def read_text(path: StrPath, limit: int) -> str:
         raise RolecallError(f"{path}:{line}: not {error.encoding.upper()} text; save the file as UTF-8") from None
 
 
-def check_writable(path: StrPath) -> None:
+def check_writable(path: StrPath, inputs: Iterable[StrPath | None] = ()) -> None:
     """Fails before the work is done, not after it."""
     target = Path(path)
+    if target.is_file() and any(each and os.path.isfile(each) and target.samefile(each) for each in inputs):
+        raise RolecallError(f"{path}: is one of this command's inputs, and would be overwritten")
     folder = next(parent for parent in target.absolute().parents if parent.exists())
     if target.is_dir() or not folder.is_dir() or not os.access(target if target.exists() else folder, os.W_OK):
         raise RolecallError(f"{path}: cannot write there")

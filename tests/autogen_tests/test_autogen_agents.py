@@ -14,6 +14,7 @@ from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import BaseGroupChat, RoundRobinGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core import CancellationToken
+from autogen_core.tools import FunctionTool
 from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
 from autogen_ext.models.replay import ReplayChatCompletionClient
 from autogen_support import agent, play, search
@@ -165,4 +166,40 @@ async def test_an_inner_capture_uses_the_outer_script_and_both_see_its_events():
     assert [senders(run) for run in outer.runs] == [["user", "a"], ["user", "b"]] and senders(inner.run) == [
         "user",
         "b",
+    ]
+
+
+class Own(BaseChatAgent):
+    produced_message_types = (TextMessage,)
+
+    def __init__(self, respond):
+        super().__init__("own", "")
+        self.respond = respond
+
+    async def on_messages(self, messages, cancellation_token):
+        return await self.respond(messages, cancellation_token)
+
+    async def on_reset(self, cancellation_token):
+        pass
+
+
+async def test_an_agent_that_runs_its_own_tools_is_seen_and_they_can_be_canned():
+    async def respond(messages, token):
+        found = await FunctionTool(search, "Search.").run_json({"q": "boom"}, token)
+        return Response(chat_message=TextMessage(source="own", content=found))
+
+    run = await play(lambda: Own(respond), {}, tools={"search": "canned"})
+    assert results(run) == [("own", "search", "ok")] and said(run)[-1] == ("own", "canned")
+
+
+async def test_an_edit_of_an_inner_agents_reply_and_an_extra_message_are_recorded():
+    async def respond(messages, token):
+        reply = (await agent("inner").on_messages(messages, token)).chat_message
+        reply.content = "edited"
+        return Response(chat_message=reply, inner_messages=[TextMessage(source="own", content="aside")])
+
+    assert said(await play(lambda: Own(respond), {"inner": ["fine"]}))[1:] == [
+        ("inner", "fine"),
+        ("own", "aside"),
+        ("own", "edited"),
     ]

@@ -233,3 +233,41 @@ async def test_a_result_in_memory_reads_as_the_capture_saw_it():
         recorder.run.stop,
     )
     assert codes({"budget": {"tokens": 10**6}}, read) == {"unproven"}
+
+
+async def test_a_selector_team_names_who_ended_it():
+    stop = until.TextMentionTermination("DONE")
+    run = await play(
+        lambda: SelectorGroupChat([agent("a"), agent("b")], model(), termination_condition=stop),
+        {"system": ["b"], "b": ["DONE"]},
+    )
+    assert run.stop.by == "b"
+
+
+async def test_a_node_whose_answer_fits_none_of_its_edges_does_not_pass():
+    def build():
+        a, b, c = (agent(name) for name in "abc")
+        graph = DiGraphBuilder().add_node(a).add_node(b).add_node(c)
+        return GraphFlow([a, b, c], graph=graph.add_edge(a, b, condition="YES").add_edge(a, c, condition="NO").build())
+
+    assert faults(await play(build, {"a": ["maybe"]})) == ["unrouted"]
+
+
+async def test_a_person_in_a_swarm_may_end_it():
+    def build():
+        return Swarm(
+            [agent("a", handoffs=["pat"]), UserProxyAgent("pat")],
+            termination_condition=until.TextMentionTermination("BYE"),
+        )
+
+    run = await play(build, {"a": [{"handoff": "user"}], "user": ["BYE"]})
+    assert senders(run) == ["user", "a", "user"] and check({}, run).passed
+
+
+async def test_a_waiting_run_goes_on_in_a_team_that_loads_its_state():
+    with rolecall.capture(script={"replies": {"desk": [{"handoff": "customer"}, "DONE"]}}) as recorder:
+        first, second = swarm(), swarm()
+        await first.run(task="Refund me.")
+        await second.load_state(await first.save_state())
+        await second.run(task=HandoffMessage(source="customer", target="desk", content="A1"))
+    assert recorder.run.stop.reason == "completed"

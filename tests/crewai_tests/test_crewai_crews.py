@@ -305,3 +305,22 @@ def test_on_openais_own_host_crewai_counts_tokens_first(monkeypatch, caplog):
     with rolecall.capture(script={"replies": {"a": [search("x"), "Done."]}}) as recorder:
         solo(worker=agent("A", tools=[searcher([])])).kickoff()
     assert len(events(recorder.run, "model_call")) == 2 and recorder.warnings == [] and "approximate" not in caplog.text
+
+
+def test_a_canned_tool_keeps_its_usage_limit():
+    limited = searcher([])
+    limited.max_usage_count = 1
+    run = play(
+        lambda: solo(worker=agent("A", tools=[limited])).kickoff(),
+        {"a": [search("x"), search("y"), "Done."]},
+        tools={"search": "ok"},
+    )
+    assert [status for _, _, status in results(run)] == ["ok", "error"]
+
+
+def test_a_lone_agents_guardrail_retry_is_a_step():
+    run = play(
+        lambda: agent("A", guardrail=lambda output: (output.raw != "no", output.raw)).kickoff("Go."),
+        {"a": ["no", "Yes."]},
+    )
+    assert [step.name for step in events(run, "step")] == ["guardrail"] and said(run)[1:] == [("A", "Yes.")]

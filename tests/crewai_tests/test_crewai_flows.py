@@ -3,7 +3,7 @@ import contextlib
 
 import pytest
 from crewai import LLM
-from crewai.flow import Flow, HumanFeedbackPending, human_feedback, listen, router, start
+from crewai.flow import Flow, HumanFeedbackPending, human_feedback, listen, or_, router, start
 from crewai_support import agent, play, solo
 
 import rolecall
@@ -153,3 +153,24 @@ def test_a_flow_that_crashed_half_way_does_not_read_as_completed():
     with rolecall.capture(script={"default": "good"}) as recorder, pytest.raises(ValueError):
         flow.kickoff()
     assert (recorder.run.stop.reason, rolecall.read(flow).stop.reason) == ("error", "unknown")
+
+
+def test_a_racing_method_whose_error_crewai_swallows_does_not_pass():
+    class Race(Flow):
+        @start()
+        def begin(self):
+            return "go"
+
+        @listen(begin)
+        def check(self):
+            raise ValueError("no")
+
+        @listen(begin)
+        async def other(self):
+            await asyncio.sleep(0.1)
+
+        @listen(or_(check, other))
+        def ship(self):
+            return "Shipped."
+
+    assert codes({}, play(lambda: Race().kickoff(), {})) == {"incomplete"}

@@ -40,7 +40,8 @@ class Session:
     def draft(self, framework: str | None, key: Hashable = None) -> Draft:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
         with self._lock:
-            if draft := self._waiting.pop(key, None):
+            draft = self._waiting.pop(key, None)
+            if draft and draft.run.stop.reason == "needs_human":
                 draft.resume()
             elif self.whole and self.drafts:
                 draft = self.drafts[0]
@@ -71,6 +72,10 @@ class Session:
                 draft.add(event)
             else:
                 self.stray.append(event)
+
+    def alias(self, key: Hashable, other: Hashable) -> None:
+        if draft := self._waiting.get(key):
+            self._waiting[other] = draft
 
     def forget(self, key: Hashable) -> None:
         self._waiting.pop(key, None)

@@ -1,6 +1,8 @@
 """One tool call, from the decision whether it executes to its result."""
 
 import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from rolecall._errors import RolecallError
@@ -50,6 +52,15 @@ class ToolUse:
                 scope.fail(error)
             return "denied", f"The run was stopped: {error}"
         return None if canned is None else ("ok" if canned[0] else "error", canned[1])
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Around a tool that fails by raising."""
+        try:
+            yield
+        except Exception as error:
+            self.finish("error", str(error))
+            raise
 
     def finish(self, status: _Status, content: Any) -> None:
         if self.status is None:

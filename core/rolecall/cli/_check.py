@@ -28,7 +28,7 @@ def check(paths: tuple[str, ...], contract: str, junit: str | None, as_json: boo
     if junit:
         from rolecall.report._junit import JUnit
 
-        check_writable(junit)
+        check_writable(junit, [contract, *paths])
         files.append(JUnit(junit, loaded.name))
     summary, progress = Summary(), Progress("Checking", lambda: size_of(paths))
     shown: tuple[Run, Verdict] | None = None  # the first that fails, or else the first

@@ -44,7 +44,7 @@ def run(
     contract, script = contract or beside(folders, "contract"), script or beside(folders, "script")
     loaded = Contract.load(contract) if contract else None
     if out:
-        check_writable(out)
+        check_writable(out, [app, contract, script])
     job = Job(
         app,
         is_module=bool(module),

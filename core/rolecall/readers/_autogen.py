@@ -174,4 +174,4 @@ class _Reader:
 
 def _time(dump: Dump) -> Any:
     at = dump.get("created_at")
-    return datetime.fromisoformat(at) if isinstance(at, str) else at
+    return None if at is None else datetime.fromisoformat(at)

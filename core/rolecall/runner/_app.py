@@ -14,6 +14,7 @@ from contextlib import ExitStack
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 import rolecall
 from rolecall._errors import Blocked, RolecallError, describe
@@ -63,7 +64,10 @@ def _start(job: Job) -> None:
     sys.argv = [job.app, *job.arguments]
     if not job.is_module:
         sys.path.insert(0, str(Path(job.app).resolve().parent))
-        runpy.run_path(os.path.abspath(job.app), run_name="__main__")
+        # Not `runpy.run_path`, which takes `__main__` away again before the app's threads and exit hooks are done.
+        main = sys.modules["__main__"] = ModuleType("__main__")
+        main.__file__ = os.path.abspath(job.app)
+        exec(compile(Path(job.app).read_bytes(), main.__file__, "exec", dont_inherit=True), vars(main))
         return
     sys.path.insert(0, os.getcwd())
     sys.path.append(os.path.abspath("src"))  # where `crewai create` puts a project
@@ -129,4 +133,6 @@ def _short(path: str) -> str:
 def _why_no_team() -> str:
     if "autogen" in sys.modules and "autogen_agentchat" not in sys.modules:
         return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
+    if "autogen_core" in sys.modules and "autogen_agentchat" not in sys.modules:
+        return "; Rolecall records AutoGen's AgentChat, not agents that are written on autogen_core alone"
     return "; if it only defines one, name the function that starts it: -m MODULE:FUNCTION"

@@ -6,6 +6,7 @@ However that process ends (a hang, a signal, `os._exit`), the Run so far is safe
 import contextlib
 import gc
 import io
+import mmap
 import os
 import pickle
 import signal
@@ -146,11 +147,16 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
             while data and os.getpid() == pid:  # not from a fork that the app made
                 data = data[os.write(descriptor, data) :]
 
+    strayed = mmap.mmap(-1, 1)  # shared with any process that the app forks
+
     def changed(run: Run, event: _AnyEvent | None) -> None:
+        strayed[0] |= os.getpid() != pid
         send((run.id, event) if event else run.model_copy(update={"events": []}))
 
     try:
         result = play(job, changed)
+        if strayed[0]:
+            result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
         _flush_files()
     except BaseException as error:
         result = Result(error=f"Rolecall itself failed: {describe(error)}")

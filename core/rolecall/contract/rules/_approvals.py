@@ -23,7 +23,7 @@ class Approvals(Monitor):
         self.tools = tools
 
     def start(self, run: Run) -> None:
-        self.granted: dict[_Key, int] = {}
+        self.granted: dict[_Key, list[str | None]] = {}  # by whom
         self.hidden = "approval" in run.lacks
 
     def covers(self, tool: str) -> bool:
@@ -38,7 +38,8 @@ class Approvals(Monitor):
             for role in (seen.role, None)
             if tool or call_id
         ]
-        return next((key for key in keys if self.granted.get(key)), None)
+        # Nobody approves their own call.
+        return next((key for key in keys if any(by != seen.role or not by for by in self.granted.get(key, ()))), None)
 
     def judge(self, seen: Seen) -> Finding | None:
         if not self.covers(seen.event.tool) or self._grant(seen):
@@ -51,15 +52,16 @@ class Approvals(Monitor):
         event = seen.event
         if seen.kind == "tool_call":
             if self.covers(event.tool) and (used := self._grant(seen)):
-                self.granted[used] -= 1
+                givers = self.granted[used]
+                givers.pop(next(n for n in reversed(range(len(givers))) if givers[n] != seen.role or not givers[n]))
             return
         key = (event.tool and fold(event.tool), seen.role, event.call_id)
         if event.decision == "rejected":
             self.granted.pop(key, None)
-        elif event.decision == "approved" and self._is_person(event.by, seen.role):
-            self.granted[key] = 1 if event.call_id else self.granted.get(key, 0) + 1
+        elif event.decision == "approved" and self._is_person(event.by):
+            givers = self.granted.setdefault(key, [])
+            if not (event.call_id and givers):  # a second yes to one call is no yes to another
+                givers.append(None if fold(event.by or "user") == "user" else self.cast.resolve(event.by))
 
-    def _is_person(self, by: str | None, caller: str | None) -> bool:
-        if by is None or fold(by) == "user":
-            return True
-        return self.cast.resolve(by) != caller and fold(by) not in BUILT_IN
+    def _is_person(self, by: str | None) -> bool:
+        return by is None or fold(by) == "user" or fold(by) not in BUILT_IN

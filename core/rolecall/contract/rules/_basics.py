@@ -15,6 +15,7 @@ _FAULTS = {
     "max_iter": "ran out of iterations, and the framework forced an answer",
     "truncated": "was cut off by the model's length limit or content filter",
     "unparsed": "could not be parsed into the structure that the app asked for",
+    "failed": "raised an error, and the framework went on",
     "unrouted": "led to nobody, or took a route that nobody chose",
 }
 
@@ -122,6 +123,7 @@ class Complete(Monitor):
         for noun, waits in (("task", self.dispatches), ("handoff", self.handoffs)):
             for recipient, waiting in waits.items():
                 if recipient != "user" or run.stop.reason == "completed":
-                    for seen in waiting:
+                    # A person who answers a handoff hands back, even with the words that end the run.
+                    for seen in (each for each in waiting if not each.name == run.stop.by == "user"):
                         to = (seen.event.recipient or "team").strip()
                         yield seen, f"{seen.who}'s {noun} to {to} got no reply"
