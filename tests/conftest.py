@@ -43,3 +43,24 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.needs(name)) for name in FRAMEWORKS])
+def framework(request):
+    return request.param
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def store(request, tmp_path):
+    """The address of an empty store."""
+    if request.param == "sqlite":
+        yield str(tmp_path / "store/runs.db")
+        return
+    url = os.environ.get("ROLECALL_TEST_POSTGRES") or pytest.skip("ROLECALL_TEST_POSTGRES names no PostgreSQL server")
+    import psycopg
+
+    name = f"test_{os.urandom(6).hex()}"
+    with psycopg.connect(f"{url}/postgres", autocommit=True) as server:
+        server.execute(f"CREATE DATABASE {name}")
+        yield f"{url}/{name}"
+        server.execute(f"DROP DATABASE {name} WITH (FORCE)")

@@ -135,3 +135,23 @@ def test_each_branch_has_its_form(tmp_path, monkeypatch, request_, file):
             "branch_outputs", lambda: (flow().kickoff({"request": request_}), (tmp_path / file).write_text(""))
         )
         assert "is missing" in emptied[0]
+
+
+@pytest.mark.parametrize(
+    "app", [app for app in APPS if app.values[0].stem != "plain" and app.values[0].parent.name != "branch_outputs"]
+)
+def test_each_native_run_matches_its_deterministic_one(shell, app):
+    contract, plain = app.with_name("contract.yaml"), app.with_name("plain.py")
+    shell("run", plain if plain.exists() else "--reference", "--contract", contract, "--out", "a.json")
+    shell("run", app, "--out", "b.json")
+    done = shell("diff", "a.json", "b.json", "--contract", contract)
+    assert done.code == 0, done.out
+
+
+@crewai
+@pytest.mark.parametrize("changes, switch", [({"risk_reviewer": ["BLOCKER: no rollback."]}, "on"), ({}, "off")])
+def test_the_delivery_flow_falls_back_to_its_checklist(monkeypatch, changes, switch):
+    monkeypatch.setenv("ROLECALL_DELEGATION", switch)
+    flow = example("delivery/crewai_flow.py")["DeliveryFlow"]()
+    assert "unexpected stop reason: rejected" in reasons("delivery", flow.kickoff, **changes)
+    assert list(flow.state.package) == ["Release owner"]

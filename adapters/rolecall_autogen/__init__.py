@@ -10,4 +10,5 @@ _ADAPTER = _Adapter(
     versions=("0.7.5", "0.8"),
     modules=("autogen_agentchat", "autogen_core", "autogen_ext"),
     hooks="rolecall_autogen._hooks",
+    template="rolecall_autogen._template",
 )

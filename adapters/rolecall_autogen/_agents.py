@@ -93,9 +93,10 @@ class _Turn:
         self.team = enter(outer, agent)
         record_task(self.team, messages if self.team.own else ())
         self.asker = outer.notes.get("asker")  # the agent that uses this one as a tool
-        people = outer.notes.get("people", ())
+        people = outer.notes.get("people", set())
         handoffs = _private.handoff_tools(agent)
-        handoffs = {"user": tool for target, tool in handoffs.items() if target in people} | handoffs
+        for target in people & handoffs.keys():
+            handoffs.setdefault("user", handoffs[target])
         role = "user" if isinstance(agent, UserProxyAgent) else agent.name
         speaker = _Speaker(role, peers=list(handoffs), handoffs=handoffs)
         node = agent.name if outer.notes.get("graph") else None  # nodes may run side by side

@@ -21,6 +21,7 @@ from autogen_core.tools import StaticWorkbench
 __all__ = ["AgentAsTool", "Manager", "Member", "Orchestrator", "Selector"]
 
 EXECUTE_TOOL = AssistantAgent, "_execute_tool_call"
+FIND_HANDOFF = AssistantAgent, "_check_and_handle_handoff"
 SIGNAL_STOP = Manager, "_signal_termination"
 
 _ATTRIBUTES: dict[type, tuple[str, ...]] = {

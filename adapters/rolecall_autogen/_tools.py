@@ -13,13 +13,14 @@ from rolecall._errors import RolecallError
 from rolecall._values import as_text
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
-from rolecall.capture._tools import ToolUse
+from rolecall.capture._tools import ToolUse, refuse_handoff
 from rolecall.run import Message
 from rolecall_autogen import _private
 
 
 def install(patches: Patches) -> None:
     patches.wrap(*_private.EXECUTE_TOOL, _execute_tool)
+    patches.wrap(*_private.FIND_HANDOFF, _find_handoff)
     patches.around(BaseTool, "run_json", _run_tool)
     patches.wrap(CodeExecutorAgent, "execute_code_block", _execute_code)
 
@@ -31,31 +32,45 @@ async def _execute_tool(
     if scope is None:
         return await original(tool_call, workbench, handoff_tools, **more)
 
-    async def execute() -> Any:
-        with _inside(scope, name).entered():
+    async def execute(inside: Scope) -> Any:
+        with inside.entered():
             return await original(tool_call, workbench, handoff_tools, **more)
 
+    def answer(content: str, failed: bool) -> Any:
+        return tool_call, FunctionExecutionResult(content=content, name=name, call_id=tool_call.id, is_error=failed)
+
     if any(tool.name == name for tool in handoff_tools):
-        return await execute()
+        targets = [target for target, tool in getattr(scope.caller, "handoffs", {}).items() if tool == name]
+        if targets and (why := refuse_handoff(scope, name, "user" if "user" in targets else targets[0], tool_call.id)):
+            return answer(why, True)
+        return await execute(scope.but(speaking=None))
     owners = [bench for bench in workbench if any(tool["name"] == name for tool in await bench.list_tools())]
     if not owners and name.startswith("transfer_to_"):
         target = name.removeprefix("transfer_to_")
-        scope.record(Message(sender=scope.role, recipient=target, content="", handoff=True, fault="unrouted"))
-        return await execute()
+        if not (why := refuse_handoff(scope, name, target, tool_call.id)):
+            scope.record(Message(sender=scope.role, recipient=target, content="", handoff=True, fault="unrouted"))
+        return answer(why, True) if why else await execute(scope)
     tool = _private.static_tool(owners[0], name) if owners else None
     is_agent = isinstance(tool, _private.AgentAsTool)
     executes = bool(owners) and _accepts(tool, tool_call.arguments)
-    use = ToolUse(scope, name, tool_call.arguments, tool_call.id, executes=executes, is_agent=is_agent)
+    use = await ToolUse(scope, name, tool_call.arguments, tool_call.id, executes=executes, is_agent=is_agent).astart()
     if use.status:
-        failed = use.status != "ok"
-        return tool_call, FunctionExecutionResult(content=use.content, name=name, call_id=tool_call.id, is_error=failed)
-    _, result = await execute()
+        return answer(use.content, use.status != "ok")
+    _, result = await execute(use.inside(asker=scope.role, speaking=None))
     use.finish("error" if result.is_error else "ok", result.content)
     return tool_call, result
 
 
-def _inside(scope: Scope, tool: str) -> Scope:
-    return scope.but(under=tool, asker=scope.role, speaking=None)
+def _find_handoff(original: Callable[..., Any], model_result: Any, executed_calls_and_results: Any, **more: Any) -> Any:
+    """AutoGen hands off even if the handoff's call failed, so a refused one is taken out of what the model asked."""
+    if current():
+        kept = [
+            call
+            for call, result in executed_calls_and_results
+            if not (result.is_error and call.name in more["handoffs"])
+        ]
+        model_result = model_result.model_copy(update={"content": kept})
+    return original(model_result, executed_calls_and_results, **more)
 
 
 def _run_tool(scope: Scope, outcome: Outcome, tool: Any, args: Any, *more: Any, **named: Any) -> Iterator[None]:
@@ -64,12 +79,12 @@ def _run_tool(scope: Scope, outcome: Outcome, tool: Any, args: Any, *more: Any, 
         yield
         return
     executes, is_agent = _accepts(tool, as_text(args)), isinstance(tool, _private.AgentAsTool)
-    use = ToolUse(scope, tool.name, args, named.get("call_id"), executes=executes, is_agent=is_agent)
+    use = ToolUse(scope, tool.name, args, named.get("call_id"), executes=executes, is_agent=is_agent).start()
     if use.status == "ok":
         outcome.value = use.content
     elif use.status:
         raise RolecallError(use.content)
-    with use.running(), _inside(scope, tool.name).entered():
+    with use.running(), use.inside(asker=scope.role, speaking=None).entered():
         yield
     use.finish("ok", outcome.value if use.status else tool.return_value_as_string(outcome.value))
 
@@ -90,7 +105,7 @@ async def _execute_code(original: Callable[..., Any], agent: Any, code_blocks: A
     scope = current()
     if scope is None:
         return await original(agent, code_blocks, *args, **kwargs)
-    use = ToolUse(scope, "execute_code", {"code": "\n".join(block.code for block in code_blocks)})
+    use = await ToolUse(scope, "execute_code", {"code": "\n".join(block.code for block in code_blocks)}).astart()
     if use.status:
         return CodeResult(exit_code=int(use.status != "ok"), output=use.content)
     result = await original(agent, code_blocks, *args, **kwargs)

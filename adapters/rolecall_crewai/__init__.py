@@ -10,10 +10,12 @@ _ADAPTER = _Adapter(
     versions=("1.15.44", "1.16"),
     modules=("crewai",),
     hooks="rolecall_crewai._hooks",
+    template="rolecall_crewai._template",
     quiet={
         "CREWAI_DISABLE_TELEMETRY": "true",
         "CREWAI_DISABLE_VERSION_CHECK": "true",
         "CREWAI_TRACING_ENABLED": "false",
+        "ANONYMIZED_TELEMETRY": "false",  # Chroma's
         "CREWAI_TESTING": "true",  # no first-run prompt
     },
 )

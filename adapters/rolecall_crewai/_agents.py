@@ -13,6 +13,7 @@ from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Call, Caller, Reply, Request
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
+from rolecall.capture._tools import refuse_handoff
 from rolecall.contract._cast import Cast
 from rolecall.readers import _crewai
 from rolecall.run import Step, Stop
@@ -65,6 +66,8 @@ def install(patches: Patches) -> None:
     patches.around(LiteAgent, "kickoff", _kickoff)
     patches.around(*_private.DELEGATE, _delegate)
     patches.wrap(*_private.READ_LINE, _read_line)
+    for executor, name in _private.REVIEWS:
+        patches.around(executor, name, _review)
     for owner, name in _private.KICKOFF_ATTEMPTS:
         patches.around(owner, name, _kickoff_attempt)
     for module, name in _private.FORCE_ANSWER:
@@ -155,8 +158,17 @@ def _delegate(
     coworker = next((each.role for each in tool.agents if tool.sanitize_agent_name(each.role) == wanted), None)
     message = _crewai.handoff(outer.role, {"task": task, "context": context, "coworker": coworker or agent_name})
     message.fault = None if coworker else "unrouted"
-    outer.record(message)
+    if why := refuse_handoff(outer, _private.sanitize_tool_name(tool.name), message.recipient or ""):
+        outcome.value = why
+    else:
+        outer.record(message)
     with outer.but(asker=outer.role).entered():
+        yield
+
+
+def _review(outer: Scope, outcome: Outcome, *args: Any) -> Iterator[None]:
+    """`human_input=True`."""
+    with outer.but(reviews=True).entered():
         yield
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from crewai import Agent, Crew
 from crewai.utilities.converter import Converter
 
+from rolecall._values import plain
 from rolecall.backends._exchange import Caller
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope
@@ -60,9 +61,11 @@ def _run_task(outer: Scope, outcome: Outcome, task: Any, agent: Any, context: An
             scope.raise_if_halted()
             reply = _crewai.answer(_agents.dump(outcome.value) | {"agent": role}, coordinator)
             reply.fault = work.fault or reply.fault
+            reply.type = plain(getattr(task, "message_type", None))
             scope.record(reply)
             if task.output_file:
                 scope.record(_crewai.file_output(role, task.output_file))
+            scope.raise_if_halted()
         team.finish(Stop(reason="completed"))
 
 

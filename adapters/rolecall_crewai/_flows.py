@@ -8,13 +8,19 @@ from typing import Any
 from crewai.flow.async_feedback import HumanFeedbackPending
 
 from rolecall._errors import RolecallError
+from rolecall._names import fold
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, Team
 from rolecall.readers import _crewai
-from rolecall.run import Message, Step, Stop
+from rolecall.run import Approval, Message, Step, Stop
 from rolecall_crewai import _private
+
+_DECISIONS: dict[str, Any] = {
+    **dict.fromkeys(("approve", "approved", "accept", "accepted", "yes"), "approved"),
+    **dict.fromkeys(("reject", "rejected", "deny", "denied", "no"), "rejected"),
+}
 
 
 def install(patches: Patches) -> None:
@@ -65,6 +71,7 @@ def _kickoff(outer: Scope, outcome: Outcome, flow: Any, *args: Any, **kwargs: An
             yield
         result, state = outcome.value, plain(flow.state)
         if isinstance(result, HumanFeedbackPending):
+            scope.record(Approval(decision="pending", role="flow"))
             team.finish(Stop(reason="needs_human", detail=plain(result.context.message)), state)
             return
         scope.raise_if_halted()
@@ -82,7 +89,7 @@ def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: 
         return
     outer.raise_if_halted()  # even if an earlier method swallowed the error
     routes = _private.is_router(flow, name)
-    with outer.but(under=name, method=name).entered() as scope:
+    with outer.but(under=name, method=name, heard=[]).entered() as scope:
         if not routes:
             scope.record(Step(name=name))
         try:
@@ -98,9 +105,16 @@ def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: 
 
 
 def _settle_feedback(outer: Scope, outcome: Outcome, flow: Any, **given: Any) -> Iterator[None]:
+    said = plain(given["raw_feedback"])
+    if said not in map(
+        str.strip, outer.notes.get("heard", [])[-1:]
+    ):  # a provider of the app's own, or a resumed Flow, calls no `input`
+        outer.record(Message(sender="user", recipient="flow", content=said))
     with outer.but(Caller("system")).entered():  # a model sorts the feedback into an outcome
         yield
     name, route = given["method_name"], outcome.value.outcome
+    if said.strip() and (decision := _DECISIONS.get(fold(route or ""))):
+        outer.record(Approval(decision=decision, role="flow", by="user"))
     if given["emit"] and not given["raw_feedback"].strip() and not given["default_outcome"]:
         outer.record(Step(name=name, branch=route, fault="unrouted"))  # silence picked the first outcome
     elif outer.notes.get("method") != name:  # resumed, so `_run_method` does not see it

@@ -11,12 +11,12 @@ from rolecall.capture._patches import Patches
 from rolecall.readers import _crewai
 from rolecall.readers._build import numbered
 from rolecall.run import Run, Stop, _AnyEvent
-from rolecall_crewai import _agents, _crews, _flows, _private, _tools
+from rolecall_crewai import _agents, _crews, _flows, _memory, _private, _tools
 
 
 def install(patches: Patches) -> None:
     _private.check()
-    for part in (_flows, _crews, _agents, _tools):
+    for part in (_flows, _crews, _agents, _tools, _memory):
         part.install(patches)
 
 

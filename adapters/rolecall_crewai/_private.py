@@ -14,16 +14,18 @@ from crewai.agents.planner_observer import PlannerObserver
 from crewai.core.providers import human_input
 from crewai.flow.runtime import Flow, _condition_satisfied, _iter_condition_events
 from crewai.llms.base_llm import BaseLLM
+from crewai.memory import encoding_flow, recall_flow, unified_memory
 from crewai.memory.encoding_flow import EncodingFlow
 from crewai.memory.recall_flow import RecallFlow
 from crewai.tasks.llm_guardrail import LLMGuardrail
 from crewai.tools.agent_tools.base_agent_tools import BaseAgentTool
 from crewai.utilities.agent_utils import extract_tool_call_info
+from crewai.utilities.agent_utils import format_native_tool_output_for_agent as tool_output
 from crewai.utilities.planning_handler import CrewPlanner
 from crewai.utilities.reasoning_handler import AgentReasoning
 from crewai.utilities.string_utils import sanitize_tool_name
 
-__all__ = ["CacheHandler", "Flow", "extract_tool_call_info", "sanitize_tool_name"]
+__all__ = ["CacheHandler", "Flow", "extract_tool_call_info", "sanitize_tool_name", "tool_output"]
 
 OWN_FLOWS = AgentExecutor, EncodingFlow, RecallFlow
 OWN_AGENTS = [
@@ -34,11 +36,20 @@ OWN_AGENTS = [
 ]
 KICKOFF_ATTEMPTS = [(Agent, "_execute_and_build_output"), (Agent, "_execute_and_build_output_async")]
 
+MEMORY_CALLS = [
+    (Agent, "_get_knowledge_search_query"),
+    (unified_memory, "extract_memories_from_content"),
+    (recall_flow, "analyze_query"),
+    (encoding_flow, "analyze_for_save"),
+    (encoding_flow, "analyze_for_consolidation"),
+]
+
 RUN_METHOD = Flow, "_execute_method"
 SETTLE_FEEDBACK = Flow, "_finalize_human_feedback"
 RUN_TASK = Task, "_execute_core"
 RUN_TASK_ASYNC = Task, "_aexecute_core"
 DELEGATE = BaseAgentTool, "_execute"
+REVIEWS = [(AgentExecutor, "_handle_human_feedback"), (AgentExecutor, "_ahandle_human_feedback")]
 READ_LINE = human_input, "_async_readline"
 FORCE_ANSWER = [(module, "handle_max_iterations_exceeded") for module in (agent_executor, lite_agent)]
 NATIVE_CALL = AgentExecutor, "_execute_single_native_tool_call"

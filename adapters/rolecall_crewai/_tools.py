@@ -9,14 +9,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from crewai.tools import BaseTool
 from crewai.tools.structured_tool import CrewStructuredTool
 from crewai.tools.tool_failure import ToolFailure
 
+from rolecall._errors import RolecallError
 from rolecall._names import fold
 from rolecall._values import parse_arguments
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
-from rolecall.capture._tools import ToolUse
+from rolecall.capture._tools import ToolUse, refuse_handoff
 from rolecall.readers import _crewai
 from rolecall_crewai import _private
 
@@ -57,11 +59,14 @@ def _record_unseen(scope: Scope, attempt: _Attempt, content: str) -> None:
     if fold(attempt.tool) in _crewai.DELEGATION:
         message = _crewai.handoff(scope.role, parse_arguments(attempt.arguments))
         message.fault = "unrouted"
-        scope.record(message)
+        if not refuse_handoff(scope, attempt.tool, message.recipient or ""):
+            scope.record(message)
     else:
-        refused = content if content.startswith(_BLOCKED) else None
-        use = ToolUse(scope, attempt.tool, attempt.arguments, attempt.call_id, executes=False, refused=refused)
-        use.finish("error", content)
+        use = ToolUse(scope, attempt.tool, attempt.arguments, attempt.call_id, executes=False)
+        if content.startswith(_BLOCKED):
+            use.refuse(content)
+        else:
+            use.start().finish("error", content)
 
 
 def _native_attempt(call: Any) -> _Attempt:
@@ -112,10 +117,10 @@ def _watch(functions: dict[str, Any]) -> None:
 
 def _call(name: str, function: Callable[..., Any], /, **arguments: Any) -> Any:
     tool = getattr(function, "__self__", None)
+    validates = getattr(function, "__module__", "") == BaseTool.__module__
+    accepted = not validates or _accepts(getattr(tool, "args_schema", None), arguments)
     before = getattr(tool, "current_usage_count", None)
-    result = _execute(
-        name, arguments, lambda: function(**arguments), _accepts(getattr(tool, "args_schema", None), arguments)
-    )
+    result = _execute(name, arguments, lambda: function(**arguments), accepted, tool)
     if tool is not None and before is not None and tool.current_usage_count == before and isinstance(result, str):
         tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
     return result
@@ -124,7 +129,7 @@ def _call(name: str, function: Callable[..., Any], /, **arguments: Any) -> Any:
 def _invoke(original: Callable[..., Any], tool: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
     name = _private.sanitize_tool_name(tool.name)  # ReAct takes a near miss for the tool, so this is the true name
     accepted = _accepts(tool.args_schema, parse_arguments(input))
-    return _execute(name, input, lambda: original(tool, input, *args, **kwargs), accepted)
+    return _execute(name, input, lambda: original(tool, input, *args, **kwargs), accepted, tool)
 
 
 def _read_cache(original: Callable[..., Any], cache: Any, tool: str, input: str) -> Any:
@@ -145,20 +150,22 @@ def _accepts(schema: Any, arguments: Any) -> bool:
     return True
 
 
-def _execute(tool: str, arguments: Any, run: Callable[[], Any], executes: bool) -> Any:
+def _execute(name: str, arguments: Any, run: Callable[[], Any], executes: bool, tool: Any = None) -> Any:
     scope = current()
     attempt = scope.notes.get("attempt") if scope else None
     if scope is None or attempt is None:  # the app's own code is calling the tool
         return run()
-    if fold(tool) in _crewai.DELEGATION:
+    if fold(name) in _crewai.DELEGATION:
         attempt.seen = executes
         return run()
-    use = ToolUse(scope, tool, arguments, None if attempt.seen else attempt.call_id, executes=executes)
+    use = ToolUse(scope, name, arguments, None if attempt.seen else attempt.call_id, executes=executes).start()
     attempt.seen = True
+    if use.raises:  # as it did before the run was resumed
+        raise RolecallError(use.content)
     if use.status:  # a failure is not cached, not retried, and never becomes the answer
         return use.content if use.status == "ok" else ToolFailure(message=use.content)
-    with use.running(), scope.but(under=tool, attempt=None).entered():
+    with use.running(), use.inside(attempt=None).entered():
         result = run()
-    failed = isinstance(result, ToolFailure)
-    use.finish("error" if failed else "ok", result.as_agent_message() if failed else result)
+    # In the words that the model gets, since a resumed run must send it the same.
+    use.finish("error" if isinstance(result, ToolFailure) else "ok", _private.tool_output(tool, result))
     return result

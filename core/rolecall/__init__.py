@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rolecall._errors import Blocked, RolecallError
+    from rolecall.analysis._diff import diff
     from rolecall.capture._capture import capture
+    from rolecall.capture._gate import Gate
     from rolecall.capture._read import read
     from rolecall.contract._contract import Contract
     from rolecall.contract.rules._custom import rule
@@ -18,6 +20,7 @@ __all__ = [
     "Approval",
     "Blocked",
     "Contract",
+    "Gate",
     "Message",
     "ModelCall",
     "Output",
@@ -29,6 +32,7 @@ __all__ = [
     "ToolResult",
     "Verdict",
     "capture",
+    "diff",
     "read",
     "rule",
 ]
@@ -37,9 +41,11 @@ __all__ = [
 _HOMES = {
     "Blocked": "_errors",
     "Contract": "contract._contract",
+    "Gate": "capture._gate",
     "RolecallError": "_errors",
     "Verdict": "verdict",
     "capture": "capture._capture",
+    "diff": "analysis._diff",
     "read": "capture._read",
     "rule": "contract.rules._custom",
 }

@@ -1,4 +1,4 @@
-"""The two exceptions that Rolecall raises."""
+"""The exceptions that Rolecall raises."""
 
 from __future__ import annotations
 
@@ -19,6 +19,10 @@ class Blocked(RolecallError):
     def __init__(self, message: str, verdict: Verdict | None = None) -> None:
         super().__init__(message)
         self.verdict = verdict
+
+
+class Waiting(Blocked):
+    """The guard holds a call for a person."""
 
 
 def describe(error: BaseException) -> str:

@@ -31,10 +31,16 @@ class Number(float):
 
     text: str
 
+    @classmethod
+    def spelt(cls, text: str) -> "Number":
+        number = cls(text)
+        number.text = text
+        return number
+
 
 def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
     """The one document in the text, and the line on which each key and item starts."""
-    builder = _Builder(source, yaml.parse(text, Loader=_LOADER))
+    builder = _Builder(source, yaml.parse(text, Loader=_LOADER), max(MAX_NODES, len(text) // 8))
     try:
         return builder.document(), builder.lines
     except yaml.MarkedYAMLError as error:
@@ -48,7 +54,8 @@ def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
 
 
 class _Builder:
-    def __init__(self, source: str, events: Iterator[Any]) -> None:
+    def __init__(self, source: str, events: Iterator[Any], most_nodes: int) -> None:
+        self.most_nodes = most_nodes
         self.source = source
         self.events = events
         self.lines: dict[Place, int] = {}
@@ -97,8 +104,10 @@ class _Builder:
         self.deepest = max(self.deepest, depth)
         if depth > MAX_DEPTH:
             raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if self.nodes > MAX_NODES:
-            raise self.error(event, f"holds more than the limit of {MAX_NODES:,} values, with its aliases expanded")
+        if self.nodes > self.most_nodes:
+            raise self.error(
+                event, f"holds more than the limit of {self.most_nodes:,} values, with its aliases expanded"
+            )
 
     def children(self) -> Iterator[Any]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
@@ -134,8 +143,24 @@ def _scalar(text: str) -> Any:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
         return int(text)
-    if _FLOAT.fullmatch(text):
-        number = Number(text)
-        number.text = text
-        return number
-    return text
+    return Number.spelt(text) if _FLOAT.fullmatch(text) else text
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, value: str) -> yaml.Node:
+        style = "|" if "\n" in value else None if isinstance(_scalar(value), str) else "'"
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", value, style='"' if re.search("[\x85\u2028\u2029]", value) else style
+        )
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(Number, _Dumper.represent_float)
+
+
+def dump(data: Any, flow: bool | None = False) -> str:
+    """YAML that `load` reads back, with text of many lines as a block, so that it reads well in a diff."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30, default_flow_style=flow)

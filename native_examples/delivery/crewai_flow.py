@@ -1,8 +1,12 @@
 """The delivery team in CrewAI. The Flow is the manager: it hands out the work, and it alone accepts it."""
 
+from pathlib import Path
+
 from crewai import Agent, Crew, Task
 from crewai.flow.flow import Flow, listen, router, start
 from pydantic import BaseModel
+
+import rolecall
 
 JOBS = {
     "Planner": "Write a short plan with an owner and a rollback.",
@@ -23,14 +27,22 @@ def ask_crew(request: str) -> dict[str, str]:
     return {output.agent: output.raw for output in Crew(agents=agents, tasks=tasks).kickoff().tasks_output}
 
 
+def checklist(request: str) -> dict[str, str]:
+    """The single-owner path: for a crew that fails its gate, and for ROLECALL_DELEGATION=off."""
+    return {"Release owner": f"{request} Write the plan, list its risks, name its tests, and sign it off."}
+
+
+GATE = rolecall.Gate(Path(__file__).with_name("crew_gate.yaml"), fallback=checklist)
+
+
 class DeliveryFlow(Flow[Delivery]):
     @start()
     def delegate(self) -> None:
-        self.state.package = ask_crew(self.state.request)
+        outcome = GATE.run(ask_crew, self.state.request)
+        self.state.package, self.state.accepted = outcome.value, not outcome.fell_back
 
     @router(delegate)
     def decide(self) -> str:
-        self.state.accepted = "BLOCKER" not in self.state.package["Risk reviewer"]
         return "clear" if self.state.accepted else "blocked"
 
     @listen("clear")
@@ -39,7 +51,7 @@ class DeliveryFlow(Flow[Delivery]):
 
     @listen("blocked")
     def send_back(self) -> str:
-        return "Sent back: the risk review has a blocker."
+        return "Escalated to the release owner, with a checklist."
 
 
 if __name__ == "__main__":

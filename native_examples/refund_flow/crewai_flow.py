@@ -1,8 +1,12 @@
 """The refund flow in CrewAI. The Flow, not the crew, owns state and acceptance."""
 
+from pathlib import Path
+
 from crewai import Agent, Crew, Task
 from crewai.flow.flow import Flow, listen, router, start
 from pydantic import BaseModel
+
+import rolecall
 
 
 class FlowState(BaseModel):
@@ -24,17 +28,24 @@ def ask_crew(goal: str) -> dict[str, str]:
     return {output.name: output.raw for output in result.tasks_output}
 
 
+def checklist(goal: str) -> dict[str, str]:
+    """The single-owner path: for a crew that fails its gate, and for ROLECALL_DELEGATION=off."""
+    return {"checklist": f"{goal}: quote the refund window, offer a review, promise no payment."}
+
+
+GATE = rolecall.Gate(Path(__file__).with_name("crew_gate.yaml"), fallback=checklist)
+
+
 class RefundFlow(Flow[FlowState]):
     @start()
     def delegate(self) -> None:
         self.state.trace += ["flow:start", "flow:crew_kickoff"]
-        self.state.crew_outputs = ask_crew(self.state.goal)
+        outcome = GATE.run(ask_crew, self.state.goal)
+        self.state.crew_outputs, self.state.accepted = outcome.value, not outcome.fell_back
 
     @router(delegate)
     def evaluate(self) -> str:
         self.state.trace.append("flow:evaluate")
-        outputs = self.state.crew_outputs
-        self.state.accepted = "refund window" in outputs["evidence"] and "do not promise payment" in outputs["draft"]
         return "accepted" if self.state.accepted else "rejected"
 
     @listen("accepted")

@@ -13,6 +13,7 @@ from autogen_agentchat.teams import (
     SelectorGroupChat,
     Swarm,
 )
+from autogen_agentchat.tools import AgentTool
 from autogen_core import CancellationToken, SingleThreadedAgentRuntime
 from autogen_support import agent, model, play, search
 
@@ -271,3 +272,23 @@ async def test_a_waiting_run_goes_on_in_a_team_that_loads_its_state():
         await second.load_state(await first.save_state())
         await second.run(task=HandoffMessage(source="customer", target="desk", content="A1"))
     assert recorder.run.stop.reason == "completed"
+
+
+async def test_the_guard_refuses_a_handoff_and_a_tool_inside_an_agent_that_is_a_tool():
+    contract = {
+        "roles": {"desk": {"hands_off_to": [], "tools": ["helper"]}, "helper": {}, "billing": {"optional": True}}
+    }
+    replies = {
+        "desk": [{"handoff": "billing"}, {"call": {"helper": {"task": "t"}}}, "DONE"],
+        "helper": [{"call": {"search": {"q": "x"}}}],
+    }
+    with rolecall.capture(script={"replies": replies}, contract=contract, guard=True) as recorder:
+        desk = agent("desk", handoffs=["billing"], tools=[AgentTool(agent("helper", tools=[search]))])
+        await Swarm([desk, agent("billing")], termination_condition=until.TextMentionTermination("DONE")).run(
+            task="Go."
+        )
+    assert [status for _, _, status in results(recorder.run)] == [
+        "denied",
+        "denied",
+        "ok",
+    ] and "billing" not in senders(recorder.run)

@@ -255,7 +255,8 @@ def test_a_task_executed_alone():
 @pytest.mark.parametrize("start", [lambda crew: crew.kickoff(), lambda crew: asyncio.run(crew.akickoff())])
 def test_a_persons_feedback_is_the_users_message(start):
     run = play(lambda: start(solo(human_input=True)), {"writer": ["Draft.", "Shorter."], "user": ["Cut it.", ""]})
-    assert said(run)[1:] == [("user", "Cut it."), ("user", ""), ("Writer", "Shorter.")]
+    assert said(run)[1:] == [("user", "Cut it."), ("Writer", "Shorter.")]
+    assert [each.decision for each in events(run, "approval")] == ["rejected", "approved"]
 
 
 def test_a_crew_output_in_memory_proves_no_tool_rule():
@@ -324,3 +325,25 @@ def test_a_lone_agents_guardrail_retry_is_a_step():
         {"a": ["no", "Yes."]},
     )
     assert [step.name for step in events(run, "step")] == ["guardrail"] and said(run)[1:] == [("A", "Yes.")]
+
+
+def test_the_guard_reaches_a_manager_its_coworker_and_the_apps_own_thread():
+    ran, contract = [], {"roles": {"crew_manager": {"hands_off_to": ["refund_clerk"]}, "refund_clerk": {}}}
+    replies = {
+        "crew_manager": [search("m"), {"handoff": "legal"}, {"handoff": "refund clerk"}, "Done."],
+        "refund_clerk": [search("c"), "No."],
+    }
+    with rolecall.capture(script={"replies": replies}, contract=contract, guard=True) as recorder:
+        thread = threading.Thread(target=managed(ran).kickoff)
+        thread.start()
+        thread.join()
+    assert ran == [] and [status for _, _, status in results(recorder.run)] == ["denied"] * 3
+
+
+@both_ways
+def test_a_refusal_does_not_become_the_answer(react):
+    ran = []
+    final = searcher(ran)
+    final.result_as_answer = True
+    with rolecall.capture(script={"replies": {"a": [search("x"), "Mine."]}}, contract={"roles": {"a": {}}}, guard=True):
+        assert solo(worker=agent("A", react, tools=[final])).kickoff().raw == "Mine." and ran == []

@@ -38,6 +38,7 @@ class Caller:
     stand_ins: tuple[str, ...] = ()  # whose scripted replies it gets, in order, if not the role's alone
     takes_default: bool = True
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
+    stock: str | None = None  # the answer to a chore, unless the script has a `when` for it
     answered: int = 0
 
     def peer(self, name: str, cast: Cast) -> str:
@@ -99,7 +100,9 @@ def _texts(value: Any) -> list[str]:
     if isinstance(value, list):
         return [text for item in value for text in _texts(item)]
     if isinstance(value, dict):
-        return _texts([value.get(key) for key in ("content", "text", "output", "tool_calls", "function", "arguments")])
+        return _texts(
+            [value.get(key) for key in ("content", "text", "output", "tool_calls", "function", "arguments", "input")]
+        )
     return [value] if isinstance(value, str) else []
 
 

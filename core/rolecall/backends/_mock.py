@@ -5,22 +5,33 @@ transports (aiohttp's, in LiteLLM) and would compete with the user's own routes,
 pass on. openai 3 uses httpx2, which respx does not know, so each package gets a mocker.
 """
 
+import asyncio
 import json
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import cache
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any
 
 from respx.mocks import Mocker
 
 from rolecall.backends._exchange import Response
 
 
-class Exchange(Protocol):
+class Exchange:
     """One model request. If it has no answer, it goes to the provider, and `observe` gets what came back."""
 
-    def answer(self) -> Response | None: ...
-    def observe(self, status: int, body: bytes) -> None: ...
+    buffers = False  # whether the app may see nothing of a live answer before `observe` has
+
+    def waits(self) -> Iterator[float]:
+        """Pauses to sleep for before it is answered."""
+        yield from ()
+
+    def answer(self) -> Response | None:
+        raise NotImplementedError
+
+    def observe(self, status: int, body: bytes) -> None:
+        pass
 
 
 # (method, path, JSON body or None, headers) -> the exchange, or None for traffic that is none of ours
@@ -76,15 +87,29 @@ def mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
 
         def handle_request(self, request: Any) -> Any:
             exchange = find(request)
-            if exchange and (answer := exchange.answer()):
+            if exchange is None:
+                return self.real.handle_request(request)
+            for pause in exchange.waits():
+                time.sleep(pause)
+            if answer := exchange.answer():
                 return deliver(answer, request)
-            return tapped(self.real.handle_request(request), exchange)
+            response = self.real.handle_request(request)
+            if exchange.buffers:
+                response.read()
+            return tapped(response, exchange)
 
         async def handle_async_request(self, request: Any) -> Any:
             exchange = find(request)
-            if exchange and (answer := exchange.answer()):
+            if exchange is None:
+                return await self.real.handle_async_request(request)
+            for pause in exchange.waits():
+                await asyncio.sleep(pause)
+            if answer := exchange.answer():
                 return deliver(answer, request)
-            return tapped(await self.real.handle_async_request(request), exchange)
+            response = await self.real.handle_async_request(request)
+            if exchange.buffers:
+                await response.aread()
+            return tapped(response, exchange)
 
     def find(request: Any) -> Exchange | None:
         try:
@@ -100,12 +125,15 @@ def mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
             raise httpx.RemoteProtocolError("scripted disconnect", request=request)
         return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.body))
 
-    def tapped(response: Any, exchange: Exchange | None) -> Any:
-        if exchange and response.is_closed:  # another mock's, already read
-            exchange.observe(response.status_code, response.content)
-        elif exchange:
+    def tapped(response: Any, exchange: Exchange) -> Any:
+        if not response.is_closed:
             response.stream = Tap(response, exchange)
-        return response
+            return response
+        exchange.observe(response.status_code, response.content)
+        headers = [
+            pair for pair in response.headers.multi_items() if pair[0] not in ("content-encoding", "content-length")
+        ]
+        return httpx.Response(response.status_code, headers=headers, stream=httpx.ByteStream(response.content))
 
     class ModelMocker(Mocker):
         name = f"rolecall-{package}-{id(httpx)}"

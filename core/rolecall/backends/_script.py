@@ -51,21 +51,32 @@ class Script(Backend):
         self._results: Counter[str] = Counter()
 
     def answer(self, request: Request) -> Response:
+        if not request._format.converses:
+            usage = Usage(estimate_tokens(len(request.text)), 0)
+            return request._format.respond(request, request._format.payload(request, Reply(), usage), usage)
         key = fold(request.role)
         with self._lock:
             replies = self._rest.pop(key, None)
-        reply, *rest = replies or request._caller.adapt(self._reply(request), request, self._cast)
+        reply, *rest = replies or request._caller.adapt(self.reply(request), request, self._cast)
         with self._lock:
             if rest:
                 self._rest[key] = rest
             # Numbered within the role, so that ids do not depend on how concurrent roles interleave.
             first = self._calls[key]
             self._calls[key] += len(reply.calls)
-        calls = [replace(call, id=f"call_{key[:24]}_{first + n}") for n, call in enumerate(reply.calls, 1)]
+        calls = [
+            replace(call, id=f"call_{key.encode().hex()[:24] if not key.isascii() else key[:24]}_{first + n}")
+            for n, call in enumerate(reply.calls, 1)
+        ]
         return _respond(request, replace(reply, calls=tuple(calls)))
 
-    def _reply(self, request: Request) -> Reply:
-        spec = self._ask_function(request) if self._function else self._take_for(request)
+    def reply(self, request: Request) -> Reply:
+        if (stock := request._caller.stock) is not None:
+            with self._lock:
+                spec = self._take("system", lambda: request.text, only_conditional=True)
+            spec = spec or ReplySpec.model_validate({"json": stock})
+        else:
+            spec = self._ask_function(request) if self._function else self._take_for(request)
         text = spec.say if spec.data is None else as_text(spec.data)
         calls = [
             Call(next((name for name in request.tools if fold(name) == fold(tool)), tool), plain(arguments) or {})
@@ -112,8 +123,10 @@ class Script(Backend):
         exact = [name for name in self._left if not is_glob(name) and fold(name) == fold(role)]
         return exact or [name for name in self._left if self._cast.means(name, role)]
 
-    def _take(self, role: str, text: Callable[[], str], approval: bool = False) -> ReplySpec | None:
-        for conditional in (True, False):
+    def _take(
+        self, role: str, text: Callable[[], str], approval: bool = False, only_conditional: bool = False
+    ) -> ReplySpec | None:
+        for conditional in (True,) if only_conditional else (True, False):
             for name in self._names(role):
                 for index, spec in enumerate(self._left[name]):
                     if (spec.when is not None) != conditional or (spec.approval is not None) != approval:
@@ -160,6 +173,11 @@ class Script(Backend):
                 raise RolecallError(f"{self._dry('user')}; the app called input({prompt!r})")
         return as_text(spec.data) if spec.say is None else spec.say
 
+    def approval(self, call: str) -> str | None:
+        with self._lock:
+            spec = self._take("user", lambda: call, approval=True)
+        return spec.approval if spec else None
+
     def warnings(self) -> list[str]:
         unused = {name: sum(id(spec) not in self._repeated for spec in left) for name, left in self._left.items()}
         return [
@@ -184,7 +202,7 @@ class NoBackend(Backend):
 
     def answer(self, request: Request) -> Response:
         raise RolecallError(
-            f"{request.role} called a model, but the capture has no script, and was not given live=True"
+            f"{request.role} called a model, but the capture has no script or replay, and was not given live=True"
         )
 
 

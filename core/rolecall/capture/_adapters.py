@@ -23,6 +23,7 @@ class Adapter:
     versions: tuple[str, str]  # at least, and below
     modules: tuple[str, ...]  # the top-level modules that the extra brings
     hooks: str  # a module with `install(patches)`, and `read(result)` for a result in memory
+    template: str  # a module with `app(blueprint)` and `HANDS_OFF`, for `port`
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
 
     def load(self, framework: ModuleType | None = None) -> Any:

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 
 from rolecall._errors import RolecallError
+from rolecall._files import StrPath
 from rolecall.backends._backend import Backend
 from rolecall.backends._script import NoBackend, Script, ScriptLike
 from rolecall.capture._process import hook
@@ -22,33 +24,63 @@ def capture(
     *,
     contract: ContractLike | None = None,
     script: ScriptLike | None = None,
+    replay: StrPath | None = None,
     live: bool = False,
+    record: StrPath | None = None,
+    mask: str | Sequence[str] = (),
+    guard: bool = False,
     whole: bool = False,
+    store: StrPath | None = None,
     allow_network: bool = False,
     task_id: str | None = None,
     tenant: str | None = None,
     actor: str | None = None,
+    trace_id: str | None = None,
 ) -> AbstractContextManager[Recorder]:
-    """Records the teams that run inside the `with` block, and answers their model calls from `script`.
+    """Records the teams that run inside the `with` block.
 
-    `contract` gives the script its role names and the messages their labels; `contract.check(recorder.run)`
-    judges. With `live`, the app's own provider answers. With `whole`, everything is one Run.
+    Model calls are answered from `script`, from the recording `replay` or, with `live`, by the app's own provider,
+    which `record` writes down. `contract` gives the script its role names and the messages their labels, and with
+    `guard` it is enforced. With `whole`, everything is one Run. With `store`, the Runs are saved, redacted.
     """
     __tracebackhide__ = True
     loaded = None if contract is None else Contract.load(contract)
+    if guard and loaded is None:
+        raise RolecallError("the guard needs a contract")
     outer = current()
     around = outer.sessions[-1] if outer else None
     cast = loaded._cast if loaded else around.cast if around else Cast({})
-    if script is not None and live:
-        raise RolecallError("capture takes a script or live=True, not both")
-    backend: Backend
-    if script is not None:
-        backend = Script(script, cast)
-    elif around and (not live or around.backend.sealed):  # an app that is live in production stays offline in its test
+    patterns = loaded._spec.redact if loaded else ()
+    backend = choose_backend(cast, script, replay, live, record, [mask] if isinstance(mask, str) else mask, patterns)
+    # An app that is live in production stays offline in its test.
+    if around and (isinstance(backend, NoBackend) or (live and (around.backend.sealed or around.backend.strict))):
         backend, allow_network = around.backend, around.allow_network
-    else:
-        backend = Backend() if live else NoBackend()
-    return recording(Session(backend, cast, loaded, whole, allow_network, task_id, tenant, actor))
+    session = Session(backend, cast, loaded, whole, guard, allow_network, task_id, tenant, actor, trace_id)
+    if store:
+        from rolecall.capture._keeper import Keeper
+
+        session.keeper = Keeper(os.fspath(store), patterns)
+    return recording(session)
+
+
+def choose_backend(
+    cast: Cast,
+    script: ScriptLike | None,
+    replay: StrPath | None,
+    live: bool,
+    record: StrPath | None,
+    mask: Sequence[str],
+    patterns: Sequence[str],
+) -> Backend:
+    if (script is not None) + bool(replay) + live > 1:
+        raise RolecallError("give only one of script, replay and live")
+    if record and not live:
+        raise RolecallError("record needs live: a recording is of the real provider")
+    if replay or record:
+        from rolecall.backends._recording import Record, Replay
+
+        return Replay(replay, mask) if replay else Record(record or "", mask, patterns)
+    return Script(script, cast) if script is not None else Backend() if live else NoBackend()
 
 
 @contextmanager
@@ -56,8 +88,11 @@ def recording(session: Session) -> Iterator[Recorder]:
     __tracebackhide__ = True
     outer = current()
     scope = replace(outer, sessions=(*outer.sessions, session)) if outer else Scope((session,))
+    session.lock = scope.lock
     recorder = Recorder(scope)
     with ExitStack() as stack:
+        if session.keeper:
+            stack.callback(session.keeper.store.engine.dispose)
         hook(scope, stack)
         stack.enter_context(scope.entered())
         try:
@@ -68,6 +103,8 @@ def recording(session: Session) -> Iterator[Recorder]:
                 _raise_unreported(session)
             raise
         close(recorder, None)
+        if not (session.errors or session.halted or (outer and outer.backend is session.backend)):
+            session.backend.commit()
         _raise_unreported(session)
 
 
@@ -78,17 +115,21 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
         recorder._open()
     if recorder._team:
         recorder._team.end(cut or Stop())
+    session.closed = True
     for draft in session.drafts:
         if draft.teams:
             draft.stop(cut or Stop(reason="cancelled", detail="the team was still running when the capture ended"))
         elif cut and session.whole:
             draft.stop(cut)
         draft.close()
-    session.closed = True
+        if not cut and (session.whole or draft.run.stop.reason not in ("needs_human", "error")):
+            draft.settle()
+        session.changed(draft, None)
 
 
 def _raise_unreported(session: Session) -> None:
-    """A dry script must not pass because the app, or the framework, swallowed the error."""
+    """A dry script or a finding must not pass because the app, or the framework, swallowed the error."""
     __tracebackhide__ = True
-    if session.errors and session.errors[0] not in session.raised:
-        raise session.errors[0]
+    error = session.errors[0] if session.errors else session.halted and session.halted[1]
+    if error and error not in session.raised:
+        raise error

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-import threading
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from rolecall._errors import RolecallError
+from rolecall._errors import Blocked, RolecallError
 from rolecall._values import clean
+from rolecall.capture._guard import Guard, broken
 from rolecall.run import Message, Output, Run, Stop, _AnyEvent, _Reason
+from rolecall.verdict import Finding
 
 if TYPE_CHECKING:
     from rolecall.capture._session import Session
@@ -17,9 +18,8 @@ if TYPE_CHECKING:
 
 class Draft:
     def __init__(self, session: Session, run: Run) -> None:
-        self.session = session
-        self.run = run
-        self.lock = threading.RLock()
+        self.session, self.run, self.lock = session, run, session.lock
+        self.guard = Guard(session.contract, run) if session.guard and session.contract else None
         self.teams = 0  # how many are writing to it now
         # The latch. Raising inside a framework hangs it or is swallowed, so from here on every model call and
         # tool is refused, and the outermost wrapper raises this.
@@ -28,7 +28,7 @@ class Draft:
         self._turns = 0
         self._files: dict[str, str] = {}
 
-    def add(self, event: _AnyEvent) -> _AnyEvent:
+    def add(self, event: _AnyEvent) -> None:
         """Appends a copy, since an outer and an inner capture number their turns differently."""
         with self.lock:
             fields: dict[str, Any] = {"at": event.at or datetime.now(UTC)}
@@ -42,8 +42,9 @@ class Draft:
                 self._files[event.path] = os.path.abspath(event.path)  # the app may change its folder
             if self._is_real(event):
                 self.run.events.append(event)
-                self.session.changed(self.run, event)
-        return event
+                self.session.changed(self, event)
+                if self.guard and not self.halted and (finding := self.guard.take(event)):
+                    self.block(finding)
 
     def _is_real(self, event: _AnyEvent) -> bool:
         """A document or table of a live run is a file that exists and is not empty."""
@@ -54,6 +55,22 @@ class Draft:
             return True
         self.session.warn(f"the {event.form} {event.path or 'without a path'} is missing or empty, so it is no output")
         return False
+
+    def objections(self, event: _AnyEvent) -> list[Finding]:
+        """Why the guard would not let this happen now. A spent budget stops the Run."""
+        if self.guard is None:
+            return []
+        with self.lock:
+            found = self.guard.objections(event)
+            if fatal := next((each for each in found if each.code in ("budget", "guard")), None):
+                self.block(fatal)
+            return found
+
+    def block(self, finding: Finding) -> None:
+        error = Blocked(finding.message)
+        self.session.halt("budget" if finding.code == "budget" else "blocked", error)
+        assert self.session.contract
+        error.verdict = self.session.contract._verdict(self.run)
 
     def halt(self, reason: _Reason, error: RolecallError) -> None:
         with self.lock:
@@ -67,10 +84,24 @@ class Draft:
             self.run.state = self.run.state if state is None else state
             if self.halted is None and (not self._stopped or self.run.stop.reason == "completed"):
                 self._set(stop)
-            self.session.changed(self.run, None)
 
     def _set(self, stop: Stop) -> None:
         self.run.stop, self._stopped = stop, True
+
+    def settle(self) -> None:
+        """Under the guard, what only the end can show turns `completed` into `blocked`."""
+        contract = self.session.contract
+        if self.guard is None or contract is None or self.halted:
+            return
+        with self.lock:
+            verdict = contract._verdict(self.run)
+            if not verdict.passed:
+                self.halted = Blocked(
+                    broken(verdict.error).message if verdict.error else "; ".join(verdict.reasons), verdict
+                )
+                if self.run.stop.reason == "completed":
+                    self._set(Stop(reason="blocked", by=self.run.stop.by, detail=str(self.halted)))
+                self.session.halt("blocked", self.halted)
 
     def resume(self) -> None:
         """The team that waited for a person goes on."""
@@ -83,4 +114,3 @@ class Draft:
             self.run.events[:] = filter(self._is_real, self.run.events)  # the app may have removed a file since
             if self.session.contract:
                 self.session.contract._label(self.run)
-            self.session.changed(self.run, None)

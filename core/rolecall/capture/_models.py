@@ -1,15 +1,16 @@
 """Joins a model request to the capture that it belongs to: who asked, who answers, what is recorded."""
 
-import json
+from collections.abc import Iterator
+from dataclasses import astuple
 from datetime import UTC, datetime
 from typing import Any
 
 from rolecall._errors import RolecallError, describe
-from rolecall.backends._exchange import Request, Response, Usage, estimate_tokens
+from rolecall.backends._exchange import Caller, Request, Response, Usage
 from rolecall.backends._mock import Exchange
-from rolecall.backends.wire._detect import DUMMY_KEY, FORMATS, counts_tokens, foreign, spoken
+from rolecall.backends.wire._detect import DUMMY_KEY, FORMATS, count_tokens, foreign, spoken
 from rolecall.capture._scope import Scope, current
-from rolecall.run import ModelCall
+from rolecall.run import Message, ModelCall
 
 offline_scopes: list[Scope] = []  # of the offline captures that are open
 _refuse = FORMATS["openai-chat"].refuse
@@ -21,12 +22,12 @@ def intercept(method: str, path: str, body: Any, headers: Any) -> Exchange | Non
     offline = scope.backend.offline if scope else bool(offline_scopes)
     wire = spoken(path, body) if method == "POST" else None
     if scope and wire:
+        scope = scope if wire.converses else scope.but(Caller("system"))
         return _Spoken(scope, Request(wire, scope.caller, path, body))
-    if counts_tokens(path):
-        count = {"input_tokens": estimate_tokens(len(json.dumps(body)))}
-        return _Fixed(Response(body=json.dumps(count).encode())) if offline else None
+    if counted := count_tokens(path, body):
+        return _Fixed(counted) if offline else None
     name = wire.name if wire else foreign(path, body) if method == "POST" else None
-    if not offline:
+    if not (offline or (scope and name and scope.backend.strict)):
         return _Unread(scope, body.get("model") if isinstance(body, dict) else None) if scope and name else None
     if not (name or any(DUMMY_KEY in headers.get(header, "") for header in _KEY_HEADERS)):
         return None
@@ -46,7 +47,7 @@ def refuse_ownerless(path: str) -> RolecallError:
 def refuse_foreign(scope: Scope, name: str | None, path: str) -> RolecallError:
     """A model's API stops the Run. What else the app asks of a provider, such as a list of models, it may not need."""
     what = name or "a provider"
-    error = RolecallError(f"{scope.role} called {what} ({path}), which Rolecall cannot answer, so it was not sent")
+    error = RolecallError(f"{scope.role} called {what} ({path}), which Rolecall does not speak, so it was not sent")
     if name:
         scope.fail(error)
     else:
@@ -54,17 +55,15 @@ def refuse_foreign(scope: Scope, name: str | None, path: str) -> RolecallError:
     return error
 
 
-class _Fixed:
+class _Fixed(Exchange):
     def __init__(self, response: Response) -> None:
         self.response = response
 
     def answer(self) -> Response:
         return self.response
 
-    def observe(self, status: int, body: bytes) -> None: ...
 
-
-class _Unread:
+class _Unread(Exchange):
     """A live request in a format that we do not speak. It counts, though its tokens are not known."""
 
     def __init__(self, scope: Scope, model: Any) -> None:
@@ -72,7 +71,16 @@ class _Unread:
         self.call = ModelCall(role=scope.role, model=str(model) if model else None, at=datetime.now(UTC))
 
     def answer(self) -> Response | None:
-        return _refuse(400, "the run was stopped") if self.scope.halted else None
+        # An exception raised here would be retried or swallowed. A 400 is neither, and the latch has the cause.
+        scope = self.scope
+        for log in scope.notes.get("logs", ()):
+            log.append(None)  # a tool that asked a model may have been cut short by our refusal
+        for draft in scope.drafts:
+            if draft.guard and not scope.halted:
+                draft.objections(Message(sender=scope.role))  # a turn that the budget has no room for must not start
+                if route := next((each for each in draft.objections(self.call) if each.code != "budget"), None):
+                    draft.block(route)
+        return _refuse(400, "Rolecall stopped the run") if scope.halted else None
 
     def observe(self, status: int, body: bytes) -> None:
         if status == 200:
@@ -93,25 +101,72 @@ class _Spoken(_Unread):
     def __init__(self, scope: Scope, request: Request) -> None:
         super().__init__(scope, request.model)
         self.request = request
+        # Memory's chores depend on what earlier runs left behind, so they would never come the same way twice.
+        is_chore = scope.caller.stock is not None or not request._format.converses
+        self.checkpoint = None if is_chore else scope.checkpoint
+        self.buffers = self.checkpoint is not None
+        self.id = self.checkpoint.model_id(scope.role, request.body) if self.checkpoint else ""
+
+    def waits(self) -> Iterator[float]:
+        scope, checkpoint = self.scope, self.checkpoint
+        try:
+            if checkpoint:
+                yield from checkpoint.waits(lambda: checkpoint.has_answer(self.id), lambda: scope.halted, self._entry())
+        except RolecallError as error:
+            scope.fail(error)
 
     def answer(self) -> Response | None:
-        # An exception raised here would be retried or swallowed. A 400 is neither, and the latch has the cause.
-        scope, wire = self.scope, self.request._format
-        if scope.halted:
-            return wire.refuse(400, "Rolecall stopped the run")
+        if refusal := super().answer():
+            return refusal
         try:
-            response = scope.backend.answer(self.request)
+            response = self._answer()
         except Exception as error:
             ours = error if isinstance(error, RolecallError) else None
-            scope.fail(ours or RolecallError(f"cannot answer {scope.role}'s model request: {describe(error)}"))
-            return wire.refuse(400, describe(error))
+            self.scope.fail(
+                ours or RolecallError(f"cannot answer {self.scope.role}'s model request: {describe(error)}")
+            )
+            return self.request._format.refuse(400, "Rolecall stopped the run: " + describe(error).splitlines()[-1])
         if response and response.usage:
             self.record(response.usage)
         return response
 
+    def _answer(self) -> Response | None:
+        wire = self.request._format
+        if entry := self.checkpoint and self.checkpoint.answer(self.id):
+            self.scope.backend.skip(self.request, entry["response"])
+            return wire.respond(self.request, entry["response"], Usage(*entry["usage"]))
+        response = self.scope.backend.answer(self.request)
+        if self.checkpoint and response and response.usage:
+            self.checkpoint.write(self._entry(response=wire.parse(response.body), usage=astuple(response.usage)))
+        return response
+
+    def _entry(self, **more: Any) -> dict[str, Any]:
+        request = self.request
+        asked = {"role": request.role, "api": request._format.name, "request": request.body}
+        return {"kind": "model", "id": self.id, "within": self.scope.within, **asked, **more}
+
     def observe(self, status: int, body: bytes) -> None:
-        if status == 200:
-            payload = self.request._format.parse(body)
+        if status != 200:
+            return
+        payload = self.request._format.parse(body)
+        usage = Usage() if payload is None else self.request._format.usage(payload)
+        try:
             if payload is not None:
                 self.scope.backend.observe(self.request, payload)
-            self.record(Usage() if payload is None else self.request._format.usage(payload))
+                if self.checkpoint:
+                    self.checkpoint.write(self._entry(response=payload, usage=astuple(usage)))
+        except RolecallError as error:
+            self.scope.fail(error)
+        self.record(usage)
+
+
+def pass_over(scope: Scope, entries: list[dict[str, Any]]) -> None:
+    """Moves the backend past what a journalled tool asked, since that tool does not run again."""
+    for entry in entries:
+        if entry["kind"] == "model":
+            request = Request(FORMATS[entry["api"]], Caller(entry["role"]), "", entry["request"])
+            scope.backend.skip(request, entry["response"])
+        elif entry["kind"] == "typed":
+            scope.backend.typed("")
+        else:
+            scope.backend.tool_result(entry["tool"], False)

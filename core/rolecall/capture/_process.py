@@ -2,6 +2,7 @@
 
 import builtins
 import threading
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -15,7 +16,7 @@ from rolecall.capture import _adapters, _offline
 from rolecall.capture._models import intercept, offline_scopes
 from rolecall.capture._patches import Patches
 from rolecall.capture._scope import SCOPE, Scope, current
-from rolecall.run import Message
+from rolecall.run import Approval, Message
 
 _lock = threading.RLock()
 _users: dict[Callable[[Patches], None], tuple[int, Patches]] = {}
@@ -107,16 +108,32 @@ def _input(original: Callable[..., str], prompt: object = "") -> str:
 
 def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
     """What the person types: from the backend if it has it, or else from `read`."""
-    scope.raise_if_halted()
+    checkpoint = scope.checkpoint
+    new = {"kind": "typed", "id": f"typed by {scope.role}", "role": "user", "within": scope.within}
     try:
+        for pause in (
+            checkpoint.waits(lambda: checkpoint.has_answer(str(new["id"])), lambda: scope.halted, new)
+            if checkpoint
+            else ()
+        ):
+            time.sleep(pause)
+        scope.raise_if_halted()
         text = scope.backend.typed(prompt)
+        if entry := checkpoint and checkpoint.answer(str(new["id"])):
+            text = str(entry["text"])
+        else:
+            text = clean(read()) if text is None else text
+            if checkpoint:
+                checkpoint.write(new | {"text": text})
     except RolecallError as error:
-        scope.fail(error)
+        if not scope.halted:
+            scope.fail(error)
         raise
-    if text is None:
-        text = read()
-    if scope.role != "user":  # an agent that stands for the person sends the message itself
-        scope.record(
-            Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=clean(text))
-        )
+    scope.backend.observe_typed(text)
+    scope.notes.get("heard", []).append(text)
+    reviews = scope.notes.get("reviews")  # the framework asks whether an answer will do, and Enter means yes
+    if scope.role != "user" and (text.strip() or not reviews):  # an agent that stands for the person speaks itself
+        scope.record(Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text))
+    if reviews:
+        scope.record(Approval(decision="rejected" if text.strip() else "approved", role=scope.role, by="user"))
     return text

@@ -6,7 +6,7 @@ from typing import Any, overload
 from rolecall._errors import RolecallError
 from rolecall._files import StrPath
 from rolecall.capture._adapters import adapters
-from rolecall.readers._sources import read_paths
+from rolecall.capture._sources import read_all
 from rolecall.run import Run
 
 
@@ -23,12 +23,7 @@ def read(source: Any) -> Run | list[Run]:
     if isinstance(source, Run):
         return source
     if isinstance(source, str | os.PathLike):
-        runs = []
-        for _, item in read_paths([os.fspath(source)]):
-            if isinstance(item, RolecallError):
-                raise item
-            runs.append(item)
-        return runs
+        return [run for _, run in read_all([os.fspath(source)])]
     packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     for adapter in adapters():
         if packages & set(adapter.modules) and (run := adapter.load().read(source)):

@@ -5,9 +5,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from rolecall._document import explain
-from rolecall._errors import RolecallError
+from rolecall._errors import Blocked, RolecallError
 from rolecall._values import as_text, plain
+from rolecall.backends._exchange import Caller
 from rolecall.capture._scope import Scope, Team, current
+from rolecall.capture._tools import ToolUse
 from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult, _AnyEvent
 
 _Data = TypeVar("_Data", bound=BaseModel)
@@ -47,10 +49,16 @@ class Recorder:
         self._add(_make(Message, {"recipient": "team", **fields}, sender=sender, content=content))
 
     def tool_call(self, tool: str, **fields: Any) -> str:
-        """Returns the call's id."""
+        """Returns the call's id. Call it before the tool runs: under the guard, a refusal raises `Blocked`."""
         self._count += 1
         call = _make(ToolCall, {"call_id": f"c{self._count}", "arguments": {}, **fields}, tool=tool)
-        self._add(call)
+        scope = self._here()
+        if any(draft.guard for draft in scope.drafts):
+            use = ToolUse(scope.but(Caller(call.role or "system")), tool, call.arguments, call.call_id, executes=False)
+            if use.start().status:  # plain Python could overlook a result, but not this
+                raise scope.halted or Blocked(use.content)
+        else:
+            scope.record(call)
         self._calls.append(call)
         return call.call_id or ""
 
@@ -93,11 +101,15 @@ class Recorder:
         self._team = self._team or Team(self._scope, None)
         return self._team
 
-    def _add(self, event: _AnyEvent) -> None:
+    def _here(self) -> Scope:
         scope = current()
-        if not (scope and any(draft.session is self._session for draft in scope.drafts)):  # not within a team
-            scope = self._open().scope
+        in_team = scope and any(draft.session is self._session for draft in scope.drafts)
+        return scope if scope and in_team else self._open().scope
+
+    def _add(self, event: _AnyEvent) -> None:
+        scope = self._here()
         scope.record(event)
+        scope.raise_if_halted()
 
 
 def _make(kind: type[_Data], fields: dict[str, Any], **more: Any) -> _Data:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections.abc import AsyncGenerator, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from rolecall._errors import RolecallError, describe
+from rolecall._errors import Blocked, RolecallError, Waiting, describe
 from rolecall._values import clean
 from rolecall.backends._backend import Backend
 from rolecall.backends._exchange import Caller
 from rolecall.capture._draft import Draft
 from rolecall.capture._session import Session
 from rolecall.run import ModelCall, Stop, _AnyEvent
+from rolecall.verdict import Finding
+
+if TYPE_CHECKING:
+    from rolecall.capture._checkpoint import Checkpoint
 
 _T = TypeVar("_T")
 
@@ -82,8 +87,34 @@ class Scope:
 
     def record(self, event: _AnyEvent, drafts: tuple[Draft, ...] | None = None) -> None:
         event.parent = event.parent or self.parent
+        for log in self.notes.get("logs", ()):  # of the journalled tools that this is inside
+            log.append(event)
         for draft in self.drafts if drafts is None else drafts:
             draft.add(event)
+
+    def objections(self, event: _AnyEvent) -> list[Finding]:
+        return [finding for draft in self.drafts for finding in draft.objections(event)]
+
+    @property
+    def lock(self) -> threading.RLock:
+        return self.sessions[0].lock
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        return self.sessions[0].checkpoint
+
+    @property
+    def within(self) -> tuple[str, ...]:
+        """The journalled tool calls that this is inside."""
+        return self.notes.get("within", ())  # type: ignore[no-any-return]
+
+    @property
+    def stored_run(self) -> str | None:
+        return next((draft.run.id for draft in self.drafts if draft.session.checkpoint), None)
+
+    def pause(self, waiting: Waiting) -> None:
+        for session in self.sessions:
+            session.halt("needs_human", waiting)
 
     def count_model_call(self, input_tokens: int | None = None, output_tokens: int | None = None) -> None:
         """At the end of a turn that needed a model. If none was heard on the wire, budgets must still know."""
@@ -92,7 +123,8 @@ class Scope:
 
     @property
     def halted(self) -> RolecallError | None:
-        return next((draft.halted for draft in self.drafts if draft.halted), None)
+        error = next((draft.halted for draft in self.drafts if draft.halted), None)
+        return error or next((session.halted[1] for session in self.sessions if session.halted), None)
 
     def raise_if_halted(self) -> None:
         __tracebackhide__ = True
@@ -106,6 +138,9 @@ class Scope:
                 session.errors.append(error)
         for draft in self.drafts:
             draft.halt("error", error)
+        if self.checkpoint:  # nothing else may go on past a journal that has diverged, or cannot be written
+            self.sessions[0].errors.append(error)
+            self.sessions[0].halt("error", error)
 
 
 class Team:
@@ -128,15 +163,15 @@ class Team:
 
     def finish(self, stop: Stop, state: dict[str, Any] | None = None) -> None:
         __tracebackhide__ = True
-        self.end(stop, state)
+        self.end(stop, state, well=True)
         self._raise_if_halted()
 
-    def end(self, stop: Stop, state: dict[str, Any] | None = None) -> None:
+    def end(self, stop: Stop, state: dict[str, Any] | None = None, well: bool = False) -> None:
         if not self._ended:
             self._ended = True
             for draft in self.own:
                 draft.stop(stop, state)
-                draft.session.release(draft, self._key)
+                draft.session.release(draft, self._key, well)
 
     def _raise_if_halted(self) -> None:
         __tracebackhide__ = True
@@ -161,4 +196,6 @@ def stop_for(error: BaseException | None) -> Stop:
     detail = clean(describe(error))
     if isinstance(error, KeyboardInterrupt | GeneratorExit | asyncio.CancelledError):
         return Stop(reason="cancelled", detail=detail)
+    if isinstance(error, Blocked):
+        return Stop(reason="blocked", detail=detail)
     return Stop(reason="timeout" if isinstance(error, TimeoutError) else "error", detail=detail)

@@ -1,16 +1,23 @@
 """One capture's state: its backend, its Runs, and what went wrong."""
 
+from __future__ import annotations
+
 import os
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from rolecall._errors import RolecallError
+from rolecall._errors import RolecallError, Waiting
 from rolecall.backends._backend import Backend
 from rolecall.capture._draft import Draft
 from rolecall.contract._cast import Cast
 from rolecall.contract._contract import Contract
-from rolecall.run import Run, _AnyEvent
+from rolecall.run import Run, _AnyEvent, _Reason
+
+if TYPE_CHECKING:
+    from rolecall.capture._checkpoint import Checkpoint
+    from rolecall.capture._keeper import Keeper
 
 
 @dataclass(eq=False)
@@ -19,55 +26,99 @@ class Session:
     cast: Cast
     contract: Contract | None = None
     whole: bool = False
+    guard: bool = False
     allow_network: bool = False
     task_id: str | None = None
     tenant: str | None = None
     actor: str | None = None
+    trace_id: str | None = None
     keeps_only_teams: bool = False  # bare model calls make no Run
-    # Told of each event, and with None of each start and stop.
-    changed: Callable[[Run, _AnyEvent | None], None] = lambda run, event: None
+    keeper: Keeper | None = None
+    checkpoint: Checkpoint | None = None
+    listener: Callable[[Run, _AnyEvent | None], None] | None = (
+        None  # of each event, and with None of each start and stop
+    )
+    # Shared with the captures around this one, so that a decision and its record are one step for all of them.
+    lock: threading.RLock = field(default_factory=threading.RLock)
 
     drafts: list[Draft] = field(default_factory=list)
     loose: Draft | None = None  # the Run that plain Python is writing
     stray: list[_AnyEvent] = field(default_factory=list)  # model calls that are part of no Run yet
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
+    halted: tuple[_Reason, RolecallError] | None = None
     closed: bool = False
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, Draft] = field(default_factory=dict)
-    _lock: threading.RLock = field(default_factory=threading.RLock)
 
     def draft(self, framework: str | None, key: Hashable = None) -> Draft:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
-        with self._lock:
+        with self.lock:
             draft = self._waiting.pop(key, None)
             if draft and draft.run.stop.reason == "needs_human":
                 draft.resume()
             elif self.whole and self.drafts:
                 draft = self.drafts[0]
             else:
-                run = Run(events=[], backend=self.backend.name, trace_id=os.urandom(16).hex())
-                run.task_id, run.tenant, run.actor = self.task_id, self.tenant, self.actor
-                self.drafts.append(draft := Draft(self, run))
+                self.drafts.append(draft := Draft(self, self._new_run()))
+            if self.halted:
+                draft.halt(*self.halted)
             self.loose = draft if framework is None else self.loose
             draft.run.framework = draft.run.framework or framework
             draft.teams += 1
-            if self.whole or framework is None:
-                while self.stray:
-                    draft.add(self.stray.pop(0))
-        self.changed(draft.run, None)
+            self.changed(draft, None)
+            while self.stray and (self.whole or framework is None):
+                draft.add(self.stray.pop(0))
         return draft
 
-    def release(self, draft: Draft, key: Hashable) -> None:
-        with self._lock:
+    def _new_run(self) -> Run:
+        run = Run(events=[], backend=self.backend.name, trace_id=self.trace_id or os.urandom(16).hex())
+        run.task_id, run.tenant, run.actor = self.task_id, self.tenant, self.actor
+        if self.checkpoint:  # a resumed app's Runs get their ids again
+            run.id = self.checkpoint.journal.job + (f"-{len(self.drafts) + 1}" if self.drafts else "")
+        return run
+
+    def release(self, draft: Draft, key: Hashable, ended_well: bool) -> None:
+        with self.lock:
             draft.teams -= 1
             self.loose = None if draft is self.loose else self.loose
             if key is not None and draft.run.stop.reason == "needs_human":
                 self._waiting[key] = draft
+            elif ended_well and not self.whole:
+                draft.settle()
+            self.changed(draft, None)
+
+    def halt(self, reason: _Reason, error: RolecallError) -> None:
+        """Stops every Run that is under way, and any that starts later."""
+        with self.lock:
+            self.halted = self.halted or (reason, error)
+            for draft in self.drafts:
+                if draft.teams or self.whole:
+                    draft.halt(*self.halted)
+
+    def changed(self, draft: Draft, event: _AnyEvent | None) -> None:
+        if self.listener:
+            self.listener(draft.run, event)
+        try:
+            if self.keeper:
+                self.keeper.changed(draft.run, event, "running" if event else self._status(draft))
+        except RolecallError as error:  # nothing may happen unrecorded
+            self.keeper = None
+            self.errors.append(error)
+            self.halt("error", error)
+
+    def _status(self, draft: Draft) -> str:
+        if isinstance(draft.halted, Waiting):
+            return "waiting"
+        if not self.closed and (draft.teams or self.whole):
+            return "running"
+        if draft.run.stop.reason in ("error", "timeout", "cancelled"):
+            return "error"
+        return self.contract._verdict(draft.run).status if self.contract else "unjudged"
 
     def outside(self, event: _AnyEvent) -> None:
         """Takes a model call that was made outside any team."""
-        with self._lock:
+        with self.lock:
             if draft := self.drafts[0] if self.whole and self.drafts else self.loose:
                 draft.add(event)
             else:
@@ -87,5 +138,5 @@ class Session:
     @property
     def warnings(self) -> list[str]:
         stray = [f"model calls outside any team, which no budget counts: {len(self.stray)}"] if self.stray else []
-        cut_short = self.errors or any(draft.run.stop.reason == "error" for draft in self.drafts)
+        cut_short = self.errors or self.halted or any(draft.run.stop.reason == "error" for draft in self.drafts)
         return [*self._warnings, *stray, *(() if cut_short else self.backend.warnings())]

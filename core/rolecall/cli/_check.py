@@ -6,9 +6,10 @@ import click
 
 from rolecall._errors import RolecallError
 from rolecall._files import check_writable
+from rolecall.capture._sources import read_paths
 from rolecall.cli._common import complain, exit_status, json_option, print_json
 from rolecall.contract._contract import Contract
-from rolecall.readers._sources import read_paths, size_of
+from rolecall.readers._sources import size_of
 from rolecall.report import _terminal
 from rolecall.report._progress import Progress
 from rolecall.report._summary import Summary
@@ -29,7 +30,7 @@ def check(paths: tuple[str, ...], contract: str, junit: str | None, as_json: boo
         from rolecall.report._junit import JUnit
 
         check_writable(junit, [contract, *paths])
-        files.append(JUnit(junit, loaded.name))
+        files.append(JUnit(junit, loaded.name, loaded._spec.redact))
     summary, progress = Summary(), Progress("Checking", lambda: size_of(paths))
     shown: tuple[Run, Verdict] | None = None  # the first that fails, or else the first
     try:

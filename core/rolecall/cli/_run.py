@@ -1,84 +1,114 @@
 """`rolecall run`."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import click
 
 from rolecall._errors import RolecallError
-from rolecall._files import check_writable, write_text
+from rolecall._files import check_writable
 from rolecall.backends._script import load_script
-from rolecall.cli._common import complain, exit_status, json_option, print_json
+from rolecall.cli._common import json_option
+from rolecall.cli._results import present
 from rolecall.contract._contract import Contract
-from rolecall.report import _terminal
-from rolecall.runner._job import Job
-from rolecall.runner._judge import judge
+from rolecall.runner._job import OFFLINE_TIMEOUT, Job, Result
 from rolecall.runner._launch import launch
 
-OFFLINE_TIMEOUT = 300
+
+def app_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For every command that starts an app."""
+    for option in (
+        click.option("--whole", is_flag=True, help="Take all of the app's teams as one Run."),
+        click.option("--guard", is_flag=True, help="Enforce the contract while the team runs."),
+        click.option("--script", metavar="FILE", help="The model's replies. Default: script.yaml beside the app."),
+        click.option("--contract", metavar="FILE", help="Default: contract.yaml beside the app."),
+        click.option("-m", "module", metavar="MODULE[:FUNCTION]", help="Run a module or a function, not a file."),
+        click.argument("words", nargs=-1, metavar="APP.py [-- ARGS]"),
+    ):
+        command = option(command)
+    return command
 
 
 @click.command(short_help="Run an app, unmodified, against a contract.")
-@click.argument("words", nargs=-1, metavar="APP.py [-- ARGS]")
-@click.option("-m", "module", metavar="MODULE[:FUNCTION]", help="Run a module or a function, in place of a file.")
-@click.option("--contract", metavar="FILE", help="Default: contract.yaml beside the app.")
-@click.option("--script", metavar="FILE", help="The model's replies. Default: script.yaml beside the app.")
+@app_options
+@click.option("--reference", is_flag=True, help="No app: the contract's order, spoken from the script.")
+@click.option("--replay", metavar="FILE", help="Answer from a recording.")
+@click.option("--live", is_flag=True, help="Use the app's own provider.")
+@click.option("--record", metavar="FILE", help="With --live: write a recording.")
+@click.option("--mask", multiple=True, metavar="PATTERN", help="Text that may vary between equal requests.")
+@click.option(
+    "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run N times, and give each finding's rate."
+)
 @click.option("--out", metavar="FILE", help="Save the Runs, one a line, even if the app fails.")
-@click.option("--whole", is_flag=True, help="Take all of the app's teams as one Run.")
+@click.option("--store", metavar="PATH-OR-URL", help="Store the Runs, with a journal to resume from.")
+@click.option("--redact", multiple=True, metavar="PATTERN", help="More text that must not reach the disk.")
+@click.option("--task-id", metavar="TEXT")
+@click.option("--tenant", metavar="TEXT")
+@click.option("--actor", metavar="TEXT")
+@click.option("--trace-id", metavar="TEXT")
 @click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
-@click.option("--timeout", type=click.FloatRange(0, min_open=True), metavar="S", help=f"Default: {OFFLINE_TIMEOUT}.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help=f"Default: {OFFLINE_TIMEOUT}, unless --live.",
+)
 @json_option
 def run(
     words: tuple[str, ...],
     module: str | None,
     contract: str | None,
     script: str | None,
+    reference: bool,
+    repeat: int,
     out: str | None,
-    whole: bool,
-    allow_network: bool,
-    timeout: float | None,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Run an app as it is, answer its model calls from a script, and hold each Run against a contract."""
-    app, arguments, folders = locate(words, module)
-    contract, script = contract or beside(folders, "contract"), script or beside(folders, "script")
+    scripted = not (options["live"] or options["replay"])
+    _check_options(bool(words or module), script, reference, repeat, options)
+    app, arguments, folders = (None, (), [Path(contract or "x").parent]) if reference else locate(words, module)
+    contract = contract or beside(folders, "contract")
+    script = script or (beside(folders, "script") if scripted else None)
+    no_contract = f"there is no {folders[0] / 'contract.yaml'}, and no --contract"
+    if contract is None and (reference or options["guard"]):
+        raise RolecallError(no_contract)
     loaded = Contract.load(contract) if contract else None
-    if out:
-        check_writable(out, [app, contract, script])
-    job = Job(
-        app,
-        is_module=bool(module),
-        arguments=arguments,
-        contract=loaded,
-        script=load_script(script) if script else None,
-        whole=whole,
-        allow_network=allow_network,
-        timeout=timeout or OFFLINE_TIMEOUT,
-        quiet_stdout=as_json,
-    )
-    result = launch(job)
-    if result.error and result.error.startswith("the script "):
-        missing = f"there is no {folders[0] / 'script.yaml'}, and no --script"
-        result.error = f"{script or missing}: {result.error}"
-    if loaded is None:  # a newcomer still sees what the team did
-        result.error = (
-            result.error or f"nothing was judged: there is no {folders[0] / 'contract.yaml'}, and no --contract"
-        )
-        loaded = Contract.load({"name": "no contract"})
-    judged = judge(result, loaded, app)
-    for each, verdict in judged:
-        if as_json:
-            print_json(verdict.model_dump_json())
-        elif each:
-            click.echo(_terminal.report(each, verdict, loaded))
-    for note in _terminal.notes(loaded) if result.runs and not as_json else ():
-        click.echo(note)
-    if out:
-        write_text(out, "".join(f"{each.model_dump_json()}\n" for each in result.runs))
-    sys.stdout.flush()
-    for error in dict.fromkeys(verdict.error for _, verdict in judged if verdict.error):
-        complain(error)
-    sys.exit(exit_status(verdict.status for _, verdict in judged))
+    for path in filter(None, (out, options["record"])):
+        check_writable(path, [app, contract, script, options["replay"], options["store"]])
+    options["redact"] += tuple(loaded._spec.redact if loaded else ())
+    options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
+    spec = load_script(script or {}) if scripted else None
+    job = Job(app, bool(module), arguments, loaded, spec, quiet_stdout=as_json, **options)
+
+    def once() -> Result:
+        if job.store:
+            from rolecall.runner._stored import start
+        result = start(job) if job.store else launch(job)
+        if result.error and result.error.startswith("the script "):
+            missing = f"there is no {folders[0] / 'script.yaml'}, and no --script"
+            result.error = f"{script or missing}: {result.error}"
+        if loaded is None:  # a newcomer still sees what the team did
+            result.error = result.error or f"nothing was judged: {no_contract}"
+        return result
+
+    sys.exit(present(job, (once() for _ in range(repeat)), out, as_json, repeated=repeat > 1))
+
+
+def _check_options(has_app: bool, script: str | None, reference: bool, repeat: int, options: dict[str, Any]) -> None:
+    from rolecall.backends._matching import Matcher
+    from rolecall.redact import _Redactor
+
+    if bool(script) + bool(options["replay"]) + options["live"] > 1:
+        raise RolecallError("give only one of --script, --replay and --live")
+    if options["record"] and (not options["live"] or repeat > 1):
+        raise RolecallError("--record writes down one run of the real provider: it needs --live, and no --repeat")
+    if reference and (has_app or options["live"] or options["replay"]):
+        raise RolecallError("--reference takes no app and no model, only a contract and a script")
+    Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern
 
 
 def locate(words: tuple[str, ...], module: str | None) -> tuple[str, tuple[str, ...], list[Path]]:

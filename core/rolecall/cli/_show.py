@@ -5,9 +5,9 @@ import sys
 import click
 
 from rolecall._errors import RolecallError
+from rolecall.capture._sources import read_paths
 from rolecall.cli._common import complain, json_option, print_json
 from rolecall.contract._contract import Contract
-from rolecall.readers._sources import read_paths
 from rolecall.report import _terminal
 from rolecall.report._text import one_line
 from rolecall.run import Run

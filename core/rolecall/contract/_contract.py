@@ -1,6 +1,6 @@
 """A Contract: what a team must do."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,10 @@ from rolecall._errors import RolecallError
 from rolecall._files import StrPath
 from rolecall.contract._engine import Engine
 from rolecall.contract._model import ContractSpec
+from rolecall.contract._seen import Seen
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract.rules._build import build
-from rolecall.run import Message, Run
+from rolecall.run import Run
 from rolecall.verdict import Verdict
 
 
@@ -73,12 +74,14 @@ class Contract:
 
     def _label(self, run: Run) -> None:
         """Writes this contract's name for each message into its `label`, for readers. No check reads it."""
+        for seen in self._see(run):
+            if seen.kind == "message":
+                seen.event.label = None if seen.event.type else seen.type
+
+    def _see(self, run: Run) -> Iterator[Seen]:
         engine = Engine(self._cast, self._labels, [])
         engine.start(run)
-        for event in run.events:
-            seen = engine.feed(event)
-            if isinstance(event, Message):
-                event.label = None if event.type else seen.type
+        return map(engine.feed, run.events)
 
 
 ContractLike = Contract | StrPath | Mapping[str, Any]

@@ -27,6 +27,9 @@ class Engine:
             for kind in get_args(_Kind)
         }
         self._notes = {kind: [monitor.note for monitor in monitors if kind in monitor.notes] for kind in self._judges}
+        self._objectors = {
+            kind: [each.object_to for each in monitors if kind in (*each.judges, *each.notes)] for kind in self._judges
+        }
 
     def start(self, run: Run, denied: dict[int, bool] | None = None) -> None:
         self._index = 0
@@ -72,10 +75,14 @@ class Engine:
                 break
         seen.maybe = tuple(maybe)
 
-    def objection(self, event: _AnyEvent) -> Finding | None:
+    def objections(self, event: _AnyEvent) -> list[Finding]:
         """Why this event would break the contract for good, if it came next. Changes nothing."""
         seen = self.see(event)
-        return next(filter(None, (monitor.object_to(seen) for monitor in self.monitors)), None)
+        return [found for object_to in self._objectors[seen.kind] if (found := object_to(seen))]
+
+    @property
+    def first_finding(self) -> Finding | None:
+        return next((finding for kept in self._found.values() for finding in kept.values()), None)
 
     def feed(self, event: Any) -> Seen:
         seen = self.see(event)

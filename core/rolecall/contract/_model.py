@@ -166,6 +166,7 @@ class ContractSpec(Strict):
     approvals: Words = Field(default=[], description="Tools that need a person's yes, call by call.")
     rules: list[Annotated[RuleSpec, BeforeValidator(_function_as_rule)]] = Field(default=[])
     outputs: OutputsSpec | None = None
+    redact: Words = Field(default=[], description="RE2 patterns of your own for what must not reach the disk.")
 
     @field_validator("roles", "messages", mode="before")
     @classmethod

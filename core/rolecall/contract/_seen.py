@@ -102,6 +102,8 @@ class Seen:
             value = self.data()
         elif root in ("type", "label") and self.kind == "message":
             value = UNKEPT if self.maybe else self.type
+        elif root == "accepted" and self.kind == "message" and self.event.accepted is None:
+            value = self.get(("data", "accepted"))
         else:
             event = self.call.event if root == "arguments" and self.kind == "tool_result" else self.event
             value = getattr(event, root, MISSING)
@@ -118,8 +120,8 @@ def dig(value: Any, path: tuple[str, ...]) -> Any:
             value = value.get(part, MISSING)
         elif isinstance(value, list) and part.removeprefix("-").isdecimal():
             value = value[int(part)] if -len(value) <= int(part) < len(value) else MISSING
-        else:
-            return MISSING
+        else:  # a sensitive field is redacted whole, with its parts
+            return value if isinstance(value, str) and value.startswith("[redacted-") else MISSING
     return value
 
 

@@ -1,5 +1,6 @@
 """Selectors: which events a rule is about."""
 
+import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, get_args
@@ -12,6 +13,7 @@ from rolecall.contract._model import SelectorSpec
 from rolecall.contract._seen import NO, UNSURE, YES, Seen
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract._where import all_of, any_of, condition
+from rolecall.redact import _PLACEHOLDER, _could_be_removed
 from rolecall.run import _AnyEvent
 
 Test = Callable[[Seen], int]
@@ -133,10 +135,10 @@ class Selector:
         if decisions := spec.approval:
             yield lambda seen: seen.kind == "approval" and seen.event.decision in decisions
         if literals := spec.contains:
-            yield _text_test(lambda text: any(literal in text for literal in literals))
+            yield _contains(literals)
         if spec.matches:
             patterns = [words.attempt((*place, "matches", n), compile_pattern, p) for n, p in enumerate(spec.matches)]
-            yield _text_test(lambda text: any(pattern.search(clean(text)) for pattern in patterns))
+            yield _matches(patterns)
         if spec.where:
             pairs = [
                 (
@@ -195,12 +197,38 @@ def _memo(wanted: list[str], covers: Callable[[str, str], bool]) -> Callable[[st
     return lru_cache(maxsize=1024)(lambda name: name is not None and any(covers(each, name) for each in wanted))
 
 
-def _text_test(finds: Callable[[str], bool]) -> Test:
+def _contains(literals: list[str]) -> Test:
     def test(seen: Seen) -> int:
         texts = seen.texts()
-        return UNSURE if texts is None else any(map(finds, texts))
+        if texts is None:
+            return UNSURE
+        if not seen.redacted:
+            return any(literal in text for text in texts for literal in literals)
+        if any(literal in part for text in texts for part in _PLACEHOLDER.split(text) for literal in literals):
+            return YES
+        return UNSURE if any(map(_could_be_removed, literals)) else NO
 
     return test
+
+
+def _matches(patterns: list[Any]) -> Test:
+    def test(seen: Seen) -> int:
+        texts = seen.texts()
+        if texts is None:
+            return UNSURE
+        if not seen.redacted:
+            return any(pattern.search(clean(text)) for text in texts for pattern in patterns)
+        if any(pattern.search(_PLACEHOLDER.sub("\0", clean(text))) for text in texts for pattern in patterns):
+            return YES
+        return NO if all(_starts_otherwise(each.pattern, text) for text in texts for each in patterns) else UNSURE
+
+    return test
+
+
+def _starts_otherwise(pattern: str, text: str) -> bool:
+    """Whether a pattern such as `^ACCEPTED` fails on the text before its first placeholder, whatever that hides."""
+    anchored = None if "|" in pattern else re.match(r"\^([\w :]+)(?![*?{])", pattern)
+    return bool(anchored) and any(a != b for a, b in zip(anchored[1], _PLACEHOLDER.split(text)[0], strict=False))  # type: ignore[index]
 
 
 def _flow(value: Any) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 
 from rolecall._names import nearest
 from rolecall.contract._seen import GARBLED, MISSING, NO, ODD, UNKEPT, UNSURE, YES
+from rolecall.redact import _PLACEHOLDER
 
 _COMPARISONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 
@@ -89,6 +90,8 @@ def condition(wanted: Any) -> Callable[[Any], int]:
     def test(value: Any) -> int:
         if value is UNKEPT or value is GARBLED:
             return UNSURE if value is UNKEPT else ODD
+        if isinstance(value, str) and _PLACEHOLDER.search(value):
+            return UNSURE
         return all_of(each(value) for each in tests)
 
     return test

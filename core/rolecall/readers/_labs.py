@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, get_args
 
+from rolecall._names import fold
 from rolecall._values import as_text
 from rolecall.readers._build import numbered
 from rolecall.run import Message, Run, Stop, _AnyEvent, _Reason
@@ -43,8 +44,9 @@ def _message(entry: Dump) -> Message:
 
 
 def _stop(word: Any) -> Stop:
-    reason: Any = {"accepted": "completed", "failed": "error", "escalated": "needs_human"}.get(word, word)
-    return Stop(reason=reason if reason in get_args(_Reason) else "unknown", detail=word)
+    reasons = {fold(reason): reason for reason in get_args(_Reason)}
+    reasons |= {"accepted": "completed", "failed": "error", "escalated": "needs_human"}
+    return Stop(reason=reasons.get(fold(word or ""), "unknown"), detail=word)
 
 
 def team_state(value: Dump) -> Run:

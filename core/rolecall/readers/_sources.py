@@ -30,6 +30,8 @@ _NEVER_RUNS = (
     ".jpg",
     ".pdf",
     ".csv",
+    "-wal",
+    "-shm",
     ".schema.json",
 )
 
@@ -50,7 +52,9 @@ def _files(path: str) -> Iterator[str]:
         return
     unreadable: list[OSError] = []
     for folder, folders, names in os.walk(path, onerror=unreadable.append):
-        folders[:] = sorted(name for name in folders if not name.startswith((".", "__")))
+        folders[:] = sorted(
+            name for name in folders if not name.startswith((".", "__")) and not name.endswith("-locks")
+        )
         for name in sorted(names):
             if not name.startswith(".") and not name.lower().endswith(_NEVER_RUNS):
                 yield os.path.join(folder, name)
@@ -59,14 +63,6 @@ def _files(path: str) -> Iterator[str]:
 
 def size_of(paths: Iterable[str]) -> int:
     return sum(os.path.getsize(file) for file in expand(paths) if isinstance(file, str) and os.path.isfile(file))
-
-
-def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> Iterator[Found]:
-    for file in expand(paths):
-        if isinstance(file, RolecallError):
-            yield str(file).partition(": ")[0], file
-        else:
-            yield from read_file(file, advance)
 
 
 def read_file(path: str, advance: Advance) -> Iterator[Found]:

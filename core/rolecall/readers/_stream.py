@@ -70,7 +70,11 @@ def lines(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
     while line := read(MAX_BYTES + 1):
         if len(line) > MAX_BYTES:
             raise RolecallError(f"a line is longer than the limit of {MAX_BYTES >> 20} MB")
-        yield line[3:] if line.startswith(_BOM) else line
+        line = line[3:] if line.startswith(_BOM) else line
+        if line.endswith(b"\n"):
+            yield line
+        else:  # the last line, or a whole file whose lines end in CR alone
+            yield from line.splitlines(keepends=True)
 
 
 def documents(source: Iterable[bytes], first_line: int = 1) -> Iterator[Item]:

@@ -3,9 +3,11 @@
 import itertools
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from html import escape
 
 from rolecall._files import StrPath, write_text
+from rolecall.redact import _Redactor
 from rolecall.report._text import one_line, visible
 from rolecall.verdict import Verdict
 
@@ -13,12 +15,14 @@ from rolecall.verdict import Verdict
 class JUnit:
     """Cases wait in a temporary file, because the counts come first."""
 
-    def __init__(self, path: StrPath, suite: str) -> None:
+    def __init__(self, path: StrPath, suite: str, patterns: Sequence[str]) -> None:
+        self._redactor = _Redactor(patterns)
         self._path, self._suite = path, _attribute(suite)
         self._cases = tempfile.TemporaryFile("w+", encoding="utf-8")  # noqa: SIM115  # until `close`
         self._counts: Counter[str] = Counter()
 
     def add(self, verdict: Verdict) -> None:
+        verdict = self._redactor.verdict(verdict)
         self._counts[verdict.status] += 1
         body = ""
         if verdict.error:

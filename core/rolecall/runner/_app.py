@@ -17,50 +17,91 @@ from pathlib import Path
 from types import ModuleType
 
 import rolecall
-from rolecall._errors import Blocked, RolecallError, describe
+from rolecall._errors import Blocked, RolecallError, Waiting, describe
 from rolecall._names import nearest
-from rolecall.backends._script import Script
 from rolecall.capture._adapters import adapters
-from rolecall.capture._capture import close, recording
+from rolecall.capture._capture import choose_backend, close, recording
 from rolecall.capture._scope import everywhere, stop_for
 from rolecall.capture._session import Session
 from rolecall.contract._cast import Cast
 from rolecall.run import Run, _AnyEvent
+from rolecall.runner import _reference
 from rolecall.runner._job import Job, Result
+from rolecall.verdict import Finding
 
 # The capture is never left: until the process is gone, nothing in it may reach a provider.
 _for_good = ExitStack()
 
 
-def play(job: Job, changed: Callable[[Run, _AnyEvent | None], None]) -> Result:
-    cast = job.contract._cast if job.contract else Cast({})
-    backend = Script(job.script or {}, cast)
-    session = Session(backend, cast, job.contract, job.whole, job.allow_network, keeps_only_teams=True, changed=changed)
+def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None]) -> Result:
+    session = _session(job)
+    session.listener = listener
     recorder = _for_good.enter_context(recording(session))
     everywhere.append(recorder._scope)
     crashes: list[BaseException] = []
     threading.excepthook = lambda thread: crashes.extend(filter(None, [thread.exc_value]))
     try:
-        _start(job)
+        if job.app is None and job.contract:
+            _reference.play(recorder._scope, job.contract)
+        else:
+            _start(job)
     except BaseException as error:
         if not (isinstance(error, SystemExit) and error.code in (0, None)):
             crashes.insert(0, error)
-    if not crashes:
+    if not crashes or session.checkpoint:  # a tool that is still running must get its result into the journal
         threading._shutdown()  # type: ignore[attr-defined]  # as Python would: wait for the app's threads
     atexit._run_exitfuncs()
-    crashes = [crash for crash in crashes if not isinstance(crash, SystemExit) or crash.code not in (0, None)]
-    close(recorder, stop_for(crashes[0]) if crashes else None)
-    result = Result(recorder.runs, session.warnings)
+    crash = next((each for each in crashes if not isinstance(each, SystemExit) or each.code not in (0, None)), None)
+    if (checkpoint := session.checkpoint) and session.keeper and session.keeper.held:
+        session.keeper.held = bool(session.errors or not session.halted)  # a wait or a block is news
+        if not (session.errors or session.halted or crash):
+            session.errors.append(checkpoint.divergence(None))
+    close(recorder, stop_for(crash) if crash else None)
+    return _result(job, session, crash)
+
+
+def _session(job: Job) -> Session:
+    if job.folder:
+        os.chdir(job.folder)
+    cast = job.contract._cast if job.contract else Cast({})
+    record = job.record and os.path.abspath(job.record)  # the app may change its folder
+    backend = choose_backend(cast, job.script, job.replay, job.live, record, job.mask, job.redact)
+    owners = job.task_id, job.tenant, job.actor, job.trace_id
+    session = Session(
+        backend, cast, job.contract, job.whole, job.guard, job.allow_network, *owners, keeps_only_teams=True
+    )
+    if job.store:
+        from rolecall.runner._stored import attach
+
+        attach(session, job)
+    return session
+
+
+def _result(job: Job, session: Session, crash: BaseException | None) -> Result:
+    result = Result([draft.run for draft in session.drafts], session.warnings)
+    result.waiting = [draft.run.id for draft in session.drafts if isinstance(draft.halted, Waiting)]
+    files = [(name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())]
+    installed = (*_libraries(), *_ours())
+    result.modules = [
+        name for name, file in files if isinstance(file, str) and file.startswith(installed) and "__main__" not in name
+    ]
     if session.errors:
         result.error = str(session.errors[0])
-    elif crashes:
-        result.error = _explain(crashes[0], job)
+    elif isinstance(crash, Blocked) and result.runs and not session.halted:
+        result.findings = (crash.verdict is not None and crash.verdict.findings) or [
+            Finding(code="rule", message=str(crash))
+        ]
+    elif crash and not session.halted:  # what the app makes of our `Blocked` changes no verdict
+        result.error = _explain(crash, job)
     elif not result.runs:
         result.error = f"{job.app} ran no team{_why_no_team()}"
+    elif not session.halted:
+        session.backend.commit()
     return result
 
 
 def _start(job: Job) -> None:
+    assert job.app
     sys.argv = [job.app, *job.arguments]
     if not job.is_module:
         sys.path.insert(0, str(Path(job.app).resolve().parent))
@@ -115,15 +156,20 @@ def _place(error: BaseException, job: Job) -> str:
     """The innermost line of the app's own code."""
     if isinstance(error, SyntaxError) and error.filename and os.path.exists(error.filename):
         return f"{_short(error.filename)}:{error.lineno}"
-    libraries = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
-    ours = [os.path.dirname(module.__file__ or "") for name, module in list(sys.modules.items()) if _is_ours(name)]
+    foreign = ("<", *_libraries(), *_ours())
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame for frame in frames if not frame.filename.startswith(("<", *libraries, *ours))]
-    return f"{_short(own[-1].filename)}:{own[-1].lineno}" if own else job.app
+    own = [frame for frame in frames if not frame.filename.startswith(foreign)]
+    return f"{_short(own[-1].filename)}:{own[-1].lineno}" if own else job.name
 
 
-def _is_ours(module: str) -> bool:
-    return module == rolecall.__name__ or module in {adapter.hooks for adapter in adapters()}
+def _libraries() -> list[str]:
+    return [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+
+
+def _ours() -> list[str]:
+    """Rolecall's own folders, which in a clone are not among the libraries."""
+    names = [rolecall.__name__, *(adapter.hooks for adapter in adapters())]
+    return [os.path.dirname(sys.modules[name].__file__ or "") for name in names if name in sys.modules]
 
 
 def _short(path: str) -> str:

@@ -1,23 +1,87 @@
 """What to run, and what came of it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
 
+from rolecall._document import Document
+from rolecall._values import plain
+from rolecall._yaml import Number
+from rolecall.backends._script import load_script
 from rolecall.backends._script_model import ScriptSpec
 from rolecall.contract._contract import Contract
 from rolecall.run import Run
+from rolecall.verdict import Finding
+
+OFFLINE_TIMEOUT = 300
 
 
 @dataclass(frozen=True)
 class Job:
-    app: str  # a path, or MODULE[:FUNCTION]
+    app: str | None  # a path or MODULE[:FUNCTION]; None for the deterministic run
     is_module: bool = False
     arguments: tuple[str, ...] = ()
     contract: Contract | None = None
     script: ScriptSpec | None = None
+    replay: str | None = None
+    live: bool = False
+    record: str | None = None
+    mask: tuple[str, ...] = ()
+    redact: tuple[str, ...] = ()
+    guard: bool = False
     whole: bool = False
     allow_network: bool = False
     timeout: float | None = None
+    task_id: str | None = None
+    tenant: str | None = None
+    actor: str | None = None
+    trace_id: str | None = None
+    folder: str | None = None  # to run in, if not the current one
+    store: str | None = None
+    id: str | None = None  # of its journal in the store
     quiet_stdout: bool = False  # the app's printing goes to standard error
+
+    @property
+    def name(self) -> str:
+        return self.app or "reference"
+
+    def dump(self) -> dict[str, Any]:
+        """As the first entry of a journal, which is a stored format: add keys, and never change one."""
+        data = {
+            each.name: getattr(self, each.name)
+            for each in fields(self)
+            if each.name not in ("store", "id", "quiet_stdout")
+        }
+        if self.contract:
+            document = self.contract._document
+            data["contract"] = {
+                "data": _spelt(document.data),
+                "source": document.source,
+                "folder": str(document.folder),
+            }
+        if self.script:
+            data["script"] = plain(self.script.model_dump(by_alias=True, exclude_unset=True))
+        return data
+
+    @classmethod
+    def load(cls, data: dict[str, Any], **more: Any) -> "Job":
+        data = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
+        if saved := data["contract"]:
+            data["contract"] = Contract(Document(_spelt(saved["data"]), saved["source"], Path(saved["folder"])))
+        if data["script"] is not None:
+            data["script"] = load_script(data["script"])
+        return cls(**data, **more)
+
+
+def _spelt(value: Any) -> Any:
+    """To JSON and back without losing how a number was written: `contains: 40.00` is not `40.0`."""
+    if isinstance(value, Number):
+        return {"$number": value.text}
+    if isinstance(value, dict):
+        return (
+            Number.spelt(value["$number"]) if "$number" in value else {key: _spelt(item) for key, item in value.items()}
+        )
+    return [_spelt(item) for item in value] if isinstance(value, list) else value
 
 
 @dataclass
@@ -25,3 +89,6 @@ class Result:
     runs: list[Run] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None  # why the Runs cannot be judged
+    waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
+    modules: list[str] = field(default_factory=list)  # the installed ones that the app loaded
+    findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it

@@ -3,7 +3,7 @@
 from rolecall.contract._contract import Contract
 from rolecall.run import Run
 from rolecall.runner._job import Result
-from rolecall.verdict import Verdict
+from rolecall.verdict import Finding, Verdict
 
 
 def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | None, Verdict]]:
@@ -12,6 +12,16 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
     verdicts = [contract._verdict(run) for run in result.runs]
     for number, verdict in enumerate(verdicts, 1):
         verdict.source = source if len(verdicts) == 1 else f"{source}#{number}"
+    if result.findings:
+        verdicts[-1].status = "fail"
+        verdicts[-1].findings += [
+            Finding(code=each.code, message=each.message)
+            for each in result.findings
+            if each.message not in verdicts[-1].reasons
+        ]
+    for run, verdict in zip(result.runs, verdicts, strict=True):
+        if run.id in result.waiting:  # it is not over, so nothing is missing from it yet
+            verdict.status, verdict.findings, verdict.warnings = "waiting", [], [run.stop.detail or ""]
     if result.error:
         pairs = zip(result.runs, verdicts, strict=True)
         cut = [verdict for run, verdict in pairs if run.stop.reason in ("error", "timeout", "cancelled")]

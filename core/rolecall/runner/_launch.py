@@ -17,7 +17,7 @@ import threading
 import time
 from typing import IO, Any, NoReturn
 
-from rolecall._errors import describe
+from rolecall._errors import RolecallError, describe
 from rolecall.run import Run, Stop, _AnyEvent
 from rolecall.runner._job import Job, Result
 
@@ -158,6 +158,8 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
         if strayed[0]:
             result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
         _flush_files()
+    except RolecallError as error:
+        result = Result(error=str(error))
     except BaseException as error:
         result = Result(error=f"Rolecall itself failed: {describe(error)}")
     send(result)

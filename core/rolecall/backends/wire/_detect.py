@@ -1,12 +1,17 @@
 """Tells a model request from the app's other traffic."""
 
+import json
 import re
 from typing import Any
 
+from rolecall.backends._exchange import Response, estimate_tokens
+from rolecall.backends.wire._anthropic import Messages
 from rolecall.backends.wire._chat import ChatCompletions
+from rolecall.backends.wire._embeddings import Embeddings
 from rolecall.backends.wire._format import Format
+from rolecall.backends.wire._responses import Responses
 
-FORMATS: dict[str, Format] = {each.name: each for each in (ChatCompletions(),)}
+FORMATS: dict[str, Format] = {each.name: each for each in (ChatCompletions(), Responses(), Messages(), Embeddings())}
 DUMMY_KEY = "rolecall-offline"
 
 # Paths that mean a model, whatever the body is. Those that FORMATS claims never get here through httpx.
@@ -28,9 +33,11 @@ _WITH_A_MODEL = {
 }
 
 
-def counts_tokens(path: str) -> bool:
+def count_tokens(path: str, body: Any) -> Response | None:
     """CrewAI asks the provider for the size of a prompt before it sends it. No model is called."""
-    return path.endswith(("/responses/input_tokens", "/messages/count_tokens"))
+    if not path.endswith(("/responses/input_tokens", "/messages/count_tokens")):
+        return None
+    return Response(body=json.dumps({"input_tokens": estimate_tokens(len(json.dumps(body)))}).encode())
 
 
 def spoken(path: str, body: Any) -> Format | None:

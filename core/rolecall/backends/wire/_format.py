@@ -12,6 +12,7 @@ Payload = dict[str, Any]
 
 class Format(ABC):
     name: str
+    converses = True  # False for what is no turn of anybody's
 
     @abstractmethod
     def claims(self, path: str, body: Payload) -> bool:

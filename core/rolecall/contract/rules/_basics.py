@@ -57,7 +57,14 @@ class StopReason(Monitor):
             return ()
         if reason == "unknown":
             return [self.unproven("the source does not say why the team stopped")]
-        return [Finding(code="stop", message=f"unexpected stop reason: {reason}", role=run.stop.by)]
+        return [
+            Finding(
+                code="stop",
+                message=f"unexpected stop reason: {reason}",
+                role=run.stop.by,
+                detail=run.stop.detail if reason in ("blocked", "budget") else None,
+            )
+        ]
 
 
 class Complete(Monitor):

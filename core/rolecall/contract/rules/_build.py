@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from rolecall._patterns import compile_pattern
 from rolecall._yaml import Place
 from rolecall.contract._imports import find
 from rolecall.contract._model import BudgetSpec, ContractSpec, RuleSpec, SelectorSpec
@@ -27,6 +28,8 @@ def build(spec: ContractSpec, words: Vocabulary) -> tuple[list[tuple[str, Select
     """The selectors that label messages, and the monitors. Faults go to `words.complain`."""
     labels = {name: Selector(entry, ("messages", name), words) for name, entry in (spec.messages or {}).items()}
     monitors = [*_roles(spec, words), *_messages(spec, labels, words), *_run(spec, words)]
+    for index, pattern in enumerate(spec.redact):
+        words.attempt(("redact", index), compile_pattern, pattern)
     for index, entry in enumerate(spec.rules):
         for rule in _rule(entry, ("rules", index), words):
             rule.name = entry.name or rule.name

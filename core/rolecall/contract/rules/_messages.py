@@ -46,4 +46,6 @@ class Schemas(Monitor):
         if data is UNKEPT:
             return self.unkept(seen)
         problem = "it is not JSON" if data is MISSING or data is GARBLED else validate(data)
+        if problem and seen.redacted:
+            return self.unkept(seen)
         return finding("schema", f"{seen.what} does not fit its schema: {problem}", seen) if problem else None

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rolecall._values import as_text, shorten
-from rolecall.contract._seen import MISSING, YES, dig
+from rolecall.contract._seen import MISSING, UNSURE, YES, dig
 from rolecall.contract.rules._monitor import Outcomes, Rule
 from rolecall.run import Run
 
@@ -18,7 +18,9 @@ class State(Rule):
         if run.state is None:
             return [self.unproven("the Run has no state")]
         value = dig(run.state, tuple(self.path.split(".")))
-        if self.holds(value) == YES:
+        if (answer := self.holds(value)) == YES:
             return ()
+        if answer == UNSURE:
+            return [self.unproven("that part of the state was redacted")]
         found = "missing" if value is MISSING else shorten(as_text(value))
         return [self.broken(f"the state's {self.path} is {found}, but must be {self.wanted}")]

@@ -1,0 +1,3 @@
+"""Looks at Runs and contracts from outside: compares, infers, damages and explores them."""
+
+__all__: list[str] = []

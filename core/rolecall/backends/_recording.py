@@ -1,0 +1,143 @@
+"""Recordings: what a real model answered, in a file that a person can review, and its replay."""
+
+import difflib
+import json
+import re
+import threading
+from collections import deque
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from rolecall import _yaml
+from rolecall._document import Document, Strict, Text
+from rolecall._errors import RolecallError
+from rolecall._files import StrPath, check_writable, write_text
+from rolecall._names import fold
+from rolecall._values import plain
+from rolecall.backends._backend import Backend
+from rolecall.backends._exchange import Request, Response
+from rolecall.backends._matching import Matcher, difference
+from rolecall.backends.wire._detect import FORMATS
+from rolecall.backends.wire._format import Payload
+from rolecall.redact import _PLACEHOLDER, _Redactor
+
+MAX_BYTES = 256 << 20
+
+
+class _Exchange(Strict):
+    role: Text
+    typed: Text | None = None
+    api: str | None = None
+    request: dict[str, Any] | None = None
+    response: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _check_form(self) -> Self:
+        if self.typed is None:
+            if self.api not in FORMATS or self.request is None or self.response is None:
+                raise ValueError(f"an exchange needs request, response and an api out of {', '.join(FORMATS)}")
+            if FORMATS[self.api].parse(json.dumps(self.response).encode()) is None:
+                raise ValueError(f"this response is not one of {self.api}")
+        return self
+
+
+class _Recording(Strict):
+    format: Literal[1]
+    mask: list[Text] = Field(default=[])
+    redact: list[Text] = Field(default=[])
+    exchanges: list[_Exchange]
+    count: int  # comes last, so that a file which was cut short is known
+
+
+class Record(Backend):
+    """Live, and writes down each answer. Headers are never seen here, and secrets in bodies are redacted."""
+
+    strict = True
+
+    def __init__(self, path: StrPath, mask: Sequence[str], redact: Sequence[str]) -> None:
+        check_writable(path)
+        self._path, self._mask, self._redact = path, list(mask), list(redact)
+        self._matcher, self._redactor = Matcher(mask), _Redactor(redact)
+        self._exchanges: list[dict[str, Any]] = []
+
+    def observe(self, request: Request, payload: Payload) -> None:
+        asked = self._matcher.normal(self._redactor.value(plain(request.body)))
+        answered = self._redactor.value(plain(payload)) if request._format.converses else payload
+        self._exchanges.append(
+            {"role": request.role, "api": request._format.name, "request": asked, "response": answered}
+        )
+
+    def observe_typed(self, text: str) -> None:
+        self._exchanges.append({"role": "user", "typed": self._redactor.text(text)})
+
+    def commit(self) -> None:
+        head = {key: value for key, value in (("mask", self._mask), ("redact", self._redact)) if value}
+        write_text(
+            self._path, _yaml.dump({"format": 1, **head, "exchanges": self._exchanges, "count": len(self._exchanges)})
+        )
+
+
+class Replay(Backend):
+    """Answers by role and request, never by order, since concurrent calls arrive in any."""
+
+    name = "replay"
+    offline = sealed = strict = True
+
+    def __init__(self, path: StrPath, mask: Sequence[str]) -> None:
+        document = Document.load(path, "recording", MAX_BYTES)
+        if isinstance(version := document.data.get("format"), int) and version > 1:
+            raise RolecallError(f"{path}:1: the recording has format {version}; upgrade Rolecall")
+        if "count" not in document.data and "exchanges" in document.data:
+            raise RolecallError(f"{path}:{max(document.lines.values())}: the recording is cut short: it has no count")
+        recording = document.validate(_Recording)
+        self._path, self._redact = path, recording.redact
+        self._matcher = Matcher([*recording.mask, *mask])
+        self._lock = threading.Lock()
+        self._typed = deque(each.typed for each in recording.exchanges if each.typed is not None)
+        self._left: dict[tuple[str, str], deque[tuple[int, _Exchange]]] = {}
+        for index, each in enumerate(recording.exchanges):
+            if each.request is not None:
+                key = fold(each.role), self._matcher.key(each.request)
+                self._left.setdefault(key, deque()).append((document.line(("exchanges", index)), each))
+
+    def answer(self, request: Request) -> Response:
+        secrets: dict[str, str] = {}
+        asked = _Redactor(self._redact, secrets.__setitem__).value(plain(request.body))
+        with self._lock:
+            left = self._left.get((fold(request.role), self._matcher.key(asked)))
+            if not left:
+                raise RolecallError(self._stale(request.role, asked))
+            _, exchange = left.popleft()
+        # What the model repeated from the request goes back in, so that tools get true values.
+        text = _PLACEHOLDER.sub(
+            lambda found: json.dumps(secrets.get(found[0], found[0]))[1:-1], json.dumps(exchange.response)
+        )
+        payload, wire = json.loads(text), request._format
+        return wire.respond(request, payload, wire.usage(payload))
+
+    def _stale(self, role: str, asked: Payload) -> str:
+        own = [entry for (name, _), left in self._left.items() if name == fold(role) for entry in left]
+        if not own:
+            return f"{self._path} is stale: it has no more answers for {role}; record it again"
+        now = self._matcher.normal(asked)
+        words = re.findall(r"\w+", json.dumps(now))
+        line, exchange = max(
+            sorted(own, key=lambda entry: entry[0])[:50],
+            key=lambda entry: difflib.SequenceMatcher(
+                None, words, re.findall(r"\w+", json.dumps(entry[1].request))
+            ).quick_ratio(),
+        )
+        shown = difference(self._matcher.normal(exchange.request), now)
+        return f"{shown}\n{self._path}:{line} is stale: {role}'s request changed; record it again, or mask that"
+
+    def typed(self, prompt: str) -> str:
+        with self._lock:
+            if not self._typed:
+                raise RolecallError(f"{self._path} is stale: it has nothing more that the user typed; record it again")
+            return self._typed.popleft()
+
+    def warnings(self) -> list[str]:
+        roles = [each.role for left in self._left.values() for _, each in left]
+        return [f"unused in the recording: {roles.count(role)} of {role}'s answers" for role in dict.fromkeys(roles)]

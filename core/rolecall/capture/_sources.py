@@ -1,0 +1,49 @@
+"""The Runs at some paths, be they files or stores."""
+
+from collections.abc import Iterable, Iterator
+
+from rolecall._errors import RolecallError
+from rolecall.readers._sources import Found, expand, read_file
+from rolecall.readers._stream import Advance
+from rolecall.run import Run
+from rolecall.store._address import is_store, is_url, public
+
+
+def places(paths: Iterable[str]) -> Iterator[str | RolecallError]:
+    for path in paths:
+        yield from [path] if is_url(path) else expand([path])
+
+
+def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> Iterator[Found]:
+    for place in places(paths):
+        if isinstance(place, RolecallError):
+            yield str(place).partition(": ")[0], place
+        else:
+            yield from read_store(place) if is_store(place) else read_file(place, advance)
+
+
+def read_store(address: str, share: range | None = None) -> Iterator[Found]:
+    from rolecall.store._store import Store
+
+    name, count = public(address), 0
+    try:
+        store = Store(address)
+        for run, found in store.find(share=share):
+            count += 1
+            yield f"{name}#{run}", found if isinstance(found, RolecallError) else found.run
+        store.engine.dispose()
+    except RolecallError as error:
+        yield name, error
+    else:
+        if not count and share is None:
+            yield name, RolecallError(f"{name}: holds no runs")
+
+
+def read_all(paths: Iterable[str]) -> list[tuple[str, Run]]:
+    """For work that needs every Run: raises at the first that cannot be read."""
+    runs = []
+    for source, item in read_paths(paths):
+        if isinstance(item, RolecallError):
+            raise item
+        runs.append((source, item))
+    return runs

@@ -1,0 +1,55 @@
+"""Prints and saves what came of running an app."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+
+import click
+
+from rolecall._files import write_text
+from rolecall.cli._common import complain, exit_status, print_json
+from rolecall.contract._contract import Contract
+from rolecall.redact import _Redactor
+from rolecall.report import _terminal
+from rolecall.run import Run
+from rolecall.runner._job import Job, Result
+from rolecall.runner._judge import judge
+from rolecall.store._address import public
+from rolecall.verdict import Verdict
+
+
+def present(job: Job, results: Iterable[Result], out: str | None, as_json: bool, repeated: bool = False) -> int:
+    """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
+    contract = job.contract or Contract.load({"name": "no contract"})
+    judged: list[tuple[Run | None, Verdict]] = []
+    for result in results:
+        for run, verdict in judge(result, contract, job.name):
+            if as_json:
+                print_json(verdict.model_dump_json())
+            elif run:
+                click.echo(_terminal.report(run, verdict, contract))
+            judged.append((run, verdict))
+        sys.stdout.flush()
+        if result.error == "interrupted":
+            break
+    runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
+    lines = _terminal.notes(contract) if runs and not as_json else []
+    if repeated:
+        from rolecall.report._columns import rates
+
+        lines += rates(verdicts)
+    for run, verdict in judged:
+        if run and verdict.status == "waiting":
+            store = f"--store {shlex.quote(public(job.store or ''))}"
+            lines += [
+                f"To go on: rolecall runs approve {run.id} --by NAME {store}",
+                f"     then: rolecall runs resume {run.id} {store}",
+            ]
+    for line in lines:
+        click.echo(line, err=as_json)
+    if out:
+        redactor = _Redactor(job.redact)
+        write_text(out, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
+    for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
+        complain(error)
+    return exit_status(verdict.status for verdict in verdicts)

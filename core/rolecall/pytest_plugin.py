@@ -1,0 +1,63 @@
+"""The `rolecall` fixture. pytest loads this at every start, so it imports the rest only when a test asks."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from rolecall.capture._recorder import Recorder
+
+__all__ = ["rolecall"]
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    help = "call the real provider, and write each test's `replay` file again"
+    parser.getgroup("rolecall").addoption("--rolecall-record", action="store_true", help=help)
+
+
+@pytest.fixture
+def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextManager[Recorder]]:
+    """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first."""
+    from click import unstyle
+
+    from rolecall import Blocked, Contract, RolecallError, capture
+    from rolecall.report._terminal import report
+
+    def locate(path: Any, new: bool) -> Any:
+        if not isinstance(path, str | os.PathLike):
+            return path
+        beside = request.path.parent / path
+        return beside if beside.exists() or (new and not os.path.exists(path)) else path
+
+    @contextmanager
+    def judged(**options: Any) -> Iterator[Recorder]:
+        __tracebackhide__ = True
+        for key in {"contract", "script", "replay", "record"} & options.keys():
+            options[key] = locate(options[key], new=key in ("replay", "record"))
+        if options.get("replay") and request.config.getoption("rolecall_record"):
+            options |= {"live": True, "record": options["replay"], "replay": None}
+        recorder, problem = None, None
+        try:
+            contract = options["contract"] = Contract.load(options.get("contract") or {})
+            with capture(**options) as recorder:
+                yield recorder
+        except RolecallError as error:
+            problem = error
+        verdicts = [(run, contract._verdict(run)) for run in recorder.runs] if recorder else []
+        failures = [unstyle(report(run, verdict, contract)) for run, verdict in verdicts if not verdict.passed]
+        failures += [verdict.error for _, verdict in verdicts if verdict.error]
+        if problem and not (failures and isinstance(problem, Blocked)):
+            failures.append(str(problem))
+        if not (verdicts or failures):
+            failures.append("no team ran inside the `with rolecall(...)` block")
+        if recorder and recorder.warnings:
+            request.node.add_report_section("call", "rolecall", "\n".join(recorder.warnings))
+        if failures:
+            pytest.fail("\n\n".join(failures), pytrace=False)
+
+    return judged

@@ -1,0 +1,3 @@
+"""Stored Runs, the journal from which a run resumes, and retention."""
+
+__all__: list[str] = []

@@ -1,0 +1,53 @@
+"""One refund desk in each framework: a clerk, then an auditor, both handed every tool. Tools write to a ledger."""
+
+TOOLS = '''
+import os
+def note(line):
+    with open("ledger", "a") as ledger:
+        ledger.write(line + "\\n")
+def lookup(order: str) -> dict:
+    """Look an order up."""
+    note(f"lookup {order}")
+    return {"order": order, "paid": True}
+def refund(order: str, amount: float) -> str:
+    """Pay money back."""
+    note(f"refund {order}")
+    if amount < 0:
+        raise ValueError("negative")
+    return "refunded"
+TOOLS, ROLES, TASK = [lookup, refund], ("clerk", "auditor"), os.environ.get("TASK", "Refund order A1.")
+'''
+DESKS = {
+    "autogen": """
+import asyncio
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import SourceMatchTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
+agents = [AssistantAgent(role, model, tools=TOOLS, max_tool_iterations=20) for role in ROLES]
+asyncio.run(RoundRobinGroupChat(agents, termination_condition=SourceMatchTermination(["auditor"])).run(task=TASK))
+""",
+    "crewai": """
+from crewai import Agent, Crew, Task
+from crewai.tools import tool
+agents = [Agent(role=role, goal="g", backstory="b", tools=[tool(f) for f in TOOLS], llm="gpt-4.1-mini") for role in ROLES]
+Crew(agents=agents, tasks=[Task(description=TASK, expected_output="A line.", agent=agent) for agent in agents]).kickoff()
+""",
+}
+CONTRACT = {
+    "roles": {"clerk": {"tools": ["lookup", "refund"]}, "auditor": {}},
+    "final_owner": "auditor",
+    "stop": "completed",
+}
+LOOKUP = {"call": {"lookup": {"order": "A1"}}}
+REFUND = {"call": {"refund": {"order": "A1", "amount": 40}}}
+REPLIES = {"clerk": [LOOKUP, REFUND, "Refunded."], "auditor": ["Audited."]}
+
+
+def desk(framework):
+    return TOOLS + DESKS[framework] + 'note("shipped")\n'
+
+
+def ledger(folder):
+    return (folder / "ledger").read_text().splitlines() if (folder / "ledger").exists() else []

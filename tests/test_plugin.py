@@ -1,0 +1,51 @@
+import pytest
+
+from support import completion, server
+
+TESTS = """
+import pytest
+
+def speak(recorder, name):
+    recorder.message(name, "hello")
+    recorder.stop(by=name)
+
+@pytest.mark.parametrize("name", ["writer", "stranger"])
+def test_sync(rolecall, name):
+    with rolecall(contract="contract.yaml") as recorder:
+        speak(recorder, name)
+
+@pytest.mark.asyncio
+async def test_async(rolecall):
+    with rolecall(contract="contract.yaml") as recorder:
+        speak(recorder, "writer")
+
+def test_idle(rolecall):
+    with rolecall(contract="contract.yaml"):
+        pass
+"""
+
+
+def test_findings_fail_a_test_with_the_marked_transcript_also_under_xdist(shell):
+    shell.write("deep/test_team.py", TESTS)
+    shell.write("deep/contract.yaml", {"roles": {"writer": {}}})
+    out = shell.python("-m", "pytest", "-q", "-n", "1").out
+    assert (
+        "2 failed, 2 passed" in out and "   1  stranger  hello\n      ^ stranger acted" in out and "no team ran" in out
+    )
+
+
+def test_the_option_records_again(shell):
+    pytest.importorskip("openai")
+    ask = "openai.OpenAI(api_key='k').chat.completions.create(model='m', messages=[]).choices[0].message.content"
+    shell.write(
+        "test_team.py",
+        f"import openai\ndef test(rolecall):\n    with rolecall(replay='r.yaml') as r:\n        r.message('a', {ask})",
+    )
+    with server(lambda *_: completion("real")) as (shell.env["OPENAI_BASE_URL"], received):
+        assert [shell.python("-m", "pytest", *flag).code for flag in ([], ["--rolecall-record"], [])] == [1, 0, 0]
+    assert len(received) == 1
+
+
+def test_loading_the_plugin_imports_nothing_else(shell):
+    code = "import sys, pytest; before = set(sys.modules); import rolecall.pytest_plugin; print(sorted(set(sys.modules) - before))"
+    assert shell.python("-c", code).out.strip() == "['rolecall', 'rolecall.pytest_plugin']"

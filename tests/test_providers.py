@@ -1,0 +1,228 @@
+"""Each wire format with its vendor's SDK: scripted, served, recorded and replayed."""
+
+import asyncio
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import anthropic
+import pytest
+from pydantic import BaseModel
+
+import rolecall
+from support import FIXTURES, completion, events, faults, server
+
+openai = pytest.importorskip("openai")
+HI = [{"role": "user", "content": "hi"}]
+MIXED = {"say": "Some text that takes several chunks.", "call": {"look": {"q": "é" * 30}}}
+
+
+class Score(BaseModel):
+    score: int
+
+
+def chat(stream, client=None, **options):
+    completions = (client or openai.OpenAI(**options)).chat.completions
+    if stream:
+        with completions.stream(model="m", messages=HI, stream_options={"include_usage": True}) as chunks:
+            message = chunks.get_final_completion().choices[0].message
+    else:
+        message = completions.create(model="m", messages=HI).choices[0].message
+    return message.content, [
+        (call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or ()
+    ]
+
+
+def azure(stream, base_url="http://127.0.0.1:9", **options):
+    return chat(stream, openai.AzureOpenAI(azure_endpoint=base_url, api_version="2024-10-21", **options))
+
+
+def responses(stream, **options):
+    api = openai.OpenAI(**options).responses
+    if stream:
+        with api.stream(model="m", input="hi") as chunks:
+            reply = chunks.get_final_response()
+    else:
+        reply = api.create(model="m", input="hi")
+    return reply.output_text, [
+        (item.name, json.loads(item.arguments)) for item in reply.output if item.type == "function_call"
+    ]
+
+
+def messages(stream, **options):
+    api, ask = anthropic.Anthropic(**options).messages, {"model": "m", "max_tokens": 9, "messages": HI}
+    if stream:
+        with api.stream(**ask) as chunks:
+            reply = chunks.get_final_message()
+    else:
+        reply = api.create(**ask)
+    return reply.content[0].text, [(block.name, block.input) for block in reply.content[1:]]
+
+
+each_api = pytest.mark.parametrize("ask", [chat, azure, responses, messages])
+both_ways = pytest.mark.parametrize("stream", [False, True])
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory):
+    from support import Shell
+
+    shell = Shell(tmp_path_factory.mktemp("serve"))
+    replies = {
+        "mixed": MIXED,
+        "slow": {"fail": "timeout"},
+        "gone": {"fail": "disconnect"},
+        "busy": {"fail": 429, "retry_after": 7},
+    }
+    script = {"replies": {role: reply | {"repeat": True} for role, reply in replies.items()}}
+    with shell.start("serve", "--script", shell.write("script.yaml", script)) as process:
+        address = process.stdout.readline().split()[-1]
+        yield lambda role: {"base_url": f"{address}/roles/{role}/v1", "api_key": "none", "max_retries": 0}
+        process.terminate()
+
+
+@each_api
+@both_ways
+def test_scripted_then_served_recorded_and_replayed(ask, stream, served, tmp_path):
+    expected, path = (MIXED["say"], [("look", {"q": "é" * 30})]), tmp_path / "recording.yaml"
+    with rolecall.capture(script={"replies": {"system": [{"fail": 503}, {"fail": "disconnect"}, MIXED]}}):
+        assert ask(stream) == expected
+    with rolecall.capture(live=True, record=path) as recorder:
+        assert ask(stream, **served("mixed")) == expected
+    assert recorder.run.events[0].output_tokens > 9
+    with rolecall.capture(replay=path):
+        assert ask(stream) == expected
+
+
+@each_api
+@both_ways
+def test_truncated_and_malformed(ask, stream):
+    with rolecall.capture(script={"replies": {"system": [{"fail": "malformed"}, {"fail": "truncated"}]}}) as recorder:
+        with pytest.raises((ValueError, openai.APIError, anthropic.APIError)):
+            ask(stream)
+        try:
+            ask(stream)
+        except (openai.LengthFinishReasonError, RuntimeError) as error:  # the streaming helpers mind
+            assert stream, error
+    assert faults(recorder.run) == ["truncated"]
+
+
+def test_structured_output_natively_and_by_a_forced_tool():
+    forced = {
+        "tools": [{"name": "out", "input_schema": {"type": "object"}}],
+        "tool_choice": {"type": "tool", "name": "out"},
+    }
+    with rolecall.capture(script={"default": {"json": {"score": 91}}}):
+        assert openai.OpenAI().responses.parse(model="m", input="hi", text_format=Score).output_parsed.score == 91
+        assert anthropic.Anthropic().messages.create(model="m", max_tokens=9, messages=HI, **forced).content[
+            0
+        ].input == {"score": 91}
+
+
+def test_embeddings_are_deterministic_and_near_for_shared_words():
+    with rolecall.capture(script={}):
+        texts = ["refund policy", "refund policy", "the refund window", "blue sky"]
+        a, same, near, far = (
+            each.embedding for each in openai.OpenAI().embeddings.create(model="e", input=texts, dimensions=64).data
+        )
+    assert a == same and len(a) == 64 and sum(map(float.__mul__, a, near)) > sum(map(float.__mul__, a, far))
+
+
+def test_serve_gives_faults_and_names_a_role_without_replies(served):
+    with pytest.raises(openai.APITimeoutError):
+        chat(False, **served("slow"), timeout=0.2)
+    with pytest.raises(openai.APIConnectionError):
+        chat(False, **served("gone"))
+    with pytest.raises(anthropic.RateLimitError) as limited:
+        messages(False, **served("busy"))
+    assert limited.value.response.headers["retry-after"] == "7"
+    with pytest.raises(openai.BadRequestError, match="stranger"):
+        chat(False, **served("stranger"))
+
+
+def echo(text, url="http://127.0.0.1:9/v1"):
+    client = openai.OpenAI(base_url=url, api_key="k")
+    return (
+        client.chat.completions.create(model="m", messages=[{"role": "user", "content": text}])
+        .choices[0]
+        .message.content
+    )
+
+
+def test_concurrent_calls_replay_rightly_with_their_secrets_put_back(tmp_path):
+    texts, path = [f"mail p{n}@example.org" for n in range(8)], tmp_path / "recording.yaml"
+    with server(lambda _, body: completion(body["messages"][0]["content"] + "!")) as (url, _):
+        with rolecall.capture(live=True, record=path):
+            [echo(text, url) for text in texts]
+    with rolecall.capture(replay=path), ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(echo, texts[::-1])) == [f"{text}!" for text in texts[::-1]]
+    assert "@example" not in path.read_text()
+
+
+def test_an_interrupted_recording_leaves_the_old_file(shell):
+    path = shell.write("recording.yaml", "old")
+    with server(lambda *_: completion("new")) as (url, _), pytest.raises(KeyboardInterrupt):
+        with rolecall.capture(live=True, record=path):
+            echo("hi", url)
+            raise KeyboardInterrupt
+    assert [each.read_text() for each in shell.folder.iterdir()] == ["old"]
+
+
+def test_the_frozen_recording_replays_and_a_damaged_one_is_named_with_its_line(shell):
+    path = FIXTURES / "format1/recording.yaml"
+    with rolecall.capture(replay=path):
+        assert (echo("Mail pat@example.org on day 9."), input()) == ("Mailed pat@example.org.", "yes")
+    for damaged in (path.read_text().replace("choices", "chioces"), path.read_text()[:-40]):
+        with pytest.raises(rolecall.RolecallError, match=r"damaged.yaml:\d+: "):
+            rolecall.capture(replay=shell.write("damaged.yaml", damaged))
+
+
+SEARCH = {"replies": {"a": [{"call": {"search": {"q": "x"}}}, "Done."]}}
+
+
+def search(q: str) -> str:
+    """Search."""
+    return "found"
+
+
+@pytest.mark.needs("autogen")
+@both_ways
+def test_anthropic_through_autogen(stream):
+    from autogen_agentchat.agents import AssistantAgent
+    from autogen_ext.models.anthropic import AnthropicChatCompletionClient
+
+    with rolecall.capture(script=SEARCH) as recorder:
+        model = AnthropicChatCompletionClient(model="claude-3-5-haiku-20241022")
+        asyncio.run(
+            AssistantAgent("a", model, tools=[search], max_tool_iterations=2, model_client_stream=stream).run(
+                task="Go."
+            )
+        )
+    assert events(recorder.run, "tool_result")[0].content == "found" and recorder.run.events[-1].content == "Done."
+
+
+@pytest.mark.needs("crewai")
+@both_ways
+@pytest.mark.parametrize(
+    "options", [{"model": "anthropic/claude-sonnet-4-5"}, {"model": "gpt-4.1-mini", "api": "responses"}]
+)
+def test_anthropic_and_responses_through_crewai(options, stream):
+    from crewai import LLM, Agent
+    from crewai.tools import tool
+
+    with rolecall.capture(script=SEARCH) as recorder:
+        Agent(role="a", goal="g", backstory="b", tools=[tool(search)], llm=LLM(**options, stream=stream)).kickoff("Go.")
+    assert events(recorder.run, "tool_result")[0].content == "found" and recorder.run.events[-1].content == "Done."
+
+
+@pytest.mark.needs("crewai")
+def test_a_crew_with_memory_and_knowledge_needs_nothing_more_in_its_script(shell):
+    source = """
+from crewai import Agent, Crew, Task
+from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource
+agent = Agent(role="a", goal="g", backstory="b", llm="gpt-4.1-mini")
+tasks = [Task(description="State the refund window.", expected_output="A line.", agent=agent) for _ in range(2)]
+Crew(agents=[agent], tasks=tasks, memory=True, knowledge_sources=[StringKnowledgeSource(content="The refund window is 30 days.")]).kickoff()
+"""
+    shell.env["XDG_DATA_HOME"] = str(shell.folder)
+    done = shell.app(source, script={"replies": {"a": [{"when": "is 30 days", "say": "30 days."}, "Still 30."]}})
+    assert done.code == 0 and "warning" not in done.out, done

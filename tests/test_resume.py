@@ -1,0 +1,204 @@
+"""Approval and resume across processes, and the faults that they must survive."""
+
+import json
+import sys
+
+import pytest
+
+from apps import CONTRACT, LOOKUP, REFUND, REPLIES, TOOLS, desk, ledger
+from support import completion, server
+
+ASKS = CONTRACT | {"approvals": ["refund"]}
+autogen, crewai = pytest.mark.needs("autogen"), pytest.mark.needs("crewai")
+
+
+def begin(shell, source, *flags, store="runs.db", replies=REPLIES, contract=ASKS):
+    shell.env |= {"ROLECALL_STORE": store, "ROLECALL_RESUME_WAIT": "1"}
+    done = shell.app(source, "--guard", "--store", store, *flags, contract=contract, script={"replies": replies})
+    return done, shell("runs", "list", "--json").lines[0]
+
+
+@autogen
+def test_two_resume_at_once_and_only_one_pays(shell, store):
+    done, row = begin(shell, desk("autogen"), store=store)
+    assert (done.code, row["status"], row["waiting"][0]["arguments"]) == (3, "waiting", {"order": "A1", "amount": 40})
+    assert shell("runs", "resume", row["id"]).code == 3
+    assert shell("runs", "approve", row["id"], "--by", "ops").code == 0
+    with shell.start("runs", "resume", row["id"]) as one, shell.start("runs", "resume", row["id"]) as other:
+        assert sorted([one.wait(), other.wait()]) == [0, 2]
+    assert ledger(shell.folder) == ["lookup A1", "refund A1", "shipped"]
+    approvals = [
+        event for event in shell("runs", "show", row["id"], "--json").lines[0]["events"] if event["kind"] == "approval"
+    ]
+    assert [(each["decision"], each["by"]) for each in approvals] == [("approved", "ops")]
+
+
+# Kills the app after its nth step: an event, a write to the journal, or a tool's side effect.
+FUSE = """
+import os, signal
+from rolecall.capture._draft import Draft
+from rolecall.store._journal import Journal
+left = [int(os.environ["FUSE"])]
+def burning(function):
+    def step(*args):
+        function(*args)
+        left[0] -= 1
+        if left[0] == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+    return step
+Draft.add, Journal.append, note = burning(Draft.add), burning(Journal.append), burning(note)
+"""
+# One process imports the framework, and each run forks from it.
+EVERY_POINT = """
+import itertools, json, os, pathlib, sys
+from rolecall import Contract
+from rolecall.analysis._forks import warm
+from rolecall.backends._script import load_script
+from rolecall.runner import _stored
+from rolecall.runner._job import Job
+from rolecall.store._store import Store
+store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
+job = Job("app.py", contract=contract, script=load_script("script.yaml"), guard=True, quiet_stdout=True, timeout=60)
+os.environ["FUSE"] = "0"
+warm(job)
+for point in itertools.count(1):
+    ledger.write_text("")
+    os.environ["FUSE"] = str(point)
+    result = _stored.start(Job(**vars(job) | {"store": store}))
+    if not result.error:
+        break
+    os.environ["FUSE"] = "0"
+    run = result.runs[0].id
+    result = _stored.resume(store, run, True)[1]
+    if result.waiting:  # a person looks at the ledger
+        tool = Store(store).get(run).waiting[0]["tool"]
+        _stored.decide(store, run, None, "approved", "ops", "done" if tool in ledger.read_text() else None)
+        result = _stored.resume(store, run, True)[1]
+    print(json.dumps([result.error, contract.check(Store(store).get(run).run).reasons, ledger.read_text().replace("shipped\\n", "")]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_killed_at_every_point_it_resumes_and_no_tool_runs_twice(shell, framework):
+    failing = {"call": {"refund": {"order": "B2", "amount": -1}}}
+    shell.write("app.py", desk(framework).replace(TOOLS, TOOLS + FUSE))
+    shell.write("contract.yaml", CONTRACT)
+    shell.write("script.yaml", {"replies": REPLIES | {"clerk": [LOOKUP, {"fail": 429}, failing, "Refunded."]}})
+    done = shell.python("-c", EVERY_POINT, "runs.db", timeout=900)
+    assert done.code == 0 and len(done.lines) >= 20, done.err[-3000:]
+    assert all(line == [None, [], "lookup A1\nrefund B2\n"] for line in done.lines), done.out
+
+
+@autogen
+def test_killing_rolecall_itself_frees_the_run_at_once(shell, store):
+    shell.write(
+        "app.py", desk("autogen").replace('    return "refunded"', '    print("paying"); import time; time.sleep(99)')
+    )
+    shell.write("contract.yaml", CONTRACT)
+    shell.write("script.yaml", {"replies": REPLIES})
+    shell.env["ROLECALL_STORE"] = store
+    with shell.start("run", "app.py", "--store", store) as process:
+        process.stdout.readline()
+        (row,) = shell("runs", "list", "--json").lines
+        shell("runs", "resume", row["id"]).refused("another process")
+        process.kill()
+    assert shell("runs", "list", "--json").lines[0]["status"] == "interrupted"
+    assert shell("runs", "approve", row["id"], "--by", "ops", "--result", "it went through").code == 0
+    assert shell("runs", "resume", row["id"]).code == 0 and ledger(shell.folder) == [
+        "lookup A1",
+        "refund A1",
+        "shipped",
+    ]
+
+
+@autogen
+def test_a_changed_app_and_a_lost_key_execute_nothing_and_lose_nothing(shell):
+    shell.env["TASK"] = "Refund A1 at 10:00."
+    _, row = begin(shell, desk("autogen"), "--mask", r"\d\d:\d\d")
+    shell("runs", "approve", row["id"], "--by", "ops")
+    shell.env["TASK"] = "Refund B2 at 10:00."
+    changed = shell("runs", "resume", row["id"])
+    changed.refused("diverged")
+    assert (
+        "+" in changed.err and "B2" in changed.err and shell("runs", "list", "--json").lines[0]["status"] == "waiting"
+    )
+    key = shell.folder / ".config/rolecall/journal.key"
+    key.rename(key.with_name("kept"))
+    shell("runs", "resume", row["id"]).refused("journal.key")
+    key.write_text("another")
+    shell("runs", "resume", row["id"]).refused("not the one that wrote it")
+    key.with_name("kept").replace(key)
+    shell.env["TASK"] = "Refund A1 at 11:30."
+    assert ledger(shell.folder) == ["lookup A1"] and shell("runs", "resume", row["id"]).code == 0
+
+
+@autogen
+def test_on_a_full_disk_no_tool_runs_unrecorded(shell):
+    fill = "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    source = desk("autogen").replace('    return {"order"', f'    {fill}\n    return {{"order"')
+    done, row = begin(shell, source, contract=CONTRACT)
+    done.refused("cannot use the store")
+    assert ledger(shell.folder) == ["lookup A1"] and row["waiting"][0]["for"] == "result"
+
+
+@autogen
+def test_a_live_run_asks_its_provider_only_for_what_is_new(shell):
+    def respond(path, body):
+        reply = completion("Done.")
+        if len(body["messages"]) == 2:
+            function = {"name": "refund", "arguments": json.dumps(REFUND["call"]["refund"])}
+            reply["choices"][0]["message"] |= {
+                "content": None,
+                "tool_calls": [{"id": "c", "type": "function", "function": function}],
+            }
+        return reply
+
+    with server(respond) as (shell.env["OPENAI_BASE_URL"], received):
+        shell.env["OPENAI_API_KEY"] = "none"
+        _, row = begin(shell, desk("autogen"), "--live")
+        shell("runs", "approve", row["id"], "--by", "ops")
+        assert (shell("runs", "resume", row["id"]).code, len(received)) == (0, 3)
+
+
+CREWS = """
+import asyncio, openai, random, time
+from crewai import Agent, Crew, Task
+from crewai.flow.flow import Flow, start
+from crewai.tools import tool
+@tool
+def summarise(order: str) -> str:
+    "Summarise."
+    note(f"summarise {order}")
+    return openai.OpenAI().chat.completions.create(model="m", messages=[{"role": "user", "content": f"sum {order}"}]).choices[0].message.content
+def work(order):
+    time.sleep(random.random() / 5)
+    clerk = Agent(role="clerk", goal="g", backstory="b", tools=[summarise, tool(refund)], llm="gpt-4.1-mini")
+    Crew(agents=[clerk], tasks=[Task(description=f"Order <{order}>.", expected_output="A line.", agent=clerk)]).kickoff()
+class Desk(Flow):
+    @start()
+    async def all(self):
+        await asyncio.gather(*(asyncio.to_thread(work, order) for order in "ABC"))
+        await asyncio.to_thread(work, "D")
+Desk().kickoff()
+"""
+
+
+@crewai
+def test_concurrent_crews_of_one_role_and_a_model_call_inside_a_tool_resume(shell):
+    replies = [
+        {"when": when, **reply}
+        for order in "ABC"
+        for when, reply in [
+            (f"<{order}>", {"call": {"summarise": {"order": order}}}),
+            (f"sum {order}", {"say": "short"}),
+            (f"<{order}>", {"say": "Done."}),
+        ]
+    ]
+    replies += [{"when": "<D>", **REFUND}, {"when": "<D>", "say": "Paid."}]
+    done, row = begin(shell, TOOLS + CREWS, replies={"clerk": replies}, contract={"approvals": ["refund"]})
+    assert done.code == 3, done
+    shell("runs", "approve", row["id"], "--by", "ops")
+    shell.env["ROLECALL_RESUME_WAIT"] = "30"
+    resumed = shell("runs", "resume", row["id"], "--json")
+    assert (resumed.code, resumed.lines[0]["warnings"]) == (0, []), resumed
+    assert sorted(ledger(shell.folder)) == ["refund A1", "summarise A", "summarise B", "summarise C"]
