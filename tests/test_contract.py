@@ -98,6 +98,21 @@ CASES = {
     ),
     "another call's approval": ({"approvals": ["pay"]}, [approval(call_id="other"), call("a", "pay")], {"approval"}),
     "one's own approval": ({"approvals": ["pay"]}, [approval(by="a"), call("a", "pay")], {"approval"}),
+    "a yes taken back": (
+        {"approvals": ["pay"]},
+        [approval(), approval(decision="rejected", role="a"), call("a", "pay")],
+        {"approval"},
+    ),
+    "JSON in a fence": (
+        rule(never={"where": {"data.ship": False}}),
+        [say("a", None, 'So:\n```\n{"ship": false}\n```')],
+        {"rule"},
+    ),
+    "text half way down a path": (
+        rule(never={"tool": "x", "where": {"arguments.o.n": {"gt": 1}}}),
+        [call("a", "x", o="{}")],
+        {"rule"},
+    ),
     "a class as schema": ({"messages": {"p": {"schema": Plan}}}, [say("a", "p", '{"ship": "yes"}')], {"schema"}),
     "a schema's pattern cannot hang": (
         {
@@ -195,6 +210,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("roles: {a: {aliases: [b]}, B: {}}", ":1: B already means a"),
         ("stop: [complete]", "did you mean completed?"),
         ("messages: {plan: {}}\norder:\n  - plan\n  - plna", ":4: unknown message type plna; did you mean plan?"),
+        ("roles: {a: {tools: [read_*, delete_x]}}\napprovals: [delte_*]", "unknown tool delte_*"),
         ("order: [a, b, a]", "listed twice"),
         ("rules: [{never: {where: {amount: 1}}}]", "no field amount"),
         ("rules: [{never: {where: {data.n: {gte: 1}}}}]", "did you mean g"),

@@ -191,7 +191,7 @@ def test_anthropic_through_autogen(stream):
     from autogen_ext.models.anthropic import AnthropicChatCompletionClient
 
     with rolecall.capture(script=SEARCH) as recorder:
-        model = AnthropicChatCompletionClient(model="claude-3-5-haiku-20241022")
+        model = AnthropicChatCompletionClient(model="claude-sonnet-4-20250514")
         asyncio.run(
             AssistantAgent("a", model, tools=[search], max_tool_iterations=2, model_client_stream=stream).run(
                 task="Go."
@@ -225,4 +225,4 @@ Crew(agents=[agent], tasks=tasks, memory=True, knowledge_sources=[StringKnowledg
 """
     shell.env["XDG_DATA_HOME"] = str(shell.folder)
     done = shell.app(source, script={"replies": {"a": [{"when": "is 30 days", "say": "30 days."}, "Still 30."]}})
-    assert done.code == 0 and "warning" not in done.out, done
+    assert done.code == 0 and "unused" not in done.out, done

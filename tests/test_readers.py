@@ -94,6 +94,21 @@ def test_a_console_without_summaries_splits_at_tasks_but_not_at_typed_input(shel
     ]
 
 
+def test_a_rule_in_a_consoles_text_is_text_and_a_traceback_is_a_crash(shell):
+    text = "---------- TextMessage (a) ----------\n---------- b ----------\n---------- Summary ----------\nend"
+    (run,) = rolecall.read(shell.write("log", f"{text}\nTraceback (most recent call last):\nValueError\n"))
+    assert (said(run), run.stop.reason) == ([("a", text.partition("\n")[2])], "error")
+
+
+def test_anthropics_tool_calls_are_seen(shell):
+    use, result = (
+        {"type": "tool_use", "id": "1", "name": "rm", "input": {}},
+        {"type": "tool_result", "tool_use_id": "1", "is_error": True},
+    )
+    history = [{"role": "assistant", "sender": "a", "content": [use]}, {"role": "user", "content": [result]}]
+    assert results(rolecall.read(shell.write("chat.json", history))[0]) == [("a", "rm", "error")]
+
+
 def log(*words):
     """`+a` starts the task a, and `-a` completes it."""
     status = {"+": "started", "-": "completed"}

@@ -134,7 +134,7 @@ def test_a_changed_app_and_a_lost_key_execute_nothing_and_lose_nothing(shell):
 
 @autogen
 def test_on_a_full_disk_no_tool_runs_unrecorded(shell):
-    fill = "import resource, signal; signal.signal(signal.SIGXFSZ, signal.SIG_IGN); resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
+    fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
     source = desk("autogen").replace('    return {"order"', f'    {fill}\n    return {{"order"')
     done, row = begin(shell, source, contract=CONTRACT)
     done.refused("cannot use the store")

@@ -103,13 +103,11 @@ if __name__ == "__main__":
 def app(plan: Blueprint) -> str:
     if plan.output in ("document", "table"):
         plan.notes.append(f"have a tool write the {plan.output}, and list that tool in outputs.tools")
+    turns = [(stage.role.identifier, stage.type, stage.phrases, stage.patterns) for stage in plan.stages]
     text = _APP.substitute(
         tools="import tools\n" if any(role.tools for role in plan.roles) else "",
         most_turns=plan.most_turns,
-        turns="".join(
-            f"    Turn({', '.join(map(literal, (stage.role.identifier, stage.type, stage.phrases, stage.patterns)))}),\n"
-            for stage in plan.stages
-        ),
+        turns="".join(f"    Turn({', '.join(map(literal, turn))}),\n" for turn in turns),
         members="".join(_member(role, plan) for role in plan.roles),
         model=literal(plan.roles[0].model),
     )

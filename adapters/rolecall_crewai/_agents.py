@@ -84,6 +84,8 @@ def dump(output: Any) -> dict[str, Any]:
 def _turn(outer: Scope, agent: Any, work: Work) -> Iterator[None]:
     peers = [_crewai.role(peer.role) for peer in getattr(getattr(agent, "crew", None), "agents", ())]
     worker = _Worker(_crewai.role(agent.role), peers=peers)
+    for tool in (*(getattr(work.task, "tools", None) or ()), *(agent.tools or ())):
+        worker.tools[_private.sanitize_tool_name(tool.name)] = None
     with outer.but(worker, task=work, working=work, asker=None, attempt=None).entered() as scope:
         scope.raise_if_halted()
         yield

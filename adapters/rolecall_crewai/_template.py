@@ -64,7 +64,8 @@ $steps
 def main() -> State:
     flow = TeamFlow()
     flow.kickoff()
-    return flow.state
+    state: State = flow.state
+    return state
 
 
 if __name__ == "__main__":

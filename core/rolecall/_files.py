@@ -61,9 +61,9 @@ def write_text(path: StrPath, text: str | Iterable[str]) -> None:
         raise RolecallError(f"{path}: cannot write it: {error.strerror}") from None
 
 
-def create_files(folder: Path, files: dict[str, str]) -> None:
+def create_files(folder: Path, files: dict[str, str], only_check: bool = False) -> None:
     """All of them or, if one exists, none."""
     if taken := [name for name in files if os.path.lexists(folder / name)]:
         raise RolecallError(f"{folder / taken[0]} exists, and nothing is ever overwritten")
-    for name, text in files.items():
+    for name, text in () if only_check else files.items():
         write_text(folder / name, text)

@@ -114,7 +114,10 @@ def _phone(raw: bytes, start: int, end: int) -> Span:
     return (start, end) if 9 <= count <= 18 and _stands_alone(raw, start, end) else None
 
 
-_KEY_PREFIXES = "sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|pplx-|tvly-|npm_|pypi-|lsv2_|AIza|ya29\\."
+_KEY_PREFIXES = (
+    r"sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|pplx-|tvly-|npm_|pypi-"
+    r"|lsv2_|AIza|ya29\."
+)
 _KINDS: list[tuple[str, str, Check]] = [
     ("key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)", _whole),
     ("key", rf"(?:{_KEY_PREFIXES})[\w-]{{16,}}|(?:AKIA|ASIA)[A-Z0-9]{{16}}|SG\.[\w-]{{16,}}\.[\w-]{{16,}}", _key),

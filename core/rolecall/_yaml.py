@@ -161,6 +161,13 @@ _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_representer(Number, _Dumper.represent_float)
 
 
-def dump(data: Any, flow: bool | None = False) -> str:
+def dump(data: Any) -> str:
     """YAML that `load` reads back, with text of many lines as a block, so that it reads well in a diff."""
-    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30, default_flow_style=flow)
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+
+
+def inline(data: Any) -> str:
+    """On one line."""
+    return yaml.dump(
+        [data], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30, default_flow_style=True
+    ).strip()[1:-1]

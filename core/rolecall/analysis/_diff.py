@@ -34,6 +34,7 @@ class Diff:
 
     rows: list[tuple[str | None, str | None, bool]]
     notes: list[str] = field(default_factory=list)
+    _parting: tuple[int | None, ...] = (None, None)  # the index of each Run's first event that differs
 
     @property
     def first(self) -> int | None:
@@ -57,7 +58,7 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
     loaded = Contract.load(contract or {})
     hidden = {"tool_call", "output"} & {*a.lacks, *b.lacks}
     typed = bool(loaded._spec.messages) or all(any(_type(event) for event in run.events) for run in (a, b))
-    left, right = (_Story(run, loaded, hidden, typed, content) for run in (a, b))
+    left, right = (Story(run, loaded, hidden, typed, content) for run in (a, b))
     _match_concurrent(left, right)
     rows: list[tuple[str | None, str | None, bool]] = []
     keys = [[act.key for act in side.acts] for side in (left, right)]
@@ -73,9 +74,11 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
                     tag == "equal",
                 )
             )
+    parting = tuple(side.acts[min(same, len(side.acts) - 1)].index for side in (left, right))
     return Diff(
         rows,
         [f"{kind.replace('_', ' ')}s were not compared: a source does not show them all" for kind in sorted(hidden)],
+        parting,
     )
 
 
@@ -83,7 +86,7 @@ def _type(event: Any) -> str | None:
     return event.type or event.label if event.kind == "message" else None
 
 
-class _Story:
+class Story:
     def __init__(self, run: Run, contract: Contract, hidden: set[str], typed: bool, content: bool) -> None:
         self.acts: list[Act] = []
         self._contract, self._typed, self._content = contract, typed, content
@@ -144,7 +147,7 @@ class _Story:
         return (start < other_end and other_start < end) or (numbered and not self._timed)
 
 
-def _match_concurrent(left: _Story, right: _Story) -> None:
+def _match_concurrent(left: Story, right: Story) -> None:
     """Reorders the right Run's acts towards the left's, as far as either Run shows them to be concurrent."""
     ours, theirs = left.acts, right.acts
     for n, act in enumerate(ours):

@@ -38,6 +38,7 @@ class Caller:
     stand_ins: tuple[str, ...] = ()  # whose scripted replies it gets, in order, if not the role's alone
     takes_default: bool = True
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
+    tools: dict[str, Any] = field(default_factory=dict)  # by name, with schemas, where a prompt offers them in words
     stock: str | None = None  # the answer to a chore, unless the script has a `when` for it
     answered: int = 0
 
@@ -92,8 +93,32 @@ class Request:
     @cached_property
     def tools(self) -> list[str]:
         """The names of the tools that it offers."""
+        return list(self._offered)
+
+    @cached_property
+    def _offered(self) -> dict[str, Any]:
+        """tool -> the JSON Schema of its arguments"""
         entries = [entry.get("function") or entry for entry in self.body.get("tools") or () if isinstance(entry, dict)]
-        return [str(entry["name"]) for entry in entries if isinstance(entry, dict) and "name" in entry]
+        return {
+            str(entry["name"]): entry.get("parameters") or entry.get("input_schema")
+            for entry in entries
+            if "name" in entry
+        }
+
+    @property
+    def _shape(self) -> Any:
+        """The JSON Schema of the structured output that it asks for, if any."""
+        body = self.body
+        holders = (
+            body.get("response_format"),
+            body.get("text"),
+            body.get("output_config"),
+            {"format": body.get("output_format")},
+        )
+        forms = [holder.get("json_schema") or holder.get("format") for holder in holders if isinstance(holder, dict)]
+        return next((form.get("schema") for form in forms if form), None) or self._offered.get(
+            self._format.forced_tool(body) or ""
+        )
 
 
 def _texts(value: Any) -> list[str]:

@@ -1,9 +1,10 @@
 """The script backend: every reply is written down beforehand."""
 
+import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,19 @@ ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
 MOST_DEFAULTS = 200  # a team that never stops must not run for ever on `default`
 
 
+@dataclass(frozen=True)
+class Asked:
+    """A request that the script answered: what `explore` and `init` learn from."""
+
+    role: str
+    entry: str  # of `replies`
+    reply: ReplySpec
+    by_default: bool
+    offered: dict[str, Any]
+    peers: tuple[str, ...]
+    shouted: list[str]  # the words in capitals in its system prompt, among which a stop word would be
+
+
 def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
     if isinstance(source, ScriptSpec):
         return source
@@ -39,6 +53,7 @@ class Script(Backend):
     offline = sealed = True
 
     def __init__(self, source: ScriptLike, cast: Cast) -> None:
+        self.asked: list[Asked] | None = None  # kept if it is a list
         self._function = source if callable(source) else None
         self._spec = ScriptSpec() if callable(source) else load_script(source)
         self._cast = cast
@@ -77,6 +92,8 @@ class Script(Backend):
             spec = spec or ReplySpec.model_validate({"json": stock})
         else:
             spec = self._ask_function(request) if self._function else self._take_for(request)
+            if self.asked is not None:
+                self.asked.append(self._note(request, spec))
         text = spec.say if spec.data is None else as_text(spec.data)
         calls = [
             Call(next((name for name in request.tools if fold(name) == fold(tool)), tool), plain(arguments) or {})
@@ -86,6 +103,15 @@ class Script(Backend):
         if spec.data is not None and (forced := request._format.forced_tool(request.body)):
             text, calls = None, [Call(forced, parse_arguments(text))]
         return Reply(text, tuple(calls), spec.handoff, spec.fail, spec.retry_after)
+
+    def _note(self, request: Request, spec: ReplySpec) -> Asked:
+        own = (name for name, replies in self._spec.replies.items() if any(each is spec for each in replies))
+        entry = next(own, None) or next(iter(self._names(request.role)), request.role)
+        shouted = re.findall(r"\b[A-Z]{6,}\b", str(request.messages[:1]))[:3]
+        offered = request._offered or request._caller.tools
+        return Asked(
+            request.role, entry, spec, spec is self._spec.default, offered, tuple(request._caller.peers), shouted
+        )
 
     def _ask_function(self, request: Request) -> ReplySpec:
         assert self._function
@@ -150,6 +176,8 @@ class Script(Backend):
 
     def tool_result(self, tool: str, is_agent: bool) -> tuple[bool, str] | None:
         names = sorted((name for name in self._spec.tools if fits(name, tool)), key=is_glob)
+        if self._function and self.asked is not None:  # `init` executes no tool
+            return None if is_agent else (True, "ok")
         if not names or (is_agent and is_glob(names[0])):
             return None
         result = self._spec.tools[names[0]]
@@ -169,6 +197,9 @@ class Script(Backend):
     def typed(self, prompt: str) -> str | None:
         with self._lock:
             spec = self._take("user", lambda: prompt)
+            if self._function and self.asked is not None:  # `init` makes up what is typed, too
+                spec = ReplySpec(say="yes" if len(self.asked) < 20 else "")
+                self.asked.append(Asked("user", "user", spec, False, {}, (), []))
             if spec is None:
                 raise RolecallError(f"{self._dry('user')}; the app called input({prompt!r})")
         return as_text(spec.data) if spec.say is None else spec.say

@@ -22,10 +22,10 @@ def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> I
             yield from read_store(place) if is_store(place) else read_file(place, advance)
 
 
-def read_store(address: str, share: range | None = None) -> Iterator[Found]:
+def read_store(address: str, share: range | None = None, name: str = "") -> Iterator[Found]:
     from rolecall.store._store import Store
 
-    name, count = public(address), 0
+    name, count = public(name or address), 0
     try:
         store = Store(address)
         for run, found in store.find(share=share):

@@ -1,62 +1,95 @@
 """`rolecall check`."""
 
+import gc
+import itertools
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
 
 import click
 
-from rolecall._errors import RolecallError
 from rolecall._files import check_writable
-from rolecall.capture._sources import read_paths
-from rolecall.cli._common import complain, exit_status, json_option, print_json
+from rolecall.analysis._checking import SHARE_BYTES, shares, spread
+from rolecall.cli._common import complain, exit_status, html_option, json_option, print_json, worker_options
 from rolecall.contract._contract import Contract
 from rolecall.readers._sources import size_of
 from rolecall.report import _terminal
+from rolecall.report._batch import Batch
 from rolecall.report._progress import Progress
 from rolecall.report._summary import Summary
-from rolecall.run import Run
-from rolecall.verdict import Verdict
 
 
 @click.command(short_help="Hold saved runs against a contract.")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--contract", required=True, metavar="FILE")
 @click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
+@html_option
+@worker_options
 @json_option
-def check(paths: tuple[str, ...], contract: str, junit: str | None, as_json: bool) -> None:
-    """Give a verdict for each Run in these files, folders or globs. - is standard input."""
-    loaded = Contract.load(contract)
-    files = []
-    if junit:
-        from rolecall.report._junit import JUnit
+def check(
+    paths: tuple[str, ...], contract: str, junit: str | None, html: str | None, as_json: bool, **workers: Any
+) -> None:
+    """Give a verdict for each Run in these files, folders, globs or stores. - is standard input."""
+    loaded, summary, shown = Contract.load(contract), Summary(), None
+    for path in filter(None, (junit, html)):
+        check_writable(path, [contract, *paths])
+    progress = Progress("Checking", lambda: size_of(paths))
+    with ExitStack() as stack:
+        stack.callback(progress.clear)
+        if junit:
+            from tempfile import TemporaryFile
 
-        check_writable(junit, [contract, *paths])
-        files.append(JUnit(junit, loaded.name, loaded._spec.redact))
-    summary, progress = Summary(), Progress("Checking", lambda: size_of(paths))
-    shown: tuple[Run, Verdict] | None = None  # the first that fails, or else the first
-    try:
-        for source, run in read_paths(paths, progress.advance):
-            if isinstance(run, RolecallError):
-                verdict = Verdict(status="error", error=str(run))
-            else:
-                verdict = loaded._verdict(run)
-                if shown is None or (verdict.findings and not shown[1].findings):
-                    shown = run, verdict
-            verdict.source = source
-            summary.add(verdict)
-            for file in files:
-                file.add(verdict)
-            if as_json:
-                print_json(verdict.model_dump_json())
-            if verdict.error:
+            from rolecall.report import _junit
+
+            cases = stack.enter_context(TemporaryFile("w+", encoding="utf-8"))  # the counts come before them
+        if html:
+            from rolecall.report._html import Page
+
+            page = stack.enter_context(Page(html, loaded, loaded.name))
+        new_batch = partial(Batch, loaded, as_json, bool(junit), bool(html))
+        for batch in _batches(paths, loaded, new_batch, progress, stack, **workers):
+            summary.merge(batch.summary)
+            if batch.shown and (shown is None or (batch.shown[1].findings and not shown[1].findings)):
+                shown = batch.shown
+            if batch.lines:
+                print_json(b"\n".join(batch.lines))
+            if junit:
+                cases.writelines(batch.cases)
+            if html:
+                page.write("".join(batch.entries))
+            for error in batch.errors:
                 progress.clear()
-                complain(verdict.error)
-    finally:
-        progress.clear()
-    for file in files:
-        file.close()
-    if shown and not as_json:
+                complain(error)
+        if junit:
+            cases.seek(0)
+            _junit.write(junit, loaded.name, summary.statuses, cases)
+    if shown:
         many = summary.statuses.total() > 1
         lines = [_terminal.report(*shown, loaded)] if shown[1].findings or not many else []
         lines += [""] * bool(lines) + list(summary.lines(loaded.name)) if many else []
         click.echo("\n".join(lines + _terminal.notes(loaded)))
     sys.exit(exit_status(summary.statuses))
+
+
+def _batches(
+    paths: tuple[str, ...],
+    contract: Contract,
+    new_batch: Any,
+    progress: Progress,
+    stack: ExitStack,
+    jobs: int | None,
+    scheduler: str | None,
+) -> Iterator[Batch]:
+    # Runs hold no cycles, and collecting after every few of them would take a fifth of the time.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    every = shares(paths, jobs != 1 or bool(scheduler), progress.advance)
+    first = list(itertools.islice(every, 4))
+    workers, width = None, 1
+    if scheduler or (jobs != 1 and sum(share.size for share in first) > 3 * SHARE_BYTES):
+        from rolecall.analysis._pools import pool
+
+        workers, width = stack.enter_context(pool(jobs, scheduler))
+    return spread(itertools.chain(first, every), contract, new_batch, workers, width, progress.advance)

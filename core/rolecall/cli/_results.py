@@ -18,7 +18,9 @@ from rolecall.store._address import public
 from rolecall.verdict import Verdict
 
 
-def present(job: Job, results: Iterable[Result], out: str | None, as_json: bool, repeated: bool = False) -> int:
+def present(
+    job: Job, results: Iterable[Result], out: str | None, as_json: bool, repeated: bool = False, html: str | None = None
+) -> int:
     """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
     contract = job.contract or Contract.load({"name": "no contract"})
     judged: list[tuple[Run | None, Verdict]] = []
@@ -50,6 +52,12 @@ def present(job: Job, results: Iterable[Result], out: str | None, as_json: bool,
     if out:
         redactor = _Redactor(job.redact)
         write_text(out, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
+    if html:
+        from rolecall.report._html import Page
+
+        with Page(html, contract, contract.name, job.redact) as page:
+            for run, verdict in judged:
+                page.add(run, verdict)
     for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
         complain(error)
     return exit_status(verdict.status for verdict in verdicts)

@@ -10,7 +10,7 @@ import click
 from rolecall._errors import RolecallError
 from rolecall._files import check_writable
 from rolecall.backends._script import load_script
-from rolecall.cli._common import json_option
+from rolecall.cli._common import html_option, json_option
 from rolecall.cli._results import present
 from rolecall.contract._contract import Contract
 from rolecall.runner._job import OFFLINE_TIMEOUT, Job, Result
@@ -55,6 +55,7 @@ def app_options(command: Callable[..., Any]) -> Callable[..., Any]:
     metavar="S",
     help=f"Default: {OFFLINE_TIMEOUT}, unless --live.",
 )
+@html_option
 @json_option
 def run(
     words: tuple[str, ...],
@@ -64,6 +65,7 @@ def run(
     reference: bool,
     repeat: int,
     out: str | None,
+    html: str | None,
     as_json: bool,
     **options: Any,
 ) -> None:
@@ -77,7 +79,7 @@ def run(
     if contract is None and (reference or options["guard"]):
         raise RolecallError(no_contract)
     loaded = Contract.load(contract) if contract else None
-    for path in filter(None, (out, options["record"])):
+    for path in filter(None, (out, html, options["record"])):
         check_writable(path, [app, contract, script, options["replay"], options["store"]])
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
@@ -95,7 +97,7 @@ def run(
             result.error = result.error or f"nothing was judged: {no_contract}"
         return result
 
-    sys.exit(present(job, (once() for _ in range(repeat)), out, as_json, repeated=repeat > 1))
+    sys.exit(present(job, (once() for _ in range(repeat)), out, as_json, repeat > 1, html))
 
 
 def _check_options(has_app: bool, script: str | None, reference: bool, repeat: int, options: dict[str, Any]) -> None:

@@ -39,6 +39,9 @@ class Contract:
         """Holds a Run against the contract."""
         if not isinstance(run, Run):
             raise RolecallError(f"check takes one Run, not {type(run).__name__}; see rolecall.read")
+        return self._check(run, run.id)
+
+    def _check(self, run: Run, source: str) -> Verdict:
         try:
             engine = self._spare.pop()
         except IndexError:
@@ -46,7 +49,7 @@ class Contract:
         self._play(engine, run, None)
         if engine.corrections:  # only a result showed that its call was denied
             self._play(engine, run, engine.corrections)
-        verdict = engine.settle(run)
+        verdict = engine.settle(run, source)
         self._spare.append(engine)
         return verdict
 
@@ -62,12 +65,12 @@ class Contract:
         for event in run.events:
             engine.feed(event)
 
-    def _verdict(self, run: Run) -> Verdict:
+    def _verdict(self, run: Run, source: str | None = None) -> Verdict:
         """`check`, for reports: a user's rule that crashes is this Run's error, and hides no other Run."""
         try:
-            return self.check(run)
+            return self._check(run, source or run.id)
         except RolecallError as error:
-            return Verdict(source=run.id, status="error", error=str(error))
+            return Verdict(source=source or run.id, status="error", error=str(error))
 
     def _engine(self) -> Engine:
         return Engine(self._cast, self._labels, [monitor.fresh() for monitor in self._monitors])

@@ -139,7 +139,7 @@ class Engine:
             else:
                 self._unlisted[key] = self._unlisted.get(key, 0) + 1
 
-    def settle(self, run: Run) -> Verdict:
+    def settle(self, run: Run, source: str) -> Verdict:
         warnings = list(self._refusals)[:MOST_OF_A_KIND]
         for monitor in self.monitors:
             lacking = [kind for kind in run.lacks if kind in monitor.needs]
@@ -156,7 +156,7 @@ class Engine:
                 findings[message] = Finding(code=code, message=message)
         ordered = sorted(findings.values(), key=self._position)
         warnings = list(dict.fromkeys(warnings))
-        return Verdict(source=run.id, status="fail" if ordered else "pass", findings=ordered, warnings=warnings)
+        return Verdict(source=source, status="fail" if ordered else "pass", findings=ordered, warnings=warnings)
 
     def _position(self, finding: Finding) -> tuple[int, int]:
         """Findings come in the order of their events, then those about the whole Run in the contract's order."""

@@ -35,6 +35,9 @@ def turns(contract: Contract) -> list[Turn]:
         roles = [name for name, role in (spec.roles or {}).items() if not role.optional]
         owner = cast.resolve(spec.final_owner or "")
         planned = [Turn(role, None) for role in sorted(roles, key=lambda role: role == owner)]
+    elif spec.final_owner and not cast.means(spec.final_owner, planned[-1].role):  # order has only first appearances
+        owner = cast.resolve(spec.final_owner)
+        planned += [Turn(owner, None)] if owner in cast.roles else []
     if not planned:
         raise RolecallError(
             f"{contract._document.source}: the contract has no order and no roles, so nobody has a turn"

@@ -1,5 +1,6 @@
 """An event as the contract sees it."""
 
+import re
 from datetime import UTC
 from typing import Any
 
@@ -14,6 +15,7 @@ UNSURE = 3  # the source did not keep what would decide it
 MISSING: Any = object()
 UNKEPT: Any = object()
 GARBLED: Any = object()
+_WRAPPED_JSON = re.compile(r'\A\s*\{|```(?:json)?\s*\{\s*"')  # broken, or in a code fence
 
 
 class Seen:
@@ -93,7 +95,7 @@ class Seen:
         content = getattr(self.event, "content", "")
         if content is None:
             return UNKEPT
-        return parse_json(content, GARBLED if content.lstrip().startswith(("{", "```json")) else MISSING)
+        return parse_json(content, GARBLED if _WRAPPED_JSON.search(content) else MISSING)
 
     def get(self, path: tuple[str, ...]) -> Any:
         """The value at a dotted path, or MISSING, UNKEPT or GARBLED."""
@@ -115,13 +117,15 @@ class Seen:
 
 
 def dig(value: Any, path: tuple[str, ...]) -> Any:
-    for part in path:
+    for depth, part in enumerate(path):
         if isinstance(value, dict):
             value = value.get(part, MISSING)
         elif isinstance(value, list) and part.removeprefix("-").isdecimal():
             value = value[int(part)] if -len(value) <= int(part) < len(value) else MISSING
-        else:  # a sensitive field is redacted whole, with its parts
-            return value if isinstance(value, str) and value.startswith("[redacted-") else MISSING
+        elif isinstance(value, str) and value.startswith("[redacted-"):
+            return value  # a sensitive field is redacted whole, with its parts
+        else:
+            return GARBLED if depth and value is not None and value is not MISSING else MISSING
     return value
 
 

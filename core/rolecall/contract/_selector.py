@@ -96,6 +96,8 @@ class Selector:
         for key in ("to", "type", "task"):
             if getattr(spec, key) and "message" not in self.kinds:
                 words.complain((*place, key), f"{key} is about messages, which this selector does not see")
+        if sum(map(bool, (spec.step, spec.approval, spec.status))) > 1 or (spec.step and (spec.tool or spec.sender)):
+            words.complain(place, "no event can fit all of this selector's keys")
         if spec.tool:
             words.check_tools((*place, "tool"), spec.tool)
             is_tool = _memo(spec.tool, fits)
@@ -178,18 +180,18 @@ def kinds_of(spec: SelectorSpec) -> frozenset[str]:
     return kinds - {"tool_call"} if "tool_result" in kinds else kinds
 
 
-def _parts(spec: SelectorSpec) -> list[SelectorSpec]:
+def parts(spec: SelectorSpec) -> list[SelectorSpec]:
     inner = [*(spec.any_of or ()), *([spec.unless] if spec.unless else ())]
-    return [spec, *(part for each in inner for part in _parts(each))]
+    return [spec, *(part for each in inner for part in parts(each))]
 
 
 def _names_status(spec: SelectorSpec) -> bool:
-    return any(part.status or "status" in (part.where or ()) for part in _parts(spec))
+    return any(part.status or "status" in (part.where or ()) for part in parts(spec))
 
 
 def reads_result(spec: SelectorSpec) -> bool:
     """Whether it can judge a call only once the call has ended."""
-    roots = {path.partition(".")[0] for part in _parts(spec) for path in part.where or ()}
+    roots = {path.partition(".")[0] for part in parts(spec) for path in part.where or ()}
     return _names_status(spec) or bool(roots & {"content", "data"})
 
 

@@ -1,5 +1,6 @@
 """The names that a contract declares. Any other name in it is a typo, and a typo must not switch a check off."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -56,5 +57,15 @@ class Vocabulary:
 
     def _check(self, place: Place, names: Sequence[str], known: list[str], noun: str, why: str = "") -> None:
         for index, name in enumerate(names):
-            if not any(fits(name, other) or fits(other, name) or (is_glob(name) and is_glob(other)) for other in known):
+            if not any(fits(name, other) or fits(other, name) or _overlap(name, other) for other in known):
                 self.complain((*place, index), f"unknown {noun} {name}{why}; {nearest(name, known)}")
+
+
+def _overlap(one: str, other: str) -> bool:
+    """Whether two globs can cover the same name, as far as their two ends tell."""
+    if not (is_glob(one) and is_glob(other)):
+        return False
+    (a, *_, z), (b, *_, y) = (
+        [fold(part) if part.strip("_- ") else "" for part in re.split(r"[*?]", glob)] for glob in (one, other)
+    )
+    return (a.startswith(b) or b.startswith(a)) and (z.endswith(y) or y.endswith(z))

@@ -1,6 +1,7 @@
 """What AutoGen's `Console` prints."""
 
 import ast
+import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -9,13 +10,16 @@ from typing import Any
 from rolecall._values import parse_json
 from rolecall.readers import _autogen
 from rolecall.readers._autogen_saved import starts_run
-from rolecall.readers._stream import Damage, Item
+from rolecall.readers._stream import Damage, Item, check_length
 
 # A prompt for input, or the end of a stream of chunks, may come before it on the line.
-HEADER = re.compile(r"(?<!-)-{10} (?:(?P<type>\w+(?:\[.*\])?) \((?P<typed>[^\s()]+)\)|(?P<source>\w[\w.-]*)) -{10}\s*$")
+HEADER = re.compile(
+    r"(?<!-)-{10} (?:(?P<type>\w+(?:\[[\w\[\]., ]{1,200}\])?) \((?P<typed>[^\s()]+)\)|(?P<source>\w[\w.-]*)) -{10}\s*$"
+)
 _USAGE = re.compile(r"\[Prompt tokens: (\d+), Completion tokens: (\d+)\]")
 _PROMPT = re.compile(r"(?:Handoff received from \S+\. )?Enter your response: ")
 _SUMMARY = re.compile(r"Number of messages: (\d+)\nFinish reason: (.*?)\nTotal prompt tokens", re.DOTALL)
+_CRASH = re.compile(r"Traceback \(most recent call last\):$|Error processing publish message")
 _LISTS = {"[FunctionCall(": "ToolCallRequestEvent", "[FunctionExecutionResult(": "ToolCallExecutionEvent"}
 
 
@@ -26,12 +30,18 @@ class _Block:
     type: str | None
     typed_in: bool
     lines: list[str] = field(default_factory=list)
+    last: bool = False
 
 
 def _blocks(lines: Iterable[tuple[int, str]]) -> Iterator[_Block]:
     block, prompted = None, False
-    for number, line in lines:
+    for (number, line), (_, following) in itertools.pairwise(itertools.chain(lines, [(0, "")])):
         header = HEADER.search(line) if "----------" in line else None
+        if header and not header["type"]:  # a message's own text may have such a rule in it
+            is_summary = header["source"] == "Summary"
+            header = (
+                header if (following.startswith("Number of") if is_summary else not (block and block.type)) else None
+            )
         text = line[: header.start()] if header else line
         if _PROMPT.match(text):
             prompted = True
@@ -42,19 +52,26 @@ def _blocks(lines: Iterable[tuple[int, str]]) -> Iterator[_Block]:
                 yield block
             block, prompted = _Block(number, header["typed"] or header["source"], header["type"], prompted), False
     if block:
+        block.last = True
         yield block
 
 
 def runs(lines: Iterable[tuple[int, str]]) -> Iterator[Item]:
     """A summary ends a Run. Without summaries, the user's next task does."""
     dumps: list[dict[str, Any]] = []
-    start, damaged = 0, False
+    start, damaged, crashed = 0, False, False
     for block in _blocks(lines):
         if block.source == "Summary" and not block.type:
             if not damaged and dumps:
                 yield start, _summed_up(dumps, "\n".join(block.lines))
             dumps, damaged = [], False
             continue
+        if block.source.endswith("GroupChatManager"):  # it chooses a speaker, and is none
+            continue
+        crash = next((n for n, line in enumerate(block.lines) if _CRASH.match(line)), None)
+        if crash is not None and block.last:
+            crashed, block.lines = True, block.lines[:crash]
+        check_length(dumps)
         try:
             dump = _dump(block, dumps)
         except (ValueError, SyntaxError, RecursionError, MemoryError, AttributeError, TypeError):
@@ -70,7 +87,7 @@ def runs(lines: Iterable[tuple[int, str]]) -> Iterator[Item]:
             dumps.append({"type": "UserInputRequestedEvent", "source": block.source})
         dumps.append(dump)
     if dumps and not damaged:
-        yield start, _autogen.run(dumps)
+        yield start, _autogen.run(dumps, "An error occurred: the log ends with a traceback" if crashed else None)
 
 
 def _summed_up(dumps: list[dict[str, Any]], text: str) -> Any:

@@ -1,6 +1,6 @@
 """Chat histories in OpenAI's style, with names, as AG2 and many apps save them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rolecall._names import fold
@@ -24,7 +24,33 @@ def history_in(value: Any) -> list[Dump] | None:
     return next((each for each in lists if isinstance(each, list) and any(map(is_message, each))), None)
 
 
+def starts_run(before: Sequence[Dump], entry: Dump) -> bool:
+    return entry.get("role") == "system" and before[-1].get("role") != "system"
+
+
+def _in_openai_form(entry: Dump) -> Iterator[Dump]:
+    """Anthropic keeps calls and results among the content's parts, and OpenAI's Swarm calls the name `sender`."""
+    entry = {**entry, "name": entry.get("name") or entry.get("sender")}
+    parts = (
+        [part for part in entry["content"] if isinstance(part, dict)] if isinstance(entry.get("content"), list) else []
+    )
+    results = [part for part in parts if part.get("type") == "tool_result"]
+    for part in results:
+        yield {
+            "role": "tool",
+            "tool_call_id": part["tool_use_id"],
+            "content": part.get("content", ""),
+            "failed": part.get("is_error"),
+        }
+    uses = [part for part in parts if part.get("type") == "tool_use"]
+    calls = [{"id": part["id"], "function": {"name": part["name"], "arguments": part["input"]}} for part in uses]
+    if not results or len(results) < len(parts):
+        yield {**entry, "tool_calls": calls} if calls else entry
+
+
 def run(history: Sequence[Dump]) -> Run:
+    history = [each for entry in history for each in _in_openai_form(entry)]
+    named = any(entry.get("name") for entry in history if entry.get("role") == "assistant")
     speakers = {fold(str(entry.get("name") or entry.get("role"))) for entry in history} | {"user"}
     events: list[_AnyEvent] = []
     asked: dict[Any, ToolCall | None] = {}  # None for a handoff, whose result says nothing
@@ -47,7 +73,7 @@ def run(history: Sequence[Dump]) -> Run:
         for each in calls:
             tool = each["function"]["name"]
             target = tool.removeprefix("transfer_to_")
-            call = ToolCall(role=sender, tool=tool, call_id=each.get("id"))
+            call = ToolCall(role=sender if entry.get("name") or not named else None, tool=tool, call_id=each.get("id"))
             call.arguments = parse_arguments(each["function"].get("arguments"))
             # A tool that moves money may have such a name too. A handoff names a speaker, or has no arguments.
             hands_off = target != tool and (fold(target) in speakers or not call.arguments)
@@ -61,6 +87,6 @@ def run(history: Sequence[Dump]) -> Run:
 
 def _result(call: ToolCall, entry: Dump) -> ToolResult:
     content = text_of(entry.get("content"))
-    failed = as_text(content).lstrip().lower().startswith(("error", '{"error'))
+    failed = entry.get("failed") or as_text(content).lstrip().lower().startswith(("error", '{"error'))
     status: Any = None if content is None else "error" if failed else "ok"
     return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)

@@ -13,13 +13,7 @@ from rolecall.readers._stream import Damage, Item
 from rolecall.run import Message, Run, _AnyEvent
 
 HEADER = re.compile(r'^(\d{4}-\d\d-\d\d \d\d:\d\d:\d\d): (?=task(?:_name)?=")')
-# Nothing in the text form is escaped, so each value runs to the first place where the next key could start.
-_ENTRY = re.compile(
-    r'(?:task_name="(?P<task_name>.*?)", )?task="(?P<task>.*?)", agent="(?P<agent>.*?)", '
-    r'status="(?P<status>started|completed)"(?:, output="(?P<output>.*)")?\s*',
-    re.DOTALL,
-)
-PAUSE = 60  # seconds with no task under way, after which the next one belongs to another kickoff
+PAUSE = 60  # seconds of silence, after which a task that starts belongs to another kickoff
 
 
 @dataclass
@@ -62,14 +56,24 @@ def from_text(lines: Iterable[tuple[int, str]]) -> Iterator[Item]:
             chunks[-1][2].append(line)
     entries = []
     for number, time, parts in chunks:
-        text = "\n".join(parts)
-        # Without its closing quote the pattern would try every split of a long text.
-        found = _ENTRY.fullmatch(text) if text.rstrip().endswith('"') and '", status="' in text else None
         try:
-            entries.append(_entry(number, {**(found.groupdict() if found else {}), "timestamp": time}))
+            entries.append(_entry(number, _fields("\n".join(parts).rstrip()) | {"timestamp": time}))
         except (KeyError, ValueError):
             yield number, Damage("this entry of a CrewAI log is cut short or damaged")
     yield from _runs(entries)
+
+
+def _fields(text: str) -> dict[str, str]:
+    """Nothing in the text form is escaped, so each value runs to the first place where the next key could start."""
+    fields, (key, _, rest) = {}, text.removesuffix('"').partition('="')
+    for following in ("task", "agent", "status", "output")[key == "task" :]:
+        fields[key], found, rest = rest.partition(f'", {following}="')
+        key = following
+        if not found:
+            break
+    else:
+        fields[key] = rest
+    return fields if text.endswith('"') else {}
 
 
 def _runs(entries: list[_Entry]) -> Iterator[tuple[int, Run]]:
@@ -79,7 +83,7 @@ def _runs(entries: list[_Entry]) -> Iterator[tuple[int, Run]]:
     under_way = 0
     for entry in entries:
         if entry.started and kickoff:
-            paused = not under_way and (entry.at - kickoff[-1].at).total_seconds() > PAUSE
+            paused = (entry.at - kickoff[-1].at).total_seconds() > PAUSE
             again = entry.key in begun or entry.key == first or (not under_way and _is_alike(kickoff[0], entry))
             if paused or again:
                 yield kickoff[0].line, _run(kickoff)

@@ -11,7 +11,7 @@ from rolecall._document import explain
 from rolecall._errors import RolecallError
 from rolecall._values import shorten
 from rolecall.readers import _autogen, _autogen_console, _autogen_saved, _chat, _crewai, _crewai_log, _labs
-from rolecall.readers._stream import COLOUR, Damage, Item, documents
+from rolecall.readers._stream import COLOUR, Damage, Item, check_length, documents
 from rolecall.run import Run
 
 
@@ -56,7 +56,7 @@ _WHOLE = [
 _PIECES = [
     _Pieces("AutoGen message", _autogen_saved.is_message, lambda all: [_autogen.run(all)], _autogen_saved.starts_run),
     _Pieces("CrewAI log", _crewai_log.is_entry, _crewai_log.from_json),
-    _Pieces("chat message", _chat.is_message, lambda all: [_chat.run(all)]),
+    _Pieces("chat message", _chat.is_message, lambda all: [_chat.run(all)], _chat.starts_run),
 ]
 _HEAD = 1 << 20
 _TEXT = [(_autogen_console.HEADER, _autogen_console.runs), (_crewai_log.HEADER, _crewai_log.from_text)]
@@ -104,6 +104,7 @@ def _from_documents(values: Iterator[Item]) -> Iterator[Item]:
         if pieces:
             start, kind = start if held else line, pieces
             held.append(value)
+            check_length(held)
         elif line:
             torn = False
             yield from ((line, each) for each in _read(value))
@@ -134,6 +135,8 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
     if whole := _whole(value):
         return _attempt(whole.name, lambda each: [whole.read(each)], value)
     if isinstance(value, list) and value and depth < 2:
+        if _autogen_saved.is_result(value[-1]) and _repeats(value[-1], value):  # a stream, collected in a list
+            return _read(value[-1])
         if not any(map(_whole, value)) and (pieces := next(filter(None, map(_pieces, value)), None)):
             return _attempt(f"list of {pieces.name}s", pieces.read, value)
         if any(_whole(item) or isinstance(item, list) for item in value):

@@ -7,7 +7,6 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
-from typing import IO
 
 from rolecall._errors import RolecallError
 from rolecall.readers import _stream
@@ -65,11 +64,57 @@ def size_of(paths: Iterable[str]) -> int:
     return sum(os.path.getsize(file) for file in expand(paths) if isinstance(file, str) and os.path.isfile(file))
 
 
-def read_file(path: str, advance: Advance) -> Iterator[Found]:
-    name = "<stdin>" if path == "-" else path
+def read_file(path: str, advance: Advance = lambda count: None, folder: str = "") -> Iterator[Found]:
+    def lines() -> Iterator[bytes]:
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(os.path.join(folder, path), "rb") as file:
+            yield from _stream.lines(file, advance)
+
+    return _guarded(lines(), "<stdin>" if path == "-" else path, 1)
+
+
+def stretches(path: str, size: int) -> Iterator[tuple[int, int, int]]:
+    """(start, end, first line) of parts that can be read apart: each starts with a Run of ours on a line of its own.
+
+    Nothing for a file that does not start that way.
+    """
+    if not os.path.isfile(path):
+        return
     try:
-        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as file:
-            yield from _read(file, name, advance)
+        with open(path, "rb") as file:
+            start, line = 0, 1
+            held = file.readline(_stream.MAX_BYTES)
+            if not _stream.as_run(held):
+                return
+            while held:
+                data = held + file.read(size) + file.readline(_stream.MAX_BYTES)
+                length, count = len(data), data.count(b"\n")
+                while (held := file.readline(_stream.MAX_BYTES)) and not _is_start(data, held):
+                    length, count, data = length + len(held), count + 1, held
+                yield start, start + length, line
+                start, line = start + length, line + count
+    except OSError as error:
+        raise RolecallError(f"{path}: {_cause(error)}") from None
+
+
+def _is_start(before: bytes, line: bytes) -> bool:
+    return before.endswith((b"}\n", b"}\r\n")) and line.startswith(b"{") and _stream.as_run(line) is not None
+
+
+def read_stretch(path: str, folder: str, start: int, end: int, line: int) -> Iterator[Found]:
+    def lines() -> Iterator[bytes]:
+        with open(os.path.join(folder, path), "rb", buffering=1 << 16) as file:
+            file.seek(start)
+            left = end - start
+            while left > 0 and (each := file.readline(_stream.MAX_BYTES)):
+                left -= len(each)
+                yield each
+
+    return _guarded(lines(), path, line)
+
+
+def _guarded(lines: Iterator[bytes], name: str, first_line: int) -> Iterator[Found]:
+    try:
+        yield from _read(lines, name, first_line)
     except (OSError, EOFError, zlib.error, UnicodeError, RolecallError) as error:
         yield name, RolecallError(f"{name}: {_cause(error)}")
 
@@ -82,9 +127,9 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, RolecallError) else f"the gzip data is damaged: {error}"
 
 
-def _read(file: IO[bytes], name: str, advance: Advance) -> Iterator[Found]:
+def _read(lines: Iterator[bytes], name: str, first_line: int) -> Iterator[Found]:
     last, count = None, 0
-    for line, item in _runs(_stream.lines(file, advance)):
+    for line, item in _runs(lines, first_line):
         count = count + 1 if line == last else 1  # of the Runs in one document
         source = (name if line == 1 and (last or 1) == 1 else f"{name}:{line}") + (f"#{count}" if count > 1 else "")
         last = line
@@ -93,10 +138,10 @@ def _read(file: IO[bytes], name: str, advance: Advance) -> Iterator[Found]:
         raise RolecallError("holds no runs: it is empty, or in no format that Rolecall reads")
 
 
-def _runs(lines: Iterator[bytes]) -> Iterator[Item]:
+def _runs(lines: Iterator[bytes], first_line: int) -> Iterator[Item]:
     """A file that starts with Runs of our own needs no other reader, and does not wait for them to load."""
     head: list[bytes] = []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(lines, first_line):
         if not (run := _stream.as_run(line)):
             head.append(line)
             break

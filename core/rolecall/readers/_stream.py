@@ -5,7 +5,7 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -50,6 +50,12 @@ class _Rejoined(io.RawIOBase):
         buffer[: len(data)] = data
         self.advance(len(data))
         return len(data)
+
+
+def check_length(pieces: Sized) -> None:
+    """For a Run that is gathered from many lines."""
+    if len(pieces) > MAX_EVENTS:
+        raise RolecallError(f"a run in it holds more than the limit of {MAX_EVENTS:,} events")
 
 
 def _peek(file: Any, advance: Advance) -> tuple[bytes, Any]:
@@ -111,7 +117,7 @@ def _too_much(raw: bytes) -> str | None:
     if len(raw) > MAX_VALUES:
         if sum(map(raw.count, (b",", b"{", b"["))) > MAX_VALUES:
             return f"holds more than the limit of {MAX_VALUES:,} values"
-        if raw.count(b'"kind"') > MAX_EVENTS:
+        if max(map(raw.count, (b'"kind"', b'"role"', b'"source"', b'"sender"', b'"from"'))) > MAX_EVENTS:
             return f"holds more than the limit of {MAX_EVENTS:,} events"
     return None
 

@@ -19,12 +19,12 @@ class _Groups:
         self.counts: Counter[str] = Counter()
         self.sources: dict[str, list[str]] = {}
 
-    def add(self, message: str, overflow: str, source: str) -> None:
+    def add(self, message: str, sources: list[str], count: int = 1) -> None:
         if message not in self.counts and len(self.counts) >= _MOST_GROUPS:
-            message = overflow
-        self.counts[message] += 1
-        if self.counts[message] <= _EXAMPLES:
-            self.sources.setdefault(message, []).append(source)
+            message = "others, too varied to list"
+        if self.counts[message] < _EXAMPLES:
+            self.sources[message] = (self.sources.get(message, []) + sources)[:_EXAMPLES]
+        self.counts[message] += count
 
     def lines(self, colour: str) -> Iterator[str]:
         for message, count in self.counts.most_common(_MOST_SHOWN):
@@ -43,9 +43,15 @@ class Summary:
     def add(self, verdict: Verdict) -> None:
         self.statuses[verdict.status] += 1
         for finding in verdict.findings:
-            self._findings.add(finding.message, f"other findings of the kind {finding.code}", verdict.source or "")
+            self._findings.add(finding.message, [verdict.source or ""])
         for warning in verdict.warnings:
-            self._warnings.add(f"warning: {warning}", "other warnings", verdict.source or "")
+            self._warnings.add(f"warning: {warning}", [verdict.source or ""])
+
+    def merge(self, other: "Summary") -> None:
+        self.statuses.update(other.statuses)
+        for ours, theirs in ((self._findings, other._findings), (self._warnings, other._warnings)):
+            for message, count in theirs.counts.items():
+                ours.add(message, theirs.sources[message], count)
 
     def lines(self, name: str) -> Iterator[str]:
         counts = self.statuses

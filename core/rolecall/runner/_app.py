@@ -19,6 +19,7 @@ from types import ModuleType
 import rolecall
 from rolecall._errors import Blocked, RolecallError, Waiting, describe
 from rolecall._names import nearest
+from rolecall.backends._script import Script
 from rolecall.capture._adapters import adapters
 from rolecall.capture._capture import choose_backend, close, recording
 from rolecall.capture._scope import everywhere, stop_for
@@ -65,7 +66,11 @@ def _session(job: Job) -> Session:
         os.chdir(job.folder)
     cast = job.contract._cast if job.contract else Cast({})
     record = job.record and os.path.abspath(job.record)  # the app may change its folder
-    backend = choose_backend(cast, job.script, job.replay, job.live, record, job.mask, job.redact)
+    backend = choose_backend(cast, job.improviser or job.script, job.replay, job.live, record, job.mask, job.redact)
+    if job.silent and isinstance(backend, Script):
+        backend.asked = []
+    if job.data_home:
+        os.environ["XDG_DATA_HOME"] = job.data_home
     owners = job.task_id, job.tenant, job.actor, job.trace_id
     session = Session(
         backend, cast, job.contract, job.whole, job.guard, job.allow_network, *owners, keeps_only_teams=True
@@ -80,6 +85,7 @@ def _session(job: Job) -> Session:
 def _result(job: Job, session: Session, crash: BaseException | None) -> Result:
     result = Result([draft.run for draft in session.drafts], session.warnings)
     result.waiting = [draft.run.id for draft in session.drafts if isinstance(draft.halted, Waiting)]
+    result.asked = getattr(session.backend, "asked", None) or []
     files = [(name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())]
     installed = (*_libraries(), *_ours())
     result.modules = [

@@ -1,5 +1,6 @@
 """What to run, and what came of it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
@@ -7,13 +8,14 @@ from typing import Any
 from rolecall._document import Document
 from rolecall._values import plain
 from rolecall._yaml import Number
-from rolecall.backends._script import load_script
+from rolecall.backends._script import Asked, load_script
 from rolecall.backends._script_model import ScriptSpec
 from rolecall.contract._contract import Contract
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
 OFFLINE_TIMEOUT = 300
+_OF_THIS_START = ("store", "id", "improviser", "data_home", "silent", "quiet_stdout")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,9 @@ class Job:
     folder: str | None = None  # to run in, if not the current one
     store: str | None = None
     id: str | None = None  # of its journal in the store
+    improviser: Callable[[Any], Any] | None = None  # in place of a script
+    data_home: str | None = None  # where frameworks keep their own files, if not in the user's home
+    silent: bool = False  # a try: it prints nothing, reads nothing, and reports what was asked
     quiet_stdout: bool = False  # the app's printing goes to standard error
 
     @property
@@ -47,11 +52,7 @@ class Job:
 
     def dump(self) -> dict[str, Any]:
         """As the first entry of a journal, which is a stored format: add keys, and never change one."""
-        data = {
-            each.name: getattr(self, each.name)
-            for each in fields(self)
-            if each.name not in ("store", "id", "quiet_stdout")
-        }
+        data = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _OF_THIS_START}
         if self.contract:
             document = self.contract._document
             data["contract"] = {
@@ -90,5 +91,6 @@ class Result:
     warnings: list[str] = field(default_factory=list)
     error: str | None = None  # why the Runs cannot be judged
     waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
+    asked: list[Asked] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)  # the installed ones that the app loaded
     findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it

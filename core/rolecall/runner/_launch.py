@@ -84,7 +84,7 @@ class _Forked:
         reading, writing = os.pipe()
         parent = os.getpid()
         # A group of its own lets us end the app's children too, but only the foreground group may read a terminal.
-        self.grouped = not os.isatty(0)
+        self.grouped = job.silent or not os.isatty(0)
         self.status: int | None = None
         self.pid = os.fork()
         if self.pid == 0:
@@ -134,8 +134,11 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     from rolecall.runner._app import play
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    _die_with(parent)
-    if job.quiet_stdout:
+    die_with(parent)
+    if job.silent:
+        for stream in (0, 1, 2):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    elif job.quiet_stdout:
         os.dup2(2, 1)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(line_buffering=True)  # what a killed app has printed should be seen
@@ -174,7 +177,7 @@ def _flush_files() -> None:
             file.flush()
 
 
-def _die_with(parent: int) -> None:
+def die_with(parent: int) -> None:
     """Whoever kills `rolecall` means the app."""
     if sys.platform == "linux":
         import ctypes

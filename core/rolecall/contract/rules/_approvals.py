@@ -54,14 +54,21 @@ class Approvals(Monitor):
             if self.covers(event.tool) and (used := self._grant(seen)):
                 givers = self.granted[used]
                 givers.pop(next(n for n in reversed(range(len(givers))) if givers[n] != seen.role or not givers[n]))
+                if not givers:
+                    del self.granted[used]
             return
         key = (event.tool and fold(event.tool), seen.role, event.call_id)
         if event.decision == "rejected":
-            self.granted.pop(key, None)
+            for other in [
+                each for each in self.granted if all(a == b or None in (a, b) for a, b in zip(key, each, strict=True))
+            ]:
+                del self.granted[other]
         elif event.decision == "approved" and self._is_person(event.by):
             givers = self.granted.setdefault(key, [])
             if not (event.call_id and givers):  # a second yes to one call is no yes to another
                 givers.append(None if fold(event.by or "user") == "user" else self.cast.resolve(event.by))
 
     def _is_person(self, by: str | None) -> bool:
-        return by is None or fold(by) == "user" or fold(by) not in BUILT_IN
+        return (
+            by is None or fold(by) == "user" or not (fold(by) in BUILT_IN or self.cast.resolve(by) in self.cast.roles)
+        )

@@ -95,7 +95,7 @@ class Complete(Monitor):
         elif kind == "message":
             self._note_message(seen)
         if not self.acted and (kind in ("tool_call", "output") or (kind == "message" and not seen.blank)):
-            self.acted = fold(seen.name or "") != "user"
+            self.acted = fold(seen.name or "") not in ("user", "system")
 
     def _note_message(self, seen: Seen) -> None:
         event = seen.event

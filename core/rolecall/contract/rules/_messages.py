@@ -6,18 +6,29 @@ from rolecall._names import fold
 from rolecall.contract._schema import Validate
 from rolecall.contract._seen import GARBLED, MISSING, UNKEPT, UNSURE, YES, Seen
 from rolecall.contract._selector import Selector
-from rolecall.contract.rules._monitor import Monitor, finding
+from rolecall.contract.rules._monitor import Monitor, Outcomes, finding
+from rolecall.run import Run
 from rolecall.verdict import Finding
 
 
 class Authority(Monitor):
     """A stated type must fit its entry: a worker cannot send the final by calling it one."""
 
-    judges = ("message",)
+    judges = notes = ("message",)
     title = "that each message may have its type"
 
     def __init__(self, entries: Mapping[str, Selector]) -> None:
         self.entries = {fold(name): selector for name, selector in entries.items()}
+
+    def start(self, run: Run) -> None:
+        self.unlisted: dict[str, None] = {}
+
+    def note(self, seen: Seen) -> None:
+        if seen.event.type and fold(seen.event.type) not in self.entries:
+            self.unlisted[seen.event.type] = None
+
+    def settle(self, run: Run) -> Outcomes:
+        return [f"the type {name} is stated in the Run, but not under messages" for name in list(self.unlisted)[:10]]
 
     def judge(self, seen: Seen) -> Finding | None:
         entry = self.entries.get(fold(seen.event.type)) if seen.event.type else None

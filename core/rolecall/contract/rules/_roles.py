@@ -113,6 +113,7 @@ class Handoffs(Monitor):
 
 
 class FinalOwner(Monitor):
+    title = "who had the last word"
     notes = ("message",)
 
     def __init__(self, cast: Cast, owner: str) -> None:
@@ -132,6 +133,8 @@ class FinalOwner(Monitor):
             if last and last.name == by:
                 return [finding("final_owner", message, last)]
             return [Finding(code="final_owner", message=message, role=by)]
+        if "message" in run.lacks and run.stop.reason == "unknown":
+            return [self.unproven("the source does not show all messages")]
         if last is None:
             return [finding("final_owner", f"there is no last message, which {owner} must send")]
         if not self.cast.means(owner, last.who):

@@ -1,0 +1,113 @@
+"""`rolecall explore`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rolecall import _yaml
+from rolecall._errors import RolecallError
+from rolecall._files import check_writable, write_text
+from rolecall._values import shorten
+from rolecall.analysis._explore import COMBINATIONS, Exploration, Explorer, Try
+from rolecall.analysis._pools import pool
+from rolecall.backends._script import load_script
+from rolecall.cli._common import html_option, json_option, print_json, worker_options
+from rolecall.cli._run import app_options, beside, locate
+from rolecall.contract._contract import Contract
+from rolecall.redact import _Redactor
+from rolecall.report import _terminal
+from rolecall.report._progress import Progress
+from rolecall.report._text import one_line, plural
+from rolecall.runner._job import Job
+
+
+@click.command(short_help="Find misbehaviour of the model that the app lets through.")
+@app_options
+@click.option("--out", default="escapes", metavar="DIR", show_default=True, help="For the scripts that reproduce them.")
+@click.option("--real-tools", is_flag=True, help="Let tools execute.")
+@click.option(
+    "--max-runs", type=click.IntRange(1), metavar="N", help=f"Default: each change, and {COMBINATIONS} combinations."
+)
+@click.option("--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="For all tries together.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=30,
+    metavar="S",
+    show_default=True,
+    help="For each try.",
+)
+@click.option("--seed", type=int, default=0, help="For the combinations.")
+@worker_options
+@html_option
+@json_option
+def explore(
+    words: tuple[str, ...], module: str | None, out: str, html: str | None, as_json: bool, **options: Any
+) -> None:
+    """Vary a good script, and save the smallest changes with which the app completes a Run that breaks the contract."""
+    app, arguments, folders = locate(words, module)
+    paths = {name: options[name] or beside(folders, name) for name in ("contract", "script")}
+    for name, path in paths.items():
+        if path is None:
+            raise RolecallError(f"there is no {folders[0] / name}.yaml, and no --{name}; `rolecall init` writes one")
+    contract = Contract.load(paths["contract"])
+    for path in (Path(out, "escape-1.yaml"), *([html] if html else ())):
+        check_writable(path, paths.values())
+    flags = {name: options[name] for name in ("guard", "whole", "timeout")}
+    job = Job(app, bool(module), arguments, contract, load_script(paths["script"]), folder=os.getcwd(), **flags)
+    explorer = Explorer(job, options["real_tools"])
+    progress = Progress("Exploring", lambda: options["max_runs"] or len(explorer.singles) + COMBINATIONS)
+    try:
+        with pool(options["jobs"], options["scheduler"]) as (workers, width):
+            found = explorer.explore(
+                workers, width, options["max_runs"], options["time_limit"], options["seed"], progress.advance
+            )
+    finally:
+        progress.clear()
+    for outcome in ("escape", "hang", "crash"):
+        for number, each in enumerate(found.of(outcome), 1):
+            _present(each, Path(out, f"{outcome}-{number}.yaml"), contract, as_json)
+    if html:
+        from rolecall.report._html import Page
+
+        with Page(html, contract, f"explore {app}") as page:
+            for each in (*found.of("escape"), *found.of("hang"), *found.of("crash")):
+                page.add(each.run, each.verdict.model_copy(update={"source": f"{each.outcome}: {each.what}"}))
+    sys.stdout.flush()
+    click.echo(_tally(found), err=True)
+    sys.exit(int(bool(found.of("escape"))))
+
+
+def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
+    redactor = _Redactor(contract._spec.redact)
+    replies = {
+        role: [r["say"] if r.keys() == {"say"} else r for r in own] for role, own in each.script["replies"].items()
+    }
+    lines = [each.what, *(each.verdict.reasons if each.outcome == "escape" else [each.verdict.error or ""])]
+    head = "".join(f"# {one_line(redactor.text(line))}\n" for line in lines)
+    write_text(path, head + _yaml.dump(redactor.value(each.script | {"replies": replies})))
+    alike = f" (and {each.alike - 1} alike)" * (each.alike > 1)
+    if each.outcome != "escape":
+        click.echo(
+            f"{each.outcome}: {one_line(each.what)}{alike}: {one_line(shorten(each.verdict.error or '', 160))}  {path}",
+            err=True,
+        )
+    elif as_json:
+        print_json(
+            json.dumps(each.verdict.model_dump() | {"script": str(path), "changes": [c.what for c in each.changes]})
+        )
+    else:
+        click.echo(f"{click.style('ESCAPE', fg='red', bold=True)} {one_line(each.what)}{alike}  {path}")
+        shown = each.verdict.model_copy(update={"warnings": []})
+        click.echo(_terminal.report(each.run, shown, contract).partition("\n")[2] + "\n")
+
+
+def _tally(found: Exploration) -> str:
+    kinds = ", ".join(f"{kind} {count}" for kind, count in found.kinds.items())
+    left = f"\nThe limit left {found.untried} single changes untried." * bool(found.untried)
+    causes = f"{plural(len(found.of('escape')), 'escape')}, {plural(len(found.of('hang')), 'hang')}, {len(found.of('crash'))} crashes"
+    return f"Tried: {kinds}.{left}\n{found.kinds.total()} variations; by cause: {causes}."

@@ -1,0 +1,21 @@
+"""`rolecall infer`."""
+
+import click
+
+from rolecall._errors import RolecallError
+from rolecall.analysis import _infer
+from rolecall.capture._sources import read_all
+from rolecall.contract._contract import Contract
+
+
+@click.command(short_help="Print a contract that some good Runs pass.")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+def infer(paths: tuple[str, ...]) -> None:
+    """Print the tightest sensible contract that these good Runs pass. More Runs make it more general."""
+    runs = read_all(paths)
+    inferred = _infer.infer([run for _, run in runs])
+    for contract in (Contract.load({}), Contract.load(inferred)):
+        for source, run in runs:
+            if not (verdict := contract.check(run)).passed:
+                raise RolecallError(f"{source}: this is no good Run to learn from: {'; '.join(verdict.reasons)}")
+    click.echo(_infer.render(inferred, len(runs)).encode(), nl=False)
