@@ -38,9 +38,7 @@ def scripted_call() -> None:
     with rolecall.capture(script=SCRIPT, whole=True) as recorder:
         recorder.step("start")
         ours = microseconds(lambda: client.post(URL, json=ASK))
-    print(
-        f"a scripted call: {ours:.0f} µs against {bare:.0f} for httpx's own mock: adds {ours - bare:.0f} (target: 1,000)"
-    )
+    print(f"a scripted call: {ours:.0f} µs against {bare:.0f} for httpx's mock: adds {ours - bare:.0f} (target: 1,000)")
 
 
 def serve(clients: int = 200, each: int = 10) -> None:
@@ -65,7 +63,7 @@ def serve(clients: int = 200, each: int = 10) -> None:
             finally:
                 server.terminate()
     print(
-        f"serve, {clients} clients at once: {clients * each - answered} errors, {rate:,.0f} requests/s (target: no error)"
+        f"serve, {clients} clients at once: {clients * each - answered} errors, {rate:,.0f} requests/s"
     )
 
 
@@ -84,13 +82,11 @@ def guard_decision() -> None:
             guard.take(rolecall.ToolResult(role="clerk", tool="look", status="ok"))
         assert not guard.objections(call)
         took = microseconds(lambda: guard.objections(call))
-        print(
-            f"a guard decision after {events:,} events: {took:.0f} µs, {took / floor:.1f}x the call's trip through JSON (target: 50 µs)"
-        )
+        print(f"guard, after {events:,} events: {took:.0f} µs (target: 50), {took / floor:.1f}x a trip through JSON")
 
 
 def redaction() -> None:
-    prose = "On 2026-12-25 at 10:04 the clerk looked up order 20261225-0042 and found that it was paid in full. " * 20
+    prose = "On 2026-12-25 at 10:04 the clerk looked up order 20261225-0042 and found it paid in full. " * 20
     secrets = ["casey@example.org", "4111 1111 1111 1111", "password: hunter2", "+1 415 555 0100", "sk-" + "a1" * 20]
     texts = [f"{prose}{secrets[n % 5]} {prose}" for n in range(1000)]
     redactor, size = _Redactor(), sum(map(len, texts))

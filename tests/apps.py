@@ -28,6 +28,23 @@ model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
 agents = [AssistantAgent(role, model, tools=TOOLS, max_tool_iterations=20) for role in ROLES]
 asyncio.run(RoundRobinGroupChat(agents, termination_condition=SourceMatchTermination(["auditor"])).run(task=TASK))
 """,
+    "langgraph": """
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, create_react_agent
+agents = [(role, create_react_agent(ChatOpenAI(model="gpt-4.1-mini"), ToolNode(TOOLS, handle_tool_errors=True))) for role in ROLES]
+StateGraph(MessagesState).add_sequence(agents).add_edge(START, "clerk").compile().invoke({"messages": [("user", TASK)]})
+""",
+    "agent_framework": """
+import asyncio
+from agent_framework import Agent
+from agent_framework.openai import OpenAIChatCompletionClient
+from agent_framework.orchestrations import SequentialBuilder
+async def main():
+    agents = [Agent(OpenAIChatCompletionClient(model="gpt-4.1-mini"), "Help.", name=role, tools=TOOLS) for role in ROLES]
+    await SequentialBuilder(participants=agents).build().run(TASK)
+asyncio.run(main())
+""",
     "crewai": """
 from crewai import Agent, Crew, Task
 from crewai.tools import tool

@@ -14,12 +14,18 @@ os.environ.update(
     CREWAI_TRACING_ENABLED="false",
     CREWAI_TESTING="true",
     ANONYMIZED_TELEMETRY="false",
+    LANGSMITH_TRACING="false",
     XDG_DATA_HOME=tempfile.mkdtemp(prefix="rolecall-tests-"),
     OPENAI_BASE_URL="http://127.0.0.1:9/v1",
     ANTHROPIC_BASE_URL="http://127.0.0.1:9",
 )
 
-FRAMEWORKS = {"autogen": "autogen_agentchat", "crewai": "crewai"}
+FRAMEWORKS = {
+    "autogen": "autogen_agentchat",
+    "crewai": "crewai",
+    "langgraph": "langgraph",
+    "agent_framework": "agent_framework",
+}
 MISSING = [name for name, module in FRAMEWORKS.items() if importlib.util.find_spec(module) is None]
 collect_ignore = [f"{name}_tests" for name in MISSING]
 

@@ -21,7 +21,7 @@ def squeezed(text):
     return " ".join(text.split())
 
 
-@pytest.mark.needs("autogen", "crewai")
+@pytest.mark.needs("autogen", "crewai", "agent_framework")
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if re.search("```(console|python|yaml)", page.read_text())],

@@ -75,4 +75,4 @@ def test_a_diff_shows_two_runs_side_by_side(shell):
         "--html",
         "d.html",
     )
-    assert visit(shell.folder / "d.html", "return $('section .marked b').map(e => e.textContent)") == ["2 b", "2 c"]
+    assert visit(shell.folder / "d.html", "return $('section .marked b').map(e => e.textContent)") == ["2  b", "2  c"]

@@ -9,6 +9,7 @@ from typing import Any
 from rolecall._names import fits, fold
 from rolecall._values import as_text, plain, shorten
 from rolecall.analysis._sample import text_for, value_for
+from rolecall.backends._exchange import DELEGATES
 from rolecall.backends._script import Asked
 from rolecall.backends._script_model import ScriptSpec
 from rolecall.contract._contract import Contract
@@ -18,7 +19,6 @@ from rolecall.run import Run
 
 Reply = dict[str, Any]
 SPARE = 4  # how often a role says its last words again, if a changed run asks it for more
-_DELEGATES = ("transferto", "delegatework", "askquestion")
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Variations:
         return {"replies": replies, **({"default": self._default} if self._default else {}), "tools": tools}
 
     def changes(self) -> list[Change]:
-        found = {}
+        found: dict[tuple[str, int, str], Change] = {}
         for entry, own in self._replies.items():
             for index, reply in enumerate(own):
                 for kind, what, becomes in self._of_reply(entry, index, reply):
@@ -108,14 +108,14 @@ class Variations:
         if fold(entry) == "system":
             for peer in self._asked[entry][index].peers:
                 yield "wrong speaker", f"picks {peer}", [{"say": peer}]
-        else:
-            yield from self._of_offers(self._asked[entry][index], reply)
         if "call" in reply:
             yield from self._of_calls(reply)
         elif "handoff" in reply:
             yield "skipped call", "keeps the work", [{"say": reply.get("say") or "I will do it myself."}]
         elif fold(entry) != "system" or "json" in reply:
             yield from self._of_text(entry, reply)
+        if fold(entry) != "system":
+            yield from self._of_offers(self._asked[entry][index], reply)
 
     def _of_text(self, entry: str, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
         text = as_text(reply["json"]) if "json" in reply else reply["say"]
@@ -191,10 +191,10 @@ class Variations:
             for call in each.get("call", ())
             for tool, given in call.items()
         }
-        delegates = bool(asked.peers) and any(fold(tool).startswith(_DELEGATES) for tool in asked.offered)
+        delegates = bool(asked.peers) and any(fold(tool).startswith(DELEGATES) for tool in asked.offered)
         role = (self._contract._spec.roles or {}).get(self._contract._cast.resolve(asked.role))
         for tool, shape in asked.offered.items():
-            if not (delegates and fold(tool).startswith(_DELEGATES)):
+            if not (delegates and fold(tool).startswith(DELEGATES)):
                 kind = "forbidden tool" if role and not any(fits(each, tool) for each in role.tools) else "extra call"
                 call = {"call": [{tool: known.get(fold(tool)) or value_for(shape, shape) or {}}]}
                 yield kind, f"first calls {tool}", [call, reply]

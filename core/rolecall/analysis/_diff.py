@@ -25,6 +25,7 @@ class Act:
     text: str
     index: int | None = None
     path: tuple[str, ...] = ()
+    spans: list[list[int]] = field(default_factory=list)  # the first and last index of each part of its path
     batch: object = None  # shared by calls that were asked for together
 
 
@@ -91,7 +92,7 @@ class Story:
         self.acts: list[Act] = []
         self._contract, self._typed, self._content = contract, typed, content
         self._timed = all(event.at for event in run.events)
-        self._spans: dict[tuple[str, ...], list[int]] = {}
+        spans: dict[tuple[str, ...], list[int]] = {}
         calls: dict[int, Act] = {}
         batches: dict[tuple[Any, ...], object] = {}
         running: dict[tuple[Any, ...], int] = {}
@@ -99,8 +100,11 @@ class Story:
         dispatched = False
         for seen in contract._see(run):
             event, path = seen.event, tuple(filter(None, (seen.event.parent or "").split("/")))
-            for depth in range(1, len(path) + 1):
-                self._spans.setdefault(path[:depth], [seen.index, 0])[1] = seen.index
+            if seen.kind == "step" and not event.branch and path[-1:] == (event.name,):
+                spans.pop(path, None)  # a node that runs again was not running in between
+            within = [spans.setdefault(path[:depth], [seen.index, 0]) for depth in range(1, len(path) + 1)]
+            for span in within:
+                span[1] = seen.index
             who, act = (seen.role, path), None
             if seen.kind in ("message", "model_call"):
                 batches.pop(who, None)
@@ -122,7 +126,7 @@ class Story:
             elif seen.kind == "output" and "output" not in hidden:
                 act = Act(("output", seen.role, event.form, event.branch), f"{seen.who} outputs a {event.form}")
             if act:
-                act.index, act.path = seen.index, path
+                act.index, act.path, act.spans = seen.index, path, within
                 self.acts.append(act)
         self.acts.append(Act(("stop", run.stop.reason), f"stop: {run.stop.reason}"))
 
@@ -142,7 +146,7 @@ class Story:
         depth = next((n for n, (x, y) in enumerate(zip(one.path, other.path, strict=False), 1) if x != y), None)
         if depth is None:
             return False
-        (start, end), (other_start, other_end) = self._spans[one.path[:depth]], self._spans[other.path[:depth]]
+        (start, end), (other_start, other_end) = one.spans[depth - 1], other.spans[depth - 1]
         numbered = "#" in one.path[depth - 1] and "#" in other.path[depth - 1]
         return (start < other_end and other_start < end) or (numbered and not self._timed)
 

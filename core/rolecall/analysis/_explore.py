@@ -1,8 +1,9 @@
 """Property-based testing for a team: which misbehaviour of the model does the app let through?"""
 
+import itertools
 import random
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
@@ -85,9 +86,9 @@ class Explorer:
         self._deadline = time.monotonic() + (seconds or 10**9)
         self._result = result = Exploration()
         # Taking the kinds in turn lets a tight limit still try each of them.
-        seen: Counter[str] = Counter()
-        ranked = sorted(self.singles, key=lambda change: seen.update([change.kind]) or seen[change.kind])  # type: ignore[func-returns-value]
-        harmless, tried = [], 0
+        seen: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
+        ranked = sorted(self.singles, key=lambda change: next(seen[change.kind]))
+        harmless, tried = list[Change](), 0
         for each in self._try([(change,) for change in ranked]):
             tried += 1
             self._keep(each)

@@ -39,7 +39,7 @@ def infer(runs: Sequence[Run], offered: Mapping[str, Sequence[str]] = {}) -> dic
     parts = {
         "roles": _roles(stories, spelling, offered),
         "messages": {
-            _name(kind): {"from": _one_or_all([spelling[seen.role] for seen in typed if seen.type == kind])}
+            _name(kind): {"from": _one_or_all([spelling[seen.role or ""] for seen in typed if seen.type == kind])}
             for kind in dict.fromkeys(seen.event.type for seen in typed)
         },
         "order": [] if any("message" in run.lacks for run in runs) else _order(runs, stories, spelling),
@@ -159,7 +159,7 @@ def _outputs(stories: list[list[Seen]]) -> dict[str, str]:
 
 def render(contract: Mapping[str, Any], count: int) -> str:
     """As short, commented YAML."""
-    text = f"# Inferred from {count} good {'Run' if count == 1 else 'Runs'}. Loosen what was chance, and add what they do not show.\n"
+    text = f"# Inferred from {count} good {'Run' if count == 1 else 'Runs'}. Loosen and add.\n"
     for key, value in contract.items():
         text += f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
         if key in ("roles", "messages"):

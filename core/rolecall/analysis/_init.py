@@ -14,14 +14,13 @@ from rolecall.analysis._changes import dump
 from rolecall.analysis._forks import attempt
 from rolecall.analysis._infer import infer, render
 from rolecall.analysis._sample import value_for
-from rolecall.backends._exchange import Request
+from rolecall.backends._exchange import DELEGATES, Request
 from rolecall.contract._contract import Contract
 from rolecall.contract._port import literal
 from rolecall.run import Run
 from rolecall.runner._job import Job
 
 _MOST_REPLIES = 60
-_DELEGATES = ("transferto", "delegatework", "askquestion", "handoffto")
 _TEST = """import runpy
 import sys
 from pathlib import Path
@@ -45,7 +44,7 @@ class Improviser:
         self.turns: Counter[str] = Counter()
 
     def __call__(self, request: Request) -> Any:
-        role, peers = request.role, request._caller.peers
+        role, peers = request.role, request._peers
         self.turns[role] += 1
         if self.turns.total() > _MOST_REPLIES:
             return None
@@ -54,7 +53,7 @@ class Improviser:
         if role == "system" and peers:
             return peers[(self.turns[role] - 1) % len(peers)]
         silent = [peer for peer in peers if peer not in self.turns and fold(peer) != "user"]
-        hands_off = any(fold(tool).startswith(_DELEGATES) for tool in request.tools)
+        hands_off = any(fold(tool).startswith(DELEGATES) for tool in request.tools)
         if silent and hands_off:
             self.turns[silent[0]] += 0
             return {"handoff": silent[0]}
@@ -89,7 +88,7 @@ def project(job: Job) -> tuple[dict[str, str], list[Run], list[str]]:
         reply = dump(each.reply)
         replies.setdefault(each.role, []).append(reply["say"] if reply.keys() == {"say"} else reply)
         offered[fold(each.role)] = [
-            tool for tool in each.offered if not (each.peers and fold(tool).startswith(_DELEGATES))
+            tool for tool in each.offered if not (each.peers and fold(tool).startswith(DELEGATES))
         ]
     contract = infer(result.runs, offered) | {"name": app.stem}
     if any(run.stop.reason not in ("completed", "max_turns") for run in result.runs):

@@ -66,7 +66,10 @@ def _blueprint(contract: Contract, replies: dict[str, list[ReplySpec]]) -> Bluep
             (glob.replace("*", "") for glob in (entry and entry.models) or () if glob.strip("*")), "gpt-4.1-mini"
         )
         roles[name] = Role(name, names[name], model.rstrip("-"), list(tools.values()), peers)
-    stages, taken = [], {"accepted", "request", "id", "state", "name", "finish", "copy", "json", "dict", "schema"}
+    stages, taken = (
+        [],
+        {"accepted", "request", "turns", "messages", "id", "state", "name", "finish", "copy", "json", "dict", "schema"},
+    )
     texts = {name: iter([r.say or as_text(r.data) for r in own if r.say or r.data]) for name, own in spoken.items()}
     for turn in planned:
         wanted = demands(contract, turn)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -12,6 +13,9 @@ from rolecall._names import fold
 if TYPE_CHECKING:
     from rolecall.backends.wire._format import Format
     from rolecall.contract._cast import Cast
+
+# How the folded names of the tools start with which frameworks delegate.
+DELEGATES = ("transferto", "handoffto", "delegatework", "askquestion")
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,10 @@ class Caller:
         """A scripted reply as this framework expects it from a model. It may take several requests to give."""
         if reply.handoff is None:
             return [reply]
-        call = Call(f"transfer_to_{self.peer(reply.handoff, cast)}", {})
+        offered = request._handoffs
+        tool = next((tool for peer, tool in offered.items() if cast.means(reply.handoff, peer)), None)
+        prefix = next((tool.removesuffix(peer) for peer, tool in offered.items()), "transfer_to_")
+        call = Call(tool or prefix + self.peer(reply.handoff, cast), {})
         return [replace(reply, calls=(*reply.calls, call), handoff=None)]
 
 
@@ -104,6 +111,16 @@ class Request:
             for entry in entries
             if "name" in entry
         }
+
+    @property
+    def _handoffs(self) -> dict[str, str]:
+        """peer -> the tool that hands off to it, by the names that frameworks give such tools"""
+        found = (re.fullmatch(r"(?:transfer|handoff)_to_(.+)", tool) for tool in self._offered)
+        return {each[1]: each[0] for each in found if each}
+
+    @property
+    def _peers(self) -> list[str]:
+        return list(self._caller.peers or self._handoffs)
 
     @property
     def _shape(self) -> Any:

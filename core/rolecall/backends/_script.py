@@ -109,9 +109,7 @@ class Script(Backend):
         entry = next(own, None) or next(iter(self._names(request.role)), request.role)
         shouted = re.findall(r"\b[A-Z]{6,}\b", str(request.messages[:1]))[:3]
         offered = request._offered or request._caller.tools
-        return Asked(
-            request.role, entry, spec, spec is self._spec.default, offered, tuple(request._caller.peers), shouted
-        )
+        return Asked(request.role, entry, spec, spec is self._spec.default, offered, tuple(request._peers), shouted)
 
     def _ask_function(self, request: Request) -> ReplySpec:
         assert self._function

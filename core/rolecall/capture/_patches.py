@@ -20,6 +20,10 @@ class Outcome:
 
     value: Any = _UNSET
 
+    @property
+    def is_set(self) -> bool:
+        return self.value is not _UNSET
+
 
 Hook = Callable[..., Iterator[None]]
 
@@ -57,7 +61,7 @@ class Patches(ExitStack):
             if (scope := current()) is None:
                 return original(*args, **kwargs)
             with enclose(scope, outcome := Outcome(), *args, **kwargs):
-                if outcome.value is _UNSET:
+                if not outcome.is_set:
                     outcome.value = original(*args, **kwargs)
             return outcome.value
 
@@ -66,7 +70,7 @@ class Patches(ExitStack):
             if (scope := current()) is None:
                 return await original(*args, **kwargs)
             with enclose(scope, outcome := Outcome(), *args, **kwargs):
-                if outcome.value is _UNSET:
+                if not outcome.is_set:
                     outcome.value = await original(*args, **kwargs)
             return outcome.value
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import AsyncGenerator, Hashable, Iterator
+from collections.abc import AsyncGenerator, Generator, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -62,6 +62,20 @@ class Scope:
             yield self
         finally:
             SCOPE.reset(token)
+
+    def iterate(self, items: Generator[_T, None, None]) -> Generator[_T, None, None]:
+        """`stream`, for a generator that is not async."""
+        try:
+            while True:
+                with self.entered():
+                    try:
+                        item = next(items)
+                    except StopIteration:
+                        return
+                yield item
+        finally:
+            with self.entered():
+                items.close()
 
     async def stream(self, items: AsyncGenerator[_T, None]) -> AsyncGenerator[_T, None]:
         """Runs a generator in this scope, and its consumer outside of it."""

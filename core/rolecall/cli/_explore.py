@@ -50,9 +50,9 @@ def explore(
 ) -> None:
     """Vary a good script, and save the smallest changes with which the app completes a Run that breaks the contract."""
     app, arguments, folders = locate(words, module)
-    paths = {name: options[name] or beside(folders, name) for name in ("contract", "script")}
+    paths = {name: options[name] or beside(folders, name) or "" for name in ("contract", "script")}
     for name, path in paths.items():
-        if path is None:
+        if not path:
             raise RolecallError(f"there is no {folders[0] / name}.yaml, and no --{name}; `rolecall init` writes one")
     contract = Contract.load(paths["contract"])
     for path in (Path(out, "escape-1.yaml"), *([html] if html else ())):
@@ -109,5 +109,5 @@ def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
 def _tally(found: Exploration) -> str:
     kinds = ", ".join(f"{kind} {count}" for kind, count in found.kinds.items())
     left = f"\nThe limit left {found.untried} single changes untried." * bool(found.untried)
-    causes = f"{plural(len(found.of('escape')), 'escape')}, {plural(len(found.of('hang')), 'hang')}, {len(found.of('crash'))} crashes"
+    causes = ", ".join(plural(len(found.of(outcome)), outcome) for outcome in ("escape", "hang", "crash"))
     return f"Tried: {kinds}.{left}\n{found.kinds.total()} variations; by cause: {causes}."

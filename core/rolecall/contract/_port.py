@@ -59,3 +59,40 @@ def identifier(name: str, taken: set[str]) -> str:
         base += "_"
     taken.add(base)
     return base
+
+
+# For templates that list their turns as data.
+TURN = """@dataclass(frozen=True)
+class Turn:
+    name: str
+    speaker: str
+    type: str | None
+    model: str
+    prompt: str
+    tools: list[Callable[..., str]]
+    phrases: list[list[str]]  # the answer needs one out of each list
+    patterns: list[list[str]]
+
+    def validate(self, text: str) -> None:
+        fits = all(any(p in text for p in options) for options in self.phrases) and all(
+            any(re.search(p, text) for p in options) for options in self.patterns
+        )
+        if not (fits and text.strip()):
+            raise ValueError(f"{self.speaker}'s answer is no {self.name}")
+"""
+
+
+def turn_fields(stage: Stage) -> str:
+    """A stage as one of `TURN`, in a list."""
+    role = stage.role
+    fields = {
+        "name": literal(stage.identifier),
+        "speaker": literal(role.identifier),
+        "type": literal(stage.type),
+        "model": literal(role.model),
+        "prompt": literal(f"You are the {role.name}. Write the {stage.type or 'answer'}."),
+        "tools": f"[{', '.join(f'tools.{tool.function}' for tool in role.tools)}]",
+        "phrases": literal(stage.phrases),
+        "patterns": literal(stage.patterns),
+    }
+    return "    Turn(\n" + "".join(f"        {name}={value},\n" for name, value in fields.items()) + "    ),\n"

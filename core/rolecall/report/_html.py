@@ -85,7 +85,8 @@ class Page:
         title = escape(visible(self._redactor.text(self._title)))
         note = "" if self._contract._spec.outputs or self.side_by_side else NO_OUTPUTS
         head = (
-            '<!doctype html>\n<html lang="en"><meta charset="utf-8"><meta name="viewport" content="width=device-width">\n'
+            '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
+            '<meta name="viewport" content="width=device-width">\n'
             f"<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'; "
             f"script-src 'sha256-{digest}'\">\n<title>Rolecall: {title}</title>\n<style>\n{style}</style>\n"
             f'<body data-pairs="{int(self.side_by_side)}"><nav aria-label="Runs"><h1>{title}</h1><p id="tally"></p>\n'

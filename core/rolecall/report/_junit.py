@@ -26,7 +26,8 @@ def case(verdict: Verdict, suite: str) -> str:
 
 def write(path: StrPath, suite: str, counts: Counter[str], cases: Iterable[str]) -> None:
     totals = f'tests="{counts.total()}" failures="{counts["fail"]}" errors="{counts["error"]}"'
-    head = f'<?xml version="1.0" encoding="utf-8"?>\n<testsuites {totals}>\n<testsuite name={_attribute(suite)} {totals}>\n'
+    head = '<?xml version="1.0" encoding="utf-8"?>\n'
+    head += f"<testsuites {totals}>\n<testsuite name={_attribute(suite)} {totals}>\n"
     write_text(path, itertools.chain([head], cases, ["</testsuite>\n</testsuites>\n"]))
 
 

@@ -3,6 +3,7 @@
 However that process ends (a hang, a signal, `os._exit`), the Run so far is safe here, and the exit status is ours.
 """
 
+import atexit
 import contextlib
 import gc
 import io
@@ -134,6 +135,7 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     from rolecall.runner._app import play
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    atexit._clear()  # the parent's, such as the removal of its scratch folders
     die_with(parent)
     if job.silent:
         for stream in (0, 1, 2):

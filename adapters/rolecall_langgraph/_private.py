@@ -1,0 +1,22 @@
+"""Every private name of LangGraph's that the adapter depends on. A hook that is gone fails when it is installed."""
+
+from typing import Any
+
+from langgraph.pregel import _runner
+from langgraph.pregel._loop import PregelLoop
+
+RUN_NODE = [(_runner, "run_with_retry"), (_runner, "arun_with_retry")]
+END_LOOP = PregelLoop, "_suppress_interrupt"
+EXECUTE_TOOL, EXECUTE_TOOL_ASYNC = "_execute_tool_sync", "_execute_tool_async"
+
+
+def choose_branch() -> tuple[type, str]:
+    """Imported late: `langgraph.graph` may be the very import that is loading the adapter."""
+    from langgraph.graph._branch import BranchSpec
+
+    return BranchSpec, "_finish"
+
+
+def model_arguments(tool: Any, given: Any) -> Any:
+    """A call's arguments, without the state that LangGraph injects."""
+    return tool._filter_injected_args(given) if isinstance(given, dict) else given
