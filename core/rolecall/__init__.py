@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rolecall.capture._read import read
     from rolecall.contract._contract import Contract
     from rolecall.contract.rules._custom import rule
+    from rolecall.report._otel import export
     from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult
     from rolecall.verdict import Verdict
 
@@ -33,6 +34,7 @@ __all__ = [
     "Verdict",
     "capture",
     "diff",
+    "export",
     "read",
     "rule",
 ]
@@ -46,6 +48,7 @@ _HOMES = {
     "Verdict": "verdict",
     "capture": "capture._capture",
     "diff": "analysis._diff",
+    "export": "report._otel",
     "read": "capture._read",
     "rule": "contract.rules._custom",
 }

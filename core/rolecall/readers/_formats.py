@@ -1,7 +1,7 @@
 """Picks a reader by what a file holds, never by its name."""
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,18 @@ from pydantic import ValidationError
 from rolecall._document import explain
 from rolecall._errors import RolecallError
 from rolecall._values import shorten
-from rolecall.readers import _autogen, _autogen_console, _autogen_saved, _chat, _crewai, _crewai_log, _labs
+from rolecall.readers import (
+    _autogen,
+    _autogen_console,
+    _autogen_saved,
+    _chat,
+    _crewai,
+    _crewai_log,
+    _labs,
+    _langchain,
+    _span_files,
+    _spans,
+)
 from rolecall.readers._stream import COLOUR, Damage, Item, check_length, documents
 from rolecall.run import Run
 
@@ -30,8 +41,9 @@ class _Pieces:
 
     name: str
     fits: Callable[[Any], bool]
-    read: Callable[[list[Any]], list[Run]]
+    read: Callable[[list[Any]], Sequence[Run | Damage]]
     starts_run: Callable[[list[Any], Any], bool] = lambda before, value: False
+    continues: Callable[[Any], bool] = lambda value: False  # a piece that could be anything, were it alone
 
 
 def _has(key: str) -> Callable[[Any], bool]:
@@ -44,19 +56,37 @@ def _own(value: dict[str, Any]) -> Run:
     return Run.model_validate(value)
 
 
+def _is_own(value: Any) -> bool:
+    return _has("events")(value) and not _span_files.is_span(value)  # a span has events too
+
+
+def _traces(values: list[Any]) -> list[Run | Damage]:
+    """A broken trace hides no other in its file."""
+    return [each for spans in _spans.traces(values) for each in _attempt("trace", _spans.runs, spans)]
+
+
 _WHOLE = [
-    _Whole("Run", _has("events"), _own),
+    _Whole("Run", _is_own, _own),
     _Whole("CrewOutput", _has("tasks_output"), _crewai.crew_run),
     _Whole("AutoGen state", _autogen_saved.is_state, _autogen_saved.state),
     _Whole("TaskResult", _autogen_saved.is_result, _autogen_saved.result),
     _Whole("team state", _labs.is_team_state, _labs.team_state),
     _Whole("workflow trace", _labs.is_trace, _labs.trace),
+    _Whole("LangGraph state", _langchain.history_in, lambda value: _langchain.run(_langchain.history_in(value) or ())),
     _Whole("chat history", _chat.history_in, lambda value: _chat.run(_chat.history_in(value) or ())),
 ]
 _PIECES = [
     _Pieces("AutoGen message", _autogen_saved.is_message, lambda all: [_autogen.run(all)], _autogen_saved.starts_run),
     _Pieces("CrewAI log", _crewai_log.is_entry, _crewai_log.from_json),
+    _Pieces("span", _span_files.holds_spans, _traces),
+    _Pieces("LangChain message", _langchain.is_message, lambda all: [_langchain.run(all)], _langchain.starts_run),
     _Pieces("chat message", _chat.is_message, lambda all: [_chat.run(all)], _chat.starts_run),
+    _Pieces(
+        "LangGraph update",
+        _langchain.is_update,
+        lambda all: [_langchain.stream(all)],
+        continues=_langchain.could_be_update,
+    ),
 ]
 _HEAD = 1 << 20
 _TEXT = [(_autogen_console.HEADER, _autogen_console.runs), (_crewai_log.HEADER, _crewai_log.from_text)]
@@ -96,7 +126,9 @@ def _from_documents(values: Iterator[Item]) -> Iterator[Item]:
             torn = True
             yield line, value
             continue
-        pieces = None if isinstance(value, Run) or _whole(value) else _pieces(value)
+        pieces = None
+        if not (isinstance(value, Run) or _whole(value)):
+            pieces = _pieces(value) or (kind if held and kind and kind.continues(value) else None)
         if held and kind and (pieces is not kind or kind.starts_run(held, value)):
             if not (_autogen_saved.is_result(value) and _repeats(value, held)):  # a stream ends with all of it again
                 yield from ((start, _with_gaps(each, torn)) for each in _attempt(kind.name, kind.read, held))
@@ -118,6 +150,11 @@ def _pieces(value: Any) -> _Pieces | None:
     return next((each for each in _PIECES if each.fits(value)), None)
 
 
+def _pieces_of(values: list[Any]) -> _Pieces | None:
+    """The first format that any value fits: a list of LangChain's messages may start with a plain chat message."""
+    return next((each for each in _PIECES if any(map(each.fits, values))), None)
+
+
 def _repeats(result: Any, held: list[Any]) -> bool:
     return held[0] in result["messages"]
 
@@ -137,7 +174,7 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
     if isinstance(value, list) and value and depth < 2:
         if _autogen_saved.is_result(value[-1]) and _repeats(value[-1], value):  # a stream, collected in a list
             return _read(value[-1])
-        if not any(map(_whole, value)) and (pieces := next(filter(None, map(_pieces, value)), None)):
+        if not any(map(_whole, value)) and (pieces := _pieces_of(value)):
             return _attempt(f"list of {pieces.name}s", pieces.read, value)
         if any(_whole(item) or isinstance(item, list) for item in value):
             return [each for item in value for each in _read(item, depth + 1)]
@@ -145,7 +182,7 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
     return [Damage(f"not a run in any format that Rolecall reads: {shorten(what, 80)}")]
 
 
-def _attempt(name: str, read: Callable[[Any], list[Run]], value: Any) -> list[Run | Damage]:
+def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: Any) -> list[Run | Damage]:
     """The readers take a format's shape for granted. Here, what does not have it becomes an error."""
     try:
         return list(read(value))
