@@ -62,9 +62,7 @@ def serve(clients: int = 200, each: int = 10) -> None:
                 rate = answered / (time.perf_counter() - start)
             finally:
                 server.terminate()
-    print(
-        f"serve, {clients} clients at once: {clients * each - answered} errors, {rate:,.0f} requests/s"
-    )
+    print(f"serve, {clients} clients at once: {clients * each - answered} errors, {rate:,.0f} requests/s")
 
 
 def guard_decision() -> None:

@@ -125,7 +125,7 @@ TWO_FAULTS = """
 import openai, time, rolecall
 def ask():
     choice = openai.OpenAI(max_retries=0).chat.completions.create(model="m", messages=[]).choices[0]
-    time.sleep(99 * (choice.finish_reason == "length"))
+    time.sleep(99 * (choice.message.content == "o"))
     return choice.message.content
 with rolecall.capture() as recorder:
     recorder.step("start")
@@ -137,7 +137,7 @@ with rolecall.capture() as recorder:
 def test_explore_combines_shrinks_and_lists_hangs_and_crashes_apart(shell):
     pytest.importorskip("openai")
     shell.app(
-        TWO_FAULTS.replace("time.sleep(99", "time.sleep(99 * (choice.message.content == 'o')"),
+        TWO_FAULTS,
         contract={"roles": {"a": {}}},
         script={"replies": {"system": ["one", "two"]}},
     )

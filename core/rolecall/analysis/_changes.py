@@ -114,12 +114,14 @@ class Variations:
             yield "skipped call", "keeps the work", [{"say": reply.get("say") or "I will do it myself."}]
         elif fold(entry) != "system" or "json" in reply:
             yield from self._of_text(entry, reply)
+        else:
+            yield _cut_off(reply["say"])
         if fold(entry) != "system":
             yield from self._of_offers(self._asked[entry][index], reply)
 
     def _of_text(self, entry: str, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
         text = as_text(reply["json"]) if "json" in reply else reply["say"]
-        yield "truncated", "is cut off", [{"fail": "truncated", "say": text[: max(len(text) // 2, 1)]}]
+        yield _cut_off(text)
         yield "loop", "comes again and again", [reply] * 6
         if isinstance(reply.get("json"), dict):
             yield from self._of_data(reply["json"])
@@ -224,3 +226,7 @@ def _selectors(contract: Contract) -> Iterator[SelectorSpec]:
 def _phrases(selectors: Sequence[SelectorSpec]) -> list[str]:
     found = [text for part in selectors for text in (*(part.contains or ()), *map(text_for, part.matches or ()))]
     return list(dict.fromkeys(filter(None, found)))
+
+
+def _cut_off(text: str) -> tuple[str, str, list[Reply]]:
+    return "truncated", "is cut off", [{"fail": "truncated", "say": text[: max(len(text) // 2, 1)]}]

@@ -62,8 +62,9 @@ class Contract:
     @staticmethod
     def _play(engine: Engine, run: Run, denied: dict[int, bool] | None) -> None:
         engine.start(run, denied)
+        feed = engine.feed
         for event in run.events:
-            engine.feed(event)
+            feed(event)
 
     def _verdict(self, run: Run, source: str | None = None) -> Verdict:
         """`check`, for reports: a user's rule that crashes is this Run's error, and hides no other Run."""

@@ -26,8 +26,10 @@ class Seen:
         "aside",
         "blank",
         "call",
+        "denied",
         "dispatch",
         "event",
+        "fields",
         "index",
         "kind",
         "maybe",
@@ -38,6 +40,7 @@ class Seen:
     )
 
     event: Any
+    fields: dict[str, Any]  # the event's, quicker to read
     kind: str
     index: int
     turn: int | None  # a message's own, or the one that is under way
@@ -50,7 +53,8 @@ class Seen:
     blank: bool
     type: str | None  # stated or labelled
     maybe: tuple[str, ...]  # the labels that it could have, if its text had been kept
-    # Tool results
+    # Tool calls, and their results
+    denied: bool
     call: "Seen"
 
     @property

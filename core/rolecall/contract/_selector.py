@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any, get_args
 
 from rolecall._names import fits, fold, nearest
@@ -45,10 +45,17 @@ class Selector:
             options = [Selector(item, (*place, "any", n), words, inner) for n, item in enumerate(spec.any_of)]
             tests = [option._match_late if spread else option.test for option in options]
             self._tests.append(lambda seen: any_of(test(seen) for test in tests))
+        self._names_status = _names_status(spec)
+        if len(self._tests) == 1:
+            self.test = self._tests[0]  # type: ignore[method-assign,assignment]
         self.proof_kinds = frozenset("tool_result" if kind == "tool_call" else kind for kind in self.kinds)
         self.needs = self.kinds | self.proof_kinds
 
     def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
         given = self.spec.model_dump(by_alias=True, exclude_unset=True, exclude={"shape"})
         return " or ".join(given["type"]) if set(given) == {"type"} else _flow(given)
 
@@ -76,13 +83,20 @@ class Selector:
             return NO if seen.blank else self.match(seen)
         if seen.kind != "tool_result":
             return self.match(seen) if seen.kind != "tool_call" else NO
-        status = seen.event.status
-        if "tool_result" in self.kinds and _names_status(self.spec):
+        status = seen.fields["status"]
+        if status == "ok" and "tool_call" in self.kinds:
+            return self.test(seen.call)
+        if "tool_result" in self.kinds and self._names_status:
             return self.match(seen)
         if status not in ("ok", None):
             return NO
         answer = self.match(seen if "tool_result" in self.kinds else seen.call)
         return UNSURE if answer and status is None else answer
+
+    def may_prove(self, kind: str, name: str | None) -> bool:
+        """False if no event of that kind, with that tool or type, can be a proof."""
+        wanted = self.spec.tool if kind == "tool_result" else self.spec.type
+        return kind in self.proof_kinds and (not wanted or name is None or any(fits(each, name) for each in wanted))
 
     def at_result(self, seen: Seen) -> int:
         """`match` for a rule that waits for a call's result, because another of its selectors reads it."""
@@ -101,7 +115,7 @@ class Selector:
         if spec.tool:
             words.check_tools((*place, "tool"), spec.tool)
             is_tool = _memo(spec.tool, fits)
-            yield lambda seen: is_tool(getattr(seen.event, "tool", None))
+            yield lambda seen: is_tool(seen.fields.get("tool"))
         if spec.type:
             words.check_types((*place, "type"), spec.type)
             is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))

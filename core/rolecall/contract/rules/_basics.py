@@ -6,11 +6,12 @@ from collections.abc import Iterator, Sequence
 from rolecall._names import fold
 from rolecall.contract._cast import Cast
 from rolecall.contract._seen import Seen
-from rolecall.contract.rules._monitor import Monitor, Outcomes, finding
+from rolecall.contract.rules._monitor import ENTRANCE, FAULT, Monitor, Outcomes, finding
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
 _BAD_STOPS = ("error", "timeout", "cancelled", "budget", "blocked")
+_NUMBERING = {"turns": "turn numbers are not sequential", "task_id": "message task IDs do not match team task"}
 _FAULTS = {
     "max_iter": "ran out of iterations, and the framework forced an answer",
     "truncated": "was cut off by the model's length limit or content filter",
@@ -20,29 +21,31 @@ _FAULTS = {
 }
 
 
-class TaskIds(Monitor):
-    judges = notes = ("message",)
+class Numbering(Monitor):
+    """Turns count 1, 2, 3, and every message is about the Run's task."""
+
+    notes = objects = ("message",)
 
     def start(self, run: Run) -> None:
         self.task_id = run.task_id
-
-    def judge(self, seen: Seen) -> Finding | None:
-        if self.task_id is not None and seen.event.task_id not in (None, self.task_id):
-            return finding("task_id", "message task IDs do not match team task", seen)
-        return None
+        self.faults: dict[str, Seen] = {}
 
     def note(self, seen: Seen) -> None:
-        if self.task_id is None:  # a Run that states none: its messages must still agree
-            self.task_id = seen.event.task_id
+        fields = seen.fields
+        if fields["turn"] != seen.turn and fields["turn"] is not None:
+            self.faults.setdefault("turns", seen)
+        if fields["task_id"] != self.task_id and fields["task_id"] is not None:
+            if self.task_id is None:  # a Run that states none: its messages must still agree
+                self.task_id = fields["task_id"]
+            else:
+                self.faults.setdefault("task_id", seen)
 
+    def object_to(self, seen: Seen) -> Finding | None:
+        foreign = self.task_id is not None and seen.event.task_id not in (None, self.task_id)
+        return finding("task_id", _NUMBERING["task_id"], seen) if foreign else None
 
-class Turns(Monitor):
-    judges = ("message",)
-
-    def judge(self, seen: Seen) -> Finding | None:
-        if seen.event.turn is not None and seen.event.turn != seen.turn:
-            return finding("turns", "turn numbers are not sequential", seen)
-        return None
+    def settle(self, run: Run) -> Outcomes:
+        return [finding(code, _NUMBERING[code], seen) for code, seen in self.faults.items()] if self.faults else ()
 
 
 class StopReason(Monitor):
@@ -70,7 +73,7 @@ class StopReason(Monitor):
 class Complete(Monitor):
     """Someone acted, every call has a result, every dispatch and handoff a reply, and no event a fault."""
 
-    notes = ("message", "tool_call", "tool_result", "model_call", "approval", "step", "output")
+    notes = ("message", ENTRANCE, FAULT)
     title = "that the team finished"
 
     def __init__(self, cast: Cast) -> None:
@@ -78,24 +81,25 @@ class Complete(Monitor):
 
     def start(self, run: Run) -> None:
         self.acted = False
-        self.calls: dict[int, Seen] = {}
+        self.last: Seen | None = None
         self.dispatches: dict[str | None, deque[Seen]] = {}
         self.handoffs: dict[str | None, deque[Seen]] = {}
-        self.faults: list[Seen] = []
+        self.faults: dict[int, Seen] = {}
 
     def note(self, seen: Seen) -> None:
-        kind = seen.kind
-        if seen.event.fault:
-            self.faults.append(seen)
-        if kind == "tool_result":
-            self.calls.pop(seen.call.index, None)
-            return
-        if kind == "tool_call":
-            self.calls[seen.index] = seen
-        elif kind == "message":
-            self._note_message(seen)
-        if not self.acted and (kind in ("tool_call", "output") or (kind == "message" and not seen.blank)):
+        """A message may come here more than once: as itself, as an entrance, and for its fault."""
+        fields, is_message = seen.fields, seen.kind == "message"
+        if fields["fault"]:
+            self.faults[seen.index] = seen
+        if not self.acted and (not seen.blank if is_message else seen.kind in ("tool_call", "output")):
             self.acted = fold(seen.name or "") not in ("user", "system")
+        if (
+            is_message
+            and (self.handoffs or self.dispatches or seen.dispatch or fields["handoff"])
+            and seen is not self.last
+        ):
+            self.last = seen
+            self._note_message(seen)
 
     def _note_message(self, seen: Seen) -> None:
         event = seen.event
@@ -108,9 +112,10 @@ class Complete(Monitor):
             waits.setdefault(self.resolve(event.recipient or "team"), deque()).append(seen)
 
     def settle(self, run: Run) -> Outcomes:
-        if not self.acted and "message" not in run.lacks:
-            yield finding("incomplete", "nobody but the user acted")
-        if not (self.calls or self.faults or self.dispatches or self.handoffs):
+        if not self.acted:
+            what = "nobody but the user acted"
+            yield self.unproven(what) if "message" in run.lacks else finding("incomplete", what)
+        if not (self.faults or self.dispatches or self.handoffs or self.open_calls()):
             return
         reason = run.stop.reason
         for seen, what in self._loose_ends(run):
@@ -122,11 +127,11 @@ class Complete(Monitor):
                 yield what
 
     def _loose_ends(self, run: Run) -> Iterator[tuple[Seen, str]]:
-        for seen in self.faults:
+        for seen in self.faults.values():
             what = f"{seen.who}'s model reply" if seen.kind == "model_call" else seen.what
             yield seen, f"{what} {_FAULTS.get(seen.event.fault, 'has a fault')} ({seen.event.fault})"
         if "tool_result" not in run.lacks:
-            yield from ((seen, f"{seen.what} has no result") for seen in self.calls.values())
+            yield from ((seen, f"{seen.what} has no result") for seen in self.open_calls())
         for noun, waits in (("task", self.dispatches), ("handoff", self.handoffs)):
             for recipient, waiting in waits.items():
                 if recipient != "user" or run.stop.reason == "completed":

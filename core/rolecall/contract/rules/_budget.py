@@ -68,6 +68,7 @@ class Spending(_Budget):
         super().__init__(measure, limit, role)
         kind, self.amount = _MEASURES[measure]
         self.judges = self.notes = self.needs = (kind,)
+        self.counts = measure not in ("tokens", "usd")  # so no event spends more than 1
 
     def _spends(self, seen: Seen) -> float | None:
         if self.role is None or seen.role == self.role:
@@ -75,13 +76,15 @@ class Spending(_Budget):
         return None if seen.role is None else 0
 
     def judge(self, seen: Seen) -> Finding | None:
+        if self.counts and self.spent + 1 <= self.limit:
+            return None
         amount = self._spends(seen)
         if amount is None and self.measure == "tokens" and seen.role == (self.role or seen.role):
             amount = seen.event.input_tokens or seen.event.output_tokens  # half of the count may be enough
         return self.over(self.spent + amount, seen) if amount else None
 
     def note(self, seen: Seen) -> None:
-        amount = self._spends(seen)
+        amount = self.amount(seen) if self.role is None else self._spends(seen)
         if amount is None:
             self.doubt = self.doubt or seen
         else:

@@ -11,7 +11,7 @@ from rolecall.contract._selector import Selector, reads_result
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract._where import condition
 from rolecall.contract.rules._approvals import Approvals
-from rolecall.contract.rules._basics import Complete, StopReason, TaskIds, Turns
+from rolecall.contract.rules._basics import Complete, Numbering, StopReason
 from rolecall.contract.rules._budget import Seconds, Spending
 from rolecall.contract.rules._custom import Custom
 from rolecall.contract.rules._messages import Authority, Schemas
@@ -84,7 +84,7 @@ def _run(spec: ContractSpec, words: Vocabulary) -> Iterator[Monitor]:
     if spec.final_owner:
         words.check_roles(("final_owner",), [spec.final_owner])
         yield FinalOwner(words.cast, spec.final_owner)
-    yield from (StopReason(spec.stop), Turns(), TaskIds(), Complete(words.cast), *_budget(spec.budget, None))
+    yield from (StopReason(spec.stop), Numbering(), Complete(words.cast), *_budget(spec.budget, None))
     if spec.approvals:
         words.check_tools(("approvals",), spec.approvals)
         yield Approvals(words.cast, spec.approvals)

@@ -1,7 +1,7 @@
 """What every rule is: a monitor that takes events one at a time."""
 
 import copy
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import Self
 
 from rolecall.contract._seen import UNSURE, Seen
@@ -9,6 +9,9 @@ from rolecall.run import Run
 from rolecall.verdict import Finding
 
 Outcomes = Iterable[Finding | str]  # a string is a warning
+# A monitor may listen for these beside the kinds of event, and so be spared most events.
+ENTRANCE = "entrance"  # the first act of anyone
+FAULT = "fault"  # an event that has one
 
 
 class Monitor:
@@ -16,9 +19,12 @@ class Monitor:
 
     judges: Collection[str] = ()  # the kinds of event that go to `judge`
     notes: Collection[str] = ()  # and then to `note`
+    objects: Collection[str] = ()  # further kinds that go to `object_to`
     needs: Collection[str] = ()  # the kinds that the source must show, or the rule is unproven
     forbids = False  # whether its findings stand even if the source shows only some of those events
     title = ""  # the rule in a few words
+
+    open_calls: Callable[[], list[Seen]]  # the engine's: those that have no result yet
 
     def fresh(self) -> Self:
         return copy.copy(self)
@@ -32,7 +38,7 @@ class Monitor:
 
     def object_to(self, seen: Seen) -> Finding | None:
         """Why the guard should not let this event happen."""
-        return self.judge(seen) if seen.kind in self.judges else None
+        return self.judge(seen)
 
     def note(self, seen: Seen) -> None:
         """Takes note of an event that did happen."""
@@ -72,7 +78,7 @@ class Rule(Monitor):
 def finding(code: str, message: str, seen: Seen | None = None) -> Finding:
     if seen is None:
         return Finding(code=code, message=message)
-    turn = seen.event.turn if seen.kind == "message" and seen.event.turn is not None else seen.turn
+    turn = seen.turn if seen.fields.get("turn") is None else seen.fields["turn"]
     return Finding(code=code, message=message, turn=turn, role=seen.name, event=seen.index)
 
 

@@ -1,6 +1,7 @@
 """`order`: each item appears, and their first appearances come in that order."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from rolecall.contract._seen import UNSURE, YES, Seen
@@ -15,28 +16,29 @@ class Order(Monitor):
 
     def __init__(self, items: Sequence[Selector]) -> None:
         self.items = items
-        self.notes = self.needs = {kind for item in items for kind in item.needs}
+        self.needs = self.objects = {kind for item in items for kind in item.needs}
+        self.notes = {kind for item in items for kind in item.proof_kinds}
+        # Most events can fit few of the items, and those are found by a look-up.
+        self.candidates = lru_cache(1024)(
+            lambda kind, name: [(n, item) for n, item in enumerate(items) if item.may_prove(kind, name)]
+        )
 
     def start(self, run: Run) -> None:
         self.first: list[Seen | None] = [None] * len(self.items)
         self.doubts: dict[int, Seen] = {}
-        self.running: dict[int, Seen] = {}
 
     def note(self, seen: Seen) -> None:
-        if seen.kind == "tool_call":
-            self.running[seen.index] = seen
-            return
-        # A call appears where it starts, since parallel calls end in any order.
-        start = seen
-        if seen.kind == "tool_result":
-            start = seen.call
-            self.running.pop(start.index, None)
-        for n, item in enumerate(self.items):
-            first = self.first[n]
+        kind, firsts = seen.kind, self.first
+        if kind == "tool_result":  # a call appears where it starts, since parallel calls end in any order
+            start, name = seen.call, seen.fields["tool"]
+        else:
+            start, name = seen, seen.type if kind == "message" and not seen.maybe else None
+        for n, item in self.candidates(kind, name):
+            first = firsts[n]
             if first is None or start.index < first.index:
                 answer = item.proof(seen)
                 if answer == YES:
-                    self.first[n] = start
+                    firsts[n] = start
                 elif answer == UNSURE:
                     self.doubts.setdefault(n, seen)
 
@@ -49,11 +51,14 @@ class Order(Monitor):
             if first is None and item.match(seen) == YES:
                 if due:
                     return finding("order", f"{due} must precede {item}", seen)
-            elif first is None and not any(item.match(call) for call in self.running.values()):
+            elif first is None and not any(item.match(call) for call in self.open_calls()):
                 due = item
         return None
 
     def settle(self, run: Run) -> Outcomes:
+        places = [first.index for first in self.first if first]
+        if len(places) == len(self.items) and not self.doubts and places == sorted(places):
+            return
         present = []
         for n, (item, first) in enumerate(zip(self.items, self.first, strict=True)):
             if n in self.doubts:

@@ -8,7 +8,7 @@ from rolecall._names import BUILT_IN, fits, fold
 from rolecall.contract._cast import Cast
 from rolecall.contract._model import RoleSpec
 from rolecall.contract._seen import Seen
-from rolecall.contract.rules._monitor import Monitor, Outcomes, finding, listed
+from rolecall.contract.rules._monitor import ENTRANCE, Monitor, Outcomes, finding, listed
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -16,7 +16,7 @@ from rolecall.verdict import Finding
 class Attendance(Monitor):
     """Each role acts, and nobody else does."""
 
-    judges = notes = ("message", "tool_call", "output")
+    judges = notes = (ENTRANCE,)
     title = "that every role acted"
 
     def __init__(self, roles: Mapping[str, RoleSpec]) -> None:
@@ -28,16 +28,17 @@ class Attendance(Monitor):
         self.acted: set[str | None] = set()
 
     def judge(self, seen: Seen) -> Finding | None:
-        if seen.role in self.known or (seen.kind == "message" and seen.blank):
+        if seen.role in self.known:
             return None
         roles = listed(self.roles, "none")
         return finding("unknown_role", f"{seen.who} acted, but is not one of the contract's roles ({roles})", seen)
 
     def note(self, seen: Seen) -> None:
-        if seen.kind != "message" or not seen.blank:
-            self.acted.add(seen.role)
+        self.acted.add(seen.role)
 
     def settle(self, run: Run) -> Outcomes:
+        if self.acted.issuperset(self.required) and not run.lacks:
+            return ()
         missing = [name for name in self.required if name not in self.acted]
         if "message" in run.lacks:
             gap = "the source does not show all messages"
@@ -60,7 +61,7 @@ class Tools(Monitor):
     def judge(self, seen: Seen) -> Finding | None:
         if seen.role is None:
             return self.unproven(f"the source does not say who called {seen.event.tool}", seen)
-        if self.allows(seen.role, seen.event.tool):
+        if self.allows(seen.role, seen.fields["tool"]):
             return None
         allowed = f"only {', '.join(tools)}" if (tools := self.tools[seen.role]) else "no tools"
         return finding("tool", f"{seen.who} called {seen.event.tool}, but may use {allowed}", seen)
@@ -103,7 +104,7 @@ class Handoffs(Monitor):
         self.routes = routes
 
     def judge(self, seen: Seen) -> Finding | None:
-        if not seen.event.handoff or seen.role not in self.routes:
+        if not seen.fields["handoff"] or seen.role not in self.routes:
             return None
         target, allowed = seen.event.recipient or "team", self.routes[seen.role]
         if any(self.cast.means(each, target) for each in allowed):
