@@ -88,7 +88,8 @@ def test_explore_finds_the_same_on_a_cluster(shell, cluster):
     assert (spread.code, spread.lines) == (1, alone.lines) and alone.lines, spread
 
 
-def test_a_scheduler_that_is_not_there_is_named(shell):
+@pytest.mark.parametrize("address", ["nonsense://127.0.0.1:9", "127.0.0.1", "127.0.0.1:x"])
+def test_a_bad_address_is_named(shell, address):
     pytest.importorskip("distributed")
     shell.write("run.json", line(1))
-    checked(shell, "run.json", "--scheduler", "nonsense://127.0.0.1:9").refused("nonsense://127.0.0.1:9")
+    checked(shell, "run.json", "--scheduler", address).refused(address)

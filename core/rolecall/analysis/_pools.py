@@ -46,6 +46,9 @@ def _cluster(address: str) -> Iterator[tuple[Executor, int]]:
         raise RolecallError('--scheduler needs dask: pip install "rolecall[dask]"') from None
     dask: Any = distributed
     try:
+        # A Client that fails on its address hangs when it is collected.
+        dask.comm.registry.get_backend(dask.comm.parse_address(address)[0])
+        dask.comm.parse_host_port(address.rpartition("://")[2])
         client = dask.Client(address, timeout=15, set_as_default=False)
         client.wait_for_workers(1, timeout=60)
     except (OSError, ValueError) as error:
