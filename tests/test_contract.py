@@ -255,3 +255,7 @@ def test_the_published_schemas_are_current_and_fit_our_files(shell, name):
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"events": [], "rols": {}}, schema)
+
+
+def test_a_run_that_shows_nobody_proves_nothing():
+    assert "unproven" in codes({}, run_of(stop="unknown", lacks=["message"]))

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import Any, get_args
 
@@ -22,6 +23,7 @@ class Engine:
     def __init__(self, cast: Cast, labels: Sequence[tuple[str, Selector]], monitors: Sequence[Monitor]) -> None:
         self._resolve = cast.resolve
         self._labels = labels
+        self._labels_of = lru_cache(1024)(lambda name: [label for label in labels if label[1].may_be_from(name)])
         self.monitors = monitors
         kinds = (*get_args(_Kind), ENTRANCE, FAULT)
         self._listeners = {
@@ -94,7 +96,7 @@ class Engine:
 
     def _label(self, seen: Seen) -> None:
         maybe: list[str] = []
-        for name, selector in self._labels:
+        for name, selector in self._labels_of(seen.name):
             answer = selector.match(seen)
             if answer == YES and not maybe:
                 seen.type = name

@@ -98,6 +98,9 @@ class Selector:
         wanted = self.spec.tool if kind == "tool_result" else self.spec.type
         return kind in self.proof_kinds and (not wanted or name is None or any(fits(each, name) for each in wanted))
 
+    def may_be_from(self, name: str | None) -> bool:
+        return not self.spec.sender or name is None or any(self._cast.means(each, name) for each in self.spec.sender)
+
     def at_result(self, seen: Seen) -> int:
         """`match` for a rule that waits for a call's result, because another of its selectors reads it."""
         return NO if seen.kind == "tool_result" and seen.event.status == "denied" else self._match_late(seen)
@@ -233,7 +236,8 @@ def _matches(patterns: list[Any]) -> Test:
         if texts is None:
             return UNSURE
         if not seen.redacted:
-            return any(pattern.search(clean(text)) for text in texts for pattern in patterns)
+            # On bytes, RE2's wrapper has no offsets to convert.
+            return any(pattern.search(clean(text).encode()) for text in texts for pattern in patterns)
         if any(pattern.search(_PLACEHOLDER.sub("\0", clean(text))) for text in texts for pattern in patterns):
             return YES
         return NO if all(_starts_otherwise(each.pattern, text) for text in texts for each in patterns) else UNSURE

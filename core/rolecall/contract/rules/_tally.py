@@ -88,9 +88,12 @@ class Distinct(Rule):
 
     def start(self, run: Run) -> None:
         self.said: dict[str, dict[int, tuple[Seen, int]]] = {}
+        self.latest: tuple[Seen | None, list[tuple[int, int]]] = None, []  # `note` asks what `judge` just did
 
     def _which(self, seen: Seen) -> list[tuple[int, int]]:
-        return [(n, answer) for n, item in enumerate(self.items) if (answer := item.match(seen))]
+        if self.latest[0] is not seen:
+            self.latest = seen, [(n, answer) for n, item in enumerate(self.items) if (answer := item.match(seen))]
+        return self.latest[1]
 
     def judge(self, seen: Seen) -> Finding | None:
         for n, answer in self._which(seen):
