@@ -21,7 +21,7 @@ def _digest(*parts: Any) -> str:
 
 class Checkpoint:
     def __init__(self, journal: Journal, history: History, mask: Sequence[str], caught_up: Callable[[], None]) -> None:
-        self.journal, self.history, self.diverged = journal, history, False
+        self.journal, self.history = journal, history
         self._matcher, self._caught_up = Matcher(mask), caught_up
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()
@@ -57,7 +57,6 @@ class Checkpoint:
 
     def divergence(self, new: Entry | None) -> RolecallError:
         with self._lock:
-            self.diverged = True
             left = list(self._unused.values())
         old = next((each for each in left if new and each["role"] == new["role"]), left[0])
         before, now = (
