@@ -14,6 +14,7 @@ from pathlib import Path
 import yaml
 
 import rolecall
+from rolecall.readers import _twin
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "native_examples"
@@ -43,7 +44,12 @@ def run_of(*events, stop="completed", **fields):
 
 
 def check(contract, run):
-    return rolecall.Contract.load(contract).check(run)
+    """Also proves that the Run's twin, which `rolecall check` reads, gets the same verdict."""
+    contract = rolecall.Contract.load(contract)
+    verdict, raw = contract.check(run), run.model_dump_json().encode()
+    if not contract._runs_python and (twin := _twin.parse(raw)):
+        assert contract._verdict(twin) == verdict
+    return verdict
 
 
 def codes(contract, run):

@@ -37,16 +37,16 @@ class Share:
     local: bool = False  # a pipe, or a file that cannot be split and may be of any length
 
 
-def _files(paths: tuple[str, ...], folder: str) -> Iterator[Found]:
+def _files(paths: tuple[str, ...], folder: str, twins: bool) -> Iterator[Found]:
     for path in paths:
-        yield from read_file(path, folder=folder)
+        yield from read_file(path, folder=folder, twins=twins)
 
 
 def _failure(error: RolecallError) -> Iterator[Found]:
     yield str(error).partition(": ")[0], error
 
 
-def shares(paths: Iterable[str], split: bool, advance: Callable[[int], None]) -> Iterator[Share]:
+def shares(paths: Iterable[str], split: bool, twins: bool, advance: Callable[[int], None]) -> Iterator[Share]:
     small: list[str] = []
     size, folder = 0, os.getcwd()
     for place in places(paths):
@@ -58,17 +58,17 @@ def shares(paths: Iterable[str], split: bool, advance: Callable[[int], None]) ->
                 continue
             place = ""
         if small:
-            yield Share(_files, (tuple(small), folder), size)
+            yield Share(_files, (tuple(small), folder, twins), size)
             small, size = [], 0
         if isinstance(place, RolecallError):
             yield Share(_failure, (place,), 0, local=True)
         elif place:
-            yield from _large(place, split, folder, advance)
+            yield from _large(place, split, twins, folder, advance)
     if small:
-        yield Share(_files, (tuple(small), folder), size)
+        yield Share(_files, (tuple(small), folder, twins), size)
 
 
-def _large(place: str, split: bool, folder: str, advance: Callable[[int], None]) -> Iterator[Share]:
+def _large(place: str, split: bool, twins: bool, folder: str, advance: Callable[[int], None]) -> Iterator[Share]:
     if is_store(place):
         from rolecall.store._store import Store
 
@@ -89,9 +89,11 @@ def _large(place: str, split: bool, folder: str, advance: Callable[[int], None])
     found = False
     for start, end, line in stretches(place, SHARE_BYTES) if split else ():
         found = True
-        yield Share(read_stretch, (place, folder, start, end, line), end - start, local=end - start > 16 * SHARE_BYTES)
+        yield Share(
+            read_stretch, (place, folder, start, end, line, twins), end - start, local=end - start > 16 * SHARE_BYTES
+        )
     if not found:
-        yield Share(read_file, (place, advance), 0, local=True)
+        yield Share(read_file, (place, advance, "", twins), 0, local=True)
 
 
 def batches(share: Share, contract: Contract, new_batch: Callable[[], Batch]) -> Iterator[Any]:

@@ -85,7 +85,7 @@ def _batches(
     # Runs hold no cycles, and collecting after every few of them would take a fifth of the time.
     gc.freeze()
     gc.set_threshold(100_000)
-    every = shares(paths, jobs != 1 or bool(scheduler), progress.advance)
+    every = shares(paths, jobs != 1 or bool(scheduler), not contract._runs_python, progress.advance)
     first = list(itertools.islice(every, 4))
     workers, width = None, 1
     if scheduler or (jobs != 1 and sum(share.size for share in first) > 3 * SHARE_BYTES):

@@ -12,6 +12,7 @@ from rolecall.contract._model import ContractSpec
 from rolecall.contract._seen import Seen
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract.rules._build import build
+from rolecall.contract.rules._custom import Custom
 from rolecall.run import Run
 from rolecall.verdict import Verdict
 
@@ -26,6 +27,7 @@ class Contract:
         self._cast = words.cast
         self._labels, self._monitors = build(self._spec, words)
         document.raise_faults()
+        self._runs_python = any(isinstance(monitor, Custom) for monitor in self._monitors)
         self._spare: list[Engine] = []
         self.name: str = self._spec.name or Path(document.source).name
 

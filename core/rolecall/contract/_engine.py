@@ -69,26 +69,24 @@ class Engine:
 
     def see(self, event: Any) -> Seen:
         """The next event in the contract's terms. Changes nothing."""
-        # This and `feed` run for every event, so they read its fields from the dict: pydantic's attributes are slower.
         seen = Seen()
-        seen.fields = fields = event.__dict__
         seen.event = event
         seen.index = self._index
         seen.turn = self._turn
-        seen.kind = kind = fields["kind"]
-        seen.name = name = fields["sender"] if kind == "message" else fields.get("role")
+        seen.kind = kind = event.kind
+        seen.name = name = event.sender if kind == "message" else None if kind == "step" else event.role
         seen.role, sender = self._names.get(name) or self._name(name)
         if kind == "message":
             if sender in BUILT_IN:
                 seen.agent = False
-                seen.dispatch = sender in COORDINATORS and fold(fields["recipient"] or "team") not in ("team", "user")
+                seen.dispatch = sender in COORDINATORS and fold(event.recipient or "team") not in ("team", "user")
                 seen.aside = seen.dispatch or (sender == "user" and not self._begun)
             else:
                 seen.agent = True
                 seen.dispatch = seen.aside = False
-            content = fields["content"]
-            seen.blank = blank = content is not None and (not content or content.isspace()) and fields["data"] is None
-            seen.type = stated = fields["type"] or None
+            content = event.content
+            seen.blank = blank = content is not None and (not content or content.isspace()) and event.data is None
+            seen.type = stated = event.type or None
             seen.maybe = ()
             if self._labels and not (stated or blank):
                 self._label(seen)
@@ -122,15 +120,15 @@ class Engine:
     def feed(self, event: Any) -> Seen:
         seen = self.see(event)
         self._index += 1
-        kind, fields = seen.kind, seen.fields
+        kind = seen.kind
         if kind == "message":
             self._turn += 1
             if not self._begun:
                 self._begun = seen.dispatch or not seen.aside
             acts = not seen.blank
         elif kind == "tool_call":
-            seen.denied = self._denied.get(seen.index, fields["denied"]) if self._denied else fields["denied"]
-            if self._open.setdefault(key := (fields["tool"], fields["call_id"]), seen) is not seen:
+            seen.denied = self._denied.get(seen.index, event.denied) if self._denied else event.denied
+            if self._open.setdefault(key := (event.tool, event.call_id), seen) is not seen:
                 self._queued.setdefault(key, deque()).append(seen)
             if seen.denied:  # a refused call did not happen
                 self._refusals[f"{seen.what} was denied"] = None
@@ -148,7 +146,7 @@ class Engine:
                 self._keep(judge.__self__, finding)  # type: ignore[attr-defined]
         for note in notes:
             note(seen)
-        if fields["fault"]:
+        if event.fault:
             self._tell(FAULT, seen)
         return seen
 
@@ -165,13 +163,13 @@ class Engine:
             note(seen)
 
     def _pair(self, seen: Seen) -> None:
-        fields = seen.fields
-        key, status = (fields["tool"], fields["call_id"]), fields["status"]
+        event = seen.event
+        key, status = (event.tool, event.call_id), event.status
         call = self._open.pop(key, None)
         if call is None and (key := self._nearest(*key)) in self._open:
             call = self._open.pop(key)
         if call is None:  # a result without its call still shows that the tool was called
-            seen.call = call = self.see(ToolCall(tool=fields["tool"], role=fields["role"], call_id=fields["call_id"]))
+            seen.call = call = self.see(ToolCall(tool=event.tool, role=event.role, call_id=event.call_id))
             call.index = seen.index
             if status != "denied":
                 self._enter(call)

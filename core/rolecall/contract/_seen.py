@@ -29,7 +29,6 @@ class Seen:
         "denied",
         "dispatch",
         "event",
-        "fields",
         "index",
         "kind",
         "maybe",
@@ -40,7 +39,6 @@ class Seen:
     )
 
     event: Any
-    fields: dict[str, Any]  # the event's, quicker to read
     kind: str
     index: int
     turn: int | None  # a message's own, or the one that is under way

@@ -83,7 +83,7 @@ class Selector:
             return NO if seen.blank else self.match(seen)
         if seen.kind != "tool_result":
             return self.match(seen) if seen.kind != "tool_call" else NO
-        status = seen.fields["status"]
+        status = seen.event.status
         if status == "ok" and "tool_call" in self.kinds:
             return self.test(seen.call)
         if "tool_result" in self.kinds and self._names_status:
@@ -118,7 +118,7 @@ class Selector:
         if spec.tool:
             words.check_tools((*place, "tool"), spec.tool)
             is_tool = _memo(spec.tool, fits)
-            yield lambda seen: is_tool(seen.fields.get("tool"))
+            yield lambda seen: is_tool(getattr(seen.event, "tool", None))
         if spec.type:
             words.check_types((*place, "type"), spec.type)
             is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))

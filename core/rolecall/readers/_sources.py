@@ -5,7 +5,7 @@ import itertools
 import os
 import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import nullcontext
 
 from rolecall._errors import RolecallError
@@ -16,6 +16,7 @@ from rolecall.run import Run
 Found = tuple[str, Run | RolecallError]  # where it is, as `file` or `file:line`
 
 # What lies beside runs in a folder and never is one. All else is read, so that no damaged run is passed over.
+_FEW_LINES = 20  # too few to pay for an import
 _NEVER_RUNS = (
     ".yaml",
     ".yml",
@@ -64,12 +65,16 @@ def size_of(paths: Iterable[str]) -> int:
     return sum(os.path.getsize(file) for file in expand(paths) if isinstance(file, str) and os.path.isfile(file))
 
 
-def read_file(path: str, advance: Advance = lambda count: None, folder: str = "") -> Iterator[Found]:
+def read_file(
+    path: str, advance: Advance = lambda count: None, folder: str = "", twins: bool = False
+) -> Iterator[Found]:
+    """With `twins`, a Run may come as its twin."""
+
     def lines() -> Iterator[bytes]:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(os.path.join(folder, path), "rb") as file:
             yield from _stream.lines(file, advance)
 
-    return _guarded(lines(), "<stdin>" if path == "-" else path, 1)
+    return _guarded(lines(), "<stdin>" if path == "-" else path, 1, twins)
 
 
 def stretches(path: str, size: int) -> Iterator[tuple[int, int, int]]:
@@ -100,7 +105,7 @@ def _is_start(before: bytes, line: bytes) -> bool:
     return before.endswith((b"}\n", b"}\r\n")) and line.startswith(b"{") and _stream.as_run(line) is not None
 
 
-def read_stretch(path: str, folder: str, start: int, end: int, line: int) -> Iterator[Found]:
+def read_stretch(path: str, folder: str, start: int, end: int, line: int, twins: bool) -> Iterator[Found]:
     def lines() -> Iterator[bytes]:
         with open(os.path.join(folder, path), "rb", buffering=1 << 16) as file:
             file.seek(start)
@@ -109,12 +114,12 @@ def read_stretch(path: str, folder: str, start: int, end: int, line: int) -> Ite
                 left -= len(each)
                 yield each
 
-    return _guarded(lines(), path, line)
+    return _guarded(lines(), path, line, twins)
 
 
-def _guarded(lines: Iterator[bytes], name: str, first_line: int) -> Iterator[Found]:
+def _guarded(lines: Iterator[bytes], name: str, first_line: int, twins: bool) -> Iterator[Found]:
     try:
-        yield from _read(lines, name, first_line)
+        yield from _read(_runs(lines, first_line, twins), name)
     except (OSError, EOFError, zlib.error, UnicodeError, RolecallError) as error:
         yield name, RolecallError(f"{name}: {_cause(error)}")
 
@@ -127,9 +132,9 @@ def _cause(error: Exception) -> str:
     return str(error) if isinstance(error, RolecallError) else f"the gzip data is damaged: {error}"
 
 
-def _read(lines: Iterator[bytes], name: str, first_line: int) -> Iterator[Found]:
+def _read(items: Iterator[Item], name: str) -> Iterator[Found]:
     last, count = None, 0
-    for line, item in _runs(lines, first_line):
+    for line, item in items:
         count = count + 1 if line == last else 1  # of the Runs in one document
         source = (name if line == 1 and (last or 1) == 1 else f"{name}:{line}") + (f"#{count}" if count > 1 else "")
         last = line
@@ -138,11 +143,16 @@ def _read(lines: Iterator[bytes], name: str, first_line: int) -> Iterator[Found]
         raise RolecallError("holds no runs: it is empty, or in no format that Rolecall reads")
 
 
-def _runs(lines: Iterator[bytes], first_line: int) -> Iterator[Item]:
+def _runs(lines: Iterator[bytes], first_line: int, twins: bool) -> Iterator[Item]:
     """A file that starts with Runs of our own needs no other reader, and does not wait for them to load."""
     head: list[bytes] = []
+    as_twin: Callable[[bytes], Run | None] | None = None
     for number, line in enumerate(lines, first_line):
-        if not (run := _stream.as_run(line)):
+        if twins and not as_twin and number > _FEW_LINES:
+            from rolecall.readers import _twin
+
+            as_twin = _twin.parse
+        if not (run := (as_twin and as_twin(line)) or _stream.as_run(line)):
             head.append(line)
             break
         yield number, run

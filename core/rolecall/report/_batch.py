@@ -31,7 +31,7 @@ class Batch:
         else:
             self.summary.add(verdict)
             if run and (self.shown is None or (verdict.findings and not self.shown[1].findings)):
-                self.shown = run, verdict
+                self.shown = _whole(run), verdict
         if junit:
             from rolecall.report._junit import case
 
@@ -39,4 +39,12 @@ class Batch:
         if html:
             from rolecall.report._html import entry
 
-            self.entries.append(entry(run, verdict, *self._tools))
+            self.entries.append(entry(run and _whole(run), verdict, *self._tools))
+
+
+def _whole(run: Run) -> Run:
+    if isinstance(run, Run):
+        return run
+    from rolecall.readers._twin import whole
+
+    return whole(run)

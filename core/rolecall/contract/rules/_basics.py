@@ -31,12 +31,12 @@ class Numbering(Monitor):
         self.faults: dict[str, Seen] = {}
 
     def note(self, seen: Seen) -> None:
-        fields = seen.fields
-        if fields["turn"] != seen.turn and fields["turn"] is not None:
+        event = seen.event
+        if event.turn != seen.turn and event.turn is not None:
             self.faults.setdefault("turns", seen)
-        if fields["task_id"] != self.task_id and fields["task_id"] is not None:
+        if event.task_id != self.task_id and event.task_id is not None:
             if self.task_id is None:  # a Run that states none: its messages must still agree
-                self.task_id = fields["task_id"]
+                self.task_id = event.task_id
             else:
                 self.faults.setdefault("task_id", seen)
 
@@ -88,14 +88,14 @@ class Complete(Monitor):
 
     def note(self, seen: Seen) -> None:
         """A message may come here more than once: as itself, as an entrance, and for its fault."""
-        fields, is_message = seen.fields, seen.kind == "message"
-        if fields["fault"]:
+        event, is_message = seen.event, seen.kind == "message"
+        if event.fault:
             self.faults[seen.index] = seen
         if not self.acted and (not seen.blank if is_message else seen.kind in ("tool_call", "output")):
             self.acted = fold(seen.name or "") not in ("user", "system")
         if (
             is_message
-            and (self.handoffs or self.dispatches or seen.dispatch or fields["handoff"])
+            and (self.handoffs or self.dispatches or seen.dispatch or event.handoff)
             and seen is not self.last
         ):
             self.last = seen

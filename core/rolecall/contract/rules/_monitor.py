@@ -78,7 +78,7 @@ class Rule(Monitor):
 def finding(code: str, message: str, seen: Seen | None = None) -> Finding:
     if seen is None:
         return Finding(code=code, message=message)
-    turn = seen.turn if seen.fields.get("turn") is None else seen.fields["turn"]
+    turn = seen.turn if getattr(seen.event, "turn", None) is None else seen.event.turn
     return Finding(code=code, message=message, turn=turn, role=seen.name, event=seen.index)
 
 

@@ -30,7 +30,7 @@ class Order(Monitor):
     def note(self, seen: Seen) -> None:
         kind, firsts = seen.kind, self.first
         if kind == "tool_result":  # a call appears where it starts, since parallel calls end in any order
-            start, name = seen.call, seen.fields["tool"]
+            start, name = seen.call, seen.event.tool
         else:
             start, name = seen, seen.type if kind == "message" and not seen.maybe else None
         for n, item in self.candidates(kind, name):

@@ -61,7 +61,7 @@ class Tools(Monitor):
     def judge(self, seen: Seen) -> Finding | None:
         if seen.role is None:
             return self.unproven(f"the source does not say who called {seen.event.tool}", seen)
-        if self.allows(seen.role, seen.fields["tool"]):
+        if self.allows(seen.role, seen.event.tool):
             return None
         allowed = f"only {', '.join(tools)}" if (tools := self.tools[seen.role]) else "no tools"
         return finding("tool", f"{seen.who} called {seen.event.tool}, but may use {allowed}", seen)
@@ -104,7 +104,7 @@ class Handoffs(Monitor):
         self.routes = routes
 
     def judge(self, seen: Seen) -> Finding | None:
-        if not seen.fields["handoff"] or seen.role not in self.routes:
+        if not seen.event.handoff or seen.role not in self.routes:
             return None
         target, allowed = seen.event.recipient or "team", self.routes[seen.role]
         if any(self.cast.means(each, target) for each in allowed):
