@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from agent_framework import Agent
+from agent_framework import Agent, WorkflowAgent
 
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
@@ -12,11 +12,13 @@ from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, Team, current
 from rolecall.run import Message, Step, Stop
 from rolecall_agent_framework import _private
-from rolecall_agent_framework._workflows import text_of
+from rolecall_agent_framework._failures import attempt, note
+from rolecall_agent_framework._workflows import from_person
 
 
 def install(patches: Patches) -> None:
     patches.wrap(Agent, "run", _run)
+    patches.around(*_private.FORCE_ANSWER, _force_answer)
     for owner, name in _private.RUN_AGENT:  # also for agents that are no `Agent`
         patches.around(owner, name, _in_workflow)
 
@@ -25,11 +27,16 @@ class _Turn:
     def __init__(self, outer: Scope, agent: Any, task: Any = None, node: str | None = None) -> None:
         self.agent, self.team = agent, Team(outer, "agent-framework", agent)
         self.handoffs: list[str] = []
+        self.faults: list[str] = []
+        self.outer = outer
         self.asker = outer.notes.get("asker")
         role = as_text(agent.name or node or "agent")
-        self.scope = self.team.scope.but(Caller(role), node, speaking=agent, handoffs=self.handoffs, asker=None)
+        self.scope = self.team.scope.but(
+            Caller(role), node, speaking=agent, handoffs=self.handoffs, faults=self.faults, asker=None
+        )
         if task is not None:
-            self.team.record_if_outermost(Message(sender="user", recipient="team", content=text_of(task)))
+            for event in from_person(task):
+                self.team.record_if_outermost(event)
         if node:
             self.scope.record(Step(name=node))
 
@@ -37,15 +44,19 @@ class _Turn:
         """With no response, or one that asks for input, it waits for a person."""
         scope = self.scope
         scope.raise_if_halted()
+        note(self.outer, scope.role, failed=False)
         if response is None or response.user_input_requests:
             self.team.finish(Stop(reason="needs_human", by=scope.role))
+            return
+        if isinstance(self.agent, WorkflowAgent):  # its agents have spoken for themselves
+            self.team.finish(Stop(reason="completed"))
             return
         if isinstance(self.agent, Agent):
             scope.count_model_call()
         target = self.handoffs[-1] if self.handoffs else None
         texts = [message.text for message in response.messages if message.role == "assistant" and message.text]
         try:
-            data, fault = plain(response.value), None
+            data, fault = plain(response.value), next(iter(self.faults), None)
         except ValueError:
             data, fault = None, "unparsed"
         stated = (getattr(self.agent, "additional_properties", None) or {}).get("message_type")
@@ -63,6 +74,12 @@ class _Turn:
             )
         )
         self.team.finish(Stop(reason="completed", by=scope.role))
+
+
+def _force_answer(scope: Scope, outcome: Outcome, *args: Any) -> Iterator[None]:
+    """The agent has reached a limit on its tool calls, and was made to answer without them."""
+    scope.notes.get("faults", []).append("max_iter")
+    yield
 
 
 def _in_workflow(outer: Scope, outcome: Outcome, executor: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
@@ -89,6 +106,7 @@ def _run(original: Callable[..., Any], agent: Any, messages: Any = None, **optio
         except StopAsyncIteration:
             raise
         except BaseException as error:
+            note(outer, turn.scope.role, failed=True)
             turn.team.__exit__(type(error), error, None)
             raise
 
@@ -97,7 +115,7 @@ def _run(original: Callable[..., Any], agent: Any, messages: Any = None, **optio
 
 async def _answer(outer: Scope, agent: Any, messages: Any, start: Callable[[], Awaitable[Any]]) -> Any:
     turn = _Turn(outer, agent, messages)
-    with turn.team, turn.scope.entered():
+    with attempt(outer, turn.scope.role), turn.team, turn.scope.entered():
         turn.scope.raise_if_halted()
         response = await start()
         turn.finish(response)

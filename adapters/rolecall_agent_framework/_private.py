@@ -8,10 +8,23 @@ from agent_framework import AgentExecutor, Workflow, _tools
 RUN_WORKFLOW = Workflow, "_run_core"
 RUN_AGENT = [(AgentExecutor, "_run_agent"), (AgentExecutor, "_run_agent_streaming")]
 INVOKE_TOOL = _tools, "_auto_invoke_function"
+FORCE_ANSWER = _tools, "_ensure_function_invocation_limit_fallback_response"
 
 
 def round_limit(orchestrations: ModuleType) -> tuple[type, str]:
     return orchestrations.BaseGroupChatOrchestrator, "_check_round_limit"
+
+
+def magentic_limits(orchestrations: ModuleType) -> tuple[type, str]:
+    return orchestrations.MagenticOrchestrator, "_check_within_limits_or_complete"
+
+
+def magentic_end(orchestrations: ModuleType) -> tuple[type, str]:
+    return orchestrations.MagenticOrchestrator, "_yield_completion"
+
+
+def ledger(orchestrator: Any) -> Any:
+    return orchestrator._progress_ledger
 
 
 def choosers(orchestrations: ModuleType) -> list[tuple[type, str]]:

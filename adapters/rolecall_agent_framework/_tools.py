@@ -10,6 +10,7 @@ from rolecall.capture._scope import current
 from rolecall.capture._tools import ToolUse, refuse_handoff
 from rolecall.run import Message
 from rolecall_agent_framework import _private
+from rolecall_agent_framework._failures import watched
 
 
 def install(patches: Patches) -> None:
@@ -41,7 +42,9 @@ async def _invoke(original: Callable[..., Any], function_call_content: Any, *arg
     use = await ToolUse(scope, call.name, call.arguments, call.call_id, executes=executes, is_agent=is_agent).astart()
     if use.status:
         return answer(use.content, use.status != "ok")
-    with use.running(), use.inside(asker=scope.role, speaking=None).entered():
+    with use.running(), watched(use.inside(asker=scope.role, speaking=None)) as inside, inside.entered():
         result = await original(content, *args, **given)
+        if result.exception:  # the model is told, so nothing was swallowed
+            inside.notes["failed"].clear()
     use.finish("error" if result.exception else "ok", result.result or "")
     return result

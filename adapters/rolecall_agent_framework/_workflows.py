@@ -16,6 +16,7 @@ from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, Team, current
 from rolecall.run import Approval, Message, Step, Stop
 from rolecall_agent_framework import _ADAPTER, _private
+from rolecall_agent_framework._failures import attempt, watched
 
 
 def install(patches: Patches) -> None:
@@ -26,6 +27,8 @@ def install(patches: Patches) -> None:
             orchestrations = import_module("agent_framework_orchestrations")
             try:
                 patches.around(*_private.round_limit(orchestrations), _round_limit)
+                patches.around(*_private.magentic_limits(orchestrations), _magentic_limits)
+                patches.around(*_private.magentic_end(orchestrations), _magentic_end)
                 for owner, name in _private.choosers(orchestrations):
                     patches.around(owner, name, _choose)
             except AttributeError as error:
@@ -46,14 +49,19 @@ async def _run(
     prepare: Callable[[], None], original: Callable[..., Any], workflow: Any, message: Any = None, **given: Any
 ) -> AsyncGenerator[Any, None]:
     outer, events = current(), original(workflow, message, **given)
-    with Team(outer, "agent-framework", workflow) if outer else nullcontext() as team:
+    name = as_text(workflow.name if workflow.name and not workflow.name.startswith("WorkflowBuilder-") else "workflow")
+    with (
+        attempt(outer, name) if outer else nullcontext(),
+        Team(outer, "agent-framework", workflow) if outer else nullcontext() as team,
+    ):
         stops: list[Stop] = []
         if team:
             with team.scope.lock:
                 prepare()
             events = team.scope.but(stops=stops, speaking=None).stream(events)
             for said in (*([] if message is None else [message]), *(given.get("responses") or {}).values()):
-                team.record_if_outermost(_from_person(said))
+                for given_event in from_person(said):
+                    team.record_if_outermost(given_event)
         try:
             async with aclosing(events):
                 async for event in events:
@@ -64,16 +72,27 @@ async def _run(
                 team.end(Stop(reason="max_turns", detail=plain(str(error))), well=True)
             raise
         if team:
+            if team.nested and any(stop.reason == "max_turns" for stop in stops):  # the team around it goes on
+                team.scope.record(Step(name=name, fault="max_iter"))
             team.finish(stops[0] if stops else Stop(reason="completed"))
 
 
-def _from_person(said: Any) -> Message | Approval:
-    if getattr(said, "type", None) != "function_approval_response":
-        return Message(sender="user", recipient="team", content=text_of(said))
-    call = said.function_call
-    return Approval(
-        decision="approved" if said.approved else "rejected", tool=call.name, call_id=call.call_id, by="user"
-    )
+def from_person(said: Any) -> Iterator[Message | Approval]:
+    """A decision comes by itself, or inside a message."""
+    items = said if isinstance(said, list) else [said]
+    # Messages before an agent's last are history.
+    spoke = [index for index, item in enumerate(items) if getattr(item, "role", None) == "assistant"]
+    parts = [
+        part for item in items[spoke[-1] + 1 if spoke else 0 :] for part in getattr(item, "contents", None) or [item]
+    ]
+    decisions = [part for part in parts if getattr(part, "type", None) == "function_approval_response"]
+    for each in decisions:
+        call = each.function_call
+        yield Approval(
+            decision="approved" if each.approved else "rejected", tool=call.name, call_id=call.call_id, by="user"
+        )
+    if not decisions or len(decisions) < len(parts):
+        yield Message(sender="user", recipient="team", content=text_of(said))
 
 
 def _execute(outer: Scope, outcome: Outcome, executor: Any, message: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
@@ -87,7 +106,7 @@ def _execute(outer: Scope, outcome: Outcome, executor: Any, message: Any, *args:
         yield
         return
     outer.raise_if_halted()
-    with outer.but(under=executor.id).entered() as scope:
+    with watched(outer.but(under=executor.id)) as scope, scope.entered():
         scope.record(Step(name=executor.id))
         yield
 
@@ -96,6 +115,24 @@ def _round_limit(scope: Scope, outcome: Outcome, orchestrator: Any) -> Iterator[
     yield
     if outcome.value:
         scope.notes.get("stops", []).append(Stop(reason="max_turns", detail="max_rounds was reached"))
+
+
+def _magentic_limits(scope: Scope, outcome: Outcome, orchestrator: Any, *args: Any) -> Iterator[None]:
+    with scope.but(at_limit=True).entered():
+        yield
+    if not outcome.value:
+        scope.notes.get("stops", []).append(
+            Stop(reason="max_turns", detail="max_round_count or max_reset_count was reached")
+        )
+
+
+def _magentic_end(scope: Scope, outcome: Outcome, orchestrator: Any, context: Any, answer: Any) -> Iterator[None]:
+    if not scope.notes.get("at_limit"):
+        ledger = _private.ledger(orchestrator)
+        # It also gives a final answer when its manager names a speaker who does not exist.
+        fault = "unrouted" if ledger and not ledger.is_request_satisfied.answer else None
+        scope.record(Message(sender="magentic_manager", recipient="team", content=text_of(answer), fault=fault))
+    yield
 
 
 def _choose(outer: Scope, outcome: Outcome, orchestrator: Any, *args: Any, **kwargs: Any) -> Iterator[None]:

@@ -5,6 +5,7 @@ from contextlib import aclosing, closing, contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError
@@ -12,19 +13,35 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from rolecall._values import as_text, plain
+from rolecall.capture._draft import Draft
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, Team, current
-from rolecall.run import Message, Stop
+from rolecall.run import Message, Step, Stop
 from rolecall_langgraph import _private
+from rolecall_langgraph._failures import attempt, watched
+
+
+@dataclass
+class Asked:
+    """A tool call that a model asked for."""
+
+    role: str
+    tool: str
+    arguments: Any
+    open: bool = True  # nothing has run it, or answered it
+
+
+# By call id. A call may wait through an interrupt, so these last as long as the Run.
+_asked: WeakKeyDictionary[Draft, dict[str, Asked]] = WeakKeyDictionary()
 
 
 @dataclass
 class Shared:
     """Of an outermost graph, and all that it nests."""
 
-    askers: dict[str, str] = field(default_factory=dict)  # call id -> the role whose model asked for it
+    asked: dict[str, Asked]
     names: set[str] = field(default_factory=set)  # of all nodes
-    said: list[str] = field(default_factory=list)  # the text of each message so far
+    tools: set[str] = field(default_factory=set)  # of all `ToolNode`s
     seen: dict[Any, Any] = field(default_factory=dict)  # state repeats its history, so each message counts once
 
     def is_new(self, message: BaseMessage) -> bool:
@@ -37,6 +54,7 @@ class Shared:
 @dataclass
 class Graph:
     agent: str | None  # the role, if the whole graph is one agent
+    nodes: set[str]
     interrupted: bool = False
     state: Any = None
     last_result: str | None = None  # of a tool, with no message since
@@ -95,14 +113,17 @@ def _running(
     with Team(outer, "langgraph", None if thread is None else ("thread", thread)) as team:
         with outer.lock:
             prepare()
-        shared = outer.notes.get("shared") or Shared()
+            shared = outer.notes.get("shared") or Shared(_asked.setdefault(team.scope.drafts[0], {}))
         shared.names.update(graph.nodes)
-        this = Graph(_agent_name(graph, outer))
-        scope = team.scope.but(shared=shared, graph=this, in_tool=False)
+        for node in graph.nodes.values():
+            shared.tools.update(getattr(node.bound, "tools_by_name", ()))
+        this = Graph(_agent_name(graph, outer), set(graph.nodes))
+        scope = team.scope.but(shared=shared, graph=this, in_tool=False, routes=None)
         if team.own and (task := _task(input)) is not None:
             team.record_if_outermost(Message(sender="user", recipient="team", content=task))
         try:
-            yield scope
+            with attempt(outer, this.agent or str(graph.name)), watched(scope) as inside:
+                yield inside
         except GraphRecursionError as error:
             team.end(Stop(reason="max_turns", detail=plain(str(error).partition(" You can")[0])), well=True)
             raise
@@ -111,6 +132,11 @@ def _running(
             raise
         if this.agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
             scope.record(Message(sender=this.agent, recipient="team", content=this.last_result))
+        if "shared" not in outer.notes and not this.interrupted:
+            # A call of something that is no tool is a way to get structured output.
+            for call in (each for each in list(shared.asked.values()) if each.open and each.tool in shared.tools):
+                call.open = False
+                scope.record(Step(name=call.role, branch=call.tool, fault="unrouted"))
         team.finish(Stop(reason="needs_human" if this.interrupted else "completed"), this.state)
 
 
@@ -121,7 +147,7 @@ def _agent_name(graph: Any, outer: Scope) -> str | None:
     ]
     helpers = ("pre_model_hook", "post_model_hook", "generate_structured_response", "tools")
     own = [name for name in nodes if name not in helpers and ".before_" not in name and ".after_" not in name]
-    if len(own) != 1:
+    if len(own) != 1 or not hasattr(graph, "builder"):  # an entrypoint is one node, however many tasks it has
         return None
     return str(graph.name if graph.name != "LangGraph" else outer.notes.get("node") or own[0])
 

@@ -8,6 +8,13 @@ from langgraph.pregel._loop import PregelLoop
 RUN_NODE = [(_runner, "run_with_retry"), (_runner, "arun_with_retry")]
 END_LOOP = PregelLoop, "_suppress_interrupt"
 EXECUTE_TOOL, EXECUTE_TOOL_ASYNC = "_execute_tool_sync", "_execute_tool_async"
+RESULTS = "__return__", "__end__"  # the channels of what a task and an entrypoint return
+REVIEW_MODULE, DECIDE = "langchain.agents.middleware.human_in_the_loop", "_process_decision"
+
+
+def is_task(task: Any) -> bool:
+    """Whether it is a call of a `@task`, and no node."""
+    return task.path[-1] is True
 
 
 def choose_branch() -> tuple[type, str]:

@@ -15,6 +15,8 @@ from rolecall.capture._scope import Scope, current
 from rolecall.capture._tools import ToolUse, refuse_handoff
 from rolecall.run import Message
 from rolecall_langgraph import _private
+from rolecall_langgraph._failures import watched
+from rolecall_langgraph._graphs import Asked
 
 
 def install(patches: Patches) -> None:
@@ -29,8 +31,12 @@ def install(patches: Patches) -> None:
 class _Call:
     def __init__(self, outer: Scope, tool: Any, name: str, arguments: Any, call_id: str | None) -> None:
         shared = outer.notes["shared"]
-        asker = shared.askers.get(call_id)
-        self.scope = outer.but(Caller(asker)) if asker else outer
+        with outer.lock:
+            # A node that runs a model's calls by hand often passes on only their arguments.
+            alike = (each for each in list(shared.asked.values()) if each == Asked(each.role, name, arguments))
+            if asked := shared.asked.get(call_id) if call_id else next(alike, None):
+                asked.open = False
+        self.scope = outer.but(Caller(asked.role)) if asked else outer
         self.name, self.call_id = name, call_id
         named = name.removeprefix("transfer_to_").removeprefix("transfer_back_to_")
         # A tool that moves money may have such a name too. A handoff names a node, or is no tool at all.
@@ -71,7 +77,7 @@ class _Call:
             raise RolecallError(use.content)
         if use.status:
             outcome.value = self.answer(use.content, use.status != "ok")
-        with use.running(), use.inside(in_tool=True, node=self.name).entered():
+        with use.running(), watched(use.inside(in_tool=True, node=self.name)) as scope, scope.entered():
             try:
                 yield
             except GraphInterrupt:

@@ -1,10 +1,18 @@
+from contextlib import suppress
+
 import pytest
-from agent_framework import Agent, Message
+from agent_framework import Agent, Message, WorkflowBuilder, WorkflowContext, executor, tool
 from agent_framework.openai import OpenAIChatClient
-from agent_framework.orchestrations import ConcurrentBuilder, GroupChatBuilder, HandoffBuilder, SequentialBuilder
+from agent_framework.orchestrations import (
+    ConcurrentBuilder,
+    GroupChatBuilder,
+    HandoffBuilder,
+    MagenticBuilder,
+    SequentialBuilder,
+)
 
 import rolecall
-from support import check, events, results, said, senders
+from support import check, events, faults, results, said, senders
 
 SEARCH = {"call": {"search": {"q": "x"}}}
 both_ways = pytest.mark.parametrize("stream", [False, True])
@@ -95,3 +103,80 @@ async def test_the_guard_refuses_a_handoff():
     contract = {"roles": {"desk": {"hands_off_to": []}, "billing": {"optional": True}}}
     run = await play(handoffs, {"desk": [{"handoff": "billing"}, "DONE"]}, contract=contract, guard=True)
     assert senders(run) == ["user", "desk"] and results(run) == [("desk", "handoff_to_billing", "denied")]
+
+
+def ledger(done=False, speaker="a"):
+    answers = {
+        "is_request_satisfied": done,
+        "is_in_loop": False,
+        "is_progress_being_made": True,
+        "next_speaker": speaker,
+        "instruction_or_question": "Do it.",
+    }
+    return {"json": {key: {"reason": "r", "answer": answer} for key, answer in answers.items()}}
+
+
+@both_ways
+@pytest.mark.parametrize(
+    ("replies", "rounds", "expected"),
+    [
+        ([ledger(), ledger(done=True), "Final."], 5, ("completed", "magentic_manager", [])),
+        ([ledger()], 1, ("max_turns", "a", [])),
+        ([ledger(speaker="nobody")] * 3 + ["Final."], 5, ("completed", "magentic_manager", ["unrouted"])),
+    ],
+)
+async def test_how_magentic_ends(replies, rounds, expected, stream):
+    def build():
+        members = [agent("a", description="Works.")]
+        return MagenticBuilder(participants=members, manager_agent=agent("boss"), max_round_count=rounds).build()
+
+    run = await play(build, {"system": ["Facts.", "Plan.", *replies]}, stream)
+    assert (run.stop.reason, senders(run)[-1], faults(run)) == expected
+
+
+@both_ways
+async def test_a_nested_workflow_is_no_role_and_its_round_limit_a_fault(stream):
+    def build():
+        chat = GroupChatBuilder(participants=[agent("a")], selection_func=lambda state: "a", max_rounds=1).build()
+        return SequentialBuilder(participants=[chat.as_agent(name="chat"), agent("b")]).build()
+
+    run = await play(build, {}, stream)
+    assert senders(run) == ["user", "a", "b"] and faults(run) == ["max_iter"]
+
+
+@both_ways
+async def test_an_answer_forced_by_the_limit_on_tool_calls(stream):
+    def build():
+        member = agent("a", tools=[search])
+        member.client.function_invocation_configuration["max_iterations"] = 2
+        return member
+
+    assert faults(await play(build, {"a": [SEARCH, SEARCH]}, stream)) == ["max_iter"]
+    assert not faults(await play(build, {"a": [SEARCH]}, stream))
+
+
+@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
+async def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(second, expected):
+    @executor(id="review")
+    async def review(text: str, context: WorkflowContext) -> None:
+        for _ in range(2):
+            with suppress(Exception):
+                await agent("a").run(text)
+
+    run = await play(lambda: WorkflowBuilder(start_executor=review).build(), {"a": [{"fail": 400}, second]})
+    assert faults(run) == expected
+
+
+@pytest.mark.parametrize("guard", [False, True])
+@pytest.mark.parametrize("in_workflow", [False, True])
+async def test_a_persons_yes_to_an_agent_is_an_approval(in_workflow, guard):
+    contract = {"approvals": ["search"]}
+    with rolecall.capture(script={"replies": {"a": [SEARCH, "Done."]}}, contract=contract, guard=guard) as recorder:
+        member = agent("a", tools=[tool(search, approval_mode="always_require")])
+        if in_workflow:
+            member = SequentialBuilder(participants=[member]).build().as_agent(name="team")
+        session = None if in_workflow else member.create_session()  # a workflow keeps its own history
+        (request,) = (await member.run("Go.", session=session)).user_input_requests
+        await member.run(Message("user", [request.to_function_approval_response(True)]), session=session)
+    assert results(recorder.run) == [("a", "search", "ok")] and senders(recorder.run) == ["user", "a"]
+    assert check(contract, recorder.run).passed

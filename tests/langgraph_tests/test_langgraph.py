@@ -1,19 +1,23 @@
 import asyncio
+from contextlib import suppress
+from enum import Enum
 from typing import TypedDict
 
 import pytest
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
+from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
 
 import rolecall
-from support import check, codes, events, results, said, senders
+from support import check, codes, events, faults, results, said, senders
 
 GO = {"messages": [("user", "Go.")]}
 SEARCH = {"call": {"search": {"q": "x"}}}
@@ -138,3 +142,136 @@ def test_a_handoff_is_a_message_unless_the_guard_refuses_it(guard):
     run = play(start, {"desk": [{"handoff": "billing"}, "Mine."], "billing": ["Paid."]}, contract=contract, guard=guard)
     assert (codes(contract, run), "billing" in senders(run)) == ((set(), False) if guard else ({"handoff"}, True))
     assert bool(events(run, "tool_call")) == guard
+
+
+THREAD = {"configurable": {"thread_id": 1}}
+Route = Enum("Route", {"b": "b"}, type=str)
+
+
+def talk(state):
+    return {"messages": [model().invoke(state["messages"])]}
+
+
+@pytest.mark.parametrize("by_edge", [False, True])
+@pytest.mark.parametrize(("route", "expected"), [("b", []), (Route.b, []), (END, []), ("nobody", ["unrouted"])])
+def test_a_route_follows_the_answer_and_must_lead_somewhere(by_edge, route, expected):
+    def start():
+        graph = chain(a=lambda state: Command(update=talk(state), goto=() if by_edge else route)).add_node("b", talk)
+        (graph.add_conditional_edges("a", lambda state: route) if by_edge else graph).compile().invoke(GO)
+
+    run = play(start, {"a": ["One."], "b": ["Two."]})
+    assert faults(run) == expected and run.events[3].content == "One." and run.events[4].branch
+
+
+def test_a_supervisor_that_only_routes_says_its_route():
+    def start():
+        graph = chain(boss=lambda state: Command(goto=model().invoke("Who?").content))
+        graph.add_node("b", talk).compile().invoke(GO)
+
+    assert said(play(start, {"boss": ["b"], "b": ["Done."]}))[1:] == [("boss", "b"), ("b", "Done.")]
+
+
+def test_parallel_nodes_that_agree_both_speak():
+    async def slow(state):
+        await asyncio.sleep(0.2)
+        return talk(state)
+
+    def start():
+        asyncio.run(chain(a=talk).add_node("b", slow).add_edge(START, "b").compile().ainvoke(GO))
+
+    assert sorted(senders(play(start, {"a": ["Yes."], "b": ["Yes."]}))) == ["a", "b", "user"]
+
+
+@pytest.mark.parametrize("work", [talk, lambda state: create_agent(model()).invoke(state)])
+@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
+def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(work, second, expected):
+    def review(state):
+        for _ in range(2):
+            with suppress(Exception):
+                return work(state)
+        return {"messages": [("ai", "Fine.")]}
+
+    run = play(lambda: chain(a=talk, b=review).compile().invoke(GO), {"a": ["One."], "b": [{"fail": 400}, second]})
+    assert faults(run) == expected
+
+
+def test_tasks_are_roles_and_one_that_fails_is_a_fault():
+    @task
+    def write(text):
+        return model().invoke(text).content
+
+    @task
+    def review(text):
+        return model().invoke(text)
+
+    @entrypoint()
+    def flow(text):
+        draft = write(text).result()
+        with suppress(Exception):
+            return review(draft).result()
+
+    run = play(lambda: flow.invoke("Go."), {"write": ["One."], "review": ["Two."]})
+    assert said(run)[1:] == [("write", "One."), ("review", "Two.")] and not faults(run)
+    assert faults(play(lambda: flow.invoke("Go."), {"write": ["One."], "review": [{"fail": 400}]})) == ["failed"]
+
+
+@pytest.mark.parametrize("guard", [False, True])
+@pytest.mark.parametrize(("decision", "calls"), [("approve", [("a", "search", "ok")]), ("reject", [])])
+def test_a_reviewers_decision_is_an_approval(decision, calls, guard):
+    def start():
+        review = HumanInTheLoopMiddleware({"search": True})
+        agent = create_agent(model(), [search], name="a", middleware=[review], checkpointer=InMemorySaver())
+        agent.invoke(GO, THREAD)
+        agent.invoke(Command(resume={"decisions": [{"type": decision}]}), THREAD)
+
+    contract = {"approvals": ["search"]}
+    run = play(start, {"a": [SEARCH, "Done."]}, contract=contract, guard=guard)
+    assert results(run) == calls and check(contract, run).passed
+
+
+def test_a_call_stays_its_askers_through_an_interrupt_and_when_run_by_hand():
+    def by_hand(state):
+        search.invoke(state["messages"][-1].tool_calls[0]["args"])
+
+    for node in (ToolNode([search]), by_hand):
+
+        def start(node=node):
+            graph = chain(a=talk, act=node, b=talk).compile(InMemorySaver(), interrupt_before=["act"])
+            graph.invoke(GO, THREAD)
+            graph.invoke(None, THREAD)
+
+        run = play(start, {"a": [SEARCH], "b": ["Done."]})
+        assert results(run) == [("a", "search", "ok")] and not faults(run)
+
+
+def test_a_call_that_nothing_runs_is_a_fault():
+    def start():
+        chain(a=talk, b=talk).add_node("tools", ToolNode([search])).compile().invoke(GO)
+
+    assert faults(play(start, {"a": [SEARCH], "b": ["Done."]})) == ["unrouted"]
+
+
+@pytest.mark.parametrize(
+    ("middleware", "reply", "fault"),
+    [
+        ([], {"call": {"search": "{broken"}}, "unparsed"),
+        ([ModelCallLimitMiddleware(run_limit=1)], SEARCH, "max_iter"),
+        ([ToolCallLimitMiddleware(run_limit=1, exit_behavior="end")], SEARCH, "max_iter"),
+        ([ToolCallLimitMiddleware(tool_name="search", run_limit=1, exit_behavior="end")], SEARCH, "max_iter"),
+    ],
+)
+def test_an_agent_that_ends_without_an_answer(middleware, reply, fault):
+    run = play(lambda: create_agent(model(), [search], name="a", middleware=middleware).invoke(GO), {"a": [reply] * 2})
+    assert faults(run) == [fault]
+
+
+@pytest.mark.parametrize(
+    "write",
+    [lambda m: {"chat": [m]}, lambda m: {"messages": [m.content]}, lambda m: {"messages": [("user", m.content)]}],
+)
+def test_an_answer_is_heard_however_it_is_kept(write):
+    class State(MessagesState):
+        chat: list
+
+    run = play(lambda: chain(State, a=lambda state: write(model().invoke("x"))).compile().invoke(GO), {"a": ["One."]})
+    assert said(run)[1:] == [("a", "One.")]
