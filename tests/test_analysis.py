@@ -120,7 +120,7 @@ def test_explore_finds_a_forbidden_tool_that_its_script_reproduces_and_the_guard
     assert explore(shell, "--max-runs", 14, "--guard")[0].code == 0
 
 
-# It lets a Run through only if both of two replies are blank, hangs on a cut-off one, and crashes on an outage.
+# It loses its role only if both replies are blank, hangs if the first is cut off, and crashes on an outage.
 TWO_FAULTS = """
 import openai, time, rolecall
 def ask():
@@ -142,7 +142,7 @@ def test_explore_combines_shrinks_and_lists_hangs_and_crashes_apart(shell):
         script={"replies": {"system": ["one", "two"]}},
     )
     done, found = explore(shell, "--timeout", 3, "--html", "report.html")
-    assert "missing_role" in found and [len(line["changes"]) for line in done.lines] == [2]
+    assert "missing_role" in found and [len(line["changes"]) for line in done.lines] == [1, 2]
     assert "hang: " in done.err and "crash: " in done.err and "escape: " in (shell.folder / "report.html").read_text()
 
 

@@ -17,7 +17,7 @@ _MOST_BYTES, _MOST_DEPTH = 1 << 20, 190
 
 
 def _twin(model: type[BaseModel], **given: tuple[Any, ...]) -> Any:
-    fields = []
+    fields: list[Any] = []
     for name, field in model.model_fields.items():
         kind: Any = field.annotation
         if field.metadata:
