@@ -2,7 +2,7 @@
 
 from string import Template
 
-from rolecall.contract._port import TURN, Blueprint, turn_fields
+from rolecall.contract._port import Blueprint, fill_turns
 
 HANDS_OFF = False
 
@@ -80,6 +80,4 @@ if __name__ == "__main__":
 
 
 def app(plan: Blueprint) -> str:
-    has_tools = any(role.tools for role in plan.roles)
-    turns = "".join(turn_fields(stage) for stage in plan.stages)
-    return _APP.substitute(tools="import tools\n" * has_tools, most_turns=plan.most_turns, turn=TURN, turns=turns)
+    return fill_turns(_APP, plan)

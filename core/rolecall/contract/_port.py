@@ -5,6 +5,7 @@ import keyword
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from string import Template
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,7 @@ def identifier(name: str, taken: set[str]) -> str:
     return base
 
 
-# For templates that list their turns as data.
-TURN = """@dataclass(frozen=True)
+_TURN = """@dataclass(frozen=True)
 class Turn:
     name: str
     speaker: str
@@ -82,8 +82,15 @@ class Turn:
 """
 
 
-def turn_fields(stage: Stage) -> str:
-    """A stage as one of `TURN`, in a list."""
+def fill_turns(app: Template, plan: Blueprint) -> str:
+    """For templates that list their turns as data."""
+    has_tools = any(role.tools for role in plan.roles)
+    turns = "".join(map(_turn_fields, plan.stages))
+    return app.substitute(tools="import tools\n" * has_tools, most_turns=plan.most_turns, turn=_TURN, turns=turns)
+
+
+def _turn_fields(stage: Stage) -> str:
+    """A stage as one of `_TURN`, in a list."""
     role = stage.role
     fields = {
         "name": literal(stage.identifier),
