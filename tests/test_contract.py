@@ -259,3 +259,10 @@ def test_the_published_schemas_are_current_and_fit_our_files(shell, name):
 
 def test_a_run_that_shows_nobody_proves_nothing():
     assert "unproven" in codes({}, run_of(stop="unknown", lacks=["message"]))
+
+
+def test_more_tool_names_than_the_engine_remembers():
+    contract = rolecall.Contract.load({"roles": {"a": {"tools": ["read_*"]}}, "order": [{"tool": "read_0"}]})
+    reads = [call("a", f"read_{n}") for n in range(5000)]
+    assert check(contract, run_of(*reads)).passed
+    assert check(contract, run_of(*reads, call("a", "wipe"))).reasons == ["a called wipe, but may use only read_*"]

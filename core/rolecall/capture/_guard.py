@@ -23,10 +23,10 @@ class Guard:
         """The first finding that no later event can cure."""
         doomed = self.objections(event) if event.kind == "message" else ()  # as by a final that jumps the order
         try:
-            self._engine.feed(event)
+            self._engine.feed([event])
         except Exception as error:
             return broken(error)
-        return self._engine.first_finding or next(iter(doomed), None)
+        return self._engine.findings.first or next(iter(doomed), None)
 
 
 def broken(error: Exception | str) -> Finding:

@@ -2,6 +2,7 @@
 
 import gc
 import itertools
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -32,6 +33,7 @@ def check(
     paths: tuple[str, ...], contract: str, junit: str | None, html: str | None, as_json: bool, **workers: Any
 ) -> None:
     """Give a verdict for each Run in these files, folders, globs or stores. - is standard input."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # they would watch every parse, and are slow to look for
     loaded, summary, shown = Contract.load(contract), Summary(), None
     for path in filter(None, (junit, html)):
         check_writable(path, [contract, *paths])

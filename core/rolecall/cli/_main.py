@@ -1,6 +1,7 @@
 """The command group. A command's module is imported only when it is run."""
 
 import contextlib
+import gc
 import io
 import os
 import signal
@@ -21,7 +22,14 @@ class _Commands(click.Group):
         return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
-        return getattr(import_module(f"rolecall.cli._{name}"), name) if name in _COMMANDS else None
+        if name not in _COMMANDS:
+            return None
+        gc.disable()  # imports make many objects and no garbage
+        try:
+            return getattr(import_module(f"rolecall.cli._{name}"), name)  # type: ignore[no-any-return]
+        finally:
+            gc.freeze()
+            gc.enable()
 
     def invoke(self, ctx: click.Context) -> Any:
         for stream in (sys.stdout, sys.stderr):

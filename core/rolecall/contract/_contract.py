@@ -1,6 +1,6 @@
 """A Contract: what a team must do."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ from rolecall._files import StrPath
 from rolecall.contract._engine import Engine
 from rolecall.contract._model import ContractSpec
 from rolecall.contract._seen import Seen
+from rolecall.contract._story import Story
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract.rules._build import build
 from rolecall.contract.rules._custom import Custom
@@ -48,9 +49,11 @@ class Contract:
             engine = self._spare.pop()
         except IndexError:
             engine = self._engine()
-        self._play(engine, run, None)
-        if engine.corrections:  # only a result showed that its call was denied
-            self._play(engine, run, engine.corrections)
+        engine.start(run)
+        engine.feed(run.events)
+        if corrections := engine.story.corrections:  # only a result showed that its call was denied
+            engine.start(run, corrections)
+            engine.feed(run.events)
         verdict = engine.settle(run, source)
         self._spare.append(engine)
         return verdict
@@ -61,13 +64,6 @@ class Contract:
     def __reduce__(self) -> tuple[Any, ...]:
         return Contract, (self._document,)
 
-    @staticmethod
-    def _play(engine: Engine, run: Run, denied: dict[int, bool] | None) -> None:
-        engine.start(run, denied)
-        feed = engine.feed
-        for event in run.events:
-            feed(event)
-
     def _verdict(self, run: Run, source: str | None = None) -> Verdict:
         """`check`, for reports: a user's rule that crashes is this Run's error, and hides no other Run."""
         try:
@@ -76,7 +72,7 @@ class Contract:
             return Verdict(source=source or run.id, status="error", error=str(error))
 
     def _engine(self) -> Engine:
-        return Engine(self._cast, self._labels, [monitor.fresh() for monitor in self._monitors])
+        return Engine(self._cast, self._labels, self._monitors)
 
     def _label(self, run: Run) -> None:
         """Writes this contract's name for each message into its `label`, for readers. No check reads it."""
@@ -84,10 +80,10 @@ class Contract:
             if seen.kind == "message":
                 seen.event.label = None if seen.event.type else seen.type
 
-    def _see(self, run: Run) -> Iterator[Seen]:
-        engine = Engine(self._cast, self._labels, [])
-        engine.start(run)
-        return map(engine.feed, run.events)
+    def _see(self, run: Run) -> list[Seen]:
+        story = Story(self._cast, self._labels)
+        story.start(run)
+        return list(story.follow(run.events, every=True))
 
 
 ContractLike = Contract | StrPath | Mapping[str, Any]

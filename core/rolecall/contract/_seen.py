@@ -4,7 +4,11 @@ import re
 from datetime import UTC
 from typing import Any
 
+from msgspec import Struct
+
+from rolecall._names import BUILT_IN, COORDINATORS, fold
 from rolecall._values import as_text, parse_json
+from rolecall.contract._cast import Cast
 
 # What a test can say of an event. Both kinds of doubt count against the Run.
 NO = 0
@@ -18,42 +22,59 @@ GARBLED: Any = object()
 _WRAPPED_JSON = re.compile(r'\A\s*\{|```(?:json)?\s*\{\s*"')  # broken, or in a code fence
 
 
-class Seen:
-    """What every monitor would otherwise work out for itself. A field that an event has no use for is not set."""
+class Sort:
+    """Events of one kind, by one name, with one tool or type. What follows from those three is worked out once."""
 
-    __slots__ = (
-        "agent",
-        "aside",
-        "blank",
-        "call",
-        "denied",
-        "dispatch",
-        "event",
-        "index",
-        "kind",
-        "maybe",
-        "name",
-        "role",
-        "turn",
-        "type",
-    )
+    def __init__(self, kind: str, name: str | None, topic: str | None, cast: Cast) -> None:
+        self.kind = kind
+        self.topic = topic  # the tool or type
+        self.name = name  # who did it, as the Run spells it
+        self.role = None if name is None else cast.resolve(name)  # and as the contract does
+        folded = fold(name or "")
+        self.agent = folded not in BUILT_IN  # not user, flow, crew or system
+        self.coordinator = folded in COORDINATORS
+        self.user = folded == "user"
+        self.answers: dict[object, int] = {}  # the selectors'
+        self.labels: list[Any] = []  # that such a message may get
+        self.listeners: list[Any] = []  # whom the engine tells of it
+        self.unheeded = False  # an agent's, with neither
+
+
+class Seen(Struct, gc=False, eq=False):
+    """What every monitor would otherwise work out for itself. A Struct, since it is made for every event."""
 
     event: Any
-    kind: str
+    sort: Sort
     index: int
-    turn: int | None  # a message's own, or the one that is under way
-    name: str | None  # who did it, as the Run spells it
-    role: str | None  # and as the contract does
+    turn: int  # a message's own, or the one that is under way
+    denied: bool = False  # of a call
+    call: "Seen" = MISSING  # a result's
     # Messages
-    agent: bool  # not from user, flow, crew or system
-    aside: bool  # the user's task or a dispatch
-    dispatch: bool
-    blank: bool
-    type: str | None  # stated or labelled
-    maybe: tuple[str, ...]  # the labels that it could have, if its text had been kept
-    # Tool calls, and their results
-    denied: bool
-    call: "Seen"
+    blank: bool = False
+    dispatch: bool = False
+    aside: bool = False  # the user's task or a dispatch
+    maybe: tuple[str, ...] = ()  # the labels that it could have, if its text had been kept
+
+    @property
+    def kind(self) -> str:
+        return self.sort.kind
+
+    @property
+    def name(self) -> str | None:
+        return self.sort.name
+
+    @property
+    def role(self) -> str | None:
+        return self.sort.role
+
+    @property
+    def agent(self) -> bool:
+        return self.sort.agent
+
+    @property
+    def type(self) -> str | None:
+        """A message's, stated or labelled."""
+        return self.sort.topic or None
 
     @property
     def who(self) -> str:

@@ -10,7 +10,7 @@ from rolecall._patterns import compile_pattern
 from rolecall._values import as_text, clean
 from rolecall._yaml import Place
 from rolecall.contract._model import SelectorSpec
-from rolecall.contract._seen import NO, UNSURE, YES, Seen
+from rolecall.contract._seen import NO, UNSURE, YES, Seen, Sort
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract._where import all_of, any_of, condition
 from rolecall.redact import _PLACEHOLDER, _could_be_removed
@@ -36,7 +36,9 @@ class Selector:
         spread = within is None and not _own_kind(spec) and not (spec.sender or spec.type)
         self._skips_asides = spread and not spec.any_of
         self._sees_denied = any("denied" in (part.status or ()) for part in (spec, *(spec.any_of or ())))
-        self._tests = [*self._name_tests(place, words), *self._value_tests(place, words)]
+        names = list(self._name_tests(place, words))
+        self._tests = [*([_once_a_sort(names)] if names else ()), *self._event_tests(place, words)]
+        self._tests += self._value_tests(place, words)
         if spec.unless:
             unless = Selector(spec.unless, (*place, "not"), words, self.kinds).test
             self._tests.append(lambda seen: 1 - answer if (answer := unless(seen)) <= YES else answer)
@@ -70,7 +72,7 @@ class Selector:
         return worst
 
     def match(self, seen: Seen) -> int:
-        kind = seen.kind
+        kind = seen.sort.kind
         if kind not in self.kinds or (kind == "message" and seen.aside and self._skips_asides):
             return NO
         if kind == "tool_result" and seen.event.status == "denied" and not self._sees_denied:
@@ -79,10 +81,9 @@ class Selector:
 
     def proof(self, seen: Seen) -> int:
         """A blank message proves nothing, nor does a call that did not end ok, unless a status was asked for."""
-        if seen.kind == "message":
-            return NO if seen.blank else self.match(seen)
-        if seen.kind != "tool_result":
-            return self.match(seen) if seen.kind != "tool_call" else NO
+        kind = seen.sort.kind
+        if kind != "tool_result":
+            return NO if seen.blank or kind == "tool_call" else self.match(seen)
         status = seen.event.status
         if status == "ok" and "tool_call" in self.kinds:
             return self.test(seen.call)
@@ -93,10 +94,13 @@ class Selector:
         answer = self.match(seen if "tool_result" in self.kinds else seen.call)
         return UNSURE if answer and status is None else answer
 
-    def may_prove(self, kind: str, name: str | None) -> bool:
-        """False if no event of that kind, with that tool or type, can be a proof."""
-        wanted = self.spec.tool if kind == "tool_result" else self.spec.type
-        return kind in self.proof_kinds and (not wanted or name is None or any(fits(each, name) for each in wanted))
+    def may_fit(self, sort: Sort) -> bool:
+        """False if the tool or type of such events rules out that one fits, or is a proof."""
+        if sort.kind not in self.needs:
+            return False
+        if sort.kind == "message":  # one without a type may be in doubt about it
+            return not (self.spec.type and sort.topic) or fold(sort.topic) in map(fold, self.spec.type)
+        return not (self.spec.tool and sort.topic) or any(fits(each, sort.topic) for each in self.spec.tool)
 
     def may_be_from(self, name: str | None) -> bool:
         return not self.spec.sender or name is None or any(self._cast.means(each, name) for each in self.spec.sender)
@@ -108,30 +112,42 @@ class Selector:
     def _match_late(self, seen: Seen) -> int:
         return self.match(seen.call if seen.kind == "tool_result" and "tool_result" not in self.kinds else seen)
 
-    def _name_tests(self, place: Place, words: Vocabulary) -> Iterable[Test]:
+    def _name_tests(self, place: Place, words: Vocabulary) -> Iterable[Callable[[Sort], int]]:
+        """Those that give one answer for all events of a sort."""
         spec = self.spec
         for key in ("to", "type", "task"):
             if getattr(spec, key) and "message" not in self.kinds:
                 words.complain((*place, key), f"{key} is about messages, which this selector does not see")
         if sum(map(bool, (spec.step, spec.approval, spec.status))) > 1 or (spec.step and (spec.tool or spec.sender)):
             words.complain(place, "no event can fit all of this selector's keys")
-        if spec.tool:
-            words.check_tools((*place, "tool"), spec.tool)
-            is_tool = _memo(spec.tool, fits)
-            yield lambda seen: is_tool(getattr(seen.event, "tool", None))
+        if tools := spec.tool:
+            words.check_tools((*place, "tool"), tools)
+            yield (
+                lambda sort: (
+                    sort.kind != "message" and any(fits(each, sort.topic) for each in tools if sort.topic is not None)
+                )
+            )
+        if senders := spec.sender:
+            words.check_roles((*place, "from"), senders)
+            yield (
+                lambda sort: (
+                    UNSURE
+                    if sort.name is None and sort.kind != "step"
+                    else sort.name is not None and self.may_be_from(sort.name)
+                )
+            )
+
+    def _event_tests(self, place: Place, words: Vocabulary) -> Iterable[Test]:
+        spec = self.spec
         if spec.type:
             words.check_types((*place, "type"), spec.type)
             is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))
             yield (
                 lambda seen: (
-                    seen.kind == "message"
-                    and (UNSURE * any(map(is_type, seen.maybe)) if seen.maybe else is_type(seen.type))
+                    seen.sort.kind == "message"
+                    and (UNSURE * any(map(is_type, seen.maybe)) if seen.maybe else is_type(seen.sort.topic or None))
                 )
             )
-        if spec.sender:
-            words.check_roles((*place, "from"), spec.sender)
-            is_sender = _memo(spec.sender, self._cast.means)
-            yield lambda seen: UNSURE if seen.name is None and seen.kind != "step" else is_sender(seen.name)
         if spec.to:
             words.check_roles((*place, "to"), spec.to, also="team")
             is_recipient = _memo(spec.to, self._cast.means)
@@ -210,6 +226,16 @@ def reads_result(spec: SelectorSpec) -> bool:
     """Whether it can judge a call only once the call has ended."""
     roots = {path.partition(".")[0] for part in parts(spec) for path in part.where or ()}
     return _names_status(spec) or bool(roots & {"content", "data"})
+
+
+def _once_a_sort(tests: list[Callable[[Sort], int]]) -> Test:
+    def test(seen: Seen) -> int:
+        try:
+            return seen.sort.answers[test]
+        except KeyError:
+            return seen.sort.answers.setdefault(test, all_of(each(seen.sort) for each in tests))
+
+    return test
 
 
 def _memo(wanted: list[str], covers: Callable[[str, str], bool]) -> Callable[[str | None], bool]:

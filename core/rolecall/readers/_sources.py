@@ -5,18 +5,17 @@ import itertools
 import os
 import sys
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 
 from rolecall._errors import RolecallError
-from rolecall.readers import _stream
+from rolecall.readers import _stream, _twin
 from rolecall.readers._stream import Advance, Damage, Item
 from rolecall.run import Run
 
 Found = tuple[str, Run | RolecallError]  # where it is, as `file` or `file:line`
 
 # What lies beside runs in a folder and never is one. All else is read, so that no damaged run is passed over.
-_FEW_LINES = 20  # too few to pay for an import
 _NEVER_RUNS = (
     ".yaml",
     ".yml",
@@ -146,13 +145,8 @@ def _read(items: Iterator[Item], name: str) -> Iterator[Found]:
 def _runs(lines: Iterator[bytes], first_line: int, twins: bool) -> Iterator[Item]:
     """A file that starts with Runs of our own needs no other reader, and does not wait for them to load."""
     head: list[bytes] = []
-    as_twin: Callable[[bytes], Run | None] | None = None
     for number, line in enumerate(lines, first_line):
-        if twins and not as_twin and number > _FEW_LINES:
-            from rolecall.readers import _twin
-
-            as_twin = _twin.parse
-        if not (run := (as_twin and as_twin(line)) or _stream.as_run(line)):
+        if not (run := (twins and _twin.parse(line)) or _stream.as_run(line)):
             head.append(line)
             break
         yield number, run

@@ -76,8 +76,8 @@ def lines(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
     while line := read(MAX_BYTES + 1):
         if len(line) > MAX_BYTES:
             raise RolecallError(f"a line is longer than the limit of {MAX_BYTES >> 20} MB")
-        line = line[3:] if line.startswith(_BOM) else line
-        if line.endswith(b"\n"):
+        line = line.removeprefix(_BOM)
+        if line[-1:] == b"\n":
             yield line
         else:  # the last line, or a whole file whose lines end in CR alone
             yield from line.splitlines(keepends=True)

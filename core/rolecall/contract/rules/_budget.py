@@ -1,13 +1,13 @@
 """Budgets, for the Run or for one role."""
 
 from functools import lru_cache
-from typing import Any
 
-from rolecall.contract._seen import Seen
-from rolecall.contract.rules._monitor import Monitor, Outcomes, finding
+from rolecall.contract._seen import Seen, Sort
+from rolecall.contract.rules._monitor import Listener, Monitor, Outcomes, finding
 from rolecall.run import ModelCall, Run
 from rolecall.verdict import Finding
 
+_SPENT_BY = {"turns": "message", "tool_calls": "tool_call"}  # the rest by model calls
 _EVERY_KIND = ("message", "tool_call", "tool_result", "model_call", "approval", "step", "output")
 
 
@@ -34,16 +34,6 @@ def _price(model: str, input_tokens: int, output_tokens: int) -> float | None:
     return None
 
 
-# measure -> the kind of event that spends it, and how much an event spends (None if that is not known)
-_MEASURES: dict[str, tuple[str, Any]] = {
-    "turns": ("message", lambda seen: int(seen.agent)),
-    "tool_calls": ("tool_call", lambda seen: 1),
-    "model_calls": ("model_call", lambda seen: 1),
-    "tokens": ("model_call", lambda seen: tokens(seen.event)),
-    "usd": ("model_call", lambda seen: cost(seen.event)),
-}
-
-
 class _Budget(Monitor):
     forbids = True
 
@@ -63,42 +53,60 @@ class _Budget(Monitor):
         return found
 
 
-class Spending(_Budget):
+class _Sum(_Budget):
+    """Some events of one kind spend an amount each."""
+
     def __init__(self, measure: str, limit: float, role: str | None) -> None:
         super().__init__(measure, limit, role)
-        kind, self.amount = _MEASURES[measure]
-        self.judges = self.notes = self.needs = (kind,)
-        self.counts = measure not in ("tokens", "usd")  # so no event spends more than 1
+        self.judges = self.notes = self.needs = (_SPENT_BY.get(measure, "model_call"),)
 
-    def _spends(self, seen: Seen) -> float | None:
-        if self.role is None or seen.role == self.role:
-            return self.amount(seen)  # type: ignore[no-any-return]
-        return None if seen.role is None else 0
+    def cares(self, sort: Sort) -> bool:
+        return (self.role is None or sort.role in (self.role, None)) and (sort.agent or self.measure != "turns")
 
-    def judge(self, seen: Seen) -> Finding | None:
-        if self.counts and self.spent + 1 <= self.limit:
-            return None
-        amount = self._spends(seen)
-        if amount is None and self.measure == "tokens" and seen.role == (self.role or seen.role):
-            amount = seen.event.input_tokens or seen.event.output_tokens  # half of the count may be enough
-        return self.over(self.spent + amount, seen) if amount else None
-
-    def note(self, seen: Seen) -> None:
-        amount = self.amount(seen) if self.role is None else self._spends(seen)
-        if amount is None:
-            self.doubt = self.doubt or seen
-        else:
-            self.spent += amount
+    def is_own(self, sort: Sort) -> bool:
+        return self.role is None or sort.role is not None
 
     def settle(self, run: Run) -> Outcomes:
         seen = self.doubt
         if seen is None or self.spent > self.limit:
             return ()
-        if seen.role is None and self.role:
+        if not self.is_own(seen.sort):
             return [self.unproven(f"the source does not say whose {seen.kind.replace('_', ' ')} this is", seen)]
         if tokens(seen.event) is None:
             return [self.unproven(f"the source has no token counts for {seen.who}'s model call", seen)]
         return [self.unproven(f"no price is known for {seen.event.model or 'a model without a name'}", seen)]
+
+
+class Count(_Sum):
+    def listeners(self, sort: Sort) -> list[Listener]:
+        return [self.count if self.is_own(sort) else self.note] if super().listeners(sort) else []
+
+    def judge(self, seen: Seen) -> Finding | None:
+        return self.over(self.spent + 1, seen) if self.is_own(seen.sort) else None
+
+    def count(self, seen: Seen) -> Finding | None:
+        self.spent = spent = self.spent + 1
+        return self.over(spent, seen) if spent > self.limit else None
+
+    def note(self, seen: Seen) -> None:
+        self.doubt = self.doubt or seen
+
+
+class Spending(_Sum):
+    def _amount(self, seen: Seen) -> float | None:
+        return (tokens if self.measure == "tokens" else cost)(seen.event) if self.is_own(seen.sort) else None
+
+    def judge(self, seen: Seen) -> Finding | None:
+        amount = self._amount(seen)
+        if amount is None and self.measure == "tokens" and self.is_own(seen.sort):
+            amount = seen.event.input_tokens or seen.event.output_tokens  # half of the count may be enough
+        return self.over(self.spent + amount, seen) if amount else None
+
+    def note(self, seen: Seen) -> None:
+        if (amount := self._amount(seen)) is None:
+            self.doubt = self.doubt or seen
+        else:
+            self.spent += amount
 
 
 class Seconds(_Budget):
@@ -143,3 +151,10 @@ class Seconds(_Budget):
         if self.spent <= self.limit and (self.doubt or self.began is None):
             return [self.unproven("the source does not have the time of every message")]
         return ()
+
+
+BUDGETS: dict[str, type[_Budget]] = {
+    **dict.fromkeys(("turns", "tool_calls", "model_calls"), Count),
+    **dict.fromkeys(("tokens", "usd"), Spending),
+    "seconds": Seconds,
+}

@@ -12,7 +12,7 @@ from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract._where import condition
 from rolecall.contract.rules._approvals import Approvals
 from rolecall.contract.rules._basics import Complete, Numbering, StopReason
-from rolecall.contract.rules._budget import Seconds, Spending
+from rolecall.contract.rules._budget import BUDGETS
 from rolecall.contract.rules._custom import Custom
 from rolecall.contract.rules._messages import Authority, Schemas
 from rolecall.contract.rules._monitor import Monitor, Rule
@@ -84,7 +84,7 @@ def _run(spec: ContractSpec, words: Vocabulary) -> Iterator[Monitor]:
     if spec.final_owner:
         words.check_roles(("final_owner",), [spec.final_owner])
         yield FinalOwner(words.cast, spec.final_owner)
-    yield from (StopReason(spec.stop), Numbering(), Complete(words.cast), *_budget(spec.budget, None))
+    yield from (StopReason(spec.stop), Numbering(), Complete(), *_budget(spec.budget, None))
     if spec.approvals:
         words.check_tools(("approvals",), spec.approvals)
         yield Approvals(words.cast, spec.approvals)
@@ -97,7 +97,7 @@ def _run(spec: ContractSpec, words: Vocabulary) -> Iterator[Monitor]:
 def _budget(spec: BudgetSpec | None, role: str | None) -> Iterator[Monitor]:
     for measure, limit in spec or ():
         if limit is not None:
-            yield (Seconds if measure == "seconds" else Spending)(measure, limit, role)
+            yield BUDGETS[measure](measure, limit, role)
 
 
 def _selectors(specs: list[SelectorSpec], place: Place, words: Vocabulary) -> list[Selector]:

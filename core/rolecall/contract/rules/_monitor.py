@@ -1,17 +1,15 @@
 """What every rule is: a monitor that takes events one at a time."""
 
-import copy
 from collections.abc import Callable, Collection, Iterable
 from typing import Self
 
-from rolecall.contract._seen import UNSURE, Seen
+from rolecall.contract._seen import UNSURE, Seen, Sort
+from rolecall.contract._story import Story
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
 Outcomes = Iterable[Finding | str]  # a string is a warning
-# A monitor may listen for these beside the kinds of event, and so be spared most events.
-ENTRANCE = "entrance"  # the first act of anyone
-FAULT = "fault"  # an event that has one
+Listener = Callable[[Seen], Finding | None]
 
 
 class Monitor:
@@ -24,10 +22,25 @@ class Monitor:
     forbids = False  # whether its findings stand even if the source shows only some of those events
     title = ""  # the rule in a few words
 
-    open_calls: Callable[[], list[Seen]]  # the engine's: those that have no result yet
+    story: Story
 
-    def fresh(self) -> Self:
-        return copy.copy(self)
+    def following(self, story: Story) -> Self:
+        """A copy for one engine."""
+        twin = object.__new__(type(self))
+        for name, value in vars(self).items():  # CPython reads the attributes of a `copy.copy` more slowly
+            setattr(twin, name, value)
+        twin.story = story
+        return twin
+
+    def cares(self, sort: Sort) -> bool:
+        """False if no event of that sort can matter to it, in any Run. It is then told of none."""
+        return True
+
+    def listeners(self, sort: Sort) -> list[Listener]:
+        heard: list[Listener] = [self.judge] if sort.kind in self.judges else []
+        if sort.kind in self.notes:
+            heard.append(self.note)
+        return heard if heard and self.cares(sort) else []
 
     def start(self, run: Run) -> None:
         """Forgets the last Run."""
@@ -78,7 +91,7 @@ class Rule(Monitor):
 def finding(code: str, message: str, seen: Seen | None = None) -> Finding:
     if seen is None:
         return Finding(code=code, message=message)
-    turn = seen.turn if getattr(seen.event, "turn", None) is None else seen.event.turn
+    turn = seen.event.turn if seen.sort.kind == "message" and seen.event.turn is not None else seen.turn
     return Finding(code=code, message=message, turn=turn, role=seen.name, event=seen.index)
 
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from functools import lru_cache
 
 from rolecall._names import BUILT_IN, fits, fold
 from rolecall.contract._cast import Cast
 from rolecall.contract._model import RoleSpec
-from rolecall.contract._seen import Seen
-from rolecall.contract.rules._monitor import ENTRANCE, Monitor, Outcomes, finding, listed
+from rolecall.contract._seen import Seen, Sort
+from rolecall.contract.rules._monitor import Monitor, Outcomes, finding, listed
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -16,7 +15,7 @@ from rolecall.verdict import Finding
 class Attendance(Monitor):
     """Each role acts, and nobody else does."""
 
-    judges = notes = (ENTRANCE,)
+    judges = ("message", "tool_call", "output")
     title = "that every role acted"
 
     def __init__(self, roles: Mapping[str, RoleSpec]) -> None:
@@ -24,22 +23,20 @@ class Attendance(Monitor):
         self.known = {*roles, *BUILT_IN, None}
         self.required = [name for name, role in roles.items() if not role.optional]
 
-    def start(self, run: Run) -> None:
-        self.acted: set[str | None] = set()
+    def cares(self, sort: Sort) -> bool:
+        return sort.role not in self.known
 
     def judge(self, seen: Seen) -> Finding | None:
-        if seen.role in self.known:
+        if seen.blank or seen.name in self.story.actors:
             return None
         roles = listed(self.roles, "none")
         return finding("unknown_role", f"{seen.who} acted, but is not one of the contract's roles ({roles})", seen)
 
-    def note(self, seen: Seen) -> None:
-        self.acted.add(seen.role)
-
     def settle(self, run: Run) -> Outcomes:
-        if self.acted.issuperset(self.required) and not run.lacks:
+        acted = set(self.story.actors.values())
+        if acted.issuperset(self.required) and not run.lacks:
             return ()
-        missing = [name for name in self.required if name not in self.acted]
+        missing = [name for name in self.required if name not in acted]
         if "message" in run.lacks:
             gap = "the source does not show all messages"
             return [self.unproven(gap) if missing else f"other roles may have acted: {gap}"]
@@ -52,17 +49,15 @@ class Tools(Monitor):
     title = "the roles' tools"
 
     def __init__(self, roles: Mapping[str, RoleSpec]) -> None:
-        tools = self.tools = {name: list[str]() for name in BUILT_IN} | {
-            name: role.tools for name, role in roles.items()
-        }
+        self.tools = {name: list[str]() for name in BUILT_IN} | {name: role.tools for name, role in roles.items()}
+
+    def cares(self, sort: Sort) -> bool:
         # An undeclared role is Attendance's finding.
-        self.allows = lru_cache(4096)(lambda role, tool: any(fits(each, tool) for each in tools.get(role, "*")))
+        return sort.role is None or not any(fits(each, sort.topic or "") for each in self.tools.get(sort.role, "*"))
 
     def judge(self, seen: Seen) -> Finding | None:
         if seen.role is None:
             return self.unproven(f"the source does not say who called {seen.event.tool}", seen)
-        if self.allows(seen.role, seen.event.tool):
-            return None
         allowed = f"only {', '.join(tools)}" if (tools := self.tools[seen.role]) else "no tools"
         return finding("tool", f"{seen.who} called {seen.event.tool}, but may use {allowed}", seen)
 
@@ -103,8 +98,11 @@ class Handoffs(Monitor):
         self.cast = cast
         self.routes = routes
 
+    def cares(self, sort: Sort) -> bool:
+        return sort.role in self.routes
+
     def judge(self, seen: Seen) -> Finding | None:
-        if not seen.event.handoff or seen.role not in self.routes:
+        if not seen.event.handoff:
             return None
         target, allowed = seen.event.recipient or "team", self.routes[seen.role]
         if any(self.cast.means(each, target) for each in allowed):

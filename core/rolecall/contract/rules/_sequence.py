@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from rolecall.contract._seen import GARBLED, MISSING, NO, ODD, UNKEPT, UNSURE, YES, Seen
+from rolecall.contract._seen import GARBLED, MISSING, NO, ODD, UNKEPT, UNSURE, YES, Seen, Sort
 from rolecall.contract._selector import Selector
 from rolecall.contract._where import identity
 from rolecall.contract.rules._monitor import Outcomes, Rule
@@ -21,6 +21,9 @@ class Never(Rule):
         self.notes = never.kinds | after.kinds if after else ()
         self.needs = {*self.judges, *self.notes}
         self.title = f"the rule never {never}" + (f" after {after}" if after else "")
+
+    def cares(self, sort: Sort) -> bool:
+        return self.never.may_fit(sort) or bool(self.after and self.after.may_fit(sort))
 
     def start(self, run: Run) -> None:
         self.trigger: Seen | None = None

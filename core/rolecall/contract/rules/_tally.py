@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from rolecall._values import as_text, shorten
-from rolecall.contract._seen import GARBLED, MISSING, UNKEPT, UNSURE, YES, Seen
+from rolecall.contract._seen import GARBLED, MISSING, UNKEPT, UNSURE, YES, Seen, Sort
 from rolecall.contract._selector import Selector
 from rolecall.contract._where import identity
 from rolecall.contract.rules._monitor import Outcomes, Rule
@@ -85,6 +85,9 @@ class Distinct(Rule):
         self.items = items
         self.judges = self.notes = self.needs = {kind for item in items for kind in item.kinds}
         self.title = f"the rule distinct {', '.join(map(str, items))}"
+
+    def cares(self, sort: Sort) -> bool:
+        return any(item.may_fit(sort) for item in self.items)
 
     def start(self, run: Run) -> None:
         self.said: dict[str, dict[int, tuple[Seen, int]]] = {}
