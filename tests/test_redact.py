@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rolecall.redact import _Redactor
-from support import call, codes, run_of, say
+from support import call, check, codes, run_of, say
 
 KEY = "sk-proj-" + "0aB" * 16
 
@@ -19,6 +19,17 @@ KEY = "sk-proj-" + "0aB" * 16
         ("use Bearer {} now", "abc123def456"),
         ("password: {}", "hunter"),
         ("my password is {}.", "hunter2"),
+        ("**Password:** {}", "hunter"),
+        ("**Password**: `{}`.", "two words"),
+        ("password  => '{}'", "hunter"),
+        ("Password:\n{}", "hunter2"),
+        ("password={}&user=pat", "ab&cd;ef9"),
+        ("<password>{}</password>", "hunter"),
+        ("{{'api_key': {}, 'n': 1}}", "['a', 'b']"),
+        ("{{'ssn': '{}'}}", "078051120"),
+        ("Cookie: {}\nHost: h", "sid=abc; theme=dark"),
+        ("Authorization: Token {}", "9944b09199c62bcf"),
+        ("postgres://app:{}@db/shop", "ab/cd9+x"),
         ('{{"db_password": "{}", "n": 1}}', "two words"),
         ('{{\\"api_key\\": \\"{}\\"}}', "plain"),
         ("https://h/x?token={}&y=1", "abcdef"),
@@ -54,6 +65,8 @@ def test_a_secret_goes_and_its_surroundings_stay(frame, secret):
         "A task-management-system-overview of basic responsibilities; max_tokens: 50.",
         "The secret: be brief. v1.234.567 costs 1 234 567.89",
         "https://example.org:8080/a@b logo@2x.png",
+        "Forgot your password:\nask us. The cookie: chocolate. Credentials: none. next_page_token=Ab12",
+        '{"page_token": 2,  "note":"as it was"}',
     ],
 )
 def test_what_only_looks_like_one_survives(text):
@@ -88,3 +101,31 @@ def test_fields_escapes_numbers_and_own_patterns():
 def test_a_rule_that_may_have_needed_the_removed_text_is_unproven(rule, expected):
     calls = [call("a", tool, to="pat@example.org") for tool in ("find", "send")]
     assert codes({"rules": [rule]}, _Redactor().run(run_of(*calls, say("a", None, "Ask pat@example.org.")))) == expected
+
+
+def test_json_in_a_text_loses_its_sensitive_fields_and_stays_json():
+    text = json.dumps({"cookie": "sid", "secret": {"value": ["deep"]}, "token": 7, "order": "A1"})
+    kept = json.loads(_Redactor().text(text))
+    assert [key for key, value in kept.items() if not value.startswith("[redacted-secret-")] == ["order"]
+
+
+@pytest.mark.parametrize(
+    "text, literal", [("It is Project Falcon.", "Falcon"), ("password: hunter", "hunter"), ("pwd=hunter2x", "nter2")]
+)
+def test_what_failed_live_does_not_pass_once_it_is_redacted(text, literal):
+    run = _Redactor(["Project Falcon"]).run(run_of(say("a", None, text)))
+    assert codes({"rules": [{"never": {"contains": literal}}]}, run) == {"unproven"}
+
+
+def test_a_finding_does_not_quote_part_of_a_secret():
+    for padding in range(30, 62):
+        run = run_of(say("a"), state={"note": f"{'n' * padding} 4111 1111 1111 1111 and more words"})
+        verdict = check({"rules": [{"state": {"note": "none"}}]}, run)
+        assert "4111" not in _Redactor().verdict(verdict).reasons[0]
+
+
+@pytest.mark.parametrize(
+    "text", ["token:" * 50_000, "pwd=a" + "&b" * 200_000, "://a:" * 100_000, "[" * 300_000], ids=len
+)
+def test_repetitive_text_is_redacted_whole(text):
+    assert _Redactor().text(f"{text} pat@example.org").endswith("]")

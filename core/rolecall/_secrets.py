@@ -5,11 +5,22 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
+from rolecall._names import fold
+
 # A field whose folded name ends in one of these is secret, whatever it holds.
-FIELDS = (
+_FIELDS = (
     *("password", "passwd", "passphrase", "pwd", "secret", "token", "authorization", "cookie", "credentials"),
     *("apikey", "accesskey", "secretkey", "privatekey", "cardnumber", "cvv", "cvc", "iban", "ssn"),
 )
+_LABELS = "|".join(re.sub("(key|number)$", r"[_ -]?\1", name) for name in _FIELDS)  # the same, in text
+_PAGING = re.compile(rb"(?i)(page|next|continuation)[_ -]?token$")  # a place in a list, which a replay needs
+_VALUE = re.compile(
+    rb"""(?ix) \\"(?P<escaped>[^"\n]*?)\\" | "(?P<double>(?:[^"\\\n]|\\.)*+)" | b?'(?P<single>[^'\n]*)'
+    | `(?P<code>[^`\n]*)` | (?P<nested>\[[^][\n]*] | \{[^{}\n]*})
+    | (?:(?:bearer|basic|token|api-?key)\ +)? (?P<bare>(?:[^\s,;&"'{}<] | [;&](?![\w.-]++=|\s|$))++)"""
+)
+_EMPTY = (b"", b"0", b"[]", b"{}", b"null", b"None", b"true", b"false")
+_LINE = re.compile(rb"""(?P<cookies>[\w.-]+=[^\n"']*)""")
 
 _GAP = r"(?:[ -]|\xc2\xa0|\xe2\x80[\xaf\x87\x89\x91])"  # with the no-break kinds
 _LETTER = r"\w\x80-\xff"
@@ -30,6 +41,10 @@ Span = tuple[int, int] | None
 Check = Callable[[bytes, int, int], Span]
 
 
+def is_sensitive(field: str) -> bool:
+    return fold(field).endswith(_FIELDS) and not _PAGING.search(fold(field).encode())
+
+
 def _starts_word(raw: bytes, start: int) -> bool:
     """An underscore is a break (`KEY_sk-…`), and so is an escape that was never decoded (`\\n`, `%20`)."""
     before = raw[max(start - 3, 0) : start]
@@ -44,7 +59,7 @@ def _stands_alone(raw: bytes, start: int, end: int) -> bool:
     return _starts_word(raw, start) and not joined
 
 
-def _is_random(value: bytes) -> bool:
+def is_random(value: bytes) -> bool:
     return bool(re.search(rb"\d", value) or re.search(rb"[a-z][A-Z]", value))
 
 
@@ -54,31 +69,36 @@ def _whole(raw: bytes, start: int, end: int) -> Span:
 
 def _key(raw: bytes, start: int, end: int) -> Span:
     sure = raw.startswith((b"sk-proj-", b"sk-ant-", b"sk_live_"), start)
-    plausible = _starts_word(raw, start) and (_is_random(raw[start:end]) or raw[start:end].count(b"-") < 2)
+    plausible = _starts_word(raw, start) and (is_random(raw[start:end]) or raw[start:end].count(b"-") < 2)
     return (start, end) if sure or plausible else None
 
 
 def _last_word(raw: bytes, start: int, end: int) -> Span:
     value = raw[start:end].split()[-1].rstrip(b".,;")
     at = raw.rindex(value, start, end)
-    return (at, at + len(value)) if _is_random(value) or len(value) > 24 else None
+    return (at, at + len(value)) if is_random(value) or len(value) > 24 else None
 
 
 def _field_value(raw: bytes, start: int, end: int) -> Span:
-    found = re.match(rb"""(?i)([^:=]*)[:=]\s*(\\?["'])?(?:(?:bearer|basic) +)?(.*?)\\?["']?$""", raw[start:end], re.S)
-    if (
-        not found
-        or not found[3]
-        or found[3] in (b"null", b"None", b"true", b"false")
-        or found[3].startswith(b"[redacted")
-    ):
+    """What follows a label such as `password:`."""
+    label = raw[start:end].lower()
+    if _PAGING.search(raw[max(start - 16, 0) : start + 5]):
         return None
-    is_prose = found[1].lower().startswith((b"secret", b"token", b"authoriz")) and not found[2] and b"=" not in found[0]
-    return None if is_prose and not _is_random(found[3]) else (start + found.start(3), start + found.end(3))
+    found = (label.startswith(b"cookie") and _LINE.match(raw, end)) or _VALUE.match(raw, end)
+    if not found:
+        return None
+    value = found[group := found.lastgroup or 0]
+    if value in _EMPTY or value.startswith(b"[redacted-"):
+        return None
+    is_word = label.startswith((b"secret", b"token", b"authoriz", b"cookie", b"credential")) or b"\n" in label
+    is_prose = is_word and group == "bare" and b"=" not in label and len(value) < 40 and not is_random(value)
+    return None if is_prose else found.span(group)
 
 
 def _url_password(raw: bytes, start: int, end: int) -> Span:
-    user, colon, _ = raw[start + 3 : end - 1].partition(b":")
+    user, colon, rest = raw[start + 3 : end - 1].partition(b":")
+    if re.match(rb"\d*[/?#]", rest):  # a port, and an @ further on
+        return None
     if not colon:  # a token in place of a name
         return (start + 3, end - 1) if len(user) >= 16 else None
     return start + 4 + len(user), end - 1
@@ -125,11 +145,10 @@ _KINDS: list[tuple[str, str, Check]] = [
     ("secret", r"(?i:bearer|basic) +[\w.~+/=-]{8,}|(?i:password|passphrase) (?:is|was) \S{4,}", _last_word),
     (
         "secret",
-        r"(?i:pass(?:word|wd|phrase)|pwd|secret|token|authorization|(?:api|access|secret|private)[_ -]?key|cv[vc])"
-        r"""\\?["']? ?[:=][ \t]*(?:\\"[^"\n]*"|"(?:[^"\\\n]|\\.)*"|'[^'\n]*'|(?i:(?:bearer|basic) +)?[^\s,;&"'{}]+)""",
+        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*)?\s*|<(?i:{_LABELS})>""",
         _field_value,
     ),
-    ("secret", r"""://[^\s/"'@:]*(?::[^\s/"']+)?@""", _url_password),
+    ("secret", r"""://[^\s/"'@:]*(?::[^\s"']+?)?@(?:[^\s/"']*@)?""", _url_password),
     (
         "email",
         rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40|\xef\xbc\xa0)(?:[{_LETTER}-]+\.)+{_TOP_LEVEL}",

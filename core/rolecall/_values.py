@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from enum import Enum
 from typing import Any
@@ -77,3 +78,13 @@ def parse_arguments(arguments: Any) -> Any:
 def shorten(text: str, width: int = 60) -> str:
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"
+
+
+def excerpt(text: str, width: int = 60) -> str:
+    """`shorten`, for what may be redacted later: half of a key or of a card's number would not be recognised."""
+    short = shorten(text, width)
+    return (
+        short
+        if short == " ".join(text.split())
+        else re.sub(r"[\d -]*[\w@.%+/=-]*…$", " …", short, count=1, flags=re.A).lstrip()
+    )

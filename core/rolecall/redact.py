@@ -10,7 +10,6 @@ from typing import Any
 
 from rolecall import _secrets
 from rolecall._errors import RolecallError
-from rolecall._names import fold
 from rolecall._patterns import compile_pattern
 from rolecall._values import as_text, clean, parse_json
 from rolecall.run import Run, _AnyEvent
@@ -22,6 +21,10 @@ _PLACEHOLDER = re.compile(r"\[redacted-[a-z]+-[0-9a-f]{6}\]")
 _UNTOUCHED = ("kind", "at", "turn", "status", "decision", "form", "input_tokens", "output_tokens", "usd")
 
 
+def _redact_key() -> str:
+    return os.environ.get("ROLECALL_REDACT_KEY", "")
+
+
 class _Redactor:
     """Equal values get equal placeholders, in every file, so that rules and diffs can still compare them."""
 
@@ -31,7 +34,7 @@ class _Redactor:
         except ValueError as error:
             raise RolecallError(str(error)) from None
         self._remember = remember
-        self._key = hashlib.sha256(os.environ.get("ROLECALL_REDACT_KEY", "").encode()).digest()
+        self._key = hashlib.sha256(_redact_key().encode()).digest()
 
     def _placeholder(self, kind: str, value: str) -> str:
         if _PLACEHOLDER.fullmatch(value):
@@ -43,8 +46,10 @@ class _Redactor:
 
     def text(self, text: str) -> str:
         text = clean(text)
-        if "\\u" in text and isinstance(data := parse_json(text), dict | list) and self.value(data) != data:
-            return json.dumps(self.value(data), ensure_ascii=False)  # an escape can hide part of an address
+        if text.lstrip().startswith(("{", "[")) and isinstance(data := parse_json(text), dict | list):
+            # JSON goes by its structure: it stays valid, and no escape hides part of an address.
+            redacted = self.value(data)
+            text = text if redacted == data else json.dumps(redacted, ensure_ascii=False)
         raw = text.encode()
         spans = sorted([*_secrets.find(raw), *self._own_spans(raw)], key=lambda span: (span[0], -span[1]))
         if not spans:
@@ -77,7 +82,7 @@ class _Redactor:
         return value
 
     def _field(self, name: str, value: Any) -> Any:
-        if value and value is not True and fold(name).endswith(_secrets.FIELDS):
+        if value and value is not True and _secrets.is_sensitive(name):
             return self._placeholder("secret", as_text(value))
         return self.value(value)
 
@@ -87,7 +92,7 @@ class _Redactor:
         return event.model_copy(update=changed | {"redacted": True}) if changed else event
 
     def run(self, run: Run) -> Run:
-        fields = {name: self.value(getattr(run, name)) for name in ("task_id", "tenant", "actor", "state")}
+        fields = {name: self.value(getattr(run, name)) for name in ("task_id", "tenant", "actor", "trace_id", "state")}
         stop = run.stop.model_copy(update={name: self.value(getattr(run.stop, name)) for name in ("by", "detail")})
         return run.model_copy(update={**fields, "stop": stop, "events": [self.event(event) for event in run.events]})
 
@@ -100,8 +105,22 @@ class _Redactor:
         return verdict.model_copy(update={**fields, "findings": findings})
 
 
-@cache
-def _could_be_removed(literal: str) -> bool:
+def _could_be_removed(literal: str, placeholder: str) -> bool:
     """Whether a rule's literal may have been in the text that a placeholder stands for."""
+    if placeholder.startswith("[redacted-custom"):
+        return True
+    if placeholder.startswith("[redacted-secret") and (
+        _secrets.is_random(literal.encode()) or placeholder == _Redactor()._placeholder("secret", literal)
+    ):
+        return True
+    return _looks_secret(literal)
+
+
+def _has_placeholder(value: Any) -> bool:
+    return value is not None and bool(_PLACEHOLDER.search(as_text(value)))
+
+
+@cache
+def _looks_secret(literal: str) -> bool:
     is_part = re.search(r"@|\d{3}|\w\.\w\w|^\w{2,6}[-_]$|^(sk|AKIA|eyJ)\b", literal)
     return bool(is_part) or _Redactor().text(literal) != literal

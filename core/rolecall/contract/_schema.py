@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from rolecall._document import Document
 from rolecall._errors import describe
 from rolecall._patterns import compile_pattern
-from rolecall._values import shorten
+from rolecall._values import excerpt
 from rolecall.contract._imports import find
 
 Validate = Callable[[Any], str | None]  # data -> what is wrong with it
@@ -34,7 +34,7 @@ def validator(shape: Any, folder: Path) -> Validate:
 
 
 def _problem(path: Any, cause: str) -> str:
-    return ": ".join(filter(None, [".".join(map(str, path)), shorten(cause, 120)]))
+    return ": ".join(filter(None, [".".join(map(str, path)), excerpt(cause, 120)]))
 
 
 def _pydantic(model: type[BaseModel]) -> Validate:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rolecall._values import as_text, shorten
+from rolecall._values import as_text, excerpt
 from rolecall.contract._seen import MISSING, UNSURE, YES, dig
 from rolecall.contract.rules._monitor import Outcomes, Rule
 from rolecall.run import Run
@@ -22,5 +22,5 @@ class State(Rule):
             return ()
         if answer == UNSURE:
             return [self.unproven("that part of the state was redacted")]
-        found = "missing" if value is MISSING else shorten(as_text(value))
+        found = "missing" if value is MISSING else excerpt(as_text(value))
         return [self.broken(f"the state's {self.path} is {found}, but must be {self.wanted}")]

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 
-from rolecall._values import as_text, shorten
+from rolecall._values import as_text, excerpt
 from rolecall.contract._seen import GARBLED, MISSING, UNKEPT, UNSURE, YES, Seen, Sort
 from rolecall.contract._selector import Selector
 from rolecall.contract._where import identity
@@ -144,7 +144,7 @@ class Agree(Rule):
             elif first is None:
                 first = seen, value
             elif identity(value) != identity(first[1]):
-                ours, theirs = shorten(as_text(value)), shorten(as_text(first[1]))
+                ours, theirs = excerpt(as_text(value)), excerpt(as_text(first[1]))
                 yield self.broken(f"{seen.what} has {self.field} {ours}, but {first[0].what} has {theirs}", seen)
         if len(self.last) < 2:
             yield self.idle()
