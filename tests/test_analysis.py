@@ -202,3 +202,22 @@ def test_each_line_that_mutate_suggests_catches_its_mutation():
     for remedy in {each.remedy for each in missed}:
         again = {each.what for each in mutate(run, rolecall.Contract.load(yaml.safe_load(remedy))) if each.reasons}
         assert {each.what for each in missed if each.remedy == remedy} <= again
+
+
+@pytest.mark.needs("autogen")
+def test_init_takes_a_module_and_gives_the_stop_word_to_whom_the_app_does(shell):
+    source = """
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import TextMentionTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+async def run():
+    model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
+    team = [AssistantAgent(name, model, system_message=text) for name, text in [("clerk", "Work."), ("boss", "Say DONE.")]]
+    await RoundRobinGroupChat(team, termination_condition=TextMentionTermination("DONE")).run(task="Go.")
+"""
+    shell.write("src/desk/main.py", source)
+    assert shell("init", "-m", "desk.main:run").code == 0 == shell("run", "-m", "desk.main:run").code
+    assert "final_owner: boss" in (shell.folder / "contract.yaml").read_text()
+    assert shell("port", "--contract", "contract.yaml", "--to", "autogen", "ported").code == 0
+    assert "2 passed" in shell.python("-m", "pytest", "-q").out

@@ -100,7 +100,7 @@ def test_the_guard_stops_the_run_and_hands_over_nothing(play, tmp_path, contract
 
 
 def test_a_fault_inside_the_guard_blocks(play, tmp_path, monkeypatch):
-    monkeypatch.setattr("rolecall.contract.rules._roles.Tools.judge", lambda self, seen: 1 / 0)
+    monkeypatch.setattr("rolecall.contract.rules._roles.Tools.cares", lambda self, seen: 1 / 0)
     monkeypatch.setattr("rolecall.Contract._verdict", lambda self, run: None)
     run = play(raises=rolecall.Blocked, contract=CONTRACT, guard=True)
     assert "ZeroDivisionError" in run.stop.detail and ledger(tmp_path) == []
@@ -166,3 +166,30 @@ def test_a_ported_project_passes_its_contract_its_test_ruff_and_mypy(framework, 
         ):
             linted = shell.python("-m", *words, timeout=900)
             assert linted.code == 0, linted.out
+
+
+@pytest.mark.parametrize("options", [{"guard": True}, {}], ids=["guarded", "offline"])
+def test_a_team_that_outlives_its_capture_is_stopped(shell, framework, options):
+    wait = "    inside.set(); closed.wait()\n"
+    work = desk(framework).replace('    return {"order"', wait + '    return {"order"')
+    source = f"""
+import contextlib, threading, rolecall
+inside, closed, start = threading.Event(), threading.Event(), threading.Thread.start
+with contextlib.suppress(rolecall.Blocked), rolecall.capture(contract={CONTRACT}, script={{"replies": {REPLIES}}}, **{options}) as recorder:
+    thread = threading.Thread(target=exec, args=({work!r}, globals()), daemon=True)
+    thread.start()
+    inside.wait()
+count = len(recorder.run.events)
+closed.set()
+thread.join()
+print(recorder.run.stop.reason, len(recorder.run.events) == count, threading.Thread.start is start)
+"""
+    done = shell.python("-c", source)
+    assert done.out.endswith("cancelled True True\n") and "Blocked" in done.err, done
+    assert ledger(shell.folder) == ["lookup A1"]
+
+
+def test_a_misspelt_canned_tool_does_not_let_the_real_one_execute(play, tmp_path):
+    with pytest.raises(rolecall.RolecallError, match="result for refnd, but the tool is refund"):
+        play(tools={"refnd": "ok"})
+    assert ledger(tmp_path) == ["lookup A1"]

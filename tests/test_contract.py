@@ -213,7 +213,7 @@ BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("roles: {a: {tools: [read_*, delete_x]}}\napprovals: [delte_*]", "unknown tool delte_*"),
         ("order: [a, b, a]", "listed twice"),
         ("rules: [{never: {where: {amount: 1}}}]", "no field amount"),
-        ("rules: [{never: {where: {data.n: {gte: 1}}}}]", "did you mean g"),
+        ("rules: [{never: {where: {data.n: {gte: 1}}}}]", "ge (>=)"),
         ("rules: [{never: {tool: x, type: y}}]", "type is about messages"),
         ("rules: [{never: {from: []}}]", "from: is empty"),
         ("rules: [{each: a}]", "each needs must"),
@@ -266,3 +266,34 @@ def test_more_tool_names_than_the_engine_remembers():
     reads = [call("a", f"read_{n}") for n in range(5000)]
     assert check(contract, run_of(*reads)).passed
     assert check(contract, run_of(*reads, call("a", "wipe"))).reasons == ["a called wipe, but may use only read_*"]
+
+
+@pytest.mark.parametrize(
+    "contract, named",
+    [
+        ({"rules": [{"never": {"tool": "issue_refnd"}}]}, "tool issue_refnd"),
+        ({"approvals": ["issue_refnd"]}, "tool issue_refnd"),
+        ({"rules": [{"never": {"from": "reveiwer"}}]}, "role reveiwer"),
+        ({"rules": [{"never": "aproval"}]}, "message type aproval"),
+        ({"rules": [{"never": {"step": "pubish"}}]}, "step pubish"),
+        ({"rules": [{"never": {"tool": "issue_refund", "where": {"arguments.amout": 40}}}]}, "field arguments.amout"),
+        ({"rules": [{"never": {"where": {"data.Ship": False}}}]}, "field data.Ship"),
+        ({"rules": [{"never": {"tool": "issue_refund", "where": {"arguments.force": True}}}]}, None),
+        ({"rules": [{"never": {"tool": "issue_refund2"}}, {"never": {"step": "retract"}}]}, None),
+    ],
+)
+def test_a_typo_that_only_the_run_can_show_is_a_warning(contract, named):
+    step, review = {"kind": "step", "name": "publish"}, say("reviewer", "approval", '{"ship": false}')
+    warnings = check(contract, run_of(call("clerk", "issue_refund", amount=40), review, step)).warnings
+    assert [each.partition(",")[0] for each in warnings] == [f"the contract names the {named}"] * bool(named)
+
+
+@pytest.mark.parametrize("never, cause", [("pay", "write {tool: pay}"), ({"matches": "\bNO\b"}, "backspace")])
+def test_a_never_that_could_forbid_nothing_is_refused(never, cause):
+    with pytest.raises(rolecall.RolecallError, match=cause):
+        rolecall.Contract.load({"roles": {"a": {"tools": ["pay"]}}, "rules": [{"never": never}]})
+
+
+def test_a_team_that_ran_to_its_limit_is_a_warning_unless_the_contract_foresaw_it():
+    run = run_of(say("a"), stop="max_turns")
+    assert "limit of turns" in check({}, run).warnings[0] and not check({"stop": "max_turns"}, run).warnings

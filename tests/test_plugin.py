@@ -49,3 +49,19 @@ def test_the_option_records_again(shell):
 def test_loading_the_plugin_imports_nothing_else(shell):
     code = "import sys, pytest; before = set(sys.modules); import rolecall.pytest_plugin; print(sorted(set(sys.modules) - before))"
     assert shell.python("-c", code).out.strip() == "['rolecall', 'rolecall.pytest_plugin']"
+
+
+def test_an_app_that_exits_is_judged_and_a_passing_test_shows_its_warnings(shell):
+    tests = """
+def test_exits(rolecall):
+    with rolecall(contract={"roles": {"writer": {}}}) as recorder:
+        recorder.message("stranger", "hello")
+        raise SystemExit(0)
+
+def test_bare(rolecall):
+    with rolecall(script={"replies": {"reveiwer": ["Fine."]}}) as recorder:
+        recorder.message("writer", "hello")
+"""
+    out = shell.python("-m", "pytest", "-q", shell.write("test_team.py", tests)).out
+    assert "1 failed, 1 passed" in out and "stranger acted" in out
+    assert "test_bare: no contract was given" in out and "test_bare: unused in the script" in out

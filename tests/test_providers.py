@@ -226,3 +226,36 @@ Crew(agents=[agent], tasks=tasks, memory=True, knowledge_sources=[StringKnowledg
     shell.env["XDG_DATA_HOME"] = str(shell.folder)
     done = shell.app(source, script={"replies": {"a": [{"when": "is 30 days", "say": "30 days."}, "Still 30."]}})
     assert done.code == 0 and "unused" not in done.out, done
+
+
+def test_a_secret_that_a_replay_cannot_put_back_proves_no_rule(tmp_path):
+    path, contract = tmp_path / "recording.yaml", rolecall.Contract.load({"rules": [{"never": {"contains": "@rival"}}]})
+    with server(lambda *_: completion("Ask bob@rival.com.")) as (url, _), rolecall.capture(live=True, record=path):
+        echo("Whom?", url)
+    with rolecall.capture(replay=path) as recorder:
+        recorder.message("a", echo("Whom?"))
+    assert [finding.code for finding in contract.check(recorder.run).findings] == ["unproven"]
+
+
+def test_a_recording_masks_a_secret_that_varies_and_spells_out_no_pattern(tmp_path):
+    path, options = tmp_path / "recording.yaml", {"contract": {"redact": "Falcon"}, "mask": r"abc\d+"}
+    with server(lambda *_: completion("ok")) as (url, _), rolecall.capture(live=True, record=path, **options):
+        echo("Falcon, token=abc111", url)
+    with rolecall.capture(replay=path, contract=options["contract"]):
+        assert echo("Falcon, token=abc222") == "ok"
+    assert "Falcon" not in path.read_text()
+
+
+def test_a_run_that_ends_in_an_error_leaves_the_old_recording(shell):
+    path = shell.write("recording.yaml", "old")
+    with rolecall.capture(live=True, record=path) as recorder:
+        recorder.stop("error")
+    assert path.read_text() == "old" and "not written" in recorder.warnings[0]
+
+
+def test_a_live_answer_that_makes_no_sense_is_a_fault():
+    with server(lambda *_: {"choices": []}) as (url, _), rolecall.capture(live=True) as recorder:
+        openai.OpenAI(base_url=url, api_key="k").chat.completions.create(model="m", messages=[])
+        recorder.message("a", "Done.")
+        recorder.stop()
+    assert [event.fault for event in recorder.run.events] == ["unparsed", None]

@@ -202,3 +202,59 @@ def test_concurrent_crews_of_one_role_and_a_model_call_inside_a_tool_resume(shel
     resumed = shell("runs", "resume", row["id"], "--json")
     assert (resumed.code, resumed.lines[0]["warnings"]) == (0, []), resumed
     assert sorted(ledger(shell.folder)) == ["refund A1", "summarise A", "summarise B", "summarise C"]
+
+
+PLAIN = """
+import os, rolecall
+with rolecall.capture() as r:
+    input(os.environ.get("ASK", "Go?"))
+    for order in os.environ.get("ORDERS", "A1").split():
+        r.tool_call("refund", role="clerk", arguments={"order": order})
+        print("refund", order, file=open("ledger", "a"))
+        r.tool_result("refund", "ok")
+    r.stop()
+"""
+PLAIN_OPTIONS = {"replies": {"user": ["yes"]}, "contract": {"approvals": ["refund"]}}
+
+
+def test_only_a_named_person_decides_and_a_waiting_run_is_checked_as_such(shell):
+    _, row = begin(shell, PLAIN, **PLAIN_OPTIONS)
+    for name in (" ", "Clerk", "system"):
+        shell("runs", "approve", row["id"], "--by", name).refused("--by")
+    checked = shell("check", "runs.db", "--contract", "contract.yaml")
+    assert checked.code == 3 and "1 waiting" in checked.out
+
+
+def test_one_approval_is_one_execution_in_plain_python_too(shell):
+    shell.env["ORDERS"] = "A1 B2"
+    _, row = begin(shell, PLAIN, **PLAIN_OPTIONS)
+    shell("runs", "approve", row["id"], "--by", "ops")
+    assert shell("runs", "resume", row["id"]).code == 3
+    waiting = shell("runs", "list", "--json").lines[0]["waiting"]
+    shell("runs", "approve", row["id"], "--by", "ops", "--call", waiting[1]["call"])
+    assert (shell("runs", "resume", row["id"]).code, ledger(shell.folder)) == (3, ["refund A1"])
+
+
+@pytest.mark.parametrize("change", [{"ORDERS": "A2"}, {"ASK": "Delete all?"}])
+def test_an_approval_and_an_answer_do_not_go_to_another_question(shell, change):
+    _, row = begin(shell, PLAIN, "--mask", r"\d", **PLAIN_OPTIONS)
+    shell("runs", "approve", row["id"], "--by", "ops")
+    shell.env |= change
+    shell("runs", "resume", row["id"]).refused("diverged")
+    assert ledger(shell.folder) == []
+
+
+@autogen
+def test_a_resumed_run_has_spent_the_time_that_it_took_before(shell):
+    source = desk("autogen").replace('    note(f"lookup {order}")', "    import time; time.sleep(2)")
+    _, row = begin(shell, source)
+    shell("runs", "approve", row["id"], "--by", "ops")
+    assert shell("runs", "resume", row["id"]).code == 0
+    call, result = [event for event in shell.saved("runs.db")[0].events if getattr(event, "tool", "") == "lookup"]
+    assert (result.at - call.at).total_seconds() > 1
+
+
+def test_a_run_that_timed_out_is_stored_as_such(shell):
+    source = "import rolecall, time\nwith rolecall.capture() as r:\n    r.message('a', 'hi'); time.sleep(99)"
+    _, row = begin(shell, source, "--timeout", "5", contract={"name": "bare"})
+    assert (row["status"], row["stop"]) == ("error", "timeout")

@@ -67,7 +67,7 @@ def test_eight_processes_write_at_once_to_a_store_that_none_has_made(store):
 
 
 def test_a_newer_schema_is_refused(store):
-    with Store(store).writing() as connection:
+    with Store(store, create=True).writing() as connection:
         connection.execute(sa.text("UPDATE rolecall_meta SET version = 2"))
     with pytest.raises(rolecall.RolecallError, match="upgrade Rolecall"):
         Store(store)
@@ -116,3 +116,32 @@ def test_the_frozen_store_opens_and_its_waiting_run_resumes(shell):
         shell("runs", "approve", waiting["id"], "--by", "ops").code == 0 == shell("runs", "resume", waiting["id"]).code
     )
     assert said(shell.saved("runs.db")[0]) == [("user", "typed once"), ("clerk", "Paid.")]
+
+
+def test_reading_makes_no_store_and_changes_no_other_database(shell):
+    with closing(sqlite3.connect(shell.folder / "app.db")) as other:
+        other.execute("CREATE TABLE orders (id)")
+    before = (shell.folder / "app.db").read_bytes()
+    shell("check", "app.db", "--contract", shell.write("c.yaml", {"name": "c"})).refused("holds no store")
+    shell("runs", "delete", "--actor", "pat", "--yes", "--store", "typo.db").refused("no store")
+    assert "no store" in shell("runs", "list", "--store", "typo.db").err
+    assert (shell.folder / "app.db").read_bytes() == before and not (shell.folder / "typo.db").exists()
+    shell("runs", "list", "--store", "postgresql://127.0.0.1:port/db").refused("port")
+
+
+def test_a_run_that_is_under_way_does_not_pass(store):
+    with rolecall.capture(store=store) as recorder:
+        recorder.message("a", "so far")
+        assert not rolecall.Contract.load({}).check(rolecall.read(store)[0])
+        recorder.stop()
+    assert rolecall.Contract.load({}).check(rolecall.read(store)[0])
+
+
+def test_an_actor_is_found_with_a_key_and_after_redaction(store, shell, monkeypatch):
+    early = keep(store, actor="pat@example.org")
+    monkeypatch.setenv("ROLECALL_REDACT_KEY", "secret")
+    keyed = keep(store, actor="pat@example.org")
+    runs(store, "import", shell.write("out.json", rolecall.read(store)[1].model_copy(update={"id": "again"})))
+    assert listed(store, "--actor", "pat@example.org") == [early, keyed, "again"]
+    monkeypatch.delenv("ROLECALL_REDACT_KEY")
+    assert listed(store, "--actor", "pat@example.org") == [early]

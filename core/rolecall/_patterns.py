@@ -7,6 +7,8 @@ def compile_pattern(pattern: str) -> Any:
     """Raises ValueError, with the cause, for a pattern that RE2 does not accept."""
     import re2
 
+    if "\b" in pattern:
+        raise ValueError(r"the pattern has a backspace, which is what \b is in double quotes; use single ones")
     options = re2.Options()
     options.log_errors = False
     try:

@@ -20,6 +20,19 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("rolecall").addoption("--rolecall-record", action="store_true", help=help)
 
 
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """Not through `warnings`, which `-W error` would turn into failures."""
+    lines = [
+        f"{report.nodeid}: {line}"
+        for report in terminalreporter.stats.get("passed", ())
+        for _, text in report.get_sections("Captured rolecall")
+        for line in text.splitlines()
+    ]
+    if lines:
+        terminalreporter.write_sep("=", "rolecall warnings", yellow=True)
+        terminalreporter.write_line("\n".join(lines))
+
+
 @pytest.fixture
 def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextManager[Recorder]]:
     """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first."""
@@ -27,6 +40,7 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
 
     from rolecall import Blocked, Contract, RolecallError, capture
     from rolecall.report._terminal import report
+    from rolecall.report._text import one_line
 
     def locate(path: Any, new: bool) -> Any:
         if not isinstance(path, str | os.PathLike):
@@ -41,11 +55,16 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
             options[key] = locate(options[key], new=key in ("replay", "record"))
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None}
+        warnings = ["no contract was given, so only the basics were checked"] * (options.get("contract") is None)
         recorder, problem = None, None
         try:
             contract = options["contract"] = Contract.load(options.get("contract") or {})
             with capture(**options) as recorder:
-                yield recorder
+                try:
+                    yield recorder
+                except SystemExit as ended:  # as many apps do
+                    if ended.code not in (0, None):
+                        raise
         except RolecallError as error:
             problem = error
         verdicts = [(run, contract._verdict(run)) for run in recorder.runs] if recorder else []
@@ -55,8 +74,9 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
             failures.append(str(problem))
         if not (verdicts or failures):
             failures.append("no team ran inside the `with rolecall(...)` block")
-        if recorder and recorder.warnings:
-            request.node.add_report_section("call", "rolecall", "\n".join(recorder.warnings))
+        warnings += [warning for _, verdict in verdicts if verdict.passed for warning in verdict.warnings]
+        if warnings := warnings + (recorder.warnings if recorder else []):
+            request.node.add_report_section("call", "rolecall", "\n".join(map(one_line, warnings)))
         if failures:
             pytest.fail("\n\n".join(failures), pytrace=False)
 

@@ -15,6 +15,7 @@ _Form = Literal["answer", "document", "table"]
 _Reason = Literal[
     "completed", "rejected", "max_turns", "budget", "timeout", "needs_human", "blocked", "error", "cancelled", "unknown"
 ]
+_CUT_SHORT = ("error", "timeout", "cancelled")
 
 # Most fields of most events are empty, and are not written.
 _OPTIONAL: Any = Field(default=None, exclude_if=lambda value: value is None)

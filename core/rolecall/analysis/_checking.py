@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from rolecall._errors import RolecallError
+from rolecall._errors import RolecallError, Waiting
 from rolecall.capture._sources import places, read_store
 from rolecall.contract._contract import Contract
 from rolecall.readers._sources import Found, read_file, read_stretch, stretches
@@ -80,11 +80,11 @@ def _large(place: str, split: bool, twins: bool, folder: str, advance: Callable[
             span = range(0)  # reading it says why
         if split and len(span) > SHARE_RUNS:
             yield from (
-                Share(read_store, (store.address, span[n : n + SHARE_RUNS], place), SHARE_BYTES)
+                Share(read_store, (store.address, span[n : n + SHARE_RUNS], place, True), SHARE_BYTES)
                 for n in range(0, len(span), SHARE_RUNS)
             )
         else:
-            yield Share(read_store, (place,), 0, local=True)
+            yield Share(read_store, (place, None, "", True), 0, local=True)
         return
     found = False
     for start, end, line in stretches(place, SHARE_BYTES) if split else ():
@@ -99,7 +99,9 @@ def _large(place: str, split: bool, twins: bool, folder: str, advance: Callable[
 def batches(share: Share, contract: Contract, new_batch: Callable[[], Batch]) -> Iterator[Any]:
     batch, count = new_batch(), 0
     for source, run in share.read(*share.arguments):
-        if isinstance(run, RolecallError):
+        if isinstance(run, Waiting):
+            batch.add(None, Verdict(source=source, status="waiting", warnings=[str(run)]))
+        elif isinstance(run, RolecallError):
             batch.add(None, Verdict(source=source, status="error", error=str(run)))
         else:
             batch.add(run, contract._verdict(run, source))

@@ -59,7 +59,7 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
     loaded = Contract.load(contract or {})
     hidden = {"tool_call", "output"} & {*a.lacks, *b.lacks}
     typed = bool(loaded._spec.messages) or all(any(_type(event) for event in run.events) for run in (a, b))
-    left, right = (Story(run, loaded, hidden, typed, content) for run in (a, b))
+    left, right = (Acts(run, loaded, hidden, typed, content) for run in (a, b))
     _match_concurrent(left, right)
     rows: list[tuple[str | None, str | None, bool]] = []
     keys = [[act.key for act in side.acts] for side in (left, right)]
@@ -87,7 +87,7 @@ def _type(event: Any) -> str | None:
     return event.type or event.label if event.kind == "message" else None
 
 
-class Story:
+class Acts:
     def __init__(self, run: Run, contract: Contract, hidden: set[str], typed: bool, content: bool) -> None:
         self.acts: list[Act] = []
         self._contract, self._typed, self._content = contract, typed, content
@@ -151,7 +151,7 @@ class Story:
         return (start < other_end and other_start < end) or (numbered and not self._timed)
 
 
-def _match_concurrent(left: Story, right: Story) -> None:
+def _match_concurrent(left: Acts, right: Acts) -> None:
     """Reorders the right Run's acts towards the left's, as far as either Run shows them to be concurrent."""
     ours, theirs = left.acts, right.acts
     for n, act in enumerate(ours):

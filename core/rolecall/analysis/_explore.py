@@ -62,7 +62,11 @@ class Explorer:
         result = warm(replace(self._job, timeout=max(job.timeout or 0, 300)))
         for _, verdict in judge(result, job.contract, job.name):
             if not verdict.passed:
-                hint = "" if real_tools else " (no tool executes; give their results under `tools`, or --real-tools)"
+                hint = ""
+                if any(each.code == "approval" for each in verdict.findings):
+                    hint = " (its approvals are given only under --guard)"
+                elif not real_tools and any(event.kind == "tool_call" for run in result.runs for event in run.events):
+                    hint = " (no tool executes; give their results under `tools`, or --real-tools)"
                 raise RolecallError(
                     f"explore starts from a script that passes{hint}: {verdict.error or '; '.join(verdict.reasons)}"
                 )

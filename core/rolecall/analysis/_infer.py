@@ -6,7 +6,7 @@ from typing import Any
 
 from rolecall import _yaml
 from rolecall._names import BUILT_IN, fold
-from rolecall.analysis._diff import Act, Story
+from rolecall.analysis._diff import Act, Acts
 from rolecall.contract._contract import Contract
 from rolecall.contract._seen import Seen
 from rolecall.contract.rules._budget import tokens
@@ -107,7 +107,7 @@ def _order(runs: Sequence[Run], stories: list[list[Seen]], spelling: Mapping[str
         firsts.append(
             {key: first["spoke", key[1]] if key[0] == "from" else n for key, n in first.items() if key[0] != "spoke"}
         )
-    told = [Story(run, Contract.load({}), set(), False, False) for run in runs]
+    told = [Acts(run, Contract.load({}), set(), False, False) for run in runs]
     acts: list[dict[int | None, Act]] = [{act.index: act for act in story.acts} for story in told]
 
     def precedes(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
@@ -157,9 +157,9 @@ def _outputs(stories: list[list[Seen]]) -> dict[str, str]:
     return {"fallback": min(forms - {"answer"})} if forms - {"answer"} else {}
 
 
-def render(contract: Mapping[str, Any], count: int) -> str:
+def render(contract: Mapping[str, Any], origin: str) -> str:
     """As short, commented YAML."""
-    text = f"# Inferred from {count} good {'Run' if count == 1 else 'Runs'}. Loosen and add.\n"
+    text = f"# {origin}, loosen and add.\n"
     for key, value in contract.items():
         text += f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
         if key in ("roles", "messages"):

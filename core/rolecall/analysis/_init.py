@@ -10,38 +10,26 @@ from typing import Any
 from rolecall import _yaml
 from rolecall._errors import RolecallError
 from rolecall._names import fold
+from rolecall.analysis._app_test import app_test
 from rolecall.analysis._changes import dump
 from rolecall.analysis._forks import attempt
 from rolecall.analysis._infer import infer, render
 from rolecall.analysis._sample import value_for
 from rolecall.backends._exchange import DELEGATES, Request
 from rolecall.contract._contract import Contract
-from rolecall.contract._port import literal
 from rolecall.run import Run
 from rolecall.runner._job import Job
 
 _MOST_REPLIES = 60
-_TEST = """import runpy
-import sys
-from pathlib import Path
-
-APP = Path(__file__).with_name({app})
-
-
-def test_the_team_keeps_its_contract(rolecall, monkeypatch):
-    monkeypatch.syspath_prepend(APP.parent)
-    monkeypatch.setattr(sys, "argv", [str(APP), *{arguments}])
-    with rolecall(script="script.yaml", contract="contract.yaml"):
-        runpy.run_path(str(APP), run_name="__main__")
-"""
 
 
 class Improviser:
-    """Gives everyone a turn. Whoever is asked a second time says the stop word."""
+    """Gives everyone a turn. On a second one, whoever was told the stop word says it, or else anyone."""
 
     def __init__(self, stop_words: list[str]) -> None:
         self.stop_words = stop_words
         self.turns: Counter[str] = Counter()
+        self.told: set[str] = set()
 
     def __call__(self, request: Request) -> Any:
         role, peers = request.role, request._peers
@@ -58,28 +46,38 @@ class Improviser:
             self.turns[silent[0]] += 0
             return {"handoff": silent[0]}
         words = self.stop_words or re.findall(r"\b[A-Z]{6,}\b", str(request.messages[0]))[:2]
-        ending = " ".join(words) if (self.turns[role] > 1 and not hands_off) or self.turns[role] > 2 else ""
+        opening = request.messages[0]
+        if isinstance(opening, dict) and opening.get("role") != "user" and any(word in str(opening) for word in words):
+            self.told.add(role)
+        is_due = self.turns[role] > 1 + hands_off + 2 * bool(self.told and role not in self.told)
+        ending = " ".join(words) if is_due else ""
         return f"{ending} Reply {self.turns[role]} of {role}.".strip()
 
 
 def stop_words(source: bytes) -> list[str]:
-    """The texts that the app gives to anything that is called a termination."""
+    """The text that the app gives to a termination on a mention, or else a word in capitals that it looks for."""
     try:
-        calls = [
-            node
-            for node in ast.walk(ast.parse(source))
-            if isinstance(node, ast.Call) and "Mention" in ast.unparse(node.func)
-        ]
+        nodes = list(ast.walk(ast.parse(source)))
     except (SyntaxError, ValueError):
         return []  # running it will say what is wrong
+    calls = [
+        node for node in nodes if isinstance(node, ast.Call) and "Mention" in ast.unparse(node.func).rpartition(".")[2]
+    ]
     given = [node for call in calls for node in (*call.args[:1], *(each.value for each in call.keywords))]
-    return [node.value for node in given if isinstance(node, ast.Constant) and isinstance(node.value, str)][:1]
+    sought = [node.left for node in nodes if isinstance(node, ast.Compare) and isinstance(node.ops[0], ast.In)]
+    return [*_texts(given), *filter(str.isupper, _texts(sought))][:1]
 
 
-def project(job: Job) -> tuple[dict[str, str], list[Run], list[str]]:
+def _texts(nodes: list[ast.expr]) -> list[str]:
+    return [node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
+
+
+def project(job: Job, source: Path | None) -> tuple[dict[str, str], list[Run], list[str]]:
     """The files, the Runs that they were made from, and what the user must still mend."""
-    app = Path(job.name)
-    result = attempt(replace(job, script=None, improviser=Improviser(stop_words(app.read_bytes()))))
+    words = stop_words(source.read_bytes()) if source else []
+    result = attempt(replace(job, script=None, improviser=Improviser(words)))
+    app = job.name if job.is_module else Path(job.name).name
+    name = re.sub(r"[^A-Za-z0-9]", "_", app.partition(".")[0].partition(":")[0] if job.is_module else Path(app).stem)
     if not (result.runs and result.asked):
         raise RolecallError(result.error or f"{app} asked no model, so there is no script to write")
     replies: dict[str, list[Any]] = {}
@@ -90,18 +88,20 @@ def project(job: Job) -> tuple[dict[str, str], list[Run], list[str]]:
         offered[fold(each.role)] = [
             tool for tool in each.offered if not (each.peers and fold(tool).startswith(DELEGATES))
         ]
-    contract = infer(result.runs, offered) | {"name": app.stem}
+    contract = infer(result.runs, offered) | {"name": name}
     if any(run.stop.reason not in ("completed", "max_turns") for run in result.runs):
+        # Who spoke last in a Run that went wrong, and how long it took, says nothing of a good one.
+        contract = {key: contract[key] for key in contract if key not in ("final_owner", "budget")}
         contract["stop"] = ["completed"]
     script = {"replies": replies, "tools": {tool: "ok" for tools in offered.values() for tool in tools}}
     files = {
-        "contract.yaml": render(contract, len(result.runs)),
+        "contract.yaml": render(contract, "A first draft, from a run on made-up replies. Check it"),
         "script.yaml": "# Made-up replies. Write what your model would say; the tools below do not execute.\n"
         + _yaml.dump(script),
-        f"test_{re.sub(r'[^A-Za-z0-9]', '_', app.stem)}.py": _TEST.format(
-            app=literal(app.name), arguments=literal(job.arguments)
-        ),
+        f"test_{name}.py": app_test(app, job.is_module, job.arguments),
     }
+    if result.error and len(result.asked) >= _MOST_REPLIES:
+        result.error = f"the team had not stopped after {_MOST_REPLIES} replies; give it the one that ends its work"
     problems = (
         [result.error]
         if result.error

@@ -10,6 +10,7 @@ from rolecall._document import MAX_BYTES, Document
 from rolecall._files import read_text
 from rolecall._names import fits, fold, is_glob
 from rolecall._values import as_text
+from rolecall.analysis._app_test import app_test
 from rolecall.analysis._sample import demands, script_for
 from rolecall.backends._script import load_script
 from rolecall.backends._script_model import ReplySpec
@@ -19,13 +20,6 @@ from rolecall.contract._plan import turns
 from rolecall.contract._port import Blueprint, Role, Stage, Tool, identifier
 
 _ANNOTATIONS = {bool: "bool", int: "float", float: "float", str: "str"}
-_TEST = """from app import main
-
-
-def test_the_team_keeps_its_contract(rolecall):  # type: ignore[no-untyped-def]
-    with rolecall(script="script.yaml", contract="contract.yaml"{guard}):
-        main()
-"""
 
 
 def project(contract: Contract, script_path: str | None, adapter: Adapter) -> tuple[dict[str, str], list[str]]:
@@ -35,7 +29,7 @@ def project(contract: Contract, script_path: str | None, adapter: Adapter) -> tu
     template = import_module(adapter.template)
     files = {
         "app.py": template.app(plan),
-        "test_app.py": _TEST.format(guard=", guard=True" * bool(contract._spec.approvals)),
+        f"test_{adapter.name.replace('-', '_')}_app.py": app_test("app.py", guard=bool(contract._spec.approvals)),
     }
     if tools := {tool.function: tool for role in plan.roles for tool in role.tools}:
         files["tools.py"] = _tools(list(tools.values()))

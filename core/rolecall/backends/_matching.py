@@ -11,7 +11,7 @@ from rolecall._errors import RolecallError
 from rolecall._patterns import compile_pattern
 
 _BESIDE_THE_POINT = ("stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key")
-_MASKED = "<masked>"
+MASKED = "<masked>"
 
 
 class Matcher:
@@ -35,7 +35,7 @@ class Matcher:
         if isinstance(value, list):
             return [self.masked(item) for item in value]
         for mask in self._masks if isinstance(value, str) else ():
-            value = _MASKED.join(mask.sub(_MASKED, part) for part in value.split(_MASKED))
+            value = MASKED.join(mask.sub(MASKED, part) for part in value.split(MASKED))
         return value
 
 

@@ -18,7 +18,7 @@ from rolecall._names import fold
 from rolecall._values import plain
 from rolecall.backends._backend import Backend
 from rolecall.backends._exchange import Request, Response
-from rolecall.backends._matching import Matcher, difference
+from rolecall.backends._matching import MASKED, Matcher, difference
 from rolecall.backends.wire._detect import FORMATS
 from rolecall.backends.wire._format import Payload
 from rolecall.redact import _PLACEHOLDER, _Redactor
@@ -51,6 +51,16 @@ class _Recording(Strict):
     count: int  # comes last, so that a file which was cut short is known
 
 
+def _as_recorded(request: Request, patterns: Sequence[str], matcher: Matcher) -> tuple[Payload, dict[str, str]]:
+    """The request as a recording has it, and what its placeholders stand for. A mask hides a secret whole."""
+    secrets: dict[str, str] = {}
+    text = json.dumps(_Redactor(patterns, secrets.__setitem__).value(plain(request.body)))
+    for placeholder, secret in secrets.items():
+        if matcher.masked(secret) != secret:
+            text = text.replace(placeholder, MASKED)
+    return matcher.normal(json.loads(text)), secrets
+
+
 class Record(Backend):
     """Live, and writes down each answer. Headers are never seen here, and secrets in bodies are redacted."""
 
@@ -63,7 +73,7 @@ class Record(Backend):
         self._exchanges: list[dict[str, Any]] = []
 
     def observe(self, request: Request, payload: Payload) -> None:
-        asked = self._matcher.normal(self._redactor.value(plain(request.body)))
+        asked, _ = _as_recorded(request, self._redact, self._matcher)
         answered = self._redactor.value(plain(payload)) if request._format.converses else payload
         self._exchanges.append(
             {"role": request.role, "api": request._format.name, "request": asked, "response": answered}
@@ -73,7 +83,9 @@ class Record(Backend):
         self._exchanges.append({"role": "user", "typed": self._redactor.text(text)})
 
     def commit(self) -> None:
-        head = {key: value for key, value in (("mask", self._mask), ("redact", self._redact)) if value}
+        # A pattern that spells its secret out stays where it was given, and a replay gets it from there.
+        patterns = [each for each in self._redact if self._redactor.text(each) == each]
+        head = {key: value for key, value in (("mask", self._mask), ("redact", patterns)) if value}
         write_text(
             self._path, _yaml.dump({"format": 1, **head, "exchanges": self._exchanges, "count": len(self._exchanges)})
         )
@@ -85,14 +97,14 @@ class Replay(Backend):
     name = "replay"
     offline = sealed = strict = True
 
-    def __init__(self, path: StrPath, mask: Sequence[str]) -> None:
+    def __init__(self, path: StrPath, mask: Sequence[str], redact: Sequence[str]) -> None:
         document = Document.load(path, "recording", MAX_BYTES)
         if isinstance(version := document.data.get("format"), int) and version > 1:
             raise RolecallError(f"{path}:1: the recording has format {version}; upgrade Rolecall")
         if "count" not in document.data and "exchanges" in document.data:
             raise RolecallError(f"{path}:{max(document.lines.values())}: the recording is cut short: it has no count")
         recording = document.validate(_Recording)
-        self._path, self._redact = path, recording.redact
+        self._path, self._redact = path, [*recording.redact, *redact]
         self._matcher = Matcher([*recording.mask, *mask])
         self._lock = threading.Lock()
         self._typed = deque(each.typed for each in recording.exchanges if each.typed is not None)
@@ -103,8 +115,7 @@ class Replay(Backend):
                 self._left.setdefault(key, deque()).append((document.line(("exchanges", index)), each))
 
     def answer(self, request: Request) -> Response:
-        secrets: dict[str, str] = {}
-        asked = _Redactor(self._redact, secrets.__setitem__).value(plain(request.body))
+        asked, secrets = _as_recorded(request, self._redact, self._matcher)
         with self._lock:
             left = self._left.get((fold(request.role), self._matcher.key(asked)))
             if not left:

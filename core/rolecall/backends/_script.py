@@ -11,7 +11,7 @@ from typing import Any
 from rolecall._document import Document
 from rolecall._errors import RolecallError, describe
 from rolecall._files import StrPath
-from rolecall._names import fits, fold, is_glob, nearest
+from rolecall._names import fits, fold, is_glob, near_miss, nearest
 from rolecall._values import as_text, parse_arguments, plain
 from rolecall.backends._backend import Backend
 from rolecall.backends._exchange import Call, Reply, Request, Response, Usage, estimate_tokens
@@ -64,6 +64,7 @@ class Script(Backend):
         self._defaults = 0
         self._calls: Counter[str] = Counter()
         self._results: Counter[str] = Counter()
+        self._real_tools = set(cast.tools)  # with those that the app has offered so far
 
     def answer(self, request: Request) -> Response:
         if not request._format.converses:
@@ -71,6 +72,7 @@ class Script(Backend):
             return request._format.respond(request, request._format.payload(request, Reply(), usage), usage)
         key = fold(request.role)
         with self._lock:
+            self._real_tools.update(request.tools, request._caller.tools)
             replies = self._rest.pop(key, None)
         reply, *rest = replies or request._caller.adapt(self.reply(request), request, self._cast)
         with self._lock:
@@ -176,6 +178,12 @@ class Script(Backend):
         names = sorted((name for name in self._spec.tools if fits(name, tool)), key=is_glob)
         if self._function and self.asked is not None:  # `init` executes no tool
             return None if is_agent else (True, "ok")
+        if not names and (meant := near_miss(tool, self._spec.tools)):
+            with self._lock:
+                if not any(fits(each, meant) for each in self._real_tools):
+                    raise RolecallError(
+                        f"the script has a result for {meant}, but the tool is {tool}; it was not executed"
+                    )
         if not names or (is_agent and is_glob(names[0])):
             return None
         result = self._spec.tools[names[0]]
@@ -209,7 +217,9 @@ class Script(Backend):
 
     def warnings(self) -> list[str]:
         unused = {name: sum(id(spec) not in self._repeated for spec in left) for name, left in self._left.items()}
+        approves = any(spec.approval for left in self._left.values() for spec in left)
         return [
+            *["the script's approvals are given only when the guard asks: see --guard"] * approves,
             *(
                 f"unused in the script: {n} {'reply' if n == 1 else 'replies'} of {name}"
                 for name, n in unused.items()

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 
-from rolecall._errors import RolecallError
+from rolecall._errors import Blocked, RolecallError
 from rolecall._files import StrPath
 from rolecall.backends._backend import Backend
 from rolecall.backends._script import NoBackend, Script, ScriptLike
-from rolecall.capture._process import hook
+from rolecall.capture._process import hold_hooks, hook
 from rolecall.capture._recorder import Recorder
 from rolecall.capture._scope import Scope, current, stop_for
 from rolecall.capture._session import Session
@@ -55,7 +55,8 @@ def capture(
     # An app that is live in production stays offline in its test.
     if around and (isinstance(backend, NoBackend) or (live and (around.backend.sealed or around.backend.strict))):
         backend, allow_network = around.backend, around.allow_network
-    session = Session(backend, cast, loaded, whole, guard, allow_network, task_id, tenant, actor, trace_id)
+    owners = {"task_id": task_id, "tenant": tenant, "actor": actor, "trace_id": trace_id}
+    session = Session(backend, cast, loaded, whole, guard, allow_network, owners)
     if store:
         from rolecall.capture._keeper import Keeper
 
@@ -79,7 +80,7 @@ def choose_backend(
     if replay or record:
         from rolecall.backends._recording import Record, Replay
 
-        return Replay(replay, mask) if replay else Record(record or "", mask, patterns)
+        return Replay(replay, mask, patterns) if replay else Record(record or "", mask, patterns)
     return Script(script, cast) if script is not None else Backend() if live else NoBackend()
 
 
@@ -103,8 +104,8 @@ def recording(session: Session) -> Iterator[Recorder]:
                 _raise_unreported(session)
             raise
         close(recorder, None)
-        if not (session.errors or session.halted or (outer and outer.backend is session.backend)):
-            session.backend.commit()
+        if not (outer and outer.backend is session.backend):
+            session.commit()
         _raise_unreported(session)
 
 
@@ -125,6 +126,10 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
         if not cut and (session.whole or draft.run.stop.reason not in ("needs_human", "error")):
             draft.settle()
         session.changed(draft, None)
+        if draft.teams and (session.guard or session.backend.offline):
+            # As after `asyncio.wait_for`, which cannot end a thread. It must not go on unguarded, or online.
+            draft.halted = draft.halted or Blocked("the team outlived its capture, and was stopped")
+            hold_hooks(session.until_idle)
 
 
 def _raise_unreported(session: Session) -> None:

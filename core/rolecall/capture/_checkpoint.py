@@ -7,6 +7,7 @@ import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rolecall._errors import RolecallError
@@ -17,6 +18,28 @@ from rolecall.store._journal import Entry, History, Journal, ToolState
 
 def _digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
+
+
+class Clock:
+    """A job's time. What is answered from the journal takes as long as it did, and a pause takes none."""
+
+    def __init__(self, past: float) -> None:
+        self._past = past  # how long the job has run before
+        self._skipped = 0.0
+        self._origin: tuple[float, datetime] | None = None
+
+    def seconds(self) -> float:
+        """Since it was first read, so that the time of the app's imports does not count."""
+        self._origin = self._origin or (time.monotonic(), datetime.now(UTC) - timedelta(seconds=self._past))
+        return time.monotonic() - self._origin[0] + self._skipped
+
+    def now(self) -> datetime:
+        seconds = self.seconds()
+        assert self._origin
+        return self._origin[1] + timedelta(seconds=seconds)
+
+    def catch_up(self, entry: Entry) -> None:
+        self._skipped += max(entry.get("seconds", 0) - self.seconds(), 0)
 
 
 class Checkpoint:
@@ -31,6 +54,8 @@ class Checkpoint:
         started = [state.call for state in history.tools.values() if state.started or state.result]
         self._unused = {id(entry): entry for entry in (*history.answers, *started)}
         self._progress = time.monotonic()
+        results = [state.result for state in history.tools.values() if state.result]
+        self.clock = Clock(max((each.get("seconds", 0) for each in (*history.answers, *results)), default=0))
 
     @property
     def replaying(self) -> bool:
@@ -68,12 +93,16 @@ class Checkpoint:
             f"before it repeated {old['role']}'s; undo the change, or start a new run (--mask hides a time)"
         )
 
+    def masked(self, text: str) -> str:
+        return str(self._matcher.masked(text))
+
     def has_answer(self, key: str) -> bool:
         return bool(self._answers.get(key))
 
     def answer(self, key: str) -> Entry | None:
         with self._lock:
             entry = self._answers[key].popleft() if self.has_answer(key) else None
+            self.clock.catch_up(entry or {})
             self._use(entry)
             return entry
 
@@ -100,6 +129,7 @@ class Checkpoint:
                 self._caught_up()
 
     def write(self, entry: Entry) -> None:
+        entry = entry | {"seconds": self.clock.seconds()}
         self.journal.append(entry)
         if entry["kind"] not in ("model", "typed"):
             with self._lock:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from rolecall._errors import Blocked, RolecallError
 from rolecall._values import clean
 from rolecall.capture._guard import Guard, broken
+from rolecall.redact import _has_placeholder
 from rolecall.run import Message, Output, Run, Stop, _AnyEvent, _Reason
 from rolecall.verdict import Finding
 
@@ -24,19 +24,24 @@ class Draft:
         # The latch. Raising inside a framework hangs it or is swallowed, so from here on every model call and
         # tool is refused, and the outermost wrapper raises this.
         self.halted: RolecallError | None = None
-        self._stopped = False
+        self._stopped = self._closed = False
         self._turns = 0
         self._files: dict[str, str] = {}
 
     def add(self, event: _AnyEvent) -> None:
         """Appends a copy, since an outer and an inner capture number their turns differently."""
         with self.lock:
-            fields: dict[str, Any] = {"at": event.at or datetime.now(UTC)}
+            if self._closed:  # it has been judged
+                return
+            fields: dict[str, Any] = {}
             if isinstance(event, Message):
                 self._turns += 1
                 self.run.task_id = self.run.task_id or event.task_id
                 fields["turn"] = self._turns if event.turn is None else event.turn
                 fields["task_id"] = event.task_id or self.run.task_id
+            # A recording cannot give back a secret that came from the model.
+            if any(_has_placeholder(getattr(event, name, None)) for name in ("content", "data", "arguments")):
+                fields["redacted"] = True
             event = event.model_copy(update=fields)
             if isinstance(event, Output) and event.path:
                 self._files[event.path] = os.path.abspath(event.path)  # the app may change its folder
@@ -111,6 +116,7 @@ class Draft:
 
     def close(self) -> None:
         with self.lock:
+            self._closed = True
             self.run.events[:] = filter(self._is_real, self.run.events)  # the app may have removed a file since
             if self.session.contract:
                 self.session.contract._label(self.run)

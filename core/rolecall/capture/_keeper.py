@@ -10,7 +10,7 @@ from rolecall.store._store import Store
 
 class Keeper:
     def __init__(self, address: str, patterns: Sequence[str], job: str | None = None) -> None:
-        self.store, self.job = Store(address), job
+        self.store, self.job = Store(address, create=True), job
         self.held = False  # while a resumed app only repeats itself, what is stored stays as it is
         self._redactor = _Redactor(patterns)
         self._current: set[str] = set()

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import astuple
-from datetime import UTC, datetime
 from typing import Any
 
 from rolecall._errors import RolecallError, describe
@@ -68,7 +67,7 @@ class _Unread(Exchange):
 
     def __init__(self, scope: Scope, model: Any) -> None:
         self.scope = scope
-        self.call = ModelCall(role=scope.role, model=str(model) if model else None, at=datetime.now(UTC))
+        self.call = ModelCall(role=scope.role, model=str(model) if model else None, at=scope.now())
 
     def answer(self) -> Response | None:
         # An exception raised here would be retried or swallowed. A 400 is neither, and the latch has the cause.
@@ -86,10 +85,10 @@ class _Unread(Exchange):
         if status == 200:
             self.record(Usage())
 
-    def record(self, usage: Usage) -> None:
+    def record(self, usage: Usage, fault: str | None = None) -> None:
         scope, call = self.scope, self.call
         call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
-        call.fault = "truncated" if usage.truncated else None
+        call.fault = "truncated" if usage.truncated else fault
         scope.caller.answered += 1
         scope.record(call)
         for session in scope.sessions:
@@ -149,12 +148,14 @@ class _Spoken(_Unread):
         if status != 200:
             return
         payload = self.request._format.parse(body)
-        usage = Usage() if payload is None else self.request._format.usage(payload)
+        if payload is None:  # it may have been cut off, and can be neither recorded nor journalled
+            self.record(Usage(), "unparsed")
+            return
+        usage = self.request._format.usage(payload)
         try:
-            if payload is not None:
-                self.scope.backend.observe(self.request, payload)
-                if self.checkpoint:
-                    self.checkpoint.write(self._entry(response=payload, usage=astuple(usage)))
+            self.scope.backend.observe(self.request, payload)
+            if self.checkpoint:
+                self.checkpoint.write(self._entry(response=payload, usage=astuple(usage)))
         except RolecallError as error:
             self.scope.fail(error)
         self.record(usage)

@@ -58,6 +58,12 @@ def hook(scope: Scope, stack: ExitStack) -> None:
         stack.enter_context(_shared(install))
 
 
+def hold_hooks(stack: ExitStack) -> None:
+    """Keeps in what refuses a halted team's calls. It does nothing to any other code."""
+    for install in (_hook_threads_and_models, _adapters.install):
+        stack.enter_context(_shared(install))
+
+
 def _hook_threads_and_models(patches: Patches) -> None:
     def mock(httpx: ModuleType) -> None:
         if not hasattr(httpx.Client, "_transport_for_url"):
@@ -121,10 +127,14 @@ def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
         text = scope.backend.typed(prompt)
         if entry := checkpoint and checkpoint.answer(str(new["id"])):
             text = str(entry["text"])
+            if checkpoint and checkpoint.masked(entry.get("prompt", prompt)) != checkpoint.masked(prompt):
+                raise RolecallError(
+                    f"the app has diverged from its journal: it asked {entry['prompt']!r} before, and now {prompt!r}"
+                )
         else:
             text = clean(read()) if text is None else text
             if checkpoint:
-                checkpoint.write(new | {"text": text})
+                checkpoint.write(new | {"text": text, "prompt": clean(prompt)})
     except RolecallError as error:
         if not scope.halted:
             scope.fail(error)

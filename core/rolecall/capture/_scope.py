@@ -8,6 +8,7 @@ from collections.abc import AsyncGenerator, Generator, Hashable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from rolecall._errors import Blocked, RolecallError, Waiting, describe
@@ -50,9 +51,10 @@ class Scope:
         return Scope(self.sessions, self.drafts, caller or self.caller, parent, self.notes | notes)
 
     def without_closed(self) -> Scope | None:
-        """For a thread or task that outlives its capture."""
-        sessions = tuple(session for session in self.sessions if not session.closed)
-        drafts = tuple(draft for draft in self.drafts if not draft.session.closed)
+        """For a thread or task that outlives its capture. A team that was halted with it stays halted."""
+        drafts = tuple(draft for draft in self.drafts if not draft.session.closed or (draft.teams and draft.halted))
+        held = {draft.session for draft in drafts}
+        sessions = tuple(session for session in self.sessions if not session.closed or session in held)
         return replace(self, sessions=sessions, drafts=drafts) if sessions else None
 
     @contextmanager
@@ -100,11 +102,14 @@ class Scope:
         return self.caller.role
 
     def record(self, event: _AnyEvent, drafts: tuple[Draft, ...] | None = None) -> None:
-        event.parent = event.parent or self.parent
+        event.at, event.parent = event.at or self.now(), event.parent or self.parent
         for log in self.notes.get("logs", ()):  # of the journalled tools that this is inside
             log.append(event)
         for draft in self.drafts if drafts is None else drafts:
             draft.add(event)
+
+    def now(self) -> datetime:
+        return self.checkpoint.clock.now() if self.checkpoint else datetime.now(UTC)
 
     def objections(self, event: _AnyEvent) -> list[Finding]:
         return [finding for draft in self.drafts for finding in draft.objections(event)]

@@ -5,15 +5,16 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Hashable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rolecall._errors import RolecallError, Waiting
 from rolecall.backends._backend import Backend
 from rolecall.capture._draft import Draft
 from rolecall.contract._cast import Cast
 from rolecall.contract._contract import Contract
-from rolecall.run import Run, _AnyEvent, _Reason
+from rolecall.run import _CUT_SHORT, Run, _AnyEvent, _Reason
 
 if TYPE_CHECKING:
     from rolecall.capture._checkpoint import Checkpoint
@@ -28,16 +29,12 @@ class Session:
     whole: bool = False
     guard: bool = False
     allow_network: bool = False
-    task_id: str | None = None
-    tenant: str | None = None
-    actor: str | None = None
-    trace_id: str | None = None
+    owners: dict[str, Any] = field(default_factory=dict)  # each Run's task_id, tenant, actor and trace_id
     keeps_only_teams: bool = False  # bare model calls make no Run
     keeper: Keeper | None = None
     checkpoint: Checkpoint | None = None
-    listener: Callable[[Run, _AnyEvent | None], None] | None = (
-        None  # of each event, and with None of each start and stop
-    )
+    # Of each event, and with None of each start and stop.
+    listener: Callable[[Run, _AnyEvent | None], None] | None = None
     # Shared with the captures around this one, so that a decision and its record are one step for all of them.
     lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -48,6 +45,7 @@ class Session:
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
     closed: bool = False
+    until_idle: ExitStack = field(default_factory=ExitStack)  # closed when the last team that outlived it ends
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, Draft] = field(default_factory=dict)
 
@@ -72,8 +70,8 @@ class Session:
         return draft
 
     def _new_run(self) -> Run:
-        run = Run(events=[], backend=self.backend.name, trace_id=self.trace_id or os.urandom(16).hex())
-        run.task_id, run.tenant, run.actor = self.task_id, self.tenant, self.actor
+        run = Run(events=[], backend=self.backend.name).model_copy(update=self.owners)
+        run.trace_id = run.trace_id or os.urandom(16).hex()
         if self.checkpoint:  # a resumed app's Runs get their ids again
             run.id = self.checkpoint.journal.job + (f"-{len(self.drafts) + 1}" if self.drafts else "")
         return run
@@ -82,6 +80,8 @@ class Session:
         with self.lock:
             draft.teams -= 1
             self.loose = None if draft is self.loose else self.loose
+            if self.closed and not any(each.teams for each in self.drafts):
+                self.until_idle.close()
             if key is not None and draft.run.stop.reason == "needs_human":
                 self._waiting[key] = draft
             elif ended_well and not self.whole:
@@ -112,9 +112,16 @@ class Session:
             return "waiting"
         if not self.closed and (draft.teams or self.whole):
             return "running"
-        if draft.run.stop.reason in ("error", "timeout", "cancelled"):
+        if draft.run.stop.reason in _CUT_SHORT:
             return "error"
         return self.contract._verdict(draft.run).status if self.contract else "unjudged"
+
+    def commit(self) -> None:
+        """A run that went wrong must not replace a good recording."""
+        if not (self.errors or self.halted or any(draft.run.stop.reason in _CUT_SHORT for draft in self.drafts)):
+            self.backend.commit()
+        elif self.backend.strict and not self.backend.offline:
+            self.warn("the recording was not written, since the run did not end well")
 
     def outside(self, event: _AnyEvent) -> None:
         """Takes a model call that was made outside any team."""

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from rolecall._errors import RolecallError
+from rolecall._errors import RolecallError, Waiting
 from rolecall.readers._sources import Found, expand, read_file
 from rolecall.readers._stream import Advance
-from rolecall.run import Run
+from rolecall.run import Run, Stop
 from rolecall.store._address import is_store, is_url, public
 
 
@@ -22,7 +22,8 @@ def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> I
             yield from read_store(place) if is_store(place) else read_file(place, advance)
 
 
-def read_store(address: str, share: range | None = None, name: str = "") -> Iterator[Found]:
+def read_store(address: str, share: range | None = None, name: str = "", judging: bool = False) -> Iterator[Found]:
+    """When `judging`, a Run that waits for a person comes as `Waiting`."""
     from rolecall.store._store import Store
 
     name, count = public(name or address), 0
@@ -30,7 +31,14 @@ def read_store(address: str, share: range | None = None, name: str = "") -> Iter
         store = Store(address)
         for run, found in store.find(share=share):
             count += 1
-            yield f"{name}#{run}", found if isinstance(found, RolecallError) else found.run
+            if isinstance(found, RolecallError):
+                yield f"{name}#{run}", found
+            elif found.status == "waiting" and judging:
+                yield f"{name}#{run}", Waiting(found.run.stop.detail or "it waits for a person")
+            else:
+                if found.status == "running":  # or it could pass for one that ended
+                    found.run.stop = Stop(reason="cancelled", detail="it had not finished when it was read")
+                yield f"{name}#{run}", found.run
         store.engine.dispose()
     except RolecallError as error:
         yield name, error

@@ -5,7 +5,6 @@ import itertools
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from typing import Any, Self
 
 from rolecall._errors import RolecallError, Waiting
@@ -47,7 +46,7 @@ class ToolUse:
         )
         self._executes, self._is_agent = executes, is_agent
         self._checkpoint, self._id = scope.checkpoint, ""
-        self._started = False  # in the journal
+        self._journalled = self._started = False  # whether its start goes into the journal, and has
         self._events: list[Any] = []  # of what happens inside it
 
     def start(self) -> Self:
@@ -79,8 +78,10 @@ class ToolUse:
         scope = self.scope
         try:
             needs_yes = self._ask_guard()
-            if (checkpoint := self._checkpoint) and (needs_yes or (self._executes and not self._is_agent)):
+            self._journalled = bool(self._checkpoint) and not self._is_agent and (self._executes or needs_yes)
+            if checkpoint := self._checkpoint:
                 self._id = checkpoint.tool_id(scope.role, self.call.tool, self.call.arguments)
+            if checkpoint and (needs_yes or self._journalled):
                 yield from checkpoint.waits(
                     lambda: bool(checkpoint.tool(self._id)), lambda: scope.halted, self._entry("start")
                 )
@@ -103,7 +104,7 @@ class ToolUse:
 
     def _ask_guard(self) -> bool:
         """Whether all that the call lacks is a person's yes."""
-        self.call.at, self.call.parent = datetime.now(UTC), self.scope.parent
+        self.call.at, self.call.parent = self.scope.now(), self.scope.parent
         found = self.scope.objections(self.call)
         self.scope.raise_if_halted()
         if refusal := next((each for each in found if each.code != "approval"), None):
@@ -115,6 +116,11 @@ class ToolUse:
         state = self._checkpoint.tool(self._id) if self._checkpoint else None
         if state and state.decision:
             decision, by = state.decision["decision"], state.decision["by"]
+            # A mask lets a call with other arguments find this decision.
+            if decision == "approved" and not state.result and state.decision["arguments"] != self.call.arguments:
+                raise RolecallError(
+                    f"the app has diverged from its journal: {self.call.tool} was approved with other arguments"
+                )
         elif scripted:
             decision, by = scripted, "user"
             self._write("decision", decision=decision, by=by)
@@ -134,25 +140,25 @@ class ToolUse:
     def _admit(self) -> None:
         scope, checkpoint = self.scope, self._checkpoint
         canned = scope.backend.tool_result(self.call.tool, self._is_agent) if self._executes else None
-        journalled = checkpoint is not None and self._executes and not self._is_agent
-        state = checkpoint.tool(self._id) if checkpoint and journalled else None
+        state = checkpoint.tool(self._id) if checkpoint and not self._is_agent else None
         inner = checkpoint.use_tool(state) if checkpoint and state else []
         if state and state.waits_for == "result":
             raise Waiting(
                 f"{scope.role}'s call of {self.call.tool} started and has no result; a person must say if it ran"
             )
-        if journalled and not (state and state.result) and not canned:
+        if self._journalled and not (state and state.result) and not canned:
             self._write("start")
             self._started = True
         scope.record(self.call)
-        if state and state.result:
+        if checkpoint and state and state.result:
+            checkpoint.clock.catch_up(state.result)
             pass_over(scope, inner)
             for event in Run(events=state.result.get("events", [])).events:
                 scope.record(event.model_copy(update={"at": None}))
             self.raises = state.result.get("raises", False)
             self.finish(state.result["status"], state.result["content"])
         elif canned:
-            self._started = journalled
+            self._started = self._journalled
             self.finish("ok" if canned[0] else "error", canned[1])
         elif error := scope.halted:  # recording the call has failed, or has ended the Run
             self.finish("denied", f"The run was stopped: {error}")
@@ -180,10 +186,12 @@ class ToolUse:
             return
         call, scope = self.call, self.scope
         self.status, self.content = status, as_text(content)
+        # It was not expected to execute, and has all the same. A resumed run must not repeat it.
+        surprise = status == "ok" and self._checkpoint and not (self._is_agent or self._checkpoint.tool(self._id))
         try:
             if self._started and status == "denied":
                 self._write("again")
-            elif self._started and not (scope.halted and self._events):  # or else our stop cut it short
+            elif (self._started or surprise) and not (scope.halted and self._events):  # or else our stop cut it short
                 events = [event.model_dump(mode="json") for event in self._events if event]
                 self._write("result", status=status, content=self.content, raises=self.raises, events=events)
         except RolecallError as error:

@@ -67,9 +67,9 @@ def check(
         if junit:
             cases.seek(0)
             _junit.write(junit, loaded.name, summary.statuses, cases)
-    if shown:
-        many = summary.statuses.total() > 1
-        lines = [_terminal.report(*shown, loaded)] if shown[1].findings or not many else []
+    if not as_json and (shown or summary.statuses["waiting"]):
+        many = summary.statuses.total() > 1 or not shown
+        lines = [_terminal.report(*shown, loaded)] if shown and (shown[1].findings or not many) else []
         lines += [""] * bool(lines) + list(summary.lines(loaded.name)) if many else []
         click.echo("\n".join(lines + _terminal.notes(loaded)))
     sys.exit(exit_status(summary.statuses))

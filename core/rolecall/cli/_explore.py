@@ -15,8 +15,8 @@ from rolecall._values import shorten
 from rolecall.analysis._explore import COMBINATIONS, Exploration, Explorer, Try
 from rolecall.analysis._pools import pool
 from rolecall.backends._script import load_script
+from rolecall.cli._app import app_options, beside, locate
 from rolecall.cli._common import html_option, json_option, print_json, worker_options
-from rolecall.cli._run import app_options, beside, locate
 from rolecall.contract._contract import Contract
 from rolecall.redact import _Redactor
 from rolecall.report import _terminal
@@ -68,9 +68,13 @@ def explore(
             )
     finally:
         progress.clear()
+    older = 0
     for outcome in ("escape", "hang", "crash"):
         for number, each in enumerate(found.of(outcome), 1):
             _present(each, Path(out, f"{outcome}-{number}.yaml"), contract, as_json)
+        older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
+    if older:
+        click.echo(f"{out} also has {plural(older, 'script')} from an earlier exploration.", err=True)
     if html:
         from rolecall.report._html import Page
 

@@ -6,6 +6,7 @@ from rolecall._errors import RolecallError
 from rolecall.analysis import _infer
 from rolecall.capture._sources import read_all
 from rolecall.contract._contract import Contract
+from rolecall.report._text import plural
 
 
 @click.command(short_help="Print a contract that some good Runs pass.")
@@ -18,4 +19,4 @@ def infer(paths: tuple[str, ...]) -> None:
         for source, run in runs:
             if not (verdict := contract.check(run)).passed:
                 raise RolecallError(f"{source}: this is no good Run to learn from: {'; '.join(verdict.reasons)}")
-    click.echo(_infer.render(inferred, len(runs)).encode(), nl=False)
+    click.echo(_infer.render(inferred, f"Inferred from {plural(len(runs), 'good Run')}. Check it").encode(), nl=False)

@@ -61,5 +61,5 @@ class _Commands(click.Group):
 def main() -> None:
     """Test and gate multi-agent teams.
 
-    Exit status: 0 pass, 1 fail, 2 could not judge.
+    Exit status: 0 pass, 1 fail, 2 could not judge, 3 waits for a person.
     """

@@ -9,7 +9,7 @@ from rolecall._files import create_files
 from rolecall._names import nearest
 from rolecall.analysis._port import project
 from rolecall.capture._adapters import adapters
-from rolecall.cli._run import beside
+from rolecall.cli._app import beside
 from rolecall.contract._contract import Contract
 from rolecall.report._text import one_line
 

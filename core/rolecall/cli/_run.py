@@ -1,7 +1,6 @@
 """`rolecall run`."""
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -10,25 +9,12 @@ import click
 from rolecall._errors import RolecallError
 from rolecall._files import check_writable
 from rolecall.backends._script import load_script
+from rolecall.cli._app import app_options, beside, locate
 from rolecall.cli._common import html_option, json_option
 from rolecall.cli._results import present
 from rolecall.contract._contract import Contract
 from rolecall.runner._job import OFFLINE_TIMEOUT, Job, Result
 from rolecall.runner._launch import launch
-
-
-def app_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    """For every command that starts an app."""
-    for option in (
-        click.option("--whole", is_flag=True, help="Take all of the app's teams as one Run."),
-        click.option("--guard", is_flag=True, help="Enforce the contract while the team runs."),
-        click.option("--script", metavar="FILE", help="The model's replies. Default: script.yaml beside the app."),
-        click.option("--contract", metavar="FILE", help="Default: contract.yaml beside the app."),
-        click.option("-m", "module", metavar="MODULE[:FUNCTION]", help="Run a module or a function, not a file."),
-        click.argument("words", nargs=-1, metavar="APP.py [-- ARGS]"),
-    ):
-        command = option(command)
-    return command
 
 
 @click.command(short_help="Run an app, unmodified, against a contract.")
@@ -111,22 +97,3 @@ def _check_options(has_app: bool, script: str | None, reference: bool, repeat: i
     if reference and (has_app or options["live"] or options["replay"]):
         raise RolecallError("--reference takes no app and no model, only a contract and a script")
     Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern
-
-
-def locate(words: tuple[str, ...], module: str | None) -> tuple[str, tuple[str, ...], list[Path]]:
-    """The app, its arguments, and the folders in which its contract and script are looked for."""
-    if module:
-        path = Path(*module.partition(":")[0].split("."))
-        inner = [root / folder for root in (Path(), Path("src")) for folder in (path, path.parent)]
-        return module, words, [*(folder for folder in inner if folder.is_dir() and folder != Path("src")), Path()]
-    if not words:
-        raise click.UsageError("name the app: APP.py, or -m MODULE")
-    if not Path(words[0]).is_file():
-        cause = "is a folder; name the file that starts the team" if Path(words[0]).is_dir() else "no such file"
-        raise RolecallError(f"{words[0]}: {cause}")
-    return words[0], words[1:], [Path(words[0]).parent]
-
-
-def beside(folders: list[Path], name: str) -> str | None:
-    files = (folder / f"{name}.{suffix}" for folder in folders for suffix in ("yaml", "yml"))
-    return next((str(file) for file in files if file.is_file()), None)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 import sys
 from datetime import UTC, datetime
 from typing import Any
@@ -17,7 +18,8 @@ from rolecall.cli._show import show_run
 from rolecall.redact import _Redactor
 from rolecall.report._text import one_line, plural
 from rolecall.runner import _stored
-from rolecall.store._address import DEFAULT
+from rolecall.store._address import DEFAULT, public
+from rolecall.store._database import NoStore
 from rolecall.store._store import Store, matching, older_than
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -33,6 +35,15 @@ def _owners(command: Any) -> Any:
     return command
 
 
+def _if_any(address: str) -> Store:
+    """For a command that has nothing to do before the first Run is stored. It may be a typo, so it says so."""
+    try:
+        return Store(address)
+    except NoStore as error:
+        complain(str(error))
+        sys.exit(0)
+
+
 @click.group(short_help="Work with stored Runs: approve, resume, prune and more.")
 def runs() -> None:
     """The store: an SQLite file, made on first use, or a postgresql:// URL."""
@@ -41,18 +52,20 @@ def runs() -> None:
 @runs.command("list")
 @_store
 @_owners
-@click.option("--status", type=click.Choice(["pass", "fail", "error", "waiting", "running", "unjudged"]))
+@click.option("--status", type=click.Choice(["pass", "fail", "error", "waiting", "running", "interrupted", "unjudged"]))
 @json_option
-def list_(store: str, as_json: bool, **filters: Any) -> None:
+def list_(store: str, status: str | None, as_json: bool, **owners: str | None) -> None:
     """List the Runs, oldest first, with the calls that wait for a person."""
-    opened, failed = Store(store), False
-    for _, found in opened.find(matching(**filters)):
+    opened, failed = _if_any(store), False
+    for _, found in opened.find(matching((), "running" if status == "interrupted" else status, **owners)):
         if isinstance(found, RolecallError):
             complain(str(found))
             failed = True
             continue
         run, when = found.run, datetime.fromtimestamp(found.stored, UTC).isoformat(timespec="seconds")
         killed = found.status == "running" and found.job and not opened.is_busy(found.job)
+        if status in ("running", "interrupted") and bool(killed) != (status == "interrupted"):
+            continue
         row = {
             "id": run.id,
             "status": "interrupted" if killed else found.status,
@@ -67,6 +80,8 @@ def list_(store: str, as_json: bool, **filters: Any) -> None:
         click.echo(
             f"{one_line(run.id):<18}  {row['status']:<11}  {when}  {run.stop.reason:<11}  {one_line(tags)}".rstrip()
         )
+        if found.status == "waiting" and not found.waiting:
+            click.echo("    decided, and ready to resume")
         for call in found.waiting:
             why = "needs approval" if call["for"] == "approval" else "started, and has no result"
             click.echo(
@@ -92,7 +107,7 @@ def show(id: str, store: str, as_json: bool) -> None:
 @click.option("--redact", multiple=True, metavar="PATTERN", help="More text that must not reach the store.")
 def import_(paths: tuple[str, ...], store: str, redact: tuple[str, ...], **owners: str | None) -> None:
     """Store the Runs in any readable files, redacted. A stored Run is never replaced."""
-    opened, redactor, count, failed = Store(store), _Redactor(redact), 0, False
+    opened, redactor, count, failed = Store(store, create=True), _Redactor(redact), 0, False
     for _, run in read_paths(paths):
         try:
             if isinstance(run, RolecallError):
@@ -143,7 +158,7 @@ def prune(age: str, store: str, yes: bool, **owners: str | None) -> None:
     given = re.fullmatch(r"(\d{1,9})([smhdw])", age)
     if given is None:
         raise RolecallError(f"--older-than {age}: expected a number and one of s, m, h, d, w, such as 30d")
-    _delete(Store(store), older_than(int(given[1]) * _SECONDS[given[2]]) + matching((), None, **owners), yes)
+    _delete(_if_any(store), older_than(int(given[1]) * _SECONDS[given[2]]) + matching((), None, **owners), yes)
 
 
 def _delete(store: Store, conditions: list[Any], yes: bool) -> int:
@@ -167,7 +182,7 @@ def _delete(store: Store, conditions: list[Any], yes: bool) -> int:
 @_store
 def approve(id: str, by: str, call: str | None, result: str | None, store: str) -> None:
     """Allow one waiting call. One that started and has no result runs again, unless --result is given."""
-    click.echo(one_line(_stored.decide(store, id, call, "approved", by, result)) + ". Next: rolecall runs resume")
+    _decided(_stored.decide(store, id, call, "approved", by, result), id, store)
 
 
 @runs.command()
@@ -177,7 +192,11 @@ def approve(id: str, by: str, call: str | None, result: str | None, store: str) 
 @_store
 def reject(id: str, by: str, call: str | None, store: str) -> None:
     """Refuse one waiting call. The agent is told, and the team goes on without it."""
-    click.echo(one_line(_stored.decide(store, id, call, "rejected", by, None)) + ". Next: rolecall runs resume")
+    _decided(_stored.decide(store, id, call, "rejected", by, None), id, store)
+
+
+def _decided(meaning: str, id: str, store: str) -> None:
+    click.echo(one_line(f"{meaning}. Next: rolecall runs resume {id} --store {shlex.quote(public(store))}"))
 
 
 @runs.command()

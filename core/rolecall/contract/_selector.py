@@ -156,6 +156,7 @@ class Selector:
             is_task = _memo(spec.task, fits)
             yield lambda seen: is_task(getattr(seen.event, "task", None))
         if spec.step:
+            words.note("step", spec.step)
             is_step = _memo(spec.step, fits)
             yield lambda seen: seen.kind == "step" and (is_step(seen.event.name) or is_step(seen.event.branch))
 
@@ -182,6 +183,7 @@ class Selector:
                 )
                 for path, wanted in spec.where.items()
             ]
+            words.paths.append((self, [path for path, _ in pairs if path and len(path) > 1]))
             yield lambda seen: all_of(holds(seen.get(path)) for path, holds in pairs)
 
     def path(self, dotted: str) -> tuple[str, ...]:
@@ -189,6 +191,8 @@ class Selector:
         path = tuple(dotted.split("."))
         known = sorted(set().union(*(_FIELDS[kind] for kind in self.kinds)))
         if path[0] not in known:
+            if path[0] == "arguments":
+                raise ValueError("only a call has arguments; name its `tool`")
             hint = "start with data. or arguments." if len(path) == 1 else "check the path"
             raise ValueError(f"these events have no field {path[0]} ({hint}); {nearest(path[0], known)}")
         if "" in path or (len(path) > 1 and path[0] not in ("data", "arguments")):
@@ -251,7 +255,9 @@ def _contains(literals: list[str]) -> Test:
             return any(literal in text for text in texts for literal in literals)
         if any(literal in part for text in texts for part in _PLACEHOLDER.split(text) for literal in literals):
             return YES
-        return UNSURE if any(map(_could_be_removed, literals)) else NO
+        # An event that is marked, and has no placeholder here, was redacted by other hands or in another field.
+        removed = {each for text in texts for each in _PLACEHOLDER.findall(text)} or {""}
+        return UNSURE if any(_could_be_removed(literal, each) for literal in literals for each in removed) else NO
 
     return test
 

@@ -20,7 +20,10 @@ class Vocabulary:
         roles = spec.roles or {}
         self.cast = Cast({name: role.aliases for name, role in roles.items()})
         self._names = [name for role, entry in roles.items() for name in (role, *entry.aliases)]
-        self._tools = [tool for role in roles.values() for tool in role.tools]
+        self._tools = self.cast.tools = [tool for role in roles.values() for tool in role.tools]
+        # What only a Run can show to be a typo: names by their noun, and the selectors that look into data.
+        self.undeclared: dict[str, list[str]] = {}
+        self.paths: list[tuple[Any, list[tuple[str, ...]]]] = []
         self._check_unique("roles", {name: [name, *role.aliases] for name, role in roles.items()})
         self._check_unique("messages", {name: [name] for name in spec.messages or {}})
 
@@ -44,16 +47,33 @@ class Vocabulary:
         if self.spec.roles is not None:
             known = [*self._names, *sorted(BUILT_IN), also]
             self._check(place, names, known, "role")
+        else:
+            self.note("role", names)
 
     def check_tools(self, place: Place, names: Sequence[str]) -> None:
         if self.spec.roles is not None:
             self._check(place, names, self._tools, "tool", " (no role lists it under tools)")
+        else:
+            self.note("tool", names)
 
     def check_types(self, place: Place, names: Sequence[str]) -> None:
         if self.spec.messages is not None:
             self._check(place, names, list(self.spec.messages), "message type")
+        else:
+            self.note("message type", names)
         for name in filter(is_glob, names):
             self.complain(place, f"a message type cannot be a glob: {name}")
+
+    def check_not_tools(self, place: Place, types: Sequence[str]) -> None:
+        """For a rule that would say nothing if a tool's bare name were taken for a type."""
+        for name in types if self.spec.messages is None else ():
+            if fold(name) in map(fold, self._tools):
+                self.complain(
+                    place, f"{name} is a tool, so write {{tool: {name}}}; list a type of that name under messages"
+                )
+
+    def note(self, noun: str, names: Sequence[str]) -> None:
+        self.undeclared.setdefault(noun, []).extend(names)
 
     def _check(self, place: Place, names: Sequence[str], known: list[str], noun: str, why: str = "") -> None:
         for index, name in enumerate(names):

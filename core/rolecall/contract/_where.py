@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rolecall._names import nearest
 from rolecall.contract._seen import GARBLED, MISSING, NO, ODD, UNKEPT, UNSURE, YES
 from rolecall.redact import _PLACEHOLDER
 
@@ -71,7 +70,7 @@ def _comparison(name: str, bound: Any) -> Callable[[Any], int]:
             raise ValueError("in takes a list of values")
         return _one_of(bound)
     if name not in _COMPARISONS:
-        raise ValueError(f"unknown comparison {name}; {nearest(str(name), [*_COMPARISONS, 'in'])}")
+        raise ValueError(f"unknown comparison {name}; there are lt (<), le (<=), gt (>), ge (>=) and in")
     if not _is_number(bound):
         raise ValueError(f"{name} takes a number, not {bound!r}")
     compare = _COMPARISONS[name]

@@ -92,7 +92,8 @@ class Page:
             f'<body data-pairs="{int(self.side_by_side)}"><nav aria-label="Runs"><h1>{title}</h1><p id="tally"></p>\n'
             '<input id="filter" type="search" placeholder="Filter by status, source or finding" aria-label="Filter">\n'
             '<div id="list"></div><button id="more" hidden>Show more</button>\n'
-            f'<p class="dim">j, k: next and previous Run. /: filter. p: pin a Run, to compare. {note}</p></nav>\n'
+            '<p class="dim">j, k: next and previous Run. /: filter. p: pin a Run, to compare.</p>\n'
+            f'<p class="dim">{note}</p></nav>\n'
             '<main id="runs"></main>\n<script id="data" type="application/json">['
         )
         self._entries.seek(0)

@@ -71,9 +71,9 @@ def _session(job: Job) -> Session:
         backend.asked = []
     if job.data_home:
         os.environ["XDG_DATA_HOME"] = job.data_home
-    owners = job.task_id, job.tenant, job.actor, job.trace_id
+    owners = {name: getattr(job, name) for name in ("task_id", "tenant", "actor", "trace_id")}
     session = Session(
-        backend, cast, job.contract, job.whole, job.guard, job.allow_network, *owners, keeps_only_teams=True
+        backend, cast, job.contract, job.whole, job.guard, job.allow_network, owners, keeps_only_teams=True
     )
     if job.store:
         from rolecall.runner._stored import attach
@@ -83,7 +83,7 @@ def _session(job: Job) -> Session:
 
 
 def _result(job: Job, session: Session, crash: BaseException | None) -> Result:
-    result = Result([draft.run for draft in session.drafts], session.warnings)
+    result = Result([draft.run for draft in session.drafts])
     result.waiting = [draft.run.id for draft in session.drafts if isinstance(draft.halted, Waiting)]
     result.asked = getattr(session.backend, "asked", None) or []
     files = [(name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())]
@@ -101,8 +101,9 @@ def _result(job: Job, session: Session, crash: BaseException | None) -> Result:
         result.error = _explain(crash, job)
     elif not result.runs:
         result.error = f"{job.app} ran no team{_why_no_team()}"
-    elif not session.halted:
-        session.backend.commit()
+    else:
+        session.commit()
+    result.warnings = session.warnings
     return result
 
 

@@ -1,7 +1,7 @@
 """From what an app did to a verdict for each of its Runs."""
 
 from rolecall.contract._contract import Contract
-from rolecall.run import Run
+from rolecall.run import _CUT_SHORT, Run
 from rolecall.runner._job import Result
 from rolecall.verdict import Finding, Verdict
 
@@ -24,7 +24,7 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
             verdict.status, verdict.findings, verdict.warnings = "waiting", [], [run.stop.detail or ""]
     if result.error:
         pairs = zip(result.runs, verdicts, strict=True)
-        cut = [verdict for run, verdict in pairs if run.stop.reason in ("error", "timeout", "cancelled")]
+        cut = [verdict for run, verdict in pairs if run.stop.reason in _CUT_SHORT]
         for verdict in cut or verdicts[-1:]:
             verdict.status, verdict.error = "error", result.error
             # What is missing from a Run that was cut short says nothing of the team.

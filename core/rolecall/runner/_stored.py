@@ -7,9 +7,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from rolecall._errors import RolecallError
+from rolecall._names import fold
 from rolecall.capture._checkpoint import Checkpoint, waiting_calls
 from rolecall.capture._keeper import Keeper
 from rolecall.capture._session import Session
+from rolecall.contract._cast import Cast
+from rolecall.contract.rules._approvals import is_person
 from rolecall.redact import _Redactor
 from rolecall.runner._job import Job, Result
 from rolecall.runner._launch import launch
@@ -18,7 +21,7 @@ from rolecall.store._store import UNFINISHED, Store, Stored, of_job
 
 
 def start(job: Job) -> Result:
-    store, name = Store(job.store or ""), os.urandom(8).hex()
+    store, name = Store(job.store or "", create=True), os.urandom(8).hex()
     job = replace(job, store=store.address, id=name, folder=os.getcwd(), trace_id=job.trace_id or os.urandom(16).hex())
     journal = Journal(store, name, new=True)
     with store.lock(name):
@@ -43,9 +46,14 @@ def _launch(store: Store, journal: Journal, job: Job) -> Result:
         history = journal.history()
         assert history
         runs = store.ids(of_job(journal.job))
+        unfinished = runs and (result.error or result.waiting)
         for run in runs:
-            _show_waiting(store, history, run)
-        if not (runs and (result.error or result.waiting)):
+            _show_waiting(store, history if unfinished else History(history.job), run)
+        for each in result.runs if result.error else ():  # the app's process could not say how it ended
+            if each.id in runs and (stored := store.get(each.id)).status == "running":
+                stored.run.stop = _Redactor(job.redact).run(each).stop
+                store.save(stored.run, stored.run, "error")
+        if not unfinished:
             journal.discard()
     except RolecallError as error:
         result.error = result.error or str(error)
@@ -84,6 +92,9 @@ def decide(address: str, run: str, call: str | None, decision: str, by: str, res
                 f"several calls wait; pick one: {choices}" if calls else f"no such call waits in the Run {run}"
             )
         (waiting,) = calls
+        contract = Job.load(history.job).contract
+        if not is_person(by, contract._cast if contract else Cast({})) or fold(by) in ("", fold(waiting["role"])):
+            raise RolecallError(f"--by must name a person who is not one of the agents, not {by!r}")
         entry = history.tools[waiting["call"]].call | {"by": by}
         if waiting["for"] == "approval":
             if result is not None:

@@ -52,24 +52,36 @@ journal = sa.Table(
 )
 
 
+class NoStore(RolecallError):
+    """There is none at that address yet."""
+
+
 class Database:
-    def __init__(self, address: str) -> None:
-        self.name = public(address)
+    def __init__(self, address: str, create: bool = False) -> None:
+        """Without `create`, it changes nothing in a database that is no store."""
+        self.name, self._create = public(address), create
         with self._explained():
-            url = sa.make_url(address) if is_url(address) else sa.URL.create("sqlite", database=address)
+            try:
+                url = sa.make_url(address) if is_url(address) else sa.URL.create("sqlite", database=address)
+            except ValueError:
+                raise RolecallError(f"{self.name}: cannot use the store: its port is no number") from None
             self.file = Path(url.database or "").absolute() if url.get_backend_name() == "sqlite" else None
             self.address = str(self.file or address)
             self.engine = self._sqlite(self.file) if self.file else self._postgres(url)
             self._prepare()
 
     def _sqlite(self, file: Path) -> sa.Engine:
-        file.parent.mkdir(parents=True, exist_ok=True)
+        if self._create:
+            file.parent.mkdir(parents=True, exist_ok=True)
+        elif not file.exists():
+            raise NoStore(f"{self.name}: there is no store there")
         options = {"timeout": PATIENCE, "isolation_level": None}  # we begin transactions ourselves
         engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), connect_args=options)
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: Any, record: Any) -> None:
-            for attempt in range(50):  # the switch to WAL does not wait for others who are making it too
+            # The switch to WAL lasts, and does not wait for others who are making it too.
+            for attempt in range(50 if self._create else 0):
                 try:
                     connection.execute("PRAGMA journal_mode=WAL")
                     break
@@ -94,6 +106,9 @@ class Database:
     def _prepare(self) -> None:
         with self.reading() as connection:
             ready = sa.inspect(connection).has_table(meta.name)
+        if not (ready or self._create):
+            self.engine.dispose()
+            raise NoStore(f"{self.name}: this database holds no store")
         if not ready:
             with self.writing() as connection:
                 if not self.file:

@@ -1,6 +1,7 @@
 """Stored Runs. Whoever hands one over has redacted it."""
 
 import hashlib
+import hmac
 import json
 import time
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from rolecall._errors import RolecallError
+from rolecall.redact import _redact_key, _Redactor
 from rolecall.run import Run, _AnyEvent
 from rolecall.store._database import Database, events, journal, runs
 
@@ -27,13 +29,21 @@ class Stored:
     waiting: list[dict[str, Any]]
 
 
-def _digest(text: str | None) -> str | None:
-    return None if text is None else hashlib.sha256(text.encode(errors="replace")).hexdigest()
+def _digest(text: str | None, key: str) -> str | None:
+    if text is None:
+        return None
+    raw = text.encode(errors="replace")
+    return (hmac.digest(key.encode(), raw, "sha256") if key else hashlib.sha256(raw).digest()).hex()
+
+
+def _digests(text: str) -> list[str | None]:
+    """A Run may have been stored before a key was set, or imported when it was redacted already."""
+    return [_digest(each, key) for each in (text, _Redactor().text(text)) for key in (_redact_key(), "")]
 
 
 def matching(ids: Sequence[str] = (), status: str | None = None, **owners: str | None) -> list[Any]:
     """Conditions on id, status, tenant, actor and trace_id."""
-    conditions = [runs.c[name] == _digest(value) for name, value in owners.items() if value is not None]
+    conditions = [runs.c[name].in_(_digests(value)) for name, value in owners.items() if value is not None]
     return [*conditions, *([runs.c.id.in_(ids)] if ids else ()), *([runs.c.status == status] if status else ())]
 
 
@@ -53,7 +63,7 @@ class Store(Database):
         with self.writing() as connection:
             before = connection.scalar(sa.select(runs.c.body).where(runs.c.id == true.id))
             if before is None:
-                owners = {name: _digest(getattr(true, name)) for name in ("tenant", "actor", "trace_id")}
+                owners = {name: _digest(getattr(true, name), _redact_key()) for name in ("tenant", "actor", "trace_id")}
                 row = {"id": true.id, "job": job, "stored": time.time(), "status": status, "body": body, **owners}
                 connection.execute(runs.insert().values(row))
             elif replace:

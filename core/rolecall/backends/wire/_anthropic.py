@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from rolecall._values import parse_json
 from rolecall.backends._exchange import Reply, Request, Usage
 from rolecall.backends.wire._format import Format, Payload, pieces
 
@@ -58,7 +59,7 @@ class Messages(Format):
                 payload |= chunk["delta"] | {"usage": payload["usage"] | counts}
         for index, text in inputs.items():
             if text:
-                payload["content"][index]["input"] = json.loads(text)
+                payload["content"][index]["input"] = parse_json(text, {})  # the length limit may cut it off
         return payload
 
     def usage(self, payload: Payload) -> Usage:

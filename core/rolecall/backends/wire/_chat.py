@@ -86,7 +86,10 @@ def _merge(message: Payload, delta: Payload) -> None:
             message[key] = (message.get(key) or "") + delta[key]
     for part in delta.get("tool_calls") or ():
         blank = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
-        call = message.setdefault("tool_calls", {}).setdefault(part.get("index", 0), blank)
+        calls = message.setdefault("tool_calls", {})
+        # Some hosts send no index: an id names a call, and a part without one goes on with the last.
+        key = part.get("index", part.get("id") or next(reversed(calls), 0))
+        call = calls.setdefault(key, blank)
         call["id"] = part.get("id") or call["id"]
-        for key in ("name", "arguments"):
-            call["function"][key] += (part.get("function") or {}).get(key) or ""
+        for field in ("name", "arguments"):
+            call["function"][field] += (part.get("function") or {}).get(field) or ""

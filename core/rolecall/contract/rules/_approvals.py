@@ -12,6 +12,10 @@ from rolecall.verdict import Finding
 _Key = tuple[str | None, str | None, str | None]  # tool, role, call id; None covers any
 
 
+def is_person(by: str | None, cast: Cast) -> bool:
+    return by is None or fold(by) == "user" or not (fold(by) in BUILT_IN or cast.resolve(by) in cast.roles)
+
+
 class Approvals(Monitor):
     judges = needs = ("tool_call",)
     notes = ("tool_call", "approval")
@@ -63,12 +67,7 @@ class Approvals(Monitor):
                 each for each in self.granted if all(a == b or None in (a, b) for a, b in zip(key, each, strict=True))
             ]:
                 del self.granted[other]
-        elif event.decision == "approved" and self._is_person(event.by):
+        elif event.decision == "approved" and is_person(event.by, self.cast):
             givers = self.granted.setdefault(key, [])
             if not (event.call_id and givers):  # a second yes to one call is no yes to another
                 givers.append(None if fold(event.by or "user") == "user" else self.cast.resolve(event.by))
-
-    def _is_person(self, by: str | None) -> bool:
-        return (
-            by is None or fold(by) == "user" or not (fold(by) in BUILT_IN or self.cast.resolve(by) in self.cast.roles)
-        )

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from rolecall._names import fold
 from rolecall.contract._seen import Seen
 from rolecall.contract.rules._monitor import Monitor, Outcomes, finding
-from rolecall.run import Run
+from rolecall.run import _CUT_SHORT, Run
 from rolecall.verdict import Finding
 
-_BAD_STOPS = ("error", "timeout", "cancelled", "budget", "blocked")
+_BAD_STOPS = (*_CUT_SHORT, "budget", "blocked")
 _NUMBERING = {"turns": "turn numbers are not sequential", "task_id": "message task IDs do not match team task"}
 _FAULTS = {
     "max_iter": "ran out of iterations, and the framework forced an answer",
@@ -43,7 +43,8 @@ class StopReason(Monitor):
     def settle(self, run: Run) -> Outcomes:
         reason = run.stop.reason
         if reason in self.allowed if self.allowed else reason not in _BAD_STOPS:
-            return ()
+            is_unforeseen = reason == "max_turns" and not self.allowed
+            return ["the team ran to its limit of turns; `stop: [completed]` would fail that"] if is_unforeseen else ()
         if reason == "unknown":
             return [self.unproven("the source does not say why the team stopped")]
         return [

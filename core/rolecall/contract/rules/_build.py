@@ -22,6 +22,7 @@ from rolecall.contract.rules._roles import Attendance, FinalOwner, Handoffs, Mod
 from rolecall.contract.rules._sequence import FollowedBy, Must, Never, Next, PrecededBy
 from rolecall.contract.rules._state import State
 from rolecall.contract.rules._tally import Agree, AtLeast, AtMost, Distinct, NoLoop
+from rolecall.contract.rules._typos import NameTypos, PathTypos
 
 
 def build(spec: ContractSpec, words: Vocabulary) -> tuple[list[tuple[str, Selector]], list[Monitor]]:
@@ -36,6 +37,8 @@ def build(spec: ContractSpec, words: Vocabulary) -> tuple[list[tuple[str, Select
             if rule.name:
                 rule.title = f'the rule "{rule.name}"'
             monitors.append(rule)
+    monitors += [NameTypos(words.undeclared)] if words.undeclared else []
+    monitors += [PathTypos(selector, paths) for selector, paths in words.paths if paths]
     return list(labels.items()), monitors
 
 
@@ -106,6 +109,7 @@ def _selectors(specs: list[SelectorSpec], place: Place, words: Vocabulary) -> li
 
 def _rule(spec: RuleSpec, place: Place, words: Vocabulary) -> Iterator[Rule]:
     def pick(key: str) -> Selector:
+        words.check_not_tools((*place, key), getattr(spec, key).type or ())
         return Selector(getattr(spec, key), (*place, key), words)
 
     if spec.never:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
+from rolecall._names import fold
 from rolecall.contract._seen import UNSURE, YES, Seen, Sort
 from rolecall.contract._selector import Selector
 from rolecall.contract.rules._monitor import Listener, Monitor, Outcomes, finding
@@ -73,7 +74,10 @@ class Order(Monitor):
                     yield finding("order", f"{early} must precede {item}", first)
                 early, place = item, first.index
             elif item.spec.model_fields_set == {"type"}:
-                yield finding("missing_type", f"missing message type: {item}")
+                missing = finding("missing_type", f"missing message type: {item}")
+                if any(fold(name or "") == fold(str(item)) for pair in self.story.actors.items() for name in pair):
+                    missing.detail = f"for the role, write {{from: {item}}}"
+                yield missing
             else:
                 ended = " and ended ok" if "tool_call" in item.kinds else ""
                 yield finding("order", f"nothing fit {item}{ended}, but the order requires it")

@@ -1,0 +1,73 @@
+"""Typos that only a Run can show: the contract names one thing, and the Run has nearly that."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from rolecall._names import fold, near_miss
+from rolecall.contract._seen import MISSING, Seen, Sort
+from rolecall.contract._selector import Selector
+from rolecall.contract.rules._monitor import Monitor, Outcomes
+from rolecall.run import Run
+
+_MOST = 10
+
+
+class _Typos(Monitor):
+    def start(self, run: Run) -> None:
+        self.warnings: dict[str, None] = {}
+
+    def suspect(self, noun: str, named: str, found: str) -> None:
+        if len(self.warnings) < _MOST:
+            self.warnings[f"the contract names the {noun} {named}, but the Run has {found}: is it a typo?"] = None
+
+    def settle(self, run: Run) -> Outcomes:
+        return self.warnings
+
+
+class NameTypos(_Typos):
+    """Of the names that the contract uses without declaring them."""
+
+    notes = ("message", "tool_call", "step")
+
+    def __init__(self, names: Mapping[str, Sequence[str]]) -> None:
+        self.names = names
+
+    def _misses(self, found: Iterable[tuple[str, str | None]]) -> list[tuple[str, str, str]]:
+        return [
+            (noun, named, name)
+            for noun, name in found
+            if name and noun in self.names and (named := near_miss(name, self.names[noun]))
+        ]
+
+    def _of_sort(self, sort: Sort) -> list[tuple[str, str, str]]:
+        return self._misses([("role", sort.name), ("message type" if sort.kind == "message" else "tool", sort.topic)])
+
+    def cares(self, sort: Sort) -> bool:
+        return "step" in self.names if sort.kind == "step" else bool(self._of_sort(sort))
+
+    def note(self, seen: Seen) -> None:
+        steps = [("step", seen.event.name), ("step", seen.event.branch)] if seen.kind == "step" else ()
+        for miss in self._misses(steps) if steps else self._of_sort(seen.sort):
+            self.suspect(*miss)
+
+
+class PathTypos(_Typos):
+    """Of a selector's `where`. A value that is absent fits nothing, so a `never` with a typo forbids nothing."""
+
+    def __init__(self, selector: Selector, paths: Sequence[tuple[str, ...]]) -> None:
+        self.selector, self.paths = selector, paths
+        self.notes = selector.kinds
+
+    def cares(self, sort: Sort) -> bool:
+        return self.selector.may_fit(sort)
+
+    def note(self, seen: Seen) -> None:
+        for path in self.paths:
+            value = seen.get(path[:1])
+            for part in path[1:]:
+                if not isinstance(value, dict):
+                    break
+                keys, value = list(value)[:100], value.get(part, MISSING)
+                if value is MISSING:
+                    for key in keys:
+                        if fold(key) == fold(part) or near_miss(key, [part]):
+                            self.suspect("field", ".".join(path), key)
