@@ -2,72 +2,25 @@
 
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator
 from contextlib import aclosing, closing, contextmanager
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langchain_core.messages import BaseMessage, convert_to_messages
-from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError
+from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from rolecall._values import as_text, plain
 from rolecall.capture._draft import Draft
+from rolecall.capture._failures import Attempt, watched
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, Team, current
-from rolecall.run import Message, Step, Stop
-from rolecall_langgraph import _private
-from rolecall_langgraph._failures import attempt, watched
+from rolecall.run import Message, Stop
+from rolecall_langgraph import _calls, _private
+from rolecall_langgraph._state import Asked, Graph, Shared, messages_in
 
-
-@dataclass
-class Asked:
-    """A tool call that a model asked for."""
-
-    role: str
-    tool: str
-    arguments: Any
-    open: bool = True  # nothing has run it, or answered it
-
-
-# By call id. A call may wait through an interrupt, so these last as long as the Run.
+# A call may wait through an interrupt, so these last as long as the Run.
 _asked: WeakKeyDictionary[Draft, dict[str, Asked]] = WeakKeyDictionary()
-
-
-@dataclass
-class Shared:
-    """Of an outermost graph, and all that it nests."""
-
-    asked: dict[str, Asked]
-    names: set[str] = field(default_factory=set)  # of all nodes
-    tools: set[str] = field(default_factory=set)  # of all `ToolNode`s
-    seen: dict[Any, Any] = field(default_factory=dict)  # state repeats its history, so each message counts once
-
-    def is_new(self, message: BaseMessage) -> bool:
-        keys = [id(message), *([message.id] if message.id else ())]
-        new = not any(key in self.seen and self.seen[key].content == message.content for key in keys)
-        self.seen |= dict.fromkeys(keys, message)
-        return new
-
-
-@dataclass
-class Graph:
-    agent: str | None  # the role, if the whole graph is one agent
-    nodes: set[str]
-    interrupted: bool = False
-    state: Any = None
-    last_result: str | None = None  # of a tool, with no message since
-
-
-def messages_in(value: Any) -> list[BaseMessage]:
-    found: list[BaseMessage] = []
-    for item in value if isinstance(value, list) else [value]:
-        try:
-            found += convert_to_messages([item]) if isinstance(item, BaseMessage | tuple | dict) else ()
-        except (ValueError, KeyError, NotImplementedError, TypeError):
-            continue
-    return found
 
 
 def install(patches: Patches, prepare: Callable[[], None]) -> None:
@@ -117,12 +70,13 @@ def _running(
         shared.names.update(graph.nodes)
         for node in graph.nodes.values():
             shared.tools.update(getattr(node.bound, "tools_by_name", ()))
-        this = Graph(_agent_name(graph, outer), set(graph.nodes))
-        scope = team.scope.but(shared=shared, graph=this, in_tool=False, routes=None)
+        this = Graph(_agent_name(graph, outer), graph.nodes)
+        scope = team.scope.but(shared=shared, graph=this, in_tool=None, routes=None, prompts={}, prebuilt=False)
         if team.own and (task := _task(input)) is not None:
             team.record_if_outermost(Message(sender="user", recipient="team", content=task))
+        attempt = Attempt(this.agent or str(graph.name), _prompt(input))
         try:
-            with attempt(outer, this.agent or str(graph.name)), watched(scope) as inside:
+            with attempt.running(outer, (GraphBubbleUp,)), watched(scope, (ParentCommand,)) as inside:
                 yield inside
         except GraphRecursionError as error:
             team.end(Stop(reason="max_turns", detail=plain(str(error).partition(" You can")[0])), well=True)
@@ -133,10 +87,7 @@ def _running(
         if this.agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
             scope.record(Message(sender=this.agent, recipient="team", content=this.last_result))
         if "shared" not in outer.notes and not this.interrupted:
-            # A call of something that is no tool is a way to get structured output.
-            for call in (each for each in list(shared.asked.values()) if each.open and each.tool in shared.tools):
-                call.open = False
-                scope.record(Step(name=call.role, branch=call.tool, fault="unrouted"))
+            _calls.note_unanswered(scope)
         team.finish(Stop(reason="needs_human" if this.interrupted else "completed"), this.state)
 
 
@@ -159,6 +110,15 @@ def _task(given: Any) -> str | None:
         texts = [str(message.text) for message in messages_in(given["messages"]) if message.type == "human"]
         return as_text(texts[-1] if texts else given["messages"])
     return None if given is None else as_text(given)
+
+
+def _prompt(given: Any) -> str:
+    """All that a graph is given, in a form that another try would repeat. Messages get new ids each time."""
+    if not isinstance(given, dict) or "messages" not in given:
+        return as_text(given)
+    messages, rest = given["messages"], {key: value for key, value in given.items() if key != "messages"}
+    texts = [str(message.text) for message in messages_in(messages)] or [as_text(messages)]
+    return "\n".join([as_text(rest), *texts])
 
 
 def _end_loop(scope: Scope, outcome: Outcome, loop: Any, kind: Any, error: Any, traceback: Any) -> Iterator[None]:

@@ -4,18 +4,19 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from langchain_core import language_models
-
-from rolecall._errors import RolecallError
 from rolecall.capture._patches import Patches
-from rolecall_langgraph import _ADAPTER, _failures, _graphs, _nodes, _private, _tools
+from rolecall_langgraph import _ADAPTER, _graphs, _models, _nodes, _private, _tools
 
 
 def install(patches: Patches) -> None:
+    # LangChain's version is not pinned, so its agents may lack these. Without a review, no call counts as approved.
     def reviews(module: ModuleType) -> None:
-        # LangChain's version is not pinned. Without this hook no call counts as approved, which is the safe side.
         if hasattr(module.HumanInTheLoopMiddleware, _private.DECIDE):
-            patches.around(module.HumanInTheLoopMiddleware, _private.DECIDE, _nodes.decide)
+            patches.around(module.HumanInTheLoopMiddleware, _private.DECIDE, _tools.decide)
+
+    def formats(module: ModuleType) -> None:
+        if parser := getattr(module, _private.FORMAT_PARSER, None):
+            patches.around(parser, "parse", _models.parse)
 
     @cache
     def rest() -> None:
@@ -23,11 +24,11 @@ def install(patches: Patches) -> None:
         try:
             patches.around(*_private.choose_branch(), _nodes.choose_branch)
             _tools.install(patches)
-            for name in ("generate", "agenerate"):
-                patches.around(language_models.BaseChatModel, name, _failures.ask_model)
+            _models.install(patches)
+            patches.on_import(_private.FORMAT_MODULE, formats)
             patches.on_import(_private.REVIEW_MODULE, reviews)
         except (ImportError, AttributeError) as error:
-            raise RolecallError(str(_ADAPTER.lacking(error))) from None
+            raise _ADAPTER.lacking(error) from None
 
     _graphs.install(patches, rest)
     for module, name in _private.RUN_NODE:

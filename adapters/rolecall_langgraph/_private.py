@@ -10,11 +10,22 @@ END_LOOP = PregelLoop, "_suppress_interrupt"
 EXECUTE_TOOL, EXECUTE_TOOL_ASYNC = "_execute_tool_sync", "_execute_tool_async"
 RESULTS = "__return__", "__end__"  # the channels of what a task and an entrypoint return
 REVIEW_MODULE, DECIDE = "langchain.agents.middleware.human_in_the_loop", "_process_decision"
+FORMAT_MODULE, FORMAT_PARSER = "langchain.agents.structured_output", "ProviderStrategyBinding"
 
 
 def is_task(task: Any) -> bool:
     """Whether it is a call of a `@task`, and no node."""
     return task.path[-1] is True
+
+
+def is_prebuilt(node: Any) -> bool:
+    """Whether it is the node in which `create_agent` asks its model."""
+    code = getattr(getattr(node, "bound", None), "func", None)
+    return getattr(code, "__module__", None) == "langchain.agents.factory"
+
+
+def writes(command: Any) -> list[tuple[str, Any]]:
+    return list(command._update_as_tuples())
 
 
 def choose_branch() -> tuple[type, str]:

@@ -1,4 +1,4 @@
-"""Tool calls: by a `ToolNode`, or by a node's own code."""
+"""Tool calls: by a `ToolNode`, or by a node's own code, and a person's decisions about them."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,16 +7,18 @@ from typing import Any
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt, ParentCommand
+from langgraph.types import Command
 
 from rolecall._errors import RolecallError
 from rolecall.backends._exchange import Caller
+from rolecall.capture._failures import watched
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
-from rolecall.capture._tools import ToolUse, refuse_handoff
-from rolecall.run import Message
-from rolecall_langgraph import _private
-from rolecall_langgraph._failures import watched
-from rolecall_langgraph._graphs import Asked
+from rolecall.capture._tools import refuse_handoff
+from rolecall.run import Approval
+from rolecall_langgraph import _calls, _private
+from rolecall_langgraph._journal import ValueUse
+from rolecall_langgraph._state import history, listed
 
 
 def install(patches: Patches) -> None:
@@ -29,23 +31,20 @@ def install(patches: Patches) -> None:
 
 
 class _Call:
-    def __init__(self, outer: Scope, tool: Any, name: str, arguments: Any, call_id: str | None) -> None:
-        shared = outer.notes["shared"]
-        with outer.lock:
-            # A node that runs a model's calls by hand often passes on only their arguments.
-            alike = (each for each in list(shared.asked.values()) if each == Asked(each.role, name, arguments))
-            if asked := shared.asked.get(call_id) if call_id else next(alike, None):
-                asked.open = False
+    def __init__(
+        self, outer: Scope, tool: Any, name: str, arguments: Any, call_id: str | None, state: Any = None
+    ) -> None:
+        shared, asked = outer.notes["shared"], _calls.claim(outer, name, arguments, call_id)
+        if tool is not None:
+            shared.tools.add(name)
         self.scope = outer.but(Caller(asked.role)) if asked else outer
-        self.name, self.call_id = name, call_id
-        named = name.removeprefix("transfer_to_").removeprefix("transfer_back_to_")
-        # A tool that moves money may have such a name too. A handoff names a node, or is no tool at all.
-        is_handoff = named != name and (tool is None or named in shared.names)
+        self.name, self.call_id, self.exists, self.history = name, call_id, tool is not None, history(state)
+        named = _calls.destination(name)
+        # A handoff names a node, or is no tool at all.
         self.target = (getattr(tool, "metadata", None) or {}).get("__handoff_destination") or (
-            named if is_handoff else None
+            named if tool is None or named in shared.names else None
         )
-        self.exists = tool is not None
-        self.use = ToolUse(self.scope, name, arguments, call_id, executes=self.exists and _accepts(tool, arguments))
+        self.use = ValueUse(self.scope, name, arguments, call_id, executes=self.exists and _accepts(tool, arguments))
 
     def answer(self, content: str, failed: bool) -> Any:
         status = "error" if failed else "success"
@@ -58,37 +57,44 @@ class _Call:
         if why := refuse_handoff(scope, self.name, target, self.call_id):
             outcome.value = self.answer(why, True)
         else:
-            fault = None if self.exists else "unrouted"
-            scope.record(
-                Message(
-                    sender=scope.role, recipient=target, content=f"Transferred to {target}.", handoff=True, fault=fault
-                )
-            )
+            scope.record(_calls.handoff(scope.role, target, None if self.exists else "unrouted"))
             scope.notes["graph"].last_result = None
-        with scope.but(in_tool=True).entered():
+        with scope.but(in_tool=self.name).entered():
             yield
 
     def execute(self, outcome: Outcome) -> Iterator[None]:
         """Once `use` has started."""
         use = self.use
-        if use.raises or (
-            use.status not in (None, "ok") and not self.call_id
-        ):  # the node's own code has no model to tell
+        has_no_model_to_tell = use.status not in (None, "ok") and not self.call_id
+        if use.raises or has_no_model_to_tell:
             raise RolecallError(use.content)
         if use.status:
-            outcome.value = self.answer(use.content, use.status != "ok")
-        with use.running(), watched(use.inside(in_tool=True, node=self.name)) as scope, scope.entered():
+            outcome.value = use.replay(self.history, self.answer(use.content, use.status != "ok"))
+        inside = use.inside(in_tool=self.name, node=self.name)
+        with use.running():
             try:
-                yield
+                with watched(inside, (ParentCommand,)) as scope, scope.entered():
+                    yield
             except GraphInterrupt:
                 use.finish("denied", "It waits for a person, and starts again when the graph is resumed.")
                 raise
-            except ParentCommand:
+            except ParentCommand as handed:
+                use.keep(handed, self.history)
                 use.finish("ok", "")
                 raise
-        result = outcome.value
+        use.keep(outcome.value, self.history)
+        result = self._told(outcome.value)
         use.finish("error" if getattr(result, "status", None) == "error" else "ok", getattr(result, "content", result))
         self.scope.notes["graph"].last_result = use.content
+
+    def _told(self, value: Any) -> Any:
+        """What the model gets. A `Command` has it among its updates."""
+        parts = [
+            part for each in listed(value) for part in (history(each.update) if isinstance(each, Command) else [each])
+        ]
+        return next(
+            (each for each in parts if isinstance(each, ToolMessage) and each.tool_call_id == self.call_id), value
+        )
 
 
 def _accepts(tool: Any, arguments: Any) -> bool:
@@ -102,7 +108,8 @@ def _accepts(tool: Any, arguments: Any) -> bool:
 
 
 def _requested(scope: Scope, request: Any) -> _Call:
-    return _Call(scope, request.tool, request.tool_call["name"], request.tool_call["args"], request.tool_call["id"])
+    call = request.tool_call
+    return _Call(scope, request.tool, call["name"], call["args"], call["id"], request.state)
 
 
 def _begin(call: _Call, outcome: Outcome) -> Iterator[None]:
@@ -129,9 +136,19 @@ async def _in_tool_node_async(original: Callable[..., Any], node: Any, request: 
 
 
 def _by_hand(scope: Scope, outcome: Outcome, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
-    if "shared" not in scope.notes or scope.notes.get("in_tool"):
+    # What a tool calls is part of that tool, unless a model asked for it.
+    within = scope.notes.get("in_tool")
+    if "shared" not in scope.notes or within == tool.name or (within and not _calls.open_requests(scope, tool.name)):
         yield
         return
     arguments = _private.model_arguments(tool, tool_input)
     given = arguments if isinstance(arguments, dict) else {next(iter(tool.args), "input"): arguments}
     yield from _begin(_Call(scope, tool, tool.name, given, kwargs.get("tool_call_id")), outcome)
+
+
+def decide(scope: Scope, outcome: Outcome, decision: Any, call: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+    """A person's answer to `HumanInTheLoopMiddleware`."""
+    yield
+    if "shared" in scope.notes:
+        verdict: Any = "approved" if decision["type"] in ("approve", "edit") else "rejected"
+        scope.record(Approval(decision=verdict, role=scope.role, tool=call["name"], call_id=call["id"], by="user"))

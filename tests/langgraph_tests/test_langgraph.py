@@ -1,5 +1,4 @@
 import asyncio
-from contextlib import suppress
 from enum import Enum
 from typing import TypedDict
 
@@ -8,40 +7,15 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
-from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
-from langgraph.func import entrypoint, task
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command, interrupt
+from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
 
 import rolecall
 from support import check, codes, events, faults, results, said, senders
-
-GO = {"messages": [("user", "Go.")]}
-SEARCH = {"call": {"search": {"q": "x"}}}
-
-
-@tool
-def search(q: str) -> str:
-    """Search."""
-    return f"found {q}"
-
-
-def model():
-    return ChatOpenAI(model="gpt-4.1-mini")
-
-
-def chain(state=MessagesState, **nodes):
-    graph = StateGraph(state).add_sequence(list(nodes.items()))
-    return graph.add_edge(START, next(iter(nodes)))
-
-
-def play(start, replies, **options):
-    with rolecall.capture(script={"replies": replies}, **options) as recorder:
-        start()
-    return recorder.run
 
 
 @pytest.mark.parametrize(
@@ -144,12 +118,7 @@ def test_a_handoff_is_a_message_unless_the_guard_refuses_it(guard):
     assert bool(events(run, "tool_call")) == guard
 
 
-THREAD = {"configurable": {"thread_id": 1}}
 Route = Enum("Route", {"b": "b"}, type=str)
-
-
-def talk(state):
-    return {"messages": [model().invoke(state["messages"])]}
 
 
 @pytest.mark.parametrize("by_edge", [False, True])
@@ -161,6 +130,18 @@ def test_a_route_follows_the_answer_and_must_lead_somewhere(by_edge, route, expe
 
     run = play(start, {"a": ["One."], "b": ["Two."]})
     assert faults(run) == expected and run.events[3].content == "One." and run.events[4].branch
+
+
+@pytest.mark.parametrize("answer", [talk, lambda state: {"messages": [("ai", "One.")]}])
+@pytest.mark.parametrize("before", [{}, {"prepare": lambda state: {}}])
+def test_a_route_to_the_parent_graph_follows_the_answer_too(answer, before):
+    def start():
+        inner = chain(**before, a=lambda state: Command(update=answer(state), goto="b", graph=Command.PARENT))
+        chain(a=inner.compile()).add_node("b", talk).compile().invoke(GO)
+
+    run = play(start, {"a": ["One."], "b": ["Two."]})
+    shown = [getattr(event, "content", None) or getattr(event, "branch", None) for event in run.events]
+    assert list(filter(None, shown)) == ["Go.", "One.", "b", "Two."]
 
 
 def test_a_supervisor_that_only_routes_says_its_route():
@@ -182,39 +163,6 @@ def test_parallel_nodes_that_agree_both_speak():
     assert sorted(senders(play(start, {"a": ["Yes."], "b": ["Yes."]}))) == ["a", "b", "user"]
 
 
-@pytest.mark.parametrize("work", [talk, lambda state: create_agent(model()).invoke(state)])
-@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
-def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(work, second, expected):
-    def review(state):
-        for _ in range(2):
-            with suppress(Exception):
-                return work(state)
-        return {"messages": [("ai", "Fine.")]}
-
-    run = play(lambda: chain(a=talk, b=review).compile().invoke(GO), {"a": ["One."], "b": [{"fail": 400}, second]})
-    assert faults(run) == expected
-
-
-def test_tasks_are_roles_and_one_that_fails_is_a_fault():
-    @task
-    def write(text):
-        return model().invoke(text).content
-
-    @task
-    def review(text):
-        return model().invoke(text)
-
-    @entrypoint()
-    def flow(text):
-        draft = write(text).result()
-        with suppress(Exception):
-            return review(draft).result()
-
-    run = play(lambda: flow.invoke("Go."), {"write": ["One."], "review": ["Two."]})
-    assert said(run)[1:] == [("write", "One."), ("review", "Two.")] and not faults(run)
-    assert faults(play(lambda: flow.invoke("Go."), {"write": ["One."], "review": [{"fail": 400}]})) == ["failed"]
-
-
 @pytest.mark.parametrize("guard", [False, True])
 @pytest.mark.parametrize(("decision", "calls"), [("approve", [("a", "search", "ok")]), ("reject", [])])
 def test_a_reviewers_decision_is_an_approval(decision, calls, guard):
@@ -227,28 +175,6 @@ def test_a_reviewers_decision_is_an_approval(decision, calls, guard):
     contract = {"approvals": ["search"]}
     run = play(start, {"a": [SEARCH, "Done."]}, contract=contract, guard=guard)
     assert results(run) == calls and check(contract, run).passed
-
-
-def test_a_call_stays_its_askers_through_an_interrupt_and_when_run_by_hand():
-    def by_hand(state):
-        search.invoke(state["messages"][-1].tool_calls[0]["args"])
-
-    for node in (ToolNode([search]), by_hand):
-
-        def start(node=node):
-            graph = chain(a=talk, act=node, b=talk).compile(InMemorySaver(), interrupt_before=["act"])
-            graph.invoke(GO, THREAD)
-            graph.invoke(None, THREAD)
-
-        run = play(start, {"a": [SEARCH], "b": ["Done."]})
-        assert results(run) == [("a", "search", "ok")] and not faults(run)
-
-
-def test_a_call_that_nothing_runs_is_a_fault():
-    def start():
-        chain(a=talk, b=talk).add_node("tools", ToolNode([search])).compile().invoke(GO)
-
-    assert faults(play(start, {"a": [SEARCH], "b": ["Done."]})) == ["unrouted"]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,197 @@
+"""Calls that no `ToolNode` runs, and tools that return more than text."""
+
+import pytest
+from langchain.agents import create_agent
+from langchain.tools import ToolRuntime
+from langchain_core.messages import ToolMessage
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.prebuilt import ToolNode
+from langgraph.types import Command
+from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
+
+import rolecall
+from apps import ledger
+from support import codes, events, faults, results
+
+
+def test_a_call_stays_its_askers_through_an_interrupt_and_when_run_by_hand():
+    def by_hand(state):
+        search.invoke(state["messages"][-1].tool_calls[0]["args"])
+
+    for node in (ToolNode([search]), by_hand):
+
+        def start(node=node):
+            graph = chain(a=talk, act=node, b=talk).compile(InMemorySaver(), interrupt_before=["act"])
+            graph.invoke(GO, THREAD)
+            graph.invoke(None, THREAD)
+
+        run = play(start, {"a": [SEARCH], "b": ["Done."]})
+        assert results(run) == [("a", "search", "ok")] and not faults(run)
+
+
+def test_a_call_that_nothing_runs_is_a_fault():
+    def start():
+        chain(a=talk, b=talk).add_node("tools", ToolNode([search])).compile().invoke(GO)
+
+    assert faults(play(start, {"a": [SEARCH], "b": ["Done."]})) == ["unrouted"]
+
+
+def test_a_broken_call_beside_a_good_one_is_a_fault():
+    both = {"call": [SEARCH["call"], {"search": "{broken"}]}
+    run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [both, "Done."]})
+    assert faults(run) == ["unparsed"]
+
+
+def plain(q):
+    return "Error: no index" if q == "boom" else f"found {q}"
+
+
+def answers(reply, run=plain):
+    return [ToolMessage(run(call["args"]["q"]), tool_call_id=call["id"]) for call in reply.tool_calls]
+
+
+def own_loop(run=plain, keep=-1):
+    def node(state):
+        thread = [model().invoke("x")]
+        thread += answers(thread[0], run)
+        return {"messages": [*thread, model().invoke(thread)][keep:]}
+
+    return node
+
+
+def next_node():
+    return chain(a=talk, act=lambda state: {"messages": answers(state["messages"][-1])})
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        next_node,
+        lambda: chain(a=own_loop()),
+        lambda: chain(a=own_loop(keep=0)),
+        lambda: chain(a=own_loop(search.invoke, keep=0)),
+        lambda: chain(a=own_loop(lambda q: search.invoke(q.upper()), keep=0)),
+        lambda: chain(a=own_loop(search.func)),
+    ],
+)
+def test_a_function_that_a_node_runs_for_its_model_is_one_call(build):
+    run = play(lambda: build().compile().invoke(GO), {"a": [SEARCH, "Done."]})
+    assert results(run) == [("a", "search", "ok")] and not faults(run)
+    assert codes({"roles": {"a": {}}}, run) == {"tool"}
+
+
+def test_a_plain_function_may_fail_and_the_guard_stops_the_run_after_it():
+    script = {"replies": {"a": [{"call": {"search": {"q": "boom"}}}, "Done."]}}
+    with rolecall.capture(script=script, contract={"roles": {"a": {}}}, guard=True) as recorder:
+        with pytest.raises(rolecall.Blocked):
+            chain(a=own_loop()).compile().invoke(GO)
+    assert results(recorder.run) == [("a", "search", "error")] and len(events(recorder.run, "model_call")) == 1
+
+
+def test_a_call_that_a_node_answers_in_place_of_its_tool_node_did_not_happen():
+    run = play(lambda: next_node().add_node("tools", ToolNode([search])).compile().invoke(GO), {"a": [SEARCH]})
+    assert not results(run) and not faults(run)
+
+
+def test_a_handoff_that_a_node_carries_out_itself():
+    def act(state):
+        return Command(goto="b", update={"messages": answers(state["messages"][-1])})
+
+    def start():
+        chain(a=talk, act=act).add_node("b", talk).compile().invoke(GO)
+
+    run = play(start, {"a": [{"call": {"transfer_to_b": {"q": "x"}}}], "b": ["Done."]})
+    assert codes({"roles": {"a": {"hands_off_to": []}, "b": {}}}, run) == {"handoff"}
+
+
+def test_what_a_model_inside_a_tool_asks_for_is_a_call_too():
+    @tool
+    def research() -> str:
+        """Research."""
+        search.invoke("a part of this tool")
+        return own_loop(search.invoke)({})["messages"][0].text
+
+    def start():
+        create_agent(model(), [research, search], name="a").invoke(GO)
+
+    run = play(start, {"a": [{"call": {"research": {}}}, SEARCH, "Seen.", "Done."]})
+    assert results(run) == [("a", "search", "ok"), ("a", "research", "ok")]
+
+
+APP = """
+from langchain.agents import AgentState, create_agent
+from langchain.tools import ToolRuntime, tool
+from langchain_core.messages import ToolMessage
+from langchain_openai import ChatOpenAI
+from langgraph.graph import START, StateGraph
+from langgraph.types import Command
+
+class State(AgentState):
+    paid: set
+
+def note(line):
+    with open("ledger", "a") as ledger:
+        print(line, file=ledger)
+
+@tool
+def lookup(runtime: ToolRuntime):
+    "Look up."
+    note("lookup")
+    told = ToolMessage("paid", tool_call_id=runtime.tool_call_id, artifact={"row": 7})
+    everything = {"messages": [*runtime.state["messages"], told], "paid": {40}}
+    return RESULT
+
+@tool
+def refund(runtime: ToolRuntime):
+    "Pay back."
+    note([runtime.state.get("paid"), runtime.state["messages"][2].artifact, len(runtime.state["messages"])])
+    return "refunded"
+
+def agent(tool):
+    return create_agent(ChatOpenAI(model="gpt-4.1-mini"), [tool], state_schema=State)
+
+graph = StateGraph(State).add_node("clerk", agent(lookup)).add_node("payer", agent(refund)).add_edge(START, "clerk")
+graph.add_conditional_edges("clerk", lambda state: "payer" if state["messages"][-1].type == "ai" else [])
+graph.compile().invoke({"messages": [("user", "Go.")]})
+"""
+
+
+def resumed(shell, result):
+    replies = {"clerk": [{"call": {"lookup": {}}}, "Seen."], "payer": [{"call": {"refund": {}}}, "Paid."]}
+    shell.env |= {"ROLECALL_STORE": "runs.db", "ROLECALL_RESUME_WAIT": "1"}
+    flags, contract = ("--guard", "--store", "runs.db"), {"approvals": ["refund"]}
+    done = shell.app(APP.replace("RESULT", result), *flags, contract=contract, script={"replies": replies})
+    assert done.code == 3, done.err
+    run = shell("runs", "list", "--json").lines[0]["id"]
+    shell("runs", "approve", run, "--by", "ops")
+    return shell("runs", "resume", run)
+
+
+@pytest.mark.parametrize(
+    ("result", "seen"),
+    [
+        ("told", "[None, {'row': 7}, 5]"),
+        ("Command(update=everything)", "[{40}, {'row': 7}, 5]"),
+        ("Command(update=everything, goto='payer', graph=Command.PARENT)", "[{40}, {'row': 7}, 4]"),
+        ("[Command(update={'paid': {40}}), told]", "[{40}, {'row': 7}, 5]"),
+    ],
+)
+def test_a_resumed_run_gets_all_that_a_tool_returned(shell, result, seen):
+    done = resumed(shell, result)
+    assert done.code == 0 and ledger(shell.folder) == ["lookup", seen], done.err
+
+
+def test_a_command_that_cannot_be_journalled_does_not_resume_without_it(shell):
+    resumed(shell, "Command(update={'messages': [told], 'paid': note})").refused("cannot resume", "lookup")
+    assert ledger(shell.folder) == ["lookup"]
+
+
+def test_a_command_has_the_status_and_the_text_of_its_message():
+    @tool
+    def search(q: str, runtime: ToolRuntime) -> Command:
+        """Search."""
+        return Command(update={"messages": [ToolMessage("down", tool_call_id=runtime.tool_call_id, status="error")]})
+
+    run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [SEARCH, "Done."]})
+    assert [(each.status, each.content) for each in events(run, "tool_result")] == [("error", "down")]
