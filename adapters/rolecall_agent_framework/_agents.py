@@ -4,16 +4,16 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from agent_framework import Agent, WorkflowAgent
+from agent_framework import Agent, FunctionalWorkflowAgent, WorkflowAgent
 
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
+from rolecall.capture._failures import Attempt, settle, watch
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, Team, current
 from rolecall.run import Message, Step, Stop
 from rolecall_agent_framework import _private
-from rolecall_agent_framework._failures import attempt, note
-from rolecall_agent_framework._workflows import from_person
+from rolecall_agent_framework._people import from_person, prompt_of
 
 
 def install(patches: Patches) -> None:
@@ -31,7 +31,8 @@ class _Turn:
         self.outer = outer
         self.asker = outer.notes.get("asker")
         role = as_text(agent.name or node or "agent")
-        self.scope = self.team.scope.but(
+        self.attempt = Attempt(role, prompt_of(task))
+        self.scope = watch(self.team.scope).but(  # its middleware may catch errors
             Caller(role), node, speaking=agent, handoffs=self.handoffs, faults=self.faults, asker=None
         )
         if task is not None:
@@ -44,11 +45,12 @@ class _Turn:
         """With no response, or one that asks for input, it waits for a person."""
         scope = self.scope
         scope.raise_if_halted()
-        note(self.outer, scope.role, failed=False)
+        self.attempt.succeed(self.outer)
+        settle(scope)
         if response is None or response.user_input_requests:
             self.team.finish(Stop(reason="needs_human", by=scope.role))
             return
-        if isinstance(self.agent, WorkflowAgent):  # its agents have spoken for themselves
+        if isinstance(self.agent, WorkflowAgent | FunctionalWorkflowAgent):  # its agents have spoken for themselves
             self.team.finish(Stop(reason="completed"))
             return
         if isinstance(self.agent, Agent):
@@ -106,7 +108,7 @@ def _run(original: Callable[..., Any], agent: Any, messages: Any = None, **optio
         except StopAsyncIteration:
             raise
         except BaseException as error:
-            note(outer, turn.scope.role, failed=True)
+            turn.attempt.fail(outer)
             turn.team.__exit__(type(error), error, None)
             raise
 
@@ -115,7 +117,7 @@ def _run(original: Callable[..., Any], agent: Any, messages: Any = None, **optio
 
 async def _answer(outer: Scope, agent: Any, messages: Any, start: Callable[[], Awaitable[Any]]) -> Any:
     turn = _Turn(outer, agent, messages)
-    with attempt(outer, turn.scope.role), turn.team, turn.scope.entered():
+    with turn.attempt.running(outer), turn.team, turn.scope.entered():
         turn.scope.raise_if_halted()
         response = await start()
         turn.finish(response)

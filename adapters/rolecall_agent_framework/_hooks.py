@@ -1,14 +1,17 @@
 """What the core calls."""
 
+from functools import cache
 from typing import Any
 
 from rolecall.capture._patches import Patches
-from rolecall_agent_framework import _agents, _tools, _workflows
+from rolecall_agent_framework import _agents, _orchestrations, _tools, _workflows
 
 
 def install(patches: Patches) -> None:
-    for part in (_workflows, _agents, _tools):
-        part.install(patches)
+    # The orchestrations may be the very import that loads the adapter, so they wait for the first workflow.
+    _workflows.install(patches, cache(lambda: _orchestrations.install(patches)))
+    _agents.install(patches)
+    _tools.install(patches)
 
 
 def read(result: Any) -> None:

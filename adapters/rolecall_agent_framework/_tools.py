@@ -5,12 +5,12 @@ from typing import Any
 
 from agent_framework import Content
 
+from rolecall.capture._failures import settle, watch
 from rolecall.capture._patches import Patches
 from rolecall.capture._scope import current
 from rolecall.capture._tools import ToolUse, refuse_handoff
 from rolecall.run import Message
 from rolecall_agent_framework import _private
-from rolecall_agent_framework._failures import watched
 
 
 def install(patches: Patches) -> None:
@@ -42,9 +42,9 @@ async def _invoke(original: Callable[..., Any], function_call_content: Any, *arg
     use = await ToolUse(scope, call.name, call.arguments, call.call_id, executes=executes, is_agent=is_agent).astart()
     if use.status:
         return answer(use.content, use.status != "ok")
-    with use.running(), watched(use.inside(asker=scope.role, speaking=None)) as inside, inside.entered():
+    with use.running(), watch(use.inside(asker=scope.role, speaking=None)).entered() as inside:
         result = await original(content, *args, **given)
-        if result.exception:  # the model is told, so nothing was swallowed
-            inside.notes["failed"].clear()
+    if not result.exception:  # or else the model is told, so nothing was swallowed
+        settle(inside)
     use.finish("error" if result.exception else "ok", result.result or "")
     return result

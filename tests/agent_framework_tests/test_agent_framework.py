@@ -1,7 +1,18 @@
 from contextlib import suppress
 
 import pytest
-from agent_framework import Agent, Message, WorkflowBuilder, WorkflowContext, executor, tool
+from agent_framework import (
+    Agent,
+    Message,
+    RunContext,
+    WorkflowBuilder,
+    WorkflowContext,
+    agent_middleware,
+    executor,
+    step,
+    tool,
+    workflow,
+)
 from agent_framework.openai import OpenAIChatClient
 from agent_framework.orchestrations import (
     ConcurrentBuilder,
@@ -75,6 +86,18 @@ async def test_a_group_chats_orchestrator_is_the_system_and_its_round_limit_no_c
     assert run.stop.reason == "max_turns"
 
 
+@both_ways
+@pytest.mark.parametrize(("final", "expected"), [("Ship it.", [("chair", "Ship it.")]), (None, [])])
+async def test_what_an_orchestrator_says_at_the_end_is_its_message(final, expected, stream):
+    choices = [{"terminate": False, "next_speaker": "a"}, {"terminate": True}]
+    run = await play(
+        lambda: GroupChatBuilder(participants=[agent("a")], orchestrator_agent=agent("chair")).build(),
+        {"system": [{"json": {**choice, "reason": "r", "final_message": final}} for choice in choices]},
+        stream,
+    )
+    assert said(run)[2:] == expected and check({"final_owner": "a"}, run).passed == (not final)
+
+
 def handoffs():
     members = [agent(name, require_per_service_call_history_persistence=True) for name in ("desk", "billing")]
     return (
@@ -88,10 +111,10 @@ async def test_a_handoff_then_a_wait_for_the_user_is_one_run():
     with rolecall.capture(
         script={"replies": {"desk": [{"handoff": "billing"}], "billing": ["Which order?", "DONE"]}}
     ) as recorder:
-        workflow = handoffs()
-        (request,) = (await workflow.run("Go.")).get_request_info_events()
+        team = handoffs()
+        (request,) = (await team.run("Go.")).get_request_info_events()
         assert recorder.run.stop.reason == "needs_human"
-        await workflow.run(responses={request.request_id: [Message("user", ["A1"])]})
+        await team.run(responses={request.request_id: [Message("user", ["A1"])]})
     assert (
         senders(recorder.run) == ["user", "desk", "billing", "user", "billing"]
         and events(recorder.run, "message")[1].handoff
@@ -155,16 +178,70 @@ async def test_an_answer_forced_by_the_limit_on_tool_calls(stream):
     assert not faults(await play(build, {"a": [SEARCH]}, stream))
 
 
-@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
-async def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(second, expected):
+async def test_a_workflow_that_is_a_function_is_one_run_through_its_wait_for_a_person():
+    @step
+    async def write(text: str) -> str:
+        return (await agent("a").run(text)).text
+
+    @workflow
+    async def flow(text: str, context: RunContext) -> str:
+        answer = await context.request_info(await write(text), str)
+        return (await agent("b").run(answer)).text
+
+    with rolecall.capture(script={"default": "ok"}) as recorder:
+        team = flow.build()
+        (request,) = (await team.run("Go.")).get_request_info_events()
+        assert recorder.run.stop.reason == "needs_human"
+        await team.run(responses={request.request_id: "Yes."})
+    assert said(recorder.run) == [("user", "Go."), ("a", "ok"), ("user", "Yes."), ("b", "ok")]
+    assert recorder.run.stop.reason == "completed"
+
+
+async def caught(*tasks):
+    for task in tasks:
+        with suppress(Exception):
+            await agent("a").run(task)
+
+
+def in_executor(tasks):
     @executor(id="review")
     async def review(text: str, context: WorkflowContext) -> None:
-        for _ in range(2):
-            with suppress(Exception):
-                await agent("a").run(text)
+        await caught(*tasks)
 
-    run = await play(lambda: WorkflowBuilder(start_executor=review).build(), {"a": [{"fail": 400}, second]})
-    assert faults(run) == expected
+    return WorkflowBuilder(start_executor=review).build()
+
+
+def in_function(tasks):
+    @workflow
+    async def review(text: str) -> None:
+        await caught(*tasks)
+
+    return review.build()
+
+
+def in_aggregator(tasks):
+    async def review(answers):
+        await caught(*tasks)
+
+    return ConcurrentBuilder(participants=[agent("b"), agent("c")]).with_aggregator(review).build()
+
+
+def in_middleware(tasks):
+    @agent_middleware
+    async def review(context, call_next):
+        await caught(*tasks)
+        await call_next()
+
+    return agent("b", middleware=[review])
+
+
+@both_ways
+@pytest.mark.parametrize("build", [in_executor, in_function, in_aggregator, in_middleware])
+@pytest.mark.parametrize(
+    ("task", "second", "expected"), [("A", {"fail": 400}, ["failed"]), ("A", "Fine.", []), ("B", "Fine.", ["failed"])]
+)
+async def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(build, task, second, expected, stream):
+    assert faults(await play(lambda: build(["A", task]), {"a": [{"fail": 400}, second]}, stream)) == expected
 
 
 @pytest.mark.parametrize("guard", [False, True])
