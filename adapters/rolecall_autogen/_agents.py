@@ -11,6 +11,7 @@ from autogen_agentchat.messages import BaseChatMessage
 
 from rolecall._values import plain
 from rolecall.backends._exchange import Call, Caller, Reply, Request
+from rolecall.capture._failures import Attempt, settle, watch
 from rolecall.capture._patches import Patches
 from rolecall.capture._scope import Scope, Team, current
 from rolecall.contract._cast import Cast
@@ -19,7 +20,7 @@ from rolecall.run import Message, Step, Stop
 from rolecall_autogen import _private
 
 _patches: list[Patches] = []
-_watched: set[tuple[type, str]] = set()
+_hooked: set[tuple[type, str]] = set()
 
 
 class AutoGenCaller(Caller):
@@ -52,6 +53,10 @@ def record_task(team: Team, messages: Iterable[Any]) -> None:
         team.scope.notes["authors"].setdefault(message.id, "user")
 
 
+def attempt(name: str, messages: Iterable[Any]) -> Attempt:
+    return Attempt(name, "\n".join(message.to_text() for message in messages))
+
+
 def enter(outer: Scope, key: Any) -> Team:
     team = Team(outer, "autogen", key)
     if team.own or "authors" not in outer.notes:
@@ -62,26 +67,26 @@ def enter(outer: Scope, key: Any) -> Team:
 def install(patches: Patches) -> None:
     _patches.append(patches)
     patches.callback(_patches.clear)
-    patches.callback(_watched.clear)
+    patches.callback(_hooked.clear)
     patches.wrap(BaseChatAgent, "__init__", _init)
     kinds: list[type] = [BaseChatAgent]
     for kind in kinds:
-        watch(kind)
+        hook(kind)
         kinds += kind.__subclasses__()
 
 
-def watch(kind: type) -> None:
+def hook(kind: type) -> None:
     """Apps write their own agents, so each class that answers messages gets the hooks."""
     for owner in kind.__mro__:
         for name, wrapper in (("on_messages", _on_messages), ("on_messages_stream", _on_messages_stream)):
             method = vars(owner).get(name)
-            if method and _patches and (owner, name) not in _watched and not hasattr(method, "__isabstractmethod__"):
-                _watched.add((owner, name))
+            if method and _patches and (owner, name) not in _hooked and not hasattr(method, "__isabstractmethod__"):
+                _hooked.add((owner, name))
                 _patches[0].wrap(owner, name, wrapper)
 
 
 def _init(original: Callable[..., None], agent: Any, *args: Any, **kwargs: Any) -> None:
-    watch(type(agent))
+    hook(type(agent))
     original(agent, *args, **kwargs)
 
 
@@ -89,7 +94,7 @@ class _Turn:
     """A lone agent's turn is a Run too."""
 
     def __init__(self, outer: Scope, agent: Any, messages: Sequence[Any]) -> None:
-        self.agent = agent
+        self.agent, self.outer, self.attempt = agent, outer, attempt(agent.name, messages)
         self.team = enter(outer, agent)
         record_task(self.team, messages if self.team.own else ())
         self.asker = outer.notes.get("asker")  # the agent that uses this one as a tool
@@ -102,7 +107,9 @@ class _Turn:
         node = agent.name if outer.notes.get("graph") else None  # nodes may run side by side
         self.within: set[tuple[str, str]] = set()  # the messages of this turn and those inside it: id, text
         self.around: set[tuple[str, str]] = outer.notes.get("said", set())
-        self.scope = self.team.scope.but(speaker, node, speaking=agent.name, asker=None, graph=False, said=self.within)
+        self.scope = watch(self.team.scope).but(
+            speaker, node, speaking=agent.name, asker=None, graph=False, said=self.within
+        )
         if node:
             self.scope.record(Step(name=agent.name))
 
@@ -135,6 +142,8 @@ class _Turn:
         if isinstance(self.agent, AssistantAgent):
             usage = message.models_usage
             scope.count_model_call(*((usage.prompt_tokens, usage.completion_tokens) if usage else ()))
+        self.attempt.succeed(self.outer)
+        settle(scope)
         event = self.say(message)
         waits = event.handoff and event.recipient == "user"
         self.team.finish(Stop(reason="needs_human" if waits else "completed", by=scope.role))
@@ -145,7 +154,7 @@ async def _on_messages(original: Callable[..., Any], agent: Any, messages: Any, 
     if scope is None or not _Turn.starts(scope, agent):
         return await original(agent, messages, *args, **kwargs)
     turn = _Turn(scope, agent, messages)
-    with turn.team, turn.scope.entered():
+    with turn.attempt.running(scope), turn.team, turn.scope.entered():
         turn.scope.raise_if_halted()
         response = await original(agent, messages, *args, **kwargs)
         turn.finish(response)
@@ -161,7 +170,7 @@ async def _on_messages_stream(
             yield item
         return
     turn = _Turn(scope, agent, messages)
-    with turn.team:
+    with turn.attempt.running(scope), turn.team:
         turn.scope.raise_if_halted()
         async with aclosing(turn.scope.stream(items)) as stream:
             async for item in stream:

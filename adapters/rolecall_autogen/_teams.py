@@ -13,6 +13,7 @@ from autogen_agentchat.teams import BaseGroupChat, GraphFlow
 
 from rolecall._values import plain
 from rolecall.backends._exchange import Reply, Request
+from rolecall.capture._failures import settle, watch
 from rolecall.capture._patches import Patches
 from rolecall.capture._scope import Scope, current
 from rolecall.contract._cast import Cast
@@ -44,10 +45,10 @@ class _Chat:
         names = [member.name for member in members]
         for member in members:
             if not isinstance(member, BaseGroupChat):
-                _agents.watch(type(member))
+                _agents.hook(type(member))
         people = {member.name for member in members if isinstance(member, UserProxyAgent)}
         people |= _private.pause_targets(chat) - set(names)
-        self.scope = self.team.scope.but(
+        self.scope = watch(self.team.scope).but(
             _Chooser("system", takes_default=False, peers=names),
             under=chat.name if self.team.nested else None,
             people=people | outer.notes.get("people", set()),
@@ -58,9 +59,11 @@ class _Chat:
         self.stop: Stop | None = None
         self.orchestrator: str | None = None
         given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
-        if self.team.own:
-            messages = given if isinstance(given, list) else [given]
-            _agents.record_task(self.team, [message for message in messages if isinstance(message, BaseChatMessage)])
+        messages = [
+            each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)
+        ]
+        self.outer, self.attempt = outer, _agents.attempt(chat.name, messages)
+        _agents.record_task(self.team, messages if self.team.own else ())
 
     def stopped(self, manager: Any, signal: Any) -> None:
         text, authors = signal.content, self.scope.notes["authors"]
@@ -92,6 +95,8 @@ class _Chat:
 
     def finish(self, result: TaskResult) -> None:
         stop = self.stop or _autogen.stop(result.stop_reason, [])
+        self.attempt.succeed(self.outer)
+        settle(self.scope)
         if self.team.nested:
             self.team.scope.record(Step(name=self.chat.name, branch=stop.reason))
         self.team.finish(stop)
@@ -121,7 +126,7 @@ async def _run_stream(original: Callable[..., Any], team: Any, **kwargs: Any) ->
                 yield item
         return
     chat = _running[key] = _Chat(scope, team, kwargs.get("task"))
-    with chat.team:
+    with chat.attempt.running(scope), chat.team:
         try:
             async with aclosing(chat.scope.stream(original(team, **kwargs))) as stream:
                 async for item in stream:

@@ -11,6 +11,7 @@ from autogen_core.tools import BaseTool
 
 from rolecall._errors import RolecallError
 from rolecall._values import as_text
+from rolecall.capture._failures import settle, watch, watched
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
 from rolecall.capture._tools import ToolUse, refuse_handoff
@@ -56,7 +57,9 @@ async def _execute_tool(
     use = await ToolUse(scope, name, tool_call.arguments, tool_call.id, executes=executes, is_agent=is_agent).astart()
     if use.status:
         return answer(use.content, use.status != "ok")
-    _, result = await execute(use.inside(asker=scope.role, speaking=None))
+    _, result = await execute(inside := watch(use.inside(asker=scope.role, speaking=None)))
+    if not result.is_error:  # or else the model is told, so nothing was swallowed
+        settle(inside)
     use.finish("error" if result.is_error else "ok", result.content)
     return tool_call, result
 
@@ -84,7 +87,7 @@ def _run_tool(scope: Scope, outcome: Outcome, tool: Any, args: Any, *more: Any, 
         outcome.value = use.content
     elif use.status:
         raise RolecallError(use.content)
-    with use.running(), use.inside(asker=scope.role, speaking=None).entered():
+    with use.running(), watched(use.inside(asker=scope.role, speaking=None)) as inside, inside.entered():
         yield
     use.finish("ok", outcome.value if use.status else tool.return_value_as_string(outcome.value))
 

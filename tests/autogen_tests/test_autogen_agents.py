@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import suppress
 
 import openai
 import pytest
@@ -203,3 +204,36 @@ async def test_an_edit_of_an_inner_agents_reply_and_an_extra_message_are_recorde
         ("own", "aside"),
         ("own", "edited"),
     ]
+
+
+class Careless(BaseChatAgent):
+    """Approves, whatever became of its review."""
+
+    produced_message_types = (TextMessage,)
+
+    def __init__(self, review):
+        super().__init__("boss", "Approves.")
+        self.review = review
+
+    async def on_messages(self, messages, cancellation_token):
+        await self.review()
+        return Response(chat_message=TextMessage(content="Approved.", source=self.name))
+
+    async def on_reset(self, cancellation_token):
+        pass
+
+
+@pytest.mark.parametrize("outer", [Careless, lambda review: agent("boss", tools=[review])])
+@pytest.mark.parametrize("inner", [lambda: agent("a"), lambda: RoundRobinGroupChat([agent("a")], max_turns=1)])
+@pytest.mark.parametrize(
+    ("task", "second", "expected"), [("A", {"fail": 400}, ["failed"]), ("A", "Fine.", []), ("B", "Fine.", ["failed"])]
+)
+async def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(outer, inner, task, second, expected):
+    async def review() -> str:
+        for each in ("A", task):
+            with suppress(Exception):
+                await inner().run(task=each)
+        return "Reviewed."
+
+    run = await play(lambda: outer(review), {"a": [{"fail": 400}, second], "boss": [{"call": {"review": {}}}]})
+    assert faults(run) == expected and run.stop.reason == "completed"
