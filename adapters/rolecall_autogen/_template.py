@@ -18,7 +18,7 @@ ${tools}from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.base import Response, TaskResult
 from autogen_agentchat.conditions import FunctionalTermination
 from autogen_agentchat.messages import BaseAgentEvent, BaseChatMessage
-from autogen_agentchat.teams import SelectorGroupChat
+from autogen_agentchat.teams import $team
 from autogen_core import CancellationToken
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 
@@ -78,15 +78,13 @@ class Member(AssistantAgent):
             yield item
 
 
-def build_team() -> SelectorGroupChat:
+def build_team() -> $team:
     state = State()
     members = [
 $members    ]
-    return SelectorGroupChat(
+    return $team(
         list(members),
-        OpenAIChatCompletionClient(model=$model),  # never called: the state chooses
-        selector_func=state.next_speaker,
-        termination_condition=FunctionalTermination(state.is_finished),
+$selector        termination_condition=FunctionalTermination(state.is_finished),
         max_turns=MAX_TURNS,
     )
 
@@ -98,24 +96,25 @@ def main(request: str = "Describe the task here.") -> TaskResult:
 if __name__ == "__main__":
     print(main().messages[-1].to_text())
 ''')
+_SELECTOR = Template("""\
+        OpenAIChatCompletionClient(model=$model),  # never called: the state chooses
+        selector_func=state.next_speaker,
+""")
 
 
 def app(plan: Blueprint) -> str:
     if plan.output in ("document", "table"):
         plan.notes.append(f"have a tool write the {plan.output}, and list that tool in outputs.tools")
     turns = [(stage.role.identifier, stage.type, stage.phrases, stage.patterns) for stage in plan.stages]
-    text = _APP.substitute(
+    selects = len(plan.roles) > 1  # a selector needs two to choose from
+    return _APP.substitute(
         tools="import tools\n" if any(role.tools for role in plan.roles) else "",
         most_turns=plan.most_turns,
         turns="".join(f"    Turn({', '.join(map(literal, turn))}),\n" for turn in turns),
         members="".join(_member(role, plan) for role in plan.roles),
-        model=literal(plan.roles[0].model),
+        team="SelectorGroupChat" if selects else "RoundRobinGroupChat",
+        selector=_SELECTOR.substitute(model=literal(plan.roles[0].model)) if selects else "",
     )
-    if len(plan.roles) == 1:  # a selector needs two to choose from
-        start = text.index("        OpenAIChatCompletionClient(model=", text.index("list(members)"))
-        text = text[:start] + text[text.index("        termination_condition=", start) :]
-        text = text.replace("SelectorGroupChat", "RoundRobinGroupChat")
-    return text
 
 
 def _member(role: Role, plan: Blueprint) -> str:

@@ -292,3 +292,9 @@ async def test_the_guard_refuses_a_handoff_and_a_tool_inside_an_agent_that_is_a_
         "denied",
         "ok",
     ] and "billing" not in senders(recorder.run)
+
+
+def test_a_port_with_one_role_needs_no_selector(shell):
+    shell.write("contract.yaml", {"roles": {"writer": {}}, "stop": "completed"})
+    assert shell("port", "--contract", "contract.yaml", "--to", "autogen", "new").code == 0
+    assert shell("run", "new/app.py").code == 0 and "Selector" not in (shell.folder / "new/app.py").read_text()
