@@ -106,9 +106,8 @@ def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: 
 
 def _settle_feedback(outer: Scope, outcome: Outcome, flow: Any, **given: Any) -> Iterator[None]:
     said = plain(given["raw_feedback"])
-    if said not in map(
-        str.strip, outer.notes.get("heard", [])[-1:]
-    ):  # a provider of the app's own, or a resumed Flow, calls no `input`
+    typed = [text.strip() for text in outer.notes.get("heard", [])[-1:]]
+    if said not in typed:  # a provider of the app's own, or a resumed Flow, calls no `input`
         outer.record(Message(sender="user", recipient="flow", content=said))
     with outer.but(Caller("system")).entered():  # a model sorts the feedback into an outcome
         yield
