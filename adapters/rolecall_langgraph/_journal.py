@@ -11,6 +11,7 @@ from langgraph.types import Command
 
 from rolecall._errors import RolecallError
 from rolecall.capture._tools import ToolUse
+from rolecall_langgraph import _private
 from rolecall_langgraph._state import listed
 
 _UUID = 36  # characters
@@ -26,7 +27,7 @@ class ValueUse(ToolUse):
         if not self._started or self.status:
             return
         raised = isinstance(value, ParentCommand)
-        value = value.args[0] if raised else value
+        value = _private.without_task_ids(value.args[0]) if raised else value
         try:
             form, data = JsonPlusSerializer().dumps_typed(value)
         except Exception:

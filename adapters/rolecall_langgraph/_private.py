@@ -1,7 +1,9 @@
 """Every private name of LangGraph's that the adapter depends on. A hook that is gone fails when it is installed."""
 
+from dataclasses import replace
 from typing import Any
 
+from langgraph._internal._config import recast_checkpoint_ns
 from langgraph.pregel import _runner
 from langgraph.pregel._loop import PregelLoop
 
@@ -26,6 +28,11 @@ def is_prebuilt(node: Any) -> bool:
 
 def writes(command: Any) -> list[tuple[str, Any]]:
     return list(command._update_as_tuples())
+
+
+def without_task_ids(command: Any) -> Any:
+    """One on its way to a parent graph names that graph by ids, which are new on every run."""
+    return replace(command, graph=recast_checkpoint_ns(command.graph))
 
 
 def choose_branch() -> tuple[type, str]:

@@ -134,6 +134,9 @@ def note(line):
     with open("ledger", "a") as ledger:
         print(line, file=ledger)
 
+def inner(command):
+    return StateGraph(State).add_node("n", lambda state: command).add_edge(START, "n").compile().invoke({"messages": []})
+
 @tool
 def lookup(runtime: ToolRuntime):
     "Look up."
@@ -174,6 +177,7 @@ def resumed(shell, result):
         ("told", "[None, {'row': 7}, 5]"),
         ("Command(update=everything)", "[{40}, {'row': 7}, 5]"),
         ("Command(update=everything, goto='payer', graph=Command.PARENT)", "[{40}, {'row': 7}, 4]"),
+        ("inner(Command(update=everything, graph=Command.PARENT))", "[{40}, {'row': 7}, 5]"),
         ("[Command(update={'paid': {40}}), told]", "[{40}, {'row': 7}, 5]"),
     ],
 )
