@@ -33,6 +33,8 @@ def install(patches: Patches) -> None:
     _graphs.install(patches, rest)
     for module, name in _private.RUN_NODE:
         patches.around(module, name, _nodes.run_node)
+    for loop, name in _private.READ_CACHE:
+        patches.around(loop, name, _nodes.read_cache)
 
 
 def read(result: Any) -> None:

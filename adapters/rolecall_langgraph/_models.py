@@ -1,6 +1,6 @@
 """A model's call inside a node: whether it failed, whether its answer parsed, and the tools that it asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import isfunction
 from typing import Any
@@ -20,10 +20,10 @@ _LATEST = None  # among a node's prompts, which are kept by their answers
 
 
 def install(patches: Patches) -> None:
-    hooked: set[type] = set()
-    _hook_parsers(patches, hooked)
+    hook_parsers = partial(_hook_parsers, patches, set())
+    hook_parsers()
     for manager in (CallbackManager, AsyncCallbackManager):
-        patches.around(manager, "on_chat_model_start", partial(_start, patches, hooked))
+        patches.around(manager, "on_chat_model_start", partial(_start, hook_parsers))
 
 
 def _hook_parsers(patches: Patches, hooked: set[type]) -> None:
@@ -38,8 +38,7 @@ def _hook_parsers(patches: Patches, hooked: set[type]) -> None:
 
 
 def _start(
-    patches: Patches,
-    hooked: set[type],
+    hook_parsers: Callable[[], None],
     scope: Scope,
     outcome: Outcome,
     manager: Any,
@@ -53,7 +52,7 @@ def _start(
     if "prompts" not in scope.notes:
         return
     with scope.lock:
-        _hook_parsers(patches, hooked)  # those that were imported since
+        hook_parsers()  # those that were imported since
     for run, prompt in zip(outcome.value, messages, strict=True):
         note_answers(scope, prompt)  # a node with a loop of its own may never write them to the state
         run.handlers = [*run.handlers, _Listener(scope, prompt, kwargs.get("invocation_params") or {})]

@@ -65,6 +65,14 @@ def run_node(outer: Scope, outcome: Outcome, task: Any, *args: Any, **kwargs: An
     outer.raise_if_halted()
 
 
+def read_cache(scope: Scope, outcome: Outcome, loop: Any) -> Iterator[None]:
+    """A node whose writes come from the cache does not run, but the graph goes on with what it said."""
+    yield
+    for task in outcome.value:
+        for _ in run_node(scope, Outcome(), task):
+            pass
+
+
 def choose_branch(
     scope: Scope, outcome: Outcome, spec: Any, writer: Any, input: Any, result: Any, config: Any
 ) -> Iterator[None]:

@@ -5,9 +5,10 @@ from typing import Any
 
 from langgraph._internal._config import recast_checkpoint_ns
 from langgraph.pregel import _runner
-from langgraph.pregel._loop import PregelLoop
+from langgraph.pregel._loop import AsyncPregelLoop, PregelLoop, SyncPregelLoop
 
 RUN_NODE = [(_runner, "run_with_retry"), (_runner, "arun_with_retry")]
+READ_CACHE = [(SyncPregelLoop, "match_cached_writes"), (AsyncPregelLoop, "amatch_cached_writes")]
 END_LOOP = PregelLoop, "_suppress_interrupt"
 EXECUTE_TOOL, EXECUTE_TOOL_ASYNC = "_execute_tool_sync", "_execute_tool_async"
 RESULTS = "__return__", "__end__"  # the channels of what a task and an entrypoint return

@@ -7,11 +7,12 @@ from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
+from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import Command, interrupt
+from langgraph.types import CachePolicy, Command, interrupt
 from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
 
 import rolecall
@@ -150,6 +151,14 @@ def test_a_supervisor_that_only_routes_says_its_route():
         graph.add_node("b", talk).compile().invoke(GO)
 
     assert said(play(start, {"boss": ["b"], "b": ["Done."]}))[1:] == [("boss", "b"), ("b", "Done.")]
+
+
+@pytest.mark.parametrize("begin", [lambda g: g.invoke(GO), lambda g: asyncio.run(g.ainvoke(GO))])
+def test_an_answer_from_the_cache_is_said_again(begin):
+    graph = StateGraph(MessagesState).add_node("a", talk, cache_policy=CachePolicy(key_func=lambda state: "key"))
+    graph = graph.add_node("b", talk).add_edge(START, "a").add_edge("a", "b").compile(cache=InMemoryCache())
+    first = play(lambda: begin(graph), {"a": ["One."], "b": ["Two."]})
+    assert said(play(lambda: begin(graph), {"b": ["Two."]})) == said(first)
 
 
 def test_parallel_nodes_that_agree_both_speak():
