@@ -17,6 +17,8 @@ def install(patches: Patches) -> None:
     def formats(module: ModuleType) -> None:
         if parser := getattr(module, _private.FORMAT_PARSER, None):
             patches.around(parser, "parse", _models.parse)
+        if hasattr(module, _private.FORMAT_ERROR):
+            patches.around(module, _private.FORMAT_ERROR, _models.reject)
 
     @cache
     def rest() -> None:
@@ -25,7 +27,7 @@ def install(patches: Patches) -> None:
             patches.around(*_private.choose_branch(), _nodes.choose_branch)
             _tools.install(patches)
             _models.install(patches)
-            patches.on_import(_private.FORMAT_MODULE, formats)
+            patches.on_import(_private.AGENT_MODULE, formats)
             patches.on_import(_private.REVIEW_MODULE, reviews)
         except (ImportError, AttributeError) as error:
             raise _ADAPTER.lacking(error) from None

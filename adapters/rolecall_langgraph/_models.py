@@ -66,8 +66,7 @@ class _Listener(BaseCallbackHandler):
         self.scope = scope
         self.asking = Attempt(scope.role, "\n".join(message.text for message in prompt))
         self.parsing = self.asking._replace(fault="unparsed")
-        # A prebuilt agent asks again by itself.
-        self.must_call = options.get("tool_choice") not in (None, "auto", "none") and not scope.notes["prebuilt"]
+        self.must_call = options.get("tool_choice") not in (None, "auto", "none")
         self.has_format = bool(options.get("response_format"))
         scope.notes["prompts"][_LATEST] = self.asking.given
 
@@ -113,3 +112,11 @@ def parse(scope: Scope, outcome: Outcome, parser: Any, /, *args: Any, **kwargs: 
     # These give nothing, and raise nothing, for a stream that is not JSON or an answer without the call.
     if outcome.value is None and isinstance(parser, output_parsers.BaseCumulativeTransformOutputParser):
         attempt.fail(scope)
+
+
+def reject(scope: Scope, outcome: Outcome, *args: Any) -> Iterator[None]:
+    """A prebuilt agent's structured output does not fit. Unless it tells the model, it raises, into its middleware."""
+    yield
+    tells_model, _ = outcome.value
+    if not tells_model:
+        Attempt(scope.role, scope.notes.get("prompts", {}).get(_LATEST, ""), "unparsed").fail(scope)

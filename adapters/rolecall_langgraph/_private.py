@@ -13,7 +13,8 @@ END_LOOP = PregelLoop, "_suppress_interrupt"
 EXECUTE_TOOL, EXECUTE_TOOL_ASYNC = "_execute_tool_sync", "_execute_tool_async"
 RESULTS = "__return__", "__end__"  # the channels of what a task and an entrypoint return
 REVIEW_MODULE, DECIDE = "langchain.agents.middleware.human_in_the_loop", "_process_decision"
-FORMAT_MODULE, FORMAT_PARSER = "langchain.agents.structured_output", "ProviderStrategyBinding"
+AGENT_MODULE = "langchain.agents.factory"
+FORMAT_PARSER, FORMAT_ERROR = "ProviderStrategyBinding", "_handle_structured_output_error"
 
 
 def is_task(task: Any) -> bool:
@@ -24,7 +25,7 @@ def is_task(task: Any) -> bool:
 def is_prebuilt(node: Any) -> bool:
     """Whether it is the node in which `create_agent` asks its model."""
     code = getattr(getattr(node, "bound", None), "func", None)
-    return getattr(code, "__module__", None) == "langchain.agents.factory"
+    return getattr(code, "__module__", None) == AGENT_MODULE
 
 
 def writes(command: Any) -> list[tuple[str, Any]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from langchain.agents import create_agent
@@ -11,7 +12,7 @@ from langchain_core.output_parsers import BaseOutputParser, JsonOutputParser, Py
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from langgraph_support import GO, chain, model, play, talk
+from langgraph_support import GO, chain, model, play, search, talk
 from pydantic import BaseModel
 
 from support import codes, events, faults, said
@@ -117,6 +118,7 @@ class OwnParser(BaseOutputParser):
 
 
 GOOD = {"json": {"score": 1}}
+GOOD_CALL, BAD_CALL = ({"call": {"Score": {"score": score}}} for score in (1, "high"))
 
 
 @pytest.mark.parametrize(
@@ -137,11 +139,11 @@ def test_an_answer_that_does_not_parse_is_a_fault_unless_a_retry_does(work, bad)
     assert not faults(alone(twice(work), bad, GOOD))
 
 
-@pytest.mark.parametrize("bad", ["No score.", {"call": {"Score": {"score": "high"}}}])
+@pytest.mark.parametrize("bad", ["No score.", BAD_CALL])
 def test_structured_output_by_a_tool_call(bad):
     node = twice(lambda: model().with_structured_output(Score, method="function_calling").invoke("x"))
     assert faults(alone(node, bad, bad)) == ["unparsed"]
-    assert not faults(alone(node, bad, {"call": {"Score": {"score": 1}}}))
+    assert not faults(alone(node, bad, GOOD_CALL))
 
 
 @pytest.mark.parametrize(
@@ -169,14 +171,16 @@ def test_plain_text_does_not_make_up_for_structured_output():
     [
         (ProviderStrategy, ["No score."] * 2, ["unparsed"]),
         (ProviderStrategy, ["No score.", GOOD], []),
-        (ToolStrategy, ["No score.", {"call": {"Score": {"score": 1}}}], []),
-        (ToolStrategy, [{"call": {"Score": {"score": "high"}}}, {"call": {"Score": {"score": 1}}}], []),
+        (ToolStrategy, ["No score."], ["unparsed"]),
+        (ToolStrategy, [BAD_CALL, GOOD_CALL], []),
+        (partial(ToolStrategy, handle_errors=False), [BAD_CALL] * 2, ["unparsed"]),
+        (partial(ToolStrategy, handle_errors=False), [BAD_CALL, GOOD_CALL], []),
     ],
 )
 def test_a_prebuilt_agents_structured_output(strategy, replies, expected):
     def start():
         retry = ModelRetryMiddleware(max_retries=1, initial_delay=0, retry_on=(Exception,))
-        create_agent(model(), name="a", response_format=strategy(Score), middleware=[retry]).invoke(GO)
+        create_agent(model(), [search], name="a", response_format=strategy(Score), middleware=[retry]).invoke(GO)
 
     run = play(start, {"a": replies})
     assert faults(run) == expected and not events(run, "tool_call")
