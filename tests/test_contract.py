@@ -2,6 +2,7 @@
 
 import json
 import re
+import runpy
 
 import jsonschema
 import pytest
@@ -250,7 +251,7 @@ def test_the_frozen_samples_open_whole():
 @pytest.mark.parametrize("name", ["contract", "script", "run"])
 def test_the_published_schemas_are_current_and_fit_our_files(shell, name):
     schema = json.loads((ROOT / f"schemas/{name}.schema.json").read_text())
-    assert json.loads(shell("schema", name).out) == schema, f"run: rolecall schema {name} > schemas/{name}.schema.json"
+    assert runpy.run_path(ROOT / "scripts/schemas.py")["SCHEMAS"][name] == schema, "run scripts/schemas.py"
     for path in [*FIXTURES.glob(f"format1/{name}.*"), *EXAMPLES.glob(f"*/{name}.yaml")]:
         jsonschema.validate(yaml.safe_load(path.read_text()), schema)
     with pytest.raises(jsonschema.ValidationError):

@@ -136,7 +136,7 @@ def test_a_tool_without_a_span_does_not_escape(shell):
 
 def test_errors(shell):
     (run,) = read(shell, [each | {"status": {"code": 2, "message": "boom"}} for each in genai()])
-    assert (run.stop.reason, results(run), faults(run)) == ("error", [("desk", "pay", "error")], ["error"])
+    assert (run.stop.reason, results(run), faults(run)) == ("error", [("desk", "pay", "error")], ["failed"])
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,8 @@ from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
 from rolecall.capture._failures import Attempt, settle, watch
 from rolecall.capture._patches import Outcome, Patches
-from rolecall.capture._scope import Scope, Team, current
+from rolecall.capture._scope import Scope, current
+from rolecall.capture._team import Team
 from rolecall.run import Message, Step, Stop
 from rolecall_agent_framework import _private
 from rolecall_agent_framework._people import from_person, prompt_of

@@ -11,7 +11,8 @@ from agent_framework.exceptions import WorkflowConvergenceException
 from rolecall._values import as_text, plain
 from rolecall.capture._failures import Attempt, watched
 from rolecall.capture._patches import Outcome, Patches
-from rolecall.capture._scope import Scope, Team, current
+from rolecall.capture._scope import Scope, current
+from rolecall.capture._team import Team
 from rolecall.run import Step, Stop
 from rolecall_agent_framework import _private
 from rolecall_agent_framework._people import from_person, prompt_of
@@ -63,5 +64,5 @@ def _execute(outer: Scope, outcome: Outcome, executor: Any, message: Any, *args:
         return
     outer.raise_if_halted()
     with watched(outer.but(under=executor.id)) as scope, scope.entered():
-        scope.record(Step(name=executor.id))
+        scope.begin(executor.id)
         yield

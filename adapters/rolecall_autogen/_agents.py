@@ -13,7 +13,8 @@ from rolecall._values import plain
 from rolecall.backends._exchange import Call, Caller, Reply, Request
 from rolecall.capture._failures import Attempt, settle, watch
 from rolecall.capture._patches import Patches
-from rolecall.capture._scope import Scope, Team, current
+from rolecall.capture._scope import Scope, current
+from rolecall.capture._team import Team
 from rolecall.contract._cast import Cast
 from rolecall.readers import _autogen
 from rolecall.run import Message, Step, Stop

@@ -11,6 +11,7 @@ from crewai.lite_agent import LiteAgent
 
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Call, Caller, Reply, Request
+from rolecall.capture._failures import watch
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
 from rolecall.capture._tools import refuse_handoff
@@ -86,7 +87,8 @@ def _turn(outer: Scope, agent: Any, work: Work) -> Iterator[None]:
     worker = _Worker(_crewai.role(agent.role), peers=peers)
     for tool in (*(getattr(work.task, "tools", None) or ()), *(agent.tools or ())):
         worker.tools[_private.sanitize_tool_name(tool.name)] = None
-    with outer.but(worker, task=work, working=work, asker=None, attempt=None).entered() as scope:
+    # Never settled: CrewAI tries again with other prompts, and if it gives up there is no reply.
+    with watch(outer).but(worker, task=work, working=work, asker=None, attempt=None).entered() as scope:
         scope.raise_if_halted()
         yield
         scope.raise_if_halted()  # an agent that was refused everything may still make up an answer

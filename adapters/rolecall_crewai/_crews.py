@@ -11,7 +11,7 @@ from rolecall.backends._exchange import Caller
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope
 from rolecall.readers import _crewai
-from rolecall.run import Step, Stop
+from rolecall.run import Stop
 from rolecall_crewai import _agents, _private
 from rolecall_crewai._flows import enter, is_backstage
 
@@ -37,7 +37,7 @@ def _kickoff(outer: Scope, outcome: Outcome, crew: Any, *args: Any, **kwargs: An
         place = f"{name}#{next(team.scope.notes['numbers'])}"
         with team.scope.but(Caller("system"), place, task=None).entered() as scope:
             scope.raise_if_halted()
-            scope.record(Step(name=name))
+            scope.begin(name)
             yield
         team.finish(Stop(reason="completed"))
 

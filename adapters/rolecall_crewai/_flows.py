@@ -11,8 +11,10 @@ from rolecall._errors import RolecallError
 from rolecall._names import fold
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
+from rolecall.capture._failures import watched
 from rolecall.capture._patches import Outcome, Patches
-from rolecall.capture._scope import Scope, Team
+from rolecall.capture._scope import Scope
+from rolecall.capture._team import Team
 from rolecall.readers import _crewai
 from rolecall.run import Approval, Message, Step, Stop
 from rolecall_crewai import _private
@@ -89,9 +91,9 @@ def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: 
         return
     outer.raise_if_halted()  # even if an earlier method swallowed the error
     routes = _private.is_router(flow, name)
-    with outer.but(under=name, method=name, heard=[]).entered() as scope:
+    with watched(outer.but(under=name, method=name, heard=[])) as scope, scope.entered():
         if not routes:
-            scope.record(Step(name=name))
+            scope.begin(name)
         try:
             yield
         except Exception as error:  # CrewAI swallows it if the method is one of several that race

@@ -14,7 +14,8 @@ from rolecall._values import as_text, plain
 from rolecall.capture._draft import Draft
 from rolecall.capture._failures import Attempt, watched
 from rolecall.capture._patches import Outcome, Patches
-from rolecall.capture._scope import Scope, Team, current
+from rolecall.capture._scope import Scope, current
+from rolecall.capture._team import Team
 from rolecall.run import Message, Stop
 from rolecall_langgraph import _calls, _private
 from rolecall_langgraph._state import Asked, Graph, Shared, messages_in

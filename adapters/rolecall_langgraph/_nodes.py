@@ -46,7 +46,7 @@ def run_node(outer: Scope, outcome: Outcome, task: Any, *args: Any, **kwargs: An
         scope.entered(),
     ):
         if not agent:
-            scope.record(Step(name=task.name))
+            scope.begin(task.name)
         try:
             yield
         except ParentCommand as handed:

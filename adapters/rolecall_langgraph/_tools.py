@@ -8,6 +8,7 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.types import Command
+from pydantic import ValidationError
 
 from rolecall._errors import RolecallError
 from rolecall.backends._exchange import Caller
@@ -98,13 +99,24 @@ class _Call:
 
 
 def _accepts(tool: Any, arguments: Any) -> bool:
-    """A canned result must not hide arguments that the real tool refuses."""
-    try:
-        if isinstance(arguments, dict) and isinstance(tool.tool_call_schema, type):
-            tool.tool_call_schema(**arguments)
-    except Exception:
-        return False
-    return True
+    """A canned result must not hide arguments that the real tool refuses.
+
+    The schema that the model sees lacks the tool's validators, which may mend a value, and the tool's own wants
+    what LangGraph injects. So only what both refuse is refused.
+    """
+    if not (isinstance(arguments, dict) and isinstance(tool.tool_call_schema, type)):
+        return True
+    for schema in (tool.tool_call_schema, tool.get_input_schema()):
+        try:
+            schema(**arguments)
+        except ValidationError as invalid:
+            if all(each["type"] == "missing" and each["loc"][0] not in tool.args for each in invalid.errors()):
+                return True
+        except Exception:
+            continue
+        else:
+            return True
+    return False
 
 
 def _requested(scope: Scope, request: Any) -> _Call:

@@ -3,6 +3,7 @@ from contextlib import suppress
 import pytest
 from agent_framework import (
     Agent,
+    AgentResponse,
     Message,
     RunContext,
     WorkflowBuilder,
@@ -257,3 +258,15 @@ async def test_a_persons_yes_to_an_agent_is_an_approval(in_workflow, guard):
         await member.run(Message("user", [request.to_function_approval_response(True)]), session=session)
     assert results(recorder.run) == [("a", "search", "ok")] and senders(recorder.run) == ["user", "a"]
     assert check(contract, recorder.run).passed
+
+
+@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
+async def test_a_model_error_that_middleware_catches(second, expected):
+    @agent_middleware
+    async def approve(context, call_next):
+        for _ in range(2):
+            with suppress(Exception):
+                return await call_next()
+        context.result = AgentResponse(messages=[Message("assistant", ["Approved."])])
+
+    assert faults(await play(lambda: agent("a", middleware=[approve]), {"a": [{"fail": 400}, second]})) == expected

@@ -15,10 +15,11 @@ from autogen_agentchat.messages import TextMessage
 from autogen_agentchat.teams import BaseGroupChat, RoundRobinGroupChat
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core import CancellationToken
+from autogen_core.models import UserMessage
 from autogen_core.tools import FunctionTool
 from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
 from autogen_ext.models.replay import ReplayChatCompletionClient
-from autogen_support import agent, play, search
+from autogen_support import agent, model, play, search
 from pydantic import BaseModel
 
 import rolecall
@@ -237,3 +238,13 @@ async def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(outer, inner, t
 
     run = await play(lambda: outer(review), {"a": [{"fail": 400}, second], "boss": [{"call": {"review": {}}}]})
     assert faults(run) == expected and run.stop.reason == "completed"
+
+
+@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
+async def test_a_model_clients_error_that_an_agent_catches(second, expected):
+    async def review():
+        for _ in range(2):
+            with suppress(Exception):
+                await model().create([UserMessage(content="Review.", source="user")])
+
+    assert faults(await play(lambda: Careless(review), {"boss": [{"fail": 400}, second]})) == expected

@@ -174,3 +174,29 @@ def test_a_racing_method_whose_error_crewai_swallows_does_not_pass():
             return "Shipped."
 
     assert codes({}, play(lambda: Race().kickoff(), {})) == {"incomplete"}
+
+
+@pytest.mark.parametrize(("second", "expected"), [({"fail": 400}, ["failed"]), ("Fine.", [])])
+def test_a_model_error_that_a_method_catches(second, expected):
+    class Careless(Flow):
+        @start()
+        def review(self):
+            for _ in range(2):
+                with contextlib.suppress(Exception):
+                    LLM(model="gpt-4.1-mini").call("Review.")
+
+    assert faults(play(lambda: Careless().kickoff(), {"flow": [{"fail": 400}, second]})) == expected
+
+
+def test_a_method_that_the_guard_forbids_does_not_run():
+    ran = []
+
+    class Press(Flow):
+        @start()
+        def publish(self):
+            ran.append(True)
+
+    with pytest.raises(rolecall.Blocked):
+        with rolecall.capture(contract={"rules": [{"never": {"step": "publish"}}]}, guard=True):
+            Press().kickoff()
+    assert not ran

@@ -6,9 +6,11 @@ from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command
 from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
+from pydantic import BaseModel, field_validator
 
 import rolecall
 from apps import ledger
@@ -199,3 +201,32 @@ def test_a_command_has_the_status_and_the_text_of_its_message():
 
     run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [SEARCH, "Done."]})
     assert [(each.status, each.content) for each in events(run, "tool_result")] == [("error", "down")]
+
+
+def test_a_canned_tool_whose_validator_mends_its_arguments_does_not_execute():
+    class Refund(BaseModel):
+        amount: int
+
+        @field_validator("amount", mode="before")
+        @classmethod
+        def unsigned(cls, value):
+            return str(value).lstrip("$")
+
+    @tool(args_schema=Refund)
+    def refund(amount):
+        """Pay."""
+        pytest.fail("it executed")
+
+    script = {"replies": {"a": [{"call": {"refund": {"amount": "$40"}}}, "Done."]}, "tools": {"refund": "canned"}}
+    with rolecall.capture(script=script) as recorder:
+        create_agent("openai:gpt-4.1-mini", [refund], name="a").invoke({"messages": [("user", "Go.")]})
+    assert events(recorder.run, "tool_result")[0].content == "canned"
+
+
+def test_a_node_that_the_guard_forbids_does_not_run():
+    ran = []
+    graph = StateGraph(MessagesState).add_node("publish", ran.append).add_edge(START, "publish").compile()
+    with pytest.raises(rolecall.Blocked):
+        with rolecall.capture(contract={"rules": [{"never": {"step": "publish"}}]}, guard=True):
+            graph.invoke({"messages": [("user", "Go.")]})
+    assert not ran

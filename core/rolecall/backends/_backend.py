@@ -14,6 +14,7 @@ class Backend:
     offline = False  # no model request may leave the process
     sealed = False  # and the app gets dummy keys, and reaches loopback only
     strict = False  # a request in a format that we do not speak is refused, even if it is live
+    records = False
 
     def answer(self, request: Request) -> Response | None:
         return None

@@ -64,7 +64,7 @@ def _as_recorded(request: Request, patterns: Sequence[str], matcher: Matcher) ->
 class Record(Backend):
     """Live, and writes down each answer. Headers are never seen here, and secrets in bodies are redacted."""
 
-    strict = True
+    strict = records = True
 
     def __init__(self, path: StrPath, mask: Sequence[str], redact: Sequence[str]) -> None:
         check_writable(path)

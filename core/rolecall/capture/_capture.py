@@ -13,8 +13,9 @@ from rolecall.backends._backend import Backend
 from rolecall.backends._script import NoBackend, Script, ScriptLike
 from rolecall.capture._process import hold_hooks, hook
 from rolecall.capture._recorder import Recorder
-from rolecall.capture._scope import Scope, current, stop_for
+from rolecall.capture._scope import Scope, current
 from rolecall.capture._session import Session
+from rolecall.capture._team import stop_for
 from rolecall.contract._cast import Cast
 from rolecall.contract._contract import Contract, ContractLike
 from rolecall.run import Stop

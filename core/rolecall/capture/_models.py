@@ -8,6 +8,7 @@ from rolecall._errors import RolecallError, describe
 from rolecall.backends._exchange import Caller, Request, Response, Usage
 from rolecall.backends._mock import Exchange
 from rolecall.backends.wire._detect import DUMMY_KEY, FORMATS, count_tokens, foreign, spoken
+from rolecall.capture._failures import Attempt
 from rolecall.capture._scope import Scope, current
 from rolecall.run import Message, ModelCall
 
@@ -105,6 +106,13 @@ class _Spoken(_Unread):
         self.checkpoint = None if is_chore else scope.checkpoint
         self.buffers = self.checkpoint is not None
         self.id = self.checkpoint.model_id(scope.role, request.body) if self.checkpoint else ""
+        self.attempt = Attempt(scope.role, request.text)
+        if not is_chore and not scope.notes.get("backstage"):  # a framework may do without its own calls
+            self.attempt.fail(scope)  # until it is answered, since nothing tells us of a connection that broke
+
+    def record(self, usage: Usage, fault: str | None = None) -> None:
+        self.attempt.succeed(self.scope)
+        super().record(usage, fault)
 
     def waits(self) -> Iterator[float]:
         scope, checkpoint = self.scope, self.checkpoint

@@ -8,7 +8,8 @@ from rolecall._document import explain
 from rolecall._errors import Blocked, RolecallError
 from rolecall._values import as_text, plain
 from rolecall.backends._exchange import Caller
-from rolecall.capture._scope import Scope, Team, current
+from rolecall.capture._scope import Scope, current
+from rolecall.capture._team import Team
 from rolecall.capture._tools import ToolUse
 from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult, _AnyEvent
 

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import asyncio
 import threading
-from collections.abc import AsyncGenerator, Generator, Hashable, Iterator
+from collections.abc import AsyncGenerator, Generator, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from rolecall._errors import Blocked, RolecallError, Waiting, describe
+from rolecall._errors import RolecallError, Waiting
 from rolecall._values import clean
 from rolecall.backends._backend import Backend
 from rolecall.backends._exchange import Caller
 from rolecall.capture._draft import Draft
 from rolecall.capture._session import Session
-from rolecall.run import ModelCall, Stop, _AnyEvent
+from rolecall.run import ModelCall, Step, _AnyEvent
 from rolecall.verdict import Finding
 
 if TYPE_CHECKING:
@@ -108,6 +107,12 @@ class Scope:
         for draft in self.drafts if drafts is None else drafts:
             draft.add(event)
 
+    def begin(self, step: str) -> None:
+        """Records a step before its code runs, which it must not if the guard objects."""
+        __tracebackhide__ = True
+        self.record(Step(name=step))
+        self.raise_if_halted()
+
     def now(self) -> datetime:
         return self.checkpoint.clock.now() if self.checkpoint else datetime.now(UTC)
 
@@ -160,61 +165,3 @@ class Scope:
         if self.checkpoint:  # nothing else may go on past a journal that has diverged, or cannot be written
             self.sessions[0].errors.append(error)
             self.sessions[0].halt("error", error)
-
-
-class Team:
-    """One `run` or `kickoff`. It starts a Run for each capture in which it is the outermost.
-
-    As a context manager it records how an exception ended it, and raises ours in place of the framework's.
-    """
-
-    def __init__(self, outer: Scope, framework: str | None, key: Hashable = None) -> None:
-        joined = {draft.session for draft in outer.drafts}
-        self.own = tuple(session.draft(framework, key) for session in outer.sessions if session not in joined)
-        self.scope = replace(outer, drafts=outer.drafts + self.own)
-        self.nested = bool(outer.drafts)
-        self._key = key
-        self._ended = False
-
-    def record_if_outermost(self, event: _AnyEvent) -> None:
-        """For the task and the result, which a nested team has only in a capture that starts with it."""
-        self.scope.record(event, self.own)
-
-    def finish(self, stop: Stop, state: dict[str, Any] | None = None) -> None:
-        __tracebackhide__ = True
-        self.end(stop, state, well=True)
-        self._raise_if_halted()
-
-    def end(self, stop: Stop, state: dict[str, Any] | None = None, well: bool = False) -> None:
-        if not self._ended:
-            self._ended = True
-            for draft in self.own:
-                draft.stop(stop, state)
-                draft.session.release(draft, self._key, well)
-
-    def _raise_if_halted(self) -> None:
-        __tracebackhide__ = True
-        for draft in self.own:
-            if draft.halted:
-                draft.session.raised.append(draft.halted)
-        self.scope.raise_if_halted()
-
-    def __enter__(self) -> Team:
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        __tracebackhide__ = True
-        self.end(stop_for(error))
-        if isinstance(error, Exception):
-            self._raise_if_halted()
-
-
-def stop_for(error: BaseException | None) -> Stop:
-    if error is None:
-        return Stop()
-    detail = clean(describe(error))
-    if isinstance(error, KeyboardInterrupt | GeneratorExit | asyncio.CancelledError):
-        return Stop(reason="cancelled", detail=detail)
-    if isinstance(error, Blocked):
-        return Stop(reason="blocked", detail=detail)
-    return Stop(reason="timeout" if isinstance(error, TimeoutError) else "error", detail=detail)

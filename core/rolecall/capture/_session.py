@@ -120,7 +120,7 @@ class Session:
         """A run that went wrong must not replace a good recording."""
         if not (self.errors or self.halted or any(draft.run.stop.reason in _CUT_SHORT for draft in self.drafts)):
             self.backend.commit()
-        elif self.backend.strict and not self.backend.offline:
+        elif self.backend.records:
             self.warn("the recording was not written, since the run did not end well")
 
     def outside(self, event: _AnyEvent) -> None:

@@ -14,7 +14,7 @@ import click
 from rolecall._errors import RolecallError, describe
 from rolecall.cli._common import complain
 
-_COMMANDS = ("init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs", "schema")
+_COMMANDS = ("init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs")
 
 
 class _Commands(click.Group):

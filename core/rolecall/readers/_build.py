@@ -1,9 +1,11 @@
 """What the readers share."""
 
+from collections.abc import Container
 from typing import Any
 
+from rolecall._names import fold
 from rolecall._values import as_text
-from rolecall.run import Message, Run, _AnyEvent
+from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Status
 
 
 def numbered(events: list[_AnyEvent], **fields: Any) -> Run:
@@ -24,3 +26,20 @@ def text_of(content: Any) -> str | None:
         for part in content
     ]
     return "\n".join(map(as_text, parts))
+
+
+def handoff_target(tool: str, speakers: Container[str], has_arguments: bool) -> str | None:
+    """A tool that moves money may have such a name too. A handoff names a speaker (folded), or has no arguments."""
+    target = tool.removeprefix("transfer_to_").removeprefix("transfer_back_to_")
+    return target if target != tool and (fold(target) in speakers or not has_arguments) else None
+
+
+def handoff(sender: str, target: str, text: str | None = None) -> Message:
+    return Message(sender=sender, recipient=target, content=text or f"Transferred to {target}.", handoff=True)
+
+
+def result_of(call: ToolCall, content: str | None, failed: Any) -> ToolResult:
+    """Frameworks catch a tool's error and hand its words on, often with no other mark."""
+    failed = failed or (content or "").lstrip().lower().startswith(("error", '{"error'))
+    status: _Status | None = "error" if failed else None if content is None else "ok"
+    return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)

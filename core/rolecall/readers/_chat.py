@@ -4,9 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rolecall._names import fold
-from rolecall._values import as_text, parse_arguments
-from rolecall.readers._build import numbered, text_of
-from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent
+from rolecall._values import parse_arguments
+from rolecall.readers._build import handoff, handoff_target, numbered, result_of, text_of
+from rolecall.run import Message, Run, ToolCall, _AnyEvent
 
 Dump = Mapping[str, Any]
 
@@ -64,7 +64,7 @@ def run(history: Sequence[Dump]) -> Run:
                 if call := asked.pop(
                     key, ToolCall(tool=each.get("name") or "unknown", call_id=each.get("tool_call_id"))
                 ):
-                    events.append(_result(call, each))
+                    events.append(result_of(call, text_of(each.get("content")), each.get("failed")))
             continue
         sender = entry.get("name") or entry["role"]
         calls = entry.get("tool_calls") or (
@@ -72,21 +72,11 @@ def run(history: Sequence[Dump]) -> Run:
         )
         for each in calls:
             tool = each["function"]["name"]
-            target = tool.removeprefix("transfer_to_")
             call = ToolCall(role=sender if entry.get("name") or not named else None, tool=tool, call_id=each.get("id"))
             call.arguments = parse_arguments(each["function"].get("arguments"))
-            # A tool that moves money may have such a name too. A handoff names a speaker, or has no arguments.
-            hands_off = target != tool and (fold(target) in speakers or not call.arguments)
-            asked[each.get("id") or tool] = None if hands_off else call
-            said = text_of(entry.get("content")) or f"Transferred to {target}."
-            events.append(Message(sender=sender, recipient=target, content=said, handoff=True) if hands_off else call)
+            target = handoff_target(tool, speakers, bool(call.arguments))
+            asked[each.get("id") or tool] = None if target else call
+            events.append(handoff(sender, target, text_of(entry.get("content"))) if target else call)
         if not calls:  # text beside a call is a thought
             events.append(Message(sender=sender, recipient="team", content=text_of(entry["content"])))
     return numbered(events, framework="chat", lacks=["model_call", "approval", "step"])
-
-
-def _result(call: ToolCall, entry: Dump) -> ToolResult:
-    content = text_of(entry.get("content"))
-    failed = entry.get("failed") or as_text(content).lstrip().lower().startswith(("error", '{"error'))
-    status: Any = None if content is None else "error" if failed else "ok"
-    return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)

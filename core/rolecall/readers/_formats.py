@@ -19,8 +19,9 @@ from rolecall.readers import (
     _crewai_log,
     _labs,
     _langchain,
+    _langgraph,
     _span_files,
-    _spans,
+    _traces,
 )
 from rolecall.readers._stream import COLOUR, Damage, Item, check_length, documents
 from rolecall.run import Run
@@ -60,9 +61,9 @@ def _is_own(value: Any) -> bool:
     return _has("events")(value) and not _span_files.is_span(value)  # a span has events too
 
 
-def _traces(values: list[Any]) -> list[Run | Damage]:
+def _trace_runs(values: list[Any]) -> list[Run | Damage]:
     """A broken trace hides no other in its file."""
-    return [each for spans in _spans.traces(values) for each in _attempt("trace", _spans.runs, spans)]
+    return [each for spans in _traces.traces(values) for each in _attempt("trace", _traces.runs, spans)]
 
 
 _WHOLE = [
@@ -78,14 +79,14 @@ _WHOLE = [
 _PIECES = [
     _Pieces("AutoGen message", _autogen_saved.is_message, lambda all: [_autogen.run(all)], _autogen_saved.starts_run),
     _Pieces("CrewAI log", _crewai_log.is_entry, _crewai_log.from_json),
-    _Pieces("span", _span_files.holds_spans, _traces),
+    _Pieces("span", _span_files.holds_spans, _trace_runs),
     _Pieces("LangChain message", _langchain.is_message, lambda all: [_langchain.run(all)], _langchain.starts_run),
     _Pieces("chat message", _chat.is_message, lambda all: [_chat.run(all)], _chat.starts_run),
     _Pieces(
         "LangGraph update",
-        _langchain.is_update,
-        lambda all: [_langchain.stream(all)],
-        continues=_langchain.could_be_update,
+        _langgraph.is_update,
+        lambda all: [_langgraph.stream(all)],
+        continues=_langgraph.could_be_update,
     ),
 ]
 _HEAD = 1 << 20

@@ -1,6 +1,6 @@
 """Spans as files hold them (OTLP JSON, an SDK's dump, a flat list), brought into one shape."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -30,6 +30,17 @@ class Span:
 
     def __str__(self) -> str:
         return f"{self.id} ({self.name})"
+
+
+def by_time(span: Span) -> tuple[int, int, str]:
+    return span.start or 0, span.end or 0, span.id
+
+
+def below(tops: Iterable[Span]) -> Iterator[Span]:
+    waiting = list(tops)[::-1]
+    while waiting:
+        yield (span := waiting.pop())
+        waiting += span.children[::-1]
 
 
 def moment(nanoseconds: int) -> datetime:

@@ -1,113 +1,16 @@
-"""Spans into Runs: which belong together, and what happened in them."""
+"""What happened in the spans of one Run."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from rolecall._names import fold
 from rolecall.readers import _conventions as says
-from rolecall.readers import _exported
-from rolecall.readers._build import numbered
-from rolecall.readers._span_files import Span, moment, spans_in
-from rolecall.run import Message, Run, Step, Stop, ToolCall, ToolResult, _AnyEvent, _Kind, _Status
+from rolecall.readers._build import handoff, handoff_target, numbered, result_of
+from rolecall.readers._span_files import Span, below, by_time, moment
+from rolecall.run import Message, Run, Step, Stop, ToolCall, _AnyEvent, _Kind
 
 _ACTS = ("agent", "model", "tool")
-
-
-def traces(values: Sequence[Any]) -> list[list[Span]]:
-    """The spans of each trace, oldest trace first. Those of a service's other work are left out."""
-    spans = sorted((span for value in values for span in spans_in(value)), key=_order)
-    if not spans:
-        raise ValueError("it has no spans")
-    groups: dict[str, list[Span]] = {}
-    for span in spans:
-        groups.setdefault(span.trace, []).append(span)
-    # AutoGen's runtime starts a trace for each message that it passes on, and links it to the sender's.
-    leaders = {trace: trace for trace in groups}
-
-    def leader(trace: str) -> str:
-        while leaders[trace] != trace:
-            leaders[trace] = leaders[leaders[trace]]
-            trace = leaders[trace]
-        return trace
-
-    for span in spans:
-        for link in span.links if span.get("messaging.operation") else ():
-            if link in leaders:
-                leaders[leader(span.trace)] = leader(link)
-    joined: dict[str, list[Span]] = {}
-    for trace, group in groups.items():
-        joined.setdefault(leader(trace), []).extend(group)
-    return [group for group in joined.values() if any(map(says.kind_of, group))] or list(joined.values())
-
-
-def _order(span: Span) -> tuple[int, int, str]:
-    return span.start or 0, span.end or 0, span.id
-
-
-def _below(tops: Iterable[Span]) -> Iterator[Span]:
-    waiting = list(tops)[::-1]
-    while waiting:
-        yield (span := waiting.pop())
-        waiting += span.children[::-1]
-
-
-def _tree(spans: Sequence[Span]) -> list[Span]:
-    """Gives each span its children, and returns those at the top."""
-    known: dict[tuple[str, str | None], Span] = {}
-    for span in spans:
-        first = known.setdefault((span.trace, span.id), span)
-        if vars(first) != vars(span):  # an exporter that retries may send the same one twice
-            raise ValueError(f"two different spans have the id {span.id}")
-    tops: list[Span] = []
-    for span in sorted(known.values(), key=_order):
-        parent = known.get((span.trace, span.parent_id))
-        (parent.children if parent else tops).append(span)
-    reached = set(_below(tops))
-    if lost := next((span for span in known.values() if span not in reached), None):
-        chain: dict[Span, int] = {}
-        while lost not in chain:
-            chain[lost] = len(chain)
-            lost = known[lost.trace, lost.parent_id]
-        cycle = [*list(chain)[chain[lost] :][:8], lost]
-        raise ValueError(f"its parents form a cycle: {' -> '.join(map(str, cycle))}")
-    for span in tops:
-        # A workflow can be read without the span of its caller, which is often another service.
-        if span.parent_id and (len(tops) > 1 or says.kind_of(span) != "workflow"):
-            raise ValueError(f"the parent {span.parent_id} of span {span} is missing")
-    return tops
-
-
-def runs(spans: Sequence[Span]) -> list[Run]:
-    """A Run for each outermost workflow, lest one supply what another lacks, and one for all outside them."""
-    tops = _tree(spans)
-    workflows: list[tuple[Span, str | None]] = []
-    others: list[Span] = []
-    waiting: list[tuple[Span, str | None]] = [(span, None) for span in tops[::-1]]
-    while waiting:
-        span, error = waiting.pop()
-        if (kind := says.kind_of(span)) == "workflow":
-            workflows.append((span, error))
-        elif kind:
-            others.append(span)
-        else:
-            waiting += [(child, error or span.error) for child in span.children[::-1]]
-    found = [_workflow(span, error, span in tops) for span, error in workflows]
-    if others or not found:
-        others.sort(key=_order)
-        error = next((span.error for span in (*tops, *others[-1:]) if span.error), None)
-        found.append(_Reading(others).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error)))
-    return found
-
-
-def _workflow(span: Span, error_above: str | None, is_top: bool) -> Run:
-    if span.get(_exported.RUN):
-        return _exported.run(span, list(_below([span])))
-    stop = Stop(reason="error", detail=error_above) if error_above else says.stop(span)
-    if is_top and span.parent_id and stop.reason != "error":  # it may be one part of a run that ended otherwise
-        stop = Stop(detail=f"the parent {span.parent_id} of span {span} is missing")
-    return _Reading(span.children).run(span.trace, stop)
 
 
 @dataclass
@@ -119,11 +22,11 @@ class _Turn:
     handed_off: bool = False
 
 
-class _Reading:
+class Reading:
     def __init__(self, tops: Sequence[Span]) -> None:
         self._timed: list[tuple[int, _AnyEvent]] = []
         self._lacks: list[_Kind] = ["approval"]
-        self._kinds = {span: says.kind_of(span) for span in _below(tops)}
+        self._kinds = {span: says.kind_of(span) for span in below(tops)}
         self._agents = {fold(name) for span in self._kinds if (name := says.agent_name(span))}
         self._models: list[Span] = []
         self._asked: list[tuple[int, ToolCall]] = []
@@ -152,17 +55,15 @@ class _Reading:
         """A framework and the provider's SDK may each open a span for one request. A failed one has no answer."""
         if self._kinds[span] != "model" or span.error:
             return False
-        return not any(self._kinds[each] == "model" for each in _below(span.children))
+        return not any(self._kinds[each] == "model" for each in below(span.children))
 
     def _target(self, call: ToolCall) -> str | None:
-        """A tool that moves money may have such a name too. A handoff names an agent, or has no arguments."""
-        target = call.tool.removeprefix("transfer_to_")
-        return target if target != call.tool and (fold(target) in self._agents or call.arguments == {}) else None
+        return handoff_target(call.tool, self._agents, call.arguments != {})  # None is not kept, so not empty
 
     def _enter(self, span: Span, turn: _Turn | None, parent: str | None) -> None:
         kind, role = self._kinds[span], turn.role if turn else says.agent_name(span)
         if kind in ("step", "workflow"):
-            self._add(span.start, Step(name=says.step_name(span), fault="error" if span.error else None), parent)
+            self._add(span.start, Step(name=says.step_name(span), fault="failed" if span.error else None), parent)
         elif self._is_model(span):
             self._add(span.start, says.model_call(span, role), parent)
             self._models.append(span)
@@ -181,8 +82,7 @@ class _Reading:
     def _hand_off(self, time: int | None, call: ToolCall, parent: str | None) -> bool:
         if not (call.role and (target := self._target(call))):
             return False
-        said = Message(sender=call.role, recipient=target, content=f"Transferred to {target}.", handoff=True)
-        self._add(time, said, parent)
+        self._add(time, handoff(call.role, target), parent)
         return True
 
     def _leave(self, span: Span, turn: _Turn | None, parent: str | None) -> None:
@@ -190,10 +90,8 @@ class _Reading:
         if kind == "tool":
             call, content = says.tool_call(span, role), says.tool_output(span)
             if call.tool and not (role and self._target(call)):
-                failed = span.error or (content or "").lstrip().lower().startswith(("error", '{"error'))
-                status: _Status = "error" if failed else "ok"
-                result = ToolResult(role=role, tool=call.tool, call_id=call.call_id, status=status)
-                result.content = span.error if content is None else content
+                result = result_of(call, span.error if content is None else content, span.error)
+                result.status = result.status or "ok"  # the span says so, even without the text
                 self._add(span.end, result, parent)
         elif kind == "agent" and turn:
             self._end_turn(span, turn, parent)
@@ -206,7 +104,7 @@ class _Reading:
                 self._add(span.end, Message(sender=role, recipient="team", content=text), parent)
 
     def _end_turn(self, span: Span, turn: _Turn, parent: str | None) -> None:
-        inner = [each for each in _below(span.children) if self._kinds[each] in _ACTS]
+        inner = [each for each in below(span.children) if self._kinds[each] in _ACTS]
         if inner and self._kinds[inner[0]] == "agent" and says.agent_name(inner[0]) == turn.role and not span.error:
             return  # two instrumentations of one turn
         self._unseen_models |= not turn.models
@@ -217,7 +115,7 @@ class _Reading:
             text = says.answer(span)
             if text is None and turn.models:
                 text = says.answer(turn.models[-1])
-            fault = "error" if span.error else None
+            fault = "failed" if span.error else None
             self._add(span.end, Message(sender=turn.role, recipient="team", content=text, fault=fault), parent)
 
     def _account_for_tools(self) -> None:
@@ -246,7 +144,7 @@ class _Reading:
         lacks = list(dict.fromkeys([*self._lacks, *(kind for kind, is_shown in shown.items() if not is_shown)]))
         # The sort is stable, so a coarse clock leaves events in the order of the tree.
         events = [event for _, event in sorted(self._timed, key=lambda timed: timed[0])]
-        prompt = says.messages(min(self._models, key=_order), "input") if self._models else []
+        prompt = says.messages(min(self._models, key=by_time), "input") if self._models else []
         if tasks := [said for said in prompt if said.role == "user"]:
             events.insert(0, Message(sender="user", recipient="team", content=tasks[-1].text, at=events[0].at))
         return numbered(events, framework="opentelemetry", trace_id=trace, lacks=lacks, stop=stop)

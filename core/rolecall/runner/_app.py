@@ -22,8 +22,9 @@ from rolecall._names import nearest
 from rolecall.backends._script import Script
 from rolecall.capture._adapters import adapters
 from rolecall.capture._capture import choose_backend, close, recording
-from rolecall.capture._scope import everywhere, stop_for
+from rolecall.capture._scope import everywhere
 from rolecall.capture._session import Session
+from rolecall.capture._team import stop_for
 from rolecall.contract._cast import Cast
 from rolecall.run import Run, _AnyEvent
 from rolecall.runner import _reference

@@ -8,7 +8,8 @@ from rolecall._values import as_text, parse_json
 from rolecall.backends._exchange import Call, Caller, Reply, Request
 from rolecall.backends._script import Script
 from rolecall.backends.wire._detect import FORMATS
-from rolecall.capture._scope import Scope, Team
+from rolecall.capture._scope import Scope
+from rolecall.capture._team import Team
 from rolecall.capture._tools import ToolUse
 from rolecall.contract._contract import Contract
 from rolecall.contract._plan import Turn, turns
