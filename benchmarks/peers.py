@@ -1,4 +1,7 @@
-"""`rolecall check` beside its peers, from JSON bytes to verdicts, with every verdict compared with the truth."""
+"""`rolecall check` beside its peers, from JSON bytes to verdicts, with every verdict compared with the truth.
+
+The checkers take turns, and the best round of each counts. Name peers as arguments to run only those.
+"""
 
 import json
 import os
@@ -6,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
 
 from _measure import EXAMPLES, QUIET, ROLECALL
@@ -14,7 +18,8 @@ from _runs import CONTRACT, write_delivery_runs, write_tool_runs
 from rolecall import Run
 
 RUNS = 20_000
-PEERS = {"pydantic-evals": 3, "deepeval": 1, "agentevals": 1}  # the best of this many rounds
+ROUNDS = 7
+PEERS = {"pydantic-evals": ROUNDS, "deepeval": 2, "agentevals": 1}  # the slow ones need no close look
 ENV = (
     os.environ
     | QUIET
@@ -22,49 +27,47 @@ ENV = (
 )
 
 
-def ours(path: Path, contract: Path, jobs: int, truth: list[bool]) -> float:
+def ours(path: Path, contract: Path, truth: list[bool]) -> float:
     """Runs a second of the whole command, with Python's start and the printing of every verdict."""
-    best, out = 0.0, path.with_suffix(".out")
-    for _ in range(3):
-        start = time.perf_counter()
-        with out.open("wb") as file:
-            subprocess.run(
-                [ROLECALL, "check", path, "--contract", contract, "--json", f"--jobs={jobs}"], env=ENV, stdout=file
-            )
-        best = max(best, len(truth) / (time.perf_counter() - start))
-        assert [json.loads(line)["status"] == "pass" for line in out.read_bytes().splitlines()] == truth
-    return best
+    out, start = path.with_suffix(".out"), time.perf_counter()
+    with out.open("wb") as file:
+        subprocess.run([ROLECALL, "check", path, "--contract", contract, "--json", "--jobs=1"], env=ENV, stdout=file)
+    seconds = time.perf_counter() - start
+    assert [json.loads(line)["status"] == "pass" for line in out.read_bytes().splitlines()] == truth
+    return RUNS / seconds
 
 
 def peer(name: str, path: Path, truth: list[bool]) -> float:
-    command = [
-        "uv",
-        "run",
-        "--quiet",
-        "--isolated",
-        "--no-project",
-        "--with",
-        name,
-        Path(__file__).with_name("_peer.py"),
-    ]
-    done = subprocess.run([*command, name, path], cwd=path.parent, env=ENV, stdout=subprocess.PIPE, check=True)
+    python = path.parent / name / "bin/python"
+    if not python.exists():
+        subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, path.parent / name], check=True)
+        subprocess.run(["uv", "pip", "install", "--quiet", "--python", python, name], cwd=path.parent, check=True)
+    command = [python, Path(__file__).with_name("_peer.py").absolute(), name, path]
+    done = subprocess.run(command, cwd=path.parent, env=ENV, stdout=subprocess.PIPE, check=True)
     result = json.loads(done.stdout.splitlines()[-1])
     assert result["verdicts"] == truth, f"{name} is wrong"
     return RUNS / result["seconds"]
 
 
-with tempfile.TemporaryDirectory() as folder:
-    runs, contract = Path(folder, "runs.jsonl"), Path(folder, "contract.json")
-    contract.write_text(json.dumps(CONTRACT))
-    truth = write_tool_runs(runs, RUNS)
-    rates = {name: max(peer(name, runs, truth) for _ in range(PEERS[name])) for name in sys.argv[1:] or PEERS}
-    fastest = max(rates.values())
-    rates["rolecall check --jobs 1"] = ours(runs, contract, 1, truth)
+def floor(path: Path) -> float:
     start = time.perf_counter()
-    rates["pydantic, parsing only"] = sum(1 for _ in map(Run.model_validate_json, runs.open("rb"))) / (
-        time.perf_counter() - start
-    )
-    write_delivery_runs(runs, RUNS)
-    rates["rolecall, the delivery contract"] = ours(runs, EXAMPLES / "delivery/contract.yaml", 1, [True] * RUNS)
-    for name, rate in rates.items():
-        print(f"{name}: {rate:,.0f} Runs/s = {rate / fastest:.2f}x the fastest peer")
+    with path.open("rb") as lines:
+        return sum(1 for _ in map(Run.model_validate_json, lines)) / (time.perf_counter() - start)
+
+
+with tempfile.TemporaryDirectory() as folder:
+    runs, delivery, contract = (Path(folder, name) for name in ("runs.jsonl", "delivery.jsonl", "contract.json"))
+    contract.write_text(json.dumps(CONTRACT))
+    truth, peers = write_tool_runs(runs, RUNS), sys.argv[1:] or PEERS
+    write_delivery_runs(delivery, RUNS)
+    rates = defaultdict[str, list[float]](list)
+    for number in range(ROUNDS):
+        for name in peers:
+            if number < PEERS[name]:
+                rates[name].append(peer(name, runs, truth))
+        rates["rolecall check --jobs 1"].append(ours(runs, contract, truth))
+        rates["pydantic, parsing only"].append(floor(runs))
+        rates["the delivery contract"].append(ours(delivery, EXAMPLES / "delivery/contract.yaml", [True] * RUNS))
+    fastest = max(max(rates[name]) for name in peers)
+    for name, each in rates.items():
+        print(f"{name}: {max(each):,.0f} Runs/s (worst {min(each):,.0f}) = {max(each) / fastest:.2f}x the fastest peer")

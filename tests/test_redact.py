@@ -19,6 +19,8 @@ KEY = "sk-proj-" + "0aB" * 16
         ("use Bearer {} now", "abc123def456"),
         ("password: {}", "hunter"),
         ("my password is {}.", "hunter2"),
+        ("mysql --password {} shop", "hunter"),
+        ("pay {} now", "4111.1111.1111.1111"),
         ("**Password:** {}", "hunter"),
         ("**Password**: `{}`.", "two words"),
         ("password  => '{}'", "hunter"),

@@ -45,7 +45,7 @@ def run_node(outer: Scope, outcome: Outcome, task: Any, *args: Any, **kwargs: An
         watched(inside, (ParentCommand,)) as scope,
         scope.entered(),
     ):
-        if not agent:
+        if not agent or _private.is_apps_own(graph.nodes.get(task.name)):
             scope.begin(task.name)
         try:
             yield

@@ -28,6 +28,13 @@ def is_prebuilt(node: Any) -> bool:
     return getattr(code, "__module__", None) == AGENT_MODULE
 
 
+def is_apps_own(node: Any) -> bool:
+    """Whether the app wrote it, and not the libraries that build agents."""
+    bound = getattr(node, "bound", None)
+    code = getattr(bound, "func", None) or getattr(bound, "afunc", None)
+    return not str(getattr(code, "__module__", "")).startswith(("langgraph.prebuilt", "langchain.agents"))
+
+
 def writes(command: Any) -> list[tuple[str, Any]]:
     return list(command._update_as_tuples())
 

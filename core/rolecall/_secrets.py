@@ -145,7 +145,7 @@ _KINDS: list[tuple[str, str, Check]] = [
     ("secret", r"(?i:bearer|basic) +[\w.~+/=-]{8,}|(?i:password|passphrase) (?:is|was) \S{4,}", _last_word),
     (
         "secret",
-        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*)?\s*|<(?i:{_LABELS})>""",
+        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*)?\s*|<(?i:{_LABELS})>|--(?:password|passwd) +""",
         _field_value,
     ),
     ("secret", r"""://[^\s/"'@:]*(?::[^\s"']+?)?@(?:[^\s/"']*@)?""", _url_password),
@@ -154,7 +154,11 @@ _KINDS: list[tuple[str, str, Check]] = [
         rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40|\xef\xbc\xa0)(?:[{_LETTER}-]+\.)+{_TOP_LEVEL}",
         _email,
     ),
-    ("card", rf"[2-6]\d{{3}}(?:(?:{_GAP}\d{{4}}){{3}}|{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{9,}})", _card),
+    (
+        "card",
+        rf"[2-6]\d{{3}}(?:(?:{_GAP}\d{{4}}){{3}}|(?:\.\d{{4}}){{3}}|{_GAP}\d{{6}}{_GAP}\d{{4,5}}|\d{{9,}})",
+        _card,
+    ),
     ("iban", rf"[A-Za-z]{{2}}\d\d(?:{_GAP}?[A-Za-z0-9]{{4}}){{2,7}}(?:{_GAP}?[A-Za-z0-9]{{1,4}})", _iban),
     (
         "phone",
