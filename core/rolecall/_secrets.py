@@ -145,7 +145,8 @@ _KINDS: list[tuple[str, str, Check]] = [
     ("secret", r"(?i:bearer|basic) +[\w.~+/=-]{8,}|(?i:password|passphrase) (?:is|was) \S{4,}", _last_word),
     (
         "secret",
-        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*)?\s*|<(?i:{_LABELS})>|--(?:password|passwd) +""",
+        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*)?\s*"""
+        rf"""|<(?i:{_LABELS})>|--(?:password|passwd) +""",
         _field_value,
     ),
     ("secret", r"""://[^\s/"'@:]*(?::[^\s"']+?)?@(?:[^\s/"']*@)?""", _url_password),

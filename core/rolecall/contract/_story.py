@@ -56,13 +56,14 @@ class Story:
 
     def follow(self, events: Iterable[Any], every: bool = False) -> Iterator[Seen]:
         """The events that happened and have listeners, or `every` one. Each joins the story after it is yielded."""
-        sorts, actors, open_calls, waits = self._sorts, self.actors, self._open, self.waits
+        actors, open_calls, waits, overruled = self.actors, self._open, self.waits, self._denied
+        messages, calls, results = self._sorts["message"], self._sorts["tool_call"], self._sorts["tool_result"]
         index, turn = self._index, self._turn
         for index, event in enumerate(events, self._index + 1):
             kind = event.kind
             if kind == "message":
                 try:
-                    sort = sorts[kind][event.sender][event.type]
+                    sort = messages[event.sender][event.type]
                 except KeyError:
                     sort = self._sort(kind, event.sender, event.type)
                 content = event.content
@@ -92,10 +93,10 @@ class Story:
                 turn += 1
             elif kind == "tool_call":
                 try:
-                    sort = sorts[kind][event.role][event.tool]
+                    sort = calls[event.role][event.tool]
                 except KeyError:
                     sort = self._sort(kind, event.role, event.tool)
-                denied = self._denied.get(index, event.denied) if self._denied else event.denied
+                denied = overruled.get(index, event.denied) if overruled else event.denied
                 seen = Seen(event, sort, index, turn, denied)
                 if (sort.listeners and not denied) or every:
                     yield seen
@@ -116,7 +117,7 @@ class Story:
                     self.corrections[call.index] = not call.denied
                 name = call.name if event.role is None else event.role
                 try:
-                    sort = sorts[kind][name][event.tool]
+                    sort = results[name][event.tool]
                 except KeyError:
                     sort = self._sort(kind, name, event.tool)
                 seen = Seen(event, sort, index, turn, False, call)
@@ -140,7 +141,8 @@ class Story:
             return sort
         self._room -= 1
         if not self._room:
-            self._sorts.clear()
+            for known in self._sorts.values():
+                known.clear()
             self._room = _MOST_SORTS
         sort = self._sorts[kind][name][topic] = Sort(kind, name, topic, self._cast)
         if kind == "message" and not topic:
