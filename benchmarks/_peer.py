@@ -1,6 +1,6 @@
 """One peer's verdicts on a file of Runs, in an environment of its own: `python _peer.py NAME FILE`.
 
-Each is called directly, built once, and given only the tool calls. Its import is not timed.
+Each is called directly, built once, and given only the tool calls. It reports the time without its import.
 """
 
 import json

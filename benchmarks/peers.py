@@ -19,6 +19,7 @@ from rolecall import Run
 
 RUNS = 20_000
 ROUNDS = 7
+OURS, DELIVERY = "rolecall check --jobs 1", EXAMPLES / "delivery/contract.yaml"
 PEERS = {"pydantic-evals": ROUNDS, "deepeval": 2, "agentevals": 1}  # the slow ones need no close look
 ENV = (
     os.environ
@@ -28,46 +29,62 @@ ENV = (
 
 
 def ours(path: Path, contract: Path, truth: list[bool]) -> float:
-    """Runs a second of the whole command, with Python's start and the printing of every verdict."""
+    """The seconds of the whole command, with Python's start and the printing of every verdict."""
     out, start = path.with_suffix(".out"), time.perf_counter()
     with out.open("wb") as file:
         subprocess.run([ROLECALL, "check", path, "--contract", contract, "--json", "--jobs=1"], env=ENV, stdout=file)
     seconds = time.perf_counter() - start
     assert [json.loads(line)["status"] == "pass" for line in out.read_bytes().splitlines()] == truth
-    return RUNS / seconds
+    return seconds
 
 
-def peer(name: str, path: Path, truth: list[bool]) -> float:
+def peer(name: str, path: Path, truth: list[bool]) -> tuple[float, float]:
+    """The seconds of its whole process, and those of its checking alone."""
     python = path.parent / name / "bin/python"
     if not python.exists():
         subprocess.run(["uv", "venv", "--quiet", "--python", sys.executable, path.parent / name], check=True)
         subprocess.run(["uv", "pip", "install", "--quiet", "--python", python, name], cwd=path.parent, check=True)
     command = [python, Path(__file__).with_name("_peer.py").absolute(), name, path]
+    start = time.perf_counter()
     done = subprocess.run(command, cwd=path.parent, env=ENV, stdout=subprocess.PIPE, check=True)
+    whole = time.perf_counter() - start
     result = json.loads(done.stdout.splitlines()[-1])
     assert result["verdicts"] == truth, f"{name} is wrong"
-    return RUNS / result["seconds"]
+    return whole, result["seconds"]
 
 
 def floor(path: Path) -> float:
     start = time.perf_counter()
     with path.open("rb") as lines:
-        return sum(1 for _ in map(Run.model_validate_json, lines)) / (time.perf_counter() - start)
+        for line in lines:
+            Run.model_validate_json(line)
+    return time.perf_counter() - start
 
 
 with tempfile.TemporaryDirectory() as folder:
-    runs, delivery, contract = (Path(folder, name) for name in ("runs.jsonl", "delivery.jsonl", "contract.json"))
+    runs, one, delivery = (Path(folder, f"{name}.jsonl") for name in ("runs", "one", "delivery"))
+    contract = Path(folder, "contract.json")
     contract.write_text(json.dumps(CONTRACT))
-    truth, peers = write_tool_runs(runs, RUNS), sys.argv[1:] or PEERS
+    truth, first, peers = write_tool_runs(runs, RUNS), write_tool_runs(one, 1), sys.argv[1:] or PEERS
     write_delivery_runs(delivery, RUNS)
-    rates = defaultdict[str, list[float]](list)
+    rounds = defaultdict[str, list[tuple[float, float]]](list)
+    starts, floors = [], []
     for number in range(ROUNDS):
         for name in peers:
             if number < PEERS[name]:
-                rates[name].append(peer(name, runs, truth))
-        rates["rolecall check --jobs 1"].append(ours(runs, contract, truth))
-        rates["pydantic, parsing only"].append(floor(runs))
-        rates["the delivery contract"].append(ours(delivery, EXAMPLES / "delivery/contract.yaml", [True] * RUNS))
-    fastest = max(max(rates[name]) for name in peers)
-    for name, each in rates.items():
-        print(f"{name}: {max(each):,.0f} Runs/s (worst {min(each):,.0f}) = {max(each) / fastest:.2f}x the fastest peer")
+                rounds[name].append(peer(name, runs, truth))
+        rounds[OURS].append((ours(runs, contract, truth), 0))
+        rounds["with the delivery contract"].append((ours(delivery, DELIVERY, [True] * RUNS), 0))
+        starts.append(ours(one, contract, first))
+        floors.append(floor(runs))
+
+whole = {name: RUNS / min(seconds for seconds, _ in each) for name, each in rounds.items()}
+# Rolecall's start-up is the time that it takes for one Run.
+alone = {name: RUNS / (min(s for _, s in each) or RUNS / whole[name] - min(starts)) for name, each in rounds.items()}
+best_whole, best_alone = (max(rates[name] for name in peers) for rates in (whole, alone))
+print("Runs a second, and against the fastest peer: as a whole process | without start-up")
+for name in rounds:
+    print(f"{name}: {whole[name]:,.0f} = {whole[name] / best_whole:.2f}x", end=" | ")
+    print(f"{alone[name]:,.0f} = {alone[name] / best_alone:.2f}x")
+print(f"pydantic, parsing only: | {RUNS / min(floors):,.0f} = {RUNS / min(floors) / best_alone:.2f}x")
+print(f"Rolecall with its start-up, against the fastest peer without: {whole[OURS] / best_alone:.2f}x")

@@ -81,9 +81,14 @@ class Contract:
                 seen.event.label = None if seen.event.type else seen.type
 
     def _see(self, run: Run) -> list[Seen]:
-        story = Story(self._cast, self._labels)
+        """One for each event, refused calls too."""
+        told: list[Seen] = []
+        story = Story(self._cast, self._labels, lambda sort: [told.append])
         story.start(run)
-        return list(story.follow(run.events, every=True))
+        story.follow(run.events)
+        # A result comes after the call that it implies, and so takes its place.
+        by_index = {seen.index: seen for seen in (*story.refusals, *told)}
+        return [by_index[index] for index in range(len(run.events))]
 
 
 ContractLike = Contract | StrPath | Mapping[str, Any]

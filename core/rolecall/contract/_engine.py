@@ -1,13 +1,12 @@
 """Drives the monitors over a Run's events, one at a time. Checking a file and guarding a live run both use it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from rolecall.contract._cast import Cast
 from rolecall.contract._findings import MOST_OF_A_KIND, Findings
-from rolecall.contract._seen import Sort
+from rolecall.contract._seen import Listener, Sort
 from rolecall.contract._story import Labels, Story
-from rolecall.contract.rules._monitor import Listener, Monitor
+from rolecall.contract.rules._monitor import Monitor
 from rolecall.run import Run, _AnyEvent
 from rolecall.verdict import Finding, Verdict
 
@@ -17,13 +16,14 @@ class Engine:
 
     def __init__(self, cast: Cast, labels: Labels, monitors: Sequence[Monitor]) -> None:
         self.story = Story(cast, labels, self._listeners)
-        self._monitors = monitors = [monitor.following(self.story) for monitor in monitors]
+        self.findings = Findings()
+        self.feed = self.story.follow
+        self._monitors = monitors = [monitor.following(self.story, self.findings.keep) for monitor in monitors]
         self._starters = [each.start for each in monitors if type(each).start is not Monitor.start]
         self._settlers = [each for each in monitors if type(each).settle is not Monitor.settle]
-        self.findings = Findings(monitors)
 
-    def _listeners(self, sort: Sort) -> list[tuple[Monitor, Listener]]:
-        return [(monitor, listener) for monitor in self._monitors for listener in monitor.listeners(sort)]
+    def _listeners(self, sort: Sort) -> list[Listener]:
+        return [listener for monitor in self._monitors for listener in monitor.listeners(sort)]
 
     def start(self, run: Run, denied: dict[int, bool] | None = None) -> None:
         self.story.start(run, denied)
@@ -38,12 +38,6 @@ class Engine:
         asked = [each for each in self._monitors if sort.kind in each.judges or sort.kind in each.objects]
         return [found for each in asked if each.cares(sort) and (found := each.object_to(seen))]
 
-    def feed(self, events: Iterable[Any]) -> None:
-        for seen in self.story.follow(events):
-            for monitor, listener in seen.sort.listeners:
-                if finding := listener(seen):
-                    self.findings.keep(monitor, finding)
-
     def settle(self, run: Run, source: str) -> Verdict:
         findings, lacks = self.findings, run.lacks
         warnings: list[str] = []
@@ -55,7 +49,7 @@ class Engine:
                     warnings.append(outcome)
                 else:
                     findings.keep(monitor, outcome)
-        ordered = findings.in_order()
+        ordered = findings.in_order(self._monitors)
         warnings = list(dict.fromkeys(warnings)) if warnings else warnings
         return Verdict(source=source, status="fail" if ordered else "pass", findings=ordered, warnings=warnings)
 

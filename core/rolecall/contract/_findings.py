@@ -9,8 +9,7 @@ MOST_OF_A_KIND = 10
 
 
 class Findings:
-    def __init__(self, monitors: Sequence[Monitor]) -> None:
-        self._rank = {monitor: rank for rank, monitor in enumerate(monitors)}
+    def __init__(self) -> None:
         self._kept: dict[tuple[Monitor, str], dict[str, Finding]] = {}  # by who found it, code and message
         self._unlisted: dict[tuple[Monitor, str], int] = {}
 
@@ -37,14 +36,14 @@ class Findings:
     def first(self) -> Finding | None:
         return next((finding for kept in self._kept.values() for finding in kept.values()), None)
 
-    def in_order(self) -> list[Finding]:
+    def in_order(self, monitors: Sequence[Monitor]) -> list[Finding]:
         """In the order of their events, then those about the whole Run in the contract's order."""
         if not self._kept:
             return []
         placed: dict[str, tuple[int, int, int, Finding]] = {}  # the third number keeps ties in their order
         for (monitor, code), kept in self._kept.items():
             for message, finding in kept.items():
-                place = (1, self._rank[monitor]) if finding.event is None else (0, finding.event)
+                place = (1, monitors.index(monitor)) if finding.event is None else (0, finding.event)
                 placed.setdefault(message, (*place, len(placed), finding))
             if count := self._unlisted.get((monitor, code)):
                 message = f"and {count:,} more findings of the kind {code}"

@@ -1,6 +1,7 @@
 """An event as the contract sees it."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC
 from typing import Any
 
@@ -22,6 +23,9 @@ GARBLED: Any = object()
 _WRAPPED_JSON = re.compile(r'\A\s*\{|```(?:json)?\s*\{\s*"')  # broken, or in a code fence
 
 
+Listener = Callable[["Seen"], None]
+
+
 class Sort:
     """Events of one kind, by one name, with one tool or type. What follows from those three is worked out once."""
 
@@ -36,7 +40,7 @@ class Sort:
         self.user = folded == "user"
         self.answers: dict[object, int] = {}  # the selectors'
         self.labels: list[Any] = []  # that such a message may get
-        self.listeners: list[Any] = []  # whom the engine tells of it
+        self.listeners: list[Listener] = []
         self.unheeded = False  # an agent's, with neither
 
 

@@ -4,13 +4,13 @@
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
 from typing import Any
 
 from rolecall._names import fold
 from rolecall.contract._cast import Cast
-from rolecall.contract._seen import YES, Seen, Sort
+from rolecall.contract._seen import YES, Listener, Seen, Sort
 from rolecall.contract._selector import Selector
 from rolecall.run import Run, ToolCall
 
@@ -22,7 +22,7 @@ _MOST_SORTS = 4096
 class Story:
     """Holds the state of one Run at a time; `start` begins the next."""
 
-    def __init__(self, cast: Cast, labels: Labels, listeners: Callable[[Sort], list[Any]] = lambda sort: []) -> None:
+    def __init__(self, cast: Cast, labels: Labels, listeners: Callable[[Sort], list[Listener]]) -> None:
         self._cast, self._labels, self._listeners = cast, labels, listeners
         self._sorts: dict[str, dict[str | None, dict[str | None, Sort]]] = defaultdict(lambda: defaultdict(dict))
         self._room = _MOST_SORTS
@@ -52,10 +52,14 @@ class Story:
 
     def peek(self, event: Any) -> Seen:
         """An event other than a result, as it would be seen if it came next. Changes nothing."""
-        return next(self.follow([event], every=True))
+        if event.kind == "message":
+            return self._see_message(
+                event, self._sort(event.kind, event.sender, event.type), self._index + 1, self._turn
+            )
+        return Seen(event, self._sort_of(event), self._index + 1, self._turn)
 
-    def follow(self, events: Iterable[Any], every: bool = False) -> Iterator[Seen]:
-        """The events that happened and have listeners, or `every` one. Each joins the story after it is yielded."""
+    def follow(self, events: Iterable[Any]) -> None:
+        """Tells the listeners of each event that happened, and then makes it part of the story."""
         actors, open_calls, waits, overruled = self.actors, self._open, self.waits, self._denied
         messages, calls, results = self._sorts["message"], self._sorts["tool_call"], self._sorts["tool_result"]
         index, turn = self._index, self._turn
@@ -66,30 +70,16 @@ class Story:
                     sort = messages[event.sender][event.type]
                 except KeyError:
                     sort = self._sort(kind, event.sender, event.type)
-                content = event.content
-                worded = content and not content.isspace()
-                in_line = event.turn == turn and event.task_id == self.task_id
-                if sort.unheeded and worded and in_line and not (every or waits or event.handoff or event.fault):
-                    actors[sort.name] = sort.role  # all that would come of the steps below
-                    turn += 1
-                    continue
-                seen = Seen(event, sort, index, turn)
-                seen.blank = not worded and content is not None and event.data is None
-                if not sort.agent:
-                    seen.dispatch = sort.coordinator and fold(event.recipient or "team") not in ("team", "user")
-                    seen.aside = seen.dispatch or (sort.user and turn == self._opening + 1)
-                if sort.labels:
-                    sort = self._label(seen)
-                if sort.listeners or every:
-                    yield seen
-                if not in_line:
-                    self._note_numbers(seen)
-                if seen.aside and sort.user:
-                    self._opening = turn
-                if waits or seen.dispatch or event.handoff:
-                    self._pair_reply(seen)
-                if not seen.blank:
-                    actors[sort.name] = sort.role
+                if (
+                    sort.unheeded
+                    and event.turn == turn
+                    and event.task_id == self.task_id
+                    and event.content
+                    and not (waits or event.handoff or event.fault or event.content.isspace())
+                ):
+                    actors[sort.name] = sort.role  # all that `_take_message` would do
+                else:
+                    self._take_message(self._see_message(event, sort, index, turn))
                 turn += 1
             elif kind == "tool_call":
                 try:
@@ -98,21 +88,20 @@ class Story:
                     sort = self._sort(kind, event.role, event.tool)
                 denied = overruled.get(index, event.denied) if overruled else event.denied
                 seen = Seen(event, sort, index, turn, denied)
-                if (sort.listeners and not denied) or every:
-                    yield seen
-                if open_calls.setdefault(key := (event.tool, event.call_id), seen) is not seen:
-                    self._queued.setdefault(key, deque()).append(seen)
                 if denied:  # a refused call did not happen
                     self.refusals.append(seen)
-                    continue
-                actors[sort.name] = sort.role
+                else:
+                    for listener in sort.listeners:
+                        listener(seen)
+                    actors[sort.name] = sort.role
+                    if event.fault:
+                        self.faults.append(seen)
+                if open_calls.setdefault((event.tool, event.call_id), seen) is not seen:
+                    self._queued.setdefault((event.tool, event.call_id), deque()).append(seen)
             elif kind == "tool_result":
                 call = None if self._queued else open_calls.pop((event.tool, event.call_id), None)
-                if call is None and (call := self._pair_call(event)) is None:
-                    call = self._implied_call(event, index, turn)
-                    if not (call.denied or every):
-                        yield call
-                        actors[call.name] = call.role
+                if call is None:
+                    call = self._pair_call(event) or self._imply_call(event, index, turn)
                 if call.denied != (event.status == "denied") and event.status is not None:
                     self.corrections[call.index] = not call.denied
                 name = call.name if event.role is None else event.role
@@ -121,20 +110,47 @@ class Story:
                 except KeyError:
                     sort = self._sort(kind, name, event.tool)
                 seen = Seen(event, sort, index, turn, False, call)
-                if sort.listeners or every:
-                    yield seen
+                for listener in sort.listeners:
+                    listener(seen)
+                if event.fault:
+                    self.faults.append(seen)
             else:
-                sort = self._sort(
-                    kind, None if kind == "step" else event.role, event.tool if kind == "approval" else None
-                )
-                seen = Seen(event, sort, index, turn)
-                if sort.listeners or every:
-                    yield seen
-                if kind == "output":
-                    actors[sort.name] = sort.role
-            if event.fault:
-                self.faults.append(seen)
+                self._take(Seen(event, self._sort_of(event), index, turn), kind == "output")
         self._index, self._turn = index, turn
+
+    def _take(self, seen: Seen, acts: bool) -> None:
+        sort = seen.sort
+        for listener in sort.listeners:
+            listener(seen)
+        if acts:
+            self.actors[sort.name] = sort.role
+        if seen.event.fault:
+            self.faults.append(seen)
+
+    def _see_message(self, event: Any, sort: Sort, index: int, turn: int) -> Seen:
+        seen, content = Seen(event, sort, index, turn), event.content
+        seen.blank = (content.isspace() if content else content is not None) and event.data is None
+        if not sort.agent:
+            seen.dispatch = sort.coordinator and fold(event.recipient or "team") not in ("team", "user")
+            seen.aside = seen.dispatch or (sort.user and turn == self._opening + 1)
+        if sort.labels and not seen.blank:
+            self._label(seen)
+        return seen
+
+    def _take_message(self, seen: Seen) -> None:
+        event = seen.event
+        self._take(seen, not seen.blank)
+        if event.turn != seen.turn or event.task_id != self.task_id:
+            self._note_numbers(seen)
+        if seen.aside and seen.sort.user:
+            self._opening = seen.turn
+        if self.waits or seen.dispatch or event.handoff:
+            self._pair_reply(seen)
+
+    def _sort_of(self, event: Any) -> Sort:
+        kind = event.kind
+        topic = event.tool if kind in ("tool_call", "approval") else None
+        return self._sort(kind, None if kind == "step" else event.role, topic)
 
     def _sort(self, kind: str, name: str | None, topic: str | None) -> Sort:
         if sort := self._sorts[kind][name].get(topic):
@@ -151,8 +167,8 @@ class Story:
         sort.unheeded = sort.agent and not (sort.labels or sort.listeners)
         return sort
 
-    def _label(self, seen: Seen) -> Sort:
-        for name, selector in () if seen.blank else seen.sort.labels:
+    def _label(self, seen: Seen) -> None:
+        for name, selector in seen.sort.labels:
             answer = selector.match(seen)
             if answer == YES and not seen.maybe:
                 seen.sort = self._sort("message", seen.sort.name, name)
@@ -160,7 +176,6 @@ class Story:
                 seen.maybe += (name,)
             if answer == YES:
                 break
-        return seen.sort
 
     def _note_numbers(self, seen: Seen) -> None:
         event = seen.event
@@ -196,7 +211,10 @@ class Story:
                 del self._queued[key]
         return call
 
-    def _implied_call(self, result: Any, index: int, turn: int) -> Seen:
+    def _imply_call(self, result: Any, index: int, turn: int) -> Seen:
         """A result without its call still shows that the tool was called."""
         event = ToolCall(tool=result.tool, role=result.role, call_id=result.call_id, denied=result.status == "denied")
-        return Seen(event, self._sort(event.kind, event.role, event.tool), index, turn, event.denied)
+        call = Seen(event, self._sort_of(event), index, turn, event.denied)
+        if not call.denied:
+            self._take(call, True)
+        return call

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from rolecall.contract._seen import Seen, Sort
-from rolecall.contract.rules._monitor import Listener, Monitor, Outcomes, finding
+from rolecall.contract._seen import Listener, Seen, Sort
+from rolecall.contract.rules._monitor import Monitor, Outcomes, finding
 from rolecall.run import ModelCall, Run
 from rolecall.verdict import Finding
 
@@ -84,9 +84,10 @@ class Count(_Sum):
     def judge(self, seen: Seen) -> Finding | None:
         return self.over(self.spent + 1, seen) if self.is_own(seen.sort) else None
 
-    def count(self, seen: Seen) -> Finding | None:
-        self.spent = spent = self.spent + 1
-        return self.over(spent, seen) if spent > self.limit else None
+    def count(self, seen: Seen) -> None:
+        self.spent += 1
+        if self.spent > self.limit and (found := self.over(self.spent, seen)):
+            self.report(found)
 
     def note(self, seen: Seen) -> None:
         self.doubt = self.doubt or seen

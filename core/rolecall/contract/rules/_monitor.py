@@ -1,15 +1,15 @@
 """What every rule is: a monitor that takes events one at a time."""
 
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Self
 
-from rolecall.contract._seen import UNSURE, Seen, Sort
+from rolecall.contract._seen import UNSURE, Listener, Seen, Sort
 from rolecall.contract._story import Story
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
 Outcomes = Iterable[Finding | str]  # a string is a warning
-Listener = Callable[[Seen], Finding | None]
 
 
 class Monitor:
@@ -23,13 +23,14 @@ class Monitor:
     title = ""  # the rule in a few words
 
     story: Story
+    report: Callable[[Finding], None]
 
-    def following(self, story: Story) -> Self:
+    def following(self, story: Story, keep: Callable[["Monitor", Finding], None]) -> Self:
         """A copy for one engine."""
         twin = object.__new__(type(self))
         for name, value in vars(self).items():  # CPython reads the attributes of a `copy.copy` more slowly
             setattr(twin, name, value)
-        twin.story = story
+        twin.story, twin.report = story, partial(keep, twin)
         return twin
 
     def cares(self, sort: Sort) -> bool:
@@ -37,10 +38,14 @@ class Monitor:
         return True
 
     def listeners(self, sort: Sort) -> list[Listener]:
-        heard: list[Listener] = [self.judge] if sort.kind in self.judges else []
+        heard: list[Listener] = [self._judge_and_report] if sort.kind in self.judges else []
         if sort.kind in self.notes:
             heard.append(self.note)
         return heard if heard and self.cares(sort) else []
+
+    def _judge_and_report(self, seen: Seen) -> None:
+        if found := self.judge(seen):
+            self.report(found)
 
     def start(self, run: Run) -> None:
         """Forgets the last Run."""

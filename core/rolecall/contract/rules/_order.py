@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from math import inf
 
 from rolecall._names import fold
-from rolecall.contract._seen import UNSURE, YES, Seen, Sort
+from rolecall.contract._seen import UNSURE, YES, Listener, Seen, Sort
 from rolecall.contract._selector import Selector
-from rolecall.contract.rules._monitor import Listener, Monitor, Outcomes, finding
+from rolecall.contract.rules._monitor import Monitor, Outcomes, finding
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
