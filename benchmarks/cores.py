@@ -30,7 +30,7 @@ with tempfile.TemporaryDirectory() as folder:
     Path(folder, "contract.json").write_text(json.dumps(CONTRACT))
     write_tool_runs(Path(folder, "few.jsonl"), 100)
     write_tool_runs(Path(folder, "many.jsonl"), 100_000)
-    rounds = [(check(folder, "many.jsonl", "--jobs=1")[0], check(folder, "many.jsonl")[0]) for _ in range(2)]
+    rounds = [(check(folder, "many.jsonl", "--jobs=1")[0], check(folder, "many.jsonl")[0]) for _ in range(5)]
     one, every = map(min, zip(*rounds, strict=True))
     print(
         f"100,000 Runs: {every:.1f} s on {os.cpu_count()} cores, {one:.1f} s on one = {one / every:.2f}x (target: 1.7x)"

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from rolecall.capture import _adapters
 from rolecall.capture._patches import Patches
-from rolecall.runner import _launch
+from rolecall.runner import _launch, _platform
 from rolecall.runner._job import Job, Result
 
 _MOST_FILES, _MOST_BYTES = 300, 16 << 20
@@ -53,7 +53,7 @@ def _is_data(folder: Path, target: Path) -> bool:
 def warm(job: Job) -> Result:
     """Runs the job once, then imports here the libraries that it loaded, so that every later fork has them."""
     result = attempt(job)
-    if _launch.CAN_FORK:
+    if _platform.CAN_FORK:
         with Patches() as patches:
             _adapters.silence(patches)
             for name in result.modules:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from rolecall._errors import RolecallError, describe
-from rolecall.runner import _launch
+from rolecall.runner import _platform
 
 
 def cores() -> int:
@@ -23,7 +23,7 @@ def pool(jobs: int | None, scheduler: str | None) -> Iterator[tuple[Executor, in
         with _cluster(scheduler) as pair:
             yield pair
         return
-    context = multiprocessing.get_context("fork" if _launch.CAN_FORK else "spawn")
+    context = multiprocessing.get_context("fork" if _platform.CAN_FORK else "spawn")
     workers = ProcessPoolExecutor(jobs or cores(), context, initializer=_start_worker, initargs=(os.getpid(),))
     try:
         yield workers, jobs or cores()
@@ -35,7 +35,7 @@ def pool(jobs: int | None, scheduler: str | None) -> Iterator[tuple[Executor, in
 
 def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
-    _launch.die_with(parent)
+    _platform.die_with(parent)
 
 
 @contextmanager

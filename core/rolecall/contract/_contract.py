@@ -1,5 +1,6 @@
 """A Contract: what a team must do."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ class Contract:
         self._labels, self._monitors = build(self._spec, words)
         document.raise_faults()
         self._runs_python = any(isinstance(monitor, Custom) for monitor in self._monitors)
+        self._token = os.urandom(16)
         self._spare: list[Engine] = []
         self.name: str = self._spec.name or Path(document.source).name
 
@@ -62,7 +64,7 @@ class Contract:
         return f"<Contract {self.name}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Contract, (self._document,)
+        return _received, (self._token, self._document)
 
     def _verdict(self, run: Run, source: str | None = None) -> Verdict:
         """`check`, for reports: a user's rule that crashes is this Run's error, and hides no other Run."""
@@ -89,6 +91,18 @@ class Contract:
         # A result comes after the call that it implies, and so takes its place.
         by_index = {seen.index: seen for seen in (*story.refusals, *told)}
         return [by_index[index] for index in range(len(run.events))]
+
+
+_latest: dict[bytes, Contract] = {}
+
+
+def _received(token: bytes, document: Document) -> Contract:
+    """A worker is sent the same contract with every share, and builds it once."""
+    contract = _latest.get(token)
+    if contract is None:
+        _latest.clear()
+        contract = _latest[token] = Contract(document)
+    return contract
 
 
 ContractLike = Contract | StrPath | Mapping[str, Any]

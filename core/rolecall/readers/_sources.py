@@ -87,21 +87,32 @@ def stretches(path: str, size: int) -> Iterator[tuple[int, int, int]]:
         with open(path, "rb") as file:
             start, line = 0, 1
             held = file.readline(_stream.MAX_BYTES)
-            if not _stream.as_run(held):
+            if not _is_run(held):
                 return
-            while held:
-                data = held + file.read(size) + file.readline(_stream.MAX_BYTES)
-                length, count = len(data), data.count(b"\n")
-                while (held := file.readline(_stream.MAX_BYTES)) and not _is_start(data, held):
-                    length, count, data = length + len(held), count + 1, held
-                yield start, start + length, line
-                start, line = start + length, line + count
+            while held:  # the first line of the next stretch
+                first, last, left = line, held, size
+                line += 1
+                # The workers wait for this, so it only counts lines, in pieces that stay in cache.
+                while left > 0 and (last := file.read(min(left, 1 << 16))):
+                    left -= len(last)
+                    line += len(last) - len(last.replace(b"\n", b""))
+                last += file.readline(_stream.MAX_BYTES)
+                line += 1
+                while (held := file.readline(_stream.MAX_BYTES)) and not _is_start(last, held):
+                    line, last = line + 1, held
+                end = file.tell() - len(held)
+                yield start, end, first
+                start = end
     except OSError as error:
         raise RolecallError(f"{path}: {_cause(error)}") from None
 
 
 def _is_start(before: bytes, line: bytes) -> bool:
-    return before.endswith((b"}\n", b"}\r\n")) and line.startswith(b"{") and _stream.as_run(line) is not None
+    return before.endswith((b"}\n", b"}\r\n")) and line.startswith(b"{") and _is_run(line)
+
+
+def _is_run(line: bytes) -> bool:
+    return bool(_twin.parse(line) or _stream.as_run(line))
 
 
 def read_stretch(path: str, folder: str, start: int, end: int, line: int, twins: bool) -> Iterator[Found]:

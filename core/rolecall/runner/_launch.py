@@ -20,16 +20,14 @@ from typing import IO, Any, NoReturn
 
 from rolecall._errors import RolecallError, describe
 from rolecall.run import Run, Stop, _AnyEvent
+from rolecall.runner import _platform
 from rolecall.runner._job import Job, Result
-
-# Forking saves a second start of Python. On macOS it is not safe once system frameworks are loaded.
-CAN_FORK = sys.platform == "linux"
 
 
 def launch(job: Job) -> Result:
     sys.stdout.flush()
     sys.stderr.flush()
-    child = _Forked(job) if CAN_FORK else _Spawned(job)
+    child = _Forked(job) if _platform.CAN_FORK else _Spawned(job)
     inbox = _Inbox(child.channel)
     deadline = None if job.timeout is None else time.monotonic() + job.timeout
     cut = None
@@ -136,7 +134,7 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
 
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     atexit._clear()  # the parent's, such as the removal of its scratch folders
-    die_with(parent)
+    _platform.die_with(parent)
     if job.silent:
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
@@ -177,24 +175,6 @@ def _flush_files() -> None:
     for file in [each for each in gc.get_objects() if type(each) in kinds] + [sys.stdout, sys.stderr]:
         with contextlib.suppress(Exception):
             file.flush()
-
-
-def die_with(parent: int) -> None:
-    """Whoever kills `rolecall` means the app."""
-    if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(1, signal.SIGKILL)  # PR_SET_PDEATHSIG
-        if os.getppid() != parent:
-            os._exit(1)
-    elif os.name == "posix":
-
-        def watch() -> None:
-            while os.getppid() == parent:
-                time.sleep(0.1)
-            os._exit(1)
-
-        threading.Thread(target=watch, daemon=True).start()
 
 
 if __name__ == "__main__":
