@@ -23,6 +23,7 @@ GARBLED: Any = object()
 _WRAPPED_JSON = re.compile(r'\A\s*\{|```(?:json)?\s*\{\s*"')  # broken, or in a code fence
 
 
+Test = Callable[["Seen"], int]
 Listener = Callable[["Seen"], None]
 
 

@@ -1,22 +1,19 @@
 """Selectors: which events a rule is about."""
 
-import re
 from collections.abc import Callable, Iterable
 from functools import cached_property, lru_cache
 from typing import Any, get_args
 
 from rolecall._names import fits, fold, nearest
 from rolecall._patterns import compile_pattern
-from rolecall._values import as_text, clean
+from rolecall._values import as_text
 from rolecall._yaml import Place
 from rolecall.contract._model import SelectorSpec
-from rolecall.contract._seen import NO, UNSURE, YES, Seen, Sort
+from rolecall.contract._seen import NO, UNSURE, YES, Seen, Sort, Test
+from rolecall.contract._text import contains, matches
 from rolecall.contract._vocabulary import Vocabulary
 from rolecall.contract._where import all_of, any_of, condition
-from rolecall.redact import _PLACEHOLDER, _could_be_removed
 from rolecall.run import _AnyEvent
-
-Test = Callable[[Seen], int]
 
 _FIELDS = {event.model_fields["kind"].default: set(event.model_fields) for event in get_args(_AnyEvent)}
 _FIELDS["tool_result"] |= {"arguments", "data"}
@@ -171,10 +168,10 @@ class Selector:
         if decisions := spec.approval:
             yield lambda seen: seen.kind == "approval" and seen.event.decision in decisions
         if literals := spec.contains:
-            yield _contains(literals)
+            yield contains(literals)
         if spec.matches:
             patterns = [words.attempt((*place, "matches", n), compile_pattern, p) for n, p in enumerate(spec.matches)]
-            yield _matches(patterns)
+            yield matches(patterns)
         if spec.where:
             pairs = [
                 (
@@ -244,43 +241,6 @@ def _once_a_sort(tests: list[Callable[[Sort], int]]) -> Test:
 
 def _memo(wanted: list[str], covers: Callable[[str, str], bool]) -> Callable[[str | None], bool]:
     return lru_cache(maxsize=1024)(lambda name: name is not None and any(covers(each, name) for each in wanted))
-
-
-def _contains(literals: list[str]) -> Test:
-    def test(seen: Seen) -> int:
-        texts = seen.texts()
-        if texts is None:
-            return UNSURE
-        if not seen.redacted:
-            return any(literal in text for text in texts for literal in literals)
-        if any(literal in part for text in texts for part in _PLACEHOLDER.split(text) for literal in literals):
-            return YES
-        # An event that is marked, and has no placeholder here, was redacted by other hands or in another field.
-        removed = {each for text in texts for each in _PLACEHOLDER.findall(text)} or {""}
-        return UNSURE if any(_could_be_removed(literal, each) for literal in literals for each in removed) else NO
-
-    return test
-
-
-def _matches(patterns: list[Any]) -> Test:
-    def test(seen: Seen) -> int:
-        texts = seen.texts()
-        if texts is None:
-            return UNSURE
-        if not seen.redacted:
-            # On bytes, RE2's wrapper has no offsets to convert.
-            return any(pattern.search(clean(text).encode()) for text in texts for pattern in patterns)
-        if any(pattern.search(_PLACEHOLDER.sub("\0", clean(text))) for text in texts for pattern in patterns):
-            return YES
-        return NO if all(_starts_otherwise(each.pattern, text) for text in texts for each in patterns) else UNSURE
-
-    return test
-
-
-def _starts_otherwise(pattern: str, text: str) -> bool:
-    """Whether a pattern such as `^ACCEPTED` fails on the text before its first placeholder, whatever that hides."""
-    anchored = None if "|" in pattern else re.match(r"\^([\w :]+)(?![*?{])", pattern)
-    return bool(anchored) and any(a != b for a, b in zip(anchored[1], _PLACEHOLDER.split(text)[0], strict=False))  # type: ignore[index]
 
 
 def _flow(value: Any) -> str:
