@@ -280,6 +280,7 @@ def test_more_tool_names_than_the_engine_remembers():
         ({"rules": [{"never": {"tool": "issue_refund", "where": {"arguments.amout": 40}}}]}, "field arguments.amout"),
         ({"rules": [{"never": {"where": {"data.Ship": False}}}]}, "field data.Ship"),
         ({"rules": [{"never": {"tool": "issue_refund", "where": {"arguments.force": True}}}]}, None),
+        ({"rules": [{"never": {"tool": "reissue_refund"}}]}, None),
         ({"rules": [{"never": {"tool": "issue_refund2"}}, {"never": {"step": "retract"}}]}, None),
     ],
 )

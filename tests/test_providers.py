@@ -259,3 +259,12 @@ def test_a_live_answer_that_makes_no_sense_is_a_fault():
         recorder.message("a", "Done.")
         recorder.stop()
     assert [event.fault for event in recorder.run.events] == ["unparsed", None]
+
+
+def test_a_mask_that_touches_a_secret_from_the_model_does_not_spoil_the_replay(tmp_path):
+    path = tmp_path / "recording.yaml"
+    with server(lambda *_: completion("Call 415-555-2671")) as (url, _):
+        with rolecall.capture(live=True, record=path, mask=r"\b\d{4}\b"):
+            echo(echo("Whom?", url), url)
+    with rolecall.capture(replay=path):
+        assert echo(echo("Whom?")).startswith("Call [redacted-phone-")

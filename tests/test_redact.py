@@ -19,6 +19,13 @@ KEY = "sk-proj-" + "0aB" * 16
         ("use Bearer {} now", "abc123def456"),
         ("password: {}", "hunter"),
         ("my password is {}.", "hunter2"),
+        ("postgres://app:{}@db/shop", "2024#Summer"),
+        ("http://localhost:8080/go?dsn=postgres://app:{}@db/shop", "hunter2"),
+        ("secret:\n  apiKey: {}", "abcDEF123456"),
+        ("password={}", "<a]b<cd9"),
+        ("password={}", "[a]b9XYZ"),
+        ('password: "{}', "cut off"),
+        ("api_key: |\n  {}", "abcDEF123"),
         ("mysql --password {} shop", "hunter"),
         ("pay {} now", "4111.1111.1111.1111"),
         ("**Password:** {}", "hunter"),
@@ -68,6 +75,9 @@ def test_a_secret_goes_and_its_surroundings_stay(frame, secret):
         "The secret: be brief. v1.234.567 costs 1 234 567.89",
         "https://example.org:8080/a@b logo@2x.png",
         "Forgot your password:\nask us. The cookie: chocolate. Credentials: none. next_page_token=Ab12",
+        "Reset your password:\n1. Open it. Credentials: PhD. Best cookie: 2 cups. Taliban: 12 http://[::1]:80/u/@me",
+        "if password == given:",
+        '{"cookie": {"enabled": true}}',
         '{"page_token": 2,  "note":"as it was"}',
     ],
 )
@@ -108,7 +118,14 @@ def test_a_rule_that_may_have_needed_the_removed_text_is_unproven(rule, expected
 def test_json_in_a_text_loses_its_sensitive_fields_and_stays_json():
     text = json.dumps({"cookie": "sid", "secret": {"value": ["deep"]}, "token": 7, "order": "A1"})
     kept = json.loads(_Redactor().text(text))
-    assert [key for key, value in kept.items() if not value.startswith("[redacted-secret-")] == ["order"]
+    secrets = kept["cookie"], kept["secret"]["value"][0], kept["token"]
+    assert all(each.startswith("[redacted-secret-") for each in secrets) and kept["order"] == "A1"
+    assert json.loads(_Redactor().text(json.dumps(kept))) == kept
+
+
+def test_json_is_redacted_alike_alone_and_within_a_prompt():
+    text, redactor = '{\n  "mail": "pat@example.org",\n  "token": "abc", "price": 1.10\n}', _Redactor()
+    assert redactor.text(f"Review {text}") == f"Review {redactor.text(text)}" and "1.10" in redactor.text(text)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """A model's call inside a node: whether it failed, whether its answer parsed, and the tools that it asked for."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from functools import partial
 from inspect import isfunction
@@ -74,8 +75,13 @@ class _Listener(BaseCallbackHandler):
         if self.has_format and isinstance(error, ValueError):  # the provider's SDK parses structured output itself
             self.asking.succeed(self.scope)
             self.parsing.fail(self.scope)
+        elif isinstance(error, asyncio.CancelledError) and self._was_answered():
+            pass  # the slower of two requests that raced
         elif not isinstance(error, GeneratorExit):  # or else the app has read all that it wanted
             self.asking.fail(self.scope)
+
+    def _was_answered(self) -> bool:
+        return any(key != _LATEST and given == self.asking.given for key, given in self.scope.notes["prompts"].items())
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         scope = self.scope

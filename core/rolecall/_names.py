@@ -42,6 +42,12 @@ def fits(pattern: str, name: str) -> bool:
     return any(fnmatchcase(text, glob) for glob in _spellings(pattern, "*?") for text in _spellings(name))
 
 
+def _are_kin(one: str, other: str) -> bool:
+    """Such as agent1 and agent2, or lock and unlock."""
+    short, long = sorted((re.sub(r"\d", "", fold(name)) for name in (one, other)), key=len)
+    return long.endswith(short) and len(long) - len(short) != 1
+
+
 def near_miss(name: str, known: Iterable[str]) -> str | None:
     """The known name that differs from this one by no more than a slip of the fingers, if none covers it."""
     from difflib import get_close_matches
@@ -49,9 +55,7 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     options = list(known)
     if any(fits(each, name) for each in options):
         return None
-    # Numbered names, such as agent1 and agent2, are no slips.
-    stem = re.sub(r"\d", "", fold(name))
-    spellings = {fold(each): each for each in options if not is_glob(each) and re.sub(r"\d", "", fold(each)) != stem}
+    spellings = {fold(each): each for each in options if not (is_glob(each) or _are_kin(each, name))}
     return next((spellings[each] for each in get_close_matches(fold(name), spellings, 1, cutoff=0.86)), None)
 
 

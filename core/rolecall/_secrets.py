@@ -15,11 +15,12 @@ _FIELDS = (
 _LABELS = "|".join(re.sub("(key|number)$", r"[_ -]?\1", name) for name in _FIELDS)  # the same, in text
 _PAGING = re.compile(rb"(?i)(page|next|continuation)[_ -]?token$")  # a place in a list, which a replay needs
 _VALUE = re.compile(
-    rb"""(?ix) \\"(?P<escaped>[^"\n]*?)\\" | "(?P<double>(?:[^"\\\n]|\\.)*+)" | b?'(?P<single>[^'\n]*)'
-    | `(?P<code>[^`\n]*)` | (?P<nested>\[[^][\n]*] | \{[^{}\n]*})
-    | (?:(?:bearer|basic|token|api-?key)\ +)? (?P<bare>(?:[^\s,;&"'{}<] | [;&](?![\w.-]++=|\s|$))++)"""
+    rb"""(?ix) \\"(?P<escaped>[^"\n]*?)\\" | "(?P<double>(?:[^"\\\n]|\\.)*+) | b?'(?P<single>[^'\n]*)'
+    | `(?P<code>[^`\n]*)` | (?P<nested>\[[^][]*] | \{[^{}]*})(?![^\s,;&"'}\])])
+    | (?:(?:bearer|basic|token|api-?key)\ +)? (?P<bare>(?:[^\s,;&"'{}] | [;&](?![\w.-]++=|\s|$))++)"""
 )
 _EMPTY = (b"", b"0", b"[]", b"{}", b"null", b"None", b"true", b"false")
+_ELEMENT = re.compile(rb"(?P<text>[^<]*)</")
 _LINE = re.compile(rb"""(?P<cookies>[\w.-]+=[^\n"']*)""")
 
 _GAP = r"(?:[ -]|\xc2\xa0|\xe2\x80[\xaf\x87\x89\x91])"  # with the no-break kinds
@@ -82,22 +83,32 @@ def _last_word(raw: bytes, start: int, end: int) -> Span:
 def _field_value(raw: bytes, start: int, end: int) -> Span:
     """What follows a label such as `password:`."""
     label = raw[start:end].lower()
-    if _PAGING.search(raw[max(start - 16, 0) : start + 5]):
+    in_word = label.startswith((b"iban", b"ssn")) and re.fullmatch(rb"[a-z]{2}", raw[max(start - 1, 0) : start + 1])
+    if in_word or raw.startswith((b"[redacted-", b"= "), end) or _PAGING.search(raw[max(start - 16, 0) : start + 5]):
         return None
-    found = (label.startswith(b"cookie") and _LINE.match(raw, end)) or _VALUE.match(raw, end)
+    line = _LINE.match(raw, end) if label.startswith(b"cookie") else None
+    found = line or (_ELEMENT if label.startswith(b"<") else _VALUE).match(raw, end)
     if not found:
         return None
     value = found[group := found.lastgroup or 0]
-    if value in _EMPTY or value.startswith(b"[redacted-"):
+    if (
+        value in _EMPTY
+        or value.startswith(b"[redacted-")
+        or value == b"["
+        or (group == "nested" and b"[redacted-" in value)
+    ):
         return None
-    is_word = label.startswith((b"secret", b"token", b"authoriz", b"cookie", b"credential")) or b"\n" in label
-    is_prose = is_word and group == "bare" and b"=" not in label and len(value) < 40 and not is_random(value)
-    return None if is_prose else found.span(group)
+    if group == "bare" and b"=" not in label and len(value) < 40:  # it may be prose, or the next label
+        is_loose = label.startswith((b"cookie", b"credential")) or b"\n" in label
+        is_word = is_loose or label.startswith((b"secret", b"token", b"authoriz"))
+        if (is_word and not is_random(value)) or (is_loose and (len(value) < 6 or value.endswith(b":"))):
+            return None
+    return found.span(group)
 
 
 def _url_password(raw: bytes, start: int, end: int) -> Span:
     user, colon, rest = raw[start + 3 : end - 1].partition(b":")
-    if re.match(rb"\d*[/?#]", rest):  # a port, and an @ further on
+    if b"/" in rest and re.match(rb"\d*[/?#]", rest):  # a port, and an @ further on
         return None
     if not colon:  # a token in place of a name
         return (start + 3, end - 1) if len(user) >= 16 else None
@@ -145,11 +156,12 @@ _KINDS: list[tuple[str, str, Check]] = [
     ("secret", r"(?i:bearer|basic) +[\w.~+/=-]{8,}|(?i:password|passphrase) (?:is|was) \S{4,}", _last_word),
     (
         "secret",
-        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*)?\s*"""
+        rf"""(?i:{_LABELS})(?:\\?["']|[*`]{{0,2}})[ \t]{{0,8}}(?:=>|[:=])(?:\*\*| [|>]-?\n)?\s*"""
         rf"""|<(?i:{_LABELS})>|--(?:password|passwd) +""",
         _field_value,
     ),
-    ("secret", r"""://[^\s/"'@:]*(?::[^\s"']+?)?@(?:[^\s/"']*@)?""", _url_password),
+    ("secret", r"""://[^\s/"'@:]*(?::[^\s/"']+)?@""", _url_password),
+    ("secret", r"""://[^\s/"'@:\[]+:[^\s/"'@]*/[^\s"'@]*@""", _url_password),
     (
         "email",
         rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40|\xef\xbc\xa0)(?:[{_LETTER}-]+\.)+{_TOP_LEVEL}",
@@ -195,7 +207,7 @@ def find(raw: bytes) -> Iterator[tuple[int, int, str]]:
             start, end = found.span()
             if span := check(raw, start, end):
                 yield *span, kind
-            # A short false start may overlap a true one.
-            position = (
-                max(span[1], start + 1) if span else start + 4 if kind in ("card", "iban") and end - start < 60 else end
-            )
+            if span:
+                position = max(span[1], start + 1)
+            else:  # a short false start may overlap a true one
+                position = start + 4 if kind in ("card", "iban") and end - start < 60 else end

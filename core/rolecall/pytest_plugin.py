@@ -56,15 +56,14 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None}
         warnings = ["no contract was given, so only the basics were checked"] * (options.get("contract") is None)
-        recorder, problem = None, None
+        recorder, problem, ended = None, None, None
         try:
             contract = options["contract"] = Contract.load(options.get("contract") or {})
             with capture(**options) as recorder:
                 try:
                     yield recorder
-                except SystemExit as ended:  # as many apps do
-                    if ended.code not in (0, None):
-                        raise
+                except SystemExit as error:  # a test may expect it, and the Run is judged all the same
+                    ended = error
         except RolecallError as error:
             problem = error
         verdicts = [(run, contract._verdict(run)) for run in recorder.runs] if recorder else []
@@ -79,5 +78,7 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
             request.node.add_report_section("call", "rolecall", "\n".join(map(one_line, warnings)))
         if failures:
             pytest.fail("\n\n".join(failures), pytrace=False)
+        if ended:
+            raise ended
 
     return judged

@@ -46,10 +46,18 @@ class _Redactor:
 
     def text(self, text: str) -> str:
         text = clean(text)
+        in_place = self._in_place(text)
         if text.lstrip().startswith(("{", "[")) and isinstance(data := parse_json(text), dict | list):
-            # JSON goes by its structure: it stays valid, and no escape hides part of an address.
-            redacted = self.value(data)
-            text = text if redacted == data else json.dumps(redacted, ensure_ascii=False)
+            # In place it reads as it does within a later prompt, which a replay needs. But JSON must stay JSON, and
+            # lose what only its structure shows: an escaped address, or all that a sensitive field holds.
+            redacted, parsed = self.value(data), parse_json(in_place)
+            if redacted not in (data, parsed):
+                return json.dumps(redacted, ensure_ascii=False)
+            if parsed is None and not self._own:  # a sensitive field that holds nothing secret
+                return text
+        return in_place
+
+    def _in_place(self, text: str) -> str:
         raw = text.encode()
         spans = sorted([*_secrets.find(raw), *self._own_spans(raw)], key=lambda span: (span[0], -span[1]))
         if not spans:
@@ -82,9 +90,15 @@ class _Redactor:
         return value
 
     def _field(self, name: str, value: Any) -> Any:
-        if value and value is not True and _secrets.is_sensitive(name):
-            return self._placeholder("secret", as_text(value))
-        return self.value(value)
+        return self._secret(value) if _secrets.is_sensitive(name) else self.value(value)
+
+    def _secret(self, value: Any) -> Any:
+        """It keeps its shape, so that a replayed answer still parses."""
+        if isinstance(value, list):
+            return [self._secret(item) for item in value]
+        if isinstance(value, dict):
+            return {self.text(key): self._secret(item) for key, item in value.items()}
+        return self._placeholder("secret", as_text(value)) if value and value is not True else value
 
     def event(self, event: _AnyEvent) -> _AnyEvent:
         fields = {name: value for name, value in event if value and name not in _UNTOUCHED}

@@ -1,5 +1,9 @@
 """Calls that no `ToolNode` runs, and tools that return more than text."""
 
+import asyncio
+import contextlib
+import threading
+
 import pytest
 from langchain.agents import create_agent
 from langchain.tools import ToolRuntime
@@ -230,3 +234,56 @@ def test_a_node_that_the_guard_forbids_does_not_run():
         with rolecall.capture(contract={"rules": [{"never": {"step": "publish"}}]}, guard=True):
             graph.invoke({"messages": [("user", "Go.")]})
     assert not ran
+
+
+async def test_a_node_that_a_timeout_leaves_running_stays_guarded():
+    ran, (inside, closed, done) = [], [threading.Event() for _ in range(3)]
+
+    @tool
+    def wipe():
+        """Wipe."""
+        ran.append(True)
+
+    def slow(state):
+        inside.set()
+        closed.wait(30)
+        try:
+            wipe.invoke({})
+        finally:
+            done.set()
+
+    with pytest.raises(asyncio.CancelledError), rolecall.capture(contract={"roles": {"a": {}}}, guard=True):
+        task = asyncio.create_task(chain(a=slow).compile().ainvoke(GO))
+        await asyncio.to_thread(inside.wait, 30)
+        task.cancel()
+        await task
+    closed.set()
+    assert done.wait(30) and not ran
+
+
+def test_a_gate_that_falls_back_does_not_fail_the_graph_around_it():
+    gate = rolecall.Gate({"rules": [{"never": {"contains": "promise"}}]}, fallback=lambda: "checklist")
+
+    def outer(state):
+        return {
+            "messages": [
+                ("ai", gate.run(chain(a=lambda _: {"messages": [("ai", "A promise.")]}).compile().invoke, GO).value)
+            ]
+        }
+
+    with rolecall.capture() as recorder:
+        chain(boss=outer).compile().invoke(GO)
+    assert faults(recorder.run) == [] and recorder.run.events[-1].content == "checklist"
+
+
+@pytest.mark.parametrize(("second", "expected"), [("AAAA", []), ("BBBB", ["failed"])])
+def test_success_with_another_image_is_no_retry(second, expected):
+    def read(state):
+        for page in ("AAAA", second):
+            image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{page}"}}
+            with contextlib.suppress(Exception):
+                model().invoke([("user", [{"type": "text", "text": "Read it."}, image])])
+
+    with rolecall.capture(script={"replies": {"a": [{"fail": 400}, "Read."]}}) as recorder:
+        chain(a=read).compile().invoke(GO)
+    assert faults(recorder.run) == expected

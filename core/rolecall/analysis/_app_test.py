@@ -15,7 +15,10 @@ HERE = Path(__file__).parent
 def test_the_team_keeps_its_contract(rolecall: Any, monkeypatch: Any) -> None:
 {paths}    monkeypatch.setattr(sys, "argv", {argv})
     with rolecall(script="script.yaml", contract="contract.yaml"{guard}):
-        {start}
+        try:
+            {start}
+        except SystemExit as ended:
+            assert not ended.code
 """
 
 
@@ -27,8 +30,8 @@ def app_test(app: str, is_module: bool = False, arguments: Sequence[str] = (), g
         imports = "import asyncio\nimport importlib"
         start = (
             f"result = vars(importlib.import_module({literal(module)}))[{literal(function)}]()\n"
-            "        if asyncio.iscoroutine(result):\n"
-            "            asyncio.run(result)"
+            "            if asyncio.iscoroutine(result):\n"
+            "                asyncio.run(result)"
         )
     elif is_module:
         start = f'runpy.run_module({literal(module)}, run_name="__main__", alter_sys=True)'

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -97,6 +98,11 @@ class Request:
         """All the text of its messages."""
         return "\n".join(_texts(self.messages))
 
+    @property
+    def _gist(self) -> str:
+        """What it asks, alike in every provider's format: its words, and a digest of each image or file."""
+        return "\n".join(_texts(self.messages, _GIST))
+
     @cached_property
     def tools(self) -> list[str]:
         """The names of the tools that it offers."""
@@ -138,14 +144,24 @@ class Request:
         )
 
 
-def _texts(value: Any) -> list[str]:
+_TEXT = ("content", "text", "output", "tool_calls", "function", "arguments", "input")
+_MEDIA = ("url", "data", "file_data", "file_id", "image_url")
+_GIST = ("content", "text", "output", "source", "file", "input_audio", *_MEDIA)
+
+
+def _texts(value: Any, keys: tuple[str, ...] = _TEXT) -> list[str]:
     if isinstance(value, list):
-        return [text for item in value for text in _texts(item)]
+        return [text for item in value for text in _texts(item, keys)]
     if isinstance(value, dict):
-        return _texts(
-            [value.get(key) for key in ("content", "text", "output", "tool_calls", "function", "arguments", "input")]
-        )
+        return _texts([_digest(value[key]) if key in _MEDIA else value[key] for key in keys if key in value], keys)
     return [value] if isinstance(value, str) else []
+
+
+def _digest(media: Any) -> Any:
+    """Of a URL or of base64, without the head that only some formats put before that."""
+    return (
+        f"{zlib.crc32(media.rpartition('base64,')[2].encode(errors='replace')):x}" if isinstance(media, str) else media
+    )
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import json
 import re
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
@@ -51,12 +51,14 @@ class _Recording(Strict):
     count: int  # comes last, so that a file which was cut short is known
 
 
-def _as_recorded(request: Request, patterns: Sequence[str], matcher: Matcher) -> tuple[Payload, dict[str, str]]:
-    """The request as a recording has it, and what its placeholders stand for. A mask hides a secret whole."""
+def _as_recorded(
+    request: Request, patterns: Sequence[str], matcher: Matcher, kept: Container[str] = ()
+) -> tuple[Payload, dict[str, str]]:
+    """The request as it is recorded, and what its placeholders stand for. Masks hide secrets whole, but for `kept`."""
     secrets: dict[str, str] = {}
     text = json.dumps(_Redactor(patterns, secrets.__setitem__).value(plain(request.body)))
     for placeholder, secret in secrets.items():
-        if matcher.masked(secret) != secret:
+        if placeholder not in kept and matcher.masked(secret) != secret:
             text = text.replace(placeholder, MASKED)
     return matcher.normal(json.loads(text)), secrets
 
@@ -71,10 +73,12 @@ class Record(Backend):
         self._path, self._mask, self._redact = path, list(mask), list(redact)
         self._matcher, self._redactor = Matcher(mask), _Redactor(redact)
         self._exchanges: list[dict[str, Any]] = []
+        self._from_model: set[str] = set()  # placeholders whose values a replay will not know, and so cannot mask
 
     def observe(self, request: Request, payload: Payload) -> None:
-        asked, _ = _as_recorded(request, self._redact, self._matcher)
+        asked, secrets = _as_recorded(request, self._redact, self._matcher, self._from_model)
         answered = self._redactor.value(plain(payload)) if request._format.converses else payload
+        self._from_model |= set(_PLACEHOLDER.findall(json.dumps(answered))) - secrets.keys()
         self._exchanges.append(
             {"role": request.role, "api": request._format.name, "request": asked, "response": answered}
         )

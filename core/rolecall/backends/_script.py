@@ -64,7 +64,8 @@ class Script(Backend):
         self._defaults = 0
         self._calls: Counter[str] = Counter()
         self._results: Counter[str] = Counter()
-        self._real_tools = set(cast.tools)  # with those that the app has offered so far
+        calls = (call for own in self._spec.replies.values() for reply in own for call in reply.call or ())
+        self._real_tools = set(cast.tools).union(*calls)  # with those that the app has offered so far
 
     def answer(self, request: Request) -> Response:
         if not request._format.converses:

@@ -127,10 +127,13 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
         if not cut and (session.whole or draft.run.stop.reason not in ("needs_human", "error")):
             draft.settle()
         session.changed(draft, None)
-        if draft.teams and (session.guard or session.backend.offline):
+        was_left = draft.teams or draft.run.stop.reason in ("cancelled", "timeout")
+        if was_left and (session.guard or session.backend.offline):
             # As after `asyncio.wait_for`, which cannot end a thread. It must not go on unguarded, or online.
-            draft.halted = draft.halted or Blocked("the team outlived its capture, and was stopped")
-            hold_hooks(session.until_idle)
+            with session.lock:
+                draft.halted = draft.halted or Blocked("the team outlived its capture, and was stopped")
+                draft.outlived, left = True, list(draft.work)
+            hold_hooks(left)
 
 
 def _raise_unreported(session: Session) -> None:

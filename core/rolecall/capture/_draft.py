@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 from rolecall._errors import Blocked, RolecallError
 from rolecall._values import clean
@@ -16,11 +17,17 @@ if TYPE_CHECKING:
     from rolecall.capture._session import Session
 
 
+class Work:
+    """Stands for a team or a pool's job that is under way. Whoever does it drops this when it ends, or is abandoned."""
+
+
 class Draft:
     def __init__(self, session: Session, run: Run) -> None:
         self.session, self.run, self.lock = session, run, session.lock
         self.guard = Guard(session.contract, run) if session.guard and session.contract else None
         self.teams = 0  # how many are writing to it now
+        self.work = WeakSet[Work]()
+        self.outlived = False  # its capture has ended before its work, which stays halted
         # The latch. Raising inside a framework hangs it or is swallowed, so from here on every model call and
         # tool is refused, and the outermost wrapper raises this.
         self.halted: RolecallError | None = None

@@ -1,6 +1,7 @@
 """Errors that the app catches. What failed did no work, unless another try at the same work went well."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -46,7 +47,7 @@ class Attempt(NamedTuple):
 
 def _words(text: str) -> str:
     """So that `item 1` is not found in `item 10`."""
-    return " ".join(["", *text.split(), ""])
+    return " ".join(["", *re.findall(r"\w+", text), ""])
 
 
 def _failed(scope: Scope) -> list[Attempt]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from rolecall._errors import Blocked, RolecallError, Waiting, describe
 from rolecall.capture._capture import capture
+from rolecall.capture._failures import watched
 from rolecall.capture._scope import current
 from rolecall.contract._contract import Contract, ContractLike
 from rolecall.run import Run
@@ -62,7 +63,8 @@ class Gate:
         failure: Exception | None = None
         recorder = None
         try:
-            with context as recorder:
+            # The gate answers for a team that fails, so that is no error which the code around it has caught.
+            with context as recorder, watched(recorder._scope) as scope, scope.entered():
                 yield
         except Exception as error:
             # A wait for a person, a dry script and a stop from outside are not this team's failures.

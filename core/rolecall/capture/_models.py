@@ -106,7 +106,7 @@ class _Spoken(_Unread):
         self.checkpoint = None if is_chore else scope.checkpoint
         self.buffers = self.checkpoint is not None
         self.id = self.checkpoint.model_id(scope.role, request.body) if self.checkpoint else ""
-        self.attempt = Attempt(scope.role, request.text)
+        self.attempt = Attempt(scope.role, request._gist)
         if not is_chore and not scope.notes.get("backstage"):  # a framework may do without its own calls
             self.attempt.fail(scope)  # until it is answered, since nothing tells us of a connection that broke
 

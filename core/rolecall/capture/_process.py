@@ -3,6 +3,7 @@
 import builtins
 import threading
 import time
+import weakref
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -13,6 +14,7 @@ from rolecall._errors import RolecallError
 from rolecall._values import clean
 from rolecall.backends._mock import mocker
 from rolecall.capture import _adapters, _offline
+from rolecall.capture._draft import Work
 from rolecall.capture._models import intercept, offline_scopes
 from rolecall.capture._patches import Patches
 from rolecall.capture._scope import SCOPE, Scope, current
@@ -46,7 +48,7 @@ def _shared(install: Callable[[Patches], None]) -> Iterator[None]:
 def hook(scope: Scope, stack: ExitStack) -> None:
     """Puts in what this capture needs, until the stack is closed."""
     backend = scope.backend
-    needs = [_hook_threads_and_models]
+    needs = [_hook_threads_and_models, _hook_input]
     if backend.offline:
         needs += [_offline.watch_connections]
         offline_scopes.append(scope)
@@ -58,10 +60,13 @@ def hook(scope: Scope, stack: ExitStack) -> None:
         stack.enter_context(_shared(install))
 
 
-def hold_hooks(stack: ExitStack) -> None:
-    """Keeps in what refuses a halted team's calls. It does nothing to any other code."""
-    for install in (_hook_threads_and_models, _adapters.install):
-        stack.enter_context(_shared(install))
+def hold_hooks(left: list[Work]) -> None:
+    """Keeps in what refuses a halted team's calls, until this work is gone. It does nothing to any other code."""
+    for work in left:
+        stack = ExitStack()
+        for install in (_hook_threads_and_models, _adapters.install):
+            stack.enter_context(_shared(install))
+        weakref.finalize(work, stack.close).atexit = False
 
 
 def _hook_threads_and_models(patches: Patches) -> None:
@@ -78,12 +83,16 @@ def _hook_threads_and_models(patches: Patches) -> None:
     patches.on_import("httpx2", mock)
     patches.wrap(threading.Thread, "start", _start_thread)
     patches.wrap(ThreadPoolExecutor, "submit", _submit)
+
+
+def _hook_input(patches: Patches) -> None:
     patches.wrap(builtins, "input", _input)
 
 
-def _carry(function: Callable[..., Any]) -> Callable[..., Any]:
-    """The function, to run in another thread, but in this scope."""
+def _carry(function: Callable[..., Any], is_job: bool = False) -> Callable[..., Any]:
+    """The function, to run in another thread, but in this scope. Cancelling a team does not end its pool's jobs."""
     scope = SCOPE.get()
+    work = [scope.start_work()] if scope and is_job else []
 
     def carried(*args: Any, **kwargs: Any) -> Any:
         token = SCOPE.set(scope)
@@ -91,6 +100,7 @@ def _carry(function: Callable[..., Any]) -> Callable[..., Any]:
             return function(*args, **kwargs)
         finally:
             SCOPE.reset(token)
+            work.clear()
 
     return carried
 
@@ -104,7 +114,7 @@ def _start_thread(original: Callable[..., None], thread: threading.Thread) -> No
 
 
 def _submit(original: Callable[..., Any], pool: Any, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    return original(pool, _carry(function), *args, **kwargs)
+    return original(pool, _carry(function, is_job=True), *args, **kwargs)
 
 
 def _input(original: Callable[..., str], prompt: object = "") -> str:

@@ -14,7 +14,7 @@ from rolecall._errors import RolecallError, Waiting
 from rolecall._values import clean
 from rolecall.backends._backend import Backend
 from rolecall.backends._exchange import Caller
-from rolecall.capture._draft import Draft
+from rolecall.capture._draft import Draft, Work
 from rolecall.capture._session import Session
 from rolecall.run import ModelCall, Step, _AnyEvent
 from rolecall.verdict import Finding
@@ -51,7 +51,7 @@ class Scope:
 
     def without_closed(self) -> Scope | None:
         """For a thread or task that outlives its capture. A team that was halted with it stays halted."""
-        drafts = tuple(draft for draft in self.drafts if not draft.session.closed or (draft.teams and draft.halted))
+        drafts = tuple(draft for draft in self.drafts if not draft.session.closed or draft.outlived)
         held = {draft.session for draft in drafts}
         sessions = tuple(session for session in self.sessions if not session.closed or session in held)
         return replace(self, sessions=sessions, drafts=drafts) if sessions else None
@@ -112,6 +112,13 @@ class Scope:
         __tracebackhide__ = True
         self.record(Step(name=step))
         self.raise_if_halted()
+
+    def start_work(self) -> Work:
+        work = Work()
+        with self.lock:
+            for draft in self.drafts:
+                draft.work.add(work)
+        return work
 
     def now(self) -> datetime:
         return self.checkpoint.clock.now() if self.checkpoint else datetime.now(UTC)

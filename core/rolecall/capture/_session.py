@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import threading
 from collections.abc import Callable, Hashable
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -45,7 +44,6 @@ class Session:
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
     closed: bool = False
-    until_idle: ExitStack = field(default_factory=ExitStack)  # closed when the last team that outlived it ends
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, Draft] = field(default_factory=dict)
 
@@ -80,8 +78,6 @@ class Session:
         with self.lock:
             draft.teams -= 1
             self.loose = None if draft is self.loose else self.loose
-            if self.closed and not any(each.teams for each in self.drafts):
-                self.until_idle.close()
             if key is not None and draft.run.stop.reason == "needs_human":
                 self._waiting[key] = draft
             elif ended_well and not self.whole:

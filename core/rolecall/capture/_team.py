@@ -9,6 +9,7 @@ from typing import Any
 
 from rolecall._errors import Blocked, describe
 from rolecall._values import clean
+from rolecall.capture._draft import Work
 from rolecall.capture._scope import Scope
 from rolecall.run import Stop, _AnyEvent
 
@@ -25,7 +26,7 @@ class Team:
         self.scope = replace(outer, drafts=outer.drafts + self.own)
         self.nested = bool(outer.drafts)
         self._key = key
-        self._ended = False
+        self._work: Work | None = self.scope.start_work()
 
     def record_if_outermost(self, event: _AnyEvent) -> None:
         """For the task and the result, which a nested team has only in a capture that starts with it."""
@@ -37,8 +38,8 @@ class Team:
         self._raise_if_halted()
 
     def end(self, stop: Stop, state: dict[str, Any] | None = None, well: bool = False) -> None:
-        if not self._ended:
-            self._ended = True
+        if self._work:
+            self._work = None
             for draft in self.own:
                 draft.stop(stop, state)
                 draft.session.release(draft, self._key, well)

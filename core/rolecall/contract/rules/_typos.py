@@ -13,14 +13,18 @@ _MOST = 10
 
 class _Typos(Monitor):
     def start(self, run: Run) -> None:
-        self.warnings: dict[str, None] = {}
+        self.warnings: dict[str, str] = {}  # with the name that each is about
 
     def suspect(self, noun: str, named: str, found: str) -> None:
         if len(self.warnings) < _MOST:
-            self.warnings[f"the contract names the {noun} {named}, but the Run has {found}: is it a typo?"] = None
+            self.warnings[f"the contract names the {noun} {named}, but the Run has {found}: is it a typo?"] = named
 
     def settle(self, run: Run) -> Outcomes:
-        return self.warnings
+        if not self.warnings:
+            return ()
+        fields = ("sender", "role", "tool", "type", "name", "branch")
+        present = {fold(name) for event in run.events for key in fields if (name := getattr(event, key, None))}
+        return [warning for warning, named in self.warnings.items() if fold(named) not in present]
 
 
 class NameTypos(_Typos):
