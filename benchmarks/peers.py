@@ -19,7 +19,8 @@ from rolecall import Run
 
 RUNS = 20_000
 ROUNDS = 7
-OURS, DELIVERY = "rolecall check --jobs 1", EXAMPLES / "delivery/contract.yaml"
+OURS, FULL = "rolecall check --jobs 1", "with the delivery contract"
+DELIVERY = EXAMPLES / "delivery/contract.yaml"
 PEERS = {"pydantic-evals": ROUNDS, "deepeval": 2, "agentevals": 1}  # the slow ones need no close look
 ENV = (
     os.environ
@@ -67,23 +68,25 @@ with tempfile.TemporaryDirectory() as folder:
     contract.write_text(json.dumps(CONTRACT))
     truth, first, peers = write_tool_runs(runs, RUNS), write_tool_runs(one, 1), sys.argv[1:] or PEERS
     write_delivery_runs(delivery, RUNS)
-    rounds = defaultdict[str, list[tuple[float, float]]](list)
+    whole_times, own_times = defaultdict[str, list[float]](list), defaultdict[str, list[float]](list)
     starts, floors = [], []
     for number in range(ROUNDS):
         for name in peers:
             if number < PEERS[name]:
-                rounds[name].append(peer(name, runs, truth))
-        rounds[OURS].append((ours(runs, contract, truth), 0))
-        rounds["with the delivery contract"].append((ours(delivery, DELIVERY, [True] * RUNS), 0))
+                process, checking = peer(name, runs, truth)
+                whole_times[name].append(process)
+                own_times[name].append(checking)
+        whole_times[OURS].append(ours(runs, contract, truth))
+        whole_times[FULL].append(ours(delivery, DELIVERY, [True] * RUNS))
         starts.append(ours(one, contract, first))
         floors.append(floor(runs))
 
-whole = {name: RUNS / min(seconds for seconds, _ in each) for name, each in rounds.items()}
-# Rolecall's start-up is the time that it takes for one Run.
-alone = {name: RUNS / (min(s for _, s in each) or RUNS / whole[name] - min(starts)) for name, each in rounds.items()}
+for name in (OURS, FULL):  # Rolecall's start-up is the time that it takes for one Run
+    own_times[name] = [min(whole_times[name]) - min(starts)]
+whole, alone = ({name: RUNS / min(each) for name, each in times.items()} for times in (whole_times, own_times))
 best_whole, best_alone = (max(rates[name] for name in peers) for rates in (whole, alone))
 print("Runs a second, and against the fastest peer: as a whole process | without start-up")
-for name in rounds:
+for name in whole:
     print(f"{name}: {whole[name]:,.0f} = {whole[name] / best_whole:.2f}x", end=" | ")
     print(f"{alone[name]:,.0f} = {alone[name] / best_alone:.2f}x")
 print(f"pydantic, parsing only: | {RUNS / min(floors):,.0f} = {RUNS / min(floors) / best_alone:.2f}x")

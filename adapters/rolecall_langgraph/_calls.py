@@ -7,7 +7,8 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from rolecall._values import as_text, plain
 from rolecall.capture._scope import Scope
-from rolecall.run import Message, Step, ToolCall, ToolResult
+from rolecall.readers._build import destination, handoff
+from rolecall.run import Step, ToolCall, ToolResult
 from rolecall_langgraph._state import Asked, Shared
 
 
@@ -23,16 +24,6 @@ def claim(scope: Scope, tool: str, arguments: Any, call_id: str | None) -> Asked
         if asked := shared.asked.get(call_id) if call_id else next(iter(alike), None):
             asked.open = False
     return asked
-
-
-def destination(tool: str) -> str | None:
-    """Where a tool's name says that it leads. One that moves money may have such a name too."""
-    named = tool.removeprefix("transfer_to_").removeprefix("transfer_back_to_")
-    return None if named == tool else named
-
-
-def handoff(role: str, target: str, fault: str | None = None) -> Message:
-    return Message(sender=role, recipient=target, content=f"Transferred to {target}.", handoff=True, fault=fault)
 
 
 def note_requests(scope: Scope, messages: Iterable[BaseMessage]) -> None:

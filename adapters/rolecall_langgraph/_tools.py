@@ -16,6 +16,7 @@ from rolecall.capture._failures import watched
 from rolecall.capture._patches import Outcome, Patches
 from rolecall.capture._scope import Scope, current
 from rolecall.capture._tools import refuse_handoff
+from rolecall.readers._build import destination, handoff
 from rolecall.run import Approval
 from rolecall_langgraph import _calls, _private
 from rolecall_langgraph._journal import ValueUse
@@ -40,7 +41,7 @@ class _Call:
             shared.tools.add(name)
         self.scope = outer.but(Caller(asked.role)) if asked else outer
         self.name, self.call_id, self.exists, self.history = name, call_id, tool is not None, history(state)
-        named = _calls.destination(name)
+        named = destination(name)
         # A handoff names a node, or is no tool at all.
         self.target = (getattr(tool, "metadata", None) or {}).get("__handoff_destination") or (
             named if tool is None or named in shared.names else None
@@ -58,7 +59,7 @@ class _Call:
         if why := refuse_handoff(scope, self.name, target, self.call_id):
             outcome.value = self.answer(why, True)
         else:
-            scope.record(_calls.handoff(scope.role, target, None if self.exists else "unrouted"))
+            scope.record(handoff(scope.role, target, fault=None if self.exists else "unrouted"))
             scope.notes["graph"].last_result = None
         with scope.but(in_tool=self.name).entered():
             yield

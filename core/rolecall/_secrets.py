@@ -207,7 +207,6 @@ def find(raw: bytes) -> Iterator[tuple[int, int, str]]:
             start, end = found.span()
             if span := check(raw, start, end):
                 yield *span, kind
-            if span:
                 position = max(span[1], start + 1)
             else:  # a short false start may overlap a true one
                 position = start + 4 if kind in ("card", "iban") and end - start < 60 else end

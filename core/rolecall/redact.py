@@ -50,7 +50,7 @@ class _Redactor:
         if text.lstrip().startswith(("{", "[")) and isinstance(data := parse_json(text), dict | list):
             # In place it reads as it does within a later prompt, which a replay needs. But JSON must stay JSON, and
             # lose what only its structure shows: an escaped address, or all that a sensitive field holds.
-            redacted, parsed = self.value(data), parse_json(in_place)
+            redacted, parsed = self.value(data), data if in_place == text else parse_json(in_place)
             if redacted not in (data, parsed):
                 return json.dumps(redacted, ensure_ascii=False)
             if parsed is None and not self._own:  # a sensitive field that holds nothing secret

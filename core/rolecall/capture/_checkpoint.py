@@ -93,9 +93,6 @@ class Checkpoint:
             f"before it repeated {old['role']}'s; undo the change, or start a new run (--mask hides a time)"
         )
 
-    def masked(self, text: str) -> str:
-        return str(self._matcher.masked(text))
-
     def has_answer(self, key: str) -> bool:
         return bool(self._answers.get(key))
 
@@ -105,6 +102,15 @@ class Checkpoint:
             self.clock.catch_up(entry or {})
             self._use(entry)
             return entry
+
+    def typed(self, key: str, prompt: str) -> str | None:
+        """What the person answered before. It must not go to another question."""
+        entry = self.answer(key)
+        if entry and self._matcher.masked(entry.get("prompt", prompt)) != self._matcher.masked(prompt):
+            raise RolecallError(
+                f"the app has diverged from its journal: it asked {entry['prompt']!r} before, and now {prompt!r}"
+            )
+        return str(entry["text"]) if entry else None
 
     def tool(self, key: str) -> ToolState | None:
         return self.history.tools.get(key)

@@ -31,7 +31,8 @@ class Attempt(NamedTuple):
 
     def _repeats(self, earlier: "Attempt") -> bool:
         is_alike = (self.name, self.fault) == (earlier.name, earlier.fault)
-        return is_alike and _words(earlier.given) in _words(self.given)
+        # Every answered request clears itself, and its prompt may be long.
+        return is_alike and (earlier.given == self.given or _words(earlier.given) in _words(self.given))
 
     @contextmanager
     def running(self, scope: Scope, signals: _Signals = ()) -> Iterator[None]:

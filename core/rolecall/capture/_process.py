@@ -124,25 +124,17 @@ def _input(original: Callable[..., str], prompt: object = "") -> str:
 
 def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
     """What the person types: from the backend if it has it, or else from `read`."""
-    checkpoint = scope.checkpoint
-    new = {"kind": "typed", "id": f"typed by {scope.role}", "role": "user", "within": scope.within}
+    checkpoint, key = scope.checkpoint, f"typed by {scope.role}"
+    new = {"kind": "typed", "id": key, "role": "user", "within": scope.within}
     try:
-        for pause in (
-            checkpoint.waits(lambda: checkpoint.has_answer(str(new["id"])), lambda: scope.halted, new)
-            if checkpoint
-            else ()
-        ):
-            time.sleep(pause)
+        if checkpoint:
+            for pause in checkpoint.waits(lambda: checkpoint.has_answer(key), lambda: scope.halted, new):
+                time.sleep(pause)
         scope.raise_if_halted()
-        text = scope.backend.typed(prompt)
-        if entry := checkpoint and checkpoint.answer(str(new["id"])):
-            text = str(entry["text"])
-            if checkpoint and checkpoint.masked(entry.get("prompt", prompt)) != checkpoint.masked(prompt):
-                raise RolecallError(
-                    f"the app has diverged from its journal: it asked {entry['prompt']!r} before, and now {prompt!r}"
-                )
-        else:
-            text = clean(read()) if text is None else text
+        scripted = scope.backend.typed(prompt)  # also when the journal answers, so that the script moves on
+        text = checkpoint.typed(key, prompt) if checkpoint else None
+        if text is None:
+            text = clean(read()) if scripted is None else scripted
             if checkpoint:
                 checkpoint.write(new | {"text": text, "prompt": clean(prompt)})
     except RolecallError as error:

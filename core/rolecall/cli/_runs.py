@@ -46,7 +46,7 @@ def _if_any(address: str) -> Store:
 
 @click.group(short_help="Work with stored Runs: approve, resume, prune and more.")
 def runs() -> None:
-    """The store: an SQLite file, made on first use, or a postgresql:// URL."""
+    """The store: an SQLite file, made when the first Run is stored, or a postgresql:// URL."""
 
 
 @runs.command("list")

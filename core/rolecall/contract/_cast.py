@@ -7,10 +7,10 @@ from rolecall._names import BUILT_IN, fits, fold, is_glob
 
 
 class Cast:
-    def __init__(self, aliases: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, aliases: Mapping[str, Sequence[str]], tools: Sequence[str] = ()) -> None:
         pairs = [(name, role) for role, others in aliases.items() for name in (role, *others)]
         self.roles = frozenset(aliases)
-        self.tools: Sequence[str] = ()  # that any of them may use
+        self.tools = tools  # that any of them may use
         self._exact = {fold(name): role for name, role in pairs if not is_glob(name)}
         self._globs = [(name, role) for name, role in pairs if is_glob(name)]
         self.resolve = lru_cache(maxsize=4096)(self._resolve)

@@ -82,8 +82,6 @@ class Selector:
         if kind != "tool_result":
             return NO if seen.blank or kind == "tool_call" else self.match(seen)
         status = seen.event.status
-        if status == "ok" and "tool_call" in self.kinds:
-            return self.test(seen.call)
         if "tool_result" in self.kinds and self._names_status:
             return self.match(seen)
         if status not in ("ok", None):

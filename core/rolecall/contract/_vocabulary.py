@@ -18,9 +18,9 @@ class Vocabulary:
         self.folder = document.folder
         self.complain = document.complain
         roles = spec.roles or {}
-        self.cast = Cast({name: role.aliases for name, role in roles.items()})
+        tools = [tool for role in roles.values() for tool in role.tools]
+        self.cast = Cast({name: role.aliases for name, role in roles.items()}, tools)
         self._names = [name for role, entry in roles.items() for name in (role, *entry.aliases)]
-        self._tools = self.cast.tools = [tool for role in roles.values() for tool in role.tools]
         # What only a Run can show to be a typo: names by their noun, and the selectors that look into data.
         self.undeclared: dict[str, list[str]] = {}
         self.paths: list[tuple[Any, list[tuple[str, ...]]]] = []
@@ -52,7 +52,7 @@ class Vocabulary:
 
     def check_tools(self, place: Place, names: Sequence[str]) -> None:
         if self.spec.roles is not None:
-            self._check(place, names, self._tools, "tool", " (no role lists it under tools)")
+            self._check(place, names, self.cast.tools, "tool", " (no role lists it under tools)")
         else:
             self.note("tool", names)
 
@@ -67,7 +67,7 @@ class Vocabulary:
     def check_not_tools(self, place: Place, types: Sequence[str]) -> None:
         """For a rule that would say nothing if a tool's bare name were taken for a type."""
         for name in types if self.spec.messages is None else ():
-            if fold(name) in map(fold, self._tools):
+            if fold(name) in map(fold, self.cast.tools):
                 self.complain(
                     place, f"{name} is a tool, so write {{tool: {name}}}; list a type of that name under messages"
                 )
@@ -75,7 +75,7 @@ class Vocabulary:
     def note(self, noun: str, names: Sequence[str]) -> None:
         self.undeclared.setdefault(noun, []).extend(names)
 
-    def _check(self, place: Place, names: Sequence[str], known: list[str], noun: str, why: str = "") -> None:
+    def _check(self, place: Place, names: Sequence[str], known: Sequence[str], noun: str, why: str = "") -> None:
         for index, name in enumerate(names):
             if not any(fits(name, other) or fits(other, name) or _overlap(name, other) for other in known):
                 self.complain((*place, index), f"unknown {noun} {name}{why}; {nearest(name, known)}")

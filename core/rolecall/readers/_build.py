@@ -28,14 +28,22 @@ def text_of(content: Any) -> str | None:
     return "\n".join(map(as_text, parts))
 
 
+def destination(tool: str) -> str | None:
+    """Where a tool's name says that it leads."""
+    named = tool.removeprefix("transfer_to_").removeprefix("transfer_back_to_")
+    return None if named == tool else named
+
+
 def handoff_target(tool: str, speakers: Container[str], has_arguments: bool) -> str | None:
     """A tool that moves money may have such a name too. A handoff names a speaker (folded), or has no arguments."""
-    target = tool.removeprefix("transfer_to_").removeprefix("transfer_back_to_")
-    return target if target != tool and (fold(target) in speakers or not has_arguments) else None
+    target = destination(tool)
+    return target if target is not None and (fold(target) in speakers or not has_arguments) else None
 
 
-def handoff(sender: str, target: str, text: str | None = None) -> Message:
-    return Message(sender=sender, recipient=target, content=text or f"Transferred to {target}.", handoff=True)
+def handoff(sender: str, target: str, text: str | None = None, fault: str | None = None) -> Message:
+    return Message(
+        sender=sender, recipient=target, content=text or f"Transferred to {target}.", handoff=True, fault=fault
+    )
 
 
 def result_of(call: ToolCall, content: str | None, failed: Any) -> ToolResult:

@@ -39,6 +39,7 @@ class Order(Monitor):
             # A call appears where it starts, since parallel calls end in any order.
             start = seen.call if is_result else seen
             if start.index < self.places[n]:
+                # What `proof` would say of a call that ended ok, without its detour.
                 answer = item.test(start) if of_call and seen.event.status == "ok" else item.proof(seen)
                 if answer == YES:
                     self.first[n], self.places[n] = start, start.index
