@@ -1,6 +1,8 @@
 import pytest
 
 import rolecall
+from rolecall.capture._draft import Draft
+from rolecall.capture._team import Team
 
 CONTRACT = {"roles": {"writer": {"tools": ["look"]}}, "rules": [{"never": {"contains": "promise"}}]}
 
@@ -55,3 +57,17 @@ def test_an_app_that_its_own_gate_ends_fails_and_one_that_hides_our_block_still_
         shell.app(f"import rolecall\n{speak}try: team()\nexcept Exception: 1 / 0", "--guard", contract=CONTRACT).code
         == 1
     )
+
+
+def test_a_team_that_is_left_running_is_guarded_while_its_capture_closes(monkeypatch):
+    guarded, close = [], Draft.close
+
+    def closing(draft):
+        scope = left.scope.without_closed()
+        guarded.append(bool(scope and scope.objections(rolecall.ToolCall(role="writer", tool="pay"))))
+        close(draft)
+
+    monkeypatch.setattr(Draft, "close", closing)
+    with pytest.raises(rolecall.Blocked), rolecall.capture(contract=CONTRACT, guard=True) as recorder:
+        left = Team(recorder._scope, "any")
+    assert guarded == [True]

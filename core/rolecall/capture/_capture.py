@@ -117,22 +117,25 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
         recorder._open()
     if recorder._team:
         recorder._team.end(cut or Stop())
-    session.closed = True
     for draft in session.drafts:
         if draft.teams:
             draft.stop(cut or Stop(reason="cancelled", detail="the team was still running when the capture ended"))
         elif cut and session.whole:
             draft.stop(cut)
+        # As after `asyncio.wait_for`, which cannot end a thread. It must not go on unguarded, or online, even for
+        # the moment that closing takes.
+        was_left = draft.teams > 0 or draft.run.stop.reason in ("cancelled", "timeout")
+        draft.outlived = was_left and (session.guard or session.backend.offline)
+    session.closed = True
+    for draft in session.drafts:
         draft.close()
         if not cut and (session.whole or draft.run.stop.reason not in ("needs_human", "error")):
             draft.settle()
         session.changed(draft, None)
-        was_left = draft.teams or draft.run.stop.reason in ("cancelled", "timeout")
-        if was_left and (session.guard or session.backend.offline):
-            # As after `asyncio.wait_for`, which cannot end a thread. It must not go on unguarded, or online.
+        if draft.outlived:
             with session.lock:
                 draft.halted = draft.halted or Blocked("the team outlived its capture, and was stopped")
-                draft.outlived, left = True, list(draft.work)
+                left = list(draft.work)
             hold_hooks(left)
 
 
