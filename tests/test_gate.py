@@ -71,3 +71,14 @@ def test_a_team_that_is_left_running_is_guarded_while_its_capture_closes(monkeyp
     with pytest.raises(rolecall.Blocked), rolecall.capture(contract=CONTRACT, guard=True) as recorder:
         left = Team(recorder._scope, "any")
     assert guarded == [True]
+
+
+def test_hooks_that_are_still_held_at_exit_go_quietly(shell):
+    source = """
+import rolecall
+from rolecall.capture._team import Team
+with rolecall.capture(script={}) as recorder:
+    left = Team(recorder._scope, "any")
+"""
+    done = shell.python("-c", source)
+    assert (done.code, done.err) == (0, "")

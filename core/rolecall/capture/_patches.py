@@ -88,7 +88,8 @@ class Patches(ExitStack):
             return
         finder: Any = _Finder(name, after)
         sys.meta_path.insert(0, finder)
-        self.callback(lambda: sys.meta_path.remove(finder) if finder in sys.meta_path else None)
+        # Hooks that are held until Python exits find `sys.meta_path` gone.
+        self.callback(lambda: sys.meta_path.remove(finder) if finder in (sys.meta_path or ()) else None)
 
 
 def _restore(owner: Any, name: str, ours: Any, original: Any) -> None:
