@@ -15,7 +15,7 @@ import httpx
 from _measure import ROLECALL
 
 import rolecall
-from rolecall.capture._guard import Guard
+from rolecall._internal.runtime.guard import Guard
 from rolecall.redact import _Redactor
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Some words of a prompt. " * 20}] * 8}

@@ -3,8 +3,8 @@
 import json
 from pathlib import Path
 
-from rolecall.backends._script_model import ScriptSpec
-from rolecall.contract._model import ContractSpec
+from rolecall._internal.backends.script_model import ScriptSpec
+from rolecall._internal.contract.model import ContractSpec
 from rolecall.run import Run
 
 HEAD = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

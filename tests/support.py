@@ -14,7 +14,7 @@ from pathlib import Path
 import yaml
 
 import rolecall
-from rolecall.readers import _twin
+from rolecall._internal.readers import twin
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "native_examples"
@@ -47,8 +47,8 @@ def check(contract, run):
     """Also proves that the Run's twin, which `rolecall check` reads, gets the same verdict."""
     contract = rolecall.Contract.load(contract)
     verdict, raw = contract.check(run), run.model_dump_json().encode()
-    if not contract._runs_python and (twin := _twin.parse(raw)):
-        assert contract._verdict(twin) == verdict
+    if not contract._runs_python and (parsed := twin.parse(raw)):
+        assert contract._verdict(parsed) == verdict
     return verdict
 
 

@@ -5,10 +5,10 @@ import yaml
 
 import rolecall
 from apps import CONTRACT, REPLIES, desk, ledger
-from rolecall.analysis._changes import Variations
-from rolecall.analysis._infer import infer, render
-from rolecall.analysis._mutate import mutate
-from rolecall.backends._script import load_script
+from rolecall._internal.analysis.infer import infer, render
+from rolecall._internal.analysis.mutate import mutate
+from rolecall._internal.backends.script import load_script
+from rolecall._internal.search.changes import Variations
 from support import EXAMPLES, call, check, run_of, say
 
 NAIVE = """

@@ -3,7 +3,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from rolecall.report import _progress
+from rolecall._internal.report import progress
 from support import run_of, say
 
 GOOD, BAD = run_of(say("a"), say("b")), run_of(say("a"), say("<c>\x1b[31m&\x00"))
@@ -47,8 +47,8 @@ def test_a_bad_file_is_an_error_beside_the_others_in_every_report(logs, shell):
 
 def test_a_progress_bar_appears_on_a_terminal_once_the_work_is_long(monkeypatch, capsys):
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
-    _progress.Progress("Quick", lambda: 10).advance(5)
-    monkeypatch.setattr(_progress, "PATIENCE", 0)
-    _progress.Progress("Long", lambda: 10).advance(5)
+    progress.Progress("Quick", lambda: 10).advance(5)
+    monkeypatch.setattr(progress, "PATIENCE", 0)
+    progress.Progress("Long", lambda: 10).advance(5)
     shown = capsys.readouterr().err
     assert "Quick" not in shown and "Long" in shown and "50%" in shown

@@ -100,7 +100,7 @@ def test_the_guard_stops_the_run_and_hands_over_nothing(play, tmp_path, contract
 
 
 def test_a_fault_inside_the_guard_blocks(play, tmp_path, monkeypatch):
-    monkeypatch.setattr("rolecall.contract.rules._roles.Tools.cares", lambda self, seen: 1 / 0)
+    monkeypatch.setattr("rolecall._internal.contract.rules.roles.Tools.cares_about", lambda self, seen: 1 / 0)
     monkeypatch.setattr("rolecall.Contract._verdict", lambda self, run: None)
     run = play(raises=rolecall.Blocked, contract=CONTRACT, guard=True)
     assert "ZeroDivisionError" in run.stop.detail and ledger(tmp_path) == []

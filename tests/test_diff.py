@@ -1,7 +1,7 @@
 import pytest
 
 import rolecall
-from rolecall.report._columns import interval
+from rolecall._internal.report.columns import interval
 from support import call, run_of, say
 
 A, B, X, Y = say("a", "p"), say("b", "q"), call("a", "x"), call("a", "y")

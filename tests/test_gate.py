@@ -1,8 +1,8 @@
 import pytest
 
 import rolecall
-from rolecall.capture._draft import Draft
-from rolecall.capture._team import Team
+from rolecall._internal.runtime.live_run import LiveRun
+from rolecall._internal.runtime.spans import Team
 
 CONTRACT = {"roles": {"writer": {"tools": ["look"]}}, "rules": [{"never": {"contains": "promise"}}]}
 
@@ -60,14 +60,14 @@ def test_an_app_that_its_own_gate_ends_fails_and_one_that_hides_our_block_still_
 
 
 def test_a_team_that_is_left_running_is_guarded_while_its_capture_closes(monkeypatch):
-    guarded, close = [], Draft.close
+    guarded, close = [], LiveRun.close
 
     def closing(draft):
         scope = left.scope.without_closed()
         guarded.append(bool(scope and scope.objections(rolecall.ToolCall(role="writer", tool="pay"))))
         close(draft)
 
-    monkeypatch.setattr(Draft, "close", closing)
+    monkeypatch.setattr(LiveRun, "close", closing)
     with pytest.raises(rolecall.Blocked), rolecall.capture(contract=CONTRACT, guard=True) as recorder:
         left = Team(recorder._scope, "any")
     assert guarded == [True]
@@ -76,7 +76,7 @@ def test_a_team_that_is_left_running_is_guarded_while_its_capture_closes(monkeyp
 def test_hooks_that_are_still_held_at_exit_go_quietly(shell):
     source = """
 import rolecall
-from rolecall.capture._team import Team
+from rolecall._internal.runtime.spans import Team
 with rolecall.capture(script={}) as recorder:
     left = Team(recorder._scope, "any")
 """

@@ -36,8 +36,8 @@ def test_two_resume_at_once_and_only_one_pays(shell, store):
 # Kills the app after its nth step: an event, a write to the journal, or a tool's side effect.
 FUSE = """
 import os, signal
-from rolecall.capture._draft import Draft
-from rolecall.store._journal import Journal
+from rolecall._internal.runtime.live_run import LiveRun
+from rolecall._internal.journal.storage import Journal
 left = [int(os.environ["FUSE"])]
 def burning(function):
     def step(*args):
@@ -46,17 +46,17 @@ def burning(function):
         if left[0] == 0:
             os.kill(os.getpid(), signal.SIGKILL)
     return step
-Draft.add, Journal.append, note = burning(Draft.add), burning(Journal.append), burning(note)
+LiveRun.add, Journal.append, note = burning(LiveRun.add), burning(Journal.append), burning(note)
 """
 # One process imports the framework, and each run forks from it.
 EVERY_POINT = """
 import itertools, json, os, pathlib, sys
 from rolecall import Contract
-from rolecall.analysis._forks import warm
-from rolecall.backends._script import load_script
-from rolecall.runner import _stored
-from rolecall.runner._job import Job
-from rolecall.store._store import Store
+from rolecall._internal.search.forks import warm
+from rolecall._internal.backends.script import load_script
+from rolecall._internal.runner import stored
+from rolecall._internal.runner.job import Job
+from rolecall._internal.store.store import Store
 store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
 job = Job("app.py", contract=contract, script=load_script("script.yaml"), guard=True, quiet_stdout=True, timeout=60)
 os.environ["FUSE"] = "0"
@@ -64,16 +64,16 @@ warm(job)
 for point in itertools.count(1):
     ledger.write_text("")
     os.environ["FUSE"] = str(point)
-    result = _stored.start(Job(**vars(job) | {"store": store}))
+    result = stored.start(Job(**vars(job) | {"store": store}))
     if not result.error:
         break
     os.environ["FUSE"] = "0"
     run = result.runs[0].id
-    result = _stored.resume(store, run, True)[1]
+    result = stored.resume(store, run, True)[1]
     if result.waiting:  # a person looks at the ledger
         tool = Store(store).get(run).waiting[0]["tool"]
-        _stored.decide(store, run, None, "approved", "ops", "done" if tool in ledger.read_text() else None)
-        result = _stored.resume(store, run, True)[1]
+        stored.decide(store, run, None, "approved", "ops", "done" if tool in ledger.read_text() else None)
+        result = stored.resume(store, run, True)[1]
     print(json.dumps([result.error, contract.check(Store(store).get(run).run).reasons, ledger.read_text().replace("shipped\\n", "")]))
 """
 

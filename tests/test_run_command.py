@@ -88,7 +88,9 @@ def test_an_app_ends_as_it_would_under_python(shell):
 def test_where_there_is_no_fork(shell, end, code):
     shell.write("app.py", f"{HALF}    print('noise'); {end}")
     shell.write("contract.yaml", {"roles": {"a": {}}})
-    main = "import rolecall.runner._platform as l, rolecall.cli._main as m; l.CAN_FORK = False; m.main()"
+    main = (
+        "import rolecall._internal.runner.platform as l, rolecall._internal.cli.main as m; l.CAN_FORK = False; m.main()"
+    )
     done = shell.python("-c", main, "run", "app.py", "--json", "--out", "out.json")
     assert (done.code, len(done.lines), said(shell.saved()[0])) == (code, 1, [("a", "so far")])
 

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 from click.testing import CliRunner
 
 import rolecall
-from rolecall.cli._runs import runs as command
-from rolecall.store import _database
-from rolecall.store._store import Store
+from rolecall._internal.cli.runs import runs as command
+from rolecall._internal.store import database
+from rolecall._internal.store.store import Store
 from support import FIXTURES, run_of, said, say
 
 
@@ -74,7 +74,7 @@ def test_a_newer_schema_is_refused(store):
 
 
 def test_deletion_leaves_no_bytes_or_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(_database, "PATIENCE", 0.1)
+    monkeypatch.setattr(database, "PATIENCE", 0.1)
     store = str(tmp_path / "runs.db")
     for n in range(60):
         keep(store, f"{'gone' if n % 2 else 'kept'}-text " * (n * 9 + 1), tenant=str(n % 2))
@@ -88,7 +88,7 @@ def test_deletion_leaves_no_bytes_or_says_so(tmp_path, monkeypatch):
 
 
 def test_a_locked_a_damaged_and_an_unreachable_store_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(_database, "PATIENCE", 0.1)
+    monkeypatch.setattr(database, "PATIENCE", 0.1)
     path = tmp_path / "runs.db"
     keep(str(path))
     with (

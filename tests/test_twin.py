@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rolecall
-from rolecall.readers import _twin
+from rolecall._internal.readers import twin
 from support import FIXTURES, run_of, say
 
 FROZEN = rolecall.read(FIXTURES / "format1/run.json")[0].model_dump(mode="json")
@@ -26,13 +26,13 @@ def test_it_is_no_laxer_than_the_models(data, name, value):
     run = json.loads(json.dumps(FROZEN))
     data.draw(st.sampled_from([run, run["stop"], *run["events"]]))[name] = value
     raw = json.dumps(run).encode()
-    if twin := _twin.parse(raw):
-        assert _twin.whole(twin) == rolecall.Run.model_validate_json(raw)
+    if parsed := twin.parse(raw):
+        assert twin.whole(parsed) == rolecall.Run.model_validate_json(raw)
 
 
 def test_it_takes_every_kind_of_event_but_no_deep_data():
-    assert _twin.whole(_twin.parse(json.dumps(FROZEN).encode())).model_dump(mode="json") == FROZEN
-    assert _twin.parse(b'{"events": [], "state": {"a": %s}}' % (b"[" * 300 + b"]" * 300)) is None
+    assert twin.whole(twin.parse(json.dumps(FROZEN).encode())).model_dump(mode="json") == FROZEN
+    assert twin.parse(b'{"events": [], "state": {"a": %s}}' % (b"[" * 300 + b"]" * 300)) is None
 
 
 @pytest.mark.parametrize("rules", [[], [{"python": "mine.py:check"}]])

@@ -1,6 +1,6 @@
 """Rolecall's adapter for Microsoft Agent Framework. It has no public names."""
 
-from rolecall.capture._adapters import Adapter as _Adapter
+from rolecall._internal.runtime.adapters import Adapter as _Adapter
 
 __all__: list[str] = []
 
@@ -9,6 +9,6 @@ _ADAPTER = _Adapter(
     distribution="agent-framework-core",
     versions=("1.26", "1.27"),
     modules=("agent_framework", "agent_framework_openai", "agent_framework_orchestrations"),
-    hooks="rolecall_agent_framework._hooks",
-    template="rolecall_agent_framework._template",
+    hooks="rolecall_agent_framework.hooks",
+    template="rolecall_agent_framework.template",
 )

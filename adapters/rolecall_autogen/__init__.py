@@ -1,6 +1,6 @@
 """Rolecall's adapter for AutoGen AgentChat. It has no public names."""
 
-from rolecall.capture._adapters import Adapter as _Adapter
+from rolecall._internal.runtime.adapters import Adapter as _Adapter
 
 __all__: list[str] = []
 
@@ -9,6 +9,6 @@ _ADAPTER = _Adapter(
     distribution="autogen-agentchat",
     versions=("0.7.5", "0.8"),
     modules=("autogen_agentchat", "autogen_core", "autogen_ext"),
-    hooks="rolecall_autogen._hooks",
-    template="rolecall_autogen._template",
+    hooks="rolecall_autogen.hooks",
+    template="rolecall_autogen.template",
 )

@@ -1,6 +1,6 @@
 """Rolecall's adapter for CrewAI. It has no public names."""
 
-from rolecall.capture._adapters import Adapter as _Adapter
+from rolecall._internal.runtime.adapters import Adapter as _Adapter
 
 __all__: list[str] = []
 
@@ -9,8 +9,8 @@ _ADAPTER = _Adapter(
     distribution="crewai",
     versions=("1.15.44", "1.16"),
     modules=("crewai",),
-    hooks="rolecall_crewai._hooks",
-    template="rolecall_crewai._template",
+    hooks="rolecall_crewai.hooks",
+    template="rolecall_crewai.template",
     quiet={
         "CREWAI_DISABLE_TELEMETRY": "true",
         "CREWAI_DISABLE_VERSION_CHECK": "true",

@@ -1,6 +1,6 @@
 """Rolecall's adapter for LangGraph. It has no public names."""
 
-from rolecall.capture._adapters import Adapter as _Adapter
+from rolecall._internal.runtime.adapters import Adapter as _Adapter
 
 __all__: list[str] = []
 
@@ -9,7 +9,7 @@ _ADAPTER = _Adapter(
     distribution="langgraph",
     versions=("1.3.6", "1.4"),
     modules=("langgraph", "langchain", "langchain_core", "langchain_openai"),
-    hooks="rolecall_langgraph._hooks",
-    template="rolecall_langgraph._template",
+    hooks="rolecall_langgraph.hooks",
+    template="rolecall_langgraph.template",
     quiet={"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"},
 )

@@ -1,21 +1,19 @@
 """Test and gate multi-agent teams. `__all__` is the whole public surface."""
 
-import sys
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rolecall._errors import Blocked, RolecallError
-    from rolecall.analysis._diff import diff
-    from rolecall.capture._capture import capture
-    from rolecall.capture._gate import Gate
-    from rolecall.capture._read import read
-    from rolecall.contract._contract import Contract
-    from rolecall.contract.rules._custom import rule
-    from rolecall.report._otel import export
+    from rolecall._internal.analysis.diff import diff
+    from rolecall._internal.analysis.read import read
+    from rolecall._internal.contract.contract import Contract
+    from rolecall._internal.contract.rules.custom import rule
+    from rolecall._internal.errors import RolecallError
+    from rolecall._internal.report.otel import export
+    from rolecall._internal.runtime.capture import capture
+    from rolecall._internal.runtime.gate import Gate
     from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult
-    from rolecall.verdict import Verdict
+    from rolecall.verdict import Blocked, Verdict
 
 __all__ = [
     "Approval",
@@ -41,34 +39,25 @@ __all__ = [
 
 # Names load on first use, so that pytest and `rolecall check` do not pay for what they never touch.
 _HOMES = {
-    "Blocked": "_errors",
-    "Contract": "contract._contract",
-    "Gate": "capture._gate",
-    "RolecallError": "_errors",
+    "Blocked": "verdict",
+    "Contract": "_internal.contract.contract",
+    "Gate": "_internal.runtime.gate",
+    "RolecallError": "_internal.errors",
     "Verdict": "verdict",
-    "capture": "capture._capture",
-    "diff": "analysis._diff",
-    "export": "report._otel",
-    "read": "capture._read",
-    "rule": "contract.rules._custom",
+    "capture": "_internal.runtime.capture",
+    "diff": "_internal.analysis.diff",
+    "export": "_internal.report.otel",
+    "read": "_internal.analysis.read",
+    "rule": "_internal.contract.rules.custom",
 }
 
 
-class _Package(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name not in __all__:
-            raise AttributeError(f"module 'rolecall' has no attribute {name!r}")
-        value = getattr(import_module(f"rolecall.{_HOMES.get(name, 'run')}"), name)
-        setattr(self, name, value)
-        return value
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        # Importing the package `rolecall.capture` must not hide the function of that name.
-        if not (name in __all__ and isinstance(value, ModuleType)):
-            super().__setattr__(name, value)
-
-    def __dir__(self) -> list[str]:
-        return __all__
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'rolecall' has no attribute {name!r}")
+    value = globals()[name] = getattr(import_module(f"rolecall.{_HOMES.get(name, 'run')}"), name)
+    return value
 
 
-sys.modules[__name__].__class__ = _Package
+def __dir__() -> list[str]:
+    return __all__

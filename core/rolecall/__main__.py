@@ -1,4 +1,4 @@
-from rolecall.cli._main import main
+from rolecall._internal.cli.main import main
 
 if __name__ == "__main__":
     main(prog_name="rolecall")

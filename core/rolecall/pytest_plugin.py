@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
-    from rolecall.capture._recorder import Recorder
+    from rolecall._internal.runtime.recorder import Recorder
 
 __all__ = ["rolecall"]
 
@@ -39,8 +39,8 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
     from click import unstyle
 
     from rolecall import Blocked, Contract, RolecallError, capture
-    from rolecall.report._terminal import report
-    from rolecall.report._text import one_line
+    from rolecall._internal.report.terminal import report
+    from rolecall._internal.report.text import one_line
 
     def locate(path: Any, new: bool) -> Any:
         if not isinstance(path, str | os.PathLike):

@@ -8,10 +8,10 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from rolecall import _secrets
-from rolecall._errors import RolecallError
-from rolecall._patterns import compile_pattern
-from rolecall._values import as_text, clean, parse_json
+from rolecall._internal import secrets
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.patterns import compile_pattern
+from rolecall._internal.values import as_text, clean, parse_json
 from rolecall.run import Run, _AnyEvent
 from rolecall.verdict import Verdict
 
@@ -59,7 +59,7 @@ class _Redactor:
 
     def _in_place(self, text: str) -> str:
         raw = text.encode()
-        spans = sorted([*_secrets.find(raw), *self._own_spans(raw)], key=lambda span: (span[0], -span[1]))
+        spans = sorted([*secrets.find(raw), *self._own_spans(raw)], key=lambda span: (span[0], -span[1]))
         if not spans:
             return text
         parts, done = [], 0
@@ -90,7 +90,7 @@ class _Redactor:
         return value
 
     def _field(self, name: str, value: Any) -> Any:
-        return self._secret(value) if _secrets.is_sensitive(name) else self.value(value)
+        return self._secret(value) if secrets.is_sensitive(name) else self.value(value)
 
     def _secret(self, value: Any) -> Any:
         """It keeps its shape, so that a replayed answer still parses."""
@@ -124,7 +124,7 @@ def _could_be_removed(literal: str, placeholder: str) -> bool:
     if placeholder.startswith("[redacted-custom"):
         return True
     if placeholder.startswith("[redacted-secret") and (
-        _secrets.is_random(literal.encode()) or placeholder == _Redactor()._placeholder("secret", literal)
+        secrets.is_random(literal.encode()) or placeholder == _Redactor()._placeholder("secret", literal)
     ):
         return True
     return _looks_secret(literal)

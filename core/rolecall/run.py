@@ -2,9 +2,10 @@
 
 import os
 from datetime import datetime
+from functools import cache
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
 
 __all__ = ["Approval", "Message", "ModelCall", "Output", "Run", "Step", "Stop", "ToolCall", "ToolResult"]
 
@@ -17,10 +18,7 @@ _Reason = Literal[
 ]
 _CUT_SHORT = ("error", "timeout", "cancelled")
 
-# Most fields of most events are empty, and are not written.
-_OPTIONAL: Any = Field(default=None, exclude_if=lambda value: value is None)
-_AMOUNT: Any = Field(default=None, ge=0, exclude_if=lambda value: value is None)
-_FLAG: Any = Field(default=False, exclude_if=lambda value: not value)
+_AMOUNT: Any = Field(default=None, ge=0)
 
 
 class _Data(BaseModel):
@@ -29,57 +27,74 @@ class _Data(BaseModel):
 
 class _Event(_Data):
     kind: _Kind
-    at: datetime | None = _OPTIONAL
-    parent: str | None = _OPTIONAL
-    redacted: bool = _FLAG
-    fault: str | None = _OPTIONAL
+    at: datetime | None = None
+    parent: str | None = None
+    redacted: bool = False
+    fault: str | None = None
+
+    # A return type would take the place of the event's own JSON Schema.
+    @model_serializer(mode="wrap")
+    def _without_empty_fields(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        """Most fields of most events are empty, and are not written. Text that is null says that it was not kept."""
+        unwritten = _unwritten_values(type(self))
+        return {name: value for name, value in serialize(self).items() if unwritten.get(name, ...) is not value}
+
+
+@cache
+def _unwritten_values(kind: type[_Event]) -> dict[str, Any]:
+    always = ("kind",) if kind is Output else ("kind", "content")
+    return {name: field.default for name, field in kind.model_fields.items() if name not in always}
 
 
 class Message(_Event):
     """What ends a turn: an agent's answer, a handoff, a dispatch, or a person's words."""
 
     kind: Literal["message"] = "message"
-    turn: int | None = _OPTIONAL
+    turn: int | None = None
     sender: str
-    recipient: str | None = _OPTIONAL
-    type: str | None = _OPTIONAL
-    label: str | None = _OPTIONAL
-    task_id: str | None = _OPTIONAL
-    task: str | None = _OPTIONAL
+    recipient: str | None = None
+    type: str | None = None
+    label: str | None = None
+    task_id: str | None = None
+    task: str | None = None
     content: str | None = None
-    data: Any = _OPTIONAL
-    accepted: bool | None = _OPTIONAL
-    handoff: bool = _FLAG
+    data: Any = None
+    accepted: bool | None = None
+    handoff: bool = False
 
 
 class ToolCall(_Event):
     """A role asks for a tool."""
 
     kind: Literal["tool_call"] = "tool_call"
-    role: str | None = _OPTIONAL
+    role: str | None = None
     tool: str
-    call_id: str | None = _OPTIONAL
-    arguments: Any = _OPTIONAL
-    denied: bool = _FLAG
+    call_id: str | None = None
+    arguments: Any = None
+    denied: bool = False
+    alias: str | None = None  # the framework's own name for an MCP tool, if it is not the server's
+    hosted: bool = False  # the provider ran it
+    by_hand: bool = False  # a Flow's own code called it, and no agent
 
 
 class ToolResult(_Event):
     """How a tool call ended."""
 
     kind: Literal["tool_result"] = "tool_result"
-    role: str | None = _OPTIONAL
+    role: str | None = None
     tool: str
-    call_id: str | None = _OPTIONAL
-    status: _Status | None = _OPTIONAL
+    call_id: str | None = None
+    status: _Status | None = None
     content: str | None = None
+    cached: bool = False  # it came from the framework's cache, so the tool did not run
 
 
 class ModelCall(_Event):
     """One answered model request. Its `at` is when the request was sent."""
 
     kind: Literal["model_call"] = "model_call"
-    role: str | None = _OPTIONAL
-    model: str | None = _OPTIONAL
+    role: str | None = None
+    model: str | None = None
     input_tokens: int | None = _AMOUNT
     output_tokens: int | None = _AMOUNT
     usd: float | None = _AMOUNT
@@ -90,10 +105,10 @@ class Approval(_Event):
 
     kind: Literal["approval"] = "approval"
     decision: _Decision
-    role: str | None = _OPTIONAL
-    tool: str | None = _OPTIONAL
-    call_id: str | None = _OPTIONAL
-    by: str | None = _OPTIONAL
+    role: str | None = None
+    tool: str | None = None
+    call_id: str | None = None
+    by: str | None = None
 
 
 class Step(_Event):
@@ -101,7 +116,7 @@ class Step(_Event):
 
     kind: Literal["step"] = "step"
     name: str
-    branch: str | None = _OPTIONAL
+    branch: str | None = None
 
 
 class Output(_Event):
@@ -109,10 +124,10 @@ class Output(_Event):
 
     kind: Literal["output"] = "output"
     form: _Form
-    role: str | None = _OPTIONAL
-    branch: str | None = _OPTIONAL
-    path: str | None = _OPTIONAL
-    content: str | None = _OPTIONAL
+    role: str | None = None
+    branch: str | None = None
+    path: str | None = None
+    content: str | None = None
 
 
 _AnyEvent = Message | ToolCall | ToolResult | ModelCall | Approval | Step | Output

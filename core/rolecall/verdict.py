@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, computed_field
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, computed_field, model_serializer
 
-from rolecall._errors import Blocked, RolecallError
+from rolecall._internal.errors import RolecallError
 
 __all__ = ["Finding", "Verdict"]
 
@@ -32,7 +32,12 @@ class Verdict(BaseModel):
     status: Literal["pass", "fail", "error", "waiting"]
     findings: list[Finding] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
-    error: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    error: str | None = None
+
+    # A return type would take the place of the verdict's own JSON Schema.
+    @model_serializer(mode="wrap")
+    def _without_an_empty_error(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        return {name: value for name, value in serialize(self).items() if name != "error" or value is not None}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -54,3 +59,11 @@ class Verdict(BaseModel):
             raise RolecallError(self.error)
         if not self.passed:
             raise Blocked("; ".join(self.reasons) or "the Run waits for a person", self)
+
+
+class Blocked(RolecallError):
+    """A Run broke its contract."""
+
+    def __init__(self, message: str, verdict: Verdict | None = None) -> None:
+        super().__init__(message)
+        self.verdict = verdict

@@ -1,0 +1,1 @@
+"""Looks at Runs and contracts from outside: compares, infers, damages and explores them."""

@@ -1,0 +1,166 @@
+"""Where two Runs part ways."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
+from typing import Any
+
+from rolecall._internal.contract.contract import Contract, ContractLike
+from rolecall._internal.contract.view import EventView
+from rolecall._internal.contract.where import identity
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.names import fold
+from rolecall._internal.values import as_text
+from rolecall.run import Run
+
+_REACH = 500  # how far ahead a concurrent act is looked for
+
+
+@dataclass(eq=False)
+class Act:
+    """One thing that is compared."""
+
+    key: tuple[Any, ...]
+    text: str
+    index: int | None = None
+    path: tuple[str, ...] = ()
+    spans: list[list[int]] = field(default_factory=list)  # the first and last index of each part of its path
+    batch: object = None  # shared by calls that were asked for together
+
+
+@dataclass
+class Diff:
+    """True if the Runs differ. Each row has what each Run did there, or None, and whether the two are the same."""
+
+    rows: list[tuple[str | None, str | None, bool]]
+    notes: list[str] = field(default_factory=list)
+    _parting: tuple[int | None, ...] = (None, None)  # the index of each Run's first event that differs
+
+    @property
+    def first(self) -> int | None:
+        """The row at which they part ways."""
+        return next((n for n, (_, _, same) in enumerate(self.rows) if not same), None)
+
+    def __bool__(self) -> bool:
+        return self.first is not None
+
+    def __repr__(self) -> str:
+        if self.first is None:
+            return "the Runs match"
+        left, right, _ = self.rows[self.first]
+        return f"the Runs part ways at row {self.first + 1}: {left or 'nothing'} | {right or 'nothing'}"
+
+
+def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool = False) -> Diff:
+    """Compares senders, types, handoffs, tool calls, outputs and the stop reason; text only with `content`."""
+    if not (isinstance(a, Run) and isinstance(b, Run)):
+        raise RolecallError("diff takes two Runs; see rolecall.read")
+    loaded = Contract.load(contract or {})
+    hidden = {"tool_call", "output"} & {*a.lacks, *b.lacks}
+    typed = bool(loaded._spec.messages) or all(any(_type(event) for event in run.events) for run in (a, b))
+    left, right = (Acts(run, loaded, hidden, typed, content) for run in (a, b))
+    _match_concurrent(left, right)
+    rows: list[tuple[str | None, str | None, bool]] = []
+    keys = [[act.key for act in side.acts] for side in (left, right)]
+    same = next((n for n, (x, y) in enumerate(zip(*keys, strict=False)) if x != y), min(map(len, keys)))
+    rest = SequenceMatcher(None, keys[0][same:], keys[1][same:]).get_opcodes()
+    for tag, *bounds in [("equal", -same, 0, -same, 0), *rest]:
+        i, j, k, m = (bound + same for bound in bounds)
+        for n in range(max(j - i, m - k)):
+            rows.append(
+                (
+                    left.acts[i + n].text if i + n < j else None,
+                    right.acts[k + n].text if k + n < m else None,
+                    tag == "equal",
+                )
+            )
+    parting = tuple(side.acts[min(same, len(side.acts) - 1)].index for side in (left, right))
+    return Diff(
+        rows,
+        [f"{kind.replace('_', ' ')}s were not compared: a source does not show them all" for kind in sorted(hidden)],
+        parting,
+    )
+
+
+def _type(event: Any) -> str | None:
+    return event.type or event.label if event.kind == "message" else None
+
+
+class Acts:
+    def __init__(self, run: Run, contract: Contract, hidden: set[str], typed: bool, content: bool) -> None:
+        self.acts: list[Act] = []
+        self._contract, self._typed, self._content = contract, typed, content
+        self._timed = all(event.at for event in run.events)
+        spans: dict[tuple[str, ...], list[int]] = {}
+        calls: dict[int, Act] = {}
+        batches: dict[tuple[Any, ...], object] = {}
+        running: dict[tuple[Any, ...], int] = {}
+        asks = any(event.kind == "model_call" for event in run.events) and "model_call" not in run.lacks
+        dispatched = False
+        for view in contract._view_events(run):
+            event, path = view.event, tuple(filter(None, (view.event.parent or "").split("/")))
+            if view.kind == "step" and not event.branch and path[-1:] == (event.name,):
+                spans.pop(path, None)  # a node that runs again was not running in between
+            within = [spans.setdefault(path[:depth], [view.index, 0]) for depth in range(1, len(path) + 1)]
+            for span in within:
+                span[1] = view.index
+            who, act = (view.role, path), None
+            if view.kind in ("message", "model_call"):
+                batches.pop(who, None)
+            if view.kind == "message":
+                # Where the contract makes the coordinator a role, its first dispatch is that role's opening turn.
+                opens = view.dispatch and not dispatched and view.role in contract._role_names.roles
+                dispatched = dispatched or view.dispatch
+                act = self._message(view) if opens or not view.is_task else None
+            elif view.kind == "tool_call" and "tool_call" not in hidden:
+                key = ("call", view.role, fold(event.tool), identity(event.arguments))
+                act = calls[view.index] = Act(key, f"{view.who} calls {event.tool} {as_text(event.arguments)}")
+                if who not in batches or not (asks or running.get(who)):
+                    batches[who] = object()
+                act.batch, running[who] = batches[who], running.get(who, 0) + 1
+            elif view.kind == "tool_result" and (call := calls.pop(view.call.index, None)):
+                running[who] = running.get(who, 1) - 1
+                call.key += (event.status, event.content if content else None)
+                call.text += f": {event.status}" + (f" {event.content}" if content else "")
+            elif view.kind == "output" and "output" not in hidden:
+                act = Act(("output", view.role, event.form, event.branch), f"{view.who} outputs a {event.form}")
+            if act:
+                act.index, act.path, act.spans = view.index, path, within
+                self.acts.append(act)
+        self.acts.append(Act(("stop", run.stop.reason), f"stop: {run.stop.reason}"))
+
+    def _message(self, view: EventView) -> Act:
+        event = view.event
+        kind = (view.type if self._contract._spec.messages else _type(event)) if self._typed else None
+        to = self._contract._role_names.resolve(event.recipient or "team") if event.handoff else None
+        said = (identity(event.data) if event.data is not None else event.content) if self._content else None
+        text = " ".join(
+            filter(None, [view.who, kind and f"[{kind}]", to and f"hands off to {event.recipient}", event.content])
+        )
+        return Act(("message", view.role, kind and fold(kind), to, said), text)
+
+    def concurrent(self, one: Act, other: Act) -> bool:
+        if one.batch is not None and one.batch is other.batch:
+            return True
+        depth = next((n for n, (x, y) in enumerate(zip(one.path, other.path, strict=False), 1) if x != y), None)
+        if depth is None:
+            return False
+        (start, end), (other_start, other_end) = one.spans[depth - 1], other.spans[depth - 1]
+        numbered = "#" in one.path[depth - 1] and "#" in other.path[depth - 1]
+        return (start < other_end and other_start < end) or (numbered and not self._timed)
+
+
+def _match_concurrent(left: Acts, right: Acts) -> None:
+    """Reorders the right Run's acts towards the left's, as far as either Run shows them to be concurrent."""
+    ours, theirs = left.acts, right.acts
+    for n, act in enumerate(ours):
+        if n >= len(theirs) or theirs[n].key == act.key:
+            continue
+        beside = {other.key for other in ours[n + 1 : n + _REACH] if left.concurrent(act, other)}
+        for m in range(n + 1, min(len(theirs), n + _REACH)):
+            if theirs[m].key == act.key and all(x.key in beside or right.concurrent(x, theirs[m]) for x in theirs[n:m]):
+                theirs.insert(n, theirs.pop(m))
+                break
+        else:
+            return

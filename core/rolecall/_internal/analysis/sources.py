@@ -1,0 +1,58 @@
+"""The Runs at some paths, be they files or stores."""
+
+from collections.abc import Iterable, Iterator
+
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.readers.sources import Found, expand, read_file
+from rolecall._internal.readers.stream import Advance
+from rolecall._internal.store.address import is_store, is_url, public
+from rolecall._internal.waiting import Waiting
+from rolecall.run import Run, Stop
+
+
+def places(paths: Iterable[str]) -> Iterator[str | RolecallError]:
+    for path in paths:
+        yield from [path] if is_url(path) else expand([path])
+
+
+def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> Iterator[Found]:
+    for place in places(paths):
+        if isinstance(place, RolecallError):
+            yield str(place).partition(": ")[0], place
+        else:
+            yield from read_store(place) if is_store(place) else read_file(place, advance)
+
+
+def read_store(address: str, share: range | None = None, name: str = "", judging: bool = False) -> Iterator[Found]:
+    """When `judging`, a Run that waits for a person comes as `Waiting`."""
+    from rolecall._internal.store.store import Store
+
+    name, count = public(name or address), 0
+    try:
+        store = Store(address)
+        for run, found in store.find(share=share):
+            count += 1
+            if isinstance(found, RolecallError):
+                yield f"{name}#{run}", found
+            elif found.status == "waiting" and judging:
+                yield f"{name}#{run}", Waiting(found.run.stop.detail or "it waits for a person")
+            else:
+                if found.status == "running":  # or it could pass for one that ended
+                    found.run.stop = Stop(reason="cancelled", detail="it had not finished when it was read")
+                yield f"{name}#{run}", found.run
+        store.engine.dispose()
+    except RolecallError as error:
+        yield name, error
+    else:
+        if not count and share is None:
+            yield name, RolecallError(f"{name}: holds no runs")
+
+
+def read_all(paths: Iterable[str]) -> list[tuple[str, Run]]:
+    """For work that needs every Run: raises at the first that cannot be read."""
+    runs = []
+    for source, item in read_paths(paths):
+        if isinstance(item, RolecallError):
+            raise item
+        runs.append((source, item))
+    return runs

@@ -1,0 +1,49 @@
+"""When two requests are the same one, and how they differ if they are not."""
+
+import difflib
+import json
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from rolecall._internal import yaml_files
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.patterns import compile_pattern
+
+_BESIDE_THE_POINT = ("stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key")
+MASKED = "<masked>"
+
+
+class Matcher:
+    def __init__(self, masks: Sequence[str]) -> None:
+        try:
+            self._masks = [compile_pattern(mask) for mask in dict.fromkeys(masks)]
+        except ValueError as error:
+            raise RolecallError(f"mask: {error}") from None
+
+    def normal(self, body: Any) -> Any:
+        return {key: self.masked(body[key]) for key in sorted(body) if key not in _BESIDE_THE_POINT}
+
+    def key(self, body: Any) -> str:
+        return json.dumps(self.normal(body), sort_keys=True)
+
+    def masked(self, value: Any) -> Any:
+        if not self._masks:
+            return value
+        if isinstance(value, dict):
+            return {key: self.masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.masked(item) for item in value]
+        for mask in self._masks if isinstance(value, str) else ():
+            value = MASKED.join(mask.sub(MASKED, part) for part in value.split(MASKED))
+        return value
+
+
+def difference(before: Any, now: Any) -> str:
+    """A short unified diff. Of a long line it keeps the part around the change."""
+    old, new = [yaml_files.dump(json.loads(json.dumps(each, sort_keys=True))).splitlines() for each in (before, now)]
+    lines = list(difflib.unified_diff(old, new, "recorded", "now", n=1, lineterm=""))
+    changed = [line[1:] for line in lines[2:] if line[0] in "+-"]
+    skip = max(len(os.path.commonprefix(changed)) - 60, 0) if len(changed) > 1 else 0  # noqa: RUF071  # text, not paths
+    shown = [line[0] + "…" + line[skip:][:200] if skip and len(line) > 200 else line[:400] for line in lines]
+    return "\n".join(shown[:40] + ["…"] * (len(shown) > 40))

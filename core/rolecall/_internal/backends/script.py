@@ -1,0 +1,267 @@
+"""The script backend: every reply is written down beforehand."""
+
+import re
+import threading
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from rolecall._internal.backends.backend import Backend
+from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
+from rolecall._internal.contract.role_names import RoleNames
+from rolecall._internal.document import Document
+from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.files import StrPath
+from rolecall._internal.names import fits, fold, is_glob, near_miss, nearest
+from rolecall._internal.providers.api import arguments_text
+from rolecall._internal.providers.exchange import Call, Reply, Request, Response, Usage, estimate_tokens
+from rolecall._internal.values import as_text, parse_arguments, plain
+
+ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
+
+MOST_DEFAULTS = 200  # a team that never stops must not run for ever on `default`
+
+
+@dataclass(frozen=True)
+class AnsweredRequest:
+    """A request that the script answered: what `explore` and `init` learn from."""
+
+    role: str
+    entry: str  # of `replies`
+    reply: ReplySpec
+    by_default: bool
+    offered: dict[str, Any]
+    peers: tuple[str, ...]
+    stop_word_candidates: list[str]  # the words in capitals in its system prompt, among which a stop word would be
+
+
+def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
+    if isinstance(source, ScriptSpec):
+        return source
+    document = Document.load(source, "script")
+    spec = document.validate(ScriptSpec)
+    for place, cause in spec.misplaced():
+        document.complain(place, cause)
+    document.raise_faults()
+    return spec
+
+
+class Script(Backend):
+    name = "script"
+    offline = sealed = True
+
+    def __init__(self, source: ScriptLike, role_names: RoleNames) -> None:
+        self.asked: list[AnsweredRequest] | None = None  # kept if it is a list
+        self._function = source if callable(source) else None
+        self._spec = ScriptSpec() if callable(source) else load_script(source)
+        self._role_names = role_names
+        self._lock = threading.RLock()
+        self._left = {name: list(replies) for name, replies in self._spec.replies.items()}
+        self._repeated: set[int] = set()
+        self._rest: dict[str, list[Reply]] = {}  # of a reply that takes several requests to give
+        self._defaults = 0
+        self._calls: Counter[str] = Counter()
+        self._results: Counter[str] = Counter()
+        calls = (call for own in self._spec.replies.values() for reply in own for call in reply.call or ())
+        self._real_tools = set(role_names.tools).union(*calls)  # with those that the app has offered so far
+
+    def answer(self, request: Request) -> Response:
+        if not request._api.is_chat:
+            usage = Usage(estimate_tokens(len(request.text)), 0)
+            return request._api.respond(request, request._api.payload(request, Reply(), usage), usage)
+        key = fold(request.role)
+        with self._lock:
+            self._real_tools.update(request.tools, request._caller.tools)
+            replies = self._rest.pop(key, None)
+        reply, *rest = replies or request._caller.adapt(self.reply(request), request, self._role_names)
+        with self._lock:
+            if rest:
+                self._rest[key] = rest
+            # Numbered within the role, so that ids do not depend on how concurrent roles interleave.
+            first = self._calls[key]
+            self._calls[key] += len(reply.calls)
+        calls = [
+            replace(call, id=f"call_{key.encode().hex()[:24] if not key.isascii() else key[:24]}_{first + n}")
+            for n, call in enumerate(reply.calls, 1)
+        ]
+        return _respond(request, replace(reply, calls=tuple(calls)))
+
+    def reply(self, request: Request) -> Reply:
+        if (default_reply := request._caller.default_reply) is not None:
+            with self._lock:
+                spec = self._take("system", lambda: request.text, only_conditional=True)
+            spec = spec or ReplySpec.model_validate({"json": default_reply})
+        else:
+            spec = self._ask_function(request) if self._function else self._take_for(request)
+            if self.asked is not None:
+                self.asked.append(self._note(request, spec))
+        text = spec.say if spec.data is None else as_text(spec.data)
+        calls = [
+            Call(next((name for name in request.tools if fold(name) == fold(tool)), tool), plain(arguments) or {})
+            for entry in spec.call or ()
+            for tool, arguments in entry.items()
+        ]
+        if spec.data is not None and (forced := request._api.forced_tool(request.body)):
+            text, calls = None, [Call(forced, parse_arguments(text))]
+        return Reply(text, tuple(calls), spec.handoff, spec.fail, spec.retry_after)
+
+    def _note(self, request: Request, spec: ReplySpec) -> AnsweredRequest:
+        own = (name for name, replies in self._spec.replies.items() if any(each is spec for each in replies))
+        entry = next(own, None) or next(iter(self._names(request.role)), request.role)
+        stop_word_candidates = re.findall(r"\b[A-Z]{6,}\b", str(request.messages[:1]))[:3]
+        offered = request._offered or request._caller.tools
+        return AnsweredRequest(
+            request.role, entry, spec, spec is self._spec.default, offered, tuple(request._peers), stop_word_candidates
+        )
+
+    def _ask_function(self, request: Request) -> ReplySpec:
+        assert self._function
+        try:
+            given = self._function(request)
+        except BaseException as error:  # `pytest.fail` too: raised inside the SDK, it would hang the team
+            if isinstance(error, KeyboardInterrupt):
+                raise
+            raise RolecallError(f"the script function failed on {request.role}'s request: {describe(error)}") from error
+        if given is None:
+            raise RolecallError(f"the script function has no reply for {request.role}")
+        document = Document({"default": given}, f"the script function's reply to {request.role}", Path())
+        reply = document.validate(ScriptSpec).default
+        assert reply
+        return reply
+
+    def _take_for(self, request: Request) -> ReplySpec:
+        caller, default = request._caller, self._spec.default
+        with self._lock:
+            for role in caller.stand_ins or (caller.role,):
+                if spec := self._take(role, lambda: request.text):
+                    return spec
+            if default and caller.takes_default and (default.when is None or default.when in request.text):
+                self._defaults += 1
+                if self._defaults <= MOST_DEFAULTS:
+                    return default
+                raise RolecallError(
+                    f"the script ran dry: {request.role} asked again after {MOST_DEFAULTS} default replies; "
+                    "does the team ever stop?"
+                )
+            raise RolecallError(self._dry(request.role))
+
+    def _names(self, role: str) -> list[str]:
+        """The script's entries for a role: the one under its own name, or else those that mean the same role."""
+        exact = [name for name in self._left if not is_glob(name) and fold(name) == fold(role)]
+        return exact or [name for name in self._left if self._role_names.means(name, role)]
+
+    def _take(
+        self, role: str, text: Callable[[], str], approval: bool = False, only_conditional: bool = False
+    ) -> ReplySpec | None:
+        for conditional in (True,) if only_conditional else (True, False):
+            for name in self._names(role):
+                for index, spec in enumerate(self._left[name]):
+                    if (spec.when is not None) != conditional or (spec.approval is not None) != approval:
+                        continue
+                    if spec.when is None or spec.when in text():
+                        if spec.repeat:
+                            self._repeated.add(id(spec))
+                            return spec
+                        return self._left[name].pop(index)
+        return None
+
+    def _dry(self, role: str) -> str:
+        role, names = role.strip(), self._names(role)
+        if not names:
+            hint = f" ({nearest(role, self._left)})" if self._left else ""
+            return f"the script has no replies for {role}{hint}"
+        if any(spec.when for name in names for spec in self._left[name]):
+            return f"the script ran dry: no `when` that is left for {role} is in its request"
+        had = sum(len(self._spec.replies[name]) for name in names)
+        return f"the script ran dry: {role} was asked for reply {had + 1}, but has {had} under {', '.join(names)}"
+
+    def tool_result(self, tool: str, is_agent: bool) -> tuple[bool, str] | None:
+        names = sorted((name for name in self._spec.tools if fits(name, tool)), key=is_glob)
+        if self._function and self.asked is not None:  # `init` executes no tool
+            return None if is_agent else (True, "ok")
+        if not names and (meant := near_miss(tool, self._spec.tools)):
+            with self._lock:
+                if not any(fits(each, meant) for each in self._real_tools):
+                    raise RolecallError(
+                        f"the script has a result for {meant}, but the tool is {tool}; it was not executed"
+                    )
+        if not names or (is_agent and is_glob(names[0])):
+            return None
+        result = self._spec.tools[names[0]]
+        with self._lock:
+            self._results[names[0]] += 1
+            count = self._results[names[0]]
+        if isinstance(result, list):
+            if count > len(result):
+                raise RolecallError(
+                    f"the script ran dry: {tool} was called {count} times, but has {len(result)} results"
+                )
+            result = result[count - 1]
+        failed = isinstance(result, dict) and set(result) == {"fail"}
+        result = result["fail"] if failed else "" if result is None else result
+        return not failed, getattr(result, "text", None) or as_text(result)
+
+    def typed(self, prompt: str) -> str | None:
+        with self._lock:
+            spec = self._take("user", lambda: prompt)
+            if self._function and self.asked is not None:  # `init` makes up what is typed, too
+                spec = ReplySpec(say="yes" if len(self.asked) < 20 else "")
+                self.asked.append(AnsweredRequest("user", "user", spec, False, {}, (), []))
+            if spec is None:
+                raise RolecallError(f"{self._dry('user')}; the app called input({prompt!r})")
+        return as_text(spec.data) if spec.say is None else spec.say
+
+    def approval(self, call: str) -> str | None:
+        with self._lock:
+            spec = self._take("user", lambda: call, approval=True)
+        return spec.approval if spec else None
+
+    def warnings(self) -> list[str]:
+        unused = {name: sum(id(spec) not in self._repeated for spec in left) for name, left in self._left.items()}
+        approves = any(spec.approval for left in self._left.values() for spec in left)
+        return [
+            *["the script's approvals are given only when the guard asks: see --guard"] * approves,
+            *(
+                f"unused in the script: {n} {'reply' if n == 1 else 'replies'} of {name}"
+                for name, n in unused.items()
+                if n
+            ),
+            *(
+                f"unused in the script: the result of {name}"
+                for name in self._spec.tools
+                if name not in self._results and not is_glob(name)
+            ),
+        ]
+
+
+class NoBackend(Backend):
+    """Offline unless asked."""
+
+    name = "none"
+    offline = True
+
+    def answer(self, request: Request) -> Response:
+        raise RolecallError(
+            f"{request.role} called a model, but the capture has no script or replay, and was not given live=True"
+        )
+
+
+def _respond(request: Request, reply: Reply) -> Response:
+    api = request._api
+    if reply.fail in ("timeout", "disconnect"):
+        return Response(drop=str(reply.fail))
+    if isinstance(reply.fail, int):
+        # Unless the script sets a wait, the SDK retries at once: its backoff would only slow the test.
+        wait = {"retry-after-ms": "1"} if reply.retry_after is None else {"retry-after": f"{reply.retry_after:g}"}
+        return api.refuse(reply.fail, f"scripted failure {reply.fail}", wait)
+    if reply.fail == "malformed":
+        if request.body.get("stream"):
+            return Response(body=b'event: error\ndata: {"id": \n\n', headers={"content-type": "text/event-stream"})
+        return Response(body=b'{"id": ')
+    if reply.text is None and not reply.calls:
+        reply = replace(reply, text="This reply was cut")
+    said = len(reply.text or "") + sum(len(call.tool) + len(arguments_text(call)) for call in reply.calls)
+    usage = Usage(estimate_tokens(len(request.text)), estimate_tokens(said), truncated=reply.fail == "truncated")
+    return api.respond(request, api.payload(request, reply, usage), usage)

@@ -1,0 +1,98 @@
+"""The shape of a script file. The descriptions are what editors show."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
+
+from rolecall._internal.document import Strict, Text, as_list
+from rolecall._internal.names import fold, nearest
+
+FAULTS = ("timeout", "disconnect", "malformed", "truncated")
+
+
+def _check_fault(value: Any) -> Any:
+    if (isinstance(value, int) and 400 <= value <= 599) or value in FAULTS:
+        return value
+    raise ValueError(f"expected an HTTP status from 400 to 599, or a fault; {nearest(str(value), FAULTS)}")
+
+
+def _check_calls(calls: list[Any]) -> list[Any]:
+    for call in calls:
+        if not (isinstance(call, dict) and call and all(isinstance(a, dict | str | None) for a in call.values())):
+            raise ValueError("expected {tool: {argument: value}}, or a list of those")
+    return calls
+
+
+_Calls = Annotated[
+    list[Any],
+    BeforeValidator(as_list, json_schema_input_type=dict[str, Any] | list[dict[str, Any]]),
+    AfterValidator(_check_calls),
+    Field(min_length=1),
+]
+_Fault = Annotated[
+    Any, AfterValidator(_check_fault), WithJsonSchema({"anyOf": [{"type": "integer"}, {"enum": list(FAULTS)}]})
+]
+
+
+class ReplySpec(Strict):
+    """One reply."""
+
+    say: Text | None = Field(default=None, description="The reply's text.")
+    data: Any = Field(default=None, alias="json", description="Structured output.")
+    call: _Calls | None = Field(default=None, description="{tool: arguments}; a list makes parallel calls.")
+    handoff: Text | None = Field(default=None, description="The role to hand off or delegate to.")
+    fail: _Fault = Field(default=None, description="Fails one HTTP attempt.")
+    retry_after: Annotated[float, Field(ge=0)] | None = Field(default=None, description="Seconds, with a status.")
+    approval: Literal["approved", "rejected"] | None = Field(default=None, description="The user's decision.")
+    when: Text | None = Field(default=None, description="Only for a request with this text; tried first.")
+    repeat: bool = Field(default=False, description="Never used up.")
+
+    @model_validator(mode="after")
+    def _check_form(self) -> Self:
+        given = self.model_fields_set - {"when", "repeat", "retry_after"}
+        if not given:
+            raise ValueError("a reply needs say, json, call, handoff, fail or approval")
+        if self.retry_after is not None and not isinstance(self.fail, int):
+            raise ValueError("retry_after goes with an HTTP status in fail")
+        alone = {"approval"} if self.fail == "truncated" else {"approval", "fail"}
+        if len(given) > 1 and given & alone:
+            raise ValueError(f"{min(given & alone)} is a reply by itself")
+        if "data" in given and given - {"data", "fail"}:
+            raise ValueError("json is a reply by itself")
+        return self
+
+
+def _as_reply(value: Any) -> Any:
+    if isinstance(value, dict):
+        if len(value) == 1 and not (key := str(next(iter(value)))).replace("_", "").islower():
+            raise ValueError(f'if "{key}: ..." is the text of a reply, put it in quotes')
+        return value
+    if value is None:
+        raise ValueError('a reply is empty; for a blank one write ""')
+    return value if isinstance(value, list) else {"say": value}
+
+
+_Reply = Annotated[ReplySpec, BeforeValidator(_as_reply, json_schema_input_type=str | float | ReplySpec)]
+_Replies = Annotated[list[_Reply], BeforeValidator(as_list, json_schema_input_type=_Reply | list[_Reply])]
+
+
+class ScriptSpec(Strict):
+    """What the model, the user and the tools say."""
+
+    editor_schema: str | None = Field(default=None, alias="$schema", description="For editors.")
+    replies: dict[str, _Replies] = Field(default={}, description="Each role's replies, in the order of asking.")
+    default: _Reply | None = Field(default=None, description="For any agent with no reply left.")
+    tools: dict[str, Any] = Field(default={}, description="Canned results: a value, {fail: TEXT}, or a list of those.")
+
+    def misplaced(self) -> list[tuple[tuple[str | int, ...], str]]:
+        """Replies that their role could never give, each with its place."""
+        faults: list[tuple[tuple[str | int, ...], str]] = []
+        for role, replies in self.replies.items():
+            for index, reply in enumerate(replies):
+                if fold(role) == "user" and reply.model_fields_set & {"call", "handoff", "fail"}:
+                    faults.append((("replies", role, index), "the user can only say something, or give an approval"))
+                elif fold(role) != "user" and reply.approval:
+                    faults.append((("replies", role, index), "only user gives approvals"))
+        if self.default and self.default.approval:
+            faults.append((("default",), "only user gives approvals"))
+        return faults

@@ -1,0 +1,47 @@
+"""How a command names an app, and where its contract and script are looked for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rolecall._internal.errors import RolecallError
+
+
+def app_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+    about = "Run a module or a function, not a file."
+    command = click.option("-m", "module", metavar="MODULE[:FUNCTION]", help=about)(command)
+    return click.argument("words", nargs=-1, metavar="APP.py [-- ARGS]")(command)
+
+
+def app_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    """For every command that holds an app against a contract."""
+    for option in (
+        click.option("--whole", is_flag=True, help="Take all of the app's teams as one Run."),
+        click.option("--guard", is_flag=True, help="Enforce the contract while the team runs."),
+        click.option("--script", metavar="FILE", help="The model's replies. Default: script.yaml beside the app."),
+        click.option("--contract", metavar="FILE", help="Default: contract.yaml beside the app."),
+        app_arguments,
+    ):
+        command = option(command)
+    return command
+
+
+def locate(words: tuple[str, ...], module: str | None) -> tuple[str, tuple[str, ...], list[Path]]:
+    """The app, its arguments, and the folders in which its contract and script are looked for."""
+    if module:
+        path = Path(*module.partition(":")[0].split("."))
+        inner = [root / folder for root in (Path(), Path("src")) for folder in (path, path.parent)]
+        return module, words, [*(folder for folder in inner if folder.is_dir() and folder != Path("src")), Path()]
+    if not words:
+        raise click.UsageError("name the app: APP.py, or -m MODULE")
+    if not Path(words[0]).is_file():
+        cause = "is a folder; name the file that starts the team" if Path(words[0]).is_dir() else "no such file"
+        raise RolecallError(f"{words[0]}: {cause}")
+    return words[0], words[1:], [Path(words[0]).parent]
+
+
+def beside(folders: list[Path], name: str) -> str | None:
+    files = (folder / f"{name}.{suffix}" for folder in folders for suffix in ("yaml", "yml"))
+    return next((str(file) for file in files if file.is_file()), None)

@@ -1,0 +1,97 @@
+"""`rolecall check`."""
+
+import gc
+import itertools
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import click
+
+from rolecall._internal.analysis.checking import SHARE_BYTES, shares, spread
+from rolecall._internal.cli.common import complain, exit_status, html_option, json_option, print_json, worker_options
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.files import check_writable
+from rolecall._internal.readers.sources import size_of
+from rolecall._internal.report import terminal
+from rolecall._internal.report.batch import Batch
+from rolecall._internal.report.progress import Progress
+from rolecall._internal.report.summary import Summary
+
+
+@click.command(short_help="Hold saved runs against a contract.")
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...")
+@click.option("--contract", required=True, metavar="FILE")
+@click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
+@html_option
+@worker_options
+@json_option
+def check(
+    paths: tuple[str, ...], contract: str, junit: str | None, html: str | None, as_json: bool, **workers: Any
+) -> None:
+    """Give a verdict for each Run in these files, folders, globs or stores. - is standard input."""
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # they would watch every parse, and are slow to look for
+    loaded, summary, shown = Contract.load(contract), Summary(), None
+    for path in filter(None, (junit, html)):
+        check_writable(path, [contract, *paths])
+    progress = Progress("Checking", lambda: size_of(paths))
+    with ExitStack() as stack:
+        stack.callback(progress.clear)
+        if junit:
+            from tempfile import TemporaryFile
+
+            from rolecall._internal.report import junit as junit_report
+
+            cases = stack.enter_context(TemporaryFile("w+", encoding="utf-8"))  # the counts come before them
+        if html:
+            from rolecall._internal.report.html import Page
+
+            page = stack.enter_context(Page(html, loaded, loaded.name))
+        new_batch = partial(Batch, loaded, as_json, bool(junit), bool(html))
+        for batch in _batches(paths, loaded, new_batch, progress, stack, **workers):
+            summary.merge(batch.summary)
+            if batch.shown and (shown is None or (batch.shown[1].findings and not shown[1].findings)):
+                shown = batch.shown
+            if batch.lines:
+                print_json(b"\n".join(batch.lines))
+            if junit:
+                cases.writelines(batch.cases)
+            if html:
+                page.write("".join(batch.entries))
+            for error in batch.errors:
+                progress.clear()
+                complain(error)
+        if junit:
+            cases.seek(0)
+            junit_report.write(junit, loaded.name, summary.statuses, cases)
+    if not as_json and (shown or summary.statuses["waiting"]):
+        many = summary.statuses.total() > 1 or not shown
+        lines = [terminal.report(*shown, loaded)] if shown and (shown[1].findings or not many) else []
+        lines += [""] * bool(lines) + list(summary.lines(loaded.name)) if many else []
+        click.echo("\n".join(lines + terminal.notes(loaded)))
+    sys.exit(exit_status(summary.statuses))
+
+
+def _batches(
+    paths: tuple[str, ...],
+    contract: Contract,
+    new_batch: Any,
+    progress: Progress,
+    stack: ExitStack,
+    jobs: int | None,
+    scheduler: str | None,
+) -> Iterator[Batch]:
+    # Runs hold no cycles, and collecting after every few of them would take a fifth of the time.
+    gc.freeze()
+    gc.set_threshold(100_000)
+    every = shares(paths, jobs != 1 or bool(scheduler), not contract._runs_python, progress.advance)
+    first = list(itertools.islice(every, 4))
+    workers, width = None, 1
+    if scheduler or (jobs != 1 and sum(share.size for share in first) > 3 * SHARE_BYTES):
+        from rolecall._internal.analysis.pools import pool
+
+        workers, width = stack.enter_context(pool(jobs, scheduler))
+    return spread(itertools.chain(first, every), contract, new_batch, workers, width, progress.advance)

@@ -1,0 +1,117 @@
+"""`rolecall explore`."""
+
+import json
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rolecall._internal import yaml_files
+from rolecall._internal.analysis.pools import pool
+from rolecall._internal.backends.script import load_script
+from rolecall._internal.cli.app import app_options, beside, locate
+from rolecall._internal.cli.common import html_option, json_option, print_json, worker_options
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.files import check_writable, write_text
+from rolecall._internal.report import terminal
+from rolecall._internal.report.progress import Progress
+from rolecall._internal.report.text import one_line, plural
+from rolecall._internal.runner.job import Job
+from rolecall._internal.search.explore import COMBINATIONS, Exploration, Explorer, Try
+from rolecall._internal.values import shorten
+from rolecall.redact import _Redactor
+
+
+@click.command(short_help="Find misbehaviour of the model that the app lets through.")
+@app_options
+@click.option("--out", default="escapes", metavar="DIR", show_default=True, help="For the scripts that reproduce them.")
+@click.option("--real-tools", is_flag=True, help="Let tools execute.")
+@click.option(
+    "--max-runs", type=click.IntRange(1), metavar="N", help=f"Default: each change, and {COMBINATIONS} combinations."
+)
+@click.option("--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="For all tries together.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=30,
+    metavar="S",
+    show_default=True,
+    help="For each try.",
+)
+@click.option("--seed", type=int, default=0, help="For the combinations.")
+@worker_options
+@html_option
+@json_option
+def explore(
+    words: tuple[str, ...], module: str | None, out: str, html: str | None, as_json: bool, **options: Any
+) -> None:
+    """Vary a good script, and save the smallest changes with which the app completes a Run that breaks the contract."""
+    app, arguments, folders = locate(words, module)
+    paths = {name: options[name] or beside(folders, name) or "" for name in ("contract", "script")}
+    for name, path in paths.items():
+        if not path:
+            raise RolecallError(f"there is no {folders[0] / name}.yaml, and no --{name}; `rolecall init` writes one")
+    contract = Contract.load(paths["contract"])
+    for path in (Path(out, "escape-1.yaml"), *([html] if html else ())):
+        check_writable(path, paths.values())
+    flags = {name: options[name] for name in ("guard", "whole", "timeout")}
+    job = Job(app, bool(module), arguments, contract, load_script(paths["script"]), folder=os.getcwd(), **flags)
+    explorer = Explorer(job, options["real_tools"])
+    progress = Progress("Exploring", lambda: options["max_runs"] or len(explorer.singles) + COMBINATIONS)
+    try:
+        with pool(options["jobs"], options["scheduler"]) as (workers, width):
+            found = explorer.explore(
+                workers, width, options["max_runs"], options["time_limit"], options["seed"], progress.advance
+            )
+    finally:
+        progress.clear()
+    older = 0
+    for outcome in ("escape", "hang", "crash"):
+        for number, each in enumerate(found.of(outcome), 1):
+            _present(each, Path(out, f"{outcome}-{number}.yaml"), contract, as_json)
+        older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
+    if older:
+        click.echo(f"{out} also has {plural(older, 'script')} from an earlier exploration.", err=True)
+    if html:
+        from rolecall._internal.report.html import Page
+
+        with Page(html, contract, f"explore {app}") as page:
+            for each in (*found.of("escape"), *found.of("hang"), *found.of("crash")):
+                page.add(each.run, each.verdict.model_copy(update={"source": f"{each.outcome}: {each.what}"}))
+    sys.stdout.flush()
+    click.echo(_tally(found), err=True)
+    sys.exit(int(bool(found.of("escape"))))
+
+
+def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
+    redactor = _Redactor(contract._spec.redact)
+    replies = {
+        role: [r["say"] if r.keys() == {"say"} else r for r in own] for role, own in each.script["replies"].items()
+    }
+    lines = [each.what, *(each.verdict.reasons if each.outcome == "escape" else [each.verdict.error or ""])]
+    head = "".join(f"# {one_line(redactor.text(line))}\n" for line in lines)
+    write_text(path, head + yaml_files.dump(redactor.value(each.script | {"replies": replies})))
+    alike = f" (and {each.alike - 1} alike)" * (each.alike > 1)
+    if each.outcome != "escape":
+        click.echo(
+            f"{each.outcome}: {one_line(each.what)}{alike}: {one_line(shorten(each.verdict.error or '', 160))}  {path}",
+            err=True,
+        )
+    elif as_json:
+        print_json(
+            json.dumps(each.verdict.model_dump() | {"script": str(path), "changes": [c.what for c in each.changes]})
+        )
+    else:
+        click.echo(f"{click.style('ESCAPE', fg='red', bold=True)} {one_line(each.what)}{alike}  {path}")
+        shown = each.verdict.model_copy(update={"warnings": []})
+        click.echo(terminal.report(each.run, shown, contract).partition("\n")[2] + "\n")
+
+
+def _tally(found: Exploration) -> str:
+    kinds = ", ".join(f"{kind} {count}" for kind, count in found.kinds.items())
+    left = f"\nThe limit left {found.untried} single changes untried." * bool(found.untried)
+    causes = ", ".join(plural(len(found.of(outcome)), outcome) for outcome in ("escape", "hang", "crash"))
+    return f"Tried: {kinds}.{left}\n{found.kinds.total()} variations; by cause: {causes}."

@@ -1,0 +1,40 @@
+"""`rolecall mutate`."""
+
+import json
+import sys
+
+import click
+
+from rolecall._internal.analysis import mutate as analysis
+from rolecall._internal.analysis.sources import read_all
+from rolecall._internal.cli.common import json_option, print_json
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.report.text import one_line
+
+
+@click.command(short_help="List the damage to a good Run that a contract misses.")
+@click.argument("path")
+@click.option("--contract", required=True, metavar="FILE")
+@json_option
+def mutate(path: str, contract: str, as_json: bool) -> None:
+    """Damage each Run in known ways, and list what the contract misses. The status is 1 if it misses any."""
+    loaded, total, missed = Contract.load(contract), 0, dict[str | None, list[str]]()
+    for source, run in read_all([path]):
+        for each in analysis.mutate(run, loaded):
+            total += 1
+            if not each.reasons:
+                missed.setdefault(each.remedy, []).append(each.what)
+            if as_json:
+                fields = {
+                    "mutation": each.what,
+                    "caught": bool(each.reasons),
+                    "reasons": each.reasons,
+                    "add": each.remedy,
+                }
+                print_json(json.dumps({"source": source, **fields}))
+    for remedy, mutations in () if as_json else missed.items():
+        for what in dict.fromkeys(mutations):
+            click.echo(f"{click.style('missed', fg='red')}  {one_line(what)}")
+        click.secho(f"   add  {one_line(remedy)}" if remedy else "        no simple line catches this", fg="green")
+    click.echo(f"The contract caught {total - sum(map(len, missed.values()))} of {total} mutations.", err=as_json)
+    sys.exit(int(bool(missed)))

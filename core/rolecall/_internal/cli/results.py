@@ -1,0 +1,63 @@
+"""Prints and saves what came of running an app."""
+
+import shlex
+import sys
+from collections.abc import Iterable
+
+import click
+
+from rolecall._internal.cli.common import complain, exit_status, print_json
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.files import write_text
+from rolecall._internal.report import terminal
+from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.judge import judge
+from rolecall._internal.store.address import public
+from rolecall.redact import _Redactor
+from rolecall.run import Run
+from rolecall.verdict import Verdict
+
+
+def present(
+    job: Job, results: Iterable[Result], out: str | None, as_json: bool, repeated: bool = False, html: str | None = None
+) -> int:
+    """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
+    contract = job.contract or Contract.load({"name": "no contract"})
+    judged: list[tuple[Run | None, Verdict]] = []
+    for result in results:
+        for run, verdict in judge(result, contract, job.name):
+            if as_json:
+                print_json(verdict.model_dump_json())
+            elif run:
+                click.echo(terminal.report(run, verdict, contract))
+            judged.append((run, verdict))
+        sys.stdout.flush()
+        if result.error == "interrupted":
+            break
+    runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
+    lines = terminal.notes(contract) if runs and not as_json else []
+    if repeated:
+        from rolecall._internal.report.columns import rates
+
+        lines += rates(verdicts)
+    for run, verdict in judged:
+        if run and verdict.status == "waiting":
+            store = f"--store {shlex.quote(public(job.store or ''))}"
+            lines += [
+                f"To go on: rolecall runs approve {run.id} --by NAME {store}",
+                f"     then: rolecall runs resume {run.id} {store}",
+            ]
+    for line in lines:
+        click.echo(line, err=as_json)
+    if out:
+        redactor = _Redactor(job.redact)
+        write_text(out, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
+    if html:
+        from rolecall._internal.report.html import Page
+
+        with Page(html, contract, contract.name, job.redact) as page:
+            for run, verdict in judged:
+                page.add(run, verdict)
+    for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
+        complain(error)
+    return exit_status(verdict.status for verdict in verdicts)

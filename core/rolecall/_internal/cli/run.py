@@ -1,0 +1,99 @@
+"""`rolecall run`."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rolecall._internal.backends.script import load_script
+from rolecall._internal.cli.app import app_options, beside, locate
+from rolecall._internal.cli.common import html_option, json_option
+from rolecall._internal.cli.results import present
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.files import check_writable
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
+from rolecall._internal.runner.launch import launch
+
+
+@click.command(short_help="Run an app, unmodified, against a contract.")
+@app_options
+@click.option("--reference", is_flag=True, help="No app: the contract's order, spoken from the script.")
+@click.option("--replay", metavar="FILE", help="Answer from a recording.")
+@click.option("--live", is_flag=True, help="Use the app's own provider.")
+@click.option("--record", metavar="FILE", help="With --live: write a recording.")
+@click.option("--mask", multiple=True, metavar="PATTERN", help="Text that may vary between equal requests.")
+@click.option(
+    "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run N times, and give each finding's rate."
+)
+@click.option("--out", metavar="FILE", help="Save the Runs, one a line, even if the app fails.")
+@click.option("--store", metavar="PATH-OR-URL", help="Store the Runs, with a journal to resume from.")
+@click.option("--redact", multiple=True, metavar="PATTERN", help="More text that must not reach the disk.")
+@click.option("--task-id", metavar="TEXT")
+@click.option("--tenant", metavar="TEXT")
+@click.option("--actor", metavar="TEXT")
+@click.option("--trace-id", metavar="TEXT")
+@click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    metavar="S",
+    help=f"Default: {OFFLINE_TIMEOUT}, unless --live.",
+)
+@html_option
+@json_option
+def run(
+    words: tuple[str, ...],
+    module: str | None,
+    contract: str | None,
+    script: str | None,
+    reference: bool,
+    repeat: int,
+    out: str | None,
+    html: str | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Run an app as it is, answer its model calls from a script, and hold each Run against a contract."""
+    scripted = not (options["live"] or options["replay"])
+    _check_options(bool(words or module), script, reference, repeat, options)
+    app, arguments, folders = (None, (), [Path(contract or "x").parent]) if reference else locate(words, module)
+    contract = contract or beside(folders, "contract")
+    script = script or (beside(folders, "script") if scripted else None)
+    no_contract = f"there is no {folders[0] / 'contract.yaml'}, and no --contract"
+    if contract is None and (reference or options["guard"]):
+        raise RolecallError(no_contract)
+    loaded = Contract.load(contract) if contract else None
+    for path in filter(None, (out, html, options["record"])):
+        check_writable(path, [app, contract, script, options["replay"], options["store"]])
+    options["redact"] += tuple(loaded._spec.redact if loaded else ())
+    options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
+    spec = load_script(script or {}) if scripted else None
+    job = Job(app, bool(module), arguments, loaded, spec, quiet_stdout=as_json, **options)
+
+    def once() -> Result:
+        if job.store:
+            from rolecall._internal.runner.stored import start
+        result = start(job) if job.store else launch(job)
+        if result.error and result.error.startswith("the script "):
+            missing = f"there is no {folders[0] / 'script.yaml'}, and no --script"
+            result.error = f"{script or missing}: {result.error}"
+        if loaded is None:  # a newcomer still sees what the team did
+            result.error = result.error or f"nothing was judged: {no_contract}"
+        return result
+
+    sys.exit(present(job, (once() for _ in range(repeat)), out, as_json, repeat > 1, html))
+
+
+def _check_options(has_app: bool, script: str | None, reference: bool, repeat: int, options: dict[str, Any]) -> None:
+    from rolecall._internal.backends.matching import Matcher
+    from rolecall.redact import _Redactor
+
+    if bool(script) + bool(options["replay"]) + options["live"] > 1:
+        raise RolecallError("give only one of --script, --replay and --live")
+    if options["record"] and (not options["live"] or repeat > 1):
+        raise RolecallError("--record writes down one run of the real provider: it needs --live, and no --repeat")
+    if reference and (has_app or options["live"] or options["replay"]):
+        raise RolecallError("--reference takes no app and no model, only a contract and a script")
+    Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern

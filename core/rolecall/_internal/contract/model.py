@@ -1,0 +1,176 @@
+"""The shape of a contract file. The descriptions are what editors show."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+
+from rolecall._internal.document import Strict, Text, as_list
+from rolecall.run import _Decision, _Form, _Reason, _Status
+
+Word = Annotated[Text, Field(min_length=1)]
+Words = Annotated[list[Word], BeforeValidator(as_list, json_schema_input_type=Word | list[Word])]
+SomeWords = Annotated[Words, Field(min_length=1)]
+Where = Annotated[dict[str, Any], Field(min_length=1)]
+Count = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0)]
+
+
+def _about(description: str, alias: str | None = None) -> Any:
+    return Field(default=None, description=description, alias=alias)
+
+
+def _one_or_more(item: Any) -> Any:
+    return BeforeValidator(as_list, json_schema_input_type=item | list[item])
+
+
+class SelectorSpec(Strict):
+    """Picks events. Its keys are ANDed, and a list means any of."""
+
+    sender: SomeWords | None = _about("The role that sent the message or made the call.", "from")
+    to: SomeWords | None = _about("The message's recipient.")
+    type: SomeWords | None = _about("The message's stated type, or its name under `messages`.")
+    task: SomeWords | None = _about("A CrewAI task's name.")
+    tool: SomeWords | None = _about("Sees calls of this tool.")
+    status: Annotated[list[_Status], _one_or_more(_Status), Field(min_length=1)] | None = _about("Sees tool results.")
+    step: SomeWords | None = _about("Sees steps with this name or branch.")
+    approval: Annotated[list[_Decision], _one_or_more(_Decision), Field(min_length=1)] | None = _about(
+        "Sees approvals."
+    )
+    contains: SomeWords | None = _about("Literal text; case matters.")
+    matches: SomeWords | None = _about("An RE2 pattern, found anywhere in the text.")
+    where: Where | None = _about("Dotted path -> a value, or {lt, le, gt, ge, in}.")
+    unless: "SelectorSpec | None" = _about("The event in hand must not fit this.", "not")
+    any_of: "Annotated[list[SelectorSpec], Field(min_length=1)] | None" = _about("It must fit one of these.", "any")
+
+
+def _type_as_selector(value: Any) -> Any:
+    return {"type": value} if isinstance(value, str | int | float) else value
+
+
+Pick = Annotated[SelectorSpec, BeforeValidator(_type_as_selector, json_schema_input_type=str | SelectorSpec)]
+Picks = Annotated[list[Pick], Field(min_length=1)]
+
+
+class MessageSpec(SelectorSpec):
+    """Which messages get this name, and what they must hold."""
+
+    shape: Annotated[Any, WithJsonSchema({"type": ["object", "string"]})] = _about(
+        "A JSON Schema, the path of one, or a pydantic class as `file.py:Class`.", "schema"
+    )
+
+
+class BudgetSpec(Strict):
+    """Upper limits."""
+
+    turns: Count | None = _about("Messages from agents.")
+    tool_calls: Count | None = _about("Tool calls that were not denied.")
+    model_calls: Count | None = _about("Answered model requests.")
+    tokens: Count | None = _about("Input and output tokens.")
+    usd: Amount | None = _about("The cost of the model calls.")
+    seconds: Amount | None = _about("Wall-clock time.")
+
+
+class RoleSpec(Strict):
+    """A member of the team."""
+
+    aliases: Words = Field(default=[], description="Other names or globs that mean this role.")
+    optional: bool = Field(default=False, description="The role need not act.")
+    tools: Words = Field(default=[], description="The only tools that it may call.")
+    models: Words | None = _about("The only models that it may call.")
+    hands_off_to: Words | None = _about("The only roles that it may hand off or delegate to.")
+    budget: BudgetSpec | None = None
+
+
+# Each form of rule: its leading key -> the keys that may go with it.
+RULE_FORMS = {
+    "never": ("after",),
+    "each": ("must", "followed_by", "preceded_by", "next", "same"),
+    "count": ("min", "max"),
+    "distinct": (),
+    "agree": ("field",),
+    "no_loop": (),
+    "state": (),
+    "python": (),
+}
+
+
+class RuleSpec(Strict):
+    """One rule. It has exactly one of never, each, count, distinct, agree, no_loop, state and python."""
+
+    name: Word | None = _about("The message of this rule's finding.")
+    never: Pick | None = _about("No event may fit this.")
+    after: Pick | None = _about("With `never`: only once this has happened.")
+    each: Pick | None = _about("The events that must, followed_by, preceded_by and next are about.")
+    must: Pick | None = _about("Each event must fit this too.")
+    followed_by: Pick | None = _about("This must happen some time after each event.")
+    preceded_by: Pick | None = _about("This must have happened before each event.")
+    next: Pick | None = _about("The next message, if there is one, must fit this.")
+    same: SomeWords | None = _about("With followed_by or preceded_by: paths that must be equal in both events.")
+    count: Pick | None = _about("The events that min and max count.")
+    min: Count | None = None
+    max: Count | None = None
+    distinct: Picks | None = _about("These may not say the same, case and spacing aside.")
+    agree: Picks | None = _about("These must end with the same `field`.")
+    field: Word | None = _about("With `agree`: a dotted path.")
+    no_loop: Annotated[int, Field(ge=2)] | None = _about("No role repeats a message or call this many times.")
+    state: Where | None = _about("The Flow's final state, in the form of `where`.")
+    python: Annotated[Any, WithJsonSchema({"type": "string"})] = _about("A `rolecall.rule`, as `file.py:function`.")
+
+    @model_validator(mode="after")
+    def _check_form(self) -> Self:
+        given = self.model_fields_set - {"name"}
+        leads = [key for key in RULE_FORMS if key in given]
+        if len(leads) != 1:
+            raise ValueError(f"a rule has exactly one of {', '.join(RULE_FORMS)}")
+        lead = leads[0]
+        if stray := sorted(given - {lead, *RULE_FORMS[lead]}):
+            raise ValueError(f"{stray[0]} does not go with {lead}")
+        if lead in ("each", "count", "agree") and not given - {lead, "same"}:
+            raise ValueError(f"{lead} needs {' or '.join(key for key in RULE_FORMS[lead] if key != 'same')}")
+        if self.same and not (self.followed_by or self.preceded_by):
+            raise ValueError("same goes with followed_by or preceded_by")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is greater than max")
+        return self
+
+
+class OutputsSpec(Strict):
+    """What the team must deliver: one `fallback` form, or one form for each of its `branches`."""
+
+    fallback: _Form | None = None
+    branches: Annotated[dict[str, _Form], Field(min_length=1)] | None = None
+    tools: dict[str, _Form] = Field(default={}, description="Tools whose successful call is an output.")
+
+    @model_validator(mode="after")
+    def _check_form(self) -> Self:
+        if (self.fallback is None) == (self.branches is None):
+            raise ValueError("give either fallback or branches")
+        return self
+
+
+def _function_as_rule(value: Any) -> Any:
+    return {"python": value} if callable(value) else value
+
+
+class ContractSpec(Strict):
+    """What a team must do. Every key is optional and, left out, checks nothing."""
+
+    editor_schema: str | None = _about("For editors.", "$schema")
+    name: Word | None = None
+    roles: dict[str, RoleSpec] | None = _about("Each must act, unless it is optional; nobody else may.")
+    messages: dict[str, MessageSpec] | None = _about("Names each message that states no type; the first match wins.")
+    order: Picks | None = _about("Each must appear, and their first appearances come in this order.")
+    final_owner: Word | None = _about("Sends the last message, and nobody else ends the run.")
+    stop: Annotated[list[_Reason], _one_or_more(_Reason), Field(min_length=1)] | None = _about("Allowed stop reasons.")
+    budget: BudgetSpec | None = None
+    approvals: Words = Field(default=[], description="Tools that need a person's yes, call by call.")
+    rules: list[Annotated[RuleSpec, BeforeValidator(_function_as_rule)]] = Field(default=[])
+    outputs: OutputsSpec | None = None
+    redact: Words = Field(default=[], description="RE2 patterns of your own for what must not reach the disk.")
+
+    @field_validator("roles", "messages", mode="before")
+    @classmethod
+    def _allow_bare_names(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {name: {} if entry is None else entry for name, entry in value.items()}
+        return value

@@ -1,0 +1,96 @@
+"""What every contract checks: numbering, the stop reason, and that nothing was left half done."""
+
+from collections.abc import Iterator, Sequence
+
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.view import EventView
+from rolecall._internal.names import fold
+from rolecall.run import _CUT_SHORT, Run
+from rolecall.verdict import Finding
+
+_BAD_STOPS = (*_CUT_SHORT, "budget", "blocked")
+_NUMBERING = {"turns": "turn numbers are not sequential", "task_id": "message task IDs do not match team task"}
+_FAULTS = {
+    "max_iter": "ran out of iterations, and the framework forced an answer",
+    "truncated": "was cut off by the model's length limit or content filter",
+    "unparsed": "could not be parsed into the structure that the app asked for",
+    "failed": "raised an error, and the framework went on",
+    "unrouted": "led to nobody, or took a route that nobody chose",
+}
+
+
+class Numbering(Monitor):
+    """Turns count 1, 2, 3, and every message is about the Run's task."""
+
+    guard_only_kinds = ("message",)
+
+    def object_to(self, view: EventView) -> Finding | None:
+        task_id = self.timeline.task_id
+        foreign = task_id is not None and view.event.task_id not in (None, task_id)
+        return finding("task_id", _NUMBERING["task_id"], view) if foreign else None
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        misnumbered = self.timeline.misnumbered
+        return [finding(code, _NUMBERING[code], view) for code, view in misnumbered.items()] if misnumbered else ()
+
+
+class StopReason(Monitor):
+    title = "the stop reason"
+
+    def __init__(self, allowed: Sequence[str] | None) -> None:
+        self.allowed = allowed
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        reason = run.stop.reason
+        if reason in self.allowed if self.allowed else reason not in _BAD_STOPS:
+            is_unforeseen = reason == "max_turns" and not self.allowed
+            return ["the team ran to its limit of turns; `stop: [completed]` would fail that"] if is_unforeseen else ()
+        if reason == "unknown":
+            return [self.unproven("the source does not say why the team stopped")]
+        return [
+            Finding(
+                code="stop",
+                message=f"unexpected stop reason: {reason}",
+                role=run.stop.by,
+                detail=run.stop.detail if reason in ("blocked", "budget") else None,
+            )
+        ]
+
+
+class Complete(Monitor):
+    """Someone acted, every call has a result, every dispatch and handoff a reply, and no event a fault."""
+
+    title = "that the team finished"
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        timeline = self.timeline
+        outcomes: list[Finding | str] = []
+        for name in timeline.actors:
+            if fold(name or "") not in ("user", "system"):
+                break
+        else:
+            what = "nobody but the user acted"
+            outcomes.append(self.unproven(what) if "message" in run.lacks else finding("incomplete", what))
+        for view, what in (
+            self._loose_ends(run) if timeline.faults or timeline.awaited_replies or timeline.open_calls() else ()
+        ):
+            if run.stop.reason == "completed":
+                outcomes.append(finding("incomplete", what, view))
+            elif run.stop.reason == "unknown":
+                outcomes.append(self.unproven(what, view))
+            elif view.event.fault:
+                outcomes.append(what)
+        return outcomes
+
+    def _loose_ends(self, run: Run) -> Iterator[tuple[EventView, str]]:
+        for view in self.timeline.faults:
+            what = f"{view.who}'s model reply" if view.kind == "model_call" else view.what
+            yield view, f"{what} {_FAULTS.get(view.event.fault, 'has a fault')} ({view.event.fault})"
+        if "tool_result" not in run.lacks:
+            yield from ((view, f"{view.what} has no result") for view in self.timeline.open_calls())
+        for (noun, recipient), waiting in self.timeline.awaited_replies.items():
+            if recipient != "user" or run.stop.reason == "completed":
+                # A person who answers a handoff hands back, even with the words that end the run.
+                for view in (each for each in waiting if not each.name == run.stop.by == "user"):
+                    to = (view.event.recipient or "team").strip()
+                    yield view, f"{view.who}'s {noun} to {to} got no reply"

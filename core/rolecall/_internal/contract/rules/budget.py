@@ -1,0 +1,161 @@
+"""Budgets, for the Run or for one role."""
+
+from functools import lru_cache
+
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.view import EventGroup, EventView, Listener
+from rolecall.run import ModelCall, Run
+from rolecall.verdict import Finding
+
+_SPENT_BY = {"turns": "message", "tool_calls": "tool_call"}  # the rest by model calls
+_EVERY_KIND = ("message", "tool_call", "tool_result", "model_call", "approval", "step", "output")
+
+
+def tokens(call: ModelCall) -> int | None:
+    return None if call.input_tokens is None or call.output_tokens is None else call.input_tokens + call.output_tokens
+
+
+def cost(call: ModelCall) -> float | None:
+    """What the source says that a call cost, or else its list price."""
+    if call.usd is not None or call.model is None or tokens(call) is None:
+        return call.usd
+    return _price(call.model, call.input_tokens, call.output_tokens)
+
+
+@lru_cache(maxsize=4096)
+def _price(model: str, input_tokens: int, output_tokens: int) -> float | None:
+    from genai_prices import Usage, calc_price
+
+    for name in dict.fromkeys((model, model.rpartition("/")[2])):
+        try:
+            return float(calc_price(Usage(input_tokens=input_tokens, output_tokens=output_tokens), name).total_price)
+        except LookupError:
+            continue
+    return None
+
+
+class _Budget(Monitor):
+    holds_on_partial_runs = True
+
+    def __init__(self, measure: str, limit: float, role: str | None) -> None:
+        self.measure, self.limit, self.role = measure, limit, role
+        self.title = f"{role or 'the run'}'s budget of {limit:,.10g} {measure.replace('_', ' ')}"
+
+    def start(self, run: Run) -> None:
+        self.spent: float = 0
+        self.doubt: EventView | None = None
+
+    def over(self, spent: float, view: EventView) -> Finding | None:
+        if round(spent, 9) <= self.limit:
+            return None
+        found = finding("budget", f"{self.title} was exceeded", view)
+        found.detail = f"it reached {spent:,.6g} here"
+        return found
+
+
+class _Sum(_Budget):
+    """Some events of one kind spend an amount each."""
+
+    def __init__(self, measure: str, limit: float, role: str | None) -> None:
+        super().__init__(measure, limit, role)
+        self.checked_kinds = self.observed_kinds = self.needed_kinds = (_SPENT_BY.get(measure, "model_call"),)
+
+    def cares_about(self, group: EventGroup) -> bool:
+        return (self.role is None or group.role in (self.role, None)) and (group.agent or self.measure != "turns")
+
+    def is_own(self, group: EventGroup) -> bool:
+        return self.role is None or group.role is not None
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        view = self.doubt
+        if view is None or self.spent > self.limit:
+            return ()
+        if not self.is_own(view.group):
+            return [self.unproven(f"the source does not say whose {view.kind.replace('_', ' ')} this is", view)]
+        if tokens(view.event) is None:
+            return [self.unproven(f"the source has no token counts for {view.who}'s model call", view)]
+        return [self.unproven(f"no price is known for {view.event.model or 'a model without a name'}", view)]
+
+
+class Count(_Sum):
+    def listeners(self, group: EventGroup) -> list[Listener]:
+        return [self.count if self.is_own(group) else self.observe] if super().listeners(group) else []
+
+    def check(self, view: EventView) -> Finding | None:
+        return self.over(self.spent + 1, view) if self.is_own(view.group) else None
+
+    def count(self, view: EventView) -> None:
+        self.spent += 1
+        if self.spent > self.limit and (found := self.over(self.spent, view)):
+            self.report(found)
+
+    def observe(self, view: EventView) -> None:
+        self.doubt = self.doubt or view
+
+
+class Spending(_Sum):
+    def _amount(self, view: EventView) -> float | None:
+        return (tokens if self.measure == "tokens" else cost)(view.event) if self.is_own(view.group) else None
+
+    def check(self, view: EventView) -> Finding | None:
+        amount = self._amount(view)
+        if amount is None and self.measure == "tokens" and self.is_own(view.group):
+            amount = view.event.input_tokens or view.event.output_tokens  # half of the count may be enough
+        return self.over(self.spent + amount, view) if amount else None
+
+    def observe(self, view: EventView) -> None:
+        if (amount := self._amount(view)) is None:
+            self.doubt = self.doubt or view
+        else:
+            self.spent += amount
+
+
+class Seconds(_Budget):
+    """The Run's time goes from its first event to its last. A role's is the sum of its turns."""
+
+    checked_kinds = observed_kinds = _EVERY_KIND
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self.began: float | None = None
+        self.latest: float | None = None
+        self.turns: dict[str | None, float] = {}  # the role's turns under way: parent -> counted up to
+
+    def _more(self, view: EventView, now: float) -> float:
+        if self.began is None or self.latest is None:
+            return 0
+        if self.role is None:
+            return max(now - self.latest, self.began - now, 0)
+        return max(now - self.turns.get(view.event.parent, self.latest), 0) if view.role == self.role else 0
+
+    def check(self, view: EventView) -> Finding | None:
+        now = view.time
+        more = 0 if now is None else self._more(view, now)
+        return self.over(self.spent + more, view) if more else None
+
+    def observe(self, view: EventView) -> None:
+        now = view.time
+        if now is None:
+            if view.kind == "message":
+                self.doubt = self.doubt or view
+            return
+        self.spent += self._more(view, now)
+        self.began = min(now, now if self.began is None else self.began)
+        self.latest = max(now, now if self.latest is None else self.latest)
+        if self.role and view.role == self.role:
+            parent = view.event.parent
+            self.turns[parent] = max(now, self.turns.get(parent, now))
+            if view.kind == "message":
+                del self.turns[parent]
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        if self.spent <= self.limit and (self.doubt or self.began is None):
+            return [self.unproven("the source does not have the time of every message")]
+        return ()
+
+
+BUDGETS: dict[str, type[_Budget]] = {
+    **dict.fromkeys(("turns", "tool_calls", "model_calls"), Count),
+    **dict.fromkeys(("tokens", "usd"), Spending),
+    "seconds": Seconds,
+}

@@ -1,0 +1,62 @@
+"""What a message of a given type must be."""
+
+from collections.abc import Mapping
+
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.schema import Validate
+from rolecall._internal.contract.selector import Selector
+from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventView
+from rolecall._internal.names import fold
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+
+class Authority(Monitor):
+    """A stated type must fit its entry: a worker cannot send the final by calling it one."""
+
+    checked_kinds = observed_kinds = ("message",)
+    title = "that each message may have its type"
+
+    def __init__(self, entries: Mapping[str, Selector]) -> None:
+        self.entries = {fold(name): selector for name, selector in entries.items()}
+
+    def start(self, run: Run) -> None:
+        self.unlisted: dict[str, None] = {}
+
+    def observe(self, view: EventView) -> None:
+        if view.event.type and fold(view.event.type) not in self.entries:
+            self.unlisted[view.event.type] = None
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return [f"the type {name} is stated in the Run, but not under messages" for name in list(self.unlisted)[:10]]
+
+    def check(self, view: EventView) -> Finding | None:
+        entry = self.entries.get(fold(view.event.type)) if view.event.type else None
+        if entry is None or (answer := entry.test(view)) == YES:
+            return None
+        if answer == UNSURE:
+            return self.not_kept(view)
+        return finding("authority", f"{view.who} sent a message of type {view.type}, which must fit {entry}", view)
+
+
+class Schemas(Monitor):
+    checked_kinds = needed_kinds = ("message",)
+    holds_on_partial_runs = True
+    title = "the message schemas"
+
+    def __init__(self, schemas: Mapping[str, Validate]) -> None:
+        self.schemas = {fold(name): validate for name, validate in schemas.items()}
+
+    def check(self, view: EventView) -> Finding | None:
+        if any(fold(name) in self.schemas for name in view.possible_labels):
+            return self.not_kept(view)
+        validate = self.schemas.get(fold(view.type)) if view.type else None
+        if validate is None:
+            return None
+        data = view.data()
+        if data is NOT_KEPT:
+            return self.not_kept(view)
+        problem = "it is not JSON" if data is MISSING or data is GARBLED else validate(data)
+        if problem and view.redacted:
+            return self.not_kept(view)
+        return finding("schema", f"{view.what} does not fit its schema: {problem}", view) if problem else None

@@ -1,0 +1,105 @@
+"""What every rule is: a monitor that takes events one at a time."""
+
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from typing import Self
+
+from rolecall._internal.contract.timeline import Timeline
+from rolecall._internal.contract.view import UNSURE, EventGroup, EventView, Listener
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+FindingsAndWarnings = Iterable[Finding | str]  # a string is a warning
+
+
+class Monitor:
+    """`__init__` takes the rule, and `start` makes the state for one Run."""
+
+    checked_kinds: Collection[str] = ()  # go to `check`
+    observed_kinds: Collection[str] = ()  # and then to `observe`
+    guard_only_kinds: Collection[str] = ()  # go only to `object_to`
+    needed_kinds: Collection[str] = ()  # the kinds that the source must show, or the rule is unproven
+    sees_denied_calls = False  # whether a call that was turned down counts as one
+    holds_on_partial_runs = False  # whether its findings stand even if the source shows only some of those events
+    title = ""  # the rule in a few words
+
+    timeline: Timeline
+    report: Callable[[Finding], None]
+
+    def copy_for(self, timeline: Timeline, keep: Callable[["Monitor", Finding], None]) -> Self:
+        """A copy for one engine."""
+        twin = object.__new__(type(self))
+        for name, value in vars(self).items():  # CPython reads the attributes of a `copy.copy` more slowly
+            setattr(twin, name, value)
+        twin.timeline, twin.report = timeline, partial(keep, twin)
+        return twin
+
+    def cares_about(self, group: EventGroup) -> bool:
+        """False if no event of that group can matter to it, in any Run. It is then told of none."""
+        return True
+
+    def listeners(self, group: EventGroup) -> list[Listener]:
+        heard: list[Listener] = [self._check_and_report] if group.kind in self.checked_kinds else []
+        if group.kind in self.observed_kinds:
+            heard.append(self.observe)
+        return heard if heard and self.cares_about(group) else []
+
+    def _check_and_report(self, view: EventView) -> None:
+        if found := self.check(view):
+            self.report(found)
+
+    def start(self, run: Run) -> None:
+        """Forgets the last Run."""
+
+    def check(self, view: EventView) -> Finding | None:
+        """A finding that no later event can cure. Must change nothing: the guard asks before a tool runs."""
+        return None
+
+    def object_to(self, view: EventView) -> Finding | None:
+        """Why the guard should not let this event happen."""
+        return self.check(view)
+
+    def observe(self, view: EventView) -> None:
+        """Remembers an event that did happen."""
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        """The findings and warnings that only the end of the Run can show."""
+        return ()
+
+    def settle_unproven(self, gap: str) -> FindingsAndWarnings:
+        """Takes the place of `settle` when the source lacks a kind of event that the rule needs."""
+        return [self.unproven(gap)]
+
+    def unproven(self, why: str, view: EventView | None = None) -> Finding:
+        return finding("unproven", f"cannot prove {self.title}: {why}", view)
+
+    def not_kept(self, view: EventView) -> Finding:
+        how = "part of it was redacted" if view.redacted else "the source did not keep enough of it"
+        return self.unproven(f"it depends on {view.what}, and {how}", view)
+
+
+class Rule(Monitor):
+    """An entry of `rules`. Its name, if it has one, is its finding's message."""
+
+    name: str | None = None
+
+    def violation(self, what: str, view: EventView | None = None, answer: int = 0) -> Finding:
+        if answer == UNSURE and view:
+            return self.not_kept(view)
+        found = finding("rule", self.name or what, view)
+        found.detail = what if self.name else None
+        return found
+
+    def never_applied(self) -> str:
+        return f"{self.title} applied to no event"
+
+
+def finding(code: str, message: str, view: EventView | None = None) -> Finding:
+    if view is None:
+        return Finding(code=code, message=message)
+    turn = view.event.turn if view.group.kind == "message" and view.event.turn is not None else view.turn
+    return Finding(code=code, message=message, turn=turn, role=view.name, event=view.index)
+
+
+def listed(names: Iterable[str], otherwise: str) -> str:
+    return ", ".join(names) or otherwise

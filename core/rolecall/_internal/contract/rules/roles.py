@@ -1,0 +1,146 @@
+"""Who may act, with which tools and models, and who has the last word."""
+
+from collections.abc import Mapping
+from fnmatch import fnmatchcase
+
+from rolecall._internal.contract.model import RoleSpec
+from rolecall._internal.contract.role_names import RoleNames
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding, listed
+from rolecall._internal.contract.view import EventGroup, EventView
+from rolecall._internal.names import BUILT_IN, fold
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+
+class Attendance(Monitor):
+    """Each role acts, and nobody else does."""
+
+    checked_kinds = ("message", "tool_call", "output")
+    title = "that every role acted"
+
+    def __init__(self, roles: Mapping[str, RoleSpec]) -> None:
+        self.roles = roles
+        self.known = {*roles, *BUILT_IN, None}
+        self.required = [name for name, role in roles.items() if not role.optional]
+
+    def cares_about(self, group: EventGroup) -> bool:
+        return group.role not in self.known
+
+    def check(self, view: EventView) -> Finding | None:
+        if view.blank or view.name in self.timeline.actors:
+            return None
+        roles = listed(self.roles, "none")
+        return finding("unknown_role", f"{view.who} acted, but is not one of the contract's roles ({roles})", view)
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        acted = set(self.timeline.actors.values())
+        if acted.issuperset(self.required) and not run.lacks:
+            return ()
+        missing = [name for name in self.required if name not in acted]
+        if "message" in run.lacks:
+            gap = "the source does not show all messages"
+            return [self.unproven(gap) if missing else f"other roles may have acted: {gap}"]
+        return [Finding(code="missing_role", message=f"missing role: {name}", role=name) for name in missing]
+
+
+class Tools(Monitor):
+    checked_kinds = needed_kinds = ("tool_call",)
+    holds_on_partial_runs = True
+    title = "the roles' tools"
+
+    def __init__(self, roles: Mapping[str, RoleSpec]) -> None:
+        self.tools = {name: list[str]() for name in BUILT_IN} | {name: role.tools for name, role in roles.items()}
+
+    def cares_about(self, group: EventGroup) -> bool:
+        # An undeclared role is Attendance's finding.
+        return group.role is None or not group.is_of_tool(self.tools.get(group.role, "*"))
+
+    def check(self, view: EventView) -> Finding | None:
+        if view.role is None:
+            return self.unproven(f"the source does not say who called {view.event.tool}", view)
+        if view.event.by_hand and view.group.coordinator:  # a Flow's own code was never handed tools
+            return None
+        allowed = f"only {', '.join(tools)}" if (tools := self.tools[view.role]) else "no tools"
+        return finding("tool", f"{view.who} called {view.event.tool}, but may use {allowed}", view)
+
+    def settle_unproven(self, gap: str) -> FindingsAndWarnings:
+        return [f"the roles' tools were not fully checked: {gap}"]
+
+
+class Models(Monitor):
+    checked_kinds = needed_kinds = ("model_call",)
+    holds_on_partial_runs = True
+    title = "the roles' models"
+
+    def __init__(self, routes: Mapping[str | None, list[str]]) -> None:
+        self.routes = routes
+
+    def check(self, view: EventView) -> Finding | None:
+        if view.role is None:
+            return self.unproven("the source does not say who made a model call", view)
+        if view.role not in self.routes:
+            return None
+        model, allowed = view.event.model, self.routes[view.role]
+        if model is None:
+            return self.unproven(f"the source does not say which model {view.who} called", view)
+        # Not folded as names are: gpt-4.1* must not cover gpt-4-1106. A provider's prefix is optional.
+        spellings = (model.casefold(), model.casefold().rpartition("/")[2])
+        if any(fnmatchcase(name, glob.casefold()) for glob in allowed for name in spellings):
+            return None
+        return finding("model", f"{view.who} called {model}, but may use only {listed(allowed, 'no model')}", view)
+
+
+class Handoffs(Monitor):
+    checked_kinds = ("message",)
+    needed_kinds = ("message", "tool_call")  # frameworks delegate through tool calls, so a log without them hides it
+    holds_on_partial_runs = True
+    title = "the roles' handoffs"
+
+    def __init__(self, role_names: RoleNames, routes: Mapping[str | None, list[str]]) -> None:
+        self.role_names = role_names
+        self.routes = routes
+
+    def cares_about(self, group: EventGroup) -> bool:
+        return group.role in self.routes
+
+    def check(self, view: EventView) -> Finding | None:
+        if not view.event.handoff:
+            return None
+        target, allowed = view.event.recipient or "team", self.routes[view.role]
+        if any(self.role_names.means(each, target) for each in allowed):
+            return None
+        only = f"only to {', '.join(allowed)}" if allowed else "to nobody"
+        return finding("handoff", f"{view.who} handed off to {target.strip()}, but may hand off {only}", view)
+
+
+class FinalOwner(Monitor):
+    title = "who had the last word"
+    observed_kinds = ("message",)
+
+    def __init__(self, role_names: RoleNames, owner: str) -> None:
+        self.role_names = role_names
+        self.owner = owner
+
+    def start(self, run: Run) -> None:
+        self.last: EventView | None = None
+
+    def observe(self, view: EventView) -> None:
+        self.last = view
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        last, by, owner = self.last, run.stop.by, self.owner
+        if by and fold(by) != "system" and not self.role_names.means(owner, by):
+            message = f"{by.strip()} ended the run, but only {owner} may"
+            if last and last.name == by:
+                return [finding("final_owner", message, last)]
+            return [Finding(code="final_owner", message=message, role=by)]
+        if "message" in run.lacks and run.stop.reason == "unknown":
+            return [self.unproven("the source does not show all messages")]
+        if last is None:
+            return [finding("final_owner", f"there is no last message, which {owner} must send")]
+        if not self.role_names.means(owner, last.who):
+            return [finding("final_owner", f"{last.who} sent the last message, but only {owner} may", last)]
+        if last.blank or last.dispatch:
+            what = "is blank" if last.blank else "only starts a task"
+            return [finding("final_owner", f"{last.who}'s last message {what}", last)]
+        return ()

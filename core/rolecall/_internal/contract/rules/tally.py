@@ -1,0 +1,184 @@
+"""Rules that compare or count many events: `count`, `distinct`, `agree`, `no_loop`."""
+
+from collections.abc import Hashable, Sequence
+
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
+from rolecall._internal.contract.selector import Selector
+from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventGroup, EventView
+from rolecall._internal.contract.where import identity
+from rolecall._internal.values import as_text, excerpt
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+
+def _comparable_text(view: EventView) -> str | None:
+    """What an event says, case and spacing aside, or None if the source did not keep it."""
+    event = view.event
+    if view.kind == "tool_call":
+        return None if event.arguments is None else identity(event.arguments)
+    texts = view.texts()
+    return None if texts is None else "".join(texts[0].casefold().split())
+
+
+class AtMost(Rule):
+    holds_on_partial_runs = True
+
+    def __init__(self, counted: Selector, most: int) -> None:
+        self.counted, self.most = counted, most
+        self.checked_kinds = self.observed_kinds = self.needed_kinds = counted.kinds
+        self.title = f"the rule at most {most} of {counted}"
+
+    def start(self, run: Run) -> None:
+        self.count = 0
+        self.doubts: list[EventView] = []
+
+    def check(self, view: EventView) -> Finding | None:
+        if self.count < self.most or self.counted.match(view) in (0, UNSURE):
+            return None
+        return self.violation(f"{view.what} is over the limit of {self.most} for {self.counted}", view)
+
+    def observe(self, view: EventView) -> None:
+        answer = self.counted.match(view)
+        if answer == UNSURE:
+            self.doubts.append(view)
+        elif answer:
+            self.count += 1
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return [self.not_kept(self.doubts[0])] if self.count <= self.most < self.count + len(self.doubts) else ()
+
+
+class AtLeast(Rule):
+    def __init__(self, counted: Selector, least: int) -> None:
+        self.counted, self.least = counted, least
+        self.observed_kinds, self.needed_kinds = counted.proof_kinds, counted.needed_kinds
+        self.title = f"the rule at least {least} of {counted}"
+
+    def start(self, run: Run) -> None:
+        self.count = 0
+        self.doubts: list[EventView] = []
+
+    def observe(self, view: EventView) -> None:
+        if view.kind == "tool_result" and view.event.cached:  # the tool did not run
+            return
+        answer = self.counted.proof(view)
+        self.count += answer == YES
+        if answer == UNSURE:
+            self.doubts.append(view)
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        if self.count >= self.least:
+            return ()
+        if self.count + len(self.doubts) >= self.least:
+            return [self.not_kept(self.doubts[0])]
+        ended = " and ended ok" if "tool_call" in self.counted.kinds else ""
+        return [self.violation(f"{self.count} fit {self.counted}{ended}, but at least {self.least} must")]
+
+    def settle_unproven(self, gap: str) -> FindingsAndWarnings:
+        return () if self.count >= self.least else super().settle_unproven(gap)
+
+
+class Distinct(Rule):
+    """Two of the items may not say the same. A single item is compared with itself."""
+
+    holds_on_partial_runs = True
+
+    def __init__(self, items: Sequence[Selector]) -> None:
+        self.items = items
+        self.checked_kinds = self.observed_kinds = self.needed_kinds = {kind for item in items for kind in item.kinds}
+        self.title = f"the rule distinct {', '.join(map(str, items))}"
+
+    def cares_about(self, group: EventGroup) -> bool:
+        return any(item.may_fit(group) for item in self.items)
+
+    def start(self, run: Run) -> None:
+        self.said: dict[str, dict[int, tuple[EventView, int]]] = {}
+        self.latest: tuple[EventView | None, list[tuple[int, int]]] = None, []  # `observe` asks what `check` just did
+
+    def _which(self, view: EventView) -> list[tuple[int, int]]:
+        if self.latest[0] is not view:
+            self.latest = view, [(n, answer) for n, item in enumerate(self.items) if (answer := item.match(view))]
+        return self.latest[1]
+
+    def check(self, view: EventView) -> Finding | None:
+        for n, answer in self._which(view):
+            if (gist := _comparable_text(view)) is None:
+                return self.not_kept(view)
+            for other, (earlier, was) in self.said.get(gist, {}).items():
+                if other != n or len(self.items) == 1:
+                    what = f"{view.what} repeats {earlier.what} on turn {earlier.turn}"
+                    return self.violation(what, view, max(answer, was))
+        return None
+
+    def observe(self, view: EventView) -> None:
+        for n, answer in self._which(view):
+            if gist := _comparable_text(view):
+                self.said.setdefault(gist, {}).setdefault(n, (view, answer))
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return () if self.said else [self.never_applied()]
+
+
+class Agree(Rule):
+    """Each sender's last word counts, so a reviewer may come round."""
+
+    def __init__(self, items: Sequence[Selector], path: tuple[str, ...]) -> None:
+        self.items, self.path, self.field = items, path, ".".join(path)
+        self.observed_kinds = self.needed_kinds = {kind for item in items for kind in item.kinds}
+        self.title = f"the rule agree {', '.join(map(str, items))} on {self.field}"
+
+    def start(self, run: Run) -> None:
+        self.last: dict[tuple[int, str | None], tuple[EventView, int]] = {}
+
+    def observe(self, view: EventView) -> None:
+        for n, item in enumerate(self.items):
+            if answer := item.match(view):
+                self.last[n, view.role] = view, answer
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        first = None
+        for view, answer in sorted(self.last.values(), key=lambda entry: entry[0].index):
+            value = view.get(self.path)
+            if answer == UNSURE or value is NOT_KEPT:
+                yield self.not_kept(view)
+            elif value is MISSING or value is GARBLED or value is None:
+                yield self.violation(f"{view.what} has no {self.field} to agree on", view)
+            elif first is None:
+                first = view, value
+            elif identity(value) != identity(first[1]):
+                ours, theirs = excerpt(as_text(value)), excerpt(as_text(first[1]))
+                yield self.violation(f"{view.what} has {self.field} {ours}, but {first[0].what} has {theirs}", view)
+        if len(self.last) < 2:
+            yield self.never_applied()
+
+
+class NoLoop(Rule):
+    checked_kinds = observed_kinds = needed_kinds = ("message", "tool_call")
+    sees_denied_calls = True  # a model that keeps asking for what it is refused is in a loop too
+    holds_on_partial_runs = True
+
+    def __init__(self, times: int) -> None:
+        self.times = times
+        self.title = f"the rule no_loop {times}"
+
+    def start(self, run: Run) -> None:
+        self.counts: dict[Hashable, int] = {}
+
+    @staticmethod
+    def _key(view: EventView) -> tuple[str | None, ...] | None:
+        event = view.event
+        if view.kind == "tool_call":
+            return view.role, event.parent, "call", event.tool, _comparable_text(view)
+        return (view.role, event.parent, "message", event.recipient, _comparable_text(view)) if view.agent else None
+
+    def check(self, view: EventView) -> Finding | None:
+        key = self._key(view)
+        if key is None or self.counts.get(key, 0) + 1 < self.times:
+            return None
+        if key[-1] is None:
+            return self.not_kept(view)
+        return self.violation(f"{view.what} came {self.times} times, the same each time", view)
+
+    def observe(self, view: EventView) -> None:
+        if key := self._key(view):
+            self.counts[key] = self.counts.get(key, 0) + 1

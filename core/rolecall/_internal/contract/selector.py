@@ -1,0 +1,254 @@
+"""Selectors: which events a rule is about."""
+
+from collections.abc import Callable, Iterable
+from functools import cached_property, lru_cache
+from typing import Any, get_args
+
+from rolecall._internal.contract.declared_names import DeclaredNames
+from rolecall._internal.contract.model import SelectorSpec
+from rolecall._internal.contract.text import contains, matches
+from rolecall._internal.contract.view import NO, UNSURE, YES, EventGroup, EventView, Test
+from rolecall._internal.contract.where import all_of, any_of, condition
+from rolecall._internal.names import fits, fold, nearest
+from rolecall._internal.patterns import compile_pattern
+from rolecall._internal.values import as_text
+from rolecall._internal.yaml_files import Place
+from rolecall.run import _AnyEvent
+
+_FIELDS = {event.model_fields["kind"].default: set(event.model_fields) for event in get_args(_AnyEvent)}
+_FIELDS["tool_result"] |= {"arguments", "data"}
+
+
+class Selector:
+    """`test` judges the event in hand, `match` any event, and `proof` an event that the contract requires."""
+
+    def __init__(
+        self, spec: SelectorSpec, place: Place, declared: DeclaredNames, within: frozenset[str] | None = None
+    ) -> None:
+        """`within` are the kinds of the event in hand, for a selector under `must`, `not` or `any`."""
+        self.spec = spec
+        self._role_names = declared.role_names
+        self.kinds = within or kinds_of(spec)
+        # `any: [{tool: a}, {from: b}]` alone: each option looks at its own kind of event.
+        spread = within is None and not _own_kind(spec) and not (spec.sender or spec.type)
+        self._skips_tasks = spread and not spec.any_of
+        self._sees_denied = any("denied" in (part.status or ()) for part in (spec, *(spec.any_of or ())))
+        names = list(self._name_tests(place, declared))
+        self._tests = [*([_once_a_group(names)] if names else ()), *self._event_tests(place, declared)]
+        self._tests += self._value_tests(place, declared)
+        if spec.unless:
+            unless = Selector(spec.unless, (*place, "not"), declared, self.kinds).test
+            self._tests.append(lambda view: 1 - answer if (answer := unless(view)) <= YES else answer)
+        if spec.any_of:
+            inner = None if spread else self.kinds
+            options = [Selector(item, (*place, "any", n), declared, inner) for n, item in enumerate(spec.any_of)]
+            tests = [option._match_late if spread else option.test for option in options]
+            self._tests.append(lambda view: any_of(test(view) for test in tests))
+        self._names_status = _names_status(spec)
+        if len(self._tests) == 1:
+            self.test = self._tests[0]  # type: ignore[method-assign,assignment]
+        self.proof_kinds = frozenset("tool_result" if kind == "tool_call" else kind for kind in self.kinds)
+        self.needed_kinds = self.kinds | self.proof_kinds
+
+    def __str__(self) -> str:
+        return self._text
+
+    @cached_property
+    def _text(self) -> str:
+        given = self.spec.model_dump(by_alias=True, exclude_unset=True, exclude={"shape"})
+        return " or ".join(given["type"]) if set(given) == {"type"} else _flow(given)
+
+    def test(self, view: EventView) -> int:
+        worst = YES
+        for test in self._tests:
+            answer = test(view)
+            if not answer:
+                return NO
+            if answer > worst:
+                worst = answer
+        return worst
+
+    def match(self, view: EventView) -> int:
+        kind = view.group.kind
+        if kind not in self.kinds or (kind == "message" and view.is_task and self._skips_tasks):
+            return NO
+        if kind == "tool_result" and view.event.status == "denied" and not self._sees_denied:
+            return NO
+        return self.test(view)
+
+    def proof(self, view: EventView) -> int:
+        """A blank message proves nothing, nor does a call that did not end ok, unless a status was asked for."""
+        kind = view.group.kind
+        if kind != "tool_result":
+            return NO if view.blank or kind == "tool_call" else self.match(view)
+        status = view.event.status
+        if "tool_result" in self.kinds and self._names_status:
+            return self.match(view)
+        if status not in ("ok", None):
+            return NO
+        answer = self.match(view if "tool_result" in self.kinds else view.call)
+        return UNSURE if answer and status is None else answer
+
+    def may_fit(self, group: EventGroup) -> bool:
+        """False if the tool or type of such events rules out that one fits, or is a proof."""
+        if group.kind not in self.needed_kinds:
+            return False
+        if group.kind == "message":  # one without a type may be in doubt about it
+            return not (self.spec.type and group.topic) or fold(group.topic) in map(fold, self.spec.type)
+        return not (self.spec.tool and group.topic) or group.is_of_tool(self.spec.tool)
+
+    def may_be_from(self, name: str | None) -> bool:
+        return (
+            not self.spec.sender or name is None or any(self._role_names.means(each, name) for each in self.spec.sender)
+        )
+
+    def at_result(self, view: EventView) -> int:
+        """`match` for a rule that waits for a call's result, because another of its selectors reads it."""
+        return NO if view.kind == "tool_result" and view.event.status == "denied" else self._match_late(view)
+
+    def _match_late(self, view: EventView) -> int:
+        return self.match(view.call if view.kind == "tool_result" and "tool_result" not in self.kinds else view)
+
+    def _name_tests(self, place: Place, declared: DeclaredNames) -> Iterable[Callable[[EventGroup], int]]:
+        """Those that give one answer for all events of a group."""
+        spec = self.spec
+        for key in ("to", "type", "task"):
+            if getattr(spec, key) and "message" not in self.kinds:
+                declared.complain((*place, key), f"{key} is about messages, which this selector does not see")
+        if sum(map(bool, (spec.step, spec.approval, spec.status))) > 1 or (spec.step and (spec.tool or spec.sender)):
+            declared.complain(place, "no event can fit all of this selector's keys")
+        if tools := spec.tool:
+            declared.check_tools((*place, "tool"), tools)
+            yield lambda group: group.kind != "message" and group.is_of_tool(tools)
+        if senders := spec.sender:
+            declared.check_roles((*place, "from"), senders)
+            yield (
+                lambda group: (
+                    UNSURE
+                    if group.name is None and group.kind != "step"
+                    else group.name is not None and self.may_be_from(group.name)
+                )
+            )
+
+    def _event_tests(self, place: Place, declared: DeclaredNames) -> Iterable[Test]:
+        spec = self.spec
+        if spec.type:
+            declared.check_types((*place, "type"), spec.type)
+            is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))
+            yield (
+                lambda view: (
+                    view.group.kind == "message"
+                    and (
+                        UNSURE * any(map(is_type, view.possible_labels))
+                        if view.possible_labels
+                        else is_type(view.group.topic or None)
+                    )
+                )
+            )
+        if spec.to:
+            declared.check_roles((*place, "to"), spec.to, also="team")
+            is_recipient = _memo(spec.to, self._role_names.means)
+            yield lambda view: view.kind == "message" and is_recipient(view.event.recipient or "team")
+        if spec.task:
+            is_task = _memo(spec.task, fits)
+            yield lambda view: is_task(getattr(view.event, "task", None))
+        if spec.step:
+            declared.add_undeclared("step", spec.step)
+            is_step = _memo(spec.step, fits)
+            yield lambda view: view.kind == "step" and (is_step(view.event.name) or is_step(view.event.branch))
+
+    def _value_tests(self, place: Place, declared: DeclaredNames) -> Iterable[Test]:
+        spec = self.spec
+        if statuses := spec.status:
+            yield (
+                lambda view: (
+                    view.kind == "tool_result" and (view.event.status in statuses if view.event.status else UNSURE)
+                )
+            )
+        if decisions := spec.approval:
+            yield lambda view: view.kind == "approval" and view.event.decision in decisions
+        if literals := spec.contains:
+            yield contains(literals)
+        if spec.matches:
+            patterns = [
+                declared.attempt((*place, "matches", n), compile_pattern, p) for n, p in enumerate(spec.matches)
+            ]
+            yield matches(patterns)
+        if spec.where:
+            pairs = [
+                (
+                    declared.attempt((*place, "where", path), self.path, path),
+                    declared.attempt((*place, "where", path), condition, wanted),
+                )
+                for path, wanted in spec.where.items()
+            ]
+            declared.paths.append((self, [path for path, _ in pairs if path and len(path) > 1]))
+            yield lambda view: all_of(holds(view.get(path)) for path, holds in pairs)
+
+    def path(self, dotted: str) -> tuple[str, ...]:
+        """Raises ValueError for a path that no event of this selector's can have."""
+        path = tuple(dotted.split("."))
+        known = sorted(set().union(*(_FIELDS[kind] for kind in self.kinds)))
+        if path[0] not in known:
+            if path[0] == "arguments":
+                raise ValueError("only a call has arguments; name its `tool`")
+            hint = "start with data. or arguments." if len(path) == 1 else "check the path"
+            raise ValueError(f"these events have no field {path[0]} ({hint}); {nearest(path[0], known)}")
+        if "" in path or (len(path) > 1 and path[0] not in ("data", "arguments")):
+            raise ValueError(f"{dotted} is no path; only data and arguments have parts")
+        return path
+
+
+def _own_kind(spec: SelectorSpec) -> str | None:
+    if spec.approval:
+        return "approval"
+    if spec.step:
+        return "step"
+    if spec.status or (spec.tool and reads_result(spec)):
+        return "tool_result"
+    return "tool_call" if spec.tool else None
+
+
+def kinds_of(spec: SelectorSpec) -> frozenset[str]:
+    if kind := _own_kind(spec):
+        return frozenset({kind})
+    kinds = frozenset[str]().union(*map(kinds_of, spec.any_of or ())) or frozenset({"message"})
+    return kinds - {"tool_call"} if "tool_result" in kinds else kinds
+
+
+def parts(spec: SelectorSpec) -> list[SelectorSpec]:
+    inner = [*(spec.any_of or ()), *([spec.unless] if spec.unless else ())]
+    return [spec, *(part for each in inner for part in parts(each))]
+
+
+def _names_status(spec: SelectorSpec) -> bool:
+    return any(part.status or "status" in (part.where or ()) for part in parts(spec))
+
+
+def reads_result(spec: SelectorSpec) -> bool:
+    """Whether it can judge a call only once the call has ended."""
+    roots = {path.partition(".")[0] for part in parts(spec) for path in part.where or ()}
+    return _names_status(spec) or bool(roots & {"content", "data"})
+
+
+def _once_a_group(tests: list[Callable[[EventGroup], int]]) -> Test:
+    def test(view: EventView) -> int:
+        try:
+            return view.group.answers[test]
+        except KeyError:
+            return view.group.answers.setdefault(test, all_of(each(view.group) for each in tests))
+
+    return test
+
+
+def _memo(wanted: list[str], covers: Callable[[str, str], bool]) -> Callable[[str | None], bool]:
+    return lru_cache(maxsize=1024)(lambda name: name is not None and any(covers(each, name) for each in wanted))
+
+
+def _flow(value: Any) -> str:
+    """A selector on one line, much as it was written."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return _flow(value[0]) if len(value) == 1 else "[" + ", ".join(map(_flow, value)) + "]"
+    return as_text(value)

@@ -1,0 +1,14 @@
+"""The base of the exceptions that Rolecall raises, and the wording of any other."""
+
+
+# Not a RuntimeError: CrewAI's `Flow.kickoff` catches those and runs the flow again.
+class RolecallError(Exception):
+    """Rolecall could not do what it was asked. The message names the place and the cause."""
+
+
+def describe(error: BaseException) -> str:
+    """Any exception on one line. AutoGen puts a whole traceback into its errors' text."""
+    text = " ".join(str(error).partition("Traceback")[0].split())[:600]
+    if isinstance(error, RolecallError):
+        return str(error)
+    return f"{type(error).__name__}: {text}" if text else type(error).__name__

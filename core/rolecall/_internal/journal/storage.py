@@ -1,0 +1,112 @@
+"""The journal: a job's true model replies, tool results and typed input, encrypted under a key kept elsewhere."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.store.database import Database, journal
+
+Entry = dict[str, Any]
+
+
+def _key(create: bool) -> tuple[bytes, str]:
+    """The key, and where it is."""
+    if secret := os.environ.get("ROLECALL_JOURNAL_KEY"):
+        return hashlib.sha256(secret.encode()).digest(), "ROLECALL_JOURNAL_KEY"
+    path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "rolecall", "journal.key")
+    try:
+        if create and not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            draft = path.with_name(os.urandom(8).hex())
+            with open(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
+                file.write(os.urandom(32).hex())
+                file.flush()
+                os.fsync(file.fileno())
+            try:
+                os.link(draft, path)  # of several processes that make one, the first wins
+            except FileExistsError:
+                pass
+            finally:
+                draft.unlink()
+        return hashlib.sha256(path.read_bytes().strip()).digest(), str(path)
+    except OSError as error:
+        cause = f"cannot get the journal's key: {error.strerror}; restore the file, or set ROLECALL_JOURNAL_KEY"
+        raise RolecallError(f"{path}: {cause}") from None
+
+
+@dataclass
+class ToolState:
+    """What the journal knows of one call."""
+
+    call: Entry  # id, run, role, tool, arguments, within
+    decision: Entry | None = None  # a person's, on whether it may run at all
+    asked: bool = False
+    started: bool = False  # and nobody has said since what to do about it
+    result: Entry | None = None
+
+    @property
+    def waits_for(self) -> str | None:
+        if self.started and not self.result:
+            return "result"
+        return "approval" if self.asked and not self.decision else None
+
+
+@dataclass
+class History:
+    job: Entry
+    answers: list[Entry] = field(default_factory=list)  # of models and of the user
+    tools: dict[str, ToolState] = field(default_factory=dict)
+
+    def take(self, entry: Entry) -> None:
+        kind = entry["kind"]
+        if kind in ("model", "typed"):
+            self.answers.append(entry)
+            return
+        state = self.tools.setdefault(entry["id"], ToolState(entry))
+        state.asked = state.asked or kind == "asked"
+        state.started = kind == "start" or (state.started and kind != "again")
+        state.decision = entry if kind == "decision" else state.decision
+        state.result = entry if kind == "result" else state.result
+
+
+class Journal:
+    def __init__(self, database: Database, job: str, new: bool = False) -> None:
+        self._database, self.job = database, job
+        key, self._where = _key(create=new)
+        self._cipher = AESGCM(key)
+
+    def append(self, entry: Entry) -> None:
+        """Returns once the entry is on disk."""
+        nonce = os.urandom(12)
+        sealed = nonce + self._cipher.encrypt(nonce, json.dumps(entry).encode(), self.job.encode())
+        with self._database.writing() as connection:
+            connection.execute(journal.insert().values(job=self.job, sealed=sealed))
+
+    def history(self) -> History | None:
+        """None for a job that has finished."""
+        with self._database.reading() as connection:
+            query = sa.select(journal.c.sealed).where(journal.c.job == self.job).order_by(journal.c.number)
+            rows = list(connection.scalars(query))
+        try:
+            entries = [json.loads(self._cipher.decrypt(row[:12], row[12:], self.job.encode())) for row in rows]
+        except (InvalidTag, ValueError):
+            cause = f"its journal is damaged, or the key in {self._where} is not the one that wrote it"
+            raise RolecallError(f"{self._database.name}: {cause}") from None
+        history = History(entries[0]) if entries else None
+        for entry in entries[1:] if history else ():
+            history.take(entry)  # type: ignore[union-attr]
+        return history
+
+    def discard(self) -> None:
+        """Nothing resumes a job that has finished, so its true values need not stay."""
+        with self._database.writing() as connection:
+            connection.execute(journal.delete().where(journal.c.job == self.job))
+        self._database.forget_lock(self.job)

@@ -1,0 +1,1 @@
+"""One module for each model API: its paths, messages, tools, usage and framing."""

@@ -1,0 +1,1 @@
+"""Turns a framework's plain data into Runs, without importing the framework."""

@@ -1,0 +1,200 @@
+"""Picks a reader by what a file holds, never by its name."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import ValidationError
+
+from rolecall._internal.document import explain
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.readers import (
+    autogen,
+    autogen_console,
+    autogen_saved,
+    chat,
+    crewai,
+    crewai_log,
+    labs,
+    langchain,
+    langgraph,
+    span_files,
+    traces,
+)
+from rolecall._internal.readers.stream import COLOUR, Damage, Item, check_length, documents
+from rolecall._internal.values import shorten
+from rolecall.run import Run
+
+
+@dataclass(frozen=True)
+class _Whole:
+    """A format in which one JSON value is a Run."""
+
+    name: str
+    fits: Callable[[Any], Any]
+    read: Callable[[Any], Run]
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """A format in which a Run is many values: a list of them, or one a line."""
+
+    name: str
+    fits: Callable[[Any], bool]
+    read: Callable[[list[Any]], Sequence[Run | Damage]]
+    starts_run: Callable[[list[Any], Any], bool] = lambda before, value: False
+    continues: Callable[[Any], bool] = lambda value: False  # a piece that could be anything, were it alone
+
+
+def _has(key: str) -> Callable[[Any], bool]:
+    return lambda value: isinstance(value, dict) and key in value
+
+
+def _own(value: dict[str, Any]) -> Run:
+    if isinstance(version := value.get("format"), int) and version > 1:
+        raise ValueError(f"it has format {version}, and this Rolecall reads up to 1; upgrade Rolecall")
+    return Run.model_validate(value)
+
+
+def _is_own(value: Any) -> bool:
+    return _has("events")(value) and not span_files.is_span(value)  # a span has events too
+
+
+def _trace_runs(values: list[Any]) -> list[Run | Damage]:
+    """A broken trace hides no other in its file."""
+    return [each for spans in traces.traces(values) for each in _attempt("trace", traces.runs, spans)]
+
+
+_WHOLE = [
+    _Whole("Run", _is_own, _own),
+    _Whole("CrewOutput", _has("tasks_output"), crewai.crew_run),
+    _Whole("AutoGen state", autogen_saved.is_state, autogen_saved.state),
+    _Whole("TaskResult", autogen_saved.is_result, autogen_saved.result),
+    _Whole("team state", labs.is_team_state, labs.team_state),
+    _Whole("workflow trace", labs.is_trace, labs.trace),
+    _Whole("LangGraph state", langchain.history_in, lambda value: langchain.run(langchain.history_in(value) or ())),
+    _Whole("chat history", chat.history_in, lambda value: chat.run(chat.history_in(value) or ())),
+]
+_PIECES = [
+    _Pieces("AutoGen message", autogen_saved.is_message, lambda all: [autogen.run(all)], autogen_saved.starts_run),
+    _Pieces("CrewAI log", crewai_log.is_entry, crewai_log.from_json),
+    _Pieces("span", span_files.holds_spans, _trace_runs),
+    _Pieces("LangChain message", langchain.is_message, lambda all: [langchain.run(all)], langchain.starts_run),
+    _Pieces("chat message", chat.is_message, lambda all: [chat.run(all)], chat.starts_run),
+    _Pieces(
+        "LangGraph update",
+        langgraph.is_update,
+        lambda all: [langgraph.stream(all)],
+        continues=langgraph.could_be_update,
+    ),
+]
+_HEAD = 1 << 20
+_TEXT = [(autogen_console.HEADER, autogen_console.runs), (crewai_log.HEADER, crewai_log.from_text)]
+
+
+def runs(lines: Iterator[bytes], first_line: int) -> Iterator[Item]:
+    """Each Run, or what is wrong where one should be. A log is told by a header within its first megabyte."""
+    head: list[bytes] = []
+    size = 0
+    for line in lines:
+        head.append(line)
+        if read := next((read for header, read in _TEXT if len(line) < _HEAD and header.search(_text(line))), None):
+            return read(_texts(itertools.chain(head, lines), first_line))
+        if (size := size + len(line)) > _HEAD:
+            break
+    return _from_documents(documents(itertools.chain(head, lines), first_line))
+
+
+def _text(line: bytes, errors: str = "replace") -> str:
+    return COLOUR.sub(b"", line).decode(errors=errors).rstrip("\r\n")
+
+
+def _texts(lines: Iterator[bytes], first_line: int) -> Iterator[tuple[int, str]]:
+    for number, line in enumerate(lines, first_line):
+        try:
+            yield number, _text(line, "strict")
+        except UnicodeDecodeError:
+            raise RolecallError(f"line {number} is not UTF-8 text; save the file as UTF-8") from None
+
+
+def _from_documents(values: Iterator[Item]) -> Iterator[Item]:
+    """Gathers the values that belong to one Run, and reads each Run."""
+    held: list[Any] = []
+    start, kind, torn = 0, None, False
+    for line, value in itertools.chain(values, [(0, None)]):
+        if isinstance(value, Damage):
+            torn = True
+            yield line, value
+            continue
+        pieces = None
+        if not (isinstance(value, Run) or _whole(value)):
+            pieces = _pieces(value) or (kind if held and kind and kind.continues(value) else None)
+        if held and kind and (pieces is not kind or kind.starts_run(held, value)):
+            if not (autogen_saved.is_result(value) and _repeats(value, held)):  # a stream ends with all of it again
+                yield from ((start, _with_gaps(each, torn)) for each in _attempt(kind.name, kind.read, held))
+            held, torn = [], False
+        if pieces:
+            start, kind = start if held else line, pieces
+            held.append(value)
+            check_length(held)
+        elif line:
+            torn = False
+            yield from ((line, each) for each in _read(value))
+
+
+def _whole(value: Any) -> _Whole | None:
+    return next((each for each in _WHOLE if each.fits(value)), None)
+
+
+def _pieces(value: Any) -> _Pieces | None:
+    return next((each for each in _PIECES if each.fits(value)), None)
+
+
+def _pieces_of(values: list[Any]) -> _Pieces | None:
+    """The first format that any value fits: a list of LangChain's messages may start with a plain chat message."""
+    return next((each for each in _PIECES if any(map(each.fits, values))), None)
+
+
+def _repeats(result: Any, held: list[Any]) -> bool:
+    return held[0] in result["messages"]
+
+
+def _with_gaps(item: Run | Damage, torn: bool) -> Run | Damage:
+    """A damaged line may have been any of this Run's events."""
+    if torn and isinstance(item, Run):
+        item.lacks = list(dict.fromkeys([*item.lacks, "message", "tool_call", "tool_result"]))
+    return item
+
+
+def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
+    if isinstance(value, Run):
+        return [value]
+    if whole := _whole(value):
+        return _attempt(whole.name, lambda each: [whole.read(each)], value)
+    if isinstance(value, list) and value and depth < 2:
+        if autogen_saved.is_result(value[-1]) and _repeats(value[-1], value):  # a stream, collected in a list
+            return _read(value[-1])
+        if not any(map(_whole, value)) and (pieces := _pieces_of(value)):
+            return _attempt(f"list of {pieces.name}s", pieces.read, value)
+        if any(_whole(item) or isinstance(item, list) for item in value):
+            return [each for item in value for each in _read(item, depth + 1)]
+    what = f"an object with the keys {', '.join(value)}" if isinstance(value, dict) and value else repr(value)[:200]
+    return [Damage(f"not a run in any format that Rolecall reads: {shorten(what, 80)}")]
+
+
+def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: Any) -> list[Run | Damage]:
+    """The readers take a format's shape for granted. Here, what does not have it becomes an error."""
+    try:
+        return list(read(value))
+    except ValidationError as invalid:
+        error = invalid.errors()[0]
+        place = ".".join(map(str, error["loc"][:2])) if len(error["loc"]) > 1 and name == "Run" else ""
+        cause = f"{place}: {explain(error)}" if place else explain(error)
+    except KeyError as error:
+        cause = f"an entry has no {error}"
+    except ValueError as error:
+        cause = str(error)
+    except (TypeError, AttributeError, IndexError, OverflowError) as error:
+        cause = f"a value has the wrong type ({error})"
+    return [Damage(f"cannot read this {name}: {cause}")]

@@ -1,0 +1,50 @@
+"""What each of `check`'s reports needs of a batch of verdicts, worked out in the process that made them."""
+
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.report.summary import Summary
+from rolecall.redact import _Redactor
+from rolecall.run import Run
+from rolecall.verdict import Verdict
+
+
+class Batch:
+    def __init__(self, contract: Contract, as_json: bool, junit: bool, html: bool) -> None:
+        self.summary = Summary()
+        self.errors: list[str] = []
+        self.shown: tuple[Run, Verdict] | None = None  # the first that fails, or else the first
+        self.lines: list[bytes] = []
+        self.cases: list[str] = []
+        self.entries: list[str] = []
+        self._wanted = as_json, junit, html
+        self._tools = contract, _Redactor(contract._spec.redact)
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_tools"}
+
+    def add(self, run: Run | None, verdict: Verdict) -> None:
+        as_json, junit, html = self._wanted
+        if verdict.error:
+            self.errors.append(verdict.error)
+        if as_json:
+            self.summary.statuses[verdict.status] += 1
+            self.lines.append(verdict.__pydantic_serializer__.to_json(verdict))
+        else:
+            self.summary.add(verdict)
+            if run and (self.shown is None or (verdict.findings and not self.shown[1].findings)):
+                self.shown = _whole(run), verdict
+        if junit:
+            from rolecall._internal.report.junit import case
+
+            self.cases.append(case(self._tools[1].verdict(verdict), self._tools[0].name))
+        if html:
+            from rolecall._internal.report.html import entry
+
+            self.entries.append(entry(run and _whole(run), verdict, *self._tools))
+
+
+def _whole(run: Run) -> Run:
+    if isinstance(run, Run):
+        return run
+    from rolecall._internal.readers.twin import whole
+
+    return whole(run)

@@ -1,0 +1,62 @@
+"""Two Runs side by side, and how often each finding came over repeated runs."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from click import style
+
+from rolecall._internal.analysis.diff import Diff
+from rolecall._internal.contract.rules.budget import cost, tokens
+from rolecall._internal.report.terminal import width
+from rolecall._internal.report.text import one_line, plural
+from rolecall._internal.values import shorten
+from rolecall.run import Message, ModelCall, Run
+from rolecall.verdict import Verdict
+
+
+def totals(run: Run) -> str:
+    calls = [event for event in run.events if isinstance(event, ModelCall)]
+    turns = plural(sum(isinstance(event, Message) for event in run.events), "turn")
+    counts = list(map(tokens, calls))
+    if "model_call" in run.lacks or None in counts:
+        return f"{turns}, tokens and cost unknown"
+    prices = list(map(cost, calls))
+    price = "cost unknown" if None in prices else f"${sum(filter(None, prices)):.4f}"
+    return f"{turns}, {plural(sum(filter(None, counts)), 'token')}, {price}" + " (estimated)" * bool(
+        calls and run.backend == "script"
+    )
+
+
+def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run]) -> Iterator[str]:
+    room, first = (width() - 10) // 2, found.first
+
+    def line(mark: str, left: str | None, right: str | None) -> str:
+        left, right = (shorten(one_line(text or ""), room) for text in (left, right))
+        return f"{mark:>5}  {left:<{room}} | {right}".rstrip()
+
+    yield style(line("", *names), bold=True)
+    for n, (left, right, same) in enumerate(found.rows):
+        yield style(line(f"{'' if same else '≠ '}{n + 1}", left, right), fg=None if same else "red")
+        if n == first:
+            yield style("       ^ the Runs part ways here", fg="red", bold=True)
+    yield style(line("", *map(totals, runs)), dim=True)
+    yield from (style(f"       {note}", fg="yellow") for note in found.notes)
+    if first is None:
+        yield style("The Runs match.", fg="green")
+
+
+def interval(hits: int, tries: int) -> tuple[float, float]:
+    """Wilson's 95% interval, which stays honest for few tries and for rates near 0 or 1."""
+    z = 1.96
+    middle, spread = hits + z * z / 2, z * math.sqrt(hits * (tries - hits) / tries + z * z / 4)
+    return max((middle - spread) / (tries + z * z), 0), min((middle + spread) / (tries + z * z), 1)
+
+
+def rates(verdicts: Sequence[Verdict]) -> Iterator[str]:
+    judged = [verdict for verdict in verdicts if verdict.status != "error"]
+    yield f"{plural(len(judged), 'Run')} judged, {len(verdicts) - len(judged)} not; rates with 95% intervals:"
+    found = Counter(reason for verdict in judged for reason in verdict.reasons)
+    for what, hits in [("passed", sum(verdict.passed for verdict in judged)), *found.most_common()] if judged else ():
+        low, high = interval(hits, len(judged))
+        yield f"{hits:>5}/{len(judged)}  {hits / len(judged):>4.0%}  ({low:.0%} to {high:.0%})  {one_line(what)}"

@@ -1,0 +1,39 @@
+"""JUnit XML, for CI systems: a test case for each Run."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from html import escape
+
+from rolecall._internal.files import StrPath, write_text
+from rolecall._internal.report.text import one_line, visible
+from rolecall.verdict import Verdict
+
+
+def case(verdict: Verdict, suite: str) -> str:
+    body = ""
+    if verdict.error:
+        body = f"<error message={_attribute(verdict.error)}/>"
+    elif not verdict.passed:
+        lines = [f"{f'turn {each.turn}: ' if each.turn else ''}{each.message}" for each in verdict.findings]
+        kind = verdict.findings[0].code if verdict.findings else verdict.status
+        message = _attribute("; ".join(verdict.reasons) or verdict.status)
+        body = f"<failure type={_attribute(kind)} message={message}>{_text(lines)}</failure>"
+    if verdict.warnings:
+        body += f"<system-out>{_text(verdict.warnings)}</system-out>"
+    return f"<testcase classname={_attribute(suite)} name={_attribute(verdict.source or '')}>{body}</testcase>\n"
+
+
+def write(path: StrPath, suite: str, counts: Counter[str], cases: Iterable[str]) -> None:
+    totals = f'tests="{counts.total()}" failures="{counts["fail"]}" errors="{counts["error"]}"'
+    head = '<?xml version="1.0" encoding="utf-8"?>\n'
+    head += f"<testsuites {totals}>\n<testsuite name={_attribute(suite)} {totals}>\n"
+    write_text(path, itertools.chain([head], cases, ["</testsuite>\n</testsuites>\n"]))
+
+
+def _attribute(text: str) -> str:
+    return f'"{escape(one_line(text))}"'
+
+
+def _text(lines: list[str]) -> str:
+    return escape(visible("\n".join(lines)))

@@ -1,0 +1,145 @@
+"""A Run as OpenTelemetry spans, in the GenAI conventions."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.readers import exported
+from rolecall._internal.readers.span_files import nanoseconds
+from rolecall.redact import _Redactor
+from rolecall.run import Message, ModelCall, Run, Step, ToolCall, ToolResult, _AnyEvent
+from rolecall.verdict import Verdict
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import TracerProvider
+
+
+@dataclass(eq=False)
+class _Node:
+    """A span that is yet to be made: its end is known only once all its events are."""
+
+    name: str
+    parent: "_Node | None"
+    start: int
+    end: int
+    attributes: dict[str, Any] = field(default_factory=dict)
+    error: str | None = None
+
+
+class _Tree:
+    def __init__(self, run: Run) -> None:
+        self.nodes: list[_Node] = []  # a parent comes before its children
+        self._now = min((nanoseconds(event.at) for event in run.events if event.at), default=time.time_ns())
+        self.root = self._open("invoke_workflow", run.framework or "run", None)
+        self._groups: dict[str, _Node] = {"": self.root}
+        self._steps: dict[tuple[_Node, str], _Node] = {}
+        self._turns: dict[tuple[_Node, str], _Node] = {}
+        self._calls: dict[tuple[str | None, ...], list[_Node]] = {}
+        for index, event in enumerate(run.events):
+            self._now = nanoseconds(event.at) if event.at else self._now + 1000
+            node = self._place(event)
+            node.attributes |= exported.event_attributes(index, event)
+            node.error = node.error or event.fault
+            node.end = max(node.end, self._now)
+        for node in reversed(self.nodes):
+            if parent := node.parent:
+                parent.start, parent.end = min(parent.start, node.start), max(parent.end, node.end)
+
+    def _open(self, operation: str, subject: str | None, parent: _Node | None) -> _Node:
+        name = f"{operation} {subject}" if subject else operation
+        self.nodes.append(node := _Node(name, parent, self._now, self._now, {"gen_ai.operation.name": operation}))
+        return node
+
+    def _group(self, path: str | None) -> _Node:
+        """The span of a path such as `score/crew#7`, which is that of the step with its name if there was one."""
+        node, key = self.root, ""
+        for part in path.split("/") if path else ():
+            key, name = f"{key}/{part}", part.partition("#")[0]
+            if step := self._steps.pop((node, name), None):
+                self._groups[key] = step
+            elif key not in self._groups:
+                self._groups[key] = self._open("workflow_step", name, node)
+            node = self._groups[key]
+        return node
+
+    def _turn(self, group: _Node, role: str | None) -> _Node:
+        if role is None or role == "system":
+            return group
+        if (group, role) not in self._turns:
+            self._turns[group, role] = node = self._open("invoke_agent", role, group)
+            node.attributes["gen_ai.agent.name"] = role
+        return self._turns[group, role]
+
+    def _place(self, event: _AnyEvent) -> _Node:
+        group = self._group(event.parent)
+        if isinstance(event, Step):
+            self._steps[group, event.name] = node = self._open("workflow_step", event.name, group)
+        elif isinstance(event, Message):
+            if event.sender in ("user", "system"):
+                return self._open("message", event.sender, group)
+            node = self._turn(group, event.sender)
+            del self._turns[group, event.sender]
+        elif isinstance(event, ModelCall):
+            node = self._open("chat", event.model, self._turn(group, event.role))
+            node.attributes |= {
+                "gen_ai.request.model": event.model,
+                "gen_ai.usage.input_tokens": event.input_tokens,
+                "gen_ai.usage.output_tokens": event.output_tokens,
+            }
+        elif isinstance(event, ToolCall | ToolResult):
+            node = self._tool(event, group)
+        else:
+            node = self._open(event.kind, None, group)
+        return node
+
+    def _tool(self, event: ToolCall | ToolResult, group: _Node) -> _Node:
+        waiting = self._calls.setdefault((event.role, event.tool, event.call_id), [])
+        if isinstance(event, ToolResult) and waiting:
+            node = waiting.pop(0)
+        else:
+            node = self._open("execute_tool", event.tool, self._turn(group, event.role))
+            node.attributes |= {"gen_ai.tool.name": event.tool, "gen_ai.tool.call.id": event.call_id}
+        if isinstance(event, ToolCall):
+            waiting.append(node)
+        elif event.status in ("error", "denied"):
+            node.error = event.status
+        return node
+
+
+def export(
+    run: Run,
+    verdict: Verdict | None = None,
+    tracer_provider: "TracerProvider | None" = None,
+    *,
+    redact: Sequence[str] = (),
+) -> None:
+    """Sends a Run, redacted, as one trace through this tracer provider, or else through the global one.
+
+    `redact` lists patterns to remove besides secrets and personal data.
+    """
+    try:
+        from opentelemetry import context, trace
+    except ImportError:
+        raise RolecallError("exporting spans needs opentelemetry-api: pip install 'rolecall[otel]'") from None
+    redactor = _Redactor(redact)
+    run = redactor.run(run)
+    tree = _Tree(run)
+    tree.root.attributes |= exported.run_attributes(run) | {"rolecall.stop.reason": run.stop.reason}
+    tree.root.error = "error" if run.stop.reason == "error" else None
+    if verdict is not None:
+        reasons = redactor.verdict(verdict).reasons
+        tree.root.attributes |= {"rolecall.verdict": verdict.status, "rolecall.verdict.reasons": reasons}
+    tracer = trace.get_tracer("rolecall", tracer_provider=tracer_provider)
+    spans: dict[_Node, trace.Span] = {}
+    for node in tree.nodes:
+        # An empty context, so that the Run is a trace of its own whatever span is current.
+        within = trace.set_span_in_context(spans[node.parent]) if node.parent else context.Context()
+        attributes = {key: value for key, value in node.attributes.items() if value is not None}
+        spans[node] = span = tracer.start_span(node.name, within, attributes=attributes, start_time=node.start)
+        if node.error:
+            span.set_attribute("error.type", node.error)
+            span.set_status(trace.StatusCode.ERROR)
+    for node in reversed(tree.nodes):
+        spans[node].end(node.end)

@@ -1,0 +1,1 @@
+"""Starts an app in a process of its own, and judges what it did."""

@@ -1,0 +1,96 @@
+"""What to run, and what came of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from rolecall._internal.backends.script import AnsweredRequest, load_script
+from rolecall._internal.backends.script_model import ScriptSpec
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.document import Document
+from rolecall._internal.values import plain
+from rolecall._internal.yaml_files import Number
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+OFFLINE_TIMEOUT = 300
+_OF_THIS_START = ("store", "id", "improviser", "data_home", "silent", "quiet_stdout")
+
+
+@dataclass(frozen=True)
+class Job:
+    app: str | None  # a path or MODULE[:FUNCTION]; None for the deterministic run
+    is_module: bool = False
+    arguments: tuple[str, ...] = ()
+    contract: Contract | None = None
+    script: ScriptSpec | None = None
+    replay: str | None = None
+    live: bool = False
+    record: str | None = None
+    mask: tuple[str, ...] = ()
+    redact: tuple[str, ...] = ()
+    guard: bool = False
+    whole: bool = False
+    allow_network: bool = False
+    timeout: float | None = None
+    task_id: str | None = None
+    tenant: str | None = None
+    actor: str | None = None
+    trace_id: str | None = None
+    folder: str | None = None  # to run in, if not the current one
+    store: str | None = None
+    id: str | None = None  # of its journal in the store
+    improviser: Callable[[Any], Any] | None = None  # in place of a script
+    data_home: str | None = None  # where frameworks keep their own files, if not in the user's home
+    silent: bool = False  # a try: it prints nothing, reads nothing, and reports what was asked
+    quiet_stdout: bool = False  # the app's printing goes to standard error
+
+    @property
+    def name(self) -> str:
+        return self.app or "reference"
+
+    def dump(self) -> dict[str, Any]:
+        """As the first entry of a journal, which is a stored format: add keys, and never change one."""
+        data = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _OF_THIS_START}
+        if self.contract:
+            document = self.contract._document
+            data["contract"] = {
+                "data": _spelt(document.data),
+                "source": document.source,
+                "folder": str(document.folder),
+            }
+        if self.script:
+            data["script"] = plain(self.script.model_dump(by_alias=True, exclude_unset=True))
+        return data
+
+    @classmethod
+    def load(cls, data: dict[str, Any], **more: Any) -> "Job":
+        data = {key: tuple(value) if isinstance(value, list) else value for key, value in data.items()}
+        if saved := data["contract"]:
+            data["contract"] = Contract(Document(_spelt(saved["data"]), saved["source"], Path(saved["folder"])))
+        if data["script"] is not None:
+            data["script"] = load_script(data["script"])
+        return cls(**data, **more)
+
+
+def _spelt(value: Any) -> Any:
+    """To JSON and back without losing how a number was written: `contains: 40.00` is not `40.0`."""
+    if isinstance(value, Number):
+        return {"$number": value.text}
+    if isinstance(value, dict):
+        return (
+            Number.spelt(value["$number"]) if "$number" in value else {key: _spelt(item) for key, item in value.items()}
+        )
+    return [_spelt(item) for item in value] if isinstance(value, list) else value
+
+
+@dataclass
+class Result:
+    runs: list[Run] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None  # why the Runs cannot be judged
+    waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
+    asked: list[AnsweredRequest] = field(default_factory=list)
+    modules: list[str] = field(default_factory=list)  # the installed ones that the app loaded
+    findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it

@@ -1,0 +1,185 @@
+"""Starts the app in a process of its own, which reports each event as it happens.
+
+However that process ends (a hang, a signal, `os._exit`), the Run so far is safe here, and the exit status is ours.
+"""
+
+import atexit
+import contextlib
+import gc
+import io
+import mmap
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from typing import IO, Any, NoReturn
+
+from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.runner import platform
+from rolecall._internal.runner.job import Job, Result
+from rolecall.run import Run, Stop, _AnyEvent
+
+
+def launch(job: Job) -> Result:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    child = _Forked(job) if platform.CAN_FORK else _Spawned(job)
+    inbox = _Inbox(child.channel)
+    deadline = None if job.timeout is None else time.monotonic() + job.timeout
+    cut = None
+    try:
+        while inbox.is_alive() and child.poll() is None:
+            inbox.join(0.05)
+            if deadline and inbox.is_alive() and time.monotonic() > deadline:
+                cut = Stop(
+                    reason="timeout",
+                    detail=f"{job.app} timed out: still running after {job.timeout:g} s (see --timeout)",
+                )
+                break
+    except KeyboardInterrupt:
+        cut = Stop(reason="cancelled", detail="interrupted")
+    finally:
+        status = child.end(patient=cut is None and inbox.result is None)
+    inbox.join(1)  # a process that the app left behind may hold the pipe open
+    if inbox.result:
+        return inbox.result
+    how = (
+        f"was killed by {signal.Signals(-status).name}"
+        if -status in set(signal.Signals)
+        else f"left with status {status}"
+    )
+    cut = cut or Stop(reason="error", detail=f"{job.app}: the app crashed: its process {how}")
+    runs = list(inbox.runs.values())
+    for run in runs:
+        run.stop = cut if run.stop.reason == "unknown" or job.whole else run.stop
+    return Result(runs, error=cut.detail)
+
+
+class _Inbox(threading.Thread):
+    def __init__(self, channel: IO[bytes]) -> None:
+        super().__init__(daemon=True)
+        self.channel = channel
+        self.runs: dict[str, Run] = {}
+        self.result: Result | None = None
+        self.start()
+
+    def run(self) -> None:
+        with self.channel, contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while not isinstance(message := pickle.load(self.channel), Result):
+                if isinstance(message, Run):
+                    message.events = self.runs[message.id].events if message.id in self.runs else []
+                    self.runs[message.id] = message
+                else:
+                    self.runs[message[0]].events.append(message[1])
+            self.result = message
+
+
+class _Forked:
+    def __init__(self, job: Job) -> None:
+        reading, writing = os.pipe()
+        parent = os.getpid()
+        # A group of its own lets us end the app's children too, but only the foreground group may read a terminal.
+        self.grouped = job.silent or not os.isatty(0)
+        self.status: int | None = None
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                os.close(reading)
+                if self.grouped:
+                    os.setpgid(0, 0)
+                _serve(job, writing, parent)
+            finally:
+                os._exit(70)
+        os.close(writing)
+        self.channel = open(reading, "rb")  # noqa: SIM115  # the inbox closes it
+
+    def poll(self, flags: int = getattr(os, "WNOHANG", 1)) -> int | None:
+        if self.status is None and (ended := os.waitpid(self.pid, flags))[0]:
+            self.status = os.waitstatus_to_exitcode(ended[1])
+        return self.status
+
+    def end(self, patient: bool) -> int:
+        if patient and self.poll() is None:
+            time.sleep(0.2)  # it has closed the pipe, and is about to be gone
+        if self.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                (os.killpg if self.grouped and os.getpgid(self.pid) == self.pid else os.kill)(self.pid, signal.SIGKILL)
+        return self.poll(0) or 0
+
+
+class _Spawned:
+    def __init__(self, job: Job) -> None:
+        with tempfile.NamedTemporaryFile(delete=False, prefix="rolecall-") as file:
+            pickle.dump(job, file)
+        self.file = file.name
+        command = [sys.executable, "-P", "-m", __name__, file.name, str(os.getpid())]
+        self.process = subprocess.Popen(command, stdout=subprocess.PIPE)
+        assert self.process.stdout
+        self.channel, self.poll = self.process.stdout, self.process.poll
+
+    def end(self, patient: bool) -> int:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self.process.wait(0.2 if patient else 0)
+        self.process.kill()
+        os.unlink(self.file)
+        return self.process.wait()
+
+
+def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
+    from rolecall._internal.runner.app import play
+
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    atexit._clear()  # the parent's, such as the removal of its scratch folders
+    platform.die_with(parent)
+    if job.silent:
+        for stream in (0, 1, 2):
+            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    elif job.quiet_stdout:
+        os.dup2(2, 1)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)  # what a killed app has printed should be seen
+    lock, pid = threading.Lock(), os.getpid()
+
+    def send(message: Any) -> None:
+        data = memoryview(pickle.dumps(message))
+        with lock:
+            while data and os.getpid() == pid:  # not from a fork that the app made
+                data = data[os.write(descriptor, data) :]
+
+    strayed = mmap.mmap(-1, 1)  # shared with any process that the app forks
+
+    def changed(run: Run, event: _AnyEvent | None) -> None:
+        strayed[0] |= os.getpid() != pid
+        send((run.id, event) if event else run.model_copy(update={"events": []}))
+
+    try:
+        result = play(job, changed)
+        if strayed[0]:
+            result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
+        _flush_files()
+    except RolecallError as error:
+        result = Result(error=str(error))
+    except BaseException as error:
+        result = Result(error=f"Rolecall itself failed: {describe(error)}")
+    send(result)
+    os._exit(0)
+
+
+def _flush_files() -> None:
+    """`os._exit` would drop what the app wrote to a file that it never closed."""
+    kinds = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+    for file in [each for each in gc.get_objects() if type(each) in kinds] + [sys.stdout, sys.stderr]:
+        with contextlib.suppress(Exception):
+            file.flush()
+
+
+if __name__ == "__main__":
+    pipe = os.dup(1)
+    os.dup2(2, 1)
+    with open(sys.argv[1], "rb") as saved:
+        given = pickle.load(saved)
+    _serve(given, pipe, int(sys.argv[2]))

@@ -1,0 +1,34 @@
+"""The contract's own monitors, asked before something happens and told after it."""
+
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.errors import describe
+from rolecall.run import Run, _AnyEvent
+from rolecall.verdict import Finding
+
+
+class Guard:
+    """It fails closed: a fault inside it is a finding."""
+
+    def __init__(self, contract: Contract, run: Run) -> None:
+        self._engine = contract._engine()
+        self._engine.start(run)
+
+    def objections(self, event: _AnyEvent) -> list[Finding]:
+        try:
+            return self._engine.objections(event)
+        except Exception as error:
+            return [broken(error)]
+
+    def take(self, event: _AnyEvent) -> Finding | None:
+        """The first finding that no later event can cure."""
+        doomed = self.objections(event) if event.kind == "message" else ()  # as by a final that jumps the order
+        try:
+            self._engine.feed([event])
+        except Exception as error:
+            return broken(error)
+        return self._engine.findings.first or next(iter(doomed), None)
+
+
+def broken(error: Exception | str) -> Finding:
+    cause = error if isinstance(error, str) else describe(error)
+    return Finding(code="guard", message=f"the guard failed, so it blocks: {cause}")

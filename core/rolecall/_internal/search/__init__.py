@@ -1,0 +1,1 @@
+"""Tries an app many times with made-up replies."""

@@ -1,0 +1,1 @@
+"""Stored Runs, and their retention."""

@@ -1,0 +1,173 @@
+"""YAML 1.2 values with the line of each, built from PyYAML's events.
+
+PyYAML's own constructor reads `no` as false and `1:30` as 90, lets a repeated key win in silence, and expands
+aliases without limit.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import yaml
+
+from rolecall._internal.errors import RolecallError
+
+Place = tuple[str | int, ...]
+
+MAX_DEPTH = 100
+MAX_NODES = 1_000_000
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
+_FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[0-9]+[eE][-+]?[0-9]{1,2})")
+_WORDS = {
+    **dict.fromkeys(("", "~", "null", "Null", "NULL")),
+    **dict.fromkeys(("true", "True", "TRUE"), True),
+    **dict.fromkeys(("false", "False", "FALSE"), False),
+}
+
+
+class Number(float):
+    """A float that remembers its spelling, for the places that want text: `contains: 40.00`."""
+
+    text: str
+
+    @classmethod
+    def spelt(cls, text: str) -> "Number":
+        number = cls(text)
+        number.text = text
+        return number
+
+
+def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
+    """The one document in the text, and the line on which each key and item starts."""
+    builder = _Builder(source, yaml.parse(text, Loader=_LOADER), max(MAX_NODES, len(text) // 8))
+    try:
+        return builder.document(), builder.lines
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line if error.problem_mark else 0
+        tabbed = "".join(text.split("\n")[line : line + 1]).lstrip(" ").startswith("\t")
+        cause = "YAML is indented with spaces, not tabs" if tabbed else f"{error.problem} {error.context or ''}"
+        raise RolecallError(f"{source}:{line + 1}: not valid YAML: {cause.strip()}") from None
+    except (yaml.YAMLError, UnicodeError) as error:
+        line = text.encode(errors="replace").count(b"\n", 0, getattr(error, "position", 0)) + 1
+        raise RolecallError(f"{source}:{line}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+class _Builder:
+    def __init__(self, source: str, events: Iterator[Any], most_nodes: int) -> None:
+        self.most_nodes = most_nodes
+        self.source = source
+        self.events = events
+        self.lines: dict[Place, int] = {}
+        self.anchors: dict[str, tuple[Any, int, int]] = {}  # value, nodes, levels
+        self.nodes = 0
+        self.deepest = 0
+
+    def error(self, event: Any, cause: str) -> RolecallError:
+        return RolecallError(f"{self.source}:{_line(event)}: {cause}")
+
+    def document(self) -> Any:
+        found = None
+        for event in self.events:
+            if isinstance(event, yaml.DocumentStartEvent):
+                value = self.value(next(self.events), ())
+                if found is not None and value is not None:
+                    raise self.error(event, "a second YAML document starts here, but the file may hold only one")
+                found = value if found is None else found
+        return found
+
+    def value(self, event: Any, place: Place) -> Any:
+        self.lines.setdefault(place, _line(event))
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self.anchors:
+                raise self.error(event, f"*{event.anchor} names no anchor; if it is a glob, put it in quotes")
+            value, nodes, levels = self.anchors[event.anchor]
+            self.count(event, nodes, len(place) + levels)
+            return value
+        before, outer, self.deepest = self.nodes, self.deepest, 0
+        self.count(event, 1, len(place))
+        if event.tag not in (None, "tag:yaml.org,2002:str"):
+            raise self.error(event, f"the YAML tag {event.tag} is not supported; if it is text, put it in quotes")
+        if isinstance(event, yaml.ScalarEvent):
+            value = event.value if event.style or event.tag else _scalar(event.value)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.value(item, (*place, index)) for index, item in enumerate(self.children())]
+        else:
+            value = self.mapping(place)
+        if event.anchor:
+            self.anchors[event.anchor] = (value, self.nodes - before, self.deepest - len(place))
+        self.deepest = max(outer, self.deepest)
+        return value
+
+    def count(self, event: Any, nodes: int, depth: int) -> None:
+        self.nodes += nodes
+        self.deepest = max(self.deepest, depth)
+        if depth > MAX_DEPTH:
+            raise self.error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+        if self.nodes > self.most_nodes:
+            raise self.error(
+                event, f"holds more than the limit of {self.most_nodes:,} values, with its aliases expanded"
+            )
+
+    def children(self) -> Iterator[Any]:
+        while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
+            yield event
+
+    def mapping(self, place: Place) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key in self.children():
+            if not isinstance(key, yaml.ScalarEvent):
+                raise self.error(key, "a key must be plain text")
+            here = (*place, key.value)
+            if key.value in own:
+                raise self.error(key, f"the key {key.value} is repeated; it is also on line {self.lines[here]}")
+            self.lines[here] = _line(key)
+            value = self.value(next(self.events), here)
+            if key.value == "<<" and not key.style:
+                for other in value if isinstance(value, list) else [value]:
+                    if not isinstance(other, dict):
+                        raise self.error(key, "<< merges mappings only")
+                    merged = other | merged
+            else:
+                own[key.value] = value
+        return merged | own
+
+
+def _line(event: Any) -> int:
+    return int(event.start_mark.line) + 1
+
+
+def _scalar(text: str) -> Any:
+    if text in _WORDS:
+        return _WORDS[text]
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return Number.spelt(text) if _FLOAT.fullmatch(text) else text
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def text(self, value: str) -> yaml.Node:
+        style = "|" if "\n" in value else None if isinstance(_scalar(value), str) else "'"
+        return self.represent_scalar(
+            "tag:yaml.org,2002:str", value, style='"' if re.search("[\x85\u2028\u2029]", value) else style
+        )
+
+
+_Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(Number, _Dumper.represent_float)
+
+
+def dump(data: Any) -> str:
+    """YAML that `load` reads back, with text of many lines as a block, so that it reads well in a diff."""
+    return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
+
+
+def inline(data: Any) -> str:
+    """On one line."""
+    return yaml.dump(
+        [data], Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30, default_flow_style=True
+    ).strip()[1:-1]

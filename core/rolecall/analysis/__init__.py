@@ -1,3 +1,0 @@
-"""Looks at Runs and contracts from outside: compares, infers, damages and explores them."""
-
-__all__: list[str] = []

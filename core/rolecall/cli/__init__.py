@@ -1,3 +1,0 @@
-"""The `rolecall` command."""
-
-__all__: list[str] = []

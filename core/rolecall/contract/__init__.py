@@ -1,3 +1,0 @@
-"""What must happen: the contract's model, its selectors, and the engine that drives its rules."""
-
-__all__: list[str] = []

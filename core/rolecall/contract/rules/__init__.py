@@ -1,3 +1,0 @@
-"""The monitors, a file for each family. To add a rule: write a `Monitor`, and build it in `_build.py`."""
-
-__all__: list[str] = []

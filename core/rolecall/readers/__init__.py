@@ -1,3 +1,0 @@
-"""Turns a framework's plain data into Runs, without importing the framework."""
-
-__all__: list[str] = []

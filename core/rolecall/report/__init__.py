@@ -1,3 +1,0 @@
-"""Runs and verdicts, written for people and for other tools."""
-
-__all__: list[str] = []

@@ -1,3 +1,0 @@
-"""Starts an app in a process of its own, and judges what it did."""
-
-__all__: list[str] = []

@@ -1,3 +1,0 @@
-"""Stored Runs, the journal from which a run resumes, and retention."""
-
-__all__: list[str] = []
