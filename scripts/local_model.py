@@ -4,7 +4,7 @@
 # ///
 """Serves SmolLM2-135M-Instruct on loopback while a command runs, for the tests that need a real model.
 
-    uv run scripts/local_model.py uv run --all-extras pytest tests/test_real_model.py
+    uv run scripts/local_model.py uv run --all-extras pytest tests/providers/test_real_model.py
 
 It needs `llama-server` on PATH (conda-forge: `llama.cpp=*=cpu*`). The command gets the model's base URL in
 ROLECALL_TEST_MODEL. The weights are downloaded and converted once, into ~/.cache/rolecall.

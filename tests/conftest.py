@@ -27,7 +27,7 @@ FRAMEWORKS = {
     "agent_framework": "agent_framework",
 }
 MISSING = [name for name, module in FRAMEWORKS.items() if importlib.util.find_spec(module) is None]
-collect_ignore = [f"{name}_tests" for name in MISSING]
+collect_ignore = [f"adapters/{name}" for name in MISSING]
 
 
 def pytest_report_header():

@@ -1,14 +1,14 @@
 """Rolecall's adapter for Microsoft Agent Framework. It has no public names."""
 
-from rolecall._internal.runtime.adapters import Adapter as _Adapter
+from rolecall._internal import kit as _kit
 
 __all__: list[str] = []
 
-_ADAPTER = _Adapter(
+_ADAPTER = _kit.Adapter(
     name="agent-framework",
+    package=__name__,
     distribution="agent-framework-core",
-    versions=("1.26", "1.27"),
+    oldest="1.13",
+    newest_tested="1.26.0",
     modules=("agent_framework", "agent_framework_openai", "agent_framework_orchestrations"),
-    hooks="rolecall_agent_framework.hooks",
-    template="rolecall_agent_framework.template",
 )

@@ -1,125 +1,124 @@
 """An agent's turn: in a workflow, as a tool, or by itself."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from agent_framework import Agent, FunctionalWorkflowAgent, WorkflowAgent
+from agent_framework import Agent, AgentResponse, BaseAgent, FunctionalWorkflowAgent, ResponseStream, WorkflowAgent
 
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.providers.exchange import Caller
-from rolecall._internal.runtime.failures import Attempt, settle, watch
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.values import as_text, plain
-from rolecall.run import Message, Step, Stop
-from rolecall_agent_framework import private as _private
-from rolecall_agent_framework.people import from_person, prompt_of
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope
+from rolecall.run import Message, Stop
+from rolecall_agent_framework.people import decisions_in, from_person, prompt_of
+
+_WORKFLOW_AGENTS = WorkflowAgent, FunctionalWorkflowAgent  # their agents speak for themselves
 
 
-def install(patches: Patches) -> None:
-    patches.wrap(Agent, "run", _run)
-    patches.around(*_private.FORCE_ANSWER, _force_answer)
-    for owner, name in _private.RUN_AGENT:  # also for agents that are no `Agent`
-        patches.around(owner, name, _in_workflow)
+def server_name(tool: Any) -> str | None:
+    """Of an MCP tool."""
+    return (tool.additional_properties or {}).get("_mcp_remote_name")
 
 
-class _Turn:
+class Turn(kit.TurnSpan):
     def __init__(self, outer: Scope, agent: Any, task: Any = None, node: str | None = None) -> None:
-        self.agent, self.team = agent, Team(outer, "agent-framework", agent)
+        def offered_names() -> dict[str, str]:
+            tools = (tool for server in getattr(agent, "mcp_tools", ()) for tool in server.functions)
+            return {server_name(tool) or tool.name: tool.name for tool in tools}
+
+        caller = kit.Caller(kit.as_text(agent.name or node or "agent"), offered_names=offered_names)
+        super().__init__(outer, "agent-framework", agent, caller, key=agent, prompt=prompt_of(task), node=node)
+        self.scope = self.scope.child(self)
         self.handoffs: list[str] = []
-        self.faults: list[str] = []
-        self.outer = outer
-        self.asker = outer.notes.get("asker")
-        role = as_text(agent.name or node or "agent")
-        self.attempt = Attempt(role, prompt_of(task))
-        self.scope = watch(self.team.scope).but(  # its middleware may catch errors
-            Caller(role), node, speaking=agent, handoffs=self.handoffs, faults=self.faults, asker=None
-        )
-        if task is not None:
-            for event in from_person(task):
-                self.team.record_if_outermost(event)
-        if node:
-            self.scope.record(Step(name=node))
+        self.fault: str | None = None
+        self._rejected: set[str] = set()
+        for event in () if task is None else from_person(task):
+            self.record_if_outermost(event)
 
-    def finish(self, response: Any) -> None:
+    def note_rejections(self, given: Any) -> None:
+        for call in (each.function_call for each in decisions_in(given) if not each.approved):
+            if call.call_id not in self._rejected:  # each layer of `run` is given the same messages
+                self._rejected.add(call.call_id)
+                kit.ToolSpan(self.scope, call.name, call.arguments, call.call_id).deny("A person rejected this call.")
+
+    def respond(self, response: Any) -> None:
         """With no response, or one that asks for input, it waits for a person."""
-        scope = self.scope
-        scope.raise_if_halted()
-        self.attempt.succeed(self.outer)
-        settle(scope)
+        scope, agent = self.scope, self.scope.speaker
         if response is None or response.user_input_requests:
-            self.team.finish(Stop(reason="needs_human", by=scope.role))
+            self.reply(None, waits=True)
             return
-        if isinstance(self.agent, WorkflowAgent | FunctionalWorkflowAgent):  # its agents have spoken for themselves
-            self.team.finish(Stop(reason="completed"))
+        if isinstance(agent, _WORKFLOW_AGENTS):
+            self.finish(Stop(reason="completed"))
             return
-        if isinstance(self.agent, Agent):
-            scope.count_model_call()
-        target = self.handoffs[-1] if self.handoffs else None
+        if isinstance(agent, Agent):
+            kit.count_model_call(scope)
+        target, *passed_over = dict.fromkeys(self.handoffs) or [""]  # the framework takes the first
+        for other in passed_over:
+            scope.record(kit.dropped_handoff(scope.role, other))
         texts = [message.text for message in response.messages if message.role == "assistant" and message.text]
+        said = Message(sender=scope.role, recipient=target or self.asker or "team", handoff=bool(target))
+        said.content = kit.as_text(texts[-1]) if texts else f"Transferred to {target}." if target else ""
+        said.type = kit.plain((getattr(agent, "additional_properties", None) or {}).get("message_type"))
         try:
-            data, fault = plain(response.value), next(iter(self.faults), None)
+            said.data, said.fault = kit.plain(response.value), self.fault
         except ValueError:
-            data, fault = None, "unparsed"
-        stated = (getattr(self.agent, "additional_properties", None) or {}).get("message_type")
-        text = as_text(texts[-1]) if texts else f"Transferred to {target}." if target else ""
-        recipient = target or self.asker or "team"
-        scope.record(
-            Message(
-                sender=scope.role,
-                recipient=recipient,
-                type=plain(stated),
-                content=text,
-                data=data,
-                handoff=bool(target),
-                fault=fault,
-            )
-        )
-        self.team.finish(Stop(reason="completed", by=scope.role))
+            said.fault = "unparsed"
+        self.reply(said)
 
 
-def _force_answer(scope: Scope, outcome: Outcome, *args: Any) -> Iterator[None]:
+async def force_answer(scope: Scope, original: Original, *args: Any) -> Any:
     """The agent has reached a limit on its tool calls, and was made to answer without them."""
-    scope.notes.get("faults", []).append("max_iter")
-    yield
+    if turn := scope.context(Turn):
+        turn.fault = "max_iter"
+    return await original()
 
 
-def _in_workflow(outer: Scope, outcome: Outcome, executor: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
-    outer.raise_if_halted()
-    turn = _Turn(outer, executor.agent, node=executor.id)
-    with turn.team, turn.scope.entered():
-        yield
-        turn.finish(outcome.value)
+async def run_in_workflow(outer: Scope, original: Original, executor: Any, *args: Any, **kwargs: Any) -> Any:
+    """Also for agents that only look like a `BaseAgent`."""
+    async with Turn(outer, executor.agent, node=executor.id) as turn:
+        response = await original(turn.scope)
+        turn.respond(response)
+        return response
 
 
-def _run(original: Callable[..., Any], agent: Any, messages: Any = None, **options: Any) -> Any:
-    outer = current()
-    if outer is None or outer.notes.get("speaking") is agent or outer.notes.get("backstage"):
-        return original(agent, messages, **options)
-    if not options.get("stream"):
-        return _answer(outer, agent, messages, lambda: original(agent, messages, **options))
-    turn = _Turn(outer, agent, messages)
+def run(outer: Scope, original: Original, agent: Any, messages: Any = None, *args: Any, **options: Any) -> Any:
+    turn = outer.context(Turn)
+    if turn and outer.speaker is agent and outer.is_in_team:
+        turn.note_rejections(messages)
+        return original.call()
+    if outer.backstage or not isinstance(agent, BaseAgent) or isinstance(agent, _WORKFLOW_AGENTS):
+        return original.call()
+    return (_stream if options.get("stream") else _answer)(outer, original, agent, messages)
+
+
+async def _answer(made_in: Scope, original: Original, agent: Any, messages: Any) -> Any:
+    if (outer := kit.consumer_scope(made_in)) is None:
+        return await original.call()
+    async with Turn(outer, agent, messages) as turn:
+        turn.note_rejections(messages)
+        with turn.scope.entered():
+            response = await original.call(turn.scope)
+        turn.respond(response)
+        return response
+
+
+def _stream(outer: Scope, original: Original, agent: Any, messages: Any) -> Any:
+    """The turn lasts from here to the stream's result, so a stream that leaves its capture is halted with it."""
+    turn = Turn(outer, agent, messages).__enter__()
 
     @contextmanager
-    def pulling() -> Iterator[None]:
+    def part_of_the_turn() -> Iterator[None]:
         try:
             with turn.scope.entered():
                 yield
         except StopAsyncIteration:
             raise
         except BaseException as error:
-            turn.attempt.fail(outer)
-            turn.team.__exit__(type(error), error, None)
+            turn.__exit__(type(error), error, None)
             raise
 
-    return original(agent, messages, **options).with_pull_context_manager(pulling).with_result_hook(turn.finish)
-
-
-async def _answer(outer: Scope, agent: Any, messages: Any, start: Callable[[], Awaitable[Any]]) -> Any:
-    turn = _Turn(outer, agent, messages)
-    with turn.attempt.running(outer), turn.team, turn.scope.entered():
-        turn.scope.raise_if_halted()
-        response = await start()
-        turn.finish(response)
-        return response
+    with part_of_the_turn():
+        turn.note_rejections(messages)
+        stream = original.call(turn.scope)
+    if not isinstance(stream, ResponseStream):  # an agent of the app's own may return a plain generator of updates
+        stream = ResponseStream(stream, finalizer=AgentResponse.from_updates)
+    return stream.with_pull_context_manager(part_of_the_turn).with_result_hook(turn.respond)

@@ -1,70 +1,60 @@
 """Group chats and Magentic: what their orchestrators say, and the limits that they pass off as an end."""
 
-from collections.abc import Iterator
-from importlib import import_module
-from importlib.util import find_spec
+from dataclasses import dataclass
 from typing import Any
 
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.providers.exchange import Caller
-from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.values import as_text
+from rolecall._internal.kit import Caller, Original, Scope, as_text
 from rolecall.run import Message, Stop
-from rolecall_agent_framework import _ADAPTER
-from rolecall_agent_framework import private as _private
 from rolecall_agent_framework.people import text_of
+from rolecall_agent_framework.workflows import WorkflowRun
 
 
-def install(patches: Patches) -> None:
-    if not find_spec("agent_framework_orchestrations"):
-        return
-    module = import_module("agent_framework_orchestrations")
-    try:
-        for (owner, name), hook in (
-            (_private.ROUND_LIMIT, _round_limit),
-            (_private.CHAT_CHOICE, _choose),
-            (_private.CHAT_END, _chat_end),
-            (_private.MAGENTIC_LIMITS, _magentic_limits),
-            (_private.MAGENTIC_CHOICE, _choose),
-            (_private.MAGENTIC_END, _magentic_end),
-        ):
-            patches.around(getattr(module, owner), name, hook)
-    except AttributeError as error:
-        raise _ADAPTER.lacking(error) from None
+@dataclass
+class _Ending:
+    """Magentic is about to give its final answer."""
+
+    is_satisfied: bool
 
 
-def _choose(outer: Scope, outcome: Outcome, orchestrator: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+async def choose(outer: Scope, original: Original, orchestrator: Any, *args: Any, **kwargs: Any) -> Any:
     """An orchestrator asks its own agent."""
-    caller = Caller("system", takes_default=False, peers=_private.members(orchestrator))
-    with outer.but(caller, backstage=True).entered():
-        yield
+    registry = getattr(orchestrator, "_participant_registry", None)
+    caller = Caller("system", takes_default=False, peers=list(registry.participants) if registry else [])
+    return await original(outer.child(caller=caller, backstage=True))
 
 
-def _round_limit(scope: Scope, outcome: Outcome, orchestrator: Any) -> Iterator[None]:
-    yield
-    if outcome.value:
-        scope.notes.get("stops", []).append(Stop(reason="max_turns", detail="max_rounds was reached"))
+def _at_limit(scope: Scope, detail: str) -> None:
+    if run := scope.context(WorkflowRun):
+        run.stops.append(Stop(reason="max_turns", detail=detail))
 
 
-def _chat_end(scope: Scope, outcome: Outcome, orchestrator: Any, decision: Any, *args: Any) -> Iterator[None]:
+async def round_limit(scope: Scope, original: Original, orchestrator: Any) -> Any:
+    if is_reached := await original():
+        _at_limit(scope, "max_rounds was reached")
+    return is_reached
+
+
+async def chat_end(scope: Scope, original: Original, orchestrator: Any, decision: Any, *args: Any) -> Any:
     if decision.terminate and decision.final_message:  # without one, the framework posts a stock phrase
-        chair, text = as_text(_private.chair(orchestrator)), as_text(decision.final_message)
-        scope.record(Message(sender=chair, recipient="team", content=text))
-    yield
+        chair = as_text(orchestrator._agent.name or "orchestrator")
+        scope.record(Message(sender=chair, recipient="team", content=as_text(decision.final_message)))
+    return await original()
 
 
-def _magentic_limits(scope: Scope, outcome: Outcome, orchestrator: Any, *args: Any) -> Iterator[None]:
-    with scope.but(at_limit=True).entered():
-        yield
-    if not outcome.value:
-        stop = Stop(reason="max_turns", detail="max_round_count or max_reset_count was reached")
-        scope.notes.get("stops", []).append(stop)
+async def magentic_limits(scope: Scope, original: Original, orchestrator: Any, *args: Any) -> Any:
+    if not (is_within := await original()):
+        _at_limit(scope, "max_round_count or max_reset_count was reached")
+    return is_within
 
 
-def _magentic_end(scope: Scope, outcome: Outcome, orchestrator: Any, context: Any, answer: Any) -> Iterator[None]:
-    if not scope.notes.get("at_limit"):
-        ledger = _private.ledger(orchestrator)
-        # It also gives a final answer when its manager names a speaker who does not exist.
-        fault = "unrouted" if ledger and not ledger.is_request_satisfied.answer else None
+async def magentic_end(scope: Scope, original: Original, orchestrator: Any, *args: Any) -> Any:
+    ledger = orchestrator._progress_ledger
+    return await original(scope.child(_Ending(not ledger or bool(ledger.is_request_satisfied.answer))))
+
+
+async def magentic_answer(scope: Scope, original: Original, manager: Any, *args: Any, **kwargs: Any) -> Any:
+    answer = await original(scope.child(without=(_Ending,)))
+    if ending := scope.context(_Ending):  # it also ends when its manager names a speaker who does not exist
+        fault = None if ending.is_satisfied else "unrouted"
         scope.record(Message(sender="magentic_manager", recipient="team", content=text_of(answer), fault=fault))
-    yield
+    return answer

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rolecall._internal.values import as_text
+from rolecall._internal.kit import as_text
 from rolecall.run import Approval, Message
 
 
@@ -19,19 +19,25 @@ def prompt_of(given: Any) -> str:
     return "\n".join(map(text_of, given if isinstance(given, list) else [] if given is None else [given]))
 
 
-def from_person(said: Any) -> Iterator[Message | Approval]:
-    """A decision comes by itself, or inside a message."""
+def _new_parts(said: Any) -> list[Any]:
     items = said if isinstance(said, list) else [said]
     # Messages before an agent's last are history.
     spoke = [index for index, item in enumerate(items) if getattr(item, "role", None) == "assistant"]
-    parts = [
-        part for item in items[spoke[-1] + 1 if spoke else 0 :] for part in getattr(item, "contents", None) or [item]
-    ]
-    decisions = [part for part in parts if getattr(part, "type", None) == "function_approval_response"]
+    new = items[spoke[-1] + 1 if spoke else 0 :]
+    return [part for item in new for part in getattr(item, "contents", None) or [item]]
+
+
+def decisions_in(said: Any) -> list[Any]:
+    """A decision comes by itself, or inside a message."""
+    return [part for part in _new_parts(said) if getattr(part, "type", None) == "function_approval_response"]
+
+
+def from_person(said: Any) -> Iterator[Message | Approval]:
+    decisions = decisions_in(said)
     for each in decisions:
         call = each.function_call
         yield Approval(
             decision="approved" if each.approved else "rejected", tool=call.name, call_id=call.call_id, by="user"
         )
-    if not decisions or len(decisions) < len(parts):
+    if not decisions or len(decisions) < len(_new_parts(said)):
         yield Message(sender="user", recipient="team", content=text_of(said))

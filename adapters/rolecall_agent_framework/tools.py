@@ -1,50 +1,143 @@
-"""Tool calls and handoffs."""
+"""Tool calls and handoffs. A model's request goes through the app's middleware, and then to the tool."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Mapping
 from typing import Any
 
-from agent_framework import Content
+from agent_framework import Content, MiddlewareTermination, _tools
+from agent_framework.exceptions import UserInputRequiredException
 
-from rolecall._internal.intercept.patches import Patches
-from rolecall._internal.runtime.failures import settle, watch
-from rolecall._internal.runtime.scope import current
-from rolecall._internal.runtime.tool_span import ToolUse, refuse_handoff
-from rolecall.run import Message
-from rolecall_agent_framework import private as _private
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope, ToolRequest, ToolSpan
+from rolecall_agent_framework.agents import Turn, server_name
+from rolecall_agent_framework.workflows import OwnExecutor, is_built_in
 
-
-def install(patches: Patches) -> None:
-    patches.wrap(*_private.INVOKE_TOOL, _invoke)
+_SIGNALS = kit.Signals(suspends=(UserInputRequiredException,))  # an agent that is used as a tool asks a person
 
 
-async def _invoke(original: Callable[..., Any], function_call_content: Any, *args: Any, **given: Any) -> Any:
-    scope, content = current(), function_call_content
+async def model_asks(scope: Scope, original: Original, function_call_content: Any, *args: Any, **given: Any) -> Any:
+    content = function_call_content
     call = content if content.type == "function_call" else content.function_call  # or else a person's approval of one
-    if scope is None or call is None:
-        return await original(content, *args, **given)
+    if call is None:
+        return await original()
+    tool, request = given["tool_map"].get(call.name), ToolRequest(call.name, call.arguments, call.call_id)
+    if call.name.startswith("handoff_to_") and (tool is None or is_built_in(tool.func)):
+        return await _hand_off(scope, original, request, exists=tool is not None)
+    if tool is None:
+        async with ToolSpan(scope, call.name, call.arguments, call.call_id, executes=False) as span:
+            result = _failure(request, span.content) if span.status else await original(span.scope)
+            span.finish("error", result.result or "")
+            return result
+    try:
+        result = await original(scope.child(request, in_tool=None, signals=_SIGNALS))
+    except MiddlewareTermination as termination:
+        await _note_unexecuted(scope, request, tool, termination.result)
+        raise
+    await _note_unexecuted(scope, request, tool, result)
+    latest = request.latest
+    # The framework hides an exception's words from the model, which must know why it was refused.
+    is_ours = latest and not (latest.executed or latest.error) and latest.status != "ok" and result.exception
+    return _failure(request, latest.content) if latest and is_ours else result
 
-    def answer(text: str, failed: bool) -> Any:
-        return Content.from_function_result(call.call_id, result=text, exception=text if failed else None)
 
-    tool, target = given["tool_map"].get(call.name), call.name.removeprefix("handoff_to_")
-    code = getattr(tool, "func", None)
-    is_own = str(getattr(code, "__module__", "")).startswith("agent_framework")  # a handoff, or an agent as a tool
-    if target != call.name and (tool is None or is_own):
-        if why := refuse_handoff(scope, call.name, target, call.call_id):
-            return answer(why, True)
-        if tool is None:
-            scope.record(Message(sender=scope.role, recipient=target, content="", handoff=True, fault="unrouted"))
-        else:
-            scope.notes.get("handoffs", []).append(target)
-        return await original(content, *args, **given)
-    executes = tool is not None and _private.accepts(tool, call)
-    is_agent = is_own and "as_tool" in getattr(code, "__qualname__", "")
-    use = await ToolUse(scope, call.name, call.arguments, call.call_id, executes=executes, is_agent=is_agent).astart()
-    if use.status:
-        return answer(use.content, use.status != "ok")
-    with use.running(), watch(use.inside(asker=scope.role, speaking=None)).entered() as inside:
-        result = await original(content, *args, **given)
-    if not result.exception:  # or else the model is told, so nothing was swallowed
-        settle(inside)
-    use.finish("error" if result.exception else "ok", result.result or "")
+def _failure(request: ToolRequest, text: str) -> Any:
+    return Content.from_function_result(request.call_id or "", result=text, exception=text)
+
+
+async def _note_unexecuted(scope: Scope, request: ToolRequest, tool: Any, result: Any) -> None:
+    if request.latest or getattr(result, "type", None) == "function_approval_request":
+        return
+    told = getattr(result, "result", None) or ""
+    span = ToolSpan(scope, tool.name, request.arguments, request.call_id, server_name=server_name(tool), executes=False)
+    if _coerced(tool, kit.parse_arguments(request.arguments or {})) is not None:  # so middleware turned it down
+        span.deny(told)
+        return
+    async with span:
+        span.finish("error", told)
+
+
+async def _hand_off(scope: Scope, original: Original, request: ToolRequest, exists: bool) -> Any:
+    """The orchestration's own middleware takes it, and ends the turn."""
+    target, turn = request.tool.removeprefix("handoff_to_"), scope.context(Turn)
+    handoffs = turn.handoffs if turn else []
+    with kit.HandoffSpan(scope, request.tool, target, request.call_id) as handoff:
+        if handoff.refusal:
+            return _failure(request, handoff.refusal)
+        handoffs.append(target)
+        result = await original(handoff.scope)
+    handoffs.remove(target)
+    if exists:  # the app's middleware answered first
+        ToolSpan(scope, request.tool, {"to": target}, request.call_id).deny(result.result or "")
+    else:
+        scope.record(kit.dropped_handoff(scope.role, target))
     return result
+
+
+def _coerced(tool: Any, arguments: Any) -> dict[str, Any] | None:
+    """None for arguments that the tool refuses, which a canned result must not hide."""
+    try:
+        if tool.input_model is not None and not tool._schema_supplied:
+            return dict(tool.input_model.model_validate(arguments).model_dump(exclude_unset=True))
+        schema = tool.parameters()
+        return _tools._validate_arguments_against_schema(arguments=arguments, schema=schema, tool_name=tool.name)
+    except Exception:
+        return None
+
+
+def _span(scope: Scope, tool: Any, given: Any) -> ToolSpan:
+    arguments = dict(given) if isinstance(given, Mapping) else given.model_dump(exclude_unset=True)
+    executes = _coerced(tool, arguments) is not None
+    request, executor = scope.context(ToolRequest), scope.context(OwnExecutor)
+    if request and isinstance(asked := kit.parse_arguments(request.arguments or {}), dict):
+        # The framework coerces before middleware runs. What middleware left alone is as the model wrote it.
+        coerced = _coerced(tool, asked) or {}
+        arguments |= {
+            key: asked[key]
+            for key in asked.keys() & coerced.keys() & arguments.keys()
+            if coerced[key] == arguments[key]
+        }
+    if executor and scope.speaker is None:
+        scope = scope.child(caller=kit.Caller(executor.id))
+    is_agent = is_built_in(tool.func) and "as_tool" in getattr(tool.func, "__qualname__", "")
+    options: Any = {"executes": executes, "is_agent": is_agent, "by_hand": scope.role == "system"}
+    return ToolSpan(scope, tool.name, arguments, server_name=server_name(tool), **options)
+
+
+def _given_result(call: ToolSpan) -> str:
+    if call.status != "ok":
+        raise call.failure
+    return call.content
+
+
+async def invoke(scope: Scope, original: Original, tool: Any, /, **given: Any) -> Any:
+    if scope.in_tool or (
+        not scope.runs and scope.context(ToolRequest) is None
+    ):  # what a tool calls is part of that tool
+        return await original()
+    direct = {key: value for key, value in given.items() if key in tool.parameters().get("properties", ())}
+    arguments = given.get("arguments") or direct or getattr(given.get("context"), "arguments", None) or {}
+    async with _span(scope, tool, arguments) as call:
+        if call.status:
+            text = _given_result(call)
+            return text if given.get("skip_parsing") else [Content.from_text(text)]
+        result = await original(call.scope)
+        call.finish("ok", Content.from_function_result("", result=result).result or "")
+        return result
+
+
+def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
+    if scope.in_tool or not scope.runs:
+        return original.call()
+    arguments = dict(zip(tool.parameters().get("properties", ()), args, strict=False)) | kwargs
+    is_async = inspect.iscoroutinefunction(tool.func)
+
+    async def execute() -> Any:
+        async with _span(scope, tool, arguments) as call:
+            if call.status:
+                return _given_result(call)
+            with call.scope.entered():
+                result = await original.call(call.scope) if is_async else original.call(call.scope)
+            call.finish("ok", result)
+            return result
+
+    return execute() if is_async else kit.run_blocking(execute())

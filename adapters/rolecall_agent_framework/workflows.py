@@ -1,68 +1,96 @@
-"""A workflow's run: its task, its executors as steps, and why it stopped."""
+"""A workflow's run: its task, its executors as steps, the messages that reach nobody, and why it stopped."""
 
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
-from agent_framework import AgentExecutor, Executor
+from agent_framework import AgentExecutor
 from agent_framework.exceptions import WorkflowConvergenceException
 
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.runtime.failures import Attempt, watched
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.values import as_text, plain
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope
 from rolecall.run import Step, Stop
-from rolecall_agent_framework import private as _private
 from rolecall_agent_framework.people import from_person, prompt_of
 
 
-def install(patches: Patches, prepare: Callable[[], None]) -> None:
-    for owner, name in _private.RUN_WORKFLOW:
-        patches.wrap(owner, name, partial(_run, prepare))
-    patches.around(Executor, "execute", _execute)
+@dataclass
+class WorkflowRun:
+    joins: set[Any]  # the fan-in edges that have had a message
+    stops: list[Stop] = field(default_factory=list)
+    messages: dict[int, tuple[Any, bool]] = field(default_factory=dict)  # each with whether any edge took it
+
+    def dropped(self) -> Iterator[Step]:
+        for message, was_taken in self.messages.values():
+            if not was_taken:
+                yield Step(name=message.source_id, branch=message.target_id, fault="unrouted")
+        for join in sorted(self.joins, key=lambda join: join._edges[0].target_id):
+            waiting = [source for source, messages in join._buffer.items() if messages]
+            yield from (Step(name=source, branch=join._edges[0].target_id, fault="unrouted") for source in waiting)
 
 
-async def _run(
-    prepare: Callable[[], None], original: Callable[..., Any], workflow: Any, message: Any = None, **given: Any
+class _Joins(dict[int, set[Any]]):
+    """Those of each workflow. A join may wait through a question to a person."""
+
+
+@dataclass(frozen=True)
+class OwnExecutor:
+    """The app's own code is running, in the executor with this id."""
+
+    id: str
+
+
+def is_built_in(code: Any) -> bool:
+    package = str(getattr(code, "__module__", "")).partition(".")[0]
+    return package in ("agent_framework", "agent_framework_orchestrations", "agent_framework_declarative")
+
+
+async def run(
+    outer: Scope, original: Original, workflow: Any, message: Any = None, **given: Any
 ) -> AsyncGenerator[Any, None]:
-    outer, events = current(), original(workflow, message, **given)
-    if outer is None:
-        async with aclosing(events):
-            async for event in events:
-                yield event
-        return
-    name = as_text(workflow.name if workflow.name and not workflow.name.startswith("WorkflowBuilder-") else "workflow")
-    with Attempt(name, prompt_of(message)).running(outer), Team(outer, "agent-framework", workflow) as team:
-        with outer.lock:
-            prepare()
+    is_named = workflow.name and not workflow.name.startswith("WorkflowBuilder-")
+    name = kit.as_text(workflow.name if is_named else "workflow")
+    async with kit.TeamSpan(outer, "agent-framework", workflow, name, prompt_of(message)) as team:
         for said in (*([] if message is None else [message]), *(given.get("responses") or {}).values()):
             for each in from_person(said):
                 team.record_if_outermost(each)
-        stops: list[Stop] = []
+        this = WorkflowRun(team.scope.memory(_Joins).setdefault(id(workflow), set()))
         try:
-            # The framework's own executors run the app's callbacks, such as an aggregator, which may catch errors.
-            with watched(team.scope.but(stops=stops, speaking=None)) as scope:
-                async with aclosing(scope.stream(events)) as stream:
-                    async for event in stream:
-                        if event.type == "request_info":
-                            stops.append(Stop(reason="needs_human"))
-                        yield event
+            async with aclosing(original.stream(team.scope.child(this))) as stream:
+                async for event in stream:
+                    if event.type == "request_info":
+                        this.stops.append(Stop(reason="needs_human"))
+                    yield event
         except WorkflowConvergenceException as error:
-            team.end(Stop(reason="max_turns", detail=plain(str(error))), well=True)
+            team.end(Stop(reason="max_turns", detail=kit.plain(str(error))), ended_well=True)
             raise
-        if team.nested and any(stop.reason == "max_turns" for stop in stops):  # the team around it goes on
+        for step in () if this.stops else this.dropped():
+            team.scope.record(step)
+        if team.is_nested and any(stop.reason == "max_turns" for stop in this.stops):  # the team around it goes on
             team.scope.record(Step(name=name, fault="max_iter"))
-        team.finish(stops[0] if stops else Stop(reason="completed"))
+        team.finish(this.stops[0] if this.stops else Stop(reason="completed"))
 
 
-def _execute(outer: Scope, outcome: Outcome, executor: Any, message: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+async def execute(outer: Scope, original: Original, executor: Any, *args: Any, **kwargs: Any) -> Any:
     """An executor of the app's own is a step. One that runs an agent is a step only when the agent answers."""
-    if "stops" not in outer.notes or isinstance(executor, AgentExecutor) or _private.is_built_in(executor):
-        yield
-        return
-    outer.raise_if_halted()
-    with watched(outer.but(under=executor.id)) as scope, scope.entered():
-        scope.begin(executor.id)
-        yield
+    if outer.context(WorkflowRun) is None:
+        raise kit.refuse_unseen_start(outer, f"the executor {executor.id}")
+    if isinstance(executor, AgentExecutor) or is_built_in(getattr(executor, "_original_func", None) or type(executor)):
+        return await original()
+    async with kit.StepSpan(
+        outer, executor.id, inside=outer.child(OwnExecutor(executor.id), under=executor.id)
+    ) as step:
+        return await original(step.scope)
+
+
+async def send(scope: Scope, original: Original, edges: Any, message: Any, *args: Any, **kwargs: Any) -> Any:
+    """A condition that says no is the app's own choice. A wrong target or type is not."""
+    was_taken = await original()
+    if this := scope.context(WorkflowRun):
+        choices = () if was_taken or message.target_id else getattr(edges, "_target_ids", ())
+        had_choice = any(edges._can_handle(target, message) for target in choices)
+        taken_before = this.messages.get(id(message), (message, False))[1]
+        this.messages[id(message)] = message, bool(taken_before or was_taken or had_choice)
+        if hasattr(edges, "_buffer"):
+            this.joins.add(edges)
+    return was_taken

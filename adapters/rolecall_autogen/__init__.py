@@ -1,14 +1,14 @@
 """Rolecall's adapter for AutoGen AgentChat. It has no public names."""
 
-from rolecall._internal.runtime.adapters import Adapter as _Adapter
+from rolecall._internal import kit as _kit
 
 __all__: list[str] = []
 
-_ADAPTER = _Adapter(
+_ADAPTER = _kit.Adapter(
     name="autogen",
+    package=__name__,
     distribution="autogen-agentchat",
-    versions=("0.7.5", "0.8"),
+    oldest="0.5.7",
+    newest_tested="0.7.5",
     modules=("autogen_agentchat", "autogen_core", "autogen_ext"),
-    hooks="rolecall_autogen.hooks",
-    template="rolecall_autogen.template",
 )

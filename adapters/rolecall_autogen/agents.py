@@ -1,6 +1,7 @@
 """An agent's turn: who is calling the model, and the message that ends it."""
 
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+import sys
+from collections.abc import AsyncGenerator, Hashable, Iterable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,174 +10,134 @@ from autogen_agentchat.agents import AssistantAgent, BaseChatAgent, UserProxyAge
 from autogen_agentchat.base import Response
 from autogen_agentchat.messages import BaseChatMessage
 
-from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.intercept.patches import Patches
-from rolecall._internal.providers.exchange import Call, Caller, Reply, Request
-from rolecall._internal.readers import autogen as _autogen
-from rolecall._internal.runtime.failures import Attempt, settle, watch
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.values import plain
-from rolecall.run import Message, Step, Stop
-from rolecall_autogen import private as _private
-
-_patches: list[Patches] = []
-_hooked: set[tuple[type, str]] = set()
+from rolecall._internal import kit
+from rolecall._internal.kit import Call, Original, Reply, Scope
+from rolecall.run import Message
+from rolecall_autogen.results import dump, identity
 
 
-class AutoGenCaller(Caller):
+@dataclass(frozen=True)
+class Conversation:
+    """What a turn knows of the teams and turns around it."""
+
+    authors: dict[Hashable, str] = field(default_factory=dict)  # of messages, whatever source those state
+    people: frozenset[str] = frozenset()  # the names that stand for the user
+    in_graph: bool = False  # the next turn is a node, and may run beside others
+    said: set[tuple[Hashable, str]] = field(default_factory=set)  # in the turn around this one, with those inside it
+
+    @staticmethod
+    def of(outer: Scope, team: kit.TeamSpan, task: Iterable[Any]) -> "Conversation":
+        """Records the task too. Whatever source the app gives it, it is the app's words and not an agent's."""
+        known = outer.context(Conversation) or Conversation()
+        conversation = replace(known, authors={}) if team.is_outermost else known
+        for message in task if team.is_outermost else ():
+            team.record_if_outermost(kit.autogen_data.message(dump(message), "user"))
+            conversation.authors.setdefault(identity(message), "user")
+        return conversation
+
+
+class AutoGenCaller(kit.Caller):
     def snapshot(self, model: str) -> str:
-        return _private.resolve_model(model)  # or AutoGen warns at every call
+        """The dated name that AutoGen expects OpenAI to answer with. It warns at every call that gets another."""
+        table = getattr(sys.modules.get("autogen_ext.models.openai._model_info"), "_MODEL_POINTERS", {})
+        return str(table.get(model, model))
 
 
 @dataclass
-class _Speaker(AutoGenCaller):
-    handoffs: dict[str, str] = field(default_factory=dict)
+class Speaker(AutoGenCaller):
+    handoffs: dict[str, str] = field(default_factory=dict)  # target -> the name of the tool that hands off to it
 
-    def adapt(self, reply: Reply, request: Request, role_names: RoleNames) -> list[Reply]:
+    def adapt(self, reply: Reply, request: kit.Request, role_names: kit.RoleNames) -> list[Reply]:
         if reply.handoff and (tool := self.handoffs.get(self.peer(reply.handoff, role_names))):
             return [replace(reply, calls=(*reply.calls, Call(tool, {})), handoff=None)]
         return super().adapt(reply, request, role_names)
 
 
-def dump(message: Any) -> dict[str, Any]:
-    data: dict[str, Any] = plain(message.dump() if isinstance(getattr(message, "content", None), list) else message)
-    data.setdefault("type", type(message).__name__)
-    if isinstance(message, BaseChatMessage) and not isinstance(data.get("content"), str | list | dict):
-        data["content"] = message.to_text()  # a message class of the app's own
-    return data
+def prompt_of(messages: Iterable[Any]) -> str:
+    return "\n".join(message.to_text() for message in messages)
 
 
-def record_task(team: Team, messages: Iterable[Any]) -> None:
-    """Whatever source the app gives them, they are its words and not an agent's."""
-    for message in messages:
-        team.record_if_outermost(_autogen.message(dump(message), "user"))
-        team.scope.notes["authors"].setdefault(message.id, "user")
+def workbenches(given: Any) -> list[Any]:
+    """Before 0.6, an agent has one, and no list."""
+    return list(given) if isinstance(given, list | tuple) else [given] if given else []
 
 
-def attempt(name: str, messages: Iterable[Any]) -> Attempt:
-    return Attempt(name, "\n".join(message.to_text() for message in messages))
+def renamed_tools(*benches: Any) -> dict[str, str]:
+    """A tool's own name -> the name under which a workbench offers it."""
+    tables = (getattr(bench, "_override_name_to_original", {}) for bench in benches)
+    return {own: offered for table in tables for offered, own in table.items()}
 
 
-def enter(outer: Scope, key: Any) -> Team:
-    team = Team(outer, "autogen", key)
-    if team.own or "authors" not in outer.notes:
-        team.scope = team.scope.but(authors={})  # message id -> its true sender
-    return team
-
-
-def install(patches: Patches) -> None:
-    _patches.append(patches)
-    patches.callback(_patches.clear)
-    patches.callback(_hooked.clear)
-    patches.wrap(BaseChatAgent, "__init__", _init)
-    kinds: list[type] = [BaseChatAgent]
-    for kind in kinds:
-        hook(kind)
-        kinds += kind.__subclasses__()
-
-
-def hook(kind: type) -> None:
-    """Apps write their own agents, so each class that answers messages gets the hooks."""
-    for owner in kind.__mro__:
-        for name, wrapper in (("on_messages", _on_messages), ("on_messages_stream", _on_messages_stream)):
-            method = vars(owner).get(name)
-            if method and _patches and (owner, name) not in _hooked and not hasattr(method, "__isabstractmethod__"):
-                _hooked.add((owner, name))
-                _patches[0].wrap(owner, name, wrapper)
-
-
-def _init(original: Callable[..., None], agent: Any, *args: Any, **kwargs: Any) -> None:
-    hook(type(agent))
-    original(agent, *args, **kwargs)
-
-
-class _Turn:
-    """A lone agent's turn is a Run too."""
-
+class _Turn(kit.TurnSpan):
     def __init__(self, outer: Scope, agent: Any, messages: Sequence[Any]) -> None:
-        self.agent, self.outer, self.attempt = agent, outer, attempt(agent.name, messages)
-        self.team = enter(outer, agent)
-        record_task(self.team, messages if self.team.own else ())
-        self.asker = outer.notes.get("asker")  # the agent that uses this one as a tool
-        people = outer.notes.get("people", set())
-        handoffs = _private.handoff_tools(agent)
-        for target in people & handoffs.keys():
+        around = outer.context(Conversation) or Conversation()
+        handoffs = {handoff.target: name for name, handoff in getattr(agent, "_handoffs", {}).items()}
+        for target in around.people & handoffs.keys():
             handoffs.setdefault("user", handoffs[target])
         role = "user" if isinstance(agent, UserProxyAgent) else agent.name
-        speaker = _Speaker(role, peers=list(handoffs), handoffs=handoffs)
-        node = agent.name if outer.notes.get("graph") else None  # nodes may run side by side
-        self.within: set[tuple[str, str]] = set()  # the messages of this turn and those inside it: id, text
-        self.around: set[tuple[str, str]] = outer.notes.get("said", set())
-        self.scope = watch(self.team.scope).but(
-            speaker, node, speaking=agent.name, asker=None, graph=False, said=self.within
-        )
-        if node:
-            self.scope.record(Step(name=agent.name))
+        renamed = renamed_tools(*workbenches(getattr(agent, "_workbench", None)))
+        caller = Speaker(role, peers=list(handoffs), offered_names=lambda: renamed, handoffs=handoffs)
+        node = agent.name if around.in_graph else None
+        super().__init__(outer, "autogen", agent, caller, key=agent, prompt=prompt_of(messages), node=node)
+        self._said_around = around.said
+        self._conversation = replace(Conversation.of(outer, self, messages), in_graph=False, said=set())
+        self.scope = self.scope.child(self._conversation)
 
-    @staticmethod
-    def starts(scope: Scope, agent: Any) -> bool:
-        """False within the same turn: a method that calls `super()`, or a wrapper around its namesake."""
-        return bool(scope.notes.get("speaking") != agent.name or len(scope.drafts) < len(scope.sessions))
-
-    def say(self, message: Any) -> Message:
-        scope, key = self.scope, (message.id, message.to_text())
-        event = _autogen.message(dump(message), scope.role, self.asker)
-        if event.recipient in scope.notes.get("people", ()):
-            event.recipient = "user"
-        if key not in self.within:  # or else it only passes on, unchanged, what an agent inside it said
-            scope.record(event)
-            scope.notes["authors"][message.id] = scope.role
-        self.within.add(key)
-        self.around.add(key)
-        return event
+    def _take(self, message: Any) -> tuple[Message, bool]:
+        """The event, and False if this agent only passes on, unchanged, what an agent inside it said."""
+        conversation, key = self._conversation, (identity(message), message.to_text())
+        event = kit.autogen_data.message(dump(message), self.scope.role, self.asker)
+        event.recipient = "user" if event.recipient in conversation.people else event.recipient
+        if is_new := key not in conversation.said:
+            conversation.authors[identity(message)] = self.scope.role
+        conversation.said.add(key)
+        self._said_around.add(key)
+        return event, is_new
 
     def passing(self, item: Any) -> None:
         """An agent of the app's own may put more messages into the chat than the one that ends its turn."""
-        if isinstance(item, BaseChatMessage) and item.source != "user" and item.id not in self.scope.notes["authors"]:
-            self.say(item)
+        is_speech = isinstance(item, BaseChatMessage) and item.source != "user"
+        if is_speech and identity(item) not in self._conversation.authors:
+            self.scope.record(self._take(item)[0])
 
-    def finish(self, response: Response) -> None:
-        scope, message = self.scope, response.chat_message
+    def respond(self, response: Response) -> None:
         for item in response.inner_messages or ():
             self.passing(item)
-        if isinstance(self.agent, AssistantAgent):
-            usage = message.models_usage
-            scope.count_model_call(*((usage.prompt_tokens, usage.completion_tokens) if usage else ()))
-        self.attempt.succeed(self.outer)
-        settle(scope)
-        event = self.say(message)
-        waits = event.handoff and event.recipient == "user"
-        self.team.finish(Stop(reason="needs_human" if waits else "completed", by=scope.role))
+        if isinstance(self.scope.speaker, AssistantAgent):
+            usage = response.chat_message.models_usage
+            kit.count_model_call(self.scope, *((usage.prompt_tokens, usage.completion_tokens) if usage else ()))
+        event, is_new = self._take(response.chat_message)
+        self.reply(event if is_new else None, waits=event.handoff and event.recipient == "user")
 
 
-async def _on_messages(original: Callable[..., Any], agent: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
-    scope = current()
-    if scope is None or not _Turn.starts(scope, agent):
-        return await original(agent, messages, *args, **kwargs)
-    turn = _Turn(scope, agent, messages)
-    with turn.attempt.running(scope), turn.team, turn.scope.entered():
-        turn.scope.raise_if_halted()
-        response = await original(agent, messages, *args, **kwargs)
-        turn.finish(response)
+def _starts_a_turn(scope: Scope, agent: Any) -> bool:
+    """Not within the same turn: a method that calls `super()`, or a wrapper around its namesake."""
+    if not isinstance(agent, BaseChatAgent) or agent.name == kit.autogen_data.STOP_AGENT:
+        return False
+    return getattr(scope.speaker, "name", None) != agent.name or not scope.is_in_team
+
+
+async def on_messages(outer: Scope, original: Original, agent: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
+    if not _starts_a_turn(outer, agent):
+        return await original()
+    async with _Turn(outer, agent, messages) as turn:
+        response = await original(turn.scope)
+        turn.respond(response)
         return response
 
 
-async def _on_messages_stream(
-    original: Callable[..., Any], agent: Any, messages: Any, *args: Any, **kwargs: Any
+async def on_messages_stream(
+    outer: Scope, original: Original, agent: Any, messages: Any, *args: Any, **kwargs: Any
 ) -> AsyncGenerator[Any, None]:
-    scope, items = current(), original(agent, messages, *args, **kwargs)
-    if scope is None or not _Turn.starts(scope, agent):
-        async for item in items:
+    if not _starts_a_turn(outer, agent):
+        async for item in original.stream():
             yield item
         return
-    turn = _Turn(scope, agent, messages)
-    with turn.attempt.running(scope), turn.team:
-        turn.scope.raise_if_halted()
-        async with aclosing(turn.scope.stream(items)) as stream:
+    async with _Turn(outer, agent, messages) as turn:
+        async with aclosing(original.stream(turn.scope)) as stream:
             async for item in stream:
                 if isinstance(item, Response):  # callers stop reading here, so nothing can wait for the end
-                    turn.finish(item)
+                    turn.respond(item)
                 else:
                     turn.passing(item)
                 yield item

@@ -1,26 +1,23 @@
-"""A team's run: its task, what its manager says, and why it stopped."""
+"""A team's run: its task, what its manager says, the edges that it takes, and why it stopped."""
 
+import logging
 import re
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Hashable, Iterator, Sequence
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from autogen_agentchat.agents import UserProxyAgent
 from autogen_agentchat.base import TaskResult
+from autogen_agentchat.conditions import HandoffTermination, TextMentionTermination
 from autogen_agentchat.messages import BaseChatMessage, TextMessage
-from autogen_agentchat.teams import BaseGroupChat, GraphFlow
+from autogen_agentchat.teams import GraphFlow, MagenticOneGroupChat
 
-from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.intercept.patches import Patches
-from rolecall._internal.providers.exchange import Reply, Request
-from rolecall._internal.readers import autogen as _autogen
-from rolecall._internal.runtime.failures import settle, watch
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.values import plain
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Reply, Scope
 from rolecall.run import Step, Stop, _Reason
-from rolecall_autogen import agents as _agents
-from rolecall_autogen import private as _private
+from rolecall_autogen.agents import AutoGenCaller, Conversation, prompt_of
+from rolecall_autogen.results import dump, identity
 
 # An app's own termination condition says why only in words. A limit must not pass for a completion.
 _OWN_CONDITIONS: dict[str, _Reason] = {
@@ -31,149 +28,174 @@ _OWN_CONDITIONS: dict[str, _Reason] = {
 }
 
 
-class _Chooser(_agents.AutoGenCaller):
+class _Chooser(AutoGenCaller):
     """The manager, whose model picks the next speaker by name."""
 
-    def adapt(self, reply: Reply, request: Request, role_names: RoleNames) -> list[Reply]:
+    def adapt(self, reply: Reply, request: kit.Request, role_names: kit.RoleNames) -> list[Reply]:
         return [replace(reply, text=self.peer(reply.text, role_names)) if reply.text else reply]
 
 
-class _Chat:
-    def __init__(self, outer: Scope, chat: Any, task: Any) -> None:
-        self.chat = chat
-        self.team = _agents.enter(outer, chat)
-        members = _private.participants(chat)
-        names = [member.name for member in members]
-        for member in members:
-            if not isinstance(member, BaseGroupChat):
-                _agents.hook(type(member))
-        people = {member.name for member in members if isinstance(member, UserProxyAgent)}
-        people |= _private.pause_targets(chat) - set(names)
-        self.scope = watch(self.team.scope).but(
-            _Chooser("system", takes_default=False, peers=names),
-            under=chat.name if self.team.nested else None,
-            people=people | outer.notes.get("people", set()),
-            graph=isinstance(chat, GraphFlow),
-            speaking=None,
-        )
-        self.turn: list[Any] = []  # what the termination condition sees
-        self.stop: Stop | None = None
-        self.orchestrator: str | None = None
+@dataclass
+class _Update:
+    """The manager is taking in one turn."""
+
+    manager: object
+    edges_checked: dict[int, bool] = field(default_factory=dict)  # so that no condition of the app's runs twice
+
+
+class _Chat(kit.TeamSpan):
+    def __init__(self, outer: Scope, team: Any, task: Any) -> None:
         given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
-        messages = [
-            each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)
-        ]
-        self.outer, self.attempt = outer, _agents.attempt(chat.name, messages)
-        _agents.record_task(self.team, messages if self.team.own else ())
+        given = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)]
+        self.team, self.name = team, getattr(team, "name", type(team).__name__)  # teams have names from 0.7
+        super().__init__(outer, "autogen", team, self.name, prompt_of(given))
+        self._names = [member.name for member in team._participants]
+        self._conditions = list(_flattened(team._termination_condition))
+        people = {member.name for member in team._participants if isinstance(member, UserProxyAgent)}
+        people |= {each._target for each in self._conditions if isinstance(each, HandoffTermination)} - {*self._names}
+        around = Conversation.of(outer, self, given)
+        self._authors = around.authors
+        self.scope = self.scope.child(
+            replace(around, people=around.people | people, in_graph=isinstance(team, GraphFlow)),
+            caller=_Chooser("system", takes_default=False, peers=self._names),
+            under=self.name if self.is_nested else None,
+        )
+        self._turn: list[Any] = []  # what the termination condition sees
+        self._stop: Stop | None = None
+        self._orchestrator: str | None = None
+        self._due: dict[str, str] = {}  # a node that has not run since an edge to it was taken -> that edge's source
 
-    def stopped(self, manager: Any, signal: Any) -> None:
-        text, authors = signal.content, self.scope.notes["authors"]
-        turn = [
-            (authors.get(message.id, message.source), message.to_text())
-            for message in self.turn
-            if _private.may_say_stop_word(self.chat, message.source, text)
-        ]
-        if isinstance(manager, _private.Orchestrator) and signal.source == self.orchestrator:
-            spent = text == "Max rounds reached."  # any other reason is the model's own text
-            by = None if spent else signal.source
-            self.stop = Stop(reason="max_turns" if spent else "completed", by=by, detail=plain(text))
-            return
-        words = f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', signal.source)} {text}"
-        for member in _private.participants(self.chat):
-            words = words.replace(member.name, "") if len(member.name) > 3 else words
-        own = next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
-        self.stop = _autogen.stop(text, turn, own or "completed")
-        # A condition names a message's source, which is not always its author.
-        self.stop.by = next((authors.get(m.id, m.source) for m in self.turn if m.source == self.stop.by), self.stop.by)
+    def heard(self, messages: Sequence[Any]) -> None:
+        self._turn, last = list(messages), messages[-1]
+        if isinstance(self.team, MagenticOneGroupChat) and identity(last) not in self._authors:
+            self._orchestrator = self._authors[identity(last)] = last.source  # it speaks in the chat, and is no agent
+            self.scope.record(kit.autogen_data.message(dump(last), last.source))
 
-    def check_route(self, message: Any) -> None:
+    def routed(self, message: Any, checked: dict[int, bool]) -> None:
         """A node that had a choice of edges and fit none ends the graph as if it were complete."""
-        edges = _private.edges(self.chat, message.source)
-        spoken = set(self.scope.notes["authors"].values())
-        leads_on = any(edge.target not in spoken for edge in edges)  # edges that only loop back end it rightly
-        if len(edges) > 1 and leads_on and not any(edge.check_condition(message) for edge in edges):
+        node = self.team._graph.nodes.get(message.source)
+        edges = node.edges if node else []
+        # Before 0.6 a condition is only text, and no method checks it.
+        taken = [edge for edge in edges if checked.get(id(edge), str(edge.condition or "") in message.to_text())]
+        self._due.pop(message.source, None)
+        self._due |= {edge.target: message.source for edge in taken}
+        leads_on = any(edge.target not in self._authors.values() for edge in edges)  # a loop back may rightly end it
+        if len(edges) > 1 and leads_on and not taken:
             self.scope.record(Step(name=message.source, fault="unrouted"))
 
-    def finish(self, result: TaskResult) -> None:
-        stop = self.stop or _autogen.stop(result.stop_reason, [])
-        self.attempt.succeed(self.outer)
-        settle(self.scope)
-        if self.team.nested:
-            self.team.scope.record(Step(name=self.chat.name, branch=stop.reason))
-        self.team.finish(stop)
-        if stop.reason == "needs_human" and self.turn:  # the app may go on with another team, from saved state
-            for session in self.scope.sessions:
-                session.alias(self.chat, self.turn[-1].id)
+    def stopped(self, signal: Any) -> None:
+        text, last = signal.content, self._turn[-1] if self._turn else None
+        if signal.source == self._orchestrator:
+            spent = text == "Max rounds reached."  # any other reason is the model's own text
+            by = None if spent else signal.source
+            self._stop = Stop(reason="max_turns" if spent else "completed", by=by, detail=kit.plain(text))
+            return
+        text = last.content if last and last.source == kit.autogen_data.STOP_AGENT else text
+        for target, source in self._due.items() if text == kit.autogen_data.GRAPH_COMPLETE else ():
+            self.scope.record(Step(name=source, branch=target, fault="unrouted"))  # a join that never fired
+        words = f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', signal.source)} {text}"
+        for name in self._names:
+            words = words.replace(name, "") if len(name) > 3 else words
+        own = next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
+        turn = [(self._author(each), each.to_text()) for each in self._turn if self._may_stop(each.source, text)]
+        stop = self._stop = kit.autogen_data.stop(text, turn, own or "completed")
+        # A condition names a message's source, which is not always its author.
+        stop.by = next((self._author(each) for each in self._turn if each.source == stop.by), stop.by)
+
+    def _author(self, message: Any) -> str:
+        return self._authors.get(identity(message)) or str(message.source)
+
+    def _may_stop(self, source: str, stop_reason: str) -> bool:
+        """False if the stop word that fired counts only from other sources."""
+        mentions = [each for each in self._conditions if isinstance(each, TextMentionTermination)]
+        fired = [each for each in mentions if f"'{each._termination_text}'" in stop_reason]
+        return not fired or any(each._sources is None or source in each._sources for each in fired)
+
+    def conclude(self, result: TaskResult) -> None:
+        stop = self._stop or kit.autogen_data.stop(result.stop_reason, [])
+        self.finish(stop, last=Step(name=self.name, branch=stop.reason) if self.is_nested else None)
+        if stop.reason == "needs_human" and self._turn:  # the app may go on with another team, from saved state
+            self.scope.alias_waiting_team(self.team, _saved_identity(dump(self._turn[-1])))
 
 
-_running: dict[str, _Chat] = {}
+_running: dict[str, _Chat] = {}  # by the team's id, which is the key of each of its members in the runtime
 
 
-def install(patches: Patches) -> None:
-    patches.wrap(BaseGroupChat, "run_stream", _run_stream)
-    patches.wrap(BaseGroupChat, "reset", _reset)
-    patches.wrap(_private.Member, "on_message_impl", _on_message)
-    for manager in (_private.Manager, _private.Selector):  # the selector's does not call its parent's
-        patches.wrap(manager, "update_message_thread", _update_thread)
-    patches.wrap(BaseGroupChat, "load_state", _load_state)
-    patches.wrap(*_private.SIGNAL_STOP, _signal_stop)
+def _flattened(condition: Any) -> Iterator[Any]:
+    yield condition
+    for inner in getattr(condition, "_conditions", ()):
+        yield from _flattened(inner)
 
 
-async def _run_stream(original: Callable[..., Any], team: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
-    scope, key = current(), _private.team_id(team)
-    if scope is None or key in _running:  # a team that is already running refuses
-        async with aclosing(original(team, **kwargs)) as stream:
-            async for item in stream:
-                yield item
+def _saved_identity(message: dict[str, Any]) -> Hashable:
+    return message.get("id") or kit.as_text([message.get("source"), message.get("content")])
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """AutoGen logs some sixty lines of traceback for an error that it then raises out of `run` anyway."""
+    return not (record.exc_info and str(record.msg).startswith("Error processing publish message") and kit.current())
+
+
+async def run_stream(outer: Scope, original: Original, team: Any, **options: Any) -> AsyncGenerator[Any, None]:
+    key, logger = str(team._team_id), logging.getLogger("autogen_core")
+    if key in _running:  # so it will refuse
+        async for item in original.stream():
+            yield item
         return
-    chat = _running[key] = _Chat(scope, team, kwargs.get("task"))
-    with chat.attempt.running(scope), chat.team:
+    async with _Chat(outer, team, options.get("task")) as chat:
+        _running[key] = chat
+        logger.addFilter(_is_news)
         try:
-            async with aclosing(chat.scope.stream(original(team, **kwargs))) as stream:
+            async with aclosing(original.stream(chat.scope)) as stream:
                 async for item in stream:
                     if isinstance(item, TaskResult):
-                        chat.finish(item)
+                        chat.conclude(item)
                     yield item
         finally:
             del _running[key]
+            if not _running:
+                logger.removeFilter(_is_news)
 
 
-async def _reset(original: Callable[..., Any], team: Any) -> None:
-    for session in scope.sessions if (scope := current()) else ():
-        session.forget(team)
-    await original(team)
+async def reset(scope: Scope, original: Original, team: Any) -> None:
+    scope.forget_waiting_team(team)
+    await original()
 
 
-async def _load_state(original: Callable[..., Any], team: Any, state: Any) -> None:
-    await original(team, state)
-    threads = [each["message_thread"] for each in state["agent_states"].values() if each.get("message_thread")]
-    for session in scope.sessions if (scope := current()) and threads else ():
-        session.alias(threads[0][-1].get("id"), team)
+async def load_state(scope: Scope, original: Original, team: Any, state: Any) -> None:
+    await original()
+    for saved in state["agent_states"].values():
+        if thread := saved.get("message_thread"):
+            scope.alias_waiting_team(_saved_identity(thread[-1]), team)
 
 
-async def _on_message(original: Callable[..., Any], member: Any, *args: Any, **kwargs: Any) -> Any:
+def scope_of(member: Any, *args: Any, **kwargs: Any) -> Scope | None:
     """A runtime of the app's own was started before the run, so its tasks do not inherit the scope."""
     chat = _running.get(member.id.key)
+    return chat.scope if chat else None
+
+
+async def update_thread(scope: Scope, original: Original, manager: Any, messages: Sequence[Any]) -> None:
+    chat, outer_update = _running.get(manager.id.key), scope.context(_Update)
     if chat is None:
-        return await original(member, *args, **kwargs)
-    with chat.scope.entered():
-        return await original(member, *args, **kwargs)
+        kit.refuse_unseen_start(scope, "a group chat's manager")  # raising here would hang the team
+    if chat is None or (outer_update and outer_update.manager is manager):  # the latter is its call of `super()`
+        await original()
+        return
+    chat.heard(messages)
+    await original(scope.child(update := _Update(manager)))
+    if isinstance(chat.team, GraphFlow):
+        chat.routed(messages[-1], update.edges_checked)
 
 
-async def _update_thread(original: Callable[..., Any], manager: Any, messages: Sequence[Any]) -> None:
+async def check_edge(scope: Scope, original: Original, edge: Any, message: Any) -> Any:
+    holds = await original()
+    if update := scope.context(_Update):
+        update.edges_checked[id(edge)] = bool(holds)
+    return holds
+
+
+async def signal_stop(scope: Scope, original: Original, manager: Any, message: Any) -> None:
     if chat := _running.get(manager.id.key):
-        chat.turn = list(messages)
-        authors = chat.scope.notes["authors"]
-        if isinstance(chat.chat, GraphFlow):
-            chat.check_route(messages[-1])
-        if isinstance(manager, _private.Orchestrator) and messages[-1].id not in authors:
-            # MagenticOne's manager speaks in the chat, and is no agent.
-            chat.orchestrator = authors[messages[-1].id] = messages[-1].source
-            chat.scope.record(_autogen.message(_agents.dump(messages[-1]), messages[-1].source))
-    await original(manager, messages)
-
-
-async def _signal_stop(original: Callable[..., Any], manager: Any, message: Any) -> None:
-    if chat := _running.get(manager.id.key):
-        chat.stopped(manager, message)
-    await original(manager, message)
+        chat.stopped(message)
+    await original()

@@ -2,7 +2,7 @@
 
 from string import Template
 
-from rolecall._internal.kit.blueprint import Blueprint, Role, literal
+from rolecall._internal.kit import Blueprint, Role, literal
 
 HANDS_OFF = True
 

@@ -1,95 +1,82 @@
-"""Tool calls. One is refused with an error result, since raising or cancelling inside a tool hangs the team."""
+"""Tool calls. A model's request goes through a workbench, which may be middleware, and then to the tool.
+
+A refusal is raised in the tool, where workbenches catch it. It must not leave the request, or the team would hang.
+"""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 from typing import Any
 
-from autogen_agentchat.agents import CodeExecutorAgent
+from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core.code_executor import CodeResult
 from autogen_core.models import FunctionExecutionResult
-from autogen_core.tools import BaseTool
+from autogen_core.tools import BaseTool, StaticWorkbench, TextResultContent, ToolResult, Workbench
 
-from rolecall._internal.errors import RolecallError
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.runtime.failures import settle, watch, watched
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.tool_span import ToolUse, refuse_handoff
-from rolecall._internal.values import as_text
-from rolecall.run import Message
-from rolecall_autogen import private as _private
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope, ToolRequest, ToolSpan
+from rolecall_autogen.agents import Speaker, renamed_tools, workbenches
+
+_MCP = "autogen_ext.tools.mcp"
 
 
-def install(patches: Patches) -> None:
-    patches.wrap(*_private.EXECUTE_TOOL, _execute_tool)
-    patches.wrap(*_private.FIND_HANDOFF, _find_handoff)
-    patches.around(BaseTool, "run_json", _run_tool)
-    patches.wrap(CodeExecutorAgent, "execute_code_block", _execute_code)
+class _Worded(str):
+    """A result from the script or the journal, which is text already."""
 
 
-async def _execute_tool(
-    original: Callable[..., Any], tool_call: Any, workbench: Any, handoff_tools: Any, **more: Any
+async def model_asks(
+    scope: Scope, original: Original, tool_call: Any, workbench: Any, handoff_tools: Any, **more: Any
 ) -> Any:
-    scope, name = current(), tool_call.name
-    if scope is None:
-        return await original(tool_call, workbench, handoff_tools, **more)
+    name, arguments = tool_call.name, tool_call.arguments
 
-    async def execute(inside: Scope) -> Any:
-        with inside.entered():
-            return await original(tool_call, workbench, handoff_tools, **more)
-
-    def answer(content: str, failed: bool) -> Any:
+    def answer(content: str, failed: bool = True) -> Any:
         return tool_call, FunctionExecutionResult(content=content, name=name, call_id=tool_call.id, is_error=failed)
 
-    if any(tool.name == name for tool in handoff_tools):
-        targets = [target for target, tool in getattr(scope.caller, "handoffs", {}).items() if tool == name]
-        if targets and (why := refuse_handoff(scope, name, "user" if "user" in targets else targets[0], tool_call.id)):
-            return answer(why, True)
-        return await execute(scope.but(speaking=None))
-    owners = [bench for bench in workbench if any(tool["name"] == name for tool in await bench.list_tools())]
-    if not owners and name.startswith("transfer_to_"):
-        target = name.removeprefix("transfer_to_")
-        if not (why := refuse_handoff(scope, name, target, tool_call.id)):
-            scope.record(Message(sender=scope.role, recipient=target, content="", handoff=True, fault="unrouted"))
-        return answer(why, True) if why else await execute(scope)
-    tool = _private.static_tool(owners[0], name) if owners else None
-    is_agent = isinstance(tool, _private.AgentAsTool)
-    executes = bool(owners) and _accepts(tool, tool_call.arguments)
-    use = await ToolUse(scope, name, tool_call.arguments, tool_call.id, executes=executes, is_agent=is_agent).astart()
-    if use.status:
-        return answer(use.content, use.status != "ok")
-    _, result = await execute(inside := watch(use.inside(asker=scope.role, speaking=None)))
-    if not result.is_error:  # or else the model is told, so nothing was swallowed
-        settle(inside)
-    use.finish("error" if result.is_error else "ok", result.content)
-    return tool_call, result
+    targets = [target for target, tool in _handoffs(scope).items() if tool == name]
+    exists = any([await _offers(bench, name) for bench in workbenches(workbench)])
+    if targets or (not exists and name.startswith("transfer_to_")):
+        target = "user" if "user" in targets else next(iter(targets), name.removeprefix("transfer_to_"))
+        with kit.HandoffSpan(scope, name, target, tool_call.id) as handoff:
+            if not (targets or handoff.refusal):
+                scope.record(kit.dropped_handoff(scope.role, target))
+            return answer(handoff.refusal) if handoff.refusal else await original(handoff.scope)
+    if not (exists and _accepts(None, arguments)):
+        async with ToolSpan(scope, name, arguments, tool_call.id, executes=False) as call:
+            answered = answer(call.content) if call.status else await original(call.scope)
+            call.finish("error" if answered[1].is_error else "ok", answered[1].content)
+            return answered
+    request = ToolRequest(name, arguments, tool_call.id)
+    try:
+        answered = await original(scope.child(request))
+    except Exception as error:
+        if request.latest and error is request.latest.failure and not request.latest.executed:
+            return answer(request.latest.content)
+        raise
+    if request.latest is None:
+        ToolSpan(scope, name, arguments, tool_call.id).deny(answered[1].content)
+    return answered
 
 
-def _find_handoff(original: Callable[..., Any], model_result: Any, executed_calls_and_results: Any, **more: Any) -> Any:
-    """AutoGen hands off even if the handoff's call failed, so a refused one is taken out of what the model asked."""
-    if current():
-        kept = [
-            call
-            for call, result in executed_calls_and_results
-            if not (result.is_error and call.name in more["handoffs"])
-        ]
-        model_result = model_result.model_copy(update={"content": kept})
-    return original(model_result, executed_calls_and_results, **more)
+async def choose_handoff(
+    scope: Scope, original: Original, model_result: Any, executed_calls_and_results: Any, **more: Any
+) -> Any:
+    """AutoGen takes the first handoff, even if its call failed, so a refused one is taken out of what was asked."""
+    handoffs = more["handoffs"]
+    kept = [call for call, result in executed_calls_and_results if not (result.is_error and call.name in handoffs)]
+    for target in list(dict.fromkeys(handoffs[call.name].target for call in kept if call.name in handoffs))[1:]:
+        scope.record(kit.dropped_handoff(scope.role, target))
+    original.replace(model_result, model_result.model_copy(update={"content": kept}))
+    return await original()
 
 
-def _run_tool(scope: Scope, outcome: Outcome, tool: Any, args: Any, *more: Any, **named: Any) -> Iterator[None]:
-    """An agent of the app's own may run its tools itself."""
-    if not scope.notes.get("speaking"):
-        yield
-        return
-    executes, is_agent = _accepts(tool, as_text(args)), isinstance(tool, _private.AgentAsTool)
-    use = ToolUse(scope, tool.name, args, named.get("call_id"), executes=executes, is_agent=is_agent).start()
-    if use.status == "ok":
-        outcome.value = use.content
-    elif use.status:
-        raise RolecallError(use.content)
-    with use.running(), watched(use.inside(asker=scope.role, speaking=None)) as inside, inside.entered():
-        yield
-    use.finish("ok", outcome.value if use.status else tool.return_value_as_string(outcome.value))
+def _handoffs(scope: Scope) -> dict[str, str]:
+    return scope.caller.handoffs if isinstance(scope.caller, Speaker) else {}
+
+
+async def _offers(holder: Any, name: str) -> bool:
+    if isinstance(holder, Workbench):
+        return any(tool["name"] == name for tool in await holder.list_tools())
+    return isinstance(holder, BaseTool) and holder.name == name
 
 
 def _accepts(tool: Any, arguments: str) -> bool:
@@ -103,14 +90,117 @@ def _accepts(tool: Any, arguments: str) -> bool:
     return True
 
 
-async def _execute_code(original: Callable[..., Any], agent: Any, code_blocks: Any, *args: Any, **kwargs: Any) -> Any:
-    """Running code is a side effect like any tool's, so it is the tool `execute_code`."""
-    scope = current()
-    if scope is None:
-        return await original(agent, code_blocks, *args, **kwargs)
-    use = await ToolUse(scope, "execute_code", {"code": "\n".join(block.code for block in code_blocks)}).astart()
-    if use.status:
-        return CodeResult(exit_code=int(use.status != "ok"), output=use.content)
-    result = await original(agent, code_blocks, *args, **kwargs)
-    use.finish("error" if result.exit_code else "ok", result.output)
+def _is_a_call(scope: Scope) -> bool:
+    """What a tool calls is part of that tool."""
+    return bool(scope.runs) and scope.in_tool is None
+
+
+def _span(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> ToolSpan:
+    arguments = args.model_dump(exclude_unset=True) if hasattr(args, "model_dump") else args
+    return ToolSpan(
+        scope,
+        scope.caller.offered_names().get(tool.name, tool.name),
+        arguments,
+        named.get("call_id"),
+        server_name=tool.name,
+        executes=arguments is not args or _accepts(tool, kit.as_text(args)),
+        is_agent=isinstance(tool, AgentTool | TeamTool),
+        by_hand=scope.speaker is None,
+    )
+
+
+def _given_result(call: ToolSpan) -> _Worded:
+    if call.status != "ok":
+        raise call.failure
+    return _Worded(call.content)
+
+
+async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any) -> Any:
+    if not (_is_a_call(scope) and isinstance(tool, BaseTool)):
+        return await original()
+    async with _span(scope, tool, args, named) as call:
+        if call.status:
+            return _given_result(call)
+        value = await original(call.scope)
+        call.finish("ok", tool.return_value_as_string(value))
+        return value
+
+
+async def stream_tool(
+    scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any
+) -> AsyncGenerator[Any, None]:
+    if not _is_a_call(scope):
+        async for item in original.stream():
+            yield item
+        return
+    async with _span(scope, tool, args, named) as call:
+        if call.status:
+            yield _given_result(call)
+            return
+        async with aclosing(original.stream(call.scope)) as stream:
+            async for item in stream:
+                yield item
+        call.finish("ok", tool.return_value_as_string(item))
+
+
+async def word_result(scope: Scope, original: Original, tool: Any, value: Any) -> Any:
+    return str(value) if isinstance(value, _Worded) else await original()
+
+
+async def call_workbench(
+    scope: Scope, original: Original, bench: Any, name: str, arguments: Any = None, *more: Any, **named: Any
+) -> Any:
+    if not _is_a_call(scope) or await _passes_it_on(bench, name, original):
+        return await original()
+    own_name = next((own for own, offered in renamed_tools(bench).items() if offered == name), name)
+    given = arguments or {}, named.get("call_id")
+    async with ToolSpan(scope, name, *given, server_name=own_name, by_hand=scope.speaker is None) as call:
+        if call.error:
+            raise call.error
+        if call.status:
+            return ToolResult(name=name, result=[TextResultContent(content=call.content)], is_error=call.status != "ok")
+        result = await original(call.scope)
+        call.finish("error" if result.is_error else "ok", result.to_text())
+        return result
+
+
+async def _passes_it_on(bench: Any, name: str, original: Original) -> bool:
+    """Whether the call goes on to a tool or another workbench, where it is judged. If not, it is judged here."""
+    if original.function.__module__.startswith(_MCP):
+        return False
+    if isinstance(bench, StaticWorkbench) or any(kind.__module__.startswith(_MCP) for kind in type(bench).__mro__):
+        return True
+    values = [list(each.values()) if isinstance(each, dict) else each for each in vars(bench).values()]
+    held = [each for value in values for each in (value if isinstance(value, list | tuple) else [value])]
+    return any([await _offers(each, name) for each in held])
+
+
+def _code(blocks: Any) -> dict[str, str]:
+    return {"code": "\n".join(block.code for block in blocks)}
+
+
+async def ask_to_run_code(
+    scope: Scope, original: Original, agent: Any, code_blocks: Any, *args: Any, **kwargs: Any
+) -> Any:
+    request = ToolRequest("execute_code", _code(code_blocks))
+    result = await original(scope.child(request))
+    if (call := request.latest) is None:  # its `approval_func` said no
+        ToolSpan(scope, request.tool, request.arguments).deny(result.output)
+    elif call.value is None:  # no code ran, so the agent's words about its exit code would mislead
+        result.output = call.content
     return result
+
+
+async def run_code(scope: Scope, original: Original, executor: Any, code_blocks: Any, *args: Any, **kwargs: Any) -> Any:
+    """Running code is a side effect like any tool's, so it is the tool `execute_code`."""
+    if not _is_a_call(scope):
+        return await original()
+    async with ToolSpan(scope, "execute_code", _code(code_blocks), by_hand=scope.speaker is None) as call:
+        if call.error:
+            raise call.error
+        if call.status:
+            return CodeResult(exit_code=call.value or int(call.status != "ok"), output=call.content)
+        result = await original(call.scope)
+        call.value = result.exit_code
+        call.finish("error" if result.exit_code else "ok", result.output)
+        return result

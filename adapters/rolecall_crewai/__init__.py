@@ -1,20 +1,21 @@
 """Rolecall's adapter for CrewAI. It has no public names."""
 
-from rolecall._internal.runtime.adapters import Adapter as _Adapter
+from rolecall._internal import kit as _kit
 
 __all__: list[str] = []
 
-_ADAPTER = _Adapter(
+_ADAPTER = _kit.Adapter(
     name="crewai",
+    package=__name__,
     distribution="crewai",
-    versions=("1.15.44", "1.16"),
+    oldest="0.152",
+    newest_tested="1.15.44",
     modules=("crewai",),
-    hooks="rolecall_crewai.hooks",
-    template="rolecall_crewai.template",
     quiet={
         "CREWAI_DISABLE_TELEMETRY": "true",
         "CREWAI_DISABLE_VERSION_CHECK": "true",
         "CREWAI_TRACING_ENABLED": "false",
+        "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # or importing litellm downloads a price list
         "ANONYMIZED_TELEMETRY": "false",  # Chroma's
         "CREWAI_TESTING": "true",  # no first-run prompt
     },

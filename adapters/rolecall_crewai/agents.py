@@ -2,55 +2,32 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 from crewai import Agent
-from crewai.lite_agent import LiteAgent
 
-from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.providers.exchange import Call, Caller, Reply, Request
-from rolecall._internal.readers import crewai as _crewai
-from rolecall._internal.runtime.failures import watch
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.tool_span import refuse_handoff
-from rolecall._internal.values import as_text, plain
-from rolecall.run import Step, Stop
-from rolecall_crewai import private as _private
-from rolecall_crewai.flows import enter, is_backstage
+from rolecall._internal import kit
+from rolecall._internal.kit import Call, Original, Reply, Scope, as_text, crewai_data
+from rolecall.run import Stop
+from rolecall_crewai import requests, versions
+from rolecall_crewai.results import dump
+from rolecall_crewai.state import Coordinator, Turn, Work
+
+_DELEGATE = versions.offered_name("Delegate work to coworker")
 
 
 @dataclass
-class Work:
-    """One task, over all of its attempts."""
-
-    task: Any
-    attempts: int = 0
-    fault: str | None = None
-
-    def attempt(self, scope: Scope) -> None:
-        self.attempts, self.fault = self.attempts + 1, None
-        if self.attempts > 1:  # only the attempt that the guardrail lets through is the task's message
-            scope.record(Step(name="guardrail", branch="retry"))
-
-
-@dataclass
-class _Worker(Caller):
-    def adapt(self, reply: Reply, request: Request, role_names: RoleNames) -> list[Reply]:
+class _Worker(kit.Caller):
+    def adapt(self, reply: Reply, request: kit.Request, role_names: kit.RoleNames) -> list[Reply]:
         if reply.handoff:
-            arguments = {
-                "task": reply.text or "Take this over.",
-                "context": "",
-                "coworker": self.peer(reply.handoff, role_names),
-            }
-            reply = replace(
-                reply, text=None, calls=(*reply.calls, Call("delegate_work_to_coworker", arguments)), handoff=None
-            )
-        if request.tools or "Action Input:" not in request.text or not reply.calls:
+            coworker = self.peer(reply.handoff, role_names)
+            arguments = {"task": reply.text or "Take this over.", "context": "", "coworker": coworker}
+            reply = replace(reply, text=None, calls=(*reply.calls, Call(_DELEGATE, arguments)), handoff=None)
+        is_react = not request.tools and ("Action Input:" in request.text or "Final Answer:" in request.text)
+        if not (is_react and reply.calls):
             return [reply]
-        # A model without function calling writes its calls as ReAct text, one at a time.
+        # Without function calling, a model writes its calls as text, one at a time.
         return [replace(reply, text=_react(reply.text, call), calls=()) for call in reply.calls]
 
 
@@ -59,129 +36,111 @@ def _react(thought: str | None, call: Call) -> str:
     return f"Thought: {thought or 'I need a tool.'}\nAction: {call.tool}\nAction Input: {arguments}"
 
 
-def install(patches: Patches) -> None:
-    patches.around(Agent, "execute_task", _execute_task)
-    patches.around(Agent, "aexecute_task", _execute_task)
-    patches.around(Agent, "kickoff", _kickoff_unless_async)
-    patches.around(Agent, "kickoff_async", _kickoff)
-    patches.around(LiteAgent, "kickoff", _kickoff)
-    patches.around(*_private.DELEGATE, _delegate)
-    patches.wrap(*_private.READ_LINE, _read_line)
-    for executor, name in _private.REVIEWS:
-        patches.around(executor, name, _review)
-    for owner, name in _private.KICKOFF_ATTEMPTS:
-        patches.around(owner, name, _kickoff_attempt)
-    for module, name in _private.FORCE_ANSWER:
-        patches.around(module, name, _force_answer)
+async def _take_turn(outer: Scope, original: Original, agent: Any, work: Work) -> Any:
+    turn = Turn(agent, work)
+    worker = _Worker(
+        crewai_data.role(agent.role),
+        peers=[crewai_data.role(peer.role) for peer in getattr(getattr(agent, "crew", None), "agents", ())],
+        offered_names=lambda: {versions.server_name(tool) or name: name for name, tool in turn.tools.items()},
+    )
+    async with kit.TurnSpan(outer, "crewai", agent, worker, retries=True) as span:
+        scope = span.scope.child(turn, work)
+        requests.offer(scope, [*(getattr(work.task, "tools", None) or ()), *(agent.tools or ())])
+        result = await original(scope)
+        requests.close(scope, turn)
+        kit.count_model_call(scope)
+        span.reply(None)  # it raises if the Run is halted: an agent that was refused everything may make up an answer
+    return result
 
 
-def dump(output: Any) -> dict[str, Any]:
-    """A task's or an agent's output. Only chosen fields: CrewAI's own dumps can hold the API key."""
-    fields = ("name", "description", "expected_output", "raw", "pydantic", "json_dict", "output_format", "messages")
-    data: dict[str, Any] = plain({name: getattr(output, name, None) for name in fields})
-    return data | {"agent": getattr(output, "agent", None) or getattr(output, "agent_role", "")}
-
-
-def _turn(outer: Scope, agent: Any, work: Work) -> Iterator[None]:
-    peers = [_crewai.role(peer.role) for peer in getattr(getattr(agent, "crew", None), "agents", ())]
-    worker = _Worker(_crewai.role(agent.role), peers=peers)
-    for tool in (*(getattr(work.task, "tools", None) or ()), *(agent.tools or ())):
-        worker.tools[_private.sanitize_tool_name(tool.name)] = None
-    # Never settled: CrewAI tries again with other prompts, and if it gives up there is no reply.
-    with watch(outer).but(worker, task=work, working=work, asker=None, attempt=None).entered() as scope:
-        scope.raise_if_halted()
-        yield
-        scope.raise_if_halted()  # an agent that was refused everything may still make up an answer
-        scope.count_model_call()
-
-
-def _execute_task(
-    outer: Scope, outcome: Outcome, agent: Any, task: Any, context: Any = None, tools: Any = None
-) -> Iterator[None]:
-    work: Any = outer.notes.get("task")
-    own = work is not None and work.task is task
-    if is_backstage(outer) or (own and outer.notes.get("working") is work):  # it calls itself again after an error
-        yield
-    elif own:
+async def execute_task(
+    outer: Scope, original: Original, agent: Any, task: Any, context: Any = None, tools: Any = None
+) -> Any:
+    work, turn = outer.context(Work), outer.context(Turn)
+    if outer.backstage or (turn and turn.work.task is task):  # it calls itself again after an error
+        return await original()
+    if work and work.task is task:
         work.attempt(outer)
-        yield from _turn(outer, agent, work)
-    else:
-        yield from _alone(outer, outcome, agent, Work(task), _crewai.brief(task.description, context))
+        return await _take_turn(outer, original, agent, work)
+    return await _work_alone(outer, original, agent, Work(task), crewai_data.brief(task.description, context))
 
 
-def _alone(outer: Scope, outcome: Outcome, agent: Any, work: Work, text: str, shape: Any = None) -> Iterator[None]:
+async def _work_alone(outer: Scope, original: Original, agent: Any, work: Work, text: str, shape: Any = None) -> Any:
     """Work that no `Task` frames: a coworker's, or that of an agent which the app calls itself."""
-    role, asker = _crewai.role(agent.role), outer.notes.get("asker")
-    with enter(outer) as team:
-        sender = asker or (outer.notes.get("coordinator", "crew") if team.nested else "user")
-        if not asker:
-            team.scope.record(_crewai.dispatch(sender, role, None, text))
-        yield from _turn(team.scope, agent, work)
-        result = outcome.value
+    role, delegation = crewai_data.role(agent.role), outer.context(_Delegation)
+    async with kit.TeamSpan(outer.child(without=(_Delegation,)), "crewai") as team:
+        sender = delegation.sender if delegation else Coordinator.of(outer).role if team.is_nested else "user"
+        if not delegation:
+            team.scope.record(crewai_data.dispatch(sender, role, None, text))
+        result = await _take_turn(team.scope, original, agent, work)
         if hasattr(result, "raw"):
             output = dump(result) | {"output_format": "pydantic" if shape else "raw"}
         else:
             output = {"raw": as_text(result), "pydantic": None if isinstance(result, str) else result}
-        reply = _crewai.answer(output | {"agent": role}, sender)
+        reply = crewai_data.answer(output | {"agent": role}, sender)
         reply.fault = work.fault or reply.fault
-        team.scope.record(reply)
-        team.finish(Stop(reason="completed"))
+        team.finish(Stop(reason="completed"), last=reply)
+    return result
 
 
-def _kickoff(
-    outer: Scope, outcome: Outcome, agent: Any, messages: Any, response_format: Any = None, *args: Any, **kwargs: Any
-) -> Iterator[None]:
-    if is_backstage(outer) or kwargs.get("from_checkpoint"):
-        yield
-        return
+async def kickoff(
+    outer: Scope, original: Original, agent: Any, messages: Any, response_format: Any = None, *args: Any, **kwargs: Any
+) -> Any:
+    turn = outer.context(Turn)
+    # Before 1.9, an agent's kickoff goes on in a LiteAgent of the same role.
+    goes_on = turn and turn.work.task is None and turn.agent.role == agent.role and not outer.in_tool
+    if outer.backstage or goes_on or kwargs.get("from_checkpoint") or _only_makes_a_coroutine(agent, original):
+        return await original()
     text = messages if isinstance(messages, str) else "\n\n".join(as_text(each.get("content")) for each in messages)
-    yield from _alone(outer, outcome, agent, Work(None), as_text(text), response_format)
+    return await _work_alone(outer, original, agent, Work(None), as_text(text), response_format)
 
 
-def _kickoff_attempt(outer: Scope, outcome: Outcome, *args: Any, **kwargs: Any) -> Iterator[None]:
-    if not is_backstage(outer) and (work := outer.notes.get("working")):
-        work.attempt(outer)
-    yield
-
-
-def _kickoff_unless_async(outer: Scope, outcome: Outcome, *args: Any, **kwargs: Any) -> Iterator[None]:
+def _only_makes_a_coroutine(agent: Any, original: Original) -> bool:
+    """From 1.9, `Agent.kickoff` inside an event loop hands back the coroutine of `kickoff_async`."""
+    if original.is_async or not (isinstance(agent, Agent) and hasattr(agent, "_execute_and_build_output")):
+        return False
     try:
-        asyncio.get_running_loop()
+        return bool(asyncio.get_running_loop())
     except RuntimeError:
-        in_loop = False
-    else:
-        in_loop = True  # it only hands back the coroutine of `kickoff_async`
-    yield from [None] if in_loop else _kickoff(outer, outcome, *args, **kwargs)
+        return False
 
 
-def _delegate(
-    outer: Scope, outcome: Outcome, tool: Any, agent_name: Any, task: str, context: Any = None
-) -> Iterator[None]:
+async def attempt_kickoff(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    if not scope.backstage and (turn := scope.context(Turn)):
+        turn.work.attempt(scope)
+    return await original()
+
+
+@dataclass(frozen=True)
+class _Delegation:
+    sender: str
+
+
+async def delegate(outer: Scope, original: Original, tool: Any, agent_name: Any, task: str, context: Any = None) -> Any:
     """The coworker's reply is recorded where it works, so a failure that the tool swallows leaves no reply."""
     wanted = tool.sanitize_agent_name(agent_name or "")
     coworker = next((each.role for each in tool.agents if tool.sanitize_agent_name(each.role) == wanted), None)
-    message = _crewai.handoff(outer.role, {"task": task, "context": context, "coworker": coworker or agent_name})
+    message = crewai_data.handoff(outer.role, {"task": task, "context": context, "coworker": coworker or agent_name})
     message.fault = None if coworker else "unrouted"
-    if why := refuse_handoff(outer, _private.sanitize_tool_name(tool.name), message.recipient or ""):
-        outcome.value = why
-    else:
+    with kit.HandoffSpan(outer, versions.offered_name(tool.name), message.recipient or "") as handoff:
+        if handoff.refusal:
+            return handoff.refusal
         outer.record(message)
-    with outer.but(asker=outer.role).entered():
-        yield
+        return await original(handoff.scope.child(_Delegation(outer.role)))
 
 
-def _review(outer: Scope, outcome: Outcome, *args: Any) -> Iterator[None]:
+async def review(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """`human_input=True`."""
-    with outer.but(reviews=True).entered():
-        yield
+    return await original(outer.child(kit.Review()))
 
 
-def _force_answer(outer: Scope, outcome: Outcome, *args: Any, **kwargs: Any) -> Iterator[None]:
-    if work := outer.notes.get("working"):
-        work.fault = "max_iter"
-    yield
-
-
-async def _read_line(original: Callable[[], Any]) -> Any:
+async def read_line(scope: Scope, original: Original) -> str:
     """It reads standard input directly, past the `input` that a capture answers."""
-    return await (asyncio.to_thread(input) if current() else original())
+    return await asyncio.to_thread(input)
+
+
+async def force_answer(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    if not scope.backstage and (turn := scope.context(Turn)):
+        requests.settle(scope, turn)
+        turn.work.fault = "max_iter"
+    return await original()

@@ -1,54 +1,82 @@
-"""Flows: their steps and routes, their result and their final state."""
+"""Flows: their steps, routes and joins, what a person tells them, their result and their final state."""
 
-import itertools
-from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any
 
-from crewai.flow.async_feedback import HumanFeedbackPending
-
-from rolecall._internal.errors import RolecallError
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.names import fold
-from rolecall._internal.providers.exchange import Caller
-from rolecall._internal.readers import crewai as _crewai
-from rolecall._internal.runtime.failures import watched
-from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.values import as_text, plain
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope, as_text, crewai_data, plain
 from rolecall.run import Approval, Message, Step, Stop
-from rolecall_crewai import private as _private
+from rolecall_crewai import versions
+from rolecall_crewai.state import Coordinator, Turn, Work
 
+_OWN_FLOWS = {"AgentExecutor", "CrewAgentExecutorFlow", "EncodingFlow", "RecallFlow"}
 _DECISIONS: dict[str, Any] = {
     **dict.fromkeys(("approve", "approved", "accept", "accepted", "yes"), "approved"),
     **dict.fromkeys(("reject", "rejected", "deny", "denied", "no"), "rejected"),
 }
 
 
-def install(patches: Patches) -> None:
-    patches.around(_private.Flow, "kickoff_async", _kickoff)
-    patches.around(_private.Flow, "resume_async", _kickoff)
-    patches.around(*_private.RUN_METHOD, _run_method)
-    patches.around(*_private.SETTLE_FEEDBACK, _settle_feedback)
+@dataclass
+class _Running:
+    flow: Any
+    feedback_seen: int  # how much of the Flow's history of feedback is recorded
+    heard: dict[str, set[str]] = field(default_factory=dict)  # by each listener since it last ran
+
+    def happened(self, *names: str | None) -> None:
+        for method, condition in versions.conditions(self.flow).items():
+            self.heard.setdefault(method, set()).update(
+                name for name in (condition.names() if condition else ()) if name in names
+            )
+
+    def unfired_joins(self) -> list[Step]:
+        """One that lacks only a router's label is a gate, which the router has closed."""
+        conditions = versions.conditions(self.flow)
+        return [
+            Step(name=source, branch=method, fault="unrouted")
+            for method, heard in self.heard.items()
+            if (condition := conditions[method]) and not condition.holds(heard)
+            if (set(condition.names()) - heard) & conditions.keys()
+            for source in sorted(heard)
+        ]
+
+    def record_feedback(self, scope: Scope, running: str | None = None, typed: str | None = None) -> Step | None:
+        """Returns the step of the `running` method, if silence has chosen its route."""
+        unchosen = None
+        with scope.lock:
+            new = getattr(self.flow, "human_feedback_history", [])[self.feedback_seen :]
+            self.feedback_seen += len(new)
+        for each in new:
+            said, name, route = plain(each.feedback), each.method_name, each.outcome
+            if said != typed:  # a provider of the app's own, or a resumed Flow, calls no `input`
+                scope.record(Message(sender="user", recipient="flow", content=said))
+            if said.strip() and (decision := _DECISIONS.get(kit.fold(route or ""))):
+                scope.record(Approval(decision=decision, role="flow", by="user"))
+            config = getattr(getattr(self.flow, name, None), "__human_feedback_config__", None)
+            routed = step(self.flow, name, route)
+            if route and not said.strip() and not getattr(config, "default_outcome", None):
+                routed.fault, unchosen = "unrouted", routed if name == running else unchosen
+            if name != running:  # resumed, so `run_method` does not see it
+                scope.record(routed)
+                self.happened(name, route)
+        return unchosen
 
 
-def is_backstage(scope: Scope) -> bool:
-    """Whether this is CrewAI working for itself, of which only the model calls are recorded."""
-    return bool(scope.notes.get("backstage"))
+def _is_own(flow: Any) -> bool:
+    return any(kind.__name__ in _OWN_FLOWS and kind.__module__.startswith("crewai.") for kind in type(flow).__mro__)
 
 
-def enter(outer: Scope, key: Any = None) -> Team:
-    team = Team(outer, "crewai", key)
-    if "numbers" not in outer.notes:
-        team.scope = team.scope.but(numbers=itertools.count(1))  # to tell like crews apart in `parent`
-    return team
+def _is_pause(value: Any) -> bool:
+    return any(kind.__name__ == "HumanFeedbackPending" for kind in type(value).__mro__)
 
 
 def step(flow: Any, method: str, result: Any) -> Step:
-    if result is None or not _private.is_router(flow, method):
+    if result is None or not versions.is_router(flow, method):
         return Step(name=method)
+    result = getattr(result, "outcome", result)
     label = as_text(str(result.value if isinstance(result, Enum) else result))
-    return Step(name=method, branch=label, fault=None if _private.is_heard(flow, label) else "unrouted")
+    is_heard = any(label in each.names() for each in versions.conditions(flow).values() if each)
+    return Step(name=method, branch=label, fault=None if is_heard else "unrouted")
 
 
 def result_message(result: Any) -> Message:
@@ -62,61 +90,56 @@ def result_message(result: Any) -> Message:
     )
 
 
-def _kickoff(outer: Scope, outcome: Outcome, flow: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwargs: Any) -> Any:
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
-    if is_backstage(outer) or isinstance(flow, _private.OWN_FLOWS) or flow.stream or kwargs.get("from_checkpoint"):
-        yield
-        return
-    with enter(outer, flow.flow_id or None) as team:
-        caller = Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
-        with team.scope.but(caller, coordinator="flow", task=None, method=None).entered() as scope:
-            yield
-        result, state = outcome.value, plain(flow.state)
-        if isinstance(result, HumanFeedbackPending):
-            scope.record(Approval(decision="pending", role="flow"))
-            team.finish(Stop(reason="needs_human", detail=plain(result.context.message)), state)
-            return
+    if outer.backstage or _is_own(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
+        return await original()
+    name, running = type(flow).__name__, _Running(flow, len(getattr(flow, "human_feedback_history", ())))
+    async with kit.TeamSpan(outer, "crewai", flow.flow_id or None, name if outer.in_tool else None) as team:
+        caller = kit.Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
+        coordinator = replace(Coordinator.of(outer), role="flow", crew=None)
+        scope = team.scope.child(coordinator, running, without=(Work, Turn), caller=caller)
+        result = await original(scope)
+        running.record_feedback(scope)
+        state = plain(flow.state)
+        if _is_pause(result):
+            pause = Stop(reason="needs_human", detail=plain(result.context.message))
+            team.finish(pause, state, Approval(decision="pending", role="flow"))
+            return result
         scope.raise_if_halted()
+        for dropped in running.unfired_joins():
+            scope.record(dropped)
         if result is not None:
             team.record_if_outermost(result_message(result))
-        stop = _crewai.flow_stop(state)
-        if team.nested and stop.reason != "completed":
-            scope.record(Step(name=type(flow).__name__, branch=stop.reason))
-        team.finish(stop, state)
+        stop = crewai_data.flow_stop(state)
+        is_news = team.is_nested and stop.reason != "completed"
+        team.finish(stop, state, Step(name=name, branch=stop.reason) if is_news else None)
+    return result
 
 
-def _run_method(outer: Scope, outcome: Outcome, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Iterator[None]:
-    if is_backstage(outer) or isinstance(flow, _private.OWN_FLOWS):
-        yield
-        return
-    outer.raise_if_halted()  # even if an earlier method swallowed the error
-    routes = _private.is_router(flow, name)
-    with watched(outer.but(under=name, method=name, heard=[])) as scope, scope.entered():
-        if not routes:
-            scope.begin(name)
+async def run_method(outer: Scope, original: Original, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if outer.backstage or _is_own(flow):
+        return await original()
+    running, typed = outer.context(_Running), kit.Typed()
+    if running is None or running.flow is not flow:
+        raise kit.refuse_unseen_start(outer, f"the Flow method {name}")
+    running.record_feedback(outer)
+    running.heard.pop(name, None)
+    routes = versions.is_router(flow, name)  # then its step is known only when it ends
+    async with kit.StepSpan(outer, None if routes else name, inside=outer.child(typed, under=name)) as span:
+        scope = span.scope
         try:
-            yield
-        except Exception as error:  # CrewAI swallows it if the method is one of several that race
-            if not isinstance(error, HumanFeedbackPending | RolecallError):
+            returned = await original(scope)
+        except Exception as error:  # CrewAI swallows it in a listener, or in a method that races others
+            if not (_is_pause(error) or isinstance(error, kit.RolecallError)):
                 scope.record(Step(name=name, fault="failed"))
             raise
-        if routes and outcome.value[0] is None:
-            scope.sessions[-1].warn(f"the router {name} returned None, so nothing followed it")
-        if routes:  # its route is known only now
-            scope.record(step(flow, name, outcome.value[0]))
-
-
-def _settle_feedback(outer: Scope, outcome: Outcome, flow: Any, **given: Any) -> Iterator[None]:
-    said = plain(given["raw_feedback"])
-    typed = [text.strip() for text in outer.notes.get("heard", [])[-1:]]
-    if said not in typed:  # a provider of the app's own, or a resumed Flow, calls no `input`
-        outer.record(Message(sender="user", recipient="flow", content=said))
-    with outer.but(Caller("system")).entered():  # a model sorts the feedback into an outcome
-        yield
-    name, route = given["method_name"], outcome.value.outcome
-    if said.strip() and (decision := _DECISIONS.get(fold(route or ""))):
-        outer.record(Approval(decision=decision, role="flow", by="user"))
-    if given["emit"] and not given["raw_feedback"].strip() and not given["default_outcome"]:
-        outer.record(Step(name=name, branch=route, fault="unrouted"))  # silence picked the first outcome
-    elif outer.notes.get("method") != name:  # resumed, so `_run_method` does not see it
-        outer.record(step(flow, name, route))
+        unchosen = running.record_feedback(scope, name, typed.lines[-1].strip() if typed.lines else None)
+        label = returned[0] if isinstance(returned, tuple) else returned  # from 1.9 it comes with an event's id
+        routed = (unchosen or step(flow, name, label)) if routes else None
+        if routed and label is None:
+            scope.warn(f"the router {name} returned None, so nothing followed it")
+        if routed:
+            scope.record(routed)
+        running.happened(name, routed.branch if routed else None)
+    return returned

@@ -2,7 +2,7 @@
 
 from string import Template
 
-from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, literal
+from rolecall._internal.kit import Blueprint, Role, Stage, literal
 
 HANDS_OFF = False
 

@@ -1,15 +1,15 @@
 """Rolecall's adapter for LangGraph. It has no public names."""
 
-from rolecall._internal.runtime.adapters import Adapter as _Adapter
+from rolecall._internal import kit as _kit
 
 __all__: list[str] = []
 
-_ADAPTER = _Adapter(
+_ADAPTER = _kit.Adapter(
     name="langgraph",
+    package=__name__,
     distribution="langgraph",
-    versions=("1.3.6", "1.4"),
+    oldest="1.0",
+    newest_tested="1.3.6",
     modules=("langgraph", "langchain", "langchain_core", "langchain_openai"),
-    hooks="rolecall_langgraph.hooks",
-    template="rolecall_langgraph.template",
     quiet={"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"},
 )

@@ -1,95 +1,61 @@
 """A graph's run: its task, whether it is one agent or a team, and why it stopped."""
 
-from collections.abc import AsyncGenerator, Callable, Generator, Iterator
-from contextlib import aclosing, closing, contextmanager
-from functools import partial
+from collections.abc import AsyncGenerator, Generator, Iterator
+from contextlib import aclosing, contextmanager
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from langgraph.errors import GraphBubbleUp, GraphInterrupt, GraphRecursionError, ParentCommand
-from langgraph.pregel import Pregel
 from langgraph.types import Command
 
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.runtime.failures import Attempt, watched
-from rolecall._internal.runtime.live_run import LiveRun
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.values import as_text, plain
-from rolecall.run import Message, Stop
-from rolecall_langgraph import calls as _calls
-from rolecall_langgraph import private as _private
-from rolecall_langgraph.state import Asked, Graph, Shared, messages_in
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope, as_text, plain
+from rolecall.run import Message, Step, Stop
+from rolecall_langgraph import calls, mcp
+from rolecall_langgraph.state import Graph, Node, Requests, Shared, messages_in
 
-# A call may wait through an interrupt, so these last as long as the Run.
-_asked: WeakKeyDictionary[LiveRun, dict[str, Asked]] = WeakKeyDictionary()
+_SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
 
 
-def install(patches: Patches, prepare: Callable[[], None]) -> None:
-    patches.wrap(Pregel, "stream", partial(_stream, prepare))
-    patches.wrap(Pregel, "astream", partial(_astream, prepare))
-    patches.around(*_private.END_LOOP, _end_loop)
+def stream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs: Any) -> Generator[Any, None, None]:
+    with _running(outer, graph, *args, **kwargs) as scope:
+        yield from original.stream(scope)
 
 
-def _stream(
-    prepare: Callable[[], None], original: Callable[..., Any], graph: Any, /, *args: Any, **kwargs: Any
-) -> Generator[Any, None, None]:
-    outer = current()
-    if outer is None:
-        yield from original(graph, *args, **kwargs)
-        return
-    with (
-        _running(prepare, outer, graph, *args, **kwargs) as scope,
-        closing(scope.iterate(original(graph, *args, **kwargs))) as items,
-    ):
-        yield from items
-
-
-async def _astream(
-    prepare: Callable[[], None], original: Callable[..., Any], graph: Any, /, *args: Any, **kwargs: Any
-) -> AsyncGenerator[Any, None]:
-    outer, items = current(), original(graph, *args, **kwargs)
-    if outer is None:
-        async with aclosing(items):
+async def astream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
+    with _running(outer, graph, *args, **kwargs) as scope:
+        async with aclosing(original.stream(scope)) as items:
             async for item in items:
-                yield item
-        return
-    with _running(prepare, outer, graph, *args, **kwargs) as scope:
-        async with aclosing(scope.stream(items)) as stream:
-            async for item in stream:
                 yield item
 
 
 @contextmanager
-def _running(
-    prepare: Callable[[], None], outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any
-) -> Iterator[Scope]:
+def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any) -> Iterator[Scope]:
     thread = ((config or {}).get("configurable") or {}).get("thread_id")
-    with Team(outer, "langgraph", None if thread is None else ("thread", thread)) as team:
-        with outer.lock:
-            prepare()
-            shared = outer.notes.get("shared") or Shared(_asked.setdefault(team.scope.drafts[0], {}))
+    agent, around = _agent_name(graph, outer), outer.context(Graph)
+    key = None if thread is None else ("thread", thread)
+    with kit.TeamSpan(
+        outer.child(signals=_SIGNALS), "langgraph", key, agent or str(graph.name), _prompt(input)
+    ) as team:
+        shared = around.shared if around else Shared(team.scope.memory(Requests))
         shared.names.update(graph.nodes)
         for node in graph.nodes.values():
-            shared.tools.update(getattr(node.bound, "tools_by_name", ()))
-        this = Graph(_agent_name(graph, outer), graph.nodes)
-        scope = team.scope.but(shared=shared, graph=this, in_tool=None, routes=None, prompts={}, prebuilt=False)
-        if team.own and (task := _task(input)) is not None:
+            for name, tool in getattr(node.bound, "tools_by_name", {}).items():
+                shared.tools.add(name)
+                shared.offered_names[mcp.server_name(tool) or name] = name
+        declared = getattr(getattr(graph, "builder", None), "nodes", {})
+        this = Graph(agent, graph.nodes, shared, {name: node.ends or () for name, node in declared.items()})
+        scope = team.scope.child(this)
+        if (task := _task(input)) is not None:
             team.record_if_outermost(Message(sender="user", recipient="team", content=task))
-        attempt = Attempt(this.agent or str(graph.name), _prompt(input))
         try:
-            with attempt.running(outer, (GraphBubbleUp,)), watched(scope, (ParentCommand,)) as inside:
-                yield inside
+            yield scope
         except GraphRecursionError as error:
-            team.end(Stop(reason="max_turns", detail=plain(str(error).partition(" You can")[0])), well=True)
+            team.end(Stop(reason="max_turns", detail=plain(str(error).partition(" You can")[0])), ended_well=True)
             raise
-        except GraphBubbleUp:  # a handoff or an interrupt, on its way to the graph around this one
-            team.end(Stop(reason="completed"))
-            raise
-        if this.agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
-            scope.record(Message(sender=this.agent, recipient="team", content=this.last_result))
-        if "shared" not in outer.notes and not this.interrupted:
-            _calls.note_unanswered(scope)
+        if agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
+            scope.record(Message(sender=agent, recipient="team", content=this.last_result))
+        if not (around or this.interrupted):
+            calls.note_unanswered(scope, this)
         team.finish(Stop(reason="needs_human" if this.interrupted else "completed"), this.state)
 
 
@@ -102,7 +68,8 @@ def _agent_name(graph: Any, outer: Scope) -> str | None:
     own = [name for name in nodes if name not in helpers and ".before_" not in name and ".after_" not in name]
     if len(own) != 1 or not hasattr(graph, "builder"):  # an entrypoint is one node, however many tasks it has
         return None
-    return str(graph.name if graph.name != "LangGraph" else outer.notes.get("node") or own[0])
+    node = outer.context(Node)
+    return str(graph.name if graph.name != "LangGraph" else outer.in_tool or (node.role if node else own[0]))
 
 
 def _task(given: Any) -> str | None:
@@ -123,9 +90,14 @@ def _prompt(given: Any) -> str:
     return "\n".join([as_text(rest), *texts])
 
 
-def _end_loop(scope: Scope, outcome: Outcome, loop: Any, kind: Any, error: Any, traceback: Any) -> Iterator[None]:
-    yield
-    if graph := scope.notes.get("graph"):
+async def end_loop(scope: Scope, original: Original, loop: Any, kind: Any, error: Any, traceback: Any) -> Any:
+    is_suppressed = await original()
+    if graph := scope.context(Graph):
         graph.interrupted = isinstance(error, GraphInterrupt)
         if isinstance(loop.output, dict):
             graph.state = plain({key: value for key, value in loop.output.items() if key != "messages"})
+        for name, channel in loop.channels.items() if error is None else ():
+            if name.startswith("join:") and channel.seen != channel.names:  # it still waits for some of its sources
+                for source in sorted(channel.seen):
+                    scope.record(Step(name=source, branch=name.rpartition(":")[2], fault="unrouted"))
+    return is_suppressed

@@ -1,101 +1,75 @@
 """A model's call inside a node: whether it failed, whether its answer parsed, and the tools that it asked for."""
 
 import asyncio
-from collections.abc import Callable, Iterator
-from functools import partial
-from inspect import isfunction
 from typing import Any
 
 from langchain_core import output_parsers
-from langchain_core.callbacks import AsyncCallbackManager, BaseCallbackHandler, CallbackManager
+from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.runtime.failures import Attempt
-from rolecall._internal.runtime.scope import Scope
+from rolecall._internal.kit import Attempt, Original, Scope, Span
 from rolecall_langgraph.calls import note_answers
-from rolecall_langgraph.state import Asked, listed
+from rolecall_langgraph.state import Asked, Graph, Node, listed
 
 _LATEST = None  # among a node's prompts, which are kept by their answers
 
 
-def install(patches: Patches) -> None:
-    hook_parsers = partial(_hook_parsers, patches, set())
-    hook_parsers()
-    for manager in (CallbackManager, AsyncCallbackManager):
-        patches.around(manager, "on_chat_model_start", partial(_start, hook_parsers))
+class _Parsing:
+    """One parser may try others."""
 
 
-def _hook_parsers(patches: Patches, hooked: set[type]) -> None:
-    """Apps write their own and call `parse` directly, which no callback hears of, so each class gets the hook."""
-    kinds: list[type] = [output_parsers.BaseLLMOutputParser]
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-        for name in ("parse", "parse_result", "aparse", "aparse_result"):
-            if kind not in hooked and isfunction(vars(kind).get(name)):
-                patches.around(kind, name, parse)
-        hooked.add(kind)
-
-
-def _start(
-    hook_parsers: Callable[[], None],
-    scope: Scope,
-    outcome: Outcome,
-    manager: Any,
-    serialized: Any,
-    messages: list[list[BaseMessage]],
-    *args: Any,
-    **kwargs: Any,
-) -> Iterator[None]:
+async def start(
+    scope: Scope, original: Original, manager: Any, serialized: Any, messages: Any, *args: Any, **kwargs: Any
+) -> Any:
     """Every way to ask a chat model starts here, streamed or not."""
-    yield
-    if "prompts" not in scope.notes:
-        return
-    with scope.lock:
-        hook_parsers()  # those that were imported since
-    for run, prompt in zip(outcome.value, messages, strict=True):
-        note_answers(scope, prompt)  # a node with a loop of its own may never write them to the state
-        run.handlers = [*run.handlers, _Listener(scope, prompt, kwargs.get("invocation_params") or {})]
-    scope.raise_if_halted()
+    runs, graph, node = await original(), scope.context(Graph), scope.context(Node)
+    if graph and node:
+        for run, prompt in zip(runs, messages, strict=True):
+            note_answers(scope, graph, prompt)  # a node with a loop of its own may never write them to the state
+            run.handlers = [*run.handlers, _Listener(scope, graph, node, prompt, kwargs.get("invocation_params") or {})]
+        scope.raise_if_halted()
+    return runs
 
 
 class _Listener(BaseCallbackHandler):
     run_inline = raise_error = True
 
-    def __init__(self, scope: Scope, prompt: list[BaseMessage], options: dict[str, Any]) -> None:
-        self.scope = scope
+    def __init__(
+        self, scope: Scope, graph: Graph, node: Node, prompt: list[BaseMessage], options: dict[str, Any]
+    ) -> None:
+        self.scope, self.asked, self.prompts = scope, graph.shared.asked, node.prompts
         self.asking = Attempt(scope.role, "\n".join(message.text for message in prompt))
         self.parsing = self.asking._replace(fault="unparsed")
         self.must_call = options.get("tool_choice") not in (None, "auto", "none")
         self.has_format = bool(options.get("response_format"))
-        scope.notes["prompts"][_LATEST] = self.asking.given
+        self.prompts[_LATEST] = self.asking.given
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         if self.has_format and isinstance(error, ValueError):  # the provider's SDK parses structured output itself
-            self.asking.succeed(self.scope)
-            self.parsing.fail(self.scope)
+            self.scope.succeeded(self.asking)
+            self.scope.failed(self.parsing)
         elif isinstance(error, asyncio.CancelledError) and self._was_answered():
             pass  # the slower of two requests that raced
         elif not isinstance(error, GeneratorExit):  # or else the app has read all that it wanted
-            self.asking.fail(self.scope)
+            self.scope.failed(self.asking)
 
     def _was_answered(self) -> bool:
-        return any(key != _LATEST and given == self.asking.given for key, given in self.scope.notes["prompts"].items())
+        return any(key != _LATEST and given == self.asking.given for key, given in self.prompts.items())
 
     def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
         scope = self.scope
-        self.asking.succeed(scope)
+        scope.succeeded(self.asking)
         for answer in (getattr(each, "message", None) for each in response.generations[0]):
             if answer is None:
                 continue
-            scope.notes["prompts"] |= dict.fromkeys(_keys(answer), self.asking.given)
+            self.prompts |= dict.fromkeys(_keys(answer), self.asking.given)
             calls = getattr(answer, "tool_calls", ())
-            scope.notes["shared"].asked |= {call["id"]: Asked(scope.role, call["name"], call["args"]) for call in calls}
+            self.asked |= {call["id"]: Asked(scope.role, call["name"], call["args"]) for call in calls}
             if answer.additional_kwargs.get("parsed") is not None or (calls and self.must_call):
-                self.parsing.succeed(scope)
+                scope.succeeded(self.parsing)
             elif not calls and (self.must_call or (self.has_format and not answer.text)):  # as when it refuses
-                self.parsing.fail(scope)
+                scope.failed(self.parsing)
 
 
 def _keys(answer: Any) -> list[str]:
@@ -105,24 +79,24 @@ def _keys(answer: Any) -> list[str]:
     return [str(key) for key in keys if key]
 
 
-def parse(scope: Scope, outcome: Outcome, parser: Any, /, *args: Any, **kwargs: Any) -> Iterator[None]:
-    prompts = scope.notes.get("prompts")
-    if prompts is None or scope.notes.get("parsing") or isinstance(parser, output_parsers.StrOutputParser):
-        yield
-        return
+async def parse(scope: Scope, original: Original, parser: Any, /, *args: Any, **kwargs: Any) -> Any:
+    node = scope.context(Node)
+    if node is None or scope.context(_Parsing) is not None or isinstance(parser, output_parsers.StrOutputParser):
+        return await original()
     answers = listed(next(iter((*args, *kwargs.values())), None))
-    key = next((key for answer in answers for key in _keys(answer) if key in prompts), _LATEST)
-    attempt = Attempt(scope.role, prompts.get(key, ""), "unparsed")
-    with attempt.running(scope), scope.but(parsing=True).entered():  # one parser may try others
-        yield
+    key = next((key for answer in answers for key in _keys(answer) if key in node.prompts), _LATEST)
+    attempt = Attempt(scope.role, node.prompts.get(key, ""), "unparsed")
+    with Span(scope, attempt) as span:
+        parsed = await original(span.scope.child(_Parsing()))
     # These give nothing, and raise nothing, for a stream that is not JSON or an answer without the call.
-    if outcome.value is None and isinstance(parser, output_parsers.BaseCumulativeTransformOutputParser):
-        attempt.fail(scope)
+    if parsed is None and isinstance(parser, output_parsers.BaseCumulativeTransformOutputParser):
+        scope.failed(attempt)
+    return parsed
 
 
-def reject(scope: Scope, outcome: Outcome, *args: Any) -> Iterator[None]:
+async def reject(scope: Scope, original: Original, *args: Any) -> Any:
     """A prebuilt agent's structured output does not fit. Unless it tells the model, it raises, into its middleware."""
-    yield
-    tells_model, _ = outcome.value
-    if not tells_model:
-        Attempt(scope.role, scope.notes.get("prompts", {}).get(_LATEST, ""), "unparsed").fail(scope)
+    tells_model, text = await original()
+    if not tells_model and (node := scope.context(Node)):
+        scope.failed(Attempt(scope.role, node.prompts.get(_LATEST, ""), "unparsed"))
+    return tells_model, text

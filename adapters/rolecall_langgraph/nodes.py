@@ -1,100 +1,90 @@
 """Nodes and their routes: each node is a step, and one that speaks or calls a model is a role."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 from langgraph.constants import END
-from langgraph.errors import GraphBubbleUp, ParentCommand
-from langgraph.types import Command, Send
+from langgraph.errors import ParentCommand
+from langgraph.types import Command
 
-from rolecall._internal.intercept.patches import Outcome
-from rolecall._internal.providers.exchange import Caller
-from rolecall._internal.runtime.failures import Attempt, watched
-from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.values import as_text
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope
 from rolecall.run import Step
-from rolecall_langgraph import private as _private
 from rolecall_langgraph.speech import speak
-from rolecall_langgraph.state import Graph, Shared, history, listed
+from rolecall_langgraph.state import Graph, Node, history, listed, listed_routes
 
 
-def run_node(outer: Scope, outcome: Outcome, task: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
-    graph: Graph | None = outer.notes.get("graph")
+async def run_node(outer: Scope, original: Original | None, task: Any, *args: Any, **kwargs: Any) -> Any:
+    graph, around = outer.context(Graph), outer.context(Node) or Node("")
+    is_task = task.path[-1] is True  # a call of a `@task`, and no node
+    if graph is None and not is_task:
+        raise kit.refuse_unseen_start(outer, f"the node {task.name}")
     if graph is None or task.name == "__start__":
-        yield
-        return
-    shared: Shared = outer.notes["shared"]
-    outer.raise_if_halted()
+        return original and await original(outer.child(without=(Node,)))
     for message in history(task.input):
-        shared.is_new(message)
-    is_task = _private.is_task(task)
-    agent = None if is_task else graph.agent
-    role = agent or task.name
-    routes: list[Step] = []  # a conditional edge chooses before the node's answer can be seen
-    inside = outer.but(
-        Caller(role),
-        None if agent else task.name,
-        node=role,
-        routes=routes,
-        prompts={},
-        prebuilt=_private.is_prebuilt(graph.nodes.get(task.name)),
-        listeners=(*outer.notes.get("listeners", ()), []),  # what agents inside it say, and not those beside it
-    )
-    with (
-        Attempt(role, repr(task.input) if is_task else task.id).running(outer, (GraphBubbleUp,)),
-        watched(inside, (ParentCommand,)) as scope,
-        scope.entered(),
-    ):
-        if not agent or _private.is_apps_own(graph.nodes.get(task.name)):
-            scope.begin(task.name)
+        graph.shared.is_new(message)
+    agent, author = None if is_task else graph.agent, _module_of(graph.nodes.get(task.name))
+    destinations = around.destinations.union(graph.destinations.get(task.name, ()))
+    node = Node(agent or task.name, author == "langchain.agents.factory", destinations, (*around.said_inside, []))
+    caller = kit.Caller(node.role, offered_names=lambda: graph.shared.offered_names)
+    is_step = not (agent and author.startswith(("langgraph.prebuilt", "langchain.agents")))
+    attempt = kit.Attempt(node.role, repr(task.input) if is_task else task.id)
+    inside = outer.child(node, caller=caller, under=None if agent else task.name)
+    async with kit.StepSpan(outer, task.name if is_step else None, attempt, inside) as step:
+        scope = step.scope
         try:
-            yield
+            result = original and await original(scope)
         except ParentCommand as handed:
             command = handed.args[0]
-            routes[:] = _steps(role, command.goto, shared.names)
-            speak(scope, task, _private.writes(command), routes)
-            for step in routes:  # it leaves its graph, so even one agent's is a route
-                scope.record(step)
+            node.routes[:] = _steps(node.role, command.goto, graph.shared.names)
+            speak(scope, graph, node, task, command._update_as_tuples())
+            passed_over = [name for name in node.tool_routes if name not in listed_routes(command.goto)]
+            for route in (*node.routes, *_steps(node.role, passed_over, ())):  # even one agent's leaves its graph
+                scope.record(route)
             raise
         scope.raise_if_halted()
-        for command in listed(outcome.value):
+        for command in listed(result):
             if isinstance(command, Command):
-                routes += _steps(task.name, command.goto, graph.nodes)
-        speak(scope, task, task.writes, routes)
-        _record(scope, routes)
-    outer.raise_if_halted()
+                node.routes.extend(_steps(task.name, command.goto, graph.nodes))
+        speak(scope, graph, node, task, task.writes)
+        _record(scope, graph, node.routes)
+    return result
 
 
-def read_cache(scope: Scope, outcome: Outcome, loop: Any) -> Iterator[None]:
+async def read_cache(scope: Scope, original: Original, loop: Any) -> Any:
     """A node whose writes come from the cache does not run, but the graph goes on with what it said."""
-    yield
-    for task in outcome.value:
-        for _ in run_node(scope, Outcome(), task):
-            pass
+    tasks = await original()
+    for task in tasks:
+        await run_node(scope, None, task)
+    return tasks
 
 
-def choose_branch(
-    scope: Scope, outcome: Outcome, spec: Any, writer: Any, input: Any, result: Any, config: Any
-) -> Iterator[None]:
+async def choose_branch(
+    scope: Scope, original: Original, spec: Any, writer: Any, input: Any, result: Any, config: Any
+) -> Any:
     """A conditional edge."""
-    if graph := scope.notes.get("graph"):
-        node = config["metadata"].get("langgraph_node", "__start__")
-        steps = _steps(node, result, graph.nodes, spec.ends or ())
-        if (routes := scope.notes["routes"]) is None:
-            _record(scope, steps)
+    if graph := scope.context(Graph):
+        steps = _steps(config["metadata"].get("langgraph_node", "__start__"), result, graph.nodes, spec.ends or ())
+        if node := scope.context(Node):
+            node.routes.extend(steps)
         else:
-            routes += steps
-    yield
+            _record(scope, graph, steps)
+    return await original()
+
+
+def _module_of(node: Any) -> str:
+    """Where a node's function was written."""
+    bound = getattr(node, "bound", None)
+    return str(getattr(getattr(bound, "func", None) or getattr(bound, "afunc", None), "__module__", ""))
 
 
 def _steps(node: str, routes: Any, nodes: Iterable[str], labels: Any = ()) -> list[Step]:
     """LangGraph ignores a route to a node that it does not have, and ends as if all were well."""
-    known = {END, *nodes, *map(as_text, labels)}
-    names = dict.fromkeys(as_text(each.node if isinstance(each, Send) else each) for each in listed(routes))
-    return [Step(name=node, branch=name, fault=None if name in known else "unrouted") for name in names]
+    known = {END, *nodes, *map(kit.as_text, labels)}
+    return [Step(name=node, branch=name, fault=None if name in known else "unrouted") for name in listed_routes(routes)]
 
 
-def _record(scope: Scope, steps: list[Step]) -> None:
+def _record(scope: Scope, graph: Graph, steps: list[Step]) -> None:
     for step in steps:
-        if step.fault or not scope.notes["graph"].agent:  # one agent's own loop is no route
+        if step.fault or not graph.agent:  # one agent's own loop is no route
             scope.record(step)

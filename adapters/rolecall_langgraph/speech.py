@@ -6,44 +6,43 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
-from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.values import as_text, plain
-from rolecall.run import Message, Step
-from rolecall_langgraph import calls as _calls
-from rolecall_langgraph import private as _private
-from rolecall_langgraph.state import message_objects, messages_in
+from rolecall._internal.kit import Scope, as_text, count_model_call, plain
+from rolecall.run import Message
+from rolecall_langgraph import calls
+from rolecall_langgraph.state import Graph, Node, message_objects, messages_in
 
 Writes = Iterable[tuple[str, Any]]
 
+_RESULTS = "__return__", "__end__"  # the channels of what a task and an entrypoint return
 # What a prebuilt agent and its middleware say in place of an answer.
 _OUT_OF_STEPS = re.compile(
     r"Sorry, need more steps to process this request\.|Model call limits exceeded: |('.+' t|T)ool call limit reached: "
 )
 
 
-def speak(scope: Scope, task: Any, written: Writes, routes: list[Step]) -> None:
+def speak(scope: Scope, graph: Graph, node: Node, task: Any, written: Writes) -> None:
     written, answered = list(written), bool(scope.caller.answered)
     found, fields = _sort(written, answered)
-    new = [each for each in found if scope.notes["shared"].is_new(each)]
-    _calls.note_requests(scope, new)
-    _calls.note_answers(scope, new)
+    new = [each for each in found if graph.shared.is_new(each)]
+    calls.note_requests(scope, graph, new)
+    calls.note_answers(scope, graph, new)
     speech = _speech(new, answered)
     data = plain(fields.get("structured_response"))
     texts = [as_text(str(each.text)) for each in speech]
     if not texts and answered and (data or not new):  # its model's answer went into the state, or chose a route
-        data = data or plain(next((fields[key] for key in _private.RESULTS if key in fields), fields))
+        data = data or plain(next((fields[key] for key in _RESULTS if key in fields), fields))
         only = next(iter(data.values())) if isinstance(data, dict) and len(data) == 1 else data
-        chosen = ", ".join(str(step.branch) for step in routes) if data == {} else None
+        chosen = ", ".join(str(step.branch) for step in node.routes) if data == {} else None
         texts = [only if isinstance(only, str) else chosen or as_text(data)]
         data = None if isinstance(data, str) else data
     elif fields and not any("messages" in channel for channel, _ in written):
-        data = data or plain({key: value for key, value in fields.items() if key not in _private.RESULTS})
+        data = data or plain({key: value for key, value in fields.items() if key not in _RESULTS})
     stated = (task.config.get("metadata") or {}).get("message_type")
     broken = "unparsed" if any(getattr(each, "invalid_tool_calls", None) for each in speech) else None
-    *around, inner = scope.notes["listeners"]
+    *around, inner = node.said_inside
     for text in [text for text in texts if text not in inner]:
         if any(getattr(each, "response_metadata", None) for each in speech) and not inner:
-            scope.count_model_call()
+            count_model_call(scope)
         fault = "max_iter" if _OUT_OF_STEPS.match(text) else broken
         scope.record(
             Message(
@@ -52,7 +51,7 @@ def speak(scope: Scope, task: Any, written: Writes, routes: list[Step]) -> None:
         )
         for listener in around:
             listener.append(text)
-        scope.notes["graph"].last_result = None
+        graph.last_result = None
 
 
 def _sort(written: Writes, answered: bool) -> tuple[list[BaseMessage], dict[str, Any]]:
@@ -63,7 +62,7 @@ def _sort(written: Writes, answered: bool) -> tuple[list[BaseMessage], dict[str,
         if "messages" in channel:
             last = value[-1] if isinstance(value, list) and value else value
             found += messages_in(value) + ([HumanMessage(last)] if isinstance(last, str) else [])
-        elif channel in _private.RESULTS or not channel.startswith(("branch:", "join:", "__")):
+        elif channel in _RESULTS or not channel.startswith(("branch:", "join:", "__")):
             objects = message_objects(value)
             # Without a model it only passes them on, as an entrypoint does with what its tasks said before a pause.
             found += [each for each in objects if answered or isinstance(each, ToolMessage)]

@@ -4,6 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from langchain_core.messages import BaseMessage, convert_to_messages
+from langgraph.types import Send
+
+from rolecall._internal.kit import as_text
+from rolecall.run import Step
 
 
 @dataclass
@@ -17,13 +21,18 @@ class Asked:
     posted: bool = False  # to the state, for another node to run
 
 
+class Requests(dict[str, Asked]):
+    """By call id. A call may wait through an interrupt, so these last as long as the Run."""
+
+
 @dataclass
 class Shared:
     """Of an outermost graph, and all that it nests."""
 
-    asked: dict[str, Asked]  # by call id
+    asked: Requests
     names: set[str] = field(default_factory=set)  # of all nodes
     tools: set[str] = field(default_factory=set)  # of those that cannot run unseen
+    offered_names: dict[str, str] = field(default_factory=dict)  # an MCP server's name for a tool -> LangChain's
     seen: dict[Any, Any] = field(default_factory=dict)  # state repeats its history, so each message counts once
 
     def is_new(self, message: BaseMessage) -> bool:
@@ -37,9 +46,29 @@ class Shared:
 class Graph:
     agent: str | None  # the role, if the whole graph is one agent
     nodes: dict[str, Any]
+    shared: Shared
+    destinations: dict[str, Any]  # that each node declares
     interrupted: bool = False
     state: Any = None
     last_result: str | None = None  # of a tool, with no message since
+
+
+@dataclass(frozen=True)
+class Node:
+    """The node that is running."""
+
+    role: str
+    is_prebuilt: bool = False  # it is the one in which `create_agent` asks its model
+    destinations: frozenset[str] = frozenset()  # its own, and those of the nodes around it
+    said_inside: tuple[list[str], ...] = ()  # by agents inside each node around it, and last inside itself
+    routes: list[Step] = field(default_factory=list)  # a conditional edge chooses before the node's answer can be seen
+    tool_routes: list[str] = field(default_factory=list)  # where its tools have asked to go
+    prompts: dict[str | None, str] = field(default_factory=dict)  # by the answers that they got
+
+
+def listed_routes(routes: Any) -> list[str]:
+    """The nodes that a route, a `Send` or a list of those leads to."""
+    return list(dict.fromkeys(as_text(each.node if isinstance(each, Send) else each) for each in listed(routes)))
 
 
 def listed(value: Any) -> list[Any]:

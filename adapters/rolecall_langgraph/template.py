@@ -2,7 +2,7 @@
 
 from string import Template
 
-from rolecall._internal.kit.blueprint import Blueprint, fill_turns
+from rolecall._internal.kit import Blueprint, fill_turns
 
 HANDS_OFF = False
 

@@ -1,94 +1,135 @@
-"""Tool calls: by a `ToolNode`, or by a node's own code, and a person's decisions about them."""
+"""Tool calls: by a `ToolNode` behind its middleware, or by a node's own code, and a person's decisions about them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import re
+from dataclasses import dataclass
 from typing import Any
 
-from langchain_core.messages import ToolMessage
-from langchain_core.tools import BaseTool
-from langgraph.errors import GraphInterrupt, ParentCommand
+from langchain_core.messages import BaseMessage, ToolMessage
+from langgraph.errors import ParentCommand
 from langgraph.types import Command
 from pydantic import ValidationError
 
-from rolecall._internal.errors import RolecallError
-from rolecall._internal.intercept.patches import Outcome, Patches
-from rolecall._internal.providers.exchange import Caller
-from rolecall._internal.readers.build import destination, handoff
-from rolecall._internal.runtime.failures import watched
-from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.tool_span import refuse_handoff
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope, ToolSpan
 from rolecall.run import Approval
-from rolecall_langgraph import calls as _calls
-from rolecall_langgraph import private as _private
-from rolecall_langgraph.journal import ValueUse
-from rolecall_langgraph.state import history, listed
+from rolecall_langgraph import calls, mcp, values
+from rolecall_langgraph.state import Graph, Node, history, listed, listed_routes
+
+_HOW_TO_DECLARE = (
+    ". If it is a handoff, list {0} in the role's hands_off_to or the node's destinations, "
+    "or annotate the tool to return Command"
+)
 
 
-def install(patches: Patches) -> None:
-    from langgraph.prebuilt import ToolNode
+@dataclass
+class _Execution:
+    scope: Scope
+    graph: Graph
+    original: Original
+    tool: Any  # None if there is no such tool
+    name: str
+    arguments: Any
+    call_id: str | None
+    history: list[BaseMessage]
 
-    patches.around(ToolNode, _private.EXECUTE_TOOL, _in_tool_node)
-    patches.wrap(ToolNode, _private.EXECUTE_TOOL_ASYNC, _in_tool_node_async)
-    patches.around(BaseTool, "run", _by_hand)
-    patches.around(BaseTool, "arun", _by_hand)
-
-
-class _Call:
-    def __init__(
-        self, outer: Scope, tool: Any, name: str, arguments: Any, call_id: str | None, state: Any = None
-    ) -> None:
-        shared, asked = outer.notes["shared"], _calls.claim(outer, name, arguments, call_id)
-        if tool is not None:
-            shared.tools.add(name)
-        self.scope = outer.but(Caller(asked.role)) if asked else outer
-        self.name, self.call_id, self.exists, self.history = name, call_id, tool is not None, history(state)
-        named = destination(name)
-        # A handoff names a node, or is no tool at all.
-        self.target = (getattr(tool, "metadata", None) or {}).get("__handoff_destination") or (
-            named if tool is None or named in shared.names else None
-        )
-        self.use = ValueUse(self.scope, name, arguments, call_id, executes=self.exists and _accepts(tool, arguments))
-
-    def answer(self, content: str, failed: bool) -> Any:
-        status = "error" if failed else "success"
-        return (
-            ToolMessage(content, name=self.name, tool_call_id=self.call_id, status=status) if self.call_id else content
-        )
-
-    def hand_off(self, outcome: Outcome) -> Iterator[None]:
-        scope, target = self.scope, str(self.target)
-        if why := refuse_handoff(scope, self.name, target, self.call_id):
-            outcome.value = self.answer(why, True)
+    async def run(self) -> Any:
+        asked = calls.claim(self.scope, self.graph, self.name, self.arguments, self.call_id)
+        self.scope = self.scope.child(caller=kit.Caller(asked.role)) if asked else self.scope
+        if self.tool is not None:
+            self.graph.shared.tools.add(self.name)
+        if target := self._declared_handoff():
+            value = await self._hand_off(target)
         else:
-            scope.record(handoff(scope.role, target, fault=None if self.exists else "unrouted"))
-            scope.notes["graph"].last_result = None
-        with scope.but(in_tool=self.name).entered():
-            yield
+            value = await (self._intercept() if mcp.has_interceptors(self.tool) else self._execute())
+        if node := self.scope.context(Node):
+            node.tool_routes.extend(_routes(value))
+        return value
 
-    def execute(self, outcome: Outcome) -> Iterator[None]:
-        """Once `use` has started."""
-        use = self.use
-        has_no_model_to_tell = use.status not in (None, "ok") and not self.call_id
-        if use.raises or has_no_model_to_tell:
-            raise RolecallError(use.content)
-        if use.status:
-            outcome.value = use.replay(self.history, self.answer(use.content, use.status != "ok"))
-        inside = use.inside(in_tool=self.name, node=self.name)
-        with use.running():
-            try:
-                with watched(inside, (ParentCommand,)) as scope, scope.entered():
-                    yield
-            except GraphInterrupt:
-                use.finish("denied", "It waits for a person, and starts again when the graph is resumed.")
-                raise
-            except ParentCommand as handed:
-                use.keep(handed, self.history)
-                use.finish("ok", "")
-                raise
-        use.keep(outcome.value, self.history)
-        result = self._told(outcome.value)
-        use.finish("error" if getattr(result, "status", None) == "error" else "ok", getattr(result, "content", result))
-        self.scope.notes["graph"].last_result = use.content
+    def _declared_handoff(self) -> str | None:
+        """A tool that moves money may be named like a handoff too, so the name is not enough."""
+        if stated := (getattr(self.tool, "metadata", None) or {}).get("__handoff_destination"):
+            return str(stated)
+        target, node = kit.destination(self.name), self.scope.context(Node)
+        if target is None or self.tool is None:
+            return target
+        code = getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None) or self.tool._run
+        returns_command = re.search(r"\bCommand\b", str(getattr(code, "__annotations__", {}).get("return")))
+        is_declared = returns_command or (node and target in node.destinations) or self.scope.may_hand_off_to(target)
+        return target if is_declared and target in self.graph.shared.names else None
+
+    async def _hand_off(self, target: str) -> Any:
+        with kit.HandoffSpan(self.scope, self.name, target, self.call_id) as handoff:
+            if handoff.refusal:
+                return self._message(handoff.refusal, failed=True)
+            self._record_handoff(target)
+            return await self.original(handoff.scope)
+
+    def _record_handoff(self, target: str) -> None:
+        self.scope.record(kit.handoff(self.scope.role, target, fault="unrouted" if self.tool is None else None))
+        self.graph.last_result = None
+
+    async def _execute(self) -> Any:
+        target = kit.destination(self.name)
+        may_hand_off = target in self.graph.shared.names  # only its result will tell
+        call = ToolSpan(
+            self.scope,
+            self.name,
+            self.arguments,
+            self.call_id,
+            server_name=mcp.server_name(self.tool),
+            executes=self.tool is not None and _accepts(self.tool, self.arguments),
+            is_agent=may_hand_off and not self.arguments,  # so that a glob among canned results does not stop it
+            provisional=may_hand_off,
+        )
+        call.advice = _HOW_TO_DECLARE.format(target) if may_hand_off else ""
+        value = None
+        try:
+            async with call:
+                value = self._given_result(call) if call.status else await self._executed(call)
+        except ParentCommand as handed:
+            value = handed.args[0]
+            raise
+        finally:
+            self.graph.last_result = call.content if call.status else None
+            if may_hand_off and target in _routes(value):
+                self._record_handoff(str(target))
+            else:
+                call.confirm()
+        return value
+
+    async def _executed(self, call: ToolSpan) -> Any:
+        try:
+            value = await self.original(call.scope)
+        except ParentCommand as handed:
+            values.keep(call, handed, self.history)
+            raise
+        values.keep(call, value, self.history)
+        told = self._told(value)
+        content = kit.as_text(getattr(told, "content", told))
+        # Without a call's id, a tool that handles its own errors returns them as plain text.
+        is_unmarked = self.call_id is None and (self.tool.handle_tool_error or self.tool.handle_validation_error)
+        failed = getattr(told, "status", None) == "error" or (is_unmarked and kit.reports_error(content))
+        call.finish("error" if failed else "ok", content)
+        return value
+
+    async def _intercept(self) -> Any:
+        request = kit.ToolRequest(self.name, self.arguments, self.call_id)
+        value = await self.original(self.scope.child(request, mcp.Intercepted(self.tool), in_tool=self.name))
+        if request.latest is None:
+            span = ToolSpan(self.scope, self.name, self.arguments, self.call_id, server_name=mcp.server_name(self.tool))
+            span.deny(kit.as_text(getattr(value, "content", value)))
+        return value
+
+    def _given_result(self, call: ToolSpan) -> Any:
+        has_no_model_to_tell = call.status != "ok" and not self.call_id
+        if call.value is None and (call.error or has_no_model_to_tell):
+            raise call.failure
+        return values.replay(call, self.history) if call.value else self._message(call.content, call.status != "ok")
+
+    def _message(self, content: str, failed: bool) -> Any:
+        if self.call_id is None:
+            return content
+        return ToolMessage(content, name=self.name, tool_call_id=self.call_id, status="error" if failed else "success")
 
     def _told(self, value: Any) -> Any:
         """What the model gets. A `Command` has it among its updates."""
@@ -98,6 +139,10 @@ class _Call:
         return next(
             (each for each in parts if isinstance(each, ToolMessage) and each.tool_call_id == self.call_id), value
         )
+
+
+def _routes(value: Any) -> list[str]:
+    return [name for each in listed(value) if isinstance(each, Command) for name in listed_routes(each.goto)]
 
 
 def _accepts(tool: Any, arguments: Any) -> bool:
@@ -121,48 +166,32 @@ def _accepts(tool: Any, arguments: Any) -> bool:
     return False
 
 
-def _requested(scope: Scope, request: Any) -> _Call:
-    call = request.tool_call
-    return _Call(scope, request.tool, call["name"], call["args"], call["id"], request.state)
+async def run_in_tool_node(scope: Scope, original: Original, node: Any, request: Any, *args: Any) -> Any:
+    if (graph := scope.context(Graph)) is None:
+        return await original()
+    name, arguments, call_id = (request.tool_call[key] for key in ("name", "args", "id"))
+    name = request.tool.name if request.tool else name  # middleware may have put another tool in its place
+    return await _Execution(
+        scope, graph, original, request.tool, name, arguments, call_id, history(request.state)
+    ).run()
 
 
-def _begin(call: _Call, outcome: Outcome) -> Iterator[None]:
-    if not call.target:
-        call.use.start()
-    return call.hand_off(outcome) if call.target else call.execute(outcome)
-
-
-def _in_tool_node(scope: Scope, outcome: Outcome, node: Any, request: Any, *args: Any) -> Iterator[None]:
-    yield from _begin(_requested(scope, request), outcome) if "shared" in scope.notes else [None]
-
-
-async def _in_tool_node_async(original: Callable[..., Any], node: Any, request: Any, *args: Any) -> Any:
-    scope, outcome = current(), Outcome()
-    if scope is None or "shared" not in scope.notes:
-        return await original(node, request, *args)
-    call = _requested(scope, request)
-    if not call.target:
-        await call.use.astart()  # a resumed run may have to wait here for other nodes
-    with contextmanager(call.hand_off if call.target else call.execute)(outcome):
-        if not outcome.is_set:
-            outcome.value = await original(node, request, *args)
-    return outcome.value
-
-
-def _by_hand(scope: Scope, outcome: Outcome, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+async def run_by_hand(scope: Scope, original: Original, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
+    graph, within = scope.context(Graph), scope.in_tool
     # What a tool calls is part of that tool, unless a model asked for it.
-    within = scope.notes.get("in_tool")
-    if "shared" not in scope.notes or within == tool.name or (within and not _calls.open_requests(scope, tool.name)):
-        yield
-        return
-    arguments = _private.model_arguments(tool, tool_input)
-    given = arguments if isinstance(arguments, dict) else {next(iter(tool.args), "input"): arguments}
-    yield from _begin(_Call(scope, tool, tool.name, given, kwargs.get("tool_call_id")), outcome)
+    if graph is None or within == tool.name or (within and not calls.open_requests(graph, tool.name)):
+        return await original()
+    if not isinstance(tool_input, dict):
+        arguments = {next(iter(tool.args), "input"): tool_input}
+    else:  # without the state that LangGraph injects
+        arguments = getattr(tool, "_filter_injected_args", dict)(tool_input)
+    return await _Execution(scope, graph, original, tool, tool.name, arguments, kwargs.get("tool_call_id"), []).run()
 
 
-def decide(scope: Scope, outcome: Outcome, decision: Any, call: Any, *args: Any, **kwargs: Any) -> Iterator[None]:
+async def decide(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """A person's answer to `HumanInTheLoopMiddleware`."""
-    yield
-    if "shared" in scope.notes:
+    result, (decision, call) = await original(), original.args[:2]
+    if scope.context(Graph):
         verdict: Any = "approved" if decision["type"] in ("approve", "edit") else "rejected"
         scope.record(Approval(decision=verdict, role=scope.role, tool=call["name"], call_id=call["id"], by="user"))
+    return result

@@ -14,10 +14,19 @@ if TYPE_CHECKING:
 
 __all__ = ["rolecall"]
 
+_UNREPORTED = pytest.StashKey[list[str]]()
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     help = "call the real provider, and write each test's `replay` file again"
     parser.getgroup("rolecall").addoption("--rolecall-record", action="store_true", help=help)
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_runtest_call(item: pytest.Item) -> None:
+    """After a test that has passed. It may have caught an exception from the block, with `pytest.raises`."""
+    if failures := item.stash.get(_UNREPORTED, None):
+        pytest.fail("\n\n".join(failures), pytrace=False)
 
 
 def pytest_terminal_summary(terminalreporter: Any) -> None:
@@ -56,7 +65,8 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None}
         warnings = ["no contract was given, so only the basics were checked"] * (options.get("contract") is None)
-        recorder, problem, ended = None, None, None
+        recorder, problem = None, None
+        ended: BaseException | None = None
         try:
             contract = options["contract"] = Contract.load(options.get("contract") or {})
             with capture(**options) as recorder:
@@ -66,17 +76,23 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
                     ended = error
         except RolecallError as error:
             problem = error
+        except Exception as error:
+            if recorder is None:
+                raise
+            ended = error
         verdicts = [(run, contract._verdict(run)) for run in recorder.runs] if recorder else []
         failures = [unstyle(report(run, verdict, contract)) for run, verdict in verdicts if not verdict.passed]
         failures += [verdict.error for _, verdict in verdicts if verdict.error]
         if problem and not (failures and isinstance(problem, Blocked)):
             failures.append(str(problem))
-        if not (verdicts or failures):
+        if not (verdicts or failures or isinstance(ended, Exception)):
             failures.append("no team ran inside the `with rolecall(...)` block")
         warnings += [warning for _, verdict in verdicts if verdict.passed for warning in verdict.warnings]
         if warnings := warnings + (recorder.warnings if recorder else []):
             request.node.add_report_section("call", "rolecall", "\n".join(map(one_line, warnings)))
-        if failures:
+        if failures and isinstance(ended, Exception):  # it says more, unless the test catches it
+            request.node.stash.setdefault(_UNREPORTED, []).extend(failures)
+        elif failures:
             pytest.fail("\n\n".join(failures), pytrace=False)
         if ended:
             raise ended

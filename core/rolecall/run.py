@@ -74,7 +74,7 @@ class ToolCall(_Event):
     denied: bool = False
     alias: str | None = None  # the framework's own name for an MCP tool, if it is not the server's
     hosted: bool = False  # the provider ran it
-    by_hand: bool = False  # a Flow's own code called it, and no agent
+    by_hand: bool = False  # the app's own code called it, outside any agent's turn
 
 
 class ToolResult(_Event):

@@ -75,6 +75,13 @@ def parse_arguments(arguments: Any) -> Any:
     return parse_json(arguments, clean(arguments)) if arguments.strip() else {}
 
 
+def reports_error(result: str) -> bool:
+    """Whether a tool's result says that it failed, for where the framework cannot tell us."""
+    text = result.lstrip()
+    data = parse_json(text) if text.startswith("{") else None
+    return text.startswith("Error:") or (isinstance(data, dict) and bool(data.get("error")))
+
+
 def shorten(text: str, width: int = 60) -> str:
     line = " ".join(text[: width * 8].split())
     return line if len(line) <= width and len(text) <= width * 8 else line[: width - 1] + "…"

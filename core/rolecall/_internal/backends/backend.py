@@ -1,7 +1,9 @@
 """What every backend provides."""
 
-from rolecall._internal.providers.api import Payload
-from rolecall._internal.providers.exchange import Request, Response
+from collections.abc import Sequence
+
+from rolecall._internal.providers.api import Payload, Request
+from rolecall._internal.providers.exchange import Response
 
 
 class Backend:
@@ -38,8 +40,8 @@ class Backend:
     def commit(self) -> None:
         """The capture has ended well."""
 
-    def tool_result(self, tool: str, is_agent: bool) -> tuple[bool, str] | None:
-        """Whether a tool that must not execute succeeded, and its result."""
+    def tool_result(self, names: Sequence[str], is_agent: bool) -> tuple[bool, str] | None:
+        """Whether a tool that must not execute succeeded, and its result. An MCP tool has two names."""
         return None
 
     def typed(self, prompt: str) -> str | None:

@@ -17,9 +17,9 @@ from rolecall._internal.document import Document, Strict, Text
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import StrPath, check_writable, write_text
 from rolecall._internal.names import fold
-from rolecall._internal.providers.api import Payload
+from rolecall._internal.providers.api import Payload, Request
 from rolecall._internal.providers.detect import APIS
-from rolecall._internal.providers.exchange import Request, Response
+from rolecall._internal.providers.exchange import Response
 from rolecall._internal.values import plain
 from rolecall.redact import _PLACEHOLDER, _Redactor
 

@@ -3,7 +3,7 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from rolecall._internal.document import Document
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.files import StrPath
 from rolecall._internal.names import fits, fold, is_glob, near_miss, nearest
-from rolecall._internal.providers.api import arguments_text
-from rolecall._internal.providers.exchange import Call, Reply, Request, Response, Usage, estimate_tokens
+from rolecall._internal.providers.api import Request, arguments_text
+from rolecall._internal.providers.exchange import Call, Reply, Response, Usage, estimate_tokens
 from rolecall._internal.values import as_text, parse_arguments, plain
 
 ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
@@ -61,6 +61,7 @@ class Script(Backend):
         self._left = {name: list(replies) for name, replies in self._spec.replies.items()}
         self._repeated: set[int] = set()
         self._rest: dict[str, list[Reply]] = {}  # of a reply that takes several requests to give
+        self._unoffered: dict[tuple[str, str], list[str]] = {}  # a role and the tool that it called -> those it had
         self._defaults = 0
         self._calls: Counter[str] = Counter()
         self._results: Counter[str] = Counter()
@@ -75,7 +76,7 @@ class Script(Backend):
         with self._lock:
             self._real_tools.update(request.tools, request._caller.tools)
             replies = self._rest.pop(key, None)
-        reply, *rest = replies or request._caller.adapt(self.reply(request), request, self._role_names)
+        reply, *rest = replies or self._adapted_reply(request)
         with self._lock:
             if rest:
                 self._rest[key] = rest
@@ -88,6 +89,13 @@ class Script(Backend):
         ]
         return _respond(request, replace(reply, calls=tuple(calls)))
 
+    def _adapted_reply(self, request: Request) -> list[Reply]:
+        reply, offered = self.reply(request), [*request.tools, *request._caller.tools]
+        for call in reply.calls:
+            if not _offered_as(call.tool, request):
+                self._unoffered.setdefault((request.role, call.tool), offered)
+        return request._caller.adapt(reply, request, self._role_names)
+
     def reply(self, request: Request) -> Reply:
         if (default_reply := request._caller.default_reply) is not None:
             with self._lock:
@@ -99,7 +107,7 @@ class Script(Backend):
                 self.asked.append(self._note(request, spec))
         text = spec.say if spec.data is None else as_text(spec.data)
         calls = [
-            Call(next((name for name in request.tools if fold(name) == fold(tool)), tool), plain(arguments) or {})
+            Call(_offered_as(tool, request) or tool, plain(arguments) or {})
             for entry in spec.call or ()
             for tool, arguments in entry.items()
         ]
@@ -177,22 +185,23 @@ class Script(Backend):
         had = sum(len(self._spec.replies[name]) for name in names)
         return f"the script ran dry: {role} was asked for reply {had + 1}, but has {had} under {', '.join(names)}"
 
-    def tool_result(self, tool: str, is_agent: bool) -> tuple[bool, str] | None:
-        names = sorted((name for name in self._spec.tools if fits(name, tool)), key=is_glob)
+    def tool_result(self, names: Sequence[str], is_agent: bool) -> tuple[bool, str] | None:
+        tool = names[0]
+        entries = sorted((entry for entry in self._spec.tools if any(fits(entry, each) for each in names)), key=is_glob)
         if self._function and self.asked is not None:  # `init` executes no tool
             return None if is_agent else (True, "ok")
-        if not names and (meant := near_miss(tool, self._spec.tools)):
+        if not entries and (meant := near_miss(tool, self._spec.tools)):
             with self._lock:
                 if not any(fits(each, meant) for each in self._real_tools):
                     raise RolecallError(
                         f"the script has a result for {meant}, but the tool is {tool}; it was not executed"
                     )
-        if not names or (is_agent and is_glob(names[0])):
+        if not entries or (is_agent and is_glob(entries[0])):
             return None
-        result = self._spec.tools[names[0]]
+        result = self._spec.tools[entries[0]]
         with self._lock:
-            self._results[names[0]] += 1
-            count = self._results[names[0]]
+            self._results[entries[0]] += 1
+            count = self._results[entries[0]]
         if isinstance(result, list):
             if count > len(result):
                 raise RolecallError(
@@ -224,6 +233,10 @@ class Script(Backend):
         return [
             *["the script's approvals are given only when the guard asks: see --guard"] * approves,
             *(
+                f"the script has {role} call {tool}, a tool that it was not offered; {nearest(tool, offered)}"
+                for (role, tool), offered in self._unoffered.items()
+            ),
+            *(
                 f"unused in the script: {n} {'reply' if n == 1 else 'replies'} of {name}"
                 for name, n in unused.items()
                 if n
@@ -246,6 +259,13 @@ class NoBackend(Backend):
         raise RolecallError(
             f"{request.role} called a model, but the capture has no script or replay, and was not given live=True"
         )
+
+
+def _offered_as(tool: str, request: Request) -> str | None:
+    """The name under which the request offers a tool that a script names."""
+    found = (name for name in (*request.tools, *request._caller.tools) if fold(name) == fold(tool))
+    of_server = (name for spelling, name in request._caller.offered_names().items() if fold(spelling) == fold(tool))
+    return next(found, None) or next(of_server, None)
 
 
 def _respond(request: Request, reply: Reply) -> Response:

@@ -10,8 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import describe
+from rolecall._internal.providers.api import Caller, Request
 from rolecall._internal.providers.detect import APIS, count_tokens, foreign_api, known_api
-from rolecall._internal.providers.exchange import Caller, Request, Response
+from rolecall._internal.providers.exchange import Response
 
 MAX_BYTES = 64 << 20
 _refuse = APIS["openai-chat"].refuse

@@ -13,6 +13,7 @@ import click
 
 from rolecall._internal.cli.common import complain
 from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.runner.platform import on_stop_signals
 
 _COMMANDS = ("init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs")
 
@@ -36,7 +37,7 @@ class _Commands(click.Group):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(errors="backslashreplace")
         with contextlib.suppress(ValueError):  # not the main thread
-            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            on_stop_signals(signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except RolecallError as error:

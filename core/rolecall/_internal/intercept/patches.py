@@ -1,80 +1,71 @@
 """Changes to other people's code that can all be undone."""
 
-import functools
 import inspect
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from importlib.machinery import ModuleSpec
-from types import ModuleType
+from collections.abc import Callable
+from contextlib import ExitStack
+from types import MethodType, ModuleType
 from typing import Any
 
-from rolecall._internal.runtime.scope import current
+import wrapt
 
-_UNSET = object()
+# wrapt's convention: (the function, bound if it is a method; its instance or None; arguments; keyword arguments)
+Wrapper = Callable[[Callable[..., Any], Any, tuple[Any, ...], dict[str, Any]], Any]
 
-
-class Outcome:
-    """What a hooked function returns. A hook that sets `value` before it yields takes the function's place."""
-
-    value: Any = _UNSET
-
-    @property
-    def is_set(self) -> bool:
-        return self.value is not _UNSET
+# wrapt cannot take a post-import hook back, so each module gets one, which calls whoever is waiting here.
+_awaited_imports: dict[str, list[Callable[[ModuleType], None]]] = {}
 
 
-Hook = Callable[..., Iterator[None]]
+class _Patch(wrapt.FunctionWrapper):  # type: ignore[type-arg]
+    def __get__(self, instance: Any, owner: Any = None) -> Any:
+        """A real method. wrapt's own cannot be copied or pickled, and `ExitStack` takes it for a context manager."""
+        if instance is None or isinstance(self.__wrapped__, staticmethod | classmethod):
+            return super().__get__(instance, owner)
+        return MethodType(super().__get__(None, type(instance)), instance)
 
 
 class Patches(ExitStack):
-    def wrap(self, owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-        """Replaces a function with `wrapper(original, *its arguments)`. Raises AttributeError if there is none."""
-        found = inspect.getattr_static(owner, name)
-        original = found.__func__ if isinstance(found, staticmethod | classmethod) else found
-        # Frameworks look at what kind of function a method is.
-        if inspect.iscoroutinefunction(wrapper):
+    def wrap(self, owner: Any, name: str, wrapper: Wrapper) -> None:
+        """Wraps a function of a class or a module. Raises AttributeError if there is none."""
+        original = inspect.getattr_static(owner, name)
+        if _is_wrapped_by(original, wrapper):
+            return
+        patch = _Patch(original, wrapper)
+        self.callback(_restore, owner, name, patch, original if name in vars(owner) else None)
+        setattr(owner, name, patch)
 
-            async def replacement(*args: Any, **kwargs: Any) -> Any:
-                return await wrapper(original, *args, **kwargs)
-        else:
+    def wrap_everywhere(self, module: ModuleType, name: str, wrapper: Wrapper) -> None:
+        """`wrap`, for a function that other modules of its package import by name, now or while it is patched."""
+        original = getattr(module, name)
+        self.wrap(module, name, wrapper)
+        patch = getattr(module, name)
+        _rebind(module, name, original, patch)
+        self.callback(_rebind, module, name, patch, original)
 
-            def replacement(*args: Any, **kwargs: Any) -> Any:  # type: ignore[misc]
-                __tracebackhide__ = True
-                return wrapper(original, *args, **kwargs)
+    def wrap_overrides(self, base: type, name: str, wrapper: Wrapper) -> None:
+        """`wrap`, in a class and in every subclass that overrides the method, also those that are yet to be defined."""
 
-        wrapped: Any = functools.wraps(original)(replacement)
-        wrapped = wrapped if original is found else type(found)(wrapped)
-        self.callback(_restore, owner, name, wrapped, found if name in vars(owner) else None)
-        setattr(owner, name, wrapped)
+        def wrap_in(*kinds: type) -> None:
+            for owner in {owner for kind in kinds for owner in kind.__mro__}:  # the method may come from a mixin
+                method = vars(owner).get(name)
+                if callable(method) and not getattr(method, "__isabstractmethod__", False):
+                    self.wrap(owner, name, wrapper)
 
-    def around(self, owner: Any, name: str, hook: Hook) -> None:
-        """Runs a function, sync or async, inside `hook(scope, outcome, *its arguments)` whenever a capture is open.
+        kinds = [base]
+        for kind in kinds:
+            kinds += type.__subclasses__(kind)
+        wrap_in(*kinds)
+        earlier = vars(base).get("__init_subclass__")
 
-        The hook is a generator that yields once. After the yield, `outcome.value` is what the function returned.
-        """
-        enclose = contextmanager(hook)
+        def on_subclass(kind: type, /, **options: Any) -> None:
+            inherited: Any = super(base, kind)
+            (earlier.__get__(None, kind) if earlier else inherited.__init_subclass__)(**options)
+            wrap_in(kind)
 
-        def call(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            if (scope := current()) is None:
-                return original(*args, **kwargs)
-            with enclose(scope, outcome := Outcome(), *args, **kwargs):
-                if not outcome.is_set:
-                    outcome.value = original(*args, **kwargs)
-            return outcome.value
-
-        async def acall(original: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-            __tracebackhide__ = True
-            if (scope := current()) is None:
-                return await original(*args, **kwargs)
-            with enclose(scope, outcome := Outcome(), *args, **kwargs):
-                if not outcome.is_set:
-                    outcome.value = await original(*args, **kwargs)
-            return outcome.value
-
-        self.wrap(owner, name, acall if inspect.iscoroutinefunction(getattr(owner, name)) else call)
+        hook: Any = classmethod(on_subclass)
+        self.callback(_restore, base, "__init_subclass__", hook, earlier)
+        base.__init_subclass__ = hook  # type: ignore[method-assign]
 
     def setenv(self, name: str, value: str) -> None:
         before = os.environ.get(name)
@@ -86,10 +77,27 @@ class Patches(ExitStack):
         if name in sys.modules:
             after(sys.modules[name])
             return
-        finder: Any = _Finder(name, after)
-        sys.meta_path.insert(0, finder)
-        # Hooks that are held until Python exits find `sys.meta_path` gone.
-        self.callback(lambda: sys.meta_path.remove(finder) if finder in (sys.meta_path or ()) else None)
+        if name not in _awaited_imports:
+            _awaited_imports[name] = []
+            wrapt.register_post_import_hook(lambda module: _imported(name, module), name)
+        waiting = _awaited_imports[name]
+        waiting.append(after)
+        self.callback(waiting.remove, after)
+
+
+def _imported(name: str, module: ModuleType) -> None:
+    for after in list(_awaited_imports.pop(name)):
+        after(module)
+
+
+def _is_wrapped_by(function: Any, wrapper: Wrapper) -> bool:
+    """It is if another library wrapped our patch, which then had to stay."""
+    for _ in range(50):  # a mock has a `__wrapped__` without end
+        if type(function) is _Patch and function._self_wrapper is wrapper:
+            return True
+        if (function := getattr(function, "__wrapped__", None)) is None:
+            break
+    return False
 
 
 def _restore(owner: Any, name: str, ours: Any, original: Any) -> None:
@@ -101,30 +109,8 @@ def _restore(owner: Any, name: str, ours: Any, original: Any) -> None:
         setattr(owner, name, original)
 
 
-class _Finder:
-    def __init__(self, name: str, after: Callable[[ModuleType], None]) -> None:
-        self.name, self.after = name, after
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != self.name:
-            return None
-        finders: list[Any] = list(sys.meta_path)
-        later = finders[finders.index(self) + 1 :]
-        spec: ModuleSpec | None = next(filter(None, (finder.find_spec(name, path, target) for finder in later)), None)
-        if spec and spec.loader:
-            spec.loader = _Loader(spec.loader, self)  # type: ignore[assignment]
-        return spec
-
-
-class _Loader:
-    def __init__(self, real: Any, finder: _Finder) -> None:
-        self._real, self._finder = real, finder
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._real, name)
-
-    def exec_module(self, module: ModuleType) -> None:
-        assert module.__spec__
-        module.__loader__ = module.__spec__.loader = self._real
-        self._real.exec_module(module)
-        self._finder.after(module)
+def _rebind(home: ModuleType, name: str, old: Any, new: Any) -> None:
+    package = home.__name__.partition(".")[0] + "."
+    for module in [module for key, module in sys.modules.copy().items() if key.startswith(package)]:
+        if module is not home and getattr(module, "__dict__", {}).get(name) is old:
+            setattr(module, name, new)

@@ -54,6 +54,7 @@ class Checkpoint:
         started = [state.call for state in history.tools.values() if state.started or state.result]
         self._unused = {id(entry): entry for entry in (*history.answers, *started)}
         self._progress = time.monotonic()
+        self.running_tools: set[str] = set()
         results = [state.result for state in history.tools.values() if state.result]
         self.clock = Clock(max((each.get("seconds", 0) for each in (*history.answers, *results)), default=0))
 
@@ -78,6 +79,10 @@ class Checkpoint:
         while self._unused and not is_known() and not stopped():
             if time.monotonic() - max(began, self._progress) > patience:
                 raise self.divergence(new)
+            yield 0.01
+
+    def waits_for_running_tools(self) -> Iterator[float]:
+        while self.running_tools:
             yield 0.01
 
     def divergence(self, new: Entry | None) -> RolecallError:
@@ -143,12 +148,3 @@ class Checkpoint:
 
 
 _SHOWN = ("role", "request", "tool", "arguments")
-
-
-def waiting_calls(history: History, run: str) -> list[Entry]:
-    """What `runs list` shows, and `runs approve` decides."""
-    return [
-        {"call": key, "for": state.waits_for, **{name: state.call[name] for name in ("role", "tool", "arguments")}}
-        for key, state in history.tools.items()
-        if state.waits_for and state.call["run"] == run
-    ]

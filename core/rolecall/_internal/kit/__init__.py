@@ -1,1 +1,71 @@
-"""The one door for adapters."""
+"""The one door for adapters. Beside `rolecall.run`, they import nothing else of ours."""
+
+from rolecall._internal.contract.role_names import RoleNames
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.kit.adapter import Adapter
+from rolecall._internal.kit.bindings import Binding
+from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, fill_turns, literal
+from rolecall._internal.kit.hooks import Hook, Original, consumer_scope, tether
+from rolecall._internal.kit.unseen import refuse_unseen_start
+from rolecall._internal.names import fold
+from rolecall._internal.providers.api import Caller, Request
+from rolecall._internal.providers.exchange import Call, Reply
+from rolecall._internal.readers import autogen as autogen_data
+from rolecall._internal.readers import crewai as crewai_data
+from rolecall._internal.readers.build import destination, handoff, numbered
+from rolecall._internal.runtime.failures import Attempt
+from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
+from rolecall._internal.runtime.pauses import run_blocking
+from rolecall._internal.runtime.scope import Scope, Signals, current
+from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call
+from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
+from rolecall._internal.runtime.typed_input import Review, Typed
+from rolecall._internal.values import as_text, parse_arguments, plain, reports_error
+
+__all__ = [
+    "Adapter",
+    "Attempt",
+    "Binding",
+    "Blueprint",
+    "Call",
+    "Caller",
+    "HandoffSpan",
+    "Hook",
+    "Original",
+    "Reply",
+    "Request",
+    "Review",
+    "Role",
+    "RoleNames",
+    "RolecallError",
+    "Scope",
+    "Signals",
+    "Span",
+    "Stage",
+    "StepSpan",
+    "TeamSpan",
+    "ToolRefused",
+    "ToolRequest",
+    "ToolSpan",
+    "TurnSpan",
+    "Typed",
+    "as_text",
+    "autogen_data",
+    "consumer_scope",
+    "count_model_call",
+    "crewai_data",
+    "current",
+    "destination",
+    "dropped_handoff",
+    "fill_turns",
+    "fold",
+    "handoff",
+    "literal",
+    "numbered",
+    "parse_arguments",
+    "plain",
+    "refuse_unseen_start",
+    "reports_error",
+    "run_blocking",
+    "tether",
+]

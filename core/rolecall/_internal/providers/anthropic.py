@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload, pieces
-from rolecall._internal.providers.exchange import Reply, Request, Usage
+from rolecall._internal.providers.api import Api, Payload, Request, pieces
+from rolecall._internal.providers.exchange import HostedCall, Reply, Usage
 from rolecall._internal.values import parse_json
 
 _ERRORS = {401: "authentication", 403: "permission", 404: "not_found", 429: "rate_limit", 529: "overloaded"}
@@ -68,6 +68,17 @@ class Messages(Api):
         cached = sum(counts.get(f"cache_{what}_input_tokens") or 0 for what in ("creation", "read"))
         cut = payload.get("stop_reason") in ("max_tokens", "model_context_window_exceeded", "refusal", None)
         return Usage(None if asked is None else asked + cached, counts.get("output_tokens"), cut)
+
+    def hosted_calls(self, payload: Payload) -> list[HostedCall]:
+        results = {block["tool_use_id"]: block for block in payload["content"] if "tool_use_id" in block}
+        calls = []
+        for block in payload["content"]:
+            if block.get("type") in ("server_tool_use", "mcp_tool_use"):
+                result = results.get(block["id"], {})
+                content = result.get("content", "")
+                failed = bool(result.get("is_error")) or (isinstance(content, dict) and "error_code" in content)
+                calls.append(HostedCall(block["name"], block.get("input"), block["id"], failed, content))
+        return calls
 
     def error(self, status: int, message: str) -> Payload:
         kind = _ERRORS.get(status, "api" if status >= 500 else "invalid_request")

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload, arguments_text, pieces
-from rolecall._internal.providers.exchange import Reply, Request, Usage
+from rolecall._internal.providers.api import Api, Payload, Request, arguments_text, pieces
+from rolecall._internal.providers.exchange import Reply, Usage
 
 
 class ChatCompletions(Api):

@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload
-from rolecall._internal.providers.exchange import Reply, Request, Usage
+from rolecall._internal.providers.api import Api, Payload, Request
+from rolecall._internal.providers.exchange import Reply, Usage
 
 
 class Embeddings(Api):

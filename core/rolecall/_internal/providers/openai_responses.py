@@ -4,10 +4,11 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload, arguments_text, pieces
-from rolecall._internal.providers.exchange import Reply, Request, Usage
+from rolecall._internal.providers.api import Api, Payload, Request, arguments_text, pieces
+from rolecall._internal.providers.exchange import HostedCall, Reply, Usage
 
 _EMPTY: dict[str, Payload] = {"message": {"content": []}, "function_call": {"arguments": ""}}
+_HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
 
 
 class Responses(Api):
@@ -68,6 +69,19 @@ class Responses(Api):
         counts, _ = payload.get("usage") or {}, payload["output"]
         cut = payload.get("status", "completed") != "completed"
         return Usage(counts.get("input_tokens"), counts.get("output_tokens"), cut)
+
+    def hosted_calls(self, payload: Payload) -> list[HostedCall]:
+        return [_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED]
+
+
+def _hosted(item: Payload) -> HostedCall:
+    """An image's `result` is the image itself, and is left out."""
+    given = (
+        item.get("arguments") or item.get("action") or {key: item[key] for key in ("queries", "code") if key in item}
+    )
+    result = next((item[key] for key in ("error", "output", "outputs", "results") if item.get(key)), "")
+    failed = bool(item.get("error")) or item.get("status") in ("failed", "incomplete")
+    return HostedCall(item.get("name") or item["type"].removesuffix("_call"), given, item.get("id"), failed, result)
 
 
 def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:

@@ -11,6 +11,8 @@ from rolecall.run import Message, ModelCall, Run, Stop, ToolCall, ToolResult, _A
 
 Dump = Mapping[str, Any]
 
+GRAPH_COMPLETE = "Digraph execution is complete"
+STOP_AGENT = "DiGraphStopAgent"  # up to 0.6.2, GraphFlow adds it to say those words
 STOCK_HANDOFF = re.compile(r"Transferred to (\S+), adopting the role of \1 immediately\.")
 # How each of AutoGen's termination conditions starts its message. The first that is found wins: a team that says
 # its stop word in the last message allowed has completed.
@@ -20,7 +22,7 @@ _STOPS: list[tuple[str, _Reason]] = [
     (r"'(?P<by>\S+)' answered", "completed"),
     (r"Text message received from '(?P<by>\S+)'", "completed"),
     (r"Function '\S+' was executed|Stop message received|Functional termination condition met", "completed"),
-    (r"Digraph execution is complete", "completed"),
+    (GRAPH_COMPLETE, "completed"),
     (r"External termination requested", "cancelled"),
     (r"Token usage limit reached", "budget"),
     (r"Timeout of \S+ seconds reached", "timeout"),

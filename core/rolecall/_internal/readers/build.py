@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from rolecall._internal.names import fold
-from rolecall._internal.values import as_text
+from rolecall._internal.values import as_text, parse_json, reports_error
 from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Status
 
 
@@ -48,6 +48,8 @@ def handoff(sender: str, target: str, text: str | None = None, fault: str | None
 
 def result_of(call: ToolCall, content: str | None, failed: Any) -> ToolResult:
     """Frameworks catch a tool's error and hand its words on, often with no other mark."""
-    failed = failed or (content or "").lstrip().lower().startswith(("error", '{"error'))
+    text = (content or "").lstrip()
+    is_json = parse_json(text) is not None if text.startswith("{") else False
+    failed = failed or (reports_error(text) if is_json else text.lower().startswith(("error", '{"error')))
     status: _Status | None = "error" if failed else None if content is None else "ok"
     return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rolecall._internal.names import fold
-from rolecall._internal.readers import _conventions as says
+from rolecall._internal.readers import conventions as says
 from rolecall._internal.readers.build import handoff, handoff_target, numbered, result_of
 from rolecall._internal.readers.span_files import Span, below, by_time, moment
 from rolecall.run import Message, Run, Step, Stop, ToolCall, _AnyEvent, _Kind

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.readers import _conventions as says
+from rolecall._internal.readers import conventions as says
 from rolecall._internal.readers import exported
 from rolecall._internal.readers.span_files import Span, below, by_time, spans_in
 from rolecall._internal.readers.spans import Reading

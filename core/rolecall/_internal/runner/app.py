@@ -11,18 +11,18 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-import rolecall
 from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.names import nearest
-from rolecall._internal.runner import reference
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner import platform, reference
+from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.capture import choose_backend, close, recording
 from rolecall._internal.runtime.scope import everywhere
@@ -39,11 +39,12 @@ _for_good = ExitStack()
 def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None]) -> Result:
     session = _session(job)
     session.listener = listener
-    recorder = _for_good.enter_context(recording(session))
+    recorder = _for_good.enter_context(recording(session, outer=None))
     everywhere.append(recorder._scope)
     crashes: list[BaseException] = []
     threading.excepthook = lambda thread: crashes.extend(filter(None, [thread.exc_value]))
     try:
+        platform.on_stop_signals(partial(_interrupt, session))
         if job.app is None and job.contract:
             reference.play(recorder._scope, job.contract)
         else:
@@ -61,6 +62,18 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None]) -> Result:
             session.errors.append(checkpoint.divergence(None))
     close(recorder, stop_for(crash) if crash else None)
     return _result(job, session, crash)
+
+
+def _interrupt(session: Session, *signal_and_frame: object) -> None:
+    """Lets the app run its `finally`, while its teams call nothing more. Further signals must not break into that."""
+    platform.on_stop_signals(lambda *_: None)
+    error = RolecallError(INTERRUPTED.detail)
+    session.errors.insert(0, error)
+    # Not from here: this thread may be half way through recording an event.
+    halting = threading.Thread(target=session.halt, args=(INTERRUPTED.reason, error), daemon=True)
+    halting.start()
+    halting.join(0.2)
+    raise KeyboardInterrupt
 
 
 def _session(job: Job) -> Session:
@@ -87,8 +100,8 @@ def _session(job: Job) -> Session:
 
 
 def _result(job: Job, session: Session, crash: BaseException | None) -> Result:
-    result = Result([draft.run for draft in session.drafts])
-    result.waiting = [draft.run.id for draft in session.drafts if isinstance(draft.halted, Waiting)]
+    result = Result([live.run for live in session.runs])
+    result.waiting = [live.run.id for live in session.runs if isinstance(live.halted, Waiting)]
     result.asked = getattr(session.backend, "asked", None) or []
     files = [(name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())]
     installed = (*_libraries(), *_ours())
@@ -179,7 +192,7 @@ def _libraries() -> list[str]:
 
 def _ours() -> list[str]:
     """Rolecall's own folders, which in a clone are not among the libraries."""
-    names = [rolecall.__name__, *(adapter.hooks for adapter in adapters())]
+    names = ["rolecall", *(adapter.package for adapter in adapters())]
     return [os.path.dirname(sys.modules[name].__file__ or "") for name in names if name in sys.modules]
 
 

@@ -11,10 +11,11 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.document import Document
 from rolecall._internal.values import plain
 from rolecall._internal.yaml_files import Number
-from rolecall.run import Run
+from rolecall.run import Run, Stop
 from rolecall.verdict import Finding
 
 OFFLINE_TIMEOUT = 300
+INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
 _OF_THIS_START = ("store", "id", "improviser", "data_home", "silent", "quiet_stdout")
 
 

@@ -20,8 +20,10 @@ from typing import IO, Any, NoReturn
 
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.runner import platform
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall.run import Run, Stop, _AnyEvent
+
+_GRACE = 3.0  # seconds that a stopped app has for its `finally`
 
 
 def launch(job: Job) -> Result:
@@ -29,23 +31,19 @@ def launch(job: Job) -> Result:
     sys.stderr.flush()
     child = _Forked(job) if platform.CAN_FORK else _Spawned(job)
     inbox = _Inbox(child.channel)
-    deadline = None if job.timeout is None else time.monotonic() + job.timeout
     cut = None
     try:
-        while inbox.is_alive() and child.poll() is None:
-            inbox.join(0.05)
-            if deadline and inbox.is_alive() and time.monotonic() > deadline:
-                cut = Stop(
-                    reason="timeout",
-                    detail=f"{job.app} timed out: still running after {job.timeout:g} s (see --timeout)",
-                )
-                break
+        if not _wait(child, inbox, job.timeout):
+            detail = f"{job.app} timed out: still running after {job.timeout:g} s (see --timeout)"
+            cut = Stop(reason="timeout", detail=detail)
     except KeyboardInterrupt:
-        cut = Stop(reason="cancelled", detail="interrupted")
+        cut = INTERRUPTED
     finally:
+        if cut:
+            _stop(child, inbox, 0 if job.silent else _GRACE)
         status = child.end(patient=cut is None and inbox.result is None)
     inbox.join(1)  # a process that the app left behind may hold the pipe open
-    if inbox.result:
+    if inbox.result and not cut:
         return inbox.result
     how = (
         f"was killed by {signal.Signals(-status).name}"
@@ -55,8 +53,28 @@ def launch(job: Job) -> Result:
     cut = cut or Stop(reason="error", detail=f"{job.app}: the app crashed: its process {how}")
     runs = list(inbox.runs.values())
     for run in runs:
-        run.stop = cut if run.stop.reason == "unknown" or job.whole else run.stop
+        run.stop = cut if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.whole else run.stop
     return Result(runs, error=cut.detail)
+
+
+def _wait(child: "_Forked | _Spawned", inbox: "_Inbox", seconds: float | None) -> bool:
+    """Whether the app has ended in that time."""
+    began = time.monotonic()
+    while inbox.is_alive() and child.poll() is None:
+        if seconds is not None and time.monotonic() - began >= seconds:
+            return False
+        inbox.join(0.05)
+    return True
+
+
+def _stop(child: "_Forked | _Spawned", inbox: "_Inbox", grace: float) -> None:
+    """Asks the app to end, and then kills all that it has started. A second Ctrl-C cuts the wait short."""
+    family = platform.descendants(child.pid)
+    with contextlib.suppress(KeyboardInterrupt, ProcessLookupError):
+        if grace and child.poll() is None:
+            os.kill(child.pid, signal.SIGTERM)
+            _wait(child, inbox, grace)
+    platform.kill([*family, *(platform.descendants(child.pid) if child.poll() is None else ())])
 
 
 class _Inbox(threading.Thread):
@@ -91,6 +109,7 @@ class _Forked:
                 os.close(reading)
                 if self.grouped:
                     os.setpgid(0, 0)
+                platform.adopt_orphans()
                 _serve(job, writing, parent)
             finally:
                 os._exit(70)
@@ -119,7 +138,7 @@ class _Spawned:
         command = [sys.executable, "-P", "-m", __name__, file.name, str(os.getpid())]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE)
         assert self.process.stdout
-        self.channel, self.poll = self.process.stdout, self.process.poll
+        self.channel, self.poll, self.pid = self.process.stdout, self.process.poll, self.process.pid
 
     def end(self, patient: bool) -> int:
         with contextlib.suppress(subprocess.TimeoutExpired):
@@ -132,7 +151,7 @@ class _Spawned:
 def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     from rolecall._internal.runner.app import play
 
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    platform.on_stop_signals(signal.SIG_DFL)
     atexit._clear()  # the parent's, such as the removal of its scratch folders
     platform.die_with(parent)
     if job.silent:
@@ -158,6 +177,7 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
 
     try:
         result = play(job, changed)
+        platform.on_stop_signals(signal.SIG_IGN)
         if strayed[0]:
             result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
         _flush_files()
@@ -165,6 +185,8 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
         result = Result(error=str(error))
     except BaseException as error:
         result = Result(error=f"Rolecall itself failed: {describe(error)}")
+    if result.error == INTERRUPTED.detail:  # at a terminal, Ctrl-C may end us before our parent has looked
+        platform.kill(platform.descendants(pid))
     send(result)
     os._exit(0)
 

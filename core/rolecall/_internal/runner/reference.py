@@ -1,5 +1,6 @@
 """The deterministic run: the contract's turns, spoken from the script, with no framework."""
 
+from contextlib import ExitStack
 from typing import Any
 
 from rolecall._internal.backends.script import Script
@@ -7,11 +8,12 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.plan import PlannedTurn, turns
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fits
+from rolecall._internal.providers.api import Caller, Request
 from rolecall._internal.providers.detect import APIS
-from rolecall._internal.providers.exchange import Call, Caller, Reply, Request
+from rolecall._internal.providers.exchange import Call, Reply
 from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.runtime.tool_span import ToolUse
+from rolecall._internal.runtime.spans import TeamSpan
+from rolecall._internal.runtime.tool_span import ToolSpan
 from rolecall._internal.values import as_text, parse_json
 from rolecall.run import Approval, Message, Stop
 
@@ -20,9 +22,9 @@ _MOST_REPLIES = 1000  # in one turn; only `repeat` gets there
 
 def play(outer: Scope, contract: Contract) -> None:
     heard: list[str] = []  # what `when` looks at
-    with Team(outer, "reference") as team:
+    with TeamSpan(outer, "reference") as team:
         for turn in turns(contract):
-            scope = team.scope.but(Caller(turn.role))
+            scope = team.scope.child(caller=Caller(turn.role))
             try:
                 scope.record(_take(scope, turn, heard))
             except RolecallError as error:
@@ -41,18 +43,19 @@ def _take(scope: Scope, turn: PlannedTurn, heard: list[str]) -> Message:
         reply = script.reply(Request(APIS["openai-chat"], scope.caller, "", body))
         if reply.fail not in (None, "truncated"):
             continue  # an SDK would try again
-        for use in [_start(scope, call) for call in reply.calls]:
-            use.finish("ok", "")  # there is no app, so no tool to execute
-            heard.append(use.content)
+        with ExitStack() as together:
+            for span in [_start(scope, call, together) for call in reply.calls]:
+                span.finish("ok", "")  # there is no app, so no tool to execute
+                heard.append(span.content)
         if reply.handoff or not reply.calls:
             heard.append(reply.text or "")
             return _message(turn, reply)
     raise RolecallError(f"the script never lets {turn.role} finish its turn")
 
 
-def _start(scope: Scope, call: Call) -> ToolUse:
+def _start(scope: Scope, call: Call, together: ExitStack) -> ToolSpan:
     """The baseline of a guarded run: a call that needs approval takes the script's."""
-    use, session = ToolUse(scope, call.tool, call.arguments), scope.sessions[0]
+    span, session = ToolSpan(scope, call.tool, call.arguments), scope.sessions[0]
     if (
         session.contract
         and not session.guard
@@ -61,12 +64,12 @@ def _start(scope: Scope, call: Call) -> ToolUse:
         decision: Any = scope.backend.approval(f"{call.tool} {as_text(call.arguments)}")
         if decision:
             scope.record(
-                Approval(decision=decision, role=scope.role, tool=call.tool, call_id=use.call.call_id, by="user")
+                Approval(decision=decision, role=scope.role, tool=call.tool, call_id=span.call.call_id, by="user")
             )
         if decision == "rejected":
-            use.refuse("A person rejected this call.")
-            return use
-    return use.start()
+            span.deny("A person rejected this call.")
+            return span
+    return together.enter_context(span)
 
 
 def _message(turn: PlannedTurn, reply: Reply) -> Message:

@@ -9,10 +9,11 @@ from dataclasses import replace
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.rules.approvals import is_person
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.journal.checkpoint import Checkpoint, waiting_calls
+from rolecall._internal.journal.checkpoint import Checkpoint
+from rolecall._internal.journal.decisions import answer, waiting_calls
 from rolecall._internal.journal.storage import History, Journal
 from rolecall._internal.names import fold
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall._internal.runner.launch import launch
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.store.store import UNFINISHED, Store, Stored, of_job
@@ -50,7 +51,9 @@ def _launch(store: Store, journal: Journal, job: Job) -> Result:
         for run in runs:
             _show_waiting(store, history if unfinished else History(history.job), run)
         for each in result.runs if result.error else ():  # the app's process could not say how it ended
-            if each.id in runs and (stored := store.get(each.id)).status == "running":
+            if each.id in runs and (
+                (stored := store.get(each.id)).status == "running" or stored.run.stop == INTERRUPTED
+            ):
                 stored.run.stop = _Redactor(job.redact).run(each).stop
                 store.save(stored.run, stored.run, "error")
         if not unfinished:
@@ -98,22 +101,9 @@ def decide(address: str, run: str, call: str | None, decision: str, by: str, res
             fold(waiting["role"]),
         ):
             raise RolecallError(f"--by must name a person who is not one of the agents, not {by!r}")
-        entry = history.tools[waiting["call"]].call | {"by": by}
-        if waiting["for"] == "approval":
-            if result is not None:
-                raise RolecallError(f"--result is for a call that has started, and {waiting['tool']} has not")
-            entry |= {"kind": "decision", "decision": decision}
-            meaning = f"is {decision}"
-        elif decision == "approved" and result is None:
-            entry, meaning = entry | {"kind": "again"}, "will run again"
-        else:
-            told = "A person says that this call did not complete." if result is None else result
-            entry |= {"kind": "result", "status": "error" if result is None else "ok", "content": told}
-            meaning = "is recorded as failed" if result is None else "is recorded as done"
-        journal.append(entry)
-        history.take(entry)
+        meaning = answer(journal, history, waiting, decision, by, result)
         _show_waiting(store, history, run)
-        return f"{waiting['role']}'s call of {waiting['tool']} {meaning}"
+        return meaning
 
 
 def attach(session: Session, job: Job) -> None:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import inspect
 import os
+import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import replace
+from types import FrameType
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.script import NoBackend, Script, ScriptLike
@@ -15,11 +18,16 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import StrPath
 from rolecall._internal.runtime.process import hold_hooks, hook
 from rolecall._internal.runtime.recorder import Recorder
-from rolecall._internal.runtime.scope import Scope, current
+from rolecall._internal.runtime.scope import Scope, current, held_by
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
 from rolecall.run import Stop
-from rolecall.verdict import Blocked
+
+# The code that runs the generator of a `@contextmanager` up to its `yield`.
+_CONTEXT_MANAGERS = (
+    contextlib._GeneratorContextManager.__enter__.__code__,
+    contextlib._AsyncGeneratorContextManager.__aenter__.__code__,
+)
 
 
 def capture(
@@ -65,7 +73,7 @@ def capture(
         from rolecall._internal.store.writer import RunWriter
 
         session.writer = RunWriter(os.fspath(store), patterns)
-    return recording(session)
+    return _nested_recording(session)
 
 
 def choose_backend(
@@ -89,18 +97,38 @@ def choose_backend(
 
 
 @contextmanager
-def recording(session: Session) -> Iterator[Recorder]:
+def _nested_recording(session: Session) -> Iterator[Recorder]:
     __tracebackhide__ = True
-    outer = current()
-    scope = replace(outer, sessions=(*outer.sessions, session)) if outer else Scope((session,))
+    with recording(session, current(), _holding_generator()) as recorder:
+        yield recorder
+
+
+def _holding_generator() -> FrameType | None:
+    """The frame whose `with` is opening this capture, if it is a generator's. Context managers only pass it on."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and (_is_entering(frame) or (frame.f_back and frame.f_back.f_code in _CONTEXT_MANAGERS)):
+        frame = frame.f_back
+    return frame if frame and frame.f_code.co_flags & (inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR) else None
+
+
+def _is_entering(frame: FrameType) -> bool:
+    return frame.f_code.co_name in ("__enter__", "__aenter__", "enter_context", "enter_async_context")
+
+
+@contextmanager
+def recording(session: Session, outer: Scope | None, generator: FrameType | None = None) -> Iterator[Recorder]:
+    __tracebackhide__ = True
+    scope = outer.child(sessions=(*outer.sessions, session)) if outer else Scope((session,))
     session.lock = scope.lock
     recorder = Recorder(scope)
     with ExitStack() as stack:
         if session.writer:
             stack.callback(session.writer.store.engine.dispose)
-        hook(scope, stack)
         stack.enter_context(scope.entered())
+        if generator:
+            stack.enter_context(held_by(generator, scope))
         try:
+            hook(scope, stack, generator is not None)
             yield recorder
         except BaseException as error:
             close(recorder, stop_for(error))
@@ -115,31 +143,8 @@ def recording(session: Session) -> Iterator[Recorder]:
 
 def close(recorder: Recorder, cut: Stop | None) -> None:
     """Ends what is still open. `cut` is how the block was cut short, if it was."""
-    session = recorder._session
-    if session.stray and not session.drafts and not session.keeps_only_teams:
-        recorder._open()
-    if recorder._team:
-        recorder._team.end(cut or Stop())
-    for draft in session.drafts:
-        if draft.teams:
-            draft.stop(cut or Stop(reason="cancelled", detail="the team was still running when the capture ended"))
-        elif cut and session.whole:
-            draft.stop(cut)
-        # As after `asyncio.wait_for`, which cannot end a thread. It must not go on unguarded, or online, even for
-        # the moment that closing takes.
-        was_left = draft.teams > 0 or draft.run.stop.reason in ("cancelled", "timeout")
-        draft.outlived = was_left and (session.guard or session.backend.offline)
-    session.closed = True
-    for draft in session.drafts:
-        draft.close()
-        if not cut and (session.whole or draft.run.stop.reason not in ("needs_human", "error")):
-            draft.settle()
-        session.changed(draft, None)
-        if draft.outlived:
-            with session.lock:
-                draft.halted = draft.halted or Blocked("the team outlived its capture, and was stopped")
-                left = list(draft.work)
-            hold_hooks(left)
+    recorder._end(cut or Stop())
+    hold_hooks(recorder._session.close(cut))
 
 
 def _raise_unreported(session: Session) -> None:

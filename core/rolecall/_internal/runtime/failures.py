@@ -1,16 +1,10 @@
 """Errors that the app catches. What failed did no work, unless another try at the same work went well."""
 
-import asyncio
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
 from typing import NamedTuple
 
-from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.values import clean
-from rolecall.run import Step
-
-_Signals = tuple[type[BaseException], ...]  # exceptions that a framework steers with, and that are no errors
+_lock = threading.Lock()
 
 
 class Attempt(NamedTuple):
@@ -19,61 +13,34 @@ class Attempt(NamedTuple):
     name: str
     given: str = ""  # another try is given all of this again, perhaps with a correction
     fault: str = "failed"
+    by_team: bool = False  # or by one agent
 
-    def fail(self, scope: Scope) -> None:
-        with scope.lock:
-            _failed(scope).append(self)
-
-    def succeed(self, scope: Scope) -> None:
-        with scope.lock:
-            failed = _failed(scope)
-            failed[:] = [each for each in failed if not self._repeats(each)]
-
-    def _repeats(self, earlier: "Attempt") -> bool:
+    def repeats(self, earlier: "Attempt") -> bool:
         is_alike = (self.name, self.fault) == (earlier.name, earlier.fault)
         # Every answered request clears itself, and its prompt may be long.
         return is_alike and (earlier.given == self.given or _words(earlier.given) in _words(self.given))
 
-    @contextmanager
-    def running(self, scope: Scope, signals: _Signals = ()) -> Iterator[None]:
-        try:
-            yield
-        except signals:
-            raise
-        except (Exception, asyncio.CancelledError):  # the app's own timeout cancels
-            self.fail(scope)
-            raise
-        self.succeed(scope)
+
+class Failures:
+    """The attempts that have failed inside one span, and that nothing has made up for yet."""
+
+    def __init__(self) -> None:
+        self._attempts: list[Attempt] = []
+
+    def failed(self, attempt: Attempt) -> None:
+        with _lock:
+            self._attempts.append(attempt)
+
+    def succeeded(self, attempt: Attempt) -> None:
+        with _lock:
+            self._attempts = [each for each in self._attempts if not attempt.repeats(each)]
+
+    def take(self) -> list[Attempt]:
+        with _lock:
+            attempts, self._attempts = self._attempts, []
+        return attempts
 
 
 def _words(text: str) -> str:
     """So that `item 1` is not found in `item 10`."""
     return " ".join(["", *re.findall(r"\w+", text), ""])
-
-
-def _failed(scope: Scope) -> list[Attempt]:
-    return scope.notes.get("failed", [])  # type: ignore[no-any-return]
-
-
-def watch(outer: Scope) -> Scope:
-    """The scope for code that may catch errors. One that it lets out shows by itself; otherwise call `settle`."""
-    return outer.but(failed=[])
-
-
-def settle(scope: Scope) -> None:
-    """Records a step for each failure that nothing made up for."""
-    with scope.lock:
-        for name, fault in dict.fromkeys((each.name, each.fault) for each in _failed(scope)):
-            scope.record(Step(name=clean(name), fault=fault))
-        _failed(scope).clear()
-
-
-@contextmanager
-def watched(outer: Scope, signals: _Signals = ()) -> Iterator[Scope]:
-    scope = watch(outer)
-    try:
-        yield scope
-    except signals:
-        settle(scope)
-        raise
-    settle(scope)

@@ -10,7 +10,8 @@ class Guard:
     """It fails closed: a fault inside it is a finding."""
 
     def __init__(self, contract: Contract, run: Run) -> None:
-        self._engine = contract._engine()
+        self._engine, self._run = contract._engine(), run
+        self._corrections: dict[int, bool] = {}
         self._engine.start(run)
 
     def objections(self, event: _AnyEvent) -> list[Finding]:
@@ -20,13 +21,18 @@ class Guard:
             return [broken(error)]
 
     def take(self, event: _AnyEvent) -> Finding | None:
-        """The first finding that no later event can cure."""
+        """The first finding that no later event can cure. The event is the Run's last."""
+        engine = self._engine
         doomed = self.objections(event) if event.kind == "message" else ()  # as by a final that jumps the order
         try:
-            self._engine.feed([event])
+            engine.feed([event])
+            if engine.timeline.corrections:  # only this result shows that its call was denied, so begin again
+                self._corrections |= engine.timeline.corrections
+                engine.start(self._run, self._corrections)
+                engine.feed(self._run.events)
         except Exception as error:
             return broken(error)
-        return self._engine.findings.first or next(iter(doomed), None)
+        return engine.findings.first or next(iter(doomed), None)
 
 
 def broken(error: Exception | str) -> Finding:

@@ -1,43 +1,104 @@
 """A Run while it is being written."""
 
-from __future__ import annotations
-
 import os
-from typing import TYPE_CHECKING, Any
+import threading
+from collections.abc import Hashable
+from typing import Any, Literal, Protocol
 from weakref import WeakSet
 
+from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime.guard import Guard, broken
 from rolecall._internal.values import clean
+from rolecall._internal.waiting import Waiting
 from rolecall.redact import _has_placeholder
-from rolecall.run import Message, Output, Run, Stop, _AnyEvent, _Reason
+from rolecall.run import _CUT_SHORT, Message, Output, Run, Stop, _AnyEvent, _Reason
 from rolecall.verdict import Blocked, Finding
 
-if TYPE_CHECKING:
-    from rolecall._internal.runtime.session import Session
+Phase = Literal["running", "ended", "waiting", "halted", "closed"]
 
 
 class Work:
     """Stands for a team or a pool's job that is under way. Whoever does it drops this when it ends, or is abandoned."""
 
 
+class Host(Protocol):
+    """What a Run needs of its capture."""
+
+    contract: Contract | None
+    guard: bool
+    whole: bool
+    lock: threading.RLock
+
+    def changed(self, live: "LiveRun", event: _AnyEvent | None) -> None: ...
+    def halt(self, reason: _Reason, error: RolecallError) -> None: ...
+    def warn(self, warning: str) -> None: ...
+
+
 class LiveRun:
-    def __init__(self, session: Session, run: Run) -> None:
-        self.session, self.run, self.lock = session, run, session.lock
-        self.guard = Guard(session.contract, run) if session.guard and session.contract else None
-        self.teams = 0  # how many are writing to it now
+    """The one owner of a Run's state. Nothing else writes its events or its stop, or moves it between phases.
+
+    - It is `running` while a team writes to it, and all the time in a capture that is one whole Run.
+    - It has `ended` when its last team has left. It is `waiting` if that team stopped for a person; when the team
+      joins again, the same Run goes on.
+    - It is `halted` when the guard has objected, or we cannot go on. There is no way back. Raising inside a framework
+      hangs it or is swallowed, so `halted` is a latch: every later model call and tool is refused, and each span
+      raises the error as it passes.
+    - It is `closed` with its capture, and takes no more events. If work is still under way then, as after
+      `asyncio.wait_for`, it is halted as well, so that the work does not go on unguarded or online.
+
+    Every change is made under the lock, which nested captures share.
+    """
+
+    def __init__(self, host: Host, run: Run) -> None:
+        self.host, self.run, self._lock = host, run, host.lock
+        self.guard = Guard(host.contract, run) if host.guard and host.contract else None
         self.work = WeakSet[Work]()
-        self.outlived = False  # its capture has ended before its work, which stays halted
-        # The latch. Raising inside a framework hangs it or is swallowed, so from here on every model call and
-        # tool is refused, and the outermost wrapper raises this.
-        self.halted: RolecallError | None = None
-        self._stopped = self._closed = False
+        self.memory: dict[type, Any] = {}  # what adapters keep for as long as the Run lasts
+        self.suspended_calls: dict[Hashable, str | None] = {}  # the ids of tool calls that an interrupt left open
+        self._teams = 0
+        self._halted: RolecallError | None = None
+        self._has_stop = self._closed = self._outlived = False
         self._turns = 0
         self._files: dict[str, str] = {}
 
+    @property
+    def phase(self) -> Phase:
+        if self._closed:
+            return "closed"
+        if self._halted:
+            return "halted"
+        if self._has_stop and self.run.stop.reason == "needs_human":
+            return "waiting"
+        return "running" if self.is_under_way else "ended"
+
+    @property
+    def is_under_way(self) -> bool:
+        return not self._closed and (self._teams > 0 or self.host.whole)
+
+    @property
+    def halted(self) -> RolecallError | None:
+        return self._halted
+
+    @property
+    def outlived(self) -> bool:
+        """Whether its capture has ended before its work."""
+        return self._outlived
+
+    @property
+    def status(self) -> str:
+        """As the store lists it."""
+        if isinstance(self._halted, Waiting):
+            return "waiting"
+        if self.is_under_way:
+            return "running"
+        if self.run.stop.reason in _CUT_SHORT:
+            return "error"
+        return self.host.contract._verdict(self.run).status if self.host.contract else "unjudged"
+
     def add(self, event: _AnyEvent) -> None:
         """Appends a copy, since an outer and an inner capture number their turns differently."""
-        with self.lock:
+        with self._lock:
             if self._closed:  # it has been judged
                 return
             fields: dict[str, Any] = {}
@@ -54,8 +115,8 @@ class LiveRun:
                 self._files[event.path] = os.path.abspath(event.path)  # the app may change its folder
             if self._is_real(event):
                 self.run.events.append(event)
-                self.session.changed(self, event)
-                if self.guard and not self.halted and (finding := self.guard.take(event)):
+                self.host.changed(self, event)
+                if self.guard and not self._halted and (finding := self.guard.take(event)):
                     self.block(finding)
 
     def _is_real(self, event: _AnyEvent) -> bool:
@@ -65,65 +126,86 @@ class LiveRun:
         file = self._files.get(event.path or "", "")
         if os.path.isfile(file) and os.path.getsize(file):
             return True
-        self.session.warn(f"the {event.form} {event.path or 'without a path'} is missing or empty, so it is no output")
+        self.host.warn(f"the {event.form} {event.path or 'without a path'} is missing or empty, so it is no output")
         return False
 
     def objections(self, event: _AnyEvent) -> list[Finding]:
         """Why the guard would not let this happen now. A spent budget stops the Run."""
         if self.guard is None:
             return []
-        with self.lock:
+        with self._lock:
             found = self.guard.objections(event)
             if fatal := next((each for each in found if each.code in ("budget", "guard")), None):
                 self.block(fatal)
             return found
 
+    def join(self, framework: str | None, goes_on: bool) -> None:
+        """A team starts to write to it. With `goes_on`, it is the one that waited for a person."""
+        with self._lock:
+            if goes_on and self.phase == "waiting":
+                self.run.stop, self._has_stop = Stop(), False
+            self.run.framework = self.run.framework or framework
+            self._teams += 1
+
+    def leave(self, stop: Stop, state: dict[str, Any] | None, is_final: bool) -> None:
+        """A team has ended. With `is_final`, no other will join, and nothing cut it short."""
+        with self._lock:
+            self._teams -= 1
+            self.run.state = self.run.state if state is None else state
+            self._stop(stop)
+            if is_final:
+                self._judge_the_end()
+
     def block(self, finding: Finding) -> None:
         error = Blocked(finding.message)
-        self.session.halt("budget" if finding.code == "budget" else "blocked", error)
-        assert self.session.contract
-        error.verdict = self.session.contract._verdict(self.run)
+        self.host.halt("budget" if finding.code == "budget" else "blocked", error)
+        assert self.host.contract
+        error.verdict = self.host.contract._verdict(self.run)
 
     def halt(self, reason: _Reason, error: RolecallError) -> None:
-        with self.lock:
-            if self.halted is None:
-                self.halted = error
-                self._set(Stop(reason=reason, detail=clean(str(error))))
+        with self._lock:
+            if self._halted is None:
+                self._halted = error
+                self.run.stop, self._has_stop = Stop(reason=reason, detail=clean(str(error))), True
 
-    def stop(self, stop: Stop, state: dict[str, Any] | None = None) -> None:
-        """A team has ended. Where one Run holds several teams, the first bad stop stays."""
-        with self.lock:
-            self.run.state = self.run.state if state is None else state
-            if self.halted is None and (not self._stopped or self.run.stop.reason == "completed"):
-                self._set(stop)
+    def cut_off(self, cut: Stop | None, holds_work: bool) -> None:
+        """The capture is about to close. `cut` is how its block was cut short, if it was."""
+        with self._lock:
+            if self._teams:
+                self._stop(cut or Stop(reason="cancelled", detail="the team was still running when the capture ended"))
+            elif cut and self.host.whole:
+                self._stop(cut)
+            self._outlived = holds_work and (self._teams > 0 or self.run.stop.reason in ("cancelled", "timeout"))
 
-    def _set(self, stop: Stop) -> None:
-        self.run.stop, self._stopped = stop, True
-
-    def settle(self) -> None:
-        """Under the guard, what only the end can show turns `completed` into `blocked`."""
-        contract = self.session.contract
-        if self.guard is None or contract is None or self.halted:
-            return
-        with self.lock:
-            verdict = contract._verdict(self.run)
-            if not verdict.passed:
-                self.halted = Blocked(
-                    broken(verdict.error).message if verdict.error else "; ".join(verdict.reasons), verdict
-                )
-                if self.run.stop.reason == "completed":
-                    self._set(Stop(reason="blocked", by=self.run.stop.by, detail=str(self.halted)))
-                self.session.halt("blocked", self.halted)
-
-    def resume(self) -> None:
-        """The team that waited for a person goes on."""
-        with self.lock:
-            if self.run.stop.reason == "needs_human" and self.halted is None:
-                self.run.stop, self._stopped = Stop(), False
-
-    def close(self) -> None:
-        with self.lock:
+    def close(self, was_cut: bool) -> list[Work]:
+        """Follows `cut_off`. Returns the work that has outlived it."""
+        with self._lock:
             self._closed = True
+            self.memory.clear()
             self.run.events[:] = filter(self._is_real, self.run.events)  # the app may have removed a file since
-            if self.session.contract:
-                self.session.contract._label(self.run)
+            if self.host.contract:
+                self.host.contract._label(self.run)
+            if not was_cut and (self.host.whole or self.run.stop.reason not in ("needs_human", "error")):
+                self._judge_the_end()
+            if not self._outlived:
+                return []
+            self._halted = self._halted or Blocked("the team outlived its capture, and was stopped")
+            return list(self.work)
+
+    def _stop(self, stop: Stop) -> None:
+        """Where one Run holds several teams, the first bad stop stays."""
+        if self._halted is None and (not self._has_stop or self.run.stop.reason == "completed"):
+            self.run.stop, self._has_stop = stop, True
+
+    def _judge_the_end(self) -> None:
+        """Under the guard, what only the end can show turns `completed` into `blocked`."""
+        contract = self.host.contract
+        if self.guard is None or contract is None or self._halted:
+            return
+        verdict = contract._verdict(self.run)
+        if not verdict.passed:
+            why = broken(verdict.error).message if verdict.error else "; ".join(verdict.reasons)
+            self._halted = Blocked(why, verdict)
+            if self.run.stop.reason == "completed":
+                self.run.stop = Stop(reason="blocked", by=self.run.stop.by, detail=why)
+            self.host.halt("blocked", self._halted)

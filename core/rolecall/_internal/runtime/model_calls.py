@@ -1,16 +1,18 @@
 """Joins a model request to the capture that it belongs to: who asked, who answers, what is recorded."""
 
 from collections.abc import Iterator
-from dataclasses import astuple
 from typing import Any
 
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.intercept.httpx_clients import Exchange
+from rolecall._internal.journal.entries import JournalledRequest
+from rolecall._internal.providers.api import Caller, Payload, Request
 from rolecall._internal.providers.detect import APIS, DUMMY_KEY, count_tokens, foreign_api, known_api
-from rolecall._internal.providers.exchange import Caller, Request, Response, Usage
+from rolecall._internal.providers.exchange import Response, Usage
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.scope import Scope, current
-from rolecall.run import Message, ModelCall
+from rolecall._internal.values import as_text, clean, parse_arguments
+from rolecall.run import Message, ModelCall, ToolCall, ToolResult, _AnyEvent
 
 offline_scopes: list[Scope] = []  # of the offline captures that are open
 _refuse = APIS["openai-chat"].refuse
@@ -22,7 +24,7 @@ def intercept(method: str, path: str, body: Any, headers: Any) -> Exchange | Non
     offline = scope.backend.offline if scope else bool(offline_scopes)
     api = known_api(path, body) if method == "POST" else None
     if scope and api:
-        scope = scope if api.is_chat else scope.but(Caller("system"))
+        scope = scope if api.is_chat else scope.child(caller=Caller("system"))
         return KnownExchange(scope, Request(api, scope.caller, path, body))
     if counted := count_tokens(path, body):
         return FixedExchange(counted) if offline else None
@@ -40,7 +42,7 @@ def refuse_ownerless(path: str) -> RolecallError:
         f"a model request ({path}) came from a thread or task that was started before the capture, so it was not sent"
     )
     for scope in list(offline_scopes):
-        scope.sessions[-1].warn(str(error))
+        scope.warn(str(error))
     return error
 
 
@@ -51,7 +53,7 @@ def refuse_foreign(scope: Scope, name: str | None, path: str) -> RolecallError:
     if name:
         scope.fail(error)
     else:
-        scope.sessions[-1].warn(str(error))
+        scope.warn(str(error))
     return error
 
 
@@ -73,13 +75,13 @@ class OpaqueExchange(Exchange):
     def answer(self) -> Response | None:
         # An exception raised here would be retried or swallowed. A 400 is neither, and the latch has the cause.
         scope = self.scope
-        for log in scope.notes.get("logs", ()):
-            log.append(None)  # a tool that asked a model may have been cut short by our refusal
-        for draft in scope.drafts:
-            if draft.guard and not scope.halted:
-                draft.objections(Message(sender=scope.role))  # a turn that the budget has no room for must not start
-                if route := next((each for each in draft.objections(self.call) if each.code != "budget"), None):
-                    draft.block(route)
+        for tool in scope.journalled:
+            tool.happened_inside(None)  # a tool that asked a model may have been cut short by our refusal
+        for live in scope.runs:
+            if live.guard and not scope.halted:
+                live.objections(Message(sender=scope.role))  # a turn that the budget has no room for must not start
+                if route := next((each for each in live.objections(self.call) if each.code != "budget"), None):
+                    live.block(route)
         return _refuse(400, "Rolecall stopped the run") if scope.halted else None
 
     def observe(self, status: int, body: bytes) -> None:
@@ -91,10 +93,13 @@ class OpaqueExchange(Exchange):
         call.input_tokens, call.output_tokens = usage.input_tokens, usage.output_tokens
         call.fault = "truncated" if usage.truncated else fault
         scope.caller.answered += 1
-        scope.record(call)
-        for session in scope.sessions:
-            if all(draft.session is not session for draft in scope.drafts):
-                session.outside(call)
+        self._record(call)
+
+    def _record(self, event: _AnyEvent) -> None:
+        self.scope.record(event)
+        for session in self.scope.sessions:
+            if all(live.host is not session for live in self.scope.runs):
+                session.outside(event)
 
 
 class KnownExchange(OpaqueExchange):
@@ -103,24 +108,19 @@ class KnownExchange(OpaqueExchange):
         self.request = request
         # Memory's chores depend on what earlier runs left behind, so they would never come the same way twice.
         is_chore = scope.caller.default_reply is not None or not request._api.is_chat
-        self.checkpoint = None if is_chore else scope.checkpoint
-        self.buffers = self.checkpoint is not None
-        self.id = self.checkpoint.model_id(scope.role, request.body) if self.checkpoint else ""
+        checkpoint = None if is_chore else scope.checkpoint
+        self.entry = checkpoint and JournalledRequest(checkpoint, request, scope.journalled)
+        self.buffers = self.entry is not None
         self.attempt = Attempt(scope.role, request._gist)
-        if not is_chore and not scope.notes.get("backstage"):  # a framework may do without its own calls
-            self.attempt.fail(scope)  # until it is answered, since nothing tells us of a connection that broke
-
-    def record(self, usage: Usage, fault: str | None = None) -> None:
-        self.attempt.succeed(self.scope)
-        super().record(usage, fault)
+        if not (is_chore or scope.backstage):  # a framework may do without its own calls
+            scope.failed(self.attempt)  # until it is answered, since nothing tells us of a connection that broke
 
     def waits(self) -> Iterator[float]:
-        scope, checkpoint = self.scope, self.checkpoint
         try:
-            if checkpoint:
-                yield from checkpoint.waits(lambda: checkpoint.has_answer(self.id), lambda: scope.halted, self._entry())
+            if self.entry:
+                yield from self.entry.waits(lambda: self.scope.halted)
         except RolecallError as error:
-            scope.fail(error)
+            self.scope.fail(error)
 
     def answer(self) -> Response | None:
         if refusal := super().answer():
@@ -134,48 +134,37 @@ class KnownExchange(OpaqueExchange):
             )
             return self.request._api.refuse(400, "Rolecall stopped the run: " + describe(error).splitlines()[-1])
         if response and response.usage:
-            self.record(response.usage)
+            self._answered(response.payload, response.usage)
         return response
 
     def _answer(self) -> Response | None:
-        api = self.request._api
-        if entry := self.checkpoint and self.checkpoint.answer(self.id):
-            self.scope.backend.skip(self.request, entry["response"])
-            return api.respond(self.request, entry["response"], Usage(*entry["usage"]))
+        if earlier := self.entry and self.entry.resume(self.scope.backend):
+            return earlier
         response = self.scope.backend.answer(self.request)
-        if self.checkpoint and response and response.usage:
-            self.checkpoint.write(self._entry(response=api.parse(response.body), usage=astuple(response.usage)))
+        if self.entry and response and response.usage:
+            self.entry.answered(response.payload, response.usage)
         return response
-
-    def _entry(self, **more: Any) -> dict[str, Any]:
-        request = self.request
-        asked = {"role": request.role, "api": request._api.name, "request": request.body}
-        return {"kind": "model", "id": self.id, "within": self.scope.within, **asked, **more}
 
     def observe(self, status: int, body: bytes) -> None:
         if status != 200:
             return
         payload = self.request._api.parse(body)
         if payload is None:  # it may have been cut off, and can be neither recorded nor journalled
-            self.record(Usage(), "unparsed")
+            self._answered(None, Usage())
             return
         usage = self.request._api.usage(payload)
         try:
             self.scope.backend.observe(self.request, payload)
-            if self.checkpoint:
-                self.checkpoint.write(self._entry(response=payload, usage=astuple(usage)))
+            if self.entry:
+                self.entry.answered(payload, usage)
         except RolecallError as error:
             self.scope.fail(error)
-        self.record(usage)
+        self._answered(payload, usage)
 
-
-def pass_over(scope: Scope, entries: list[dict[str, Any]]) -> None:
-    """Moves the backend past what a journalled tool asked, since that tool does not run again."""
-    for entry in entries:
-        if entry["kind"] == "model":
-            request = Request(APIS[entry["api"]], Caller(entry["role"]), "", entry["request"])
-            scope.backend.skip(request, entry["response"])
-        elif entry["kind"] == "typed":
-            scope.backend.typed("")
-        else:
-            scope.backend.tool_result(entry["tool"], False)
+    def _answered(self, payload: Payload | None, usage: Usage) -> None:
+        self.scope.succeeded(self.attempt)
+        self.record(usage, "unparsed" if payload is None else None)
+        for hosted in self.request._api.hosted_calls(payload) if payload else ():  # the guard can only stop the Run
+            call: Any = {"role": self.scope.role, "tool": clean(hosted.tool), "call_id": hosted.id}
+            self._record(ToolCall(**call, arguments=parse_arguments(hosted.arguments), hosted=True))
+            self._record(ToolResult(**call, status="error" if hosted.failed else "ok", content=as_text(hosted.result)))

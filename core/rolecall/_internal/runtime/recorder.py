@@ -6,10 +6,9 @@ from pydantic import BaseModel, ValidationError
 
 from rolecall._internal.document import explain
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.providers.exchange import Caller
 from rolecall._internal.runtime.scope import Scope, current
-from rolecall._internal.runtime.spans import Team
-from rolecall._internal.runtime.tool_span import ToolUse
+from rolecall._internal.runtime.spans import TeamSpan
+from rolecall._internal.runtime.tool_span import ToolSpan
 from rolecall._internal.values import as_text, plain
 from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult, _AnyEvent
 from rolecall.verdict import Blocked
@@ -23,14 +22,14 @@ class Recorder:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._session = scope.sessions[-1]
-        self._team: Team | None = None
+        self._team: TeamSpan | None = None
         self._calls: list[ToolCall] = []
         self._count = 0
 
     @property
     def runs(self) -> list[Run]:
         """Every Run so far, in the order in which they started."""
-        return [draft.run for draft in self._session.drafts]
+        return [live.run for live in self._session.runs]
 
     @property
     def run(self) -> Run:
@@ -55,10 +54,13 @@ class Recorder:
         self._count += 1
         call = _make(ToolCall, {"call_id": f"c{self._count}", "arguments": {}, **fields}, tool=tool)
         scope = self._here()
-        if any(draft.guard for draft in scope.drafts):
-            use = ToolUse(scope.but(Caller(call.role or "system")), tool, call.arguments, call.call_id, executes=False)
-            if use.start().status:  # plain Python could overlook a result, but not this
-                raise scope.halted or Blocked(use.content)
+        if scope.is_guarded and not call.denied:
+            span = ToolSpan(scope, tool, call.arguments, executes=False)
+            span.call = call
+            with span:  # the app executes the tool afterwards, and reports its result itself
+                pass
+            if span.status:  # plain Python could overlook a result, but not this
+                raise scope.halted or Blocked(span.content)
         else:
             scope.record(call)
         self._calls.append(call)
@@ -97,15 +99,23 @@ class Recorder:
         team, self._team = self._open(), None
         team.finish(stop, run.state)
 
-    def _open(self) -> Team:
+    def _open(self) -> TeamSpan:
         if self._session.closed:
             raise RolecallError("the capture has ended; record inside its `with` block")
-        self._team = self._team or Team(self._scope, None)
+        self._team = self._team or TeamSpan(self._scope, None)
         return self._team
+
+    def _end(self, stop: Stop) -> None:
+        """As the capture closes. Bare model calls make a Run of their own."""
+        session = self._session
+        if session.stray and not session.runs and not session.keeps_only_teams:
+            self._open()
+        if self._team:
+            self._team.end(stop)
 
     def _here(self) -> Scope:
         scope = current()
-        in_team = scope and any(draft.session is self._session for draft in scope.drafts)
+        in_team = scope and any(live.host is self._session for live in scope.runs)
         return scope if scope and in_team else self._open().scope
 
     def _add(self, event: _AnyEvent) -> None:

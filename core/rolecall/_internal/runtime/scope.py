@@ -1,97 +1,130 @@
-"""Where code is running: in which capture, Run and role. This is all that an adapter reports to."""
+"""Where code is running: in which capture, Run and role."""
 
 from __future__ import annotations
 
+import sys
 import threading
-from collections.abc import AsyncGenerator, Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from types import FrameType
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.providers.exchange import Caller
+from rolecall._internal.providers.api import Caller
+from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import LiveRun, Work
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
-from rolecall.run import ModelCall, Step, _AnyEvent
+from rolecall.run import Step, _AnyEvent
 from rolecall.verdict import Finding
 
 if TYPE_CHECKING:
     from rolecall._internal.journal.checkpoint import Checkpoint
+    from rolecall._internal.journal.entries import JournalledTool
 
 _T = TypeVar("_T")
 
-SCOPE: ContextVar[Scope | None] = ContextVar("rolecall_scope", default=None)
+_SCOPE: ContextVar[Scope | None] = ContextVar("rolecall_scope", default=None)
 # Under `rolecall run` the whole process is the app's, even code that no context reaches.
 everywhere: list[Scope] = []
+# The captures that generators have open. A web server runs each step of a generator in a new context.
+_held_by_generators: dict[FrameType, Scope] = {}
 
 
 def current() -> Scope | None:
-    scope = SCOPE.get()
-    if scope is None or scope.sessions[-1].closed:
-        return scope.without_closed() if scope else everywhere[0] if everywhere else None
-    return scope
+    scope = _SCOPE.get()
+    if _held_by_generators:
+        scope = _of_generator(scope)
+    if scope is not None and scope.sessions[-1].closed:
+        return scope.without_closed()
+    return scope or (everywhere[0] if everywhere else None)
+
+
+@contextmanager
+def held_by(generator: FrameType, scope: Scope) -> Iterator[None]:
+    around = _held_by_generators.get(generator)
+    _held_by_generators[generator] = scope
+    try:
+        yield
+    finally:
+        if around:
+            _held_by_generators[generator] = around
+        else:
+            del _held_by_generators[generator]
+
+
+def _of_generator(scope: Scope | None) -> Scope | None:
+    """The scope of the nearest generator on the stack that has a capture open, unless this one is inside that."""
+    frame: FrameType | None = sys._getframe()
+    while frame and (held := _held_by_generators.get(frame)) is None:
+        frame = frame.f_back
+    return scope if held is None or (scope and held.sessions[-1] in scope.sessions) else held
+
+
+class Signals(NamedTuple):
+    """The exceptions that a framework steers with, and that are no errors."""
+
+    ends: tuple[type[BaseException], ...] = ()  # the work is done, as with a handoff
+    suspends: tuple[type[BaseException], ...] = ()  # the work will go on later, as after an interrupt
 
 
 @dataclass(frozen=True)
 class Scope:
+    """It never changes. What is nested gets a `child`, which inherits all that it does not replace."""
+
     sessions: tuple[Session, ...]  # the outermost first
-    drafts: tuple[LiveRun, ...] = ()  # at most one for each session
+    runs: tuple[LiveRun, ...] = ()  # at most one for each session
     caller: Caller = field(default_factory=lambda: Caller("system"))
     parent: str | None = None
-    notes: dict[str, Any] = field(default_factory=dict)  # the adapters' own; inherited, never changed
+    speaker: object = None  # the framework's agent, during its own turn
+    asker: str | None = None  # the role that is using an agent as a tool, or as a coworker
+    in_tool: str | None = None  # the tool whose own code this is
+    backstage: bool = False  # the framework is working for itself, and only its model calls are recorded
+    signals: Signals = field(default_factory=Signals)
+    failures: Failures | None = None  # of the nearest span
+    team_failures: Failures | None = None  # of the outermost team
+    journalled: tuple[JournalledTool, ...] = ()  # the journalled tool calls that this is inside
+    contexts: Mapping[type, Any] = field(default_factory=dict)
 
-    def but(self, caller: Caller | None = None, under: str | None = None, **notes: Any) -> Scope:
-        """The scope of something nested in this one."""
-        parent = self.parent if under is None else clean(f"{self.parent}/{under}" if self.parent else under)
-        return Scope(self.sessions, self.drafts, caller or self.caller, parent, self.notes | notes)
+    def child(
+        self, *contexts: object, under: str | None = None, without: tuple[type, ...] = (), **fields: Any
+    ) -> Scope:
+        """`under` is added to `parent`. Each of `contexts` takes the place of the one of its type."""
+        if under is not None:
+            fields["parent"] = clean(f"{self.parent}/{under}" if self.parent else under)
+        if contexts or without:
+            fields["contexts"] = {**self.contexts, **dict.fromkeys(without), **{type(each): each for each in contexts}}
+        return replace(self, **fields)
+
+    def context(self, kind: type[_T]) -> _T | None:
+        """What an adapter has put into this scope, or one around it."""
+        return self.contexts.get(kind)
+
+    def memory(self, kind: type[_T]) -> _T:
+        """What an adapter keeps for as long as the outermost Run lasts, which may be through an interrupt."""
+        with self.lock:
+            return self.runs[0].memory.setdefault(kind, kind())  # type: ignore[no-any-return]
 
     def without_closed(self) -> Scope | None:
         """For a thread or task that outlives its capture. A team that was halted with it stays halted."""
-        drafts = tuple(draft for draft in self.drafts if not draft.session.closed or draft.outlived)
-        held = {draft.session for draft in drafts}
-        sessions = tuple(session for session in self.sessions if not session.closed or session in held)
-        return replace(self, sessions=sessions, drafts=drafts) if sessions else None
+        outlived = {live.host for live in self.runs if live.outlived}
+        sessions = tuple(session for session in self.sessions if not session.closed or session in outlived)
+        runs = tuple(live for live in self.runs if live.host in sessions)
+        return replace(self, sessions=sessions, runs=runs) if sessions else None
 
     @contextmanager
     def entered(self) -> Iterator[Scope]:
-        token = SCOPE.set(self)
+        token = _SCOPE.set(self)
         try:
             yield self
         finally:
-            SCOPE.reset(token)
-
-    def iterate(self, items: Generator[_T, None, None]) -> Generator[_T, None, None]:
-        """`stream`, for a generator that is not async."""
-        try:
-            while True:
-                with self.entered():
-                    try:
-                        item = next(items)
-                    except StopIteration:
-                        return
-                yield item
-        finally:
-            with self.entered():
-                items.close()
-
-    async def stream(self, items: AsyncGenerator[_T, None]) -> AsyncGenerator[_T, None]:
-        """Runs a generator in this scope, and its consumer outside of it."""
-        try:
-            while True:
-                with self.entered():
-                    try:
-                        item = await anext(items)
-                    except StopAsyncIteration:
-                        return
-                yield item
-        finally:
-            with self.entered():
-                await items.aclose()
+            with suppress(ValueError):  # a generator that held it has gone on in another context
+                _SCOPE.reset(token)
 
     @property
     def backend(self) -> Backend:
@@ -100,32 +133,6 @@ class Scope:
     @property
     def role(self) -> str:
         return self.caller.role
-
-    def record(self, event: _AnyEvent, drafts: tuple[LiveRun, ...] | None = None) -> None:
-        event.at, event.parent = event.at or self.now(), event.parent or self.parent
-        for log in self.notes.get("logs", ()):  # of the journalled tools that this is inside
-            log.append(event)
-        for draft in self.drafts if drafts is None else drafts:
-            draft.add(event)
-
-    def begin(self, step: str) -> None:
-        """Records a step before its code runs, which it must not if the guard objects."""
-        __tracebackhide__ = True
-        self.record(Step(name=step))
-        self.raise_if_halted()
-
-    def start_work(self) -> Work:
-        work = Work()
-        with self.lock:
-            for draft in self.drafts:
-                draft.work.add(work)
-        return work
-
-    def now(self) -> datetime:
-        return self.checkpoint.clock.now() if self.checkpoint else datetime.now(UTC)
-
-    def objections(self, event: _AnyEvent) -> list[Finding]:
-        return [finding for draft in self.drafts for finding in draft.objections(event)]
 
     @property
     def lock(self) -> threading.RLock:
@@ -136,26 +143,70 @@ class Scope:
         return self.sessions[0].checkpoint
 
     @property
-    def within(self) -> tuple[str, ...]:
-        """The journalled tool calls that this is inside."""
-        return self.notes.get("within", ())  # type: ignore[no-any-return]
+    def is_guarded(self) -> bool:
+        return any(session.guard for session in self.sessions)
 
     @property
-    def stored_run(self) -> str | None:
-        return next((draft.run.id for draft in self.drafts if draft.session.checkpoint), None)
+    def is_in_team(self) -> bool:
+        """Whether every capture around it has a Run here."""
+        return len(self.runs) == len(self.sessions)
 
-    def pause(self, waiting: Waiting) -> None:
+    def now(self) -> datetime:
+        return self.checkpoint.clock.now() if self.checkpoint else datetime.now(UTC)
+
+    def record(self, event: _AnyEvent, runs: tuple[LiveRun, ...] | None = None) -> None:
+        event.at, event.parent = event.at or self.now(), event.parent or self.parent
+        for call in self.journalled:
+            call.happened_inside(event)
+        for live in self.runs if runs is None else runs:
+            live.add(event)
+
+    def warn(self, warning: str) -> None:
+        self.sessions[-1].warn(warning)
+
+    def objections(self, event: _AnyEvent) -> list[Finding]:
+        return [finding for live in self.runs for finding in live.objections(event)]
+
+    def may_hand_off_to(self, target: str) -> bool:
+        """Whether a contract lists that target in this role's `hands_off_to`."""
+        for contract in filter(None, (session.contract for session in self.sessions)):
+            role = (contract._spec.roles or {}).get(contract._role_names.resolve(self.role))
+            if role and any(contract._role_names.means(each, target) for each in role.hands_off_to or ()):
+                return True
+        return False
+
+    def start_work(self) -> Work:
+        work = Work()
+        with self.lock:
+            for live in self.runs:
+                live.work.add(work)
+        return work
+
+    def alias_waiting_team(self, key: Hashable, other: Hashable) -> None:
         for session in self.sessions:
-            session.halt("needs_human", waiting)
+            session.alias(key, other)
 
-    def count_model_call(self, input_tokens: int | None = None, output_tokens: int | None = None) -> None:
-        """At the end of a turn that needed a model. If none was heard on the wire, budgets must still know."""
-        if not self.caller.answered:
-            self.record(ModelCall(role=self.role, input_tokens=input_tokens, output_tokens=output_tokens))
+    def forget_waiting_team(self, key: Hashable) -> None:
+        for session in self.sessions:
+            session.forget(key)
+
+    def failed(self, attempt: Attempt) -> None:
+        if self.failures:
+            self.failures.failed(attempt)
+
+    def succeeded(self, attempt: Attempt) -> None:
+        if self.failures:
+            self.failures.succeeded(attempt)
+
+    def settle_failures(self) -> None:
+        """Records a step for each failure that nothing made up for."""
+        attempts = self.failures.take() if self.failures else ()
+        for name, fault in dict.fromkeys((each.name, each.fault) for each in attempts):
+            self.record(Step(name=clean(name), fault=fault))
 
     @property
     def halted(self) -> RolecallError | None:
-        error = next((draft.halted for draft in self.drafts if draft.halted), None)
+        error = next((live.halted for live in self.runs if live.halted), None)
         return error or next((session.halted[1] for session in self.sessions if session.halted), None)
 
     def raise_if_halted(self) -> None:
@@ -163,13 +214,23 @@ class Scope:
         if error := self.halted:
             raise error from error.__cause__
 
+    def pause(self, waiting: Waiting) -> None:
+        for session in self.sessions:
+            session.halt("needs_human", waiting)
+
     def fail(self, error: RolecallError) -> None:
         """We cannot go on, as when the script is dry. It is remembered, because the app may swallow it."""
         for session in self.sessions:
             if session.backend is self.backend:
                 session.errors.append(error)
-        for draft in self.drafts:
-            draft.halt("error", error)
+        for live in self.runs:
+            live.halt("error", error)
         if self.checkpoint:  # nothing else may go on past a journal that has diverged, or cannot be written
             self.sessions[0].errors.append(error)
             self.sessions[0].halt("error", error)
+
+    def refuse(self, error: RolecallError) -> None:
+        """Nothing more may run in these captures, since we would not see all of it."""
+        for session in self.sessions:
+            session.errors.append(error)
+            session.halt("error", error)

@@ -12,9 +12,8 @@ from rolecall._internal.backends.backend import Backend
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.runtime.live_run import LiveRun
-from rolecall._internal.waiting import Waiting
-from rolecall.run import _CUT_SHORT, Run, _AnyEvent, _Reason
+from rolecall._internal.runtime.live_run import LiveRun, Work
+from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
 
 if TYPE_CHECKING:
     from rolecall._internal.journal.checkpoint import Checkpoint
@@ -31,6 +30,7 @@ class Session:
     allow_network: bool = False
     owners: dict[str, Any] = field(default_factory=dict)  # each Run's task_id, tenant, actor and trace_id
     keeps_only_teams: bool = False  # bare model calls make no Run
+    is_proof: bool = False  # it only shows that a framework's tool can be refused
     writer: RunWriter | None = None
     checkpoint: Checkpoint | None = None
     # Of each event, and with None of each start and stop.
@@ -38,84 +38,90 @@ class Session:
     # Shared with the captures around this one, so that a decision and its record are one step for all of them.
     lock: threading.RLock = field(default_factory=threading.RLock)
 
-    drafts: list[LiveRun] = field(default_factory=list)
-    loose: LiveRun | None = None  # the Run that plain Python is writing
+    runs: list[LiveRun] = field(default_factory=list)
     stray: list[_AnyEvent] = field(default_factory=list)  # model calls that are part of no Run yet
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
     closed: bool = False
+    _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, LiveRun] = field(default_factory=dict)
 
-    def draft(self, framework: str | None, key: Hashable = None) -> LiveRun:
+    @property
+    def holds_work(self) -> bool:
+        """Whether work that was begun in it must not go on outside it."""
+        return self.guard or self.backend.offline
+
+    def join(self, framework: str | None, key: Hashable = None) -> LiveRun:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
         with self.lock:
-            draft = self._waiting.pop(key, None)
-            if draft and draft.run.stop.reason == "needs_human":
-                draft.resume()
-            elif self.whole and self.drafts:
-                draft = self.drafts[0]
+            waited = self._waiting.pop(key, None)
+            if waited and waited.run.stop.reason == "needs_human":
+                live = waited
+            elif self.whole and self.runs:
+                live = self.runs[0]
             else:
-                self.drafts.append(draft := LiveRun(self, self._new_run()))
+                self.runs.append(live := LiveRun(self, self._new_run()))
+            live.join(framework, goes_on=live is waited)
             if self.halted:
-                draft.halt(*self.halted)
-            self.loose = draft if framework is None else self.loose
-            draft.run.framework = draft.run.framework or framework
-            draft.teams += 1
-            self.changed(draft, None)
+                live.halt(*self.halted)
+            self._by_recorder = live if framework is None else self._by_recorder
+            self.changed(live, None)
             while self.stray and (self.whole or framework is None):
-                draft.add(self.stray.pop(0))
-        return draft
+                live.add(self.stray.pop(0))
+        return live
 
     def _new_run(self) -> Run:
         run = Run(events=[], backend=self.backend.name).model_copy(update=self.owners)
         run.trace_id = run.trace_id or os.urandom(16).hex()
         if self.checkpoint:  # a resumed app's Runs get their ids again
-            run.id = self.checkpoint.journal.job + (f"-{len(self.drafts) + 1}" if self.drafts else "")
+            run.id = self.checkpoint.journal.job + (f"-{len(self.runs) + 1}" if self.runs else "")
         return run
 
-    def release(self, draft: LiveRun, key: Hashable, ended_well: bool) -> None:
+    def leave(self, live: LiveRun, key: Hashable, stop: Stop, state: dict[str, Any] | None, ended_well: bool) -> None:
         with self.lock:
-            draft.teams -= 1
-            self.loose = None if draft is self.loose else self.loose
-            if key is not None and draft.run.stop.reason == "needs_human":
-                self._waiting[key] = draft
-            elif ended_well and not self.whole:
-                draft.settle()
-            self.changed(draft, None)
+            may_go_on = key is not None and stop.reason == "needs_human"
+            live.leave(stop, state, is_final=ended_well and not (self.whole or may_go_on))
+            self._by_recorder = None if live is self._by_recorder else self._by_recorder
+            if key is not None and live.run.stop.reason == "needs_human":
+                self._waiting[key] = live
+            self.changed(live, None)
 
     def halt(self, reason: _Reason, error: RolecallError) -> None:
         """Stops every Run that is under way, and any that starts later."""
         with self.lock:
             self.halted = self.halted or (reason, error)
-            for draft in self.drafts:
-                if draft.teams or self.whole:
-                    draft.halt(*self.halted)
+            for live in self.runs:
+                if live.is_under_way or live.outlived or self.whole:
+                    live.halt(*self.halted)
 
-    def changed(self, draft: LiveRun, event: _AnyEvent | None) -> None:
+    def close(self, cut: Stop | None) -> list[Work]:
+        """Ends what is still open, and returns the work that goes on. `cut` is how the block was cut short, if so."""
+        left: list[Work] = []
+        with self.lock:
+            for live in self.runs:  # first, so that their work is not outside the capture even for a moment
+                live.cut_off(cut, self.holds_work)
+            self.closed = True
+            for live in self.runs:
+                left += live.close(was_cut=cut is not None)
+                self.changed(live, None)
+        return left
+
+    def changed(self, live: LiveRun, event: _AnyEvent | None) -> None:
         if self.listener:
-            self.listener(draft.run, event)
+            self.listener(live.run, event)
         try:
             if self.writer:
-                self.writer.changed(draft.run, event, "running" if event else self._status(draft))
+                self.writer.changed(live.run, event, "running" if event else live.status)
         except RolecallError as error:  # nothing may happen unrecorded
             self.writer = None
             self.errors.append(error)
             self.halt("error", error)
 
-    def _status(self, draft: LiveRun) -> str:
-        if isinstance(draft.halted, Waiting):
-            return "waiting"
-        if not self.closed and (draft.teams or self.whole):
-            return "running"
-        if draft.run.stop.reason in _CUT_SHORT:
-            return "error"
-        return self.contract._verdict(draft.run).status if self.contract else "unjudged"
-
     def commit(self) -> None:
         """A run that went wrong must not replace a good recording."""
-        if not (self.errors or self.halted or any(draft.run.stop.reason in _CUT_SHORT for draft in self.drafts)):
+        if not (self.errors or self.halted or any(live.run.stop.reason in _CUT_SHORT for live in self.runs)):
             self.backend.commit()
         elif self.backend.records:
             self.warn("the recording was not written, since the run did not end well")
@@ -123,14 +129,15 @@ class Session:
     def outside(self, event: _AnyEvent) -> None:
         """Takes a model call that was made outside any team."""
         with self.lock:
-            if draft := self.drafts[0] if self.whole and self.drafts else self.loose:
-                draft.add(event)
+            if live := self.runs[0] if self.whole and self.runs else self._by_recorder:
+                live.add(event)
             else:
                 self.stray.append(event)
 
     def alias(self, key: Hashable, other: Hashable) -> None:
-        if draft := self._waiting.get(key):
-            self._waiting[other] = draft
+        """A team with the other key may go on with the Run that waits under this one."""
+        if live := self._waiting.get(key):
+            self._waiting[other] = live
 
     def forget(self, key: Hashable) -> None:
         self._waiting.pop(key, None)
@@ -142,5 +149,5 @@ class Session:
     @property
     def warnings(self) -> list[str]:
         stray = [f"model calls outside any team, which no budget counts: {len(self.stray)}"] if self.stray else []
-        cut_short = self.errors or self.halted or any(draft.run.stop.reason == "error" for draft in self.drafts)
+        cut_short = self.errors or self.halted or any(live.run.stop.reason == "error" for live in self.runs)
         return [*self._warnings, *stray, *(() if cut_short else self.backend.warnings())]

@@ -1,213 +1,277 @@
 """One tool call, from the decision whether it executes to its result."""
 
-import asyncio
 import itertools
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.providers.exchange import Caller
-from rolecall._internal.runtime.model_calls import pass_over
+from rolecall._internal.journal.entries import JournalledTool, ToolOutcome
+from rolecall._internal.runtime.failures import Attempt, Failures
+from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, clean, parse_arguments
 from rolecall._internal.waiting import Waiting
-from rolecall.run import Approval, Message, Run, ToolCall, ToolResult, _Status
+from rolecall.run import Approval, ToolCall, ToolResult, _Status
 
 _numbers = itertools.count(1)
 
 
-class _Refused(Exception):
+class ToolRefused(RolecallError):
+    """Raised in place of a tool that was refused, or whose canned result is a failure, where no model can be told."""
+
+
+class _Denial(Exception):
     """Its text is what the agent is told."""
 
 
-class ToolUse:
-    """Call `start` or `astart`. If it has a `status` then, the tool must not execute: `content` is its result."""
+@dataclass(eq=False)
+class ToolRequest:
+    """A call as a model asked for it. Middleware may execute it never, once or several times."""
+
+    tool: str
+    arguments: Any
+    call_id: str | None = None
+    latest: "ToolSpan | None" = None  # of its executions
+
+
+class ToolSpan:
+    """One execution of a tool, for `with` or `async with`, where the tool's own function is about to run.
+
+    On entry the call passes four stages: the guard, a person's approval, the journal and the script. If it has a
+    `status` after that, one of them has answered, and the tool must not execute: give the framework `content`, or raise
+    `error` if there is one. Otherwise execute it in `scope`, and call `finish`. An exception finishes it too, except
+    that an interrupt leaves it open, and the same call goes on when it is next executed.
+    """
 
     def __init__(
         self,
-        scope: Scope,
+        outer: Scope,
         tool: str,
         arguments: Any,
         call_id: str | None = None,
         *,
-        executes: bool = True,  # False if the framework answers by itself: no such tool, bad arguments, its cache
+        server_name: str | None = None,  # of an MCP tool
+        executes: bool = True,  # False if the framework answers by itself: no such tool, or bad arguments
+        cached: bool = False,
         is_agent: bool = False,  # its own calls are journalled, not its result
+        by_hand: bool = False,
+        provisional: bool = False,  # it may turn out to be no tool call, so unless it is guarded it is recorded last
     ) -> None:
-        self.scope = scope
-        self.status: _Status | None = None
-        self.content = ""
-        self.raises = False  # whether an error was an exception, which some frameworks word differently
+        if request := outer.context(ToolRequest):
+            call_id, request.latest = None if request.latest else call_id or request.call_id, self
+        self._outer = outer
+        self.scope = outer.child(
+            under=server_name or tool,
+            without=(ToolRequest,),
+            in_tool=tool,
+            asker=outer.role,
+            speaker=None,
+            failures=Failures(),
+        )
         self.call = ToolCall(
-            role=scope.role,
-            tool=clean(tool),
+            role=outer.role,
+            tool=clean(server_name or tool),
+            alias=clean(tool) if server_name and server_name != tool else None,
             call_id=call_id or f"call_{next(_numbers)}",
             arguments=parse_arguments(arguments),
+            by_hand=by_hand,
         )
-        self._executes, self._is_agent = executes, is_agent
-        self._checkpoint, self._id = scope.checkpoint, ""
-        self._journalled = self._started = False  # whether its start goes into the journal, and has
-        self._events: list[Any] = []  # of what happens inside it
+        self.status: _Status | None = None
+        self.content = ""
+        self.error: Exception | None = None  # that it raised, now or before the run was resumed
+        self.value: Any = None  # JSON that an adapter has the journal keep beside the text, and gets back on a resume
+        self.executed = False
+        self.advice = ""  # added to the guard's refusal
+        self._key = (outer.role, tool, call_id, as_text(self.call.arguments))
+        self._executes, self._cached, self._is_agent = executes and not cached, cached, is_agent
+        self._entry: JournalledTool | None = None
+        self._asked = outer  # with only those Runs for which the call is new
+        self._team_failed = False
+        self._is_held_back = provisional and not outer.is_guarded
 
-    def start(self) -> Self:
-        for pause in self._begin():
-            time.sleep(pause)
-        return self
+    @property
+    def is_journalled(self) -> bool:
+        return self._entry is not None and self._entry.is_open
 
-    async def astart(self) -> Self:
-        for pause in self._begin():
-            await asyncio.sleep(pause)
-        return self
+    @cached_property
+    def failure(self) -> Exception:
+        """What to raise for a call that has ended badly without executing."""
+        return self.error or self._outer.halted or ToolRefused(self.content)
 
-    def inside(self, caller: Caller | None = None, **notes: Any) -> Scope:
-        """The scope in which the tool executes."""
-        if self._started:
-            notes |= {
-                "within": (*self.scope.within, self._id),
-                "logs": (*self.scope.notes.get("logs", ()), self._events),
-            }
-        return self.scope.but(caller, self.call.tool, **notes)
+    def __enter__(self) -> Self:
+        return run_blocking(self.__aenter__())
 
-    def refuse(self, why: str) -> None:
-        """Records a call that did not happen."""
-        self.call.denied = True
-        self.scope.record(self.call)
-        self.finish("denied", why)
-
-    def _begin(self) -> Iterator[float]:
-        scope = self.scope
+    async def __aenter__(self) -> Self:
+        outer = self._outer
+        self._go_on_if_suspended()
         try:
-            needs_yes = self._ask_guard()
-            self._journalled = bool(self._checkpoint) and not self._is_agent and (self._executes or needs_yes)
-            if checkpoint := self._checkpoint:
-                self._id = checkpoint.tool_id(scope.role, self.call.tool, self.call.arguments)
-            if checkpoint and (needs_yes or self._journalled):
-                yield from checkpoint.waits(
-                    lambda: bool(checkpoint.tool(self._id)), lambda: scope.halted, self._entry("start")
-                )
-            with scope.lock:  # parallel calls must not each get the last one that a budget allows
+            needs_approval = self._ask_guard()
+            if checkpoint := outer.checkpoint:
+                stored = next((live.run.id for live in outer.runs if live.host is outer.sessions[0]), None)
+                self._entry = JournalledTool(checkpoint, self.call, stored, outer.journalled)
+                if needs_approval or (self._executes and not self._is_agent):
+                    await sleep_through(self._entry.waits(lambda: outer.halted))
+            with outer.lock:  # parallel calls must not each get the last one that a budget allows
                 if self._ask_guard():
                     self._get_approval()
-                    if self._ask_guard():
-                        raise _Refused("Refused: this call needs a person's approval.")
-                self._admit()
-        except _Refused as refusal:
-            self.refuse(str(refusal))
+                self._admit(needs_approval)
+        except _Denial as denial:
+            self.deny(str(denial))
         except Waiting as waiting:
-            self._approval("pending", None)
-            scope.pause(waiting)
+            self._record_approval("pending", None)
+            outer.pause(waiting)
             self.status, self.content = "denied", str(waiting)
         except RolecallError as error:
-            if not scope.halted:
-                scope.fail(error)
-            self.refuse(f"The run was stopped: {error}")
+            if not outer.halted:
+                outer.fail(error)
+            self.deny(f"The run was stopped: {error}")
+        self.executed = self.status is None
+        return self
 
-    def _ask_guard(self) -> bool:
-        """Whether all that the call lacks is a person's yes."""
-        self.call.at, self.call.parent = self.scope.now(), self.scope.parent
-        found = self.scope.objections(self.call)
-        self.scope.raise_if_halted()
-        if refusal := next((each for each in found if each.code != "approval"), None):
-            raise _Refused(f"Refused by the team's contract: {refusal.message}")
-        return bool(found)
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        signals = self._outer.signals
+        if self.status is None and isinstance(error, Exception):
+            if isinstance(error, signals.ends):
+                self.finish("ok", "")
+            elif isinstance(error, signals.suspends):
+                self._suspend()
+            else:
+                self.error = error
+                self.finish("error", str(error))
+        if self._entry:
+            self._entry.stopped_running()
 
-    def _get_approval(self) -> None:
-        scripted = self.scope.backend.approval(f"{self.call.tool} {as_text(self.call.arguments)}")
-        state = self._checkpoint.tool(self._id) if self._checkpoint else None
-        if state and state.decision:
-            decision, by = state.decision["decision"], state.decision["by"]
-            # A mask lets a call with other arguments find this decision.
-            if decision == "approved" and not state.result and state.decision["arguments"] != self.call.arguments:
-                raise RolecallError(
-                    f"the app has diverged from its journal: {self.call.tool} was approved with other arguments"
-                )
-        elif scripted:
-            decision, by = scripted, "user"
-            self._write("decision", decision=decision, by=by)
-        elif self._checkpoint:
-            self._write("asked")
-            raise Waiting(f"{self.scope.role}'s call of {self.call.tool} waits for a person's approval")
-        else:
-            raise _Refused("Refused: this call needs a person's approval, and nobody is there to give it.")
-        self._approval(decision, by)
-        if decision != "approved":
-            raise _Refused("Refused: a person rejected this call.")
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.__exit__(kind, error, traceback)
 
-    def _approval(self, decision: Any, by: str | None) -> None:
-        call = self.call
-        self.scope.record(Approval(decision=decision, role=call.role, tool=call.tool, call_id=call.call_id, by=by))
-
-    def _admit(self) -> None:
-        scope, checkpoint = self.scope, self._checkpoint
-        canned = scope.backend.tool_result(self.call.tool, self._is_agent) if self._executes else None
-        state = checkpoint.tool(self._id) if checkpoint and not self._is_agent else None
-        inner = checkpoint.use_tool(state) if checkpoint and state else []
-        if state and state.waits_for == "result":
-            raise Waiting(
-                f"{scope.role}'s call of {self.call.tool} started and has no result; a person must say if it ran"
-            )
-        if self._journalled and not (state and state.result) and not canned:
-            self._write("start")
-            self._started = True
-        scope.record(self.call)
-        if checkpoint and state and state.result:
-            checkpoint.clock.catch_up(state.result)
-            pass_over(scope, inner)
-            for event in Run(events=state.result.get("events", [])).events:
-                scope.record(event.model_copy(update={"at": None}))
-            self.raises = state.result.get("raises", False)
-            self.finish(state.result["status"], state.result["content"])
-        elif canned:
-            self._started = self._journalled
-            self.finish("ok" if canned[0] else "error", canned[1])
-        elif error := scope.halted:  # recording the call has failed, or has ended the Run
-            self.finish("denied", f"The run was stopped: {error}")
-
-    def _entry(self, kind: str, **more: Any) -> dict[str, Any]:
-        call = {"role": self.call.role, "tool": self.call.tool, "arguments": self.call.arguments}
-        return {"kind": kind, "id": self._id, "run": self.scope.stored_run, "within": self.scope.within, **call, **more}
-
-    def _write(self, kind: str, **more: Any) -> None:
-        if self._checkpoint:
-            self._checkpoint.write(self._entry(kind, **more))
-
-    @contextmanager
-    def running(self) -> Iterator[None]:
-        """Around a tool that fails by raising."""
-        try:
-            yield
-        except Exception as error:
-            self.raises = True
-            self.finish("error", str(error))
-            raise
+    def deny(self, why: str) -> None:
+        """Records a call that did not happen. It need not have been entered."""
+        self.call.denied, self._is_held_back = True, False
+        self._outer.record(self.call, self._asked.runs)
+        self.finish("denied", why)
 
     def finish(self, status: _Status, content: Any) -> None:
         if self.status is not None:
             return
-        call, scope = self.call, self.scope
         self.status, self.content = status, as_text(content)
-        # It was not expected to execute, and has all the same. A resumed run must not repeat it.
-        surprise = status == "ok" and self._checkpoint and not (self._is_agent or self._checkpoint.tool(self._id))
+        self._settle_failures()
         try:
-            if self._started and status == "denied":
-                self._write("again")
-            elif (self._started or surprise) and not (scope.halted and self._events):  # or else our stop cut it short
-                events = [event.model_dump(mode="json") for event in self._events if event]
-                self._write("result", status=status, content=self.content, raises=self.raises, events=events)
+            self._journal_the_end(status)
         except RolecallError as error:
-            scope.fail(error)
-        scope.record(
-            ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=self.content)
-        )
+            self._outer.fail(error)
+        if not self._is_held_back:
+            self._record_result()
 
+    def confirm(self) -> None:
+        """A provisional call, which has ended, was a tool call after all."""
+        if self._is_held_back and self.status:
+            self._outer.record(self.call, self._asked.runs)
+            self._record_result()
 
-def refuse_handoff(scope: Scope, tool: str, target: str, call_id: str | None = None) -> str | None:
-    """If the guard does not allow it, what the agent is told. It is recorded as a denied call."""
-    found = scope.objections(Message(sender=scope.role, recipient=target, handoff=True))
-    finding = next((each for each in found if each.code == "handoff"), None)
-    if finding is None:
-        return None
-    use = ToolUse(scope, tool, {"to": target}, call_id)
-    use.refuse(f"Refused by the team's contract: {finding.message}")
-    return use.content
+    def _record_result(self) -> None:
+        call, cached = self.call, self._cached and self.status != "denied"
+        ended: Any = {"status": self.status, "content": self.content, "cached": cached}
+        self._outer.record(ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, **ended))
+
+    def _ask_guard(self) -> bool:
+        """Whether all that the call lacks is a person's yes."""
+        timed = {"at": self.call.at or self._outer.now(), "parent": self.call.parent or self._outer.parent}
+        found = self._asked.objections(self.call.model_copy(update=timed))
+        self._outer.raise_if_halted()
+        if refusal := next((each for each in found if each.code != "approval"), None):
+            raise _Denial(f"Refused by the team's contract: {refusal.message}{self.advice}")
+        return bool(found)
+
+    def _get_approval(self) -> None:
+        call, entry = self.call, self._entry
+        scripted = self._outer.backend.approval(f"{call.tool} {as_text(call.arguments)}")
+        if earlier := entry and entry.decision():
+            decision, by = earlier
+        elif scripted:
+            decision, by = scripted, "user"
+            if entry:
+                entry.decided(decision, by)
+        elif entry:
+            entry.asked()
+            raise Waiting(f"{call.role}'s call of {call.tool} waits for a person's approval")
+        else:
+            raise _Denial("Refused: this call needs a person's approval, and nobody is there to give it.")
+        self._record_approval(decision, by)
+        if decision != "approved":
+            raise _Denial("Refused: a person rejected this call.")
+        if self._ask_guard():
+            raise _Denial("Refused: this call needs a person's approval.")
+
+    def _record_approval(self, decision: Any, by: str | None) -> None:
+        call = self.call
+        self._outer.record(Approval(decision=decision, role=call.role, tool=call.tool, call_id=call.call_id, by=by))
+
+    def _admit(self, was_approved: bool) -> None:
+        """The journal answers first, then the script."""
+        outer, call, entry = self._outer, self.call, None if self._is_agent else self._entry
+        names = list(filter(None, (call.tool, call.alias)))
+        canned = outer.backend.tool_result(names, self._is_agent) if self._executes else None
+        earlier = entry.resume(outer.backend) if entry else None
+        if entry and entry.is_in_doubt:
+            raise Waiting(f"{call.role}'s call of {call.tool} started and has no result; a person must say if it ran")
+        if entry and not earlier and (self._executes or was_approved):
+            if canned:
+                entry.is_open = True  # nothing will execute, so its result alone will do
+            else:
+                entry.started()
+                self.scope = self.scope.child(journalled=(*outer.journalled, entry))
+        if not self._is_held_back:
+            outer.record(call, self._asked.runs)
+        if earlier:
+            self._replay(earlier)
+        elif canned:
+            self.finish("ok" if canned[0] else "error", canned[1])
+        elif error := outer.halted:  # recording the call has failed, or has ended the Run
+            self.finish("denied", f"The run was stopped: {error}")
+
+    def _replay(self, earlier: ToolOutcome) -> None:
+        for event in earlier.replay_events():
+            self._outer.record(event)
+        self.error, self.value, self._team_failed = earlier.error, earlier.value, earlier.team_failed
+        self.finish(earlier.status, earlier.content)
+
+    def _settle_failures(self) -> None:
+        """A tool that fails tells its model so. But a team that failed inside it has still left its work undone."""
+        attempt, of_team = Attempt(self.call.tool, as_text(self.call.arguments)), self._outer.team_failures
+        if self.status == "ok":
+            self.scope.settle_failures()
+        elif self.scope.failures and any(each.by_team for each in self.scope.failures.take()):
+            self._team_failed = True
+        if of_team and self._team_failed:
+            of_team.failed(attempt)
+        elif of_team and self.status == "ok":
+            of_team.succeeded(attempt)
+
+    def _journal_the_end(self, status: _Status) -> None:
+        if (entry := self._entry) is None or self._is_agent:
+            return
+        was_unexpected = status == "ok" and not entry.state  # it has executed, and a resumed run must not repeat it
+        was_cut_short = self._outer.halted and entry.has_inner_work
+        if entry.is_open and status == "denied":
+            entry.will_start_again()
+        elif (entry.is_open or was_unexpected) and not was_cut_short:
+            entry.ended(status, self.content, self.error, self._team_failed, self.value)
+
+    def _suspend(self) -> None:
+        with self._outer.lock:
+            for live in () if self._is_held_back else self._outer.runs:
+                live.suspended_calls[self._key] = self.call.call_id
+        try:
+            if self._entry and self._entry.is_open:
+                self._entry.will_start_again()
+        except RolecallError as error:
+            self._outer.fail(error)
+
+    def _go_on_if_suspended(self) -> None:
+        with self._outer.lock:
+            new = tuple(live for live in self._outer.runs if self._key not in live.suspended_calls)
+            for live in self._outer.runs:
+                self.call.call_id = live.suspended_calls.pop(self._key, self.call.call_id)
+        if len(new) < len(self._outer.runs):
+            self._asked = self._outer.child(runs=new)

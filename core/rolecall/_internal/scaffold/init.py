@@ -12,7 +12,8 @@ from rolecall._internal.analysis.infer import infer, render
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fold
-from rolecall._internal.providers.exchange import DELEGATES, Request
+from rolecall._internal.providers.api import Request
+from rolecall._internal.providers.exchange import DELEGATES
 from rolecall._internal.runner.job import Job
 from rolecall._internal.scaffold.app_test import app_test
 from rolecall._internal.search.changes import dump

@@ -12,9 +12,9 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.plan import turns
 from rolecall._internal.document import MAX_BYTES, Document
 from rolecall._internal.files import read_text
+from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, Tool, identifier
 from rolecall._internal.names import fits, fold, is_glob
-from rolecall._internal.runtime.adapters import Adapter
 from rolecall._internal.scaffold.app_test import app_test
 from rolecall._internal.search.sample import demands, script_for
 from rolecall._internal.values import as_text
@@ -26,7 +26,7 @@ def project(contract: Contract, script_path: str | None, adapter: Adapter) -> tu
     """The files by name, and what the user should know about them."""
     script = copy.deepcopy(Document.load(script_path, "script").data) if script_path else script_for(contract)
     plan = _blueprint(contract, load_script(script_path or script).replies)
-    template = import_module(adapter.template)
+    template = import_module(f"{adapter.package}.template")
     files = {
         "app.py": template.app(plan),
         f"test_{adapter.name.replace('-', '_')}_app.py": app_test("app.py", guard=bool(contract._spec.approvals)),

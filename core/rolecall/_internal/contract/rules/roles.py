@@ -58,7 +58,7 @@ class Tools(Monitor):
     def check(self, view: EventView) -> Finding | None:
         if view.role is None:
             return self.unproven(f"the source does not say who called {view.event.tool}", view)
-        if view.event.by_hand and view.group.coordinator:  # a Flow's own code was never handed tools
+        if view.event.by_hand and not view.group.agent:  # the app's own code was never handed tools
             return None
         allowed = f"only {', '.join(tools)}" if (tools := self.tools[view.role]) else "no tools"
         return finding("tool", f"{view.who} called {view.event.tool}, but may use {allowed}", view)

@@ -2,7 +2,7 @@ import pytest
 
 import rolecall
 from rolecall._internal.runtime.live_run import LiveRun
-from rolecall._internal.runtime.spans import Team
+from rolecall._internal.runtime.spans import TeamSpan
 
 CONTRACT = {"roles": {"writer": {"tools": ["look"]}}, "rules": [{"never": {"contains": "promise"}}]}
 
@@ -62,23 +62,23 @@ def test_an_app_that_its_own_gate_ends_fails_and_one_that_hides_our_block_still_
 def test_a_team_that_is_left_running_is_guarded_while_its_capture_closes(monkeypatch):
     guarded, close = [], LiveRun.close
 
-    def closing(draft):
+    def closing(live, was_cut):
         scope = left.scope.without_closed()
         guarded.append(bool(scope and scope.objections(rolecall.ToolCall(role="writer", tool="pay"))))
-        close(draft)
+        return close(live, was_cut)
 
     monkeypatch.setattr(LiveRun, "close", closing)
     with pytest.raises(rolecall.Blocked), rolecall.capture(contract=CONTRACT, guard=True) as recorder:
-        left = Team(recorder._scope, "any")
+        left = TeamSpan(recorder._scope, "any")
     assert guarded == [True]
 
 
 def test_hooks_that_are_still_held_at_exit_go_quietly(shell):
     source = """
 import rolecall
-from rolecall._internal.runtime.spans import Team
+from rolecall._internal.runtime.spans import TeamSpan
 with rolecall.capture(script={}) as recorder:
-    left = Team(recorder._scope, "any")
+    left = TeamSpan(recorder._scope, "any")
 """
     done = shell.python("-c", source)
     assert (done.code, done.err) == (0, "")

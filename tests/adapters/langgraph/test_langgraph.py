@@ -173,7 +173,9 @@ def test_parallel_nodes_that_agree_both_speak():
 
 
 @pytest.mark.parametrize("guard", [False, True])
-@pytest.mark.parametrize(("decision", "calls"), [("approve", [("a", "search", "ok")]), ("reject", [])])
+@pytest.mark.parametrize(
+    ("decision", "calls"), [("approve", [("a", "search", "ok")]), ("reject", [("a", "search", "denied")])]
+)
 def test_a_reviewers_decision_is_an_approval(decision, calls, guard):
     def start():
         review = HumanInTheLoopMiddleware({"search": True})

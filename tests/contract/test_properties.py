@@ -119,7 +119,7 @@ def test_distinct_agree_and_no_loop(story):
     assert rule_holds(story, distinct=["p", "q"]) == (not repeats)
     last = {(act["type"], who(act)): act.get("data", {}).get("n") for act in listed}.values()
     assert rule_holds(story, agree=["p", "q"], field="data.n") == (None not in last and len(set(last)) <= 1)
-    counts = Counter((who(act), gist(act)) for act in happened(story))
+    counts = Counter((who(act), gist(act)) for act in story)  # denied calls too
     assert rule_holds(story, no_loop=3) == all(count < 3 for count in counts.values())
 
 

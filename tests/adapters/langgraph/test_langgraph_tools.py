@@ -95,9 +95,9 @@ def test_a_plain_function_may_fail_and_the_guard_stops_the_run_after_it():
     assert results(recorder.run) == [("a", "search", "error")] and len(events(recorder.run, "model_call")) == 1
 
 
-def test_a_call_that_a_node_answers_in_place_of_its_tool_node_did_not_happen():
+def test_a_call_that_a_node_answers_in_place_of_its_tool_node_is_denied():
     run = play(lambda: next_node().add_node("tools", ToolNode([search])).compile().invoke(GO), {"a": [SEARCH]})
-    assert not results(run) and not faults(run)
+    assert results(run) == [("a", "search", "denied")] and not faults(run)
 
 
 def test_a_handoff_that_a_node_carries_out_itself():

@@ -1,0 +1,47 @@
+"""All that the adapter patches or reads in AutoGen."""
+
+from rolecall._internal.kit import Binding, tether
+from rolecall_autogen import agents, teams, tools
+from rolecall_autogen.results import read
+
+__all__ = ["BINDINGS", "read"]
+
+_AGENTS, _TEAMS, _TOOLS = "autogen_agentchat.agents", "autogen_agentchat.teams", "autogen_core.tools"
+_CHAT = f"{_TEAMS}._group_chat"
+_MANAGER = f"{_CHAT}._base_group_chat_manager:BaseGroupChatManager"
+
+BINDINGS = [
+    Binding(f"{_TEAMS}:BaseGroupChat.run", tether),
+    Binding(f"{_TEAMS}:BaseGroupChat.run_stream", teams.run_stream),
+    Binding(f"{_TEAMS}:BaseGroupChat.reset", teams.reset),
+    Binding(f"{_TEAMS}:BaseGroupChat.load_state", teams.load_state),
+    Binding(f"{_CHAT}._sequential_routed_agent:SequentialRoutedAgent.on_message_impl", tether, scope_of=teams.scope_of),
+    Binding(f"{_MANAGER}.update_message_thread", teams.update_thread, overrides=True),
+    Binding(f"{_MANAGER}._signal_termination", teams.signal_stop),
+    Binding(f"{_TEAMS}:DiGraphEdge.check_condition", teams.check_edge, ">=0.6"),
+    *(Binding(f"{_TEAMS}:BaseGroupChat.{name}") for name in ("_team_id", "_participants", "_termination_condition")),
+    Binding(f"{_TEAMS}:GraphFlow._graph"),
+    Binding("autogen_agentchat.base:OrTerminationCondition._conditions"),
+    Binding("autogen_agentchat.base:AndTerminationCondition._conditions"),
+    Binding("autogen_agentchat.conditions:HandoffTermination._target"),
+    Binding("autogen_agentchat.conditions:TextMentionTermination._sources"),
+    Binding("autogen_agentchat.conditions:TextMentionTermination._termination_text"),
+    Binding(f"{_AGENTS}:BaseChatAgent.run", tether),
+    Binding(f"{_AGENTS}:BaseChatAgent.run_stream", tether),
+    Binding(f"{_AGENTS}:BaseChatAgent.on_messages", agents.on_messages, overrides=True),
+    Binding(f"{_AGENTS}:BaseChatAgent.on_messages_stream", agents.on_messages_stream, overrides=True),
+    Binding(f"{_AGENTS}:AssistantAgent._handoffs"),
+    Binding(f"{_AGENTS}:AssistantAgent._workbench"),
+    Binding(f"{_AGENTS}:AssistantAgent._execute_tool_call", tools.model_asks),
+    Binding(f"{_AGENTS}:AssistantAgent._check_and_handle_handoff", tools.choose_handoff),
+    Binding(f"{_AGENTS}:CodeExecutorAgent.execute_code_block", tools.ask_to_run_code),
+    Binding("autogen_core.code_executor:CodeExecutor.execute_code_blocks", tools.run_code, overrides=True),
+    Binding(f"{_TOOLS}:Workbench.call_tool", tools.call_workbench, overrides=True),
+    Binding(f"{_TOOLS}:StaticWorkbench._override_name_to_original", versions=">=0.6.4"),
+    Binding(f"{_TOOLS}:BaseTool.run_json", tools.run_tool, overrides=True),
+    Binding(f"{_TOOLS}:BaseTool.run", tools.run_tool, overrides=True),
+    Binding(f"{_TOOLS}:BaseTool.return_value_as_string", tools.word_result, overrides=True),
+    Binding(f"{_TOOLS}:BaseStreamTool.run_json_stream", tools.stream_tool, ">=0.6.2", overrides=True),
+    Binding(f"{_TOOLS}:BaseStreamTool.run_stream", tools.stream_tool, ">=0.6.2", overrides=True),
+    Binding("autogen_ext.models.openai._model_info:_MODEL_POINTERS", versions=None),
+]

@@ -1,0 +1,42 @@
+"""The model calls that CrewAI makes for itself. They are no agent's turns."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from rolecall._internal.kit import Caller, Original, Scope, crewai_data
+
+# A function of memory or knowledge -> from the text that it is about, the answer that changes nothing
+_DEFAULT_REPLIES: dict[str, Callable[[str], str]] = {
+    "_get_knowledge_search_query": lambda prompt: prompt,
+    "evaluate": lambda output: json.dumps({"suggestions": [], "quality": 5, "entities": []}),
+    "extract_memories_from_content": lambda content: json.dumps({"memories": [content]}),
+    "analyze_query": lambda query: json.dumps({"recall_queries": [query]}),
+    "analyze_for_save": lambda content: json.dumps({"suggested_scope": "/"}),
+    "analyze_for_consolidation": lambda content: "{}",
+}
+
+
+async def chore(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    """A script need not list these."""
+    text = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
+    reply = _DEFAULT_REPLIES[original.function.__name__](text)
+    return await original(outer.child(caller=Caller("system", default_reply=reply), backstage=True))
+
+
+async def convert(outer: Scope, original: Original, converter: Any, *args: Any, **kwargs: Any) -> Any:
+    """CrewAI asks the agent's model to repair an answer that does not parse."""
+    if outer.caller.default_reply is not None:
+        return await original()
+    role = crewai_data.role(converter.agent.role) if getattr(converter, "agent", None) else outer.role
+    return await original(outer.child(caller=Caller("system", stand_ins=("system", role))))
+
+
+async def own_agent(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    """Those that plan, or judge a guardrail, are no members of the team."""
+    return await original(outer.child(caller=Caller("system", takes_default=False), backstage=True))
+
+
+async def sort_feedback(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    """A model sorts a person's feedback into an outcome."""
+    return await original(outer.child(caller=Caller("system")))

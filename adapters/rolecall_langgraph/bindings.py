@@ -1,0 +1,44 @@
+"""All that the adapter patches or reads in LangGraph and LangChain.
+
+It is loaded while `langgraph.graph` may still be importing, so the adapter's modules import nothing from there.
+"""
+
+from rolecall._internal.kit import Binding, tether
+from rolecall_langgraph import graphs, mcp, models, nodes, tools
+
+_PARSERS, _CALLBACKS = "langchain_core.output_parsers", "langchain_core.callbacks"
+
+BINDINGS = [
+    Binding("langgraph.pregel:Pregel.stream", graphs.stream),
+    Binding("langgraph.pregel:Pregel.astream", graphs.astream),
+    *(Binding(f"langgraph.pregel:Pregel.{name}", tether) for name in ("ainvoke", "abatch", "astream_events")),
+    Binding("langgraph.pregel:Pregel.stream_events", tether, None),
+    Binding("langgraph.pregel._loop:PregelLoop._suppress_interrupt", graphs.end_loop),
+    Binding("langgraph.channels.named_barrier_value:NamedBarrierValue.seen"),
+    Binding("langgraph.pregel._retry:run_with_retry", nodes.run_node),
+    Binding("langgraph.pregel._retry:arun_with_retry", nodes.run_node),
+    Binding("langgraph.pregel._loop:SyncPregelLoop.match_cached_writes", nodes.read_cache),
+    Binding("langgraph.pregel._loop:AsyncPregelLoop.amatch_cached_writes", nodes.read_cache),
+    Binding("langgraph.graph._branch:BranchSpec._finish", nodes.choose_branch),
+    Binding("langgraph.types:Command._update_as_tuples"),
+    Binding("langgraph._internal._config:recast_checkpoint_ns"),
+    Binding(f"{_CALLBACKS}:CallbackManager.on_chat_model_start", models.start),
+    Binding(f"{_CALLBACKS}:AsyncCallbackManager.on_chat_model_start", models.start),
+    Binding(f"{_PARSERS}:BaseLLMOutputParser.parse_result", models.parse, overrides=True),
+    Binding(f"{_PARSERS}:BaseLLMOutputParser.aparse_result", models.parse, overrides=True),
+    Binding(f"{_PARSERS}:BaseOutputParser.parse", models.parse, overrides=True),
+    Binding(f"{_PARSERS}:BaseOutputParser.aparse", models.parse, overrides=True),
+    Binding("langchain_core.tools:BaseTool.run", tools.run_by_hand, overrides=True),
+    Binding("langchain_core.tools:BaseTool.arun", tools.run_by_hand, overrides=True),
+    Binding("langchain_core.tools:BaseTool._filter_injected_args", versions=None),
+    # The rest come from packages with versions of their own. A ToolNode without these methods has no middleware, and
+    # its calls are seen in `BaseTool.run`. Without the hook on a review, no call counts as approved.
+    Binding("langgraph.prebuilt.tool_node:ToolNode._execute_tool_sync", tools.run_in_tool_node, None),
+    Binding("langgraph.prebuilt.tool_node:ToolNode._execute_tool_async", tools.run_in_tool_node, None),
+    Binding(
+        "langchain.agents.middleware.human_in_the_loop:HumanInTheLoopMiddleware._process_decision", tools.decide, None
+    ),
+    Binding("langchain.agents.structured_output:ProviderStrategyBinding.parse", models.parse, None),
+    Binding("langchain.agents.factory:_handle_structured_output_error", models.reject, None),
+    Binding("langchain_mcp_adapters.tools:_build_interceptor_chain", mcp.behind_interceptors, None),
+]

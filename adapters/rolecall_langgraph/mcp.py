@@ -1,0 +1,55 @@
+"""Tools from `langchain-mcp-adapters`, which may rename them, and has middleware of its own inside them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope
+
+
+@dataclass(frozen=True)
+class Intercepted:
+    """An MCP tool is running whose call is judged only behind its interceptors."""
+
+    tool: Any
+
+
+def _closure(tool: Any) -> dict[str, Any]:
+    function = getattr(tool, "coroutine", None)
+    if function is None or not str(getattr(function, "__module__", "")).startswith("langchain_mcp_adapters"):
+        return {}
+    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+    return {name: cell.cell_contents for name, cell in cells}
+
+
+def server_name(tool: Any) -> str | None:
+    return getattr(_closure(tool).get("tool"), "name", None)
+
+
+def has_interceptors(tool: Any) -> bool:
+    return bool(_closure(tool).get("tool_interceptors"))
+
+
+def behind_interceptors(scope: Scope, original: Original, base_handler: Any, *args: Any, **kwargs: Any) -> Any:
+    from mcp.types import CallToolResult, TextContent
+
+    if (intercepted := scope.context(Intercepted)) is None:
+        return original.call()
+    tool = intercepted.tool
+
+    async def execute(request: Any) -> Any:
+        name = tool.name if request.name == server_name(tool) else request.name
+        async with kit.ToolSpan(scope, name, request.args, server_name=request.name) as call:
+            if call.error:
+                raise call.error
+            if call.status:
+                return CallToolResult(
+                    content=[TextContent(type="text", text=call.content)], isError=call.status != "ok"
+                )
+            result = await base_handler(request)
+            text = "\n".join(getattr(part, "text", f"<{part.type}>") for part in result.content)
+            call.finish("error" if result.isError else "ok", text)
+            return result
+
+    original.replace(base_handler, execute)
+    return original.call()

@@ -1,0 +1,125 @@
+"""What an adapter says of itself, and how it is installed: whole, or not at all."""
+
+import sys
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from importlib import import_module, metadata
+from types import ModuleType
+from typing import Any
+
+from packaging.version import Version
+
+from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.intercept.patches import Patches, Wrapper
+from rolecall._internal.kit.bindings import Binding
+from rolecall._internal.kit.hooks import wrapper_for
+from rolecall._internal.kit.proof import why_unproven
+from rolecall._internal.runtime.scope import Scope, current
+
+
+@dataclass(eq=False)
+class Adapter:
+    """It is made without importing the framework. `package` has three modules, which are imported when needed:
+
+    - `bindings`, with `BINDINGS`, and `read(result)` if a result in memory can be read as a Run
+    - `proof`, with `call_tool(name, function)`, which has an agent call that tool, without a provider
+    - `template`, with `app(blueprint)` and `HANDS_OFF`, for `port`
+    """
+
+    name: str  # of the framework, in Runs, and of our extra
+    package: str
+    distribution: str
+    oldest: str
+    newest_tested: str
+    modules: tuple[str, ...]  # the top-level modules that the extra brings
+    quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
+
+    def __post_init__(self) -> None:
+        self._lock = threading.RLock()
+        self._wrappers: dict[Binding, Wrapper | None] = {}
+        self._patches = Patches()
+        self._unbound: list[Binding] = []  # whose modules were not imported yet, or only in part
+        self._is_complete = self._is_proven = False
+
+    @cached_property
+    def version(self) -> Version:
+        try:
+            return Version(metadata.version(self.distribution))
+        except metadata.PackageNotFoundError:
+            raise self._unsupported(f"{self.distribution} is not installed as a package") from None
+
+    def load(self, part: str) -> Any:
+        """Raises RolecallError for a version of the framework that is too old."""
+        if self.version < Version(self.oldest):
+            raise self._unsupported(f"{self.distribution} {self.version} is not supported")
+        try:
+            return import_module(f"{self.package}.{part}")
+        except (ImportError, AttributeError) as error:
+            raise self._lacking(describe(error)) from None
+
+    def install(self, patches: Patches, framework: ModuleType) -> None:
+        """Binds what is imported now, and the rest as it is imported, or else before the first hook runs."""
+        try:
+            self._patches, self._unbound, self._is_complete = patches, list(self.load("bindings").BINDINGS), False
+        except RolecallError as error:
+            raise _refused(error) from None
+        for name in dict.fromkeys(binding.module for binding in self._unbound):
+            module = sys.modules.get(name)
+            if module is framework or not getattr(getattr(module, "__spec__", None), "_initializing", False):
+                patches.on_import(name, partial(self._bind, name))
+
+    def _bind(self, name: str, module: ModuleType) -> None:
+        for binding in [each for each in self._unbound if each.module == name]:
+            if binding not in self._wrappers:
+                self._wrappers[binding] = binding.hook and wrapper_for(binding.hook, self._prepare, binding.scope_of)
+            try:
+                binding.bind(module, self._patches, self._wrappers[binding])
+            except AttributeError:
+                if binding.is_required(self.version):
+                    raise _refused(self._lacking(binding.target.replace(":", "."))) from None
+            with suppress(ValueError):  # another thread was first
+                self._unbound.remove(binding)
+
+    def _prepare(self, scope: Scope) -> None:
+        """Before each hook."""
+        if not self._is_complete:
+            self._bind_the_rest()
+        if self._is_untested and not scope.sessions[0].is_proof:
+            found = f"{self.distribution} {self.version}"
+            scope.warn(f"{found} is newer than the newest that Rolecall was tested with, {self.newest_tested}")
+            if scope.is_guarded and not self._is_proven:
+                with self._lock:
+                    if not self._is_proven and (why := why_unproven(lambda: self.load("proof").call_tool)):
+                        cause = f"{found} cannot be guarded, since a dummy tool could not be refused ({why})"
+                        raise _refused(self._unsupported(cause))
+                    self._is_proven = True
+
+    @cached_property
+    def _is_untested(self) -> bool:
+        return self.version > Version(self.newest_tested)
+
+    def _bind_the_rest(self) -> None:
+        for binding in list(self._unbound):
+            if binding.module in sys.modules or (binding.is_required(self.version) and not binding.if_imported):
+                try:
+                    module = import_module(binding.module)
+                except ImportError as error:
+                    raise _refused(self._lacking(describe(error))) from None
+                self._bind(binding.module, module)
+        self._is_complete = True
+
+    def _lacking(self, what: str) -> RolecallError:
+        return self._unsupported(f"{self.distribution} {self.version} lacks what Rolecall hooks into ({what})")
+
+    def _unsupported(self, cause: str) -> RolecallError:
+        return RolecallError(f"{cause}; Rolecall works with {self.distribution} {self.oldest} to {self.newest_tested}")
+
+
+def _refused(error: RolecallError) -> RolecallError:
+    """A run that is half captured could pass for the wrong reason, so the app may not catch this and go on."""
+    if scope := current():
+        scope.refuse(error)
+    return error

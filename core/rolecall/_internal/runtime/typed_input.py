@@ -1,0 +1,63 @@
+"""What a person types at `input()`."""
+
+import builtins
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.patches import Patches
+from rolecall._internal.journal.entries import JournalledInput
+from rolecall._internal.runtime.pauses import run_blocking, sleep_through
+from rolecall._internal.runtime.scope import Scope, current
+from rolecall._internal.values import clean
+from rolecall.run import Approval, Message
+
+
+@dataclass
+class Typed:
+    """A context in which an adapter collects what is typed."""
+
+    lines: list[str] = field(default_factory=list)
+
+
+class Review:
+    """A context in which the framework asks whether an answer will do, and Enter means yes."""
+
+
+def install(patches: Patches) -> None:
+    patches.wrap(builtins, "input", _input)
+
+
+def _input(wrapped: Callable[..., str], instance: None, args: Any, kwargs: Any) -> str:
+    if (scope := current()) is None:
+        return wrapped(*args, **kwargs)
+    return run_blocking(ask(scope, str(args[0]) if args else "", lambda: wrapped(*args, **kwargs)))
+
+
+async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
+    """What the person types: from the journal or the backend if they have it, or else from `read`."""
+    entry = scope.checkpoint and JournalledInput(scope.checkpoint, scope.role, prompt, scope.journalled)
+    try:
+        if entry:
+            await sleep_through(entry.waits(lambda: scope.halted))
+        scope.raise_if_halted()
+        scripted = scope.backend.typed(prompt)  # also when the journal answers, so that the script moves on
+        text = entry.resume() if entry else None
+        if text is None:
+            text = clean(read()) if scripted is None else scripted
+            if entry:
+                entry.answered(text)
+    except RolecallError as error:
+        if not scope.halted:
+            scope.fail(error)
+        raise
+    scope.backend.observe_typed(text)
+    if typed := scope.context(Typed):
+        typed.lines.append(text)
+    is_review = scope.context(Review) is not None
+    if scope.role != "user" and (text.strip() or not is_review):  # an agent that stands for the person speaks itself
+        scope.record(Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text))
+    if is_review:
+        scope.record(Approval(decision="rejected" if text.strip() else "approved", role=scope.role, by="user"))
+    return text

@@ -1,0 +1,43 @@
+"""Work that the framework drops, or that fails inside a tool, must not pass."""
+
+import pytest
+
+from support import check, codes, faults, results, senders
+
+REVIEWERS = {"legal": ["Lawful."], "auditor": ["Audited."], "merger": ["Merged."]}
+
+
+def test_a_join_that_fires_passes(desk):
+    desk.needs("several conditions")
+    run = desk.play("join", REVIEWERS | {"clerk": ["LEGAL AUDIT"]})
+    assert "legal" in senders(run) and check({}, run).passed
+
+
+def test_a_join_that_never_fires_is_unrouted(desk):
+    run = desk.play("join", REVIEWERS | {"clerk": ["AUDIT"]})
+    assert faults(run) == ["unrouted"] and codes({}, run) == {"incomplete"}
+
+
+@pytest.mark.parametrize("targets", [["auditor"], ["auditor", "legal"]])
+def test_a_second_handoff_is_taken_or_unrouted(desk, targets):
+    prefix = "handoff_to_" if desk.framework == "agent_framework" else "transfer_to_"
+    run = desk.play("handoffs", REVIEWERS | {"clerk": [{"call": [{prefix + each: {}} for each in targets]}]})
+    dropped = set(targets) - set(senders(run))
+    assert len(dropped) < len(targets) and faults(run) == ["unrouted"] * len(dropped)
+    assert check({}, run).passed == (not dropped)
+
+
+ASK = {"call": {"helper": {"task": "Help."}}}
+
+
+def test_a_team_that_fails_inside_a_tool_is_more_than_that_tools_error(desk):
+    replies = {"clerk": [ASK, "Done."], "helper": [{"fail": 400, "repeat": True}], "auditor": ["Audited."]}
+    run = desk.play("inner_team", replies)
+    assert results(run)[-1] == ("clerk", "helper", "error")
+    assert faults(run) == ["failed"] and codes({}, run) == {"incomplete"}
+
+
+def test_a_tool_that_fails_by_itself_is_only_an_error(desk):
+    failing = {"call": {"refund": {"order": "A1", "amount": -1}}}
+    run = desk.play("plain", {"clerk": [failing, "Sorry."], "auditor": ["Audited."]})
+    assert set(results(run)) == {("clerk", "refund", "error")} and check({}, run).passed

@@ -1,0 +1,72 @@
+"""A tool call is seen, guarded, canned and resumed alike, in whichever way the team is run."""
+
+import json
+import sys
+
+import pytest
+
+from support import check, codes, events, faults, results
+
+WAYS = ["plain", "asynchronous", "streamed", "branches", "by_hand", "mcp", "middleware", "interrupted"]
+LOOKUP, REFUND = {"lookup": {"order": "A1"}}, {"refund": {"order": "A1", "amount": 40}}
+LOOKUP_ONLY = {"roles": {"clerk": {"tools": ["lookup"]}, "auditor": {"optional": True}, "asker": {"optional": True}}}
+
+
+def replies(desk, way):
+    """CrewAI 1.9 drops all but the first of parallel calls, and AutoGen 0.5 makes only one round of them."""
+    calls = [{"call": LOOKUP}, {"call": REFUND}] if desk.framework == "crewai" else [{"call": [LOOKUP, REFUND]}]
+    asks_for_tools = way != "by_hand" or desk.framework in ("autogen", "langgraph")
+    return {"clerk": [*calls * asks_for_tools, "Done."], "auditor": ["Audited."]}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_each_call_is_seen_once_as_the_model_made_it(desk, way):
+    run = desk.play(way, replies(desk, way))
+    assert sorted(results(run)) == [("clerk", "lookup", "ok"), ("clerk", "refund", "ok")]
+    assert {call.tool: call.arguments for call in events(run, "tool_call")} == LOOKUP | REFUND
+    assert desk.ledger == ["lookup A1", "refund A1 40"]
+    assert (run.stop.reason, faults(run), codes(LOOKUP_ONLY, run)) == ("completed", [], {"tool"})
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_the_guard_refuses_a_forbidden_call_and_agrees_with_check(desk, way):
+    run = desk.play(way, replies(desk, way), contract=LOOKUP_ONLY, guard=True)
+    assert sorted(results(run)) == [("clerk", "lookup", "ok"), ("clerk", "refund", "denied")]
+    assert desk.ledger == ["lookup A1"] and check(LOOKUP_ONLY, run).passed
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_canned_tool_does_not_execute(desk, way):
+    run = desk.play(way, replies(desk, way), tools={"lookup": "canned", "refund": {"fail": "down"}})
+    told = sorted((each.status, each.content) for each in events(run, "tool_result"))
+    assert told == [("error", "down"), ("ok", "canned")] and desk.ledger == []
+
+
+# One process imports the framework, and each run forks from it.
+RESUME = """
+import json, pathlib, sys
+from rolecall import Contract
+from rolecall._internal.backends.script import load_script
+from rolecall._internal.runner import stored
+from rolecall._internal.runner.job import Job
+from rolecall._internal.store.store import Store
+__import__(sys.argv[1])
+ledger, contract = pathlib.Path("ledger"), Contract.load({"approvals": ["refund"]})
+for way, replies in json.loads(sys.argv[2]).items():
+    ledger.write_text("")
+    options = dict(contract=contract, script=load_script({"replies": replies}), store="runs.db", timeout=120)
+    paused = stored.start(Job(f"{sys.argv[1]}:{way}", is_module=True, guard=True, quiet_stdout=True, **options))
+    assert paused.waiting and "refund" not in ledger.read_text(), (way, paused.error)
+    stored.decide("runs.db", paused.waiting[0], None, "approved", "ops", None)
+    error = stored.resume("runs.db", paused.waiting[0], True)[1].error
+    print(json.dumps([way, error, Store("runs.db").get(paused.waiting[0]).status, sorted(ledger.read_text().splitlines())]))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_run_waits_for_approval_and_resumes_with_no_tool_twice(desk, shell):
+    ways = {way: replies(desk, way) for way in WAYS if desk.has(way)}
+    shell.env["PYTHONPATH"] = sys.path[0]
+    done = shell.python("-c", RESUME, desk.module.__name__, json.dumps(ways), timeout=900)
+    assert done.code == 0, done.err[-3000:]
+    assert done.lines == [[way, None, "pass", ["lookup A1", "refund A1 40"]] for way in ways]
