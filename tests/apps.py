@@ -19,13 +19,24 @@ TOOLS, ROLES, TASK = [lookup, refund], ("clerk", "auditor"), os.environ.get("TAS
 '''
 DESKS = {
     "autogen": """
-import asyncio
+import asyncio, inspect
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.conditions import SourceMatchTermination
 from autogen_agentchat.teams import RoundRobinGroupChat
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
-agents = [AssistantAgent(role, model, tools=TOOLS, max_tool_iterations=20) for role in ROLES]
+class Looping(AssistantAgent):  # for versions without max_tool_iterations
+    async def on_messages_stream(self, messages, token):
+        async for item in super().on_messages_stream(messages, token):
+            if type(getattr(item, "chat_message", None)).__name__ != "ToolCallSummaryMessage":
+                yield item
+            else:
+                async for later in self.on_messages_stream([], token):
+                    yield later
+if "max_tool_iterations" in inspect.signature(AssistantAgent).parameters:
+    agents = [AssistantAgent(role, model, tools=TOOLS, max_tool_iterations=20) for role in ROLES]
+else:
+    agents = [Looping(role, model, tools=TOOLS) for role in ROLES]
 asyncio.run(RoundRobinGroupChat(agents, termination_condition=SourceMatchTermination(["auditor"])).run(task=TASK))
 """,
     "langgraph": """

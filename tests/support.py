@@ -9,9 +9,12 @@ import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import version
 from pathlib import Path
 
+import pytest
 import yaml
+from packaging.requirements import Requirement
 
 import rolecall
 from rolecall._internal.readers import twin
@@ -19,6 +22,16 @@ from rolecall._internal.readers import twin
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "native_examples"
 FIXTURES = ROOT / "tests" / "fixtures"
+
+
+def installed(requirement):
+    wanted = Requirement(requirement)
+    return version(wanted.name) in wanted.specifier
+
+
+def only_with(requirement):
+    """Marks a test of something that older versions of a framework do not have."""
+    return pytest.mark.skipif(not installed(requirement), reason=f"needs {requirement}")
 
 
 def say(sender, type=None, content=None, **more):

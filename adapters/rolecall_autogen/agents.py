@@ -133,11 +133,10 @@ async def on_messages_stream(
         async for item in original.stream():
             yield item
         return
-    async with _Turn(outer, agent, messages) as turn:
-        async with aclosing(original.stream(turn.scope)) as stream:
-            async for item in stream:
-                if isinstance(item, Response):  # callers stop reading here, so nothing can wait for the end
-                    turn.respond(item)
-                else:
-                    turn.passing(item)
-                yield item
+    async with _Turn(outer, agent, messages) as turn, aclosing(original.stream(turn.scope)) as stream:
+        async for item in stream:
+            if isinstance(item, Response):  # callers stop reading here, so nothing can wait for the end
+                turn.respond(item)
+            else:
+                turn.passing(item)
+            yield item

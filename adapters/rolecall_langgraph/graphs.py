@@ -11,7 +11,7 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, plain
 from rolecall.run import Message, Step, Stop
 from rolecall_langgraph import calls, mcp
-from rolecall_langgraph.state import Graph, Node, Requests, Shared, messages_in
+from rolecall_langgraph.state import Graph, Node, Requests, Shared, listed_routes, messages_in
 
 _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
 
@@ -51,6 +51,10 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
             yield scope
         except GraphRecursionError as error:
             team.end(Stop(reason="max_turns", detail=plain(str(error).partition(" You can")[0])), ended_well=True)
+            raise
+        except ParentCommand as taken:  # of several at once, LangGraph follows one
+            for target in (each for each in this.exits if each not in listed_routes(taken.args[0].goto)):
+                scope.record(Step(name=this.exits[target], branch=target, fault="unrouted"))
             raise
         if agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
             scope.record(Message(sender=agent, recipient="team", content=this.last_result))

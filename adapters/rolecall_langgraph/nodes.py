@@ -38,8 +38,8 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
             command = handed.args[0]
             node.routes[:] = _steps(node.role, command.goto, graph.shared.names)
             speak(scope, graph, node, task, command._update_as_tuples())
-            passed_over = [name for name in node.tool_routes if name not in listed_routes(command.goto)]
-            for route in (*node.routes, *_steps(node.role, passed_over, ())):  # even one agent's leaves its graph
+            graph.exits.update(dict.fromkeys(listed_routes(command.goto), node.role))
+            for route in node.routes:  # it leaves its graph, so even one agent's is a route
                 scope.record(route)
             raise
         scope.raise_if_halted()

@@ -16,7 +16,7 @@ Writes = Iterable[tuple[str, Any]]
 _RESULTS = "__return__", "__end__"  # the channels of what a task and an entrypoint return
 # What a prebuilt agent and its middleware say in place of an answer.
 _OUT_OF_STEPS = re.compile(
-    r"Sorry, need more steps to process this request\.|Model call limits exceeded: |('.+' t|T)ool call limit reached: "
+    r"Sorry, need more steps to process this request\.|(Model|Tool|'.+' tool) call limits? (exceeded|reached): "
 )
 
 

@@ -48,6 +48,7 @@ class Graph:
     nodes: dict[str, Any]
     shared: Shared
     destinations: dict[str, Any]  # that each node declares
+    exits: dict[str, str] = field(default_factory=dict)  # a node of the graph around it -> who asked to go there
     interrupted: bool = False
     state: Any = None
     last_result: str | None = None  # of a tool, with no message since
@@ -62,7 +63,6 @@ class Node:
     destinations: frozenset[str] = frozenset()  # its own, and those of the nodes around it
     said_inside: tuple[list[str], ...] = ()  # by agents inside each node around it, and last inside itself
     routes: list[Step] = field(default_factory=list)  # a conditional edge chooses before the node's answer can be seen
-    tool_routes: list[str] = field(default_factory=list)  # where its tools have asked to go
     prompts: dict[str | None, str] = field(default_factory=dict)  # by the answers that they got
 
 

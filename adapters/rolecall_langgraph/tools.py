@@ -41,8 +41,8 @@ class _Execution:
             value = await self._hand_off(target)
         else:
             value = await (self._intercept() if mcp.has_interceptors(self.tool) else self._execute())
-        if node := self.scope.context(Node):
-            node.tool_routes.extend(_routes(value))
+        leaving = [each for each in listed(value) if isinstance(each, Command) and each.graph == Command.PARENT]
+        self.graph.exits.update(dict.fromkeys(_routes(leaving), self.scope.role))
         return value
 
     def _declared_handoff(self) -> str | None:

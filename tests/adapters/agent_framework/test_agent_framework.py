@@ -35,6 +35,11 @@ def search(q: str) -> str:
     return f"found {q}"
 
 
+def built(flow):
+    """Older functional workflows need no building."""
+    return flow.build() if hasattr(flow, "build") else flow
+
+
 def agent(name, **more):
     return Agent(OpenAIChatClient(model="gpt-4.1-mini"), "Help.", name=name, **more)
 
@@ -190,7 +195,7 @@ async def test_a_workflow_that_is_a_function_is_one_run_through_its_wait_for_a_p
         return (await agent("b").run(answer)).text
 
     with rolecall.capture(script={"default": "ok"}) as recorder:
-        team = flow.build()
+        team = built(flow)
         (request,) = (await team.run("Go.")).get_request_info_events()
         assert recorder.run.stop.reason == "needs_human"
         await team.run(responses={request.request_id: "Yes."})
@@ -217,7 +222,7 @@ def in_function(tasks):
     async def review(text: str) -> None:
         await caught(*tasks)
 
-    return review.build()
+    return built(review)
 
 
 def in_aggregator(tasks):

@@ -23,10 +23,11 @@ from autogen_support import agent, model, play, search
 from pydantic import BaseModel
 
 import rolecall
-from support import codes, events, faults, results, said, senders
+from support import codes, events, faults, only_with, results, said, senders
 
 
 @pytest.mark.parametrize("stream", [False, True])
+@only_with("autogen-agentchat>=0.6.2")
 async def test_a_lone_agent_with_parallel_tools(stream):
     calls = [{"search": {"q": "x"}}, {"search": {"q": "boom"}}, {"nothing": {}}, {"search": "{broken"}]
     run = await play(
@@ -90,6 +91,7 @@ async def test_a_model_call_inside_a_plain_tool_is_answered_and_is_its_callers()
     assert said(run)[-1] == ("a", "short") and [call.role for call in events(run, "model_call")] == ["a", "a"]
 
 
+@only_with("autogen-agentchat>=0.6.2")
 async def test_a_canned_tool_does_not_execute_but_still_refuses_bad_arguments():
     calls = [{"call": {"search": arguments}} for arguments in ({"q": "boom"}, {"wrong": 1}, {"q": "x"})]
     run = await play(
@@ -136,9 +138,9 @@ async def test_a_wrapped_agent_speaks_once(inner):
     assert senders(await play(build, {}, default="ok")) == ["user", inner]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 async def test_running_code_is_a_tool_call(tmp_path):
-    with pytest.warns(UserWarning):
-        runner = CodeExecutorAgent("runner", LocalCommandLineCodeExecutor(work_dir=tmp_path))
+    runner = CodeExecutorAgent("runner", LocalCommandLineCodeExecutor(work_dir=tmp_path))
     run = await play(lambda: runner, {}, "```sh\ntouch ran\n```", tools={"execute_code": "canned"})
     assert results(run) == [("runner", "execute_code", "ok")] and not (tmp_path / "ran").exists()
 

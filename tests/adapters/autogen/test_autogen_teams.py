@@ -18,7 +18,7 @@ from autogen_core import CancellationToken, SingleThreadedAgentRuntime
 from autogen_support import agent, model, play, search
 
 import rolecall
-from support import check, codes, events, faults, results, said, senders
+from support import check, codes, events, faults, only_with, results, said, senders
 
 
 def pair(condition=None, **more):
@@ -108,6 +108,7 @@ async def test_a_team_that_waited_for_a_person_continues_its_run():
     assert len(recorder.runs) == 2
 
 
+@only_with("autogen-agentchat>=0.6")
 async def test_a_graph_shows_its_nodes_and_only_the_edges_taken():
     def build():
         a, b, c, d = (agent(name) for name in "abcd")
@@ -142,6 +143,7 @@ def inner():
     return RoundRobinGroupChat([agent("writer"), agent("critic")], name="desk", max_turns=2)
 
 
+@only_with("autogen-agentchat>=0.7")
 async def test_a_nested_team_is_part_of_the_run_and_its_stop_is_a_step():
     stop = until.SourceMatchTermination(["boss"])
     run = await play(
@@ -153,6 +155,7 @@ async def test_a_nested_team_is_part_of_the_run_and_its_stop_is_a_step():
     assert run.stop.reason == "completed"
 
 
+@only_with("autogen-agentchat>=0.7")
 async def test_a_society_of_mind_answers_after_its_team():
     run = await play(lambda: SocietyOfMindAgent("society", inner(), model()), {}, default="ok")
     assert senders(run) == ["user", "writer", "critic", "society"]
@@ -245,6 +248,7 @@ async def test_a_selector_team_names_who_ended_it():
     assert run.stop.by == "b"
 
 
+@only_with("autogen-agentchat>=0.6")
 async def test_a_node_whose_answer_fits_none_of_its_edges_does_not_pass():
     def build():
         a, b, c = (agent(name) for name in "abc")
@@ -294,6 +298,7 @@ async def test_the_guard_refuses_a_handoff_and_a_tool_inside_an_agent_that_is_a_
     ] and "billing" not in senders(recorder.run)
 
 
+@only_with("autogen-agentchat>=0.6.2")
 def test_a_port_with_one_role_needs_no_selector(shell):
     shell.write("contract.yaml", {"roles": {"writer": {}}, "stop": "completed"})
     assert shell("port", "--contract", "contract.yaml", "--to", "autogen", "new").code == 0

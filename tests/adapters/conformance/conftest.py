@@ -18,7 +18,7 @@ DISTRIBUTIONS = {
     "langgraph": "langgraph",
 }
 LACKS = {
-    ("autogen", "several conditions"): "<0.6",  # only the first edge that fits is taken
+    ("autogen", "join"): "<0.6",  # only the first edge that fits is taken, and a join that cannot fire raises
     ("crewai", "streamed"): "<1.6.1",
     ("crewai", "mcp"): "<1.4",
     ("crewai", "middleware"): "<1.5",

@@ -8,7 +8,6 @@ REVIEWERS = {"legal": ["Lawful."], "auditor": ["Audited."], "merger": ["Merged."
 
 
 def test_a_join_that_fires_passes(desk):
-    desk.needs("several conditions")
     run = desk.play("join", REVIEWERS | {"clerk": ["LEGAL AUDIT"]})
     assert "legal" in senders(run) and check({}, run).passed
 

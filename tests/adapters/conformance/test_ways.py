@@ -14,7 +14,9 @@ LOOKUP_ONLY = {"roles": {"clerk": {"tools": ["lookup"]}, "auditor": {"optional":
 
 def replies(desk, way):
     """CrewAI 1.9 drops all but the first of parallel calls, and AutoGen 0.5 makes only one round of them."""
-    calls = [{"call": LOOKUP}, {"call": REFUND}] if desk.framework == "crewai" else [{"call": [LOOKUP, REFUND]}]
+    # LangGraph 1.0.0 executes again the calls beside one that was interrupted.
+    in_turn = desk.framework == "crewai" or (desk.framework, way) == ("langgraph", "interrupted")
+    calls = [{"call": LOOKUP}, {"call": REFUND}] if in_turn else [{"call": [LOOKUP, REFUND]}]
     asks_for_tools = way != "by_hand" or desk.framework in ("autogen", "langgraph")
     return {"clerk": [*calls * asks_for_tools, "Done."], "auditor": ["Audited."]}
 

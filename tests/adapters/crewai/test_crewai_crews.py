@@ -1,9 +1,9 @@
 import asyncio
 import threading
+from importlib import import_module
 
 import pytest
 from crewai import Crew, Process, Task
-from crewai.hooks import register_before_tool_call_hook, unregister_before_tool_call_hook
 from crewai.tasks.conditional_task import ConditionalTask
 from crewai.tools import BaseTool
 from crewai_support import agent, play, searcher, solo, task
@@ -142,13 +142,14 @@ def test_a_call_that_the_apps_own_hook_blocks_is_denied(react):
     def block(context):
         return False
 
-    register_before_tool_call_hook(block)
+    hooks = import_module("crewai.hooks")
+    hooks.register_before_tool_call_hook(block)
     try:
         run = play(
             lambda: solo(worker=agent("A", react, tools=[searcher([])])).kickoff(), {"a": [search("x"), "Done."]}
         )
     finally:
-        unregister_before_tool_call_hook(block)
+        hooks.unregister_before_tool_call_hook(block)
     assert results(run) == [("A", "search", "denied")] and check({"roles": {"a": {}}}, run).passed
 
 

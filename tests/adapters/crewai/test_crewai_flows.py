@@ -3,7 +3,8 @@ import contextlib
 
 import pytest
 from crewai import LLM
-from crewai.flow import Flow, HumanFeedbackPending, human_feedback, listen, or_, router, start
+from crewai import flow as flows
+from crewai.flow import Flow, listen, or_, router, start
 from crewai_support import agent, play, solo
 
 import rolecall
@@ -92,7 +93,7 @@ def test_agents_model_calls_and_flows_inside_a_flow_are_one_run():
 def reviewed(**options):
     class Reviewed(Flow):
         @start()
-        @human_feedback(message="Ship?", emit=["approved", "rejected"], llm="gpt-4.1-mini", **options)
+        @flows.human_feedback(message="Ship?", emit=["approved", "rejected"], llm="gpt-4.1-mini", **options)
         def draft(self):
             return solo().kickoff().raw
 
@@ -117,7 +118,7 @@ def test_empty_feedback_that_picks_the_first_outcome_does_not_pass():
 def test_a_flow_that_paused_for_feedback_continues_its_run():
     class Later:
         def request_feedback(self, context, flow):
-            raise HumanFeedbackPending(context=context)
+            raise flows.HumanFeedbackPending(context=context)
 
     kind = reviewed(provider=Later())
     with rolecall.capture(

@@ -5,8 +5,7 @@ from contextlib import suppress
 from functools import partial
 
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.middleware import ModelRetryMiddleware
+from langchain.agents import create_agent, middleware
 from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.output_parsers import BaseOutputParser, JsonOutputParser, PydanticOutputParser, StrOutputParser
 from langgraph.func import entrypoint, task
@@ -179,7 +178,7 @@ def test_plain_text_does_not_make_up_for_structured_output():
 )
 def test_a_prebuilt_agents_structured_output(strategy, replies, expected):
     def start():
-        retry = ModelRetryMiddleware(max_retries=1, initial_delay=0, retry_on=(Exception,))
+        retry = middleware.ModelRetryMiddleware(max_retries=1, initial_delay=0, retry_on=(Exception,))
         create_agent(model(), [search], name="a", response_format=strategy(Score), middleware=[retry]).invoke(GO)
 
     run = play(start, {"a": replies})

@@ -18,7 +18,7 @@ from pydantic import BaseModel, field_validator
 
 import rolecall
 from apps import ledger
-from support import codes, events, faults, results
+from support import codes, events, faults, only_with, results
 
 
 def test_a_call_stays_its_askers_through_an_interrupt_and_when_run_by_hand():
@@ -187,11 +187,13 @@ def resumed(shell, result):
         ("[Command(update={'paid': {40}}), told]", "[{40}, {'row': 7}, 5]"),
     ],
 )
+@only_with("langgraph-prebuilt>=1.0.2")
 def test_a_resumed_run_gets_all_that_a_tool_returned(shell, result, seen):
     done = resumed(shell, result)
     assert done.code == 0 and ledger(shell.folder) == ["lookup", seen], done.err
 
 
+@only_with("langgraph-prebuilt>=1.0.2")
 def test_a_command_that_cannot_be_journalled_does_not_resume_without_it(shell):
     resumed(shell, "Command(update={'messages': [told], 'paid': note})").refused("cannot resume", "lookup")
     assert ledger(shell.folder) == ["lookup"]

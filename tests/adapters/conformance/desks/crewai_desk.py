@@ -2,9 +2,22 @@ import asyncio
 import contextlib
 
 from crewai import Agent, Crew, Task
+from crewai import tools as crewai_tools
 from crewai.flow.flow import Flow, and_, listen, router, start
-from crewai.tools import tool
+from pydantic import BaseModel
 from shop import TASK, TOOLS, server
+
+
+class Refund(BaseModel):
+    order: str
+    amount: int
+    currency: str = "EUR"
+
+
+def tool(function):
+    made = crewai_tools.tool(function)
+    made.args_schema = Refund if function is TOOLS[1] else made.args_schema  # old versions drop a default
+    return made
 
 
 def agent(role, tools=(), **more):
