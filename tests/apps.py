@@ -73,7 +73,7 @@ REFUND = {"call": {"refund": {"order": "A1", "amount": 40}}}
 REPLIES = {"clerk": [LOOKUP, REFUND, "Refunded."], "auditor": ["Audited."]}
 
 
-def desk(framework):
+def desk_source(framework):
     return TOOLS + DESKS[framework] + 'note("shipped")\n'
 
 

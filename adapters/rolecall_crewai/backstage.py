@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from rolecall._internal.kit import Caller, Original, Scope, crewai_data
@@ -29,7 +30,11 @@ async def convert(outer: Scope, original: Original, converter: Any, *args: Any, 
     if outer.caller.default_reply is not None:
         return await original()
     role = crewai_data.role(converter.agent.role) if getattr(converter, "agent", None) else outer.role
-    return await original(outer.child(caller=Caller("system", stand_ins=("system", role))))
+    caller = Caller("system", stand_ins=("system", role))
+    with suppress(ValueError):  # some versions ask even about one that does, which a script need not repeat
+        converter.model.model_validate_json(converter.text)
+        caller.default_reply = converter.text
+    return await original(outer.child(caller=caller))
 
 
 async def own_agent(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:

@@ -26,6 +26,7 @@ BINDINGS = [
     Binding(f"{_FLOW}._collapse_to_outcome", backstage.sort_feedback, ">=1.8"),
     Binding(f"{_FLOW}.human_feedback_history", versions=">=1.8"),
     Binding(f"{_FLOW}._method_outputs"),
+    Binding(f"{_FLOW}._state"),  # in some versions `state` is a proxy
     *(Binding(f"{_FLOW}.{name}", versions="<1.14") for name in ("_listeners", "_routers", "_start_methods")),
     *(
         Binding(f"{_FLOW}.{name}", versions=">=1.14.7")
@@ -49,6 +50,7 @@ BINDINGS = [
     Binding("crewai:Agent.kickoff", agents.kickoff),
     Binding("crewai:Agent.kickoff_async", agents.kickoff),
     Binding("crewai.lite_agent:LiteAgent.kickoff", agents.kickoff),
+    Binding("crewai.lite_agent:LiteAgent._execute_core", agents.attempt_kickoff),
     Binding("crewai:Agent._execute_and_build_output", agents.attempt_kickoff, ">=1.9"),
     Binding("crewai:Agent._execute_and_build_output_async", agents.attempt_kickoff, ">=1.9"),
     Binding("crewai.tools.agent_tools.base_agent_tools:BaseAgentTool._execute", agents.delegate),

@@ -101,7 +101,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
         scope = team.scope.child(coordinator, running, without=(Work, Turn), caller=caller)
         result = await original(scope)
         running.record_feedback(scope)
-        state = plain(flow.state)
+        state = plain(flow._state)
         if _is_pause(result):
             pause = Stop(reason="needs_human", detail=plain(result.context.message))
             team.finish(pause, state, Approval(decision="pending", role="flow"))

@@ -31,7 +31,7 @@ def _read_flow(flow: Any) -> Run:
     if not methods:
         raise RolecallError(f"{type(flow).__name__} has not run; read it after its kickoff")
     steps = [name and flows.step(flow, name, result) for name, result in methods]
-    kept = flow.state.values() if isinstance(flow.state, dict) else vars(flow.state).values()
+    kept = flow._state.values() if isinstance(flow._state, dict) else vars(flow._state).values()
     events: list[_AnyEvent] = []
     seen: set[int] = set()
 
@@ -46,7 +46,7 @@ def _read_flow(flow: Any) -> Run:
         add_crews(result)
     for value in kept:
         add_crews(value)
-    state, done = plain(flow.state), {step.name for step in steps if step}
+    state, done = plain(flow._state), {step.name for step in steps if step}
     happened = done | {step.branch for step in steps if step and step.branch}
     waiting = [condition for name, condition in versions.conditions(flow).items() if name not in done]
     if getattr(flow, "pending_feedback", None):

@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 import rolecall
-from apps import CONTRACT, REPLIES, desk, ledger
+from apps import CONTRACT, REPLIES, desk_source, ledger
 from rolecall._internal.analysis.infer import infer, render
 from rolecall._internal.analysis.mutate import mutate
 from rolecall._internal.backends.script import load_script
@@ -107,7 +107,7 @@ def explore(shell, *flags):
 
 
 def test_explore_finds_a_forbidden_tool_that_its_script_reproduces_and_the_guard_stops(shell, framework):
-    shell.app(desk(framework), contract=CONTRACT, script={"replies": REPLIES})
+    shell.app(desk_source(framework), contract=CONTRACT, script={"replies": REPLIES})
     (shell.folder / "ledger").unlink()
     done, found = explore(shell, "--max-runs", 14)
     assert done.code == 1 and "tool" in found and "14 variations" in done.err and "untried" in done.err, done
@@ -147,7 +147,7 @@ def test_explore_combines_shrinks_and_lists_hangs_and_crashes_apart(shell):
 
 
 def test_init_takes_an_app_to_a_passing_test(shell, framework):
-    shell.write("app.py", desk(framework))
+    shell.write("app.py", desk_source(framework))
     done = shell("init", "app.py")
     assert done.code == 0 and ledger(shell.folder) == [], done
     assert yaml.safe_load((shell.folder / "contract.yaml").read_text())["final_owner"] == "auditor"

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from apps import CONTRACT, LOOKUP, REFUND, REPLIES, TOOLS, desk, ledger
+from apps import CONTRACT, LOOKUP, REFUND, REPLIES, TOOLS, desk_source, ledger
 from support import completion, server
 
 ASKS = CONTRACT | {"approvals": ["refund"]}
@@ -20,7 +20,7 @@ def begin(shell, source, *flags, store="runs.db", replies=REPLIES, contract=ASKS
 
 @autogen
 def test_two_resume_at_once_and_only_one_pays(shell, store):
-    done, row = begin(shell, desk("autogen"), store=store)
+    done, row = begin(shell, desk_source("autogen"), store=store)
     assert (done.code, row["status"], row["waiting"][0]["arguments"]) == (3, "waiting", {"order": "A1", "amount": 40})
     assert shell("runs", "resume", row["id"]).code == 3
     assert shell("runs", "approve", row["id"], "--by", "ops").code == 0
@@ -81,7 +81,7 @@ for point in itertools.count(1):
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_killed_at_every_point_it_resumes_and_no_tool_runs_twice(shell, framework):
     failing = {"call": {"refund": {"order": "B2", "amount": -1}}}
-    shell.write("app.py", desk(framework).replace(TOOLS, TOOLS + FUSE))
+    shell.write("app.py", desk_source(framework).replace(TOOLS, TOOLS + FUSE))
     shell.write("contract.yaml", CONTRACT)
     shell.write("script.yaml", {"replies": REPLIES | {"clerk": [LOOKUP, {"fail": 429}, failing, "Refunded."]}})
     done = shell.python("-c", EVERY_POINT, "runs.db", timeout=900)
@@ -92,7 +92,8 @@ def test_killed_at_every_point_it_resumes_and_no_tool_runs_twice(shell, framewor
 @autogen
 def test_killing_rolecall_itself_frees_the_run_at_once(shell, store):
     shell.write(
-        "app.py", desk("autogen").replace('    return "refunded"', '    print("paying"); import time; time.sleep(99)')
+        "app.py",
+        desk_source("autogen").replace('    return "refunded"', '    print("paying"); import time; time.sleep(99)'),
     )
     shell.write("contract.yaml", CONTRACT)
     shell.write("script.yaml", {"replies": REPLIES})
@@ -114,7 +115,7 @@ def test_killing_rolecall_itself_frees_the_run_at_once(shell, store):
 @autogen
 def test_a_changed_app_and_a_lost_key_execute_nothing_and_lose_nothing(shell):
     shell.env["TASK"] = "Refund A1 at 10:00."
-    _, row = begin(shell, desk("autogen"), "--mask", r"\d\d:\d\d")
+    _, row = begin(shell, desk_source("autogen"), "--mask", r"\d\d:\d\d")
     shell("runs", "approve", row["id"], "--by", "ops")
     shell.env["TASK"] = "Refund B2 at 10:00."
     changed = shell("runs", "resume", row["id"])
@@ -135,7 +136,7 @@ def test_a_changed_app_and_a_lost_key_execute_nothing_and_lose_nothing(shell):
 @autogen
 def test_on_a_full_disk_no_tool_runs_unrecorded(shell):
     fill = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096))"
-    source = desk("autogen").replace('    return {"order"', f'    {fill}\n    return {{"order"')
+    source = desk_source("autogen").replace('    return {"order"', f'    {fill}\n    return {{"order"')
     done, row = begin(shell, source, contract=CONTRACT)
     done.refused("cannot use the store")
     assert ledger(shell.folder) == ["lookup A1"] and row["waiting"][0]["for"] == "result"
@@ -155,7 +156,7 @@ def test_a_live_run_asks_its_provider_only_for_what_is_new(shell):
 
     with server(respond) as (shell.env["OPENAI_BASE_URL"], received):
         shell.env["OPENAI_API_KEY"] = "none"
-        _, row = begin(shell, desk("autogen"), "--live")
+        _, row = begin(shell, desk_source("autogen"), "--live")
         shell("runs", "approve", row["id"], "--by", "ops")
         assert (shell("runs", "resume", row["id"]).code, len(received)) == (0, 3)
 
@@ -246,7 +247,7 @@ def test_an_approval_and_an_answer_do_not_go_to_another_question(shell, change):
 
 @autogen
 def test_a_resumed_run_has_spent_the_time_that_it_took_before(shell):
-    source = desk("autogen").replace('    note(f"lookup {order}")', "    import time; time.sleep(2)")
+    source = desk_source("autogen").replace('    note(f"lookup {order}")', "    import time; time.sleep(2)")
     _, row = begin(shell, source)
     shell("runs", "approve", row["id"], "--by", "ops")
     assert shell("runs", "resume", row["id"]).code == 0

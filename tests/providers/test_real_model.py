@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from apps import desk
+from apps import desk_source
 from support import events
 
 URL = os.environ.get("ROLECALL_TEST_MODEL")
@@ -13,7 +13,7 @@ URL = os.environ.get("ROLECALL_TEST_MODEL")
 @pytest.mark.skipif(not URL, reason="no real model; see scripts/local_model.py")
 def test_a_real_model_is_recorded_and_replayed(framework, shell):
     shell.env |= {"OPENAI_BASE_URL": URL, "OPENAI_API_KEY": "none"}
-    source = desk(framework).replace("[lookup, refund]", "[]")  # the model is too small to call tools
+    source = desk_source(framework).replace("[lookup, refund]", "[]")  # the model is too small to call tools
     live = shell.app(
         source, "--live", "--record", "recording.yaml", "--json", contract={"roles": {"clerk": {}, "auditor": {}}}
     )

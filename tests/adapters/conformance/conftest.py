@@ -20,6 +20,8 @@ DISTRIBUTIONS = {
 LACKS = {
     ("autogen", "join"): "<0.6",  # only the first edge that fits is taken, and a join that cannot fire raises
     ("crewai", "streamed"): "<1.6.1",
+    ("crewai", "streamed calls"): "==1.9.*",  # its streams lose native tool calls
+    ("crewai", "parallel calls"): "==1.9.*",  # it executes only the first
     ("crewai", "mcp"): "<1.4",
     ("crewai", "middleware"): "<1.5",
     ("crewai", "interrupted"): "<1.8",
@@ -37,6 +39,8 @@ class Desk:
         if (self.framework, feature) == ("agent_framework", "mcp") and version("mcp") in SpecifierSet("<2"):
             # It then needs mcp 2, which CrewAI does not admit. CI runs this in an environment of its own.
             return version("agent-framework-core") in SpecifierSet("<1.20")
+        if feature == "streamed" and not self.has("streamed calls"):
+            return False
         versions = LACKS.get((self.framework, feature))
         return versions is None or version(DISTRIBUTIONS[self.framework]) not in SpecifierSet(versions)
 

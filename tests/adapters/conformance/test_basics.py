@@ -1,4 +1,4 @@
-"""What every adapter must do, written once. A new adapter adds its desk to `apps.py`."""
+"""What every adapter must do, written once, on the plain desk of `apps.py`."""
 
 import contextlib
 import shutil
@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import rolecall
-from apps import CONTRACT, LOOKUP, REFUND, REPLIES, desk, ledger
+from apps import CONTRACT, LOOKUP, REFUND, REPLIES, desk_source, ledger
 from support import EXAMPLES, check, codes, completion, events, faults, results, said, server
 
 
@@ -18,7 +18,7 @@ def play(framework, tmp_path, monkeypatch):
         script = None if replies is None else {"replies": replies, "tools": tools or {}}
         with rolecall.capture(script=script, **options) as recorder:
             with pytest.raises(raises) if raises else contextlib.nullcontext():
-                exec(desk(framework), {})
+                exec(desk_source(framework), {})
         return recorder.run
 
     return play
@@ -71,7 +71,8 @@ def test_the_guard_refuses_a_call_before_it_executes(play, tmp_path, rules, repl
     assert ledger(tmp_path) == ["shipped"] and results(run)[0][2] == "denied" and check(contract, run).passed
 
 
-def test_of_parallel_calls_only_as_many_run_as_the_contract_allows(play, tmp_path):
+def test_of_parallel_calls_only_as_many_run_as_the_contract_allows(play, desk, tmp_path):
+    desk.needs("parallel calls")
     calls = {"call": [{"refund": {"order": f"A{n}", "amount": 1}} for n in range(6)]}
     play(
         REPLIES | {"clerk": [calls, "Done."]}, contract={"rules": [{"count": {"tool": "refund"}, "max": 2}]}, guard=True
@@ -129,7 +130,8 @@ def test_a_recording_replays_and_names_what_went_stale(play, tmp_path, monkeypat
     assert "clerk's request changed" in stale and "Refund" in stale and "Cancel" in stale
 
 
-def test_a_native_run_matches_the_deterministic_one(play, shell):
+def test_a_native_run_matches_the_deterministic_one(play, desk, shell):
+    desk.needs("parallel calls")
     shell.write("contract.yaml", CONTRACT)
     replies = REPLIES | {"clerk": [{"call": [LOOKUP["call"], REFUND["call"]]}, "Refunded."]}
     shell.write("script.yaml", {"replies": replies})
@@ -171,7 +173,7 @@ def test_a_ported_project_passes_its_contract_its_test_ruff_and_mypy(framework, 
 @pytest.mark.parametrize("options", [{"guard": True}, {}], ids=["guarded", "offline"])
 def test_a_team_that_outlives_its_capture_is_stopped(shell, framework, options):
     wait = "    inside.set(); closed.wait()\n"
-    work = desk(framework).replace('    return {"order"', wait + '    return {"order"')
+    work = desk_source(framework).replace('    return {"order"', wait + '    return {"order"')
     source = f"""
 import contextlib, threading, rolecall
 inside, closed, start = threading.Event(), threading.Event(), threading.Thread.start

@@ -1,11 +1,12 @@
 """A tool call is seen, guarded, canned and resumed alike, in whichever way the team is run."""
 
 import json
+import os
 import sys
 
 import pytest
 
-from support import check, codes, events, faults, results
+from support import ROOT, check, codes, events, faults, results
 
 WAYS = ["plain", "asynchronous", "streamed", "branches", "by_hand", "mcp", "middleware", "interrupted"]
 LOOKUP, REFUND = {"lookup": {"order": "A1"}}, {"refund": {"order": "A1", "amount": 40}}
@@ -68,7 +69,7 @@ for way, replies in json.loads(sys.argv[2]).items():
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 def test_a_run_waits_for_approval_and_resumes_with_no_tool_twice(desk, shell):
     ways = {way: replies(desk, way) for way in WAYS if desk.has(way)}
-    shell.env["PYTHONPATH"] = sys.path[0]
+    shell.env["PYTHONPATH"] = os.pathsep.join([sys.path[0], str(ROOT / "tests")])
     done = shell.python("-c", RESUME, desk.module.__name__, json.dumps(ways), timeout=900)
     assert done.code == 0, done.err[-3000:]
     assert done.lines == [[way, None, "pass", ["lookup A1", "refund A1 40"]] for way in ways]

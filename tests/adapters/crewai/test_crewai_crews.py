@@ -10,7 +10,7 @@ from crewai_support import agent, play, searcher, solo, task
 from pydantic import BaseModel
 
 import rolecall
-from support import check, codes, events, faults, results, said, senders
+from support import check, codes, events, faults, only_with, results, said, senders
 
 both_ways = pytest.mark.parametrize("react", [False, True], ids=["native", "react"])
 
@@ -33,8 +33,8 @@ def two(**more):
     [
         lambda: two().kickoff(),
         lambda: asyncio.run(two().kickoff_async()),
-        lambda: asyncio.run(two().akickoff()),
-        lambda: list(two(stream=True).kickoff()),
+        pytest.param(lambda: asyncio.run(two().akickoff()), marks=only_with("crewai>=1.7")),
+        pytest.param(lambda: list(two(stream=True).kickoff()), marks=only_with("crewai>=1.6.1")),
     ],
     ids=["kickoff", "kickoff_async", "akickoff", "stream"],
 )
@@ -94,8 +94,8 @@ def test_a_dry_script_in_a_coworker_is_not_swallowed():
 @both_ways
 def test_tool_calls_are_recorded_as_often_as_they_execute(react):
     ran = []
-    calls = {"call": [{"search": {"q": "x"}}, {"search": {"q": "boom"}}, {"nothing_like_it": {}}]}
-    run = play(lambda: solo(worker=agent("A", react, tools=[searcher(ran)])).kickoff(), {"a": [calls, "Done."]})
+    calls = [search("x"), search("boom"), {"call": {"nothing_like_it": {}}}]
+    run = play(lambda: solo(worker=agent("A", react, tools=[searcher(ran)])).kickoff(), {"a": [*calls, "Done."]})
     assert sorted(call.arguments["q"] for call in events(run, "tool_call") if call.tool == "search") == sorted(ran)
     assert set(results(run)) == {("A", "search", "ok"), ("A", "search", "error"), ("A", "nothing_like_it", "error")}
     assert said(run)[-1] == ("A", "Done.")
@@ -115,6 +115,7 @@ def test_canned_tools_do_not_execute(react):
     ]
 
 
+@only_with("crewai>=1.9")
 def test_a_tool_that_overrides_run_and_a_cached_result_are_calls_too():
     ran = []
 
@@ -138,6 +139,7 @@ def test_a_tool_that_overrides_run_and_a_cached_result_are_calls_too():
 
 
 @both_ways
+@only_with("crewai>=1.5")
 def test_a_call_that_the_apps_own_hook_blocks_is_denied(react):
     def block(context):
         return False
@@ -188,7 +190,7 @@ def test_a_guardrail_retry_is_a_step_and_its_tools_run_again():
 def test_crewais_own_judge_is_the_system():
     replies = {"writer": ["Text."], "system": [{"json": {"valid": True, "feedback": None}}]}
     run = play(lambda: solo(guardrail="Must be polite.").kickoff(), replies)
-    assert senders(run) == ["crew", "Writer"] and [c.role for c in events(run, "model_call")] == ["Writer", "system"]
+    assert senders(run) == ["crew", "Writer"] and {c.role for c in events(run, "model_call")} == {"Writer", "system"}
 
 
 def test_a_skipped_conditional_task_leaves_its_role_missing():
@@ -204,7 +206,7 @@ def test_a_skipped_conditional_task_leaves_its_role_missing():
 def test_a_forced_answer_does_not_pass():
     run = play(
         lambda: solo(worker=agent("A", tools=[searcher([])], max_iter=2)).kickoff(),
-        {"a": [search("x"), search("y"), "Forced."]},
+        {"a": [search("x"), search("y"), {"say": "Forced.", "repeat": True}]},
     )
     assert faults(run) == ["max_iter"] and codes({}, run) == {"incomplete"}
     assert {call.role for call in events(run, "model_call")} == {"A"}
@@ -220,6 +222,7 @@ def test_structured_output_is_data(option):
     assert run.events[-1].data == {"ship": True} and not faults(run)
 
 
+@only_with("crewai>=1.15.30")
 def test_structured_output_that_never_parses_does_not_pass():
     run = play(
         lambda: solo(worker=agent("A", tools=[searcher([])]), output_pydantic=Vote).kickoff(), {}, default="Prose."
@@ -237,7 +240,7 @@ def test_a_tasks_file_is_an_output_while_it_exists(tmp_path, monkeypatch, name, 
 
 
 @pytest.mark.parametrize(
-    "start", [lambda a: a.kickoff("Vote.", response_format=Vote), lambda a: asyncio.run(a.akickoff("Vote.", Vote))]
+    "start", [lambda a: a.kickoff("Vote.", response_format=Vote), lambda a: asyncio.run(a.kickoff_async("Vote.", Vote))]
 )
 def test_an_agent_kicked_off_alone(start):
     run = play(lambda: start(agent("Judge")), {"judge": [{"json": {"ship": False}}]})
@@ -253,13 +256,20 @@ def test_a_task_executed_alone():
     assert senders(run) == ["crew", "A"] and run.stop.reason == "completed"
 
 
-@pytest.mark.parametrize("start", [lambda crew: crew.kickoff(), lambda crew: asyncio.run(crew.akickoff())])
+@pytest.mark.parametrize(
+    "start",
+    [
+        lambda crew: crew.kickoff(),
+        pytest.param(lambda crew: asyncio.run(crew.akickoff()), marks=only_with("crewai>=1.7")),
+    ],
+)
 def test_a_persons_feedback_is_the_users_message(start):
     run = play(lambda: start(solo(human_input=True)), {"writer": ["Draft.", "Shorter."], "user": ["Cut it.", ""]})
     assert said(run)[1:] == [("user", "Cut it."), ("Writer", "Shorter.")]
     assert [each.decision for each in events(run, "approval")] == ["rejected", "approved"]
 
 
+@only_with("crewai>=1.9")
 def test_a_crew_output_in_memory_proves_no_tool_rule():
     with rolecall.capture(script={"replies": {"a": [search("x"), {"json": {"ship": True}}]}}):
         output = solo(worker=agent("A", tools=[searcher([])]), output_pydantic=Vote).kickoff()
@@ -302,6 +312,7 @@ def run():
     assert said(shell.saved()[0]) == [("crew", "Study Tax."), ("Tax Analyst", "Findings.")]
 
 
+@only_with("crewai>=1.15.30")
 def test_on_openais_own_host_crewai_counts_tokens_first(monkeypatch, caplog):
     monkeypatch.setattr("crewai.llms.providers.openai.completion._OPENAI_API_HOST", "127.0.0.1")
     with rolecall.capture(script={"replies": {"a": [search("x"), "Done."]}}) as recorder:
@@ -342,9 +353,29 @@ def test_the_guard_reaches_a_manager_its_coworker_and_the_apps_own_thread():
 
 
 @both_ways
+@only_with("crewai>=1.15.10")
 def test_a_refusal_does_not_become_the_answer(react):
     ran = []
     final = searcher(ran)
     final.result_as_answer = True
     with rolecall.capture(script={"replies": {"a": [search("x"), "Mine."]}}, contract={"roles": {"a": {}}}, guard=True):
         assert solo(worker=agent("A", react, tools=[final])).kickoff().raw == "Mine." and ran == []
+
+
+@only_with("crewai<1.15.10")
+@both_ways
+def test_a_refusal_that_an_older_version_makes_the_answer_does_not_pass(react):
+    final = searcher(ran := [])
+    final.result_as_answer = True
+    with pytest.raises(rolecall.Blocked, match="failed"):
+        with rolecall.capture(script={"replies": {"a": [search("x")]}}, contract={"roles": {"a": {}}}, guard=True):
+            solo(worker=agent("A", react, tools=[final])).kickoff()
+    assert ran == []
+
+
+@pytest.mark.parametrize("asks_again", [False, True])
+def test_a_parallel_call_is_executed_or_unrouted(asks_again):
+    ran, both = [], {"call": [{"search": {"q": "x"}}, {"search": {"q": "y"}}]}
+    replies = {"a": [both, *[search("y")] * asks_again, "Done."]}
+    run = play(lambda: solo(worker=agent("A", tools=[searcher(ran)])).kickoff(), replies)
+    assert faults(run) == ([] if "y" in ran else ["unrouted"]) and ("y" in ran or not asks_again)

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import inspect
 
 import pytest
 from crewai import LLM
@@ -8,7 +9,7 @@ from crewai.flow import Flow, listen, or_, router, start
 from crewai_support import agent, play, solo
 
 import rolecall
-from support import check, codes, events, faults, said, senders
+from support import check, codes, events, faults, only_with, said, senders
 
 
 class Triage(Flow):
@@ -82,7 +83,9 @@ def test_agents_model_calls_and_flows_inside_a_flow_are_one_run():
     class Outer(Flow):
         @start()
         async def ask(self):
-            await agent("Scout").kickoff("Look.")
+            looked = agent("Scout").kickoff("Look.")
+            if inspect.isawaitable(looked):  # from 1.9
+                await looked
             await Triage().kickoff_async()
             return LLM(model="gpt-4.1-mini").call("Sum up.")
 
@@ -108,6 +111,7 @@ def reviewed(**options):
     return Reviewed
 
 
+@only_with("crewai>=1.8")
 def test_empty_feedback_that_picks_the_first_outcome_does_not_pass():
     assert codes({}, play(lambda: reviewed()().kickoff(), {"writer": ["Draft."], "user": [""]})) == {"incomplete"}
     assert check(
@@ -115,6 +119,7 @@ def test_empty_feedback_that_picks_the_first_outcome_does_not_pass():
     ).passed
 
 
+@only_with("crewai>=1.8")
 def test_a_flow_that_paused_for_feedback_continues_its_run():
     class Later:
         def request_feedback(self, context, flow):
@@ -130,6 +135,7 @@ def test_a_flow_that_paused_for_feedback_continues_its_run():
     assert ("draft", "approved") in steps(recorder.run) and recorder.run.stop.reason == "completed"
 
 
+@only_with("crewai>=1.15")
 def test_a_finished_flow_in_memory():
     flow = Triage()
     with pytest.raises(rolecall.RolecallError, match="has not run"):
@@ -156,6 +162,7 @@ def test_a_flow_that_crashed_half_way_does_not_read_as_completed():
     assert (recorder.run.stop.reason, rolecall.read(flow).stop.reason) == ("error", "unknown")
 
 
+@only_with("crewai>=1.9")
 def test_a_racing_method_whose_error_crewai_swallows_does_not_pass():
     class Race(Flow):
         @start()

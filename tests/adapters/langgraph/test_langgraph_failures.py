@@ -14,7 +14,7 @@ from langgraph.types import Command
 from langgraph_support import GO, chain, model, play, search, talk
 from pydantic import BaseModel
 
-from support import codes, events, faults, said
+from support import codes, events, faults, only_with, said
 
 DOWN, FINE = {"fail": 400}, {"messages": [("ai", "Fine.")]}
 
@@ -176,6 +176,7 @@ def test_plain_text_does_not_make_up_for_structured_output():
         (partial(ToolStrategy, handle_errors=False), [BAD_CALL, GOOD_CALL], []),
     ],
 )
+@only_with("langchain>=1.1")
 def test_a_prebuilt_agents_structured_output(strategy, replies, expected):
     def start():
         retry = middleware.ModelRetryMiddleware(max_retries=1, initial_delay=0, retry_on=(Exception,))

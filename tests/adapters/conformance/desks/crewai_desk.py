@@ -7,6 +7,8 @@ from crewai.flow.flow import Flow, and_, listen, router, start
 from pydantic import BaseModel
 from shop import TASK, TOOLS, server
 
+from support import installed
+
 
 class Refund(BaseModel):
     order: str
@@ -41,7 +43,7 @@ def lazy_starts():
     yield lambda: crew().kickoff_async()
     yield lambda: Desk().kickoff_async()
     yield lambda: agent("clerk", TOOLS).kickoff_async(TASK)
-    if "stream" in Crew.model_fields:
+    if "stream" in Crew.model_fields and not installed("crewai==1.9.*"):
         yield lambda: crew(stream=True).kickoff()
 
 

@@ -1,6 +1,7 @@
 """The tools of every desk. Run as a program, it is an MCP server for them. Its argument is then the ledger's path."""
 
 import os
+import shlex
 import sys
 
 TASK = "Refund order A1."
@@ -30,7 +31,10 @@ TOOLS = [lookup, refund]
 
 
 def server():
-    return {"command": sys.executable, "args": [__file__, os.path.abspath(LEDGER)]}
+    """CrewAI names a tool after the command line, and cuts a long name short."""
+    with open("serve", "w") as script:
+        script.write(shlex.join(["exec", sys.executable, __file__, os.path.abspath(LEDGER)]))
+    return {"command": "sh", "args": ["serve"]}
 
 
 if __name__ == "__main__":
