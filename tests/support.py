@@ -22,6 +22,12 @@ from rolecall._internal.readers import twin
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "native_examples"
 FIXTURES = ROOT / "tests" / "fixtures"
+DISTRIBUTIONS = {
+    "agent_framework": "agent-framework-core",
+    "autogen": "autogen-agentchat",
+    "crewai": "crewai",
+    "langgraph": "langgraph",
+}
 
 
 def installed(requirement):

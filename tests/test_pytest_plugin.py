@@ -65,3 +65,23 @@ def test_bare(rolecall):
     out = shell.python("-m", "pytest", "-q", shell.write("test_team.py", tests)).out
     assert "1 failed, 1 passed" in out and "stranger acted" in out
     assert "test_bare: no contract was given" in out and "test_bare: unused in the script" in out
+
+
+def test_a_block_whose_error_the_test_expects_is_judged_all_the_same(shell):
+    tests = """
+import pytest
+
+@pytest.mark.parametrize("name", ["writer", "stranger"])
+def test_expects(rolecall, name):
+    with pytest.raises(ValueError), rolecall(contract={"roles": {"writer": {}}}) as recorder:
+        recorder.message(name, "hello")
+        recorder.stop()
+        raise ValueError
+
+def test_does_not_expect(rolecall):
+    with rolecall(contract={"roles": {"writer": {}}}) as recorder:
+        recorder.message("writer", "hello")
+        raise KeyError("its own")
+"""
+    out = shell.python("-m", "pytest", "-q", shell.write("test_team.py", tests)).out
+    assert "2 failed, 1 passed" in out and "stranger acted" in out and "KeyError: 'its own'" in out

@@ -10,4 +10,5 @@ from langgraph.prebuilt import ToolNode
 
 def call_tool(name: str, function: Callable[[], str]) -> None:
     graph = StateGraph(MessagesState).add_node("caller", ToolNode([tool(name)(function)])).add_edge(START, "caller")
+    graph.add_node("speaker", lambda state: {"messages": [AIMessage("Done.")]}).add_edge("caller", "speaker")
     graph.compile().invoke({"messages": [AIMessage("", tool_calls=[{"name": name, "args": {}, "id": "1"}])]})

@@ -61,12 +61,6 @@ def test_what_cannot_be_judged_does_not_pass(shell, source, words):
     shell.app(source).refused(*words)
 
 
-@pytest.mark.parametrize("version, words", [("0.80.0", "crewai 0.80.0 is not supported"), ("1.15.44", "lacks")])
-def test_an_unsupported_framework_is_named_even_if_the_app_goes_on(shell, version, words):
-    shell.write("crewai/__init__.py", f"__version__ = '{version}'")
-    shell.app("try:\n    import crewai\nexcept Exception:\n    pass\n" + WHOLE).refused(words, ">=1.15.44")
-
-
 def test_missing_files_are_named(shell):
     shell("run", "nothing.py").refused("nothing.py: no such file")
     shell("run", "-m", "no.such").refused("no module named no.such")

@@ -9,14 +9,9 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 import rolecall
+from support import DISTRIBUTIONS
 
 DESKS = Path(__file__).with_name("desks")
-DISTRIBUTIONS = {
-    "agent_framework": "agent-framework-core",
-    "autogen": "autogen-agentchat",
-    "crewai": "crewai",
-    "langgraph": "langgraph",
-}
 LACKS = {
     ("autogen", "join"): "<0.6",  # only the first edge that fits is taken, and a join that cannot fire raises
     ("crewai", "streamed"): "<1.6.1",

@@ -175,7 +175,7 @@ def test_a_team_that_outlives_its_capture_is_stopped(shell, framework, options):
     wait = "    inside.set(); closed.wait()\n"
     work = desk_source(framework).replace('    return {"order"', wait + '    return {"order"')
     source = f"""
-import contextlib, threading, rolecall
+import contextlib, gc, threading, time, rolecall
 inside, closed, start = threading.Event(), threading.Event(), threading.Thread.start
 with contextlib.suppress(rolecall.Blocked), rolecall.capture(contract={CONTRACT}, script={{"replies": {REPLIES}}}, **{options}) as recorder:
     thread = threading.Thread(target=exec, args=({work!r}, globals()), daemon=True)
@@ -184,11 +184,23 @@ with contextlib.suppress(rolecall.Blocked), rolecall.capture(contract={CONTRACT}
 count = len(recorder.run.events)
 closed.set()
 thread.join()
+for _ in range(100):  # a framework's own pool may still have a job of the team's
+    if threading.Thread.start is not start:
+        gc.collect(); time.sleep(0.1)
 print(recorder.run.stop.reason, len(recorder.run.events) == count, threading.Thread.start is start)
 """
     done = shell.python("-c", source)
     assert done.out.endswith("cancelled True True\n") and "Blocked" in done.err, done
     assert ledger(shell.folder) == ["lookup A1"]
+
+
+def test_a_scripted_call_of_a_tool_that_was_never_offered_is_a_warning(framework, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with rolecall.capture(script={"replies": REPLIES | {"auditor": [{"call": {"wire": {}}}, "Audited."]}}) as recorder:
+        exec(desk_source(framework), {})
+    assert [warning.partition(";")[0] for warning in recorder.warnings] == [
+        "the script has auditor call wire, a tool that it was not offered"
+    ]
 
 
 def test_a_misspelt_canned_tool_does_not_let_the_real_one_execute(play, tmp_path):

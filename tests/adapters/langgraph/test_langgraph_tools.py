@@ -12,7 +12,7 @@ from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
-from langgraph.types import Command
+from langgraph.types import Command, interrupt
 from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
 from pydantic import BaseModel, field_validator
 
@@ -289,3 +289,35 @@ def test_success_with_another_image_is_no_retry(second, expected):
     with rolecall.capture(script={"replies": {"a": [{"fail": 400}, "Read."]}}) as recorder:
         chain(a=read).compile().invoke(GO)
     assert faults(recorder.run) == expected
+
+
+@pytest.mark.parametrize(
+    "text, status",
+    [
+        ("Error rate is 2%", "ok"),
+        ("Error: no index", "error"),
+        ('{"error": "no index"}', "error"),
+        ('{"rows": [], "error": true}', "error"),
+        ('{"error": null, "rows": [1]}', "ok"),
+        ('{"error_rate": 2}', "ok"),
+    ],
+)
+def test_a_plain_functions_result_is_an_error_only_if_it_says_so(text, status):
+    run = play(lambda: chain(a=own_loop(lambda q: text)).compile().invoke(GO), {"a": [SEARCH, "Done."]})
+    assert results(run) == [("a", "search", status)]
+
+
+def test_an_interrupted_call_that_is_never_resumed_has_no_result():
+    @tool("search")
+    def asking(q: str) -> str:
+        """Search."""
+        return interrupt(q)
+
+    def start():
+        graph = chain(a=talk, act=ToolNode([asking])).compile(InMemorySaver())
+        graph.invoke(GO, THREAD)
+        graph.update_state(THREAD, None, as_node="act")
+        graph.invoke(None, THREAD)
+
+    run = play(start, {"a": [SEARCH]})
+    assert len(events(run, "tool_call")) == 1 and results(run) == [] and codes({}, run) == {"incomplete"}

@@ -93,10 +93,21 @@ def _session(job: Job) -> Session:
         backend, role_names, job.contract, job.whole, job.guard, job.allow_network, owners, keeps_only_teams=True
     )
     if job.store:
-        from rolecall._internal.runner.stored import attach
-
-        attach(session, job)
+        _attach_store(session, job)
     return session
+
+
+def _attach_store(session: Session, job: Job) -> None:
+    from rolecall._internal.journal.checkpoint import Checkpoint
+    from rolecall._internal.journal.storage import Journal
+    from rolecall._internal.store.writer import RunWriter
+
+    writer = session.writer = RunWriter(job.store or "", job.redact, job.id)
+    journal = Journal(writer.store, job.id or "")
+    history = journal.history()
+    assert history
+    session.checkpoint = Checkpoint(journal, history, job.mask, lambda: setattr(writer, "held", False))
+    writer.held = session.checkpoint.replaying
 
 
 def _result(job: Job, session: Session, crash: BaseException | None) -> Result:

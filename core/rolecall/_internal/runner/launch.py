@@ -42,7 +42,7 @@ def launch(job: Job) -> Result:
         if cut:
             _stop(child, inbox, 0 if job.silent else _GRACE)
         status = child.end(patient=cut is None and inbox.result is None)
-    inbox.join(1)  # a process that the app left behind may hold the pipe open
+    inbox.is_done.wait(1)  # a process that the app left behind may hold the pipe open
     if inbox.result and not cut:
         return inbox.result
     how = (
@@ -60,10 +60,10 @@ def launch(job: Job) -> Result:
 def _wait(child: "_Forked | _Spawned", inbox: "_Inbox", seconds: float | None) -> bool:
     """Whether the app has ended in that time."""
     began = time.monotonic()
-    while inbox.is_alive() and child.poll() is None:
+    while not inbox.is_done.is_set() and child.poll() is None:
         if seconds is not None and time.monotonic() - began >= seconds:
             return False
-        inbox.join(0.05)
+        inbox.is_done.wait(0.05)
     return True
 
 
@@ -83,9 +83,16 @@ class _Inbox(threading.Thread):
         self.channel = channel
         self.runs: dict[str, Run] = {}
         self.result: Result | None = None
+        self.is_done = threading.Event()  # a `join` that Ctrl-C interrupts takes the thread for finished
         self.start()
 
     def run(self) -> None:
+        try:
+            self._receive()
+        finally:
+            self.is_done.set()
+
+    def _receive(self) -> None:
         with self.channel, contextlib.suppress(EOFError, pickle.UnpicklingError):
             while not isinstance(message := pickle.load(self.channel), Result):
                 if isinstance(message, Run):

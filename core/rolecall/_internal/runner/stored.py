@@ -9,15 +9,12 @@ from dataclasses import replace
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.rules.approvals import is_person
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.journal.checkpoint import Checkpoint
 from rolecall._internal.journal.decisions import answer, waiting_calls
 from rolecall._internal.journal.storage import History, Journal
 from rolecall._internal.names import fold
 from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall._internal.runner.launch import launch
-from rolecall._internal.runtime.session import Session
 from rolecall._internal.store.store import UNFINISHED, Store, Stored, of_job
-from rolecall._internal.store.writer import RunWriter
 from rolecall.redact import _Redactor
 
 
@@ -104,13 +101,3 @@ def decide(address: str, run: str, call: str | None, decision: str, by: str, res
         meaning = answer(journal, history, waiting, decision, by, result)
         _show_waiting(store, history, run)
         return meaning
-
-
-def attach(session: Session, job: Job) -> None:
-    """Inside the app's process."""
-    writer = session.writer = RunWriter(job.store or "", job.redact, job.id)
-    journal = Journal(writer.store, job.id or "")
-    history = journal.history()
-    assert history
-    session.checkpoint = Checkpoint(journal, history, job.mask, lambda: setattr(writer, "held", False))
-    writer.held = session.checkpoint.replaying
