@@ -134,7 +134,7 @@ def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **k
     async def execute() -> Any:
         async with _span(scope, tool, arguments) as call:
             if call.status:
-                return _given_result(call)
+                return kit.as_returned(tool.func, _given_result(call))
             with call.scope.entered():
                 result = await original.call(call.scope) if is_async else original.call(call.scope)
             call.finish("ok", result)

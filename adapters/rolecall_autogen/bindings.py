@@ -38,6 +38,7 @@ BINDINGS = [
     Binding("autogen_core.code_executor:CodeExecutor.execute_code_blocks", tools.run_code, overrides=True),
     Binding(f"{_TOOLS}:Workbench.call_tool", tools.call_workbench, overrides=True),
     Binding(f"{_TOOLS}:StaticWorkbench._override_name_to_original", versions=">=0.6.4"),
+    Binding(f"{_TOOLS}:FunctionTool._func"),
     Binding(f"{_TOOLS}:BaseTool.run_json", tools.run_tool, overrides=True),
     Binding(f"{_TOOLS}:BaseTool.run", tools.run_tool, overrides=True),
     Binding(f"{_TOOLS}:BaseTool.return_value_as_string", tools.word_result, overrides=True),

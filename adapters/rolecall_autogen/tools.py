@@ -11,7 +11,7 @@ from typing import Any
 from autogen_agentchat.tools import AgentTool, TeamTool
 from autogen_core.code_executor import CodeResult
 from autogen_core.models import FunctionExecutionResult
-from autogen_core.tools import BaseTool, StaticWorkbench, TextResultContent, ToolResult, Workbench
+from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench, TextResultContent, ToolResult, Workbench
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolRequest, ToolSpan
@@ -115,12 +115,17 @@ def _given_result(call: ToolSpan) -> _Worded:
     return _Worded(call.content)
 
 
+def _by_hand(tool: Any, text: _Worded) -> Any:
+    return kit.as_returned(tool._func, text) if isinstance(tool, FunctionTool) else text
+
+
 async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any) -> Any:
     if not (_is_a_call(scope) and isinstance(tool, BaseTool)):
         return await original()
     async with _span(scope, tool, args, named) as call:
         if call.status:
-            return _given_result(call)
+            text = _given_result(call)
+            return text if scope.context(ToolRequest) else _by_hand(tool, text)
         value = await original(call.scope)
         call.finish("ok", tool.return_value_as_string(value))
         return value

@@ -93,7 +93,7 @@ def _given_result(call: kit.ToolSpan, tool: Any, has_model: bool) -> Any:
         return versions.Failure(message=call.content)
     if hasattr(tool, "run") and hasattr(tool, "current_usage_count"):
         tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
-    return call.content
+    return call.content if has_model else kit.as_returned(getattr(tool, "func", None) or tool._run, call.content)
 
 
 async def call_for_llm(

@@ -52,6 +52,10 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
         except GraphRecursionError as error:
             team.end(Stop(reason="max_turns", detail=plain(str(error).partition(" You can")[0])), ended_well=True)
             raise
+        except GeneratorExit:
+            if this.interrupted:  # apps stop reading at the chunk that says so
+                team.end(Stop(reason="needs_human"), this.state, ended_well=True)
+            raise
         except ParentCommand as taken:  # of several at once, LangGraph follows one
             for target in (each for each in this.exits if each not in listed_routes(taken.args[0].goto)):
                 scope.record(Step(name=this.exits[target], branch=target, fault="unrouted"))
@@ -97,7 +101,7 @@ def _prompt(given: Any) -> str:
 async def end_loop(scope: Scope, original: Original, loop: Any, kind: Any, error: Any, traceback: Any) -> Any:
     is_suppressed = await original()
     if graph := scope.context(Graph):
-        graph.interrupted = isinstance(error, GraphInterrupt)
+        graph.interrupted = isinstance(error, GraphInterrupt) or (graph.interrupted and kind is GeneratorExit)
         if isinstance(loop.output, dict):
             graph.state = plain({key: value for key, value in loop.output.items() if key != "messages"})
         for name, channel in loop.channels.items() if error is None else ():

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from langgraph.constants import END
-from langgraph.errors import ParentCommand
+from langgraph.errors import GraphInterrupt, ParentCommand
 from langgraph.types import Command
 
 from rolecall._internal import kit
@@ -34,6 +34,9 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
         scope = step.scope
         try:
             result = original and await original(scope)
+        except GraphInterrupt:
+            graph.interrupted = True
+            raise
         except ParentCommand as handed:
             command = handed.args[0]
             node.routes[:] = _steps(node.role, command.goto, graph.shared.names)

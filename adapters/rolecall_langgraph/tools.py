@@ -45,6 +45,10 @@ class _Execution:
         self.graph.exits.update(dict.fromkeys(_routes(leaving), self.scope.role))
         return value
 
+    @property
+    def _function(self) -> Any:
+        return getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None) or self.tool._run
+
     def _declared_handoff(self) -> str | None:
         """A tool that moves money may be named like a handoff too, so the name is not enough."""
         if stated := (getattr(self.tool, "metadata", None) or {}).get("__handoff_destination"):
@@ -52,8 +56,7 @@ class _Execution:
         target, node = kit.destination(self.name), self.scope.context(Node)
         if target is None or self.tool is None:
             return target
-        code = getattr(self.tool, "func", None) or getattr(self.tool, "coroutine", None) or self.tool._run
-        returns_command = re.search(r"\bCommand\b", str(getattr(code, "__annotations__", {}).get("return")))
+        returns_command = re.search(r"\bCommand\b", str(getattr(self._function, "__annotations__", {}).get("return")))
         is_declared = returns_command or (node and target in node.destinations) or self.scope.may_hand_off_to(target)
         return target if is_declared and target in self.graph.shared.names else None
 
@@ -128,7 +131,7 @@ class _Execution:
 
     def _message(self, content: str, failed: bool) -> Any:
         if self.call_id is None:
-            return content
+            return kit.as_returned(self._function, content)
         return ToolMessage(content, name=self.name, tool_call_id=self.call_id, status="error" if failed else "success")
 
     def _told(self, value: Any) -> Any:

@@ -321,3 +321,27 @@ def test_an_interrupted_call_that_is_never_resumed_has_no_result():
 
     run = play(start, {"a": [SEARCH]})
     assert len(events(run, "tool_call")) == 1 and results(run) == [] and codes({}, run) == {"incomplete"}
+
+
+@pytest.mark.parametrize("static", [False, True])
+def test_a_stream_that_is_left_at_its_interrupt_waits_and_goes_on(static):
+    def start():
+        ask = (lambda state: None) if static else (lambda state: interrupt("May I?") and None)
+        graph = chain(ask=ask, a=talk).compile(InMemorySaver(), interrupt_before=["a"] * static)
+        for chunk in graph.stream(GO, THREAD):
+            if "__interrupt__" in chunk:
+                break
+        graph.invoke(None if static else Command(resume="Yes."), THREAD)
+
+    assert play(start, {"a": ["Done."]}).stop.reason == "completed"
+
+
+def test_a_node_gets_a_canned_result_as_the_data_that_its_tool_returns():
+    @tool
+    def rows() -> list[dict]:
+        """List."""
+
+    got = []
+    with rolecall.capture(script={"tools": {"rows": [[{"id": 1}]], "search": {"id": 2}}}):
+        chain(a=lambda state: got.extend([rows.invoke({}), search.invoke("x")])).compile().invoke(GO)
+    assert got == [[{"id": 1}], '{"id": 2}']

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import lru_cache
 from types import MethodType, ModuleType
 from typing import Any
 
@@ -110,7 +111,14 @@ def _restore(owner: Any, name: str, ours: Any, original: Any) -> None:
 
 
 def _rebind(home: ModuleType, name: str, old: Any, new: Any) -> None:
-    package = home.__name__.partition(".")[0] + "."
-    for module in [module for key, module in sys.modules.copy().items() if key.startswith(package)]:
-        if module is not home and getattr(module, "__dict__", {}).get(name) is old:
-            setattr(module, name, new)
+    for namespace in _namespaces(home.__name__.partition(".")[0], len(sys.modules)):
+        if namespace.get(name) is old and namespace is not vars(home):
+            namespace[name] = new
+
+
+@lru_cache(maxsize=8)
+def _namespaces(package: str, modules_imported: int) -> list[dict[str, Any]]:
+    """Of a package's modules. The count is there to renew the cache."""
+    return [
+        getattr(module, "__dict__", {}) for key, module in sys.modules.copy().items() if key.startswith(f"{package}.")
+    ]

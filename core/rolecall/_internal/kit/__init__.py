@@ -20,7 +20,7 @@ from rolecall._internal.runtime.scope import Scope, Signals, current
 from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
-from rolecall._internal.values import as_text, parse_arguments, plain, reports_error
+from rolecall._internal.values import as_returned, as_text, parse_arguments, plain, reports_error
 
 __all__ = [
     "Adapter",
@@ -49,6 +49,7 @@ __all__ = [
     "ToolSpan",
     "TurnSpan",
     "Typed",
+    "as_returned",
     "as_text",
     "autogen_data",
     "consumer_scope",

@@ -3,7 +3,6 @@
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module, metadata
@@ -41,7 +40,7 @@ class Adapter:
         self._lock = threading.RLock()
         self._wrappers: dict[Binding, Wrapper | None] = {}
         self._patches = Patches()
-        self._unbound: list[Binding] = []  # whose modules were not imported yet, or only in part
+        self._unbound: set[str] = set()  # the modules that were not imported yet, or only in part
         self._is_complete = self._is_proven = False
 
     @cached_property
@@ -63,16 +62,23 @@ class Adapter:
     def install(self, patches: Patches, framework: ModuleType) -> None:
         """Binds what is imported now, and the rest as it is imported, or else before the first hook runs."""
         try:
-            self._patches, self._unbound, self._is_complete = patches, list(self.load("bindings").BINDINGS), False
+            self._patches, self._unbound, self._is_complete = patches, set(self._by_module), False
         except RolecallError as error:
             raise _refused(error) from None
-        for name in dict.fromkeys(binding.module for binding in self._unbound):
+        for name in self._by_module:
             module = sys.modules.get(name)
             if module is framework or not getattr(getattr(module, "__spec__", None), "_initializing", False):
                 patches.on_import(name, partial(self._bind, name))
 
+    @cached_property
+    def _by_module(self) -> dict[str, list[Binding]]:
+        grouped: dict[str, list[Binding]] = {}
+        for binding in self.load("bindings").BINDINGS:
+            grouped.setdefault(binding.module, []).append(binding)
+        return grouped
+
     def _bind(self, name: str, module: ModuleType) -> None:
-        for binding in [each for each in self._unbound if each.module == name]:
+        for binding in self._by_module[name] if name in self._unbound else ():
             if binding not in self._wrappers:
                 self._wrappers[binding] = binding.hook and wrapper_for(binding.hook, self._prepare, binding.scope_of)
             try:
@@ -80,8 +86,7 @@ class Adapter:
             except AttributeError:
                 if binding.is_required(self.version):
                     raise _refused(self._lacking(binding.target.replace(":", "."))) from None
-            with suppress(ValueError):  # another thread was first
-                self._unbound.remove(binding)
+        self._unbound.discard(name)
 
     def _prepare(self, scope: Scope) -> None:
         """Before each hook."""
@@ -102,13 +107,14 @@ class Adapter:
         return self.version > Version(self.newest_tested)
 
     def _bind_the_rest(self) -> None:
-        for binding in list(self._unbound):
-            if binding.module in sys.modules or (binding.is_required(self.version) and not binding.if_imported):
+        for name in sorted(self._unbound):
+            is_needed = any(each.is_required(self.version) and not each.if_imported for each in self._by_module[name])
+            if is_needed or name in sys.modules:
                 try:
-                    module = import_module(binding.module)
+                    module = import_module(name)
                 except ImportError as error:
                     raise _refused(self._lacking(describe(error))) from None
-                self._bind(binding.module, module)
+                self._bind(name, module)
         self._is_complete = True
 
     def _lacking(self, what: str) -> RolecallError:
