@@ -88,6 +88,7 @@ def _span(scope: Scope, tool: Any, given: Any) -> ToolSpan:
     arguments = dict(given) if isinstance(given, Mapping) else given.model_dump(exclude_unset=True)
     executes = _coerced(tool, arguments) is not None
     request, executor = scope.context(ToolRequest), scope.context(OwnExecutor)
+    request = request if request and request.tool == tool.name else None  # middleware may call other tools
     if request and isinstance(asked := kit.parse_arguments(request.arguments or {}), dict):
         # The framework coerces before middleware runs. What middleware left alone is as the model wrote it.
         coerced = _coerced(tool, asked) or {}
@@ -99,7 +100,7 @@ def _span(scope: Scope, tool: Any, given: Any) -> ToolSpan:
     if executor and scope.speaker is None:
         scope = scope.child(caller=kit.Caller(executor.id))
     is_agent = is_built_in(tool.func) and "as_tool" in getattr(tool.func, "__qualname__", "")
-    options: Any = {"executes": executes, "is_agent": is_agent, "by_hand": scope.role == "system"}
+    options: Any = {"executes": executes, "is_agent": is_agent, "by_hand": scope.role == "system" and not request}
     return ToolSpan(scope, tool.name, arguments, server_name=server_name(tool), **options)
 
 
@@ -134,9 +135,11 @@ def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **k
     async def execute() -> Any:
         async with _span(scope, tool, arguments) as call:
             if call.status:
-                return kit.as_returned(tool.func, _given_result(call))
+                _given_result(call)
+                return call.as_returned_by(tool.func)
             with call.scope.entered():
                 result = await original.call(call.scope) if is_async else original.call(call.scope)
+            call.keep(result)
             call.finish("ok", result)
             return result
 

@@ -46,6 +46,15 @@ class AutoGenCaller(kit.Caller):
 @dataclass
 class Speaker(AutoGenCaller):
     handoffs: dict[str, str] = field(default_factory=dict)  # target -> the name of the tool that hands off to it
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def speak_for(self, agent: Any, people: frozenset[str]) -> None:
+        """Takes in the handoffs and tools of the turn's agent, or of a namesake that it wraps."""
+        self.handoffs |= {handoff.target: name for name, handoff in getattr(agent, "_handoffs", {}).items()}
+        for target in people & self.handoffs.keys():
+            self.handoffs.setdefault("user", self.handoffs[target])
+        self.renamed |= renamed_tools(*workbenches(getattr(agent, "_workbench", None)))
+        self.peers, self.offered_names = list(self.handoffs), self.renamed.copy
 
     def adapt(self, reply: Reply, request: kit.Request, role_names: kit.RoleNames) -> list[Reply]:
         if reply.handoff and (tool := self.handoffs.get(self.peer(reply.handoff, role_names))):
@@ -71,12 +80,8 @@ def renamed_tools(*benches: Any) -> dict[str, str]:
 class _Turn(kit.TurnSpan):
     def __init__(self, outer: Scope, agent: Any, messages: Sequence[Any]) -> None:
         around = outer.context(Conversation) or Conversation()
-        handoffs = {handoff.target: name for name, handoff in getattr(agent, "_handoffs", {}).items()}
-        for target in around.people & handoffs.keys():
-            handoffs.setdefault("user", handoffs[target])
-        role = "user" if isinstance(agent, UserProxyAgent) else agent.name
-        renamed = renamed_tools(*workbenches(getattr(agent, "_workbench", None)))
-        caller = Speaker(role, peers=list(handoffs), offered_names=lambda: renamed, handoffs=handoffs)
+        caller = Speaker("user" if isinstance(agent, UserProxyAgent) else agent.name)
+        caller.speak_for(agent, around.people)
         node = agent.name if around.in_graph else None
         super().__init__(outer, "autogen", agent, caller, key=agent, prompt=prompt_of(messages), node=node)
         self._said_around = around.said
@@ -114,7 +119,11 @@ def _starts_a_turn(scope: Scope, agent: Any) -> bool:
     """Not within the same turn: a method that calls `super()`, or a wrapper around its namesake."""
     if not isinstance(agent, BaseChatAgent) or agent.name == kit.autogen_data.STOP_AGENT:
         return False
-    return getattr(scope.speaker, "name", None) != agent.name or not scope.is_in_team
+    if getattr(scope.speaker, "name", None) != agent.name or not scope.is_in_team:
+        return True
+    if isinstance(scope.caller, Speaker):
+        scope.caller.speak_for(agent, (scope.context(Conversation) or Conversation()).people)
+    return False
 
 
 async def on_messages(outer: Scope, original: Original, agent: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:

@@ -90,9 +90,9 @@ def _accepts(tool: Any, arguments: str) -> bool:
     return True
 
 
-def _is_a_call(scope: Scope) -> bool:
-    """What a tool calls is part of that tool."""
-    return bool(scope.runs) and scope.in_tool is None
+def _is_a_call(scope: Scope, tool: str) -> bool:
+    """What a tool calls is part of that tool, unless a model may have asked for it."""
+    return bool(scope.runs) and (scope.in_tool is None or tool in scope.offered_in_tool)
 
 
 def _span(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> ToolSpan:
@@ -115,18 +115,19 @@ def _given_result(call: ToolSpan) -> _Worded:
     return _Worded(call.content)
 
 
-def _by_hand(tool: Any, text: _Worded) -> Any:
-    return kit.as_returned(tool._func, text) if isinstance(tool, FunctionTool) else text
-
-
 async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any) -> Any:
-    if not (_is_a_call(scope) and isinstance(tool, BaseTool)):
+    if not (isinstance(tool, BaseTool) and _is_a_call(scope, tool.name)):
         return await original()
     async with _span(scope, tool, args, named) as call:
         if call.status:
             text = _given_result(call)
-            return text if scope.context(ToolRequest) else _by_hand(tool, text)
+            is_for_code = scope.context(ToolRequest) is None
+            return (
+                call.as_returned_by(tool._func if isinstance(tool, FunctionTool) else tool.run) if is_for_code else text
+            )
         value = await original(call.scope)
+        if scope.context(ToolRequest) is None:
+            call.keep(value)
         call.finish("ok", tool.return_value_as_string(value))
         return value
 
@@ -134,7 +135,7 @@ async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more
 async def stream_tool(
     scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any
 ) -> AsyncGenerator[Any, None]:
-    if not _is_a_call(scope):
+    if not _is_a_call(scope, tool.name):
         async for item in original.stream():
             yield item
         return
@@ -155,7 +156,7 @@ async def word_result(scope: Scope, original: Original, tool: Any, value: Any) -
 async def call_workbench(
     scope: Scope, original: Original, bench: Any, name: str, arguments: Any = None, *more: Any, **named: Any
 ) -> Any:
-    if not _is_a_call(scope) or await _passes_it_on(bench, name, original):
+    if not _is_a_call(scope, name) or await _passes_it_on(bench, name, original):
         return await original()
     own_name = next((own for own, offered in renamed_tools(bench).items() if offered == name), name)
     given = arguments or {}, named.get("call_id")
@@ -198,7 +199,7 @@ async def ask_to_run_code(
 
 async def run_code(scope: Scope, original: Original, executor: Any, code_blocks: Any, *args: Any, **kwargs: Any) -> Any:
     """Running code is a side effect like any tool's, so it is the tool `execute_code`."""
-    if not _is_a_call(scope):
+    if not _is_a_call(scope, "execute_code"):
         return await original()
     async with ToolSpan(scope, "execute_code", _code(code_blocks), by_hand=scope.speaker is None) as call:
         if call.error:

@@ -129,6 +129,14 @@ async def delegate(outer: Scope, original: Original, tool: Any, agent_name: Any,
         return await original(handoff.scope.child(_Delegation(outer.role)))
 
 
+async def take_planned_step(scope: Scope, original: Original, executor: Any, todo: Any, *args: Any, **more: Any) -> Any:
+    """CrewAI goes on to the next step of a plan whether or not this one failed."""
+    result, attempt = await original(), kit.Attempt(scope.role, todo.description)
+    if scope.team_failures and not scope.backstage:
+        (scope.team_failures.succeeded if result.success else scope.team_failures.failed)(attempt)
+    return result
+
+
 async def review(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """`human_input=True`."""
     return await original(outer.child(kit.Review()))

@@ -61,6 +61,8 @@ BINDINGS = [
     Binding(f"{_UTILS}:parse_tools", requests.offer_tools),
     Binding(f"{_UTILS}:get_llm_response", requests.ask_model),
     Binding(f"{_UTILS}:aget_llm_response", requests.ask_model, ">=1.7"),
+    Binding(f"{_UTILS}:execute_single_native_tool_call", requests.act_in_plan, ">=1.11"),
+    Binding("crewai.agents.step_executor:StepExecutor.execute", agents.take_planned_step, ">=1.11"),
     Binding(f"{_UTILS}:extract_tool_call_info", versions=">=1.9"),
     Binding(f"{_UTILS}:format_native_tool_output_for_agent", versions=">=1.15"),
     Binding("crewai.utilities.string_utils:sanitize_tool_name", versions=">=1.9"),

@@ -49,6 +49,20 @@ async def act(scope: Scope, original: Original, agent_action: Any, *args: Any, *
     if (turn := _turn(scope)) is None:
         return await original()
     request = ToolRequest(versions.offered_name(agent_action.tool), kit.parse_arguments(agent_action.tool_input))
+    return await _carry_out(scope, original, turn, request)
+
+
+async def act_in_plan(scope: Scope, original: Original, tool_call: Any, **given: Any) -> Any:
+    """A planning agent's native call. Its table of functions may be older than the capture."""
+    functions, turn, asked = given["available_functions"], _turn(scope), agent_utils.extract_tool_call_info(tool_call)
+    original.replace(functions, {name: kit.patched(function) for name, function in functions.items()})
+    if turn is None or asked is None:
+        return await original()
+    call_id, tool, arguments = asked
+    return await _carry_out(scope, original, turn, ToolRequest(tool, kit.parse_arguments(arguments), call_id))
+
+
+async def _carry_out(scope: Scope, original: Original, turn: Turn, request: ToolRequest) -> Any:
     turn.requests.append(request)
     told = ""
     try:
@@ -59,6 +73,11 @@ async def act(scope: Scope, original: Original, agent_action: Any, *args: Any, *
         if request in turn.requests:
             turn.requests.remove(request)
             _record_unexecuted(scope, turn, request, told)
+
+
+def is_asked_for(scope: Scope, tool: str) -> bool:
+    turn = _turn(scope)
+    return turn is not None and bool(turn.requests) and fold(tool) in map(fold, turn.tools)
 
 
 def claim(scope: Scope, tool: str, arguments: Any) -> ToolRequest | None:

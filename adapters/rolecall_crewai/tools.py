@@ -31,7 +31,9 @@ async def invoke(scope: Scope, original: Original, tool: Any, input: Any, *args:
 async def read_cache(scope: Scope, original: Original, cache: Any, tool: str, input: Any) -> Any:
     """A result from the cache is a call too: the role gets what the tool gave."""
     hit, turn = await original(), scope.context(Turn)
-    if hit is None or fold(tool) in crewai_data.DELEGATION:  # a coworker's reply must be its own
+    if hit is None or not requests.is_asked_for(scope, tool):  # `@CrewBase` keeps its agents in such a cache too
+        return hit
+    if fold(tool) in crewai_data.DELEGATION:  # a coworker's reply must be its own
         return None
 
     async def give(inside: Scope) -> Any:
@@ -53,6 +55,7 @@ async def _execute(
     arguments: Any,
     executes: bool = True,
     cached: bool = False,
+    is_asked_for: bool = False,  # by a model that has no turn
 ) -> Any:
     if scope.in_tool or scope.backstage or not scope.runs:  # what a tool calls is part of that tool
         return await run(scope)
@@ -63,14 +66,18 @@ async def _execute(
     request, turn = requests.claim(scope, name, kit.plain(arguments)), scope.context(Turn)
     if turn and not (request or executes or cached):  # ReAct is trying the same bad arguments again
         return await run(scope.child(in_tool=name))
-    options: Any = {"executes": executes, "cached": cached, "by_hand": scope.role in ("flow", "system")}
+    is_asked_for = is_asked_for or request is not None
+    by_hand = scope.role in ("flow", "system") and not is_asked_for
+    options: Any = {"executes": executes, "cached": cached, "by_hand": by_hand}
     call_id = request.call_id if request else None
     call = kit.ToolSpan(scope, name, arguments, call_id, server_name=versions.server_name(tool), **options)
     try:
         async with call:
             if call.status:
-                return _given_result(call, tool, has_model=turn is not None or isinstance(run, partial))
+                return _given_result(call, tool, has_model=is_asked_for or turn is not None)
             result = await run(call.scope)
+            if turn is None:
+                call.keep(result)
             text = versions.wording(tool, result)
             # Without `ToolFailure`, an MCP tool has no way to say that it failed but in its text.
             is_unmarked = not versions.HAS_TOOL_FAILURE and versions.server_name(tool)
@@ -93,7 +100,7 @@ def _given_result(call: kit.ToolSpan, tool: Any, has_model: bool) -> Any:
         return versions.Failure(message=call.content)
     if hasattr(tool, "run") and hasattr(tool, "current_usage_count"):
         tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
-    return call.content if has_model else kit.as_returned(getattr(tool, "func", None) or tool._run, call.content)
+    return call.content if has_model else call.as_returned_by(getattr(tool, "func", None) or tool._run)
 
 
 async def call_for_llm(
@@ -112,10 +119,10 @@ async def call_for_llm(
     scope = scope.child(in_tool=None)  # a model has asked for it
 
     def execute(function: Callable[..., Any], /, **arguments: Any) -> Any:
-        async def call(function: Callable[..., Any], inside: Scope) -> Any:
+        async def call(inside: Scope) -> Any:
             return Original(inside, function, (), arguments, is_async=False).call()
 
-        return kit.run_blocking(_execute(scope, partial(call, function), None, function_name, arguments))
+        return kit.run_blocking(_execute(scope, call, None, function_name, arguments, is_asked_for=True))
 
     original.replace(available_functions, {name: partial(execute, each) for name, each in available_functions.items()})
     if fold(function_name) not in map(fold, available_functions):

@@ -1,5 +1,6 @@
 """The calls that models ask for, and what became of those that no tool ran."""
 
+import threading
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,11 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Scope
 from rolecall.run import Step, ToolCall, ToolResult
 from rolecall_langgraph.state import Asked, Graph, Node
+
+# A thread may be resumed in another capture than the one in which its model asked.
+_recent_askers: dict[tuple[str | None, str], str] = {}
+_MOST_ASKERS = 2000
+_lock = threading.Lock()
 
 
 def open_requests(graph: Graph, tool: str) -> list[Asked]:
@@ -21,7 +27,8 @@ def claim(scope: Scope, graph: Graph, tool: str, arguments: Any, call_id: str | 
         alike = sorted(open_requests(graph, tool), key=lambda each: (each.arguments != arguments, not each.posted))
         if asked := graph.shared.asked.get(call_id) if call_id else next(iter(alike), None):
             asked.open = False
-    return asked
+    role = None if asked else _recent_askers.get((call_id, tool))
+    return Asked(role, tool, arguments, open=False) if role else asked
 
 
 def note_requests(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -> None:
@@ -29,7 +36,12 @@ def note_requests(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -
     for message in messages:
         calls = getattr(message, "tool_calls", ())
         for call in calls:
-            graph.shared.asked.setdefault(call["id"], Asked(scope.role, call["name"], call["args"])).posted = True
+            asked = graph.shared.asked.setdefault(call["id"], Asked(scope.role, call["name"], call["args"]))
+            asked.posted, asked.message = True, message
+            with _lock:
+                _recent_askers[call["id"], call["name"]] = asked.role
+                if len(_recent_askers) > _MOST_ASKERS:
+                    del _recent_askers[next(iter(_recent_askers))]
         if calls and getattr(message, "invalid_tool_calls", None):  # the good calls run, and this one is dropped
             scope.record(Step(name=scope.role, fault="unparsed"))
 
@@ -57,9 +69,19 @@ def note_answers(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) ->
             scope.record(ToolResult(**call, status="error" if failed else "ok", content=content))
 
 
-def note_unanswered(scope: Scope, graph: Graph) -> None:
-    """At the end of the outermost graph. A call of something that is no tool is a way to get structured output."""
-    for asked in list(graph.shared.asked.values()):
-        if asked.open and asked.posted and asked.tool in graph.shared.tools:
+def note_rewritten(graph: Graph, messages: Iterable[BaseMessage]) -> None:
+    """A person may take a call out of its message while the graph waits."""
+    calls = {
+        message.id: [call["id"] for call in getattr(message, "tool_calls", ())] for message in messages if message.id
+    }
+    for call_id, asked in list(graph.shared.asked.items()):
+        if asked.message is not None and call_id not in calls.get(asked.message.id or "", [call_id]):
+            asked.open = False
+
+
+def note_unanswered(scope: Scope, graph: Graph, asked_around: set[str]) -> None:
+    """At the end of an outermost graph. A call of something that is no tool is a way to get structured output."""
+    for call_id, asked in list(graph.shared.asked.items()):
+        if call_id not in asked_around and asked.open and asked.posted and asked.tool in graph.shared.tools:
             asked.open = False
             scope.record(Step(name=asked.role, branch=asked.tool, fault="unrouted"))

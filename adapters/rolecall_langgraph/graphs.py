@@ -11,7 +11,7 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, plain
 from rolecall.run import Message, Step, Stop
 from rolecall_langgraph import calls, mcp
-from rolecall_langgraph.state import Graph, Node, Requests, Shared, listed_routes, messages_in
+from rolecall_langgraph.state import Graph, Node, Requests, Shared, history, listed_routes, messages_in
 
 _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
 
@@ -37,6 +37,7 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
         outer.child(signals=_SIGNALS), "langgraph", key, agent or str(graph.name), _prompt(input)
     ) as team:
         shared = around.shared if around else Shared(team.scope.memory(Requests))
+        asked_around = set(shared.asked) if around else set()
         shared.names.update(graph.nodes)
         for node in graph.nodes.values():
             for name, tool in getattr(node.bound, "tools_by_name", {}).items():
@@ -62,8 +63,8 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
             raise
         if agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
             scope.record(Message(sender=agent, recipient="team", content=this.last_result))
-        if not (around or this.interrupted):
-            calls.note_unanswered(scope, this)
+        if (team.is_outermost or not around) and not this.interrupted:
+            calls.note_unanswered(scope, this, asked_around)
         team.finish(Stop(reason="needs_human" if this.interrupted else "completed"), this.state)
 
 
@@ -77,7 +78,9 @@ def _agent_name(graph: Any, outer: Scope) -> str | None:
     if len(own) != 1 or not hasattr(graph, "builder"):  # an entrypoint is one node, however many tasks it has
         return None
     node = outer.context(Node)
-    return str(graph.name if graph.name != "LangGraph" else outer.in_tool or (node.role if node else own[0]))
+    around = outer.in_tool or (node and node.role)
+    # In a capture of its own, as in a Gate, it must have the same name whether or not a test captures the rest.
+    return str(graph.name if graph.name != "LangGraph" else around if around and outer.is_in_team else own[0])
 
 
 def _task(given: Any) -> str | None:
@@ -102,6 +105,7 @@ async def end_loop(scope: Scope, original: Original, loop: Any, kind: Any, error
     is_suppressed = await original()
     if graph := scope.context(Graph):
         graph.interrupted = isinstance(error, GraphInterrupt) or (graph.interrupted and kind is GeneratorExit)
+        calls.note_rewritten(graph, history(loop.output))
         if isinstance(loop.output, dict):
             graph.state = plain({key: value for key, value in loop.output.items() if key != "messages"})
         for name, channel in loop.channels.items() if error is None else ():

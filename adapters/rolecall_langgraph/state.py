@@ -19,6 +19,7 @@ class Asked:
     arguments: Any
     open: bool = True  # nothing has run it, or answered it
     posted: bool = False  # to the state, for another node to run
+    message: BaseMessage | None = None  # that has it there
 
 
 class Requests(dict[str, Asked]):

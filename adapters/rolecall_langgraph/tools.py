@@ -127,11 +127,13 @@ class _Execution:
         has_no_model_to_tell = call.status != "ok" and not self.call_id
         if call.value is None and (call.error or has_no_model_to_tell):
             raise call.failure
-        return values.replay(call, self.history) if call.value else self._message(call.content, call.status != "ok")
+        if call.value:
+            return values.replay(call, self.history)
+        return self._message(call.content, call.status != "ok") if self.call_id else call.as_returned_by(self._function)
 
     def _message(self, content: str, failed: bool) -> Any:
         if self.call_id is None:
-            return kit.as_returned(self._function, content)
+            return content
         return ToolMessage(content, name=self.name, tool_call_id=self.call_id, status="error" if failed else "success")
 
     def _told(self, value: Any) -> Any:

@@ -25,6 +25,12 @@ with rolecall.capture() as r:
 CLEANS_UP = "finally:\n        time.sleep(0.3); pathlib.Path('cleaned').touch()"
 
 
+def heed_signals():
+    """A shell starts a background job with some of them ignored."""
+    for number in (signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+
+
 def stopped(shell, handler, how, on_terminal=False, flags=()):
     shell.write("app.py", APP.replace("HANDLER", handler))
     shell.write("contract.yaml", {"name": "bare"})
@@ -32,6 +38,7 @@ def stopped(shell, handler, how, on_terminal=False, flags=()):
     keyboard, terminal = os.openpty()
     command = [sys.executable, "-P", "-m", "rolecall", "run", "app.py", "--out", "out.json", *flags]
     options = {"stdin": terminal if on_terminal else subprocess.DEVNULL, "start_new_session": True}
+    options["preexec_fn"] = heed_signals
     with subprocess.Popen(command, cwd=shell.folder, env=shell.env, **options) as process:
         while not (shell.folder / "children").exists() and process.poll() is None:
             time.sleep(0.05)

@@ -75,13 +75,6 @@ def parse_arguments(arguments: Any) -> Any:
     return parse_json(arguments, clean(arguments)) if arguments.strip() else {}
 
 
-def as_returned(function: Any, text: str) -> Any:
-    """A canned or journalled result for the app's own code, which expects data unless the function returns text."""
-    returns_text = getattr(function, "__annotations__", {}).get("return") in (str, "str")
-    data = None if returns_text else parse_json(text)
-    return data if isinstance(data, list | dict) else text
-
-
 def reports_error(result: str) -> bool:
     """Whether a tool's result says that it failed, for where the framework cannot tell us."""
     text = result.lstrip()

@@ -3,10 +3,10 @@ import contextlib
 import inspect
 
 import pytest
-from crewai import LLM
+from crewai import LLM, Crew, project
 from crewai import flow as flows
 from crewai.flow import Flow, listen, or_, router, start
-from crewai_support import agent, play, solo
+from crewai_support import agent, play, solo, task
 
 import rolecall
 from support import check, codes, events, faults, only_with, said, senders
@@ -208,3 +208,27 @@ def test_a_method_that_the_guard_forbids_does_not_run():
         with rolecall.capture(contract={"rules": [{"never": {"step": "publish"}}]}, guard=True):
             Press().kickoff()
     assert not ran
+
+
+def test_building_a_crewbase_project_in_a_method_is_no_tool_call():
+    @project.CrewBase
+    class Desk:
+        @project.agent
+        def writer(self):
+            return agent("Writer")
+
+        @project.task
+        def write(self):
+            return task(self.writer())
+
+        @project.crew
+        def crew(self):
+            return Crew(agents=self.agents, tasks=self.tasks)
+
+    class Outer(Flow):
+        @start()
+        def work(self):
+            Desk().crew().kickoff()
+
+    run = play(lambda: Outer().kickoff(), {"writer": ["Text."]})
+    assert senders(run) == ["flow", "Writer"] and not events(run, "tool_call")

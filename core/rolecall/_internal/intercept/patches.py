@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import lru_cache, partial
 from types import MethodType, ModuleType
 from typing import Any
 
@@ -84,6 +84,16 @@ class Patches(ExitStack):
         waiting = _awaited_imports[name]
         waiting.append(after)
         self.callback(waiting.remove, after)
+
+
+def patched(work: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that was looked up before its class was patched has none of the patches, so look it up again."""
+    if isinstance(work, partial):
+        return partial(patched(work.func), *work.args, **work.keywords)
+    if not inspect.ismethod(work):
+        return work
+    again: Any = getattr(work.__self__, work.__name__, None)
+    return again if getattr(again, "__wrapped__", None) is work.__func__ else work
 
 
 def _imported(name: str, module: ModuleType) -> None:

@@ -2,6 +2,7 @@
 
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.patches import patched
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.bindings import Binding
 from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, fill_turns, literal
@@ -20,7 +21,7 @@ from rolecall._internal.runtime.scope import Scope, Signals, current
 from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
-from rolecall._internal.values import as_returned, as_text, parse_arguments, plain, reports_error
+from rolecall._internal.values import as_text, parse_arguments, plain, reports_error
 
 __all__ = [
     "Adapter",
@@ -49,7 +50,6 @@ __all__ = [
     "ToolSpan",
     "TurnSpan",
     "Typed",
-    "as_returned",
     "as_text",
     "autogen_data",
     "consumer_scope",
@@ -64,6 +64,7 @@ __all__ = [
     "literal",
     "numbered",
     "parse_arguments",
+    "patched",
     "plain",
     "refuse_unseen_start",
     "reports_error",

@@ -5,11 +5,11 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 from rolecall._internal.contract.contract import Contract, ContractLike
 from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.intercept.patches import patched
 from rolecall._internal.runtime.capture import capture
 from rolecall._internal.runtime.scope import current
 from rolecall._internal.runtime.spans import Span
@@ -45,7 +45,7 @@ class Gate:
         outcome = Outcome()
         if _delegating():
             with self._watching(outcome):
-                outcome.value = _hooked(work)(*args, **kwargs)
+                outcome.value = patched(work)(*args, **kwargs)
         return self._decide(outcome, args, kwargs)
 
     async def arun(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Outcome:
@@ -53,7 +53,7 @@ class Gate:
         outcome = Outcome()
         if _delegating():
             with self._watching(outcome):
-                outcome.value = await _settled(_hooked(work)(*args, **kwargs))
+                outcome.value = await _settled(patched(work)(*args, **kwargs))
         outcome = self._decide(outcome, args, kwargs)
         outcome.value = await _settled(outcome.value)
         return outcome
@@ -72,6 +72,8 @@ class Gate:
             # A wait for a person, a dry script and a stop from outside are not this team's failures.
             outer = current()
             if recorder is None or isinstance(error, Waiting) or recorder._session.errors or (outer and outer.halted):
+                raise
+            if error is recorder._session.suspension:
                 raise
             failure = error
         outcome.run = next(iter(recorder.runs), None)
@@ -92,16 +94,6 @@ class Gate:
         except (TypeError, ValueError):
             args, kwargs = (), {}
         return Outcome(fallback(*args, **kwargs), verdict, outcome.run, fell_back=True)
-
-
-def _hooked(work: Callable[..., Any]) -> Callable[..., Any]:
-    """A team's method that was looked up before the capture opened has none of its hooks, so look it up again."""
-    if isinstance(work, partial):
-        return partial(_hooked(work.func), *work.args, **work.keywords)
-    if not inspect.ismethod(work):
-        return work
-    again: Any = getattr(work.__self__, work.__name__, None)
-    return again if getattr(again, "__wrapped__", None) is work.__func__ else work
 
 
 def _delegating() -> bool:

@@ -111,6 +111,7 @@ class KnownExchange(OpaqueExchange):
         checkpoint = None if is_chore else scope.checkpoint
         self.entry = checkpoint and JournalledRequest(checkpoint, request, scope.journalled)
         self.buffers = self.entry is not None
+        scope.offered_in_tool.update(request.tools if scope.in_tool else ())
         self.attempt = Attempt(scope.role, request._gist)
         if not (is_chore or scope.backstage):  # a framework may do without its own calls
             scope.failed(self.attempt)  # until it is answered, since nothing tells us of a connection that broke

@@ -84,6 +84,7 @@ class Scope:
     speaker: object = None  # the framework's agent, during its own turn
     asker: str | None = None  # the role that is using an agent as a tool, or as a coworker
     in_tool: str | None = None  # the tool whose own code this is
+    offered_in_tool: set[str] = field(default_factory=set)  # the tools that its code has offered to a model
     backstage: bool = False  # the framework is working for itself, and only its model calls are recorded
     signals: Signals = field(default_factory=Signals)
     failures: Failures | None = None  # of the nearest span

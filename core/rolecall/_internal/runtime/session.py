@@ -43,6 +43,7 @@ class Session:
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
+    suspension: BaseException | None = None  # the interrupt that is on its way to a team around this capture
     closed: bool = False
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
     _warnings: dict[str, None] = field(default_factory=dict)

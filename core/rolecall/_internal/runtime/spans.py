@@ -152,8 +152,14 @@ class TeamSpan(Span):
     def _end(self, error: BaseException | None) -> None:
         __tracebackhide__ = True
         super()._end(error)
-        is_signal = isinstance(error, (*self.scope.signals.ends, *self.scope.signals.suspends))
-        self.end(Stop(reason="completed") if is_signal else stop_for(error))
+        if isinstance(error, self.scope.signals.ends):
+            self.end(Stop(reason="completed"))
+        elif isinstance(error, self.scope.signals.suspends):
+            self.end(Stop(reason="needs_human"))
+            for session in self._own:
+                session.suspension = error
+        else:
+            self.end(stop_for(error))
         if isinstance(error, Exception):
             self._raise_if_halted()
 

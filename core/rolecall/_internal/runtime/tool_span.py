@@ -3,14 +3,16 @@
 import itertools
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, Self, get_type_hints
+
+from pydantic import TypeAdapter
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.entries import JournalledTool, ToolOutcome
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.values import as_text, clean, parse_arguments
+from rolecall._internal.values import as_text, clean, parse_arguments, parse_json, plain
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Approval, ToolCall, ToolResult, _Status
 
@@ -58,13 +60,14 @@ class ToolSpan:
         by_hand: bool = False,
         provisional: bool = False,  # it may turn out to be no tool call, so unless it is guarded it is recorded last
     ) -> None:
-        if request := outer.context(ToolRequest):
+        if (request := outer.context(ToolRequest)) and request.tool in (tool, server_name):
             call_id, request.latest = None if request.latest else call_id or request.call_id, self
         self._outer = outer
         self.scope = outer.child(
             under=server_name or tool,
             without=(ToolRequest,),
             in_tool=tool,
+            offered_in_tool=set(),
             asker=outer.role,
             speaker=None,
             failures=Failures(),
@@ -162,6 +165,22 @@ class ToolSpan:
             self._outer.fail(error)
         if not self._is_held_back:
             self._record_result()
+
+    def keep(self, result: Any) -> None:
+        """Before `finish`, for a result that the app's own code gets, and so must get again on a resume."""
+        if self.is_journalled:
+            self.value = {"data": plain(result)}
+
+    def as_returned_by(self, function: Any) -> Any:
+        """A canned or journalled result for the app's own code, of the function's return type."""
+        parsed = parse_json(self.content)
+        data = parsed if isinstance(parsed, list | dict) else self.content
+        data = self.value.get("data", data) if isinstance(self.value, dict) else data
+        try:
+            kind = get_type_hints(function)["return"]
+            return self.content if kind is str else TypeAdapter(kind).validate_python(data)
+        except Exception:  # it has no annotation, or one that pydantic cannot build
+            return data
 
     def confirm(self) -> None:
         """A provisional call, which has ended, was a tool call after all."""
