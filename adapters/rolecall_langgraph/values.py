@@ -22,6 +22,7 @@ _UUID = 36  # characters
 
 def keep(call: ToolSpan, value: Any, history: Sequence[BaseMessage]) -> None:
     """Before the call is finished. The value may be the `ParentCommand` that the tool raised."""
+    call.is_only_text = not any(isinstance(each, Command | ParentCommand) for each in listed(value))
     if not call.is_journalled:
         return
     if raised := isinstance(value, ParentCommand):  # it names its graph by ids, which are new on every run

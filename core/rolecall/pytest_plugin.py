@@ -63,7 +63,7 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         for key in {"contract", "script", "replay", "record"} & options.keys():
             options[key] = locate(options[key], new=key in ("replay", "record"))
         if options.get("replay") and request.config.getoption("rolecall_record"):
-            options |= {"live": True, "record": options["replay"], "replay": None}
+            options |= {"live": True, "record": options["replay"], "replay": None, "replay_tools": False}
         warnings = ["no contract was given, so only the basics were checked"] * (options.get("contract") is None)
         recorder, problem = None, None
         ended: BaseException | None = None

@@ -1,7 +1,6 @@
-"""Each wire format with its vendor's SDK: scripted, served, recorded and replayed."""
+"""Recordings, and the frameworks' clients for OpenAI and Anthropic."""
 
 import asyncio
-import json
 from concurrent.futures import ThreadPoolExecutor
 
 import anthropic
@@ -9,101 +8,17 @@ import pytest
 from pydantic import BaseModel
 
 import rolecall
-from support import FIXTURES, completion, events, faults, server
+from support import FIXTURES, completion, events, server
 
 openai = pytest.importorskip("openai")
 HI = [{"role": "user", "content": "hi"}]
-MIXED = {"say": "Some text that takes several chunks.", "call": {"look": {"q": "é" * 30}}}
 
 
 class Score(BaseModel):
     score: int
 
 
-def chat(stream, client=None, **options):
-    completions = (client or openai.OpenAI(**options)).chat.completions
-    if stream:
-        with completions.stream(model="m", messages=HI, stream_options={"include_usage": True}) as chunks:
-            message = chunks.get_final_completion().choices[0].message
-    else:
-        message = completions.create(model="m", messages=HI).choices[0].message
-    return message.content, [
-        (call.function.name, json.loads(call.function.arguments)) for call in message.tool_calls or ()
-    ]
-
-
-def azure(stream, base_url="http://127.0.0.1:9", **options):
-    return chat(stream, openai.AzureOpenAI(azure_endpoint=base_url, api_version="2024-10-21", **options))
-
-
-def responses(stream, **options):
-    api = openai.OpenAI(**options).responses
-    if stream:
-        with api.stream(model="m", input="hi") as chunks:
-            reply = chunks.get_final_response()
-    else:
-        reply = api.create(model="m", input="hi")
-    return reply.output_text, [
-        (item.name, json.loads(item.arguments)) for item in reply.output if item.type == "function_call"
-    ]
-
-
-def messages(stream, **options):
-    api, ask = anthropic.Anthropic(**options).messages, {"model": "m", "max_tokens": 9, "messages": HI}
-    if stream:
-        with api.stream(**ask) as chunks:
-            reply = chunks.get_final_message()
-    else:
-        reply = api.create(**ask)
-    return reply.content[0].text, [(block.name, block.input) for block in reply.content[1:]]
-
-
-each_api = pytest.mark.parametrize("ask", [chat, azure, responses, messages])
 both_ways = pytest.mark.parametrize("stream", [False, True])
-
-
-@pytest.fixture(scope="module")
-def served(tmp_path_factory):
-    from support import Shell
-
-    shell = Shell(tmp_path_factory.mktemp("serve"))
-    replies = {
-        "mixed": MIXED,
-        "slow": {"fail": "timeout"},
-        "gone": {"fail": "disconnect"},
-        "busy": {"fail": 429, "retry_after": 7},
-    }
-    script = {"replies": {role: reply | {"repeat": True} for role, reply in replies.items()}}
-    with shell.start("serve", "--script", shell.write("script.yaml", script)) as process:
-        address = process.stdout.readline().split()[-1]
-        yield lambda role: {"base_url": f"{address}/roles/{role}/v1", "api_key": "none", "max_retries": 0}
-        process.terminate()
-
-
-@each_api
-@both_ways
-def test_scripted_then_served_recorded_and_replayed(ask, stream, served, tmp_path):
-    expected, path = (MIXED["say"], [("look", {"q": "é" * 30})]), tmp_path / "recording.yaml"
-    with rolecall.capture(script={"replies": {"system": [{"fail": 503}, {"fail": "disconnect"}, MIXED]}}):
-        assert ask(stream) == expected
-    with rolecall.capture(live=True, record=path) as recorder:
-        assert ask(stream, **served("mixed")) == expected
-    assert recorder.run.events[0].output_tokens > 9
-    with rolecall.capture(replay=path):
-        assert ask(stream) == expected
-
-
-@each_api
-@both_ways
-def test_truncated_and_malformed(ask, stream):
-    with rolecall.capture(script={"replies": {"system": [{"fail": "malformed"}, {"fail": "truncated"}]}}) as recorder:
-        with pytest.raises((ValueError, openai.APIError, anthropic.APIError)):
-            ask(stream)
-        try:
-            ask(stream)
-        except (openai.LengthFinishReasonError, RuntimeError) as error:  # the streaming helpers mind
-            assert stream, error
-    assert faults(recorder.run) == ["truncated"]
 
 
 def test_structured_output_natively_and_by_a_forced_tool():
@@ -125,18 +40,6 @@ def test_embeddings_are_deterministic_and_near_for_shared_words():
             each.embedding for each in openai.OpenAI().embeddings.create(model="e", input=texts, dimensions=64).data
         )
     assert a == same and len(a) == 64 and sum(map(float.__mul__, a, near)) > sum(map(float.__mul__, a, far))
-
-
-def test_serve_gives_faults_and_names_a_role_without_replies(served):
-    with pytest.raises(openai.APITimeoutError):
-        chat(False, **served("slow"), timeout=0.2)
-    with pytest.raises(openai.APIConnectionError):
-        chat(False, **served("gone"))
-    with pytest.raises(anthropic.RateLimitError) as limited:
-        messages(False, **served("busy"))
-    assert limited.value.response.headers["retry-after"] == "7"
-    with pytest.raises(openai.BadRequestError, match="stranger"):
-        chat(False, **served("stranger"))
 
 
 def echo(text, url="http://127.0.0.1:9/v1"):

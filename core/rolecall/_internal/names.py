@@ -42,6 +42,13 @@ def fits(pattern: str, name: str) -> bool:
     return any(fnmatchcase(text, glob) for glob in _spellings(pattern, "*?") for text in _spellings(name))
 
 
+def is_model(glob: str, model: str) -> bool:
+    """Not folded as names are: gpt-4.1* must not cover gpt-4-1106. A provider's prefix is optional."""
+    from fnmatch import fnmatchcase
+
+    return any(fnmatchcase(name.casefold(), glob.casefold()) for name in (model, model.rpartition("/")[2]))
+
+
 def _are_kin(one: str, other: str) -> bool:
     """Such as agent1 and agent2, or lock and unlock."""
     short, long = sorted((re.sub(r"\d", "", fold(name)) for name in (one, other)), key=len)

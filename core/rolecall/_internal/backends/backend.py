@@ -1,9 +1,9 @@
 """What every backend provides."""
 
-from collections.abc import Sequence
-
+from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.providers.api import Payload, Request
 from rolecall._internal.providers.exchange import Response
+from rolecall.run import ToolCall, ToolResult
 
 
 class Backend:
@@ -17,6 +17,8 @@ class Backend:
     sealed = False  # and the app gets dummy keys, and reaches loopback only
     strict = False  # a request in a format that we do not speak is refused, even if it is live
     records = False
+    replays_tools = False  # so it has nothing of what happens inside one
+    is_made_up = False  # no provider has seen the requests, or counted the tokens
 
     def answer(self, request: Request) -> Response | None:
         return None
@@ -26,7 +28,7 @@ class Backend:
 
     def skip(self, request: Request, payload: Payload) -> None:
         """The journal has answered this request. A script or a recording moves past its own answer."""
-        while self.offline and (response := self.answer(request)) and not response.usage:
+        while self.offline and (response := self.answer(request)) and not response.payload:
             pass  # a scripted fault, which the journal does not keep
         self.observe(request, payload)
 
@@ -34,14 +36,20 @@ class Backend:
         """The user's decision on a call, if it is known beforehand."""
         return None
 
-    def observe_typed(self, text: str) -> None:
+    def observe_typed(self, text: str, in_tool: bool) -> None:
         """Sees what a real person typed."""
+
+    def observe_tool(self, call: ToolCall, outcome: ToolOutcome | None, in_tool: bool) -> None:
+        """If it `records`, sees how a tool ended. The outcome is None if the tool gave more than text."""
+
+    def observe_result(self, result: ToolResult) -> None:
+        """Sees every tool result that goes into a Run."""
 
     def commit(self) -> None:
         """The capture has ended well."""
 
-    def tool_result(self, names: Sequence[str], is_agent: bool) -> tuple[bool, str] | None:
-        """Whether a tool that must not execute succeeded, and its result. An MCP tool has two names."""
+    def tool_result(self, call: ToolCall, is_agent: bool) -> ToolOutcome | None:
+        """Of a tool that must not execute."""
         return None
 
     def typed(self, prompt: str) -> str | None:

@@ -3,13 +3,15 @@
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from rolecall._internal.backends.backend import Backend
+from rolecall._internal.backends.results import LatestResults
 from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
+from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
 from rolecall._internal.errors import RolecallError, describe
@@ -18,6 +20,7 @@ from rolecall._internal.names import fits, fold, is_glob, near_miss, nearest
 from rolecall._internal.providers.api import Request, arguments_text
 from rolecall._internal.providers.exchange import Call, Reply, Response, Usage, estimate_tokens
 from rolecall._internal.values import as_text, parse_arguments, plain
+from rolecall.run import ToolCall, ToolResult
 
 ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
 
@@ -50,7 +53,7 @@ def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
 
 class Script(Backend):
     name = "script"
-    offline = sealed = True
+    offline = sealed = is_made_up = True
 
     def __init__(self, source: ScriptLike, role_names: RoleNames) -> None:
         self.asked: list[AnsweredRequest] | None = None  # kept if it is a list
@@ -62,6 +65,7 @@ class Script(Backend):
         self._repeated: set[int] = set()
         self._rest: dict[str, list[Reply]] = {}  # of a reply that takes several requests to give
         self._unoffered: dict[tuple[str, str], list[str]] = {}  # a role and the tool that it called -> those it had
+        self._latest = LatestResults()
         self._defaults = 0
         self._calls: Counter[str] = Counter()
         self._results: Counter[str] = Counter()
@@ -71,7 +75,7 @@ class Script(Backend):
     def answer(self, request: Request) -> Response:
         if not request._api.is_chat:
             usage = Usage(estimate_tokens(len(request.text)), 0)
-            return request._api.respond(request, request._api.payload(request, Reply(), usage), usage)
+            return request._api.respond(request, request._api.payload(request, Reply(), usage))
         key = fold(request.role)
         with self._lock:
             self._real_tools.update(request.tools, request._caller.tools)
@@ -105,13 +109,14 @@ class Script(Backend):
             spec = self._ask_function(request) if self._function else self._take_for(request)
             if self.asked is not None:
                 self.asked.append(self._note(request, spec))
-        text = spec.say if spec.data is None else as_text(spec.data)
+        data = self._latest.filled(spec.data, request.role)
+        text = spec.say if data is None else as_text(data)
         calls = [
-            Call(_offered_as(tool, request) or tool, plain(arguments) or {})
+            Call(_offered_as(tool, request) or tool, self._latest.filled(plain(arguments) or {}, request.role))
             for entry in spec.call or ()
             for tool, arguments in entry.items()
         ]
-        if spec.data is not None and (forced := request._api.forced_tool(request.body)):
+        if data is not None and (forced := _forced_tool(request, parse_arguments(text))):
             text, calls = None, [Call(forced, parse_arguments(text))]
         return Reply(text, tuple(calls), spec.handoff, spec.fail, spec.retry_after)
 
@@ -185,11 +190,11 @@ class Script(Backend):
         had = sum(len(self._spec.replies[name]) for name in names)
         return f"the script ran dry: {role} was asked for reply {had + 1}, but has {had} under {', '.join(names)}"
 
-    def tool_result(self, names: Sequence[str], is_agent: bool) -> tuple[bool, str] | None:
-        tool = names[0]
+    def tool_result(self, call: ToolCall, is_agent: bool) -> ToolOutcome | None:
+        tool, names = call.tool, [call.tool, call.alias or call.tool]
         entries = sorted((entry for entry in self._spec.tools if any(fits(entry, each) for each in names)), key=is_glob)
         if self._function and self.asked is not None:  # `init` executes no tool
-            return None if is_agent else (True, "ok")
+            return None if is_agent else ToolOutcome("ok", "ok")
         if not entries and (meant := near_miss(tool, self._spec.tools)):
             with self._lock:
                 if not any(fits(each, meant) for each in self._real_tools):
@@ -210,7 +215,11 @@ class Script(Backend):
             result = result[count - 1]
         failed = isinstance(result, dict) and set(result) == {"fail"}
         result = result["fail"] if failed else "" if result is None else result
-        return not failed, getattr(result, "text", None) or as_text(result)
+        return ToolOutcome("error" if failed else "ok", getattr(result, "text", None) or as_text(result))
+
+    def observe_result(self, result: ToolResult) -> None:
+        if result.status != "denied":
+            self._latest.take(result.tool, result.content or "")
 
     def typed(self, prompt: str) -> str | None:
         with self._lock:
@@ -268,6 +277,16 @@ def _offered_as(tool: str, request: Request) -> str | None:
     return next(found, None) or next(of_server, None)
 
 
+def _forced_tool(request: Request, data: Any) -> str | None:
+    """Of several that it may be, the last whose schema has those keys. Libraries put the one for the output last."""
+    forced, keys = request._forced_tools, set(data) if isinstance(data, dict) else set()
+    schemas = {name: request._offered.get(name) or {} for name in reversed(forced)}
+    fitting = (
+        name for name, each in schemas.items() if {*each.get("required", ())} <= keys <= {*each.get("properties", keys)}
+    )
+    return next(fitting, forced[-1] if forced else None)
+
+
 def _respond(request: Request, reply: Reply) -> Response:
     api = request._api
     if reply.fail in ("timeout", "disconnect"):
@@ -277,11 +296,9 @@ def _respond(request: Request, reply: Reply) -> Response:
         wait = {"retry-after-ms": "1"} if reply.retry_after is None else {"retry-after": f"{reply.retry_after:g}"}
         return api.refuse(reply.fail, f"scripted failure {reply.fail}", wait)
     if reply.fail == "malformed":
-        if request.body.get("stream"):
-            return Response(body=b'event: error\ndata: {"id": \n\n', headers={"content-type": "text/event-stream"})
-        return Response(body=b'{"id": ')
-    if reply.text is None and not reply.calls:
+        return api.malformed(request)
+    if reply.text is None and not reply.calls and reply.fail != "refusal":
         reply = replace(reply, text="This reply was cut")
     said = len(reply.text or "") + sum(len(call.tool) + len(arguments_text(call)) for call in reply.calls)
-    usage = Usage(estimate_tokens(len(request.text)), estimate_tokens(said), truncated=reply.fail == "truncated")
-    return api.respond(request, api.payload(request, reply, usage), usage)
+    usage = Usage(estimate_tokens(len(request.text)), estimate_tokens(said))
+    return api.respond(request, api.payload(request, reply, usage))

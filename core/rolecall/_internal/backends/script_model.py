@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, model_validator
 
+from rolecall._internal.backends.results import check_references
 from rolecall._internal.document import Strict, Text, as_list
 from rolecall._internal.names import fold, nearest
 
-FAULTS = ("timeout", "disconnect", "malformed", "truncated")
+FAULTS = ("timeout", "disconnect", "malformed", "truncated", "refusal")
 
 
 def _check_fault(value: Any) -> Any:
@@ -20,6 +21,7 @@ def _check_calls(calls: list[Any]) -> list[Any]:
     for call in calls:
         if not (isinstance(call, dict) and call and all(isinstance(a, dict | str | None) for a in call.values())):
             raise ValueError("expected {tool: {argument: value}}, or a list of those")
+    check_references(calls)
     return calls
 
 
@@ -38,7 +40,9 @@ class ReplySpec(Strict):
     """One reply."""
 
     say: Text | None = Field(default=None, description="The reply's text.")
-    data: Any = Field(default=None, alias="json", description="Structured output.")
+    data: Annotated[Any, AfterValidator(check_references)] = Field(
+        default=None, alias="json", description="Structured output."
+    )
     call: _Calls | None = Field(default=None, description="{tool: arguments}; a list makes parallel calls.")
     handoff: Text | None = Field(default=None, description="The role to hand off or delegate to.")
     fail: _Fault = Field(default=None, description="Fails one HTTP attempt.")
@@ -54,7 +58,7 @@ class ReplySpec(Strict):
             raise ValueError("a reply needs say, json, call, handoff, fail or approval")
         if self.retry_after is not None and not isinstance(self.fail, int):
             raise ValueError("retry_after goes with an HTTP status in fail")
-        alone = {"approval"} if self.fail == "truncated" else {"approval", "fail"}
+        alone = {"approval"} if self.fail in ("truncated", "refusal") else {"approval", "fail"}
         if len(given) > 1 and given & alone:
             raise ValueError(f"{min(given & alone)} is a reply by itself")
         if "data" in given and given - {"data", "fail"}:

@@ -11,11 +11,10 @@ from urllib.parse import unquote, urlsplit
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import describe
 from rolecall._internal.providers.api import Caller, Request
-from rolecall._internal.providers.detect import APIS, count_tokens, foreign_api, known_api
+from rolecall._internal.providers.detect import count_tokens, foreign_api, known_api, refusal
 from rolecall._internal.providers.exchange import Response
 
 MAX_BYTES = 64 << 20
-_refuse = APIS["openai-chat"].refuse
 
 
 class Server(ThreadingHTTPServer):
@@ -29,12 +28,12 @@ class Server(ThreadingHTTPServer):
         """A client that hangs up is no news."""
 
     def answer(self, target: str, raw: bytes) -> Response:
-        path = urlsplit(target).path.rstrip("/")
-        named = re.match(r"/roles/([^/]+)", path)
+        path = unquote(urlsplit(target).path).rstrip("/")
+        named = re.match(r"/roles/([^/?]+)", target)
         try:
             body = json.loads(raw)
         except (ValueError, RecursionError):
-            return _refuse(400, "the request's body is not JSON")
+            return refusal(400, "the request's body is not JSON")
         if counted := count_tokens(path, body):
             return counted
         api = known_api(path, body)
@@ -42,9 +41,9 @@ class Server(ThreadingHTTPServer):
             self.complain(
                 message := f"{foreign_api(path, body) or 'this API'} ({path}) is not one that Rolecall answers"
             )
-            return _refuse(404, message)
+            return refusal(404, message)
         try:
-            response = self.backend.answer(Request(api, Caller(unquote(named[1]) if named else "system"), path, body))
+            response = self.backend.answer(Request(api, Caller(unquote(named[1]) if named else "system"), target, body))
         except Exception as error:
             self.complain(describe(error))
             return api.refuse(400, describe(error))
@@ -59,14 +58,14 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         listed = Response(body=b'{"object": "list", "data": []}')
-        self._send(listed if self.path.rstrip("/").endswith("/models") else _refuse(404, "model requests are POSTs"))
+        self._send(listed if self.path.rstrip("/").endswith("/models") else refusal(404, "model requests are POSTs"))
 
     def do_POST(self) -> None:
         try:
             raw = self._body()
         except ValueError:
             self.close_connection = True
-            self._send(_refuse(413, f"the request has no valid length, or is larger than {MAX_BYTES >> 20} MB"))
+            self._send(refusal(413, f"the request has no valid length, or is larger than {MAX_BYTES >> 20} MB"))
             return
         response = self.server.answer(self.path, raw)
         if response.drop == "timeout":  # say nothing until the client gives up

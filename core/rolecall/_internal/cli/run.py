@@ -20,7 +20,8 @@ from rolecall._internal.runner.launch import launch
 @click.command(short_help="Run an app, unmodified, against a contract.")
 @app_options
 @click.option("--reference", is_flag=True, help="No app: the contract's order, spoken from the script.")
-@click.option("--replay", metavar="FILE", help="Answer from a recording.")
+@click.option("--replay", metavar="FILE", help="Answer from a recording. With --live, send only what it lacks.")
+@click.option("--replay-tools", is_flag=True, help="With --replay: answer for the tools too, so that none executes.")
 @click.option("--live", is_flag=True, help="Use the app's own provider.")
 @click.option("--record", metavar="FILE", help="With --live: write a recording.")
 @click.option("--mask", multiple=True, metavar="PATTERN", help="Text that may vary between equal requests.")
@@ -66,7 +67,8 @@ def run(
         raise RolecallError(no_contract)
     loaded = Contract.load(contract) if contract else None
     for path in filter(None, (out, html, options["record"])):
-        check_writable(path, [app, contract, script, options["replay"], options["store"]])
+        is_topped_up = path is options["record"]
+        check_writable(path, [app, contract, script, None if is_topped_up else options["replay"], options["store"]])
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     spec = load_script(script or {}) if scripted else None
@@ -90,8 +92,10 @@ def _check_options(has_app: bool, script: str | None, reference: bool, repeat: i
     from rolecall._internal.backends.matching import Matcher
     from rolecall.redact import _Redactor
 
-    if bool(script) + bool(options["replay"]) + options["live"] > 1:
-        raise RolecallError("give only one of --script, --replay and --live")
+    if script and (options["replay"] or options["live"]):
+        raise RolecallError("give only one of --script, --replay and --live, or --replay with --live")
+    if options["replay_tools"] and not options["replay"]:
+        raise RolecallError("--replay-tools needs --replay: the results are in a recording")
     if options["record"] and (not options["live"] or repeat > 1):
         raise RolecallError("--record writes down one run of the real provider: it needs --live, and no --repeat")
     if reference and (has_app or options["live"] or options["replay"]):

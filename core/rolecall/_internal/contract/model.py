@@ -152,6 +152,13 @@ def _function_as_rule(value: Any) -> Any:
     return {"python": value} if callable(value) else value
 
 
+class PriceSpec(Strict):
+    """Dollars for a million tokens."""
+
+    input: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+    output: Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
 class ContractSpec(Strict):
     """What a team must do. Every key is optional and, left out, checks nothing."""
 
@@ -163,6 +170,7 @@ class ContractSpec(Strict):
     final_owner: Word | None = _about("Sends the last message, and nobody else ends the run.")
     stop: Annotated[list[_Reason], _one_or_more(_Reason), Field(min_length=1)] | None = _about("Allowed stop reasons.")
     budget: BudgetSpec | None = None
+    prices: dict[str, PriceSpec] = Field(default={}, description="By model or glob, ahead of the list prices.")
     approvals: Words = Field(default=[], description="Tools that need a person's yes, call by call.")
     rules: list[Annotated[RuleSpec, BeforeValidator(_function_as_rule)]] = Field(default=[])
     outputs: OutputsSpec | None = None

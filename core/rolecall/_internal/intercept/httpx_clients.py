@@ -6,80 +6,54 @@ pass on. openai 3 uses httpx2, which respx does not know, so each package gets a
 """
 
 import asyncio
-import json
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from functools import cache
 from types import ModuleType
 from typing import Any
 
 from respx.mocks import Mocker
 
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.http import Exchange, Intercept, Tap, is_sending, json_body, sending
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.exchange import Response
 
 
-class Exchange:
-    """One model request. If it has no answer, it goes to the provider, and `observe` gets what came back."""
-
-    buffers = False  # whether the app may see nothing of a live answer before `observe` has
-
-    def waits(self) -> Iterator[float]:
-        """Pauses to sleep for before it is answered."""
-        yield from ()
-
-    def answer(self) -> Response | None:
-        raise NotImplementedError
-
-    def observe(self, status: int, body: bytes) -> None:
-        pass
-
-
-# (method, path, JSON body or None, headers) -> the exchange, or None for traffic that is none of ours
-Intercept = Callable[[str, str, Any, Any], Exchange | None]
+def install(intercept: Intercept, patches: Patches, httpx: ModuleType) -> None:
+    if not hasattr(httpx.Client, "_transport_for_url"):
+        raise RolecallError(f"{httpx.__name__} {httpx.__version__} is not supported: its requests cannot be answered")
+    mocked = _mocker(httpx, intercept)
+    mocked.start()
+    patches.callback(mocked.stop)
 
 
 @cache
-def mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
+def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
     package = httpx.__name__
 
-    class Tap(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[name-defined,misc]
-        """Lets a live stream through as it comes, and reports it when it ends."""
-
-        def __init__(self, response: Any, exchange: Exchange) -> None:
-            self.response, self.stream, self.exchange = response, response.stream, exchange
-            self.parts: list[bytes] | None = []
+    class TappedStream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[name-defined,misc]
+        def __init__(self, stream: Any, tap: Tap) -> None:
+            self.stream, self.tap = stream, tap
 
         def __iter__(self) -> Iterator[bytes]:
-            for part in self.stream:
-                self.keep(part)
-                yield part
+            with self.tap.reading():
+                yield from map(self.tap.keep, self.stream)
+            self.tap.end()
 
         async def __aiter__(self) -> AsyncIterator[bytes]:
-            async for part in self.stream:
-                self.keep(part)
-                yield part
-
-        def keep(self, part: bytes) -> None:
-            if self.parts is not None:
-                self.parts.append(part)
+            with self.tap.reading():
+                async for part in self.stream:
+                    yield self.tap.keep(part)
+            self.tap.end()
 
         def close(self) -> None:
             self.stream.close()
-            self.report()
+            self.tap.end(was_left=True)
 
         async def aclose(self) -> None:
             await self.stream.aclose()
-            self.report()
-
-        def report(self) -> None:
-            parts, self.parts = self.parts, None
-            if parts is not None:
-                status = self.response.status_code
-                try:
-                    body = httpx.Response(status, headers=self.response.headers, content=b"".join(parts)).read()
-                except httpx.DecodingError:
-                    body = b""
-                self.exchange.observe(status, body)
+            self.tap.end(was_left=True)
 
     class Transport:
         def __init__(self, real: Any) -> None:
@@ -93,10 +67,8 @@ def mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
                 time.sleep(pause)
             if answer := exchange.answer():
                 return deliver(answer, request)
-            response = self.real.handle_request(request)
-            if exchange.buffers:
-                response.read()
-            return tapped(response, exchange)
+            with sending():
+                return tapped(self.real.handle_request(request), exchange)
 
         async def handle_async_request(self, request: Any) -> Any:
             exchange = find(request)
@@ -106,17 +78,15 @@ def mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
                 await asyncio.sleep(pause)
             if answer := exchange.answer():
                 return deliver(answer, request)
-            response = await self.real.handle_async_request(request)
-            if exchange.buffers:
-                await response.aread()
-            return tapped(response, exchange)
+            with sending():
+                return tapped(await self.real.handle_async_request(request), exchange)
 
     def find(request: Any) -> Exchange | None:
         try:
-            body = json.loads(request.content) if request.content[:64].lstrip()[:1] == b"{" else None
-        except (httpx.RequestNotRead, ValueError, RecursionError):
+            body = json_body(request.content)
+        except httpx.RequestNotRead:
             body = None
-        return intercept(request.method, request.url.path.rstrip("/"), body, request.headers)
+        return None if is_sending() else intercept(request.method, str(request.url), body, request.headers)
 
     def deliver(answer: Response, request: Any) -> Any:
         if answer.drop == "timeout":
@@ -126,10 +96,16 @@ def mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
         return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.body))
 
     def tapped(response: Any, exchange: Exchange) -> Any:
+        def decode(raw: bytes) -> bytes:
+            try:
+                return bytes(httpx.Response(response.status_code, headers=response.headers, content=raw).read())
+            except httpx.DecodingError:
+                return b""
+
         if not response.is_closed:
-            response.stream = Tap(response, exchange)
+            response.stream = TappedStream(response.stream, Tap(exchange, response.status_code, decode))
             return response
-        exchange.observe(response.status_code, response.content)
+        exchange.observe(response.status_code, response.content, False)
         headers = [
             pair for pair in response.headers.multi_items() if pair[0] not in ("content-encoding", "content-length")
         ]

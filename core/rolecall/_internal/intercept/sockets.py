@@ -1,17 +1,19 @@
-"""Shows a function each connection, and each request by an HTTP client other than httpx. It refuses by raising."""
+"""Shows a function each connection, and each request by a client that we cannot answer. It refuses by raising."""
 
 import http.client
 import ipaddress
 import socket
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
+from rolecall._internal.intercept.http import is_sending, json_body
 from rolecall._internal.intercept.patches import Patches, Wrapper
 
 
-class Watching:
-    def __init__(self, check_host: Callable[[str], None], check_request: Callable[[str, Any, Any, str], None]) -> None:
-        """`check_host` gets hosts other than this machine. `check_request` gets the method, URL, body and client."""
+class Connections:
+    def __init__(self, check_host: Callable[[str], None]) -> None:
+        """`check_host` gets hosts other than this machine."""
 
         def look_up(host: Any, *args: Any, **kwargs: Any) -> None:
             name = host.decode(errors="replace") if isinstance(host, bytes) else host or ""
@@ -22,31 +24,42 @@ class Watching:
             if sock.family in (socket.AF_INET, socket.AF_INET6) and args and isinstance(args[-1], tuple):
                 look_up(args[-1][0])
 
+        self._look_up, self._connect = _after(look_up), _after(connect)
+
+    def watch(self, patches: Patches) -> None:
+        for name in ("getaddrinfo", "gethostbyname"):
+            patches.wrap(socket, name, self._look_up)
+        for name in ("connect", "connect_ex", "sendto"):
+            patches.wrap(socket.socket, name, self._connect)
+
+
+class OtherClients:
+    def __init__(self, check_request: Callable[[str, Any, str], None]) -> None:
+        """`check_request` gets the URL, the JSON body or None, and the client's name."""
+
         def put_request(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> None:
-            check_request(method, url, None, "http.client")
+            body = vars(connection).pop("_rolecall_body", None)
+            if method.upper() == "POST" and not is_sending():
+                check_request(url, body, "http.client")
 
         def request(connection: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any) -> None:
-            check_request(method, url, body, "http.client")
+            connection._rolecall_body = json_body(body)  # `putrequest` follows, and is not given it
 
-        def requests_send(adapter: Any, request: Any, *args: Any, **kwargs: Any) -> None:
-            check_request(request.method, request.url, request.body, "requests")
+        self._put_request, self._request = _after(put_request), _after(request)
+        self._connect = _after(lambda uri, *args, **kwargs: check_request(str(uri), None, "a WebSocket"))
+        self._make_connector = _after(lambda self, uri, *args, **kwargs: check_request(str(uri), None, "a WebSocket"))
 
-        def aiohttp_request(session: Any, method: str, str_or_url: Any, **kwargs: Any) -> None:
-            check_request(method, str_or_url, kwargs.get("json") or kwargs.get("data"), "aiohttp")
+    def watch(self, patches: Patches) -> None:
+        def on_websockets(module: ModuleType) -> None:
+            if isinstance(module.connect, type):
+                patches.wrap(module.connect, "__init__", self._make_connector)
+            else:
+                patches.wrap(module, "connect", self._connect)
 
-        self._standard = [
-            *((socket, name, _after(look_up)) for name in ("getaddrinfo", "gethostbyname")),
-            *((socket.socket, name, _after(connect)) for name in ("connect", "connect_ex", "sendto")),
-            (http.client.HTTPConnection, "putrequest", _after(put_request)),
-            (http.client.HTTPConnection, "request", _after(request)),
-        ]
-        self._requests, self._aiohttp = _after(requests_send), _after(aiohttp_request)
-
-    def install(self, patches: Patches) -> None:
-        for owner, name, wrapper in self._standard:
-            patches.wrap(owner, name, wrapper)
-        patches.on_import("requests", lambda module: patches.wrap(module.adapters.HTTPAdapter, "send", self._requests))
-        patches.on_import("aiohttp", lambda module: patches.wrap(module.ClientSession, "_request", self._aiohttp))
+        patches.wrap(http.client.HTTPConnection, "putrequest", self._put_request)
+        patches.wrap(http.client.HTTPConnection, "request", self._request)
+        for name in ("websockets.sync.client", "websockets.asyncio.client"):
+            patches.on_import(name, on_websockets)
 
 
 def _after(check: Callable[..., None]) -> Wrapper:

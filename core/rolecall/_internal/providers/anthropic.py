@@ -1,59 +1,119 @@
-"""Anthropic Messages."""
+"""Anthropic Messages, also on Vertex."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload, Request, pieces
-from rolecall._internal.providers.exchange import HostedCall, Reply, Usage
+from rolecall._internal.providers.api import (
+    ANY_TOOL,
+    Api,
+    Payload,
+    Request,
+    arguments_object,
+    pieces,
+    unanswered,
+    without,
+)
+from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.framing import Chunk
 from rolecall._internal.values import parse_json
 
 _ERRORS = {401: "authentication", 403: "permission", 404: "not_found", 429: "rate_limit", 529: "overloaded"}
 _TEXTS = {"text": "text_delta", "thinking": "thinking_delta", "signature": "signature_delta"}
+_ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:r|streamR)awPredict$")
+_ENDING = ("stop_reason", "stop_sequence", "stop_details", "container")
 
 
 class Messages(Api):
     name = "anthropic-messages"
+    names_model_in_path = True
+    vendor = "anthropic"
+    flavors = ("anthropic", "default")
+    call_keys = ("input",)
+    media_keys = ("source", "url", "data", "file_id")
 
     def claims(self, path: str, body: Payload) -> bool:
-        return path.endswith("/messages") and "model" in body and "messages" in body
+        is_ours = (path.endswith("/messages") and "model" in body) or self.model_in(path) not in (None, "count-tokens")
+        return is_ours and "messages" in body
+
+    def model_in(self, path: str) -> str | None:
+        return found[1] if (found := _ON_VERTEX.search(path)) else None
 
     def messages(self, body: Payload) -> list[Any]:
         return [*([{"role": "system", "content": body["system"]}] if body.get("system") else ()), *body["messages"]]
 
+    def tools(self, body: Payload) -> dict[str, Any]:
+        return {str(tool["name"]): tool.get("input_schema") for tool in body.get("tools") or () if "name" in tool}
+
+    def forced_tool(self, body: Payload) -> str | None:
+        choice = body.get("tool_choice") or {}
+        return ANY_TOOL if choice.get("type") == "any" else choice.get("name")
+
+    def output_schema(self, body: Payload) -> Any:
+        return ((body.get("output_config") or {}).get("format") or body.get("output_format") or {}).get("schema")
+
+    def rejection(self, body: Payload) -> str | None:
+        turns = []
+        for _, messages in groupby(body["messages"], lambda message: message.get("role")):  # it joins these
+            blocks = [block for each in messages if isinstance(each["content"], list) for block in each["content"]]
+            asked = [block.get("id") for block in blocks if block.get("type") == "tool_use"]
+            turns.append((asked, [block.get("tool_use_id") for block in blocks if block.get("type") == "tool_result"]))
+        return unanswered(turns)
+
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         content: list[Payload] = [] if reply.text is None else [{"type": "text", "text": reply.text}]
-        for call in reply.calls:  # this format cannot carry arguments that are not JSON
-            arguments = call.arguments if isinstance(call.arguments, dict) else {"raw": call.arguments}
-            content.append({"type": "tool_use", "id": call.id, "name": call.tool, "input": arguments})
+        for call in reply.calls:
+            content.append({"type": "tool_use", "id": call.id, "name": call.tool, "input": arguments_object(call)})
+        bad_ending = {"truncated": "max_tokens", "refusal": "refusal"}.get(str(reply.fail))
         return {
             "id": "msg_rolecall",
             "type": "message",
             "role": "assistant",
             "model": request.model,
             "content": content,
-            "stop_reason": "max_tokens" if usage.truncated else "tool_use" if reply.calls else "end_turn",
+            "stop_reason": bad_ending or ("tool_use" if reply.calls else "end_turn"),
             "stop_sequence": None,
             "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
         }
 
-    def chunks(self, request: Request, payload: Payload) -> Iterator[tuple[str | None, Payload | str]]:
+    def read(self, payload: Payload) -> Answer:
+        parts = [part["usage"] for part in self.billed(payload)]
+        inputs = ("input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
+        asked = sum(counts.get(key) or 0 for counts in parts for key in inputs)
+        answered = sum(counts.get("output_tokens") or 0 for counts in parts)
+        usage = Usage(asked if "input_tokens" in parts[0] else None, answered if "output_tokens" in parts[0] else None)
+        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(payload["content"])))
+
+    def billed(self, payload: Payload) -> list[Payload]:
+        """The counts at the top leave out an iteration that compacts the context, or that asks another model."""
+        usage = payload.get("usage") or {}
+        others = [each for each in usage.get("iterations") or () if each.get("type") != "message"]
+        return [{"usage": each, "model": each.get("model")} for each in (usage, *others)]
+
+    def tier(self, payload: Payload) -> dict[str, str]:
+        return {key: payload["usage"][key] for key in ("service_tier", "speed") if payload["usage"].get(key)}
+
+    def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         for name, fields in _events(payload):
             yield name, {"type": name, **fields}
 
-    def assemble(self, chunks: Iterable[Payload]) -> Payload:
+    def assemble(self, chunks: Iterable[Chunk]) -> Payload:
         payload: Payload = {}
         inputs: dict[int, str] = {}
-        for chunk in chunks:
+        for _, chunk in chunks:
             if chunk["type"] == "message_start":
                 payload = chunk["message"]
             elif chunk["type"] == "content_block_start":
                 payload["content"].append(chunk["content_block"])
             elif chunk["type"] == "content_block_delta":
                 index, delta = chunk["index"], chunk["delta"]
-                inputs[index] = inputs.get(index, "") + delta.get("partial_json", "")
-                for key in _TEXTS.keys() & delta.keys():
-                    payload["content"][index][key] = payload["content"][index].get(key, "") + delta[key]
+                block, inputs[index] = payload["content"][index], inputs.get(index, "") + delta.get("partial_json", "")
+                for key in (*_TEXTS, "content"):
+                    block |= {key: (block.get(key) or "") + delta[key]} if delta.get(key) is not None else {}
+                if "citation" in delta:
+                    block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
             elif chunk["type"] == "message_delta":
                 counts = {key: count for key, count in chunk.get("usage", {}).items() if count is not None}
                 payload |= chunk["delta"] | {"usage": payload["usage"] | counts}
@@ -62,37 +122,28 @@ class Messages(Api):
                 payload["content"][index]["input"] = parse_json(text, {})  # the length limit may cut it off
         return payload
 
-    def usage(self, payload: Payload) -> Usage:
-        counts, _ = payload.get("usage") or {}, payload["content"]
-        asked = counts.get("input_tokens")
-        cached = sum(counts.get(f"cache_{what}_input_tokens") or 0 for what in ("creation", "read"))
-        cut = payload.get("stop_reason") in ("max_tokens", "model_context_window_exceeded", "refusal", None)
-        return Usage(None if asked is None else asked + cached, counts.get("output_tokens"), cut)
-
-    def hosted_calls(self, payload: Payload) -> list[HostedCall]:
-        results = {block["tool_use_id"]: block for block in payload["content"] if "tool_use_id" in block}
-        calls = []
-        for block in payload["content"]:
-            if block.get("type") in ("server_tool_use", "mcp_tool_use"):
-                result = results.get(block["id"], {})
-                content = result.get("content", "")
-                failed = bool(result.get("is_error")) or (isinstance(content, dict) and "error_code" in content)
-                calls.append(HostedCall(block["name"], block.get("input"), block["id"], failed, content))
-        return calls
-
     def error(self, status: int, message: str) -> Payload:
         kind = _ERRORS.get(status, "api" if status >= 500 else "invalid_request")
         return {"type": "error", "error": {"type": f"{kind}_error", "message": message}}
 
 
+def _hosted(blocks: list[Payload]) -> Iterator[HostedCall]:
+    results = {block["tool_use_id"]: block for block in blocks if "tool_use_id" in block}
+    for block in blocks:
+        if block.get("type") in ("server_tool_use", "mcp_tool_use"):
+            result = results.get(block["id"], {})
+            content = result.get("content", "")
+            failed = bool(result.get("is_error")) or (isinstance(content, dict) and "error_code" in content)
+            yield HostedCall(block["name"], block.get("input"), block["id"], failed, content)
+
+
 def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:
     usage = payload["usage"]
-    yield (
-        "message_start",
-        {"message": payload | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 0}}},
-    )
+    begun: Payload = without(payload, *_ENDING) | {"content": [], "stop_reason": None, "stop_sequence": None}
+    yield "message_start", {"message": begun | {"usage": usage | {"output_tokens": 0}}}
     for index, block in enumerate(payload["content"]):
-        deltas = [
+        deltas = [{"type": "citations_delta", "citation": each} for each in block.get("citations") or ()]
+        deltas += [
             {"type": name, key: piece}
             for key, name in _TEXTS.items()
             if key in block
@@ -102,10 +153,11 @@ def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:
             deltas += [
                 {"type": "input_json_delta", "partial_json": piece} for piece in pieces(json.dumps(block["input"]))
             ]
-        empty = {key: {} if key == "input" else "" for key in (*_TEXTS, "input") if key in block}
+        empty: Payload = {key: {} if key == "input" else "" for key in (*_TEXTS, "input") if key in block}
+        empty |= {"citations": []} if block.get("citations") else {}
         yield "content_block_start", {"index": index, "content_block": block | empty}
         yield from (("content_block_delta", {"index": index, "delta": delta}) for delta in deltas)
         yield "content_block_stop", {"index": index}
-    ending = {key: payload.get(key) for key in ("stop_reason", "stop_sequence")}
+    ending = {key: payload[key] for key in _ENDING if key in payload}
     yield "message_delta", {"delta": ending, "usage": {"output_tokens": usage["output_tokens"]}}
     yield "message_stop", {}

@@ -10,14 +10,23 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote, urlsplit
 
 from rolecall._internal.names import fold
-from rolecall._internal.providers.exchange import Call, HostedCall, Reply, Response, Usage
+from rolecall._internal.providers.exchange import Answer, Call, Reply, Response, Usage
+from rolecall._internal.providers.framing import Chunk, Framing, ServerSentEvents
 
 if TYPE_CHECKING:
     from rolecall._internal.contract.role_names import RoleNames
 
 Payload = dict[str, Any]
+
+ANY_TOOL = "*"  # the model must call one of the tools that it is offered
+REFUSAL = "I cannot help with that."
+
+
+class BrokenStream(ValueError):
+    """The provider sent an error in the middle of a stream."""
 
 
 @dataclass
@@ -59,21 +68,34 @@ class Request:
 
     _api: Api
     _caller: Caller
-    _path: str
+    _url: str
     body: dict[str, Any]
+    _in_recorded_tool: bool = False
 
     @property
     def role(self) -> str:
         return self._caller.role
 
-    @property
+    @cached_property
+    def _path(self) -> str:
+        return unquote(urlsplit(self._url).path).rstrip("/")
+
+    @cached_property
     def model(self) -> str | None:
-        deployment = self._path.partition("/deployments/")[2].partition("/")[0]  # Azure
-        return str(self.body.get("model") or deployment) or None
+        return str(self.body.get("model") or self._api.model_in(self._path) or "") or None
 
     @property
     def _snapshot(self) -> str:
         return self._caller.snapshot(self.model or "unknown")
+
+    @property
+    def _identity(self) -> Payload:
+        """What tells it from other requests: its body, with the model if only the path names that."""
+        return (
+            self.body
+            if "model" in self.body or not self._api.names_model_in_path
+            else {"model": self.model} | self.body
+        )
 
     @property
     def messages(self) -> list[Any]:
@@ -82,12 +104,12 @@ class Request:
     @cached_property
     def text(self) -> str:
         """All the text of its messages."""
-        return "\n".join(_texts(self.messages))
+        return "\n".join(self._api.texts(self.messages, self._api.text_keys + self._api.call_keys))
 
     @property
     def _gist(self) -> str:
         """What it asks, alike in every provider's format: its words, and a digest of each image or file."""
-        return "\n".join(_texts(self.messages, _GIST))
+        return "\n".join(self._api.texts(self.messages, self._api.text_keys + self._api.media_keys))
 
     @cached_property
     def tools(self) -> list[str]:
@@ -96,13 +118,7 @@ class Request:
 
     @cached_property
     def _offered(self) -> dict[str, Any]:
-        """tool -> the JSON Schema of its arguments"""
-        entries = [entry.get("function") or entry for entry in self.body.get("tools") or () if isinstance(entry, dict)]
-        return {
-            str(entry["name"]): entry.get("parameters") or entry.get("input_schema")
-            for entry in entries
-            if "name" in entry
-        }
+        return self._api.tools(self.body)
 
     @property
     def _handoffs(self) -> dict[str, str]:
@@ -115,74 +131,90 @@ class Request:
         return list(self._caller.peers or self._handoffs)
 
     @property
+    def _forced_tools(self) -> list[str]:
+        """Those of which the model must call one. Libraries ask for structured output this way."""
+        forced = self._api.forced_tool(self.body)
+        return self.tools if forced == ANY_TOOL else [forced] if forced else []
+
+    @property
     def _shape(self) -> Any:
         """The JSON Schema of the structured output that it asks for, if any."""
-        body = self.body
-        holders = (
-            body.get("response_format"),
-            body.get("text"),
-            body.get("output_config"),
-            {"format": body.get("output_format")},
-        )
-        forms = [holder.get("json_schema") or holder.get("format") for holder in holders if isinstance(holder, dict)]
-        return next((form.get("schema") for form in forms if form), None) or self._offered.get(
-            self._api.forced_tool(body) or ""
-        )
-
-
-_TEXT = ("content", "text", "output", "tool_calls", "function", "arguments", "input")
-_MEDIA = ("url", "data", "file_data", "file_id", "image_url")
-_GIST = ("content", "text", "output", "source", "file", "input_audio", *_MEDIA)
-
-
-def _texts(value: Any, keys: tuple[str, ...] = _TEXT) -> list[str]:
-    if isinstance(value, list):
-        return [text for item in value for text in _texts(item, keys)]
-    if isinstance(value, dict):
-        return _texts([_digest(value[key]) if key in _MEDIA else value[key] for key in keys if key in value], keys)
-    return [value] if isinstance(value, str) else []
-
-
-def _digest(media: Any) -> Any:
-    """Of a URL or of base64, without the head that only some formats put before that."""
-    return (
-        f"{zlib.crc32(media.rpartition('base64,')[2].encode(errors='replace')):x}" if isinstance(media, str) else media
-    )
+        forced = self._forced_tools
+        return self._api.output_schema(self.body) or (self._offered.get(forced[0]) if len(forced) == 1 else None)
 
 
 class Api(ABC):
     name: str
     is_chat = True  # False for embeddings.
+    names_model_in_path = False
+    history_key = "messages"  # the list in a request that grows from one request to the next
+    # The keys in its messages under which there is what is said, what tools are given, and images or files.
+    text_keys: tuple[str, ...] = ("content", "text")
+    call_keys: tuple[str, ...] = ()
+    media_keys: tuple[str, ...] = ()
+    data_keys: tuple[str, ...] = ()  # those among them that hold any JSON
+    broken_event: str | None = "error"  # the name of a chunk that a script breaks
+    # How genai-prices reads its usage: whose format it is, and the names that this format has for other hosts.
+    vendor: str | None = None
+    flavors: tuple[str, ...] = ("default",)
 
     @abstractmethod
     def claims(self, path: str, body: Payload) -> bool:
         """Whether a POST is a request in this format."""
 
     @abstractmethod
-    def messages(self, body: Payload) -> list[Any]: ...
+    def messages(self, body: Payload) -> list[Any]:
+        """The system prompt comes first, as a message whose `role` is `system`."""
 
     @abstractmethod
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
-        """The provider's answer, not streamed."""
+        """The provider's answer, not streamed. The reply may `fail` as `truncated` or as a `refusal`."""
 
     @abstractmethod
-    def chunks(self, request: Request, payload: Payload) -> Iterator[tuple[str | None, Payload | str]]:
-        """The same answer as server-sent events: (name, data)."""
+    def read(self, payload: Payload) -> Answer:
+        """Raises for a payload that is none of this API's."""
 
-    @abstractmethod
-    def assemble(self, chunks: Iterable[Payload]) -> Payload:
+    def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
+        """The same answer as a stream, with nothing lost."""
+        raise NotImplementedError
+
+    def assemble(self, chunks: Iterable[Chunk]) -> Payload:
         """The reverse of `chunks`."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def usage(self, payload: Payload) -> Usage: ...
+    def framing(self, request: Request) -> Framing | None:
+        """None unless it asks for a stream."""
+        return ServerSentEvents() if self.is_chat and request.body.get("stream") else None
 
-    def hosted_calls(self, payload: Payload) -> list[HostedCall]:
-        return []
+    def model_in(self, path: str) -> str | None:
+        return None
+
+    def tools(self, body: Payload) -> dict[str, Any]:
+        """tool -> the JSON Schema of its arguments"""
+        return {}
 
     def forced_tool(self, body: Payload) -> str | None:
-        """The tool that the model must call. Libraries ask for structured output this way."""
-        choice = body.get("tool_choice")
-        return (choice.get("function") or choice).get("name") if isinstance(choice, dict) else None
+        """The tool that the model must call, or `ANY_TOOL`."""
+        return None
+
+    def output_schema(self, body: Payload) -> Any:
+        return None
+
+    def rejection(self, body: Payload) -> str | None:
+        """Why the provider would certainly turn the request down."""
+        return None
+
+    def doubt(self, body: Payload) -> str | None:
+        """Why some providers of this API would."""
+        return None
+
+    def billed(self, payload: Payload) -> list[Payload]:
+        """The parts of an answer that are priced, each with its usage."""
+        return [payload]
+
+    def tier(self, payload: Payload) -> dict[str, str]:
+        """What genai-prices calls the price's context."""
+        return {}
 
     def error(self, status: int, message: str) -> Payload:
         kind = "server_error" if status >= 500 else "rate_limit_error" if status == 429 else "invalid_request_error"
@@ -192,34 +224,92 @@ class Api(ABC):
         body = json.dumps(self.error(status, message)).encode()
         return Response(status, body, {"content-type": "application/json", **(headers or {})})
 
-    def respond(self, request: Request, payload: Payload, usage: Usage) -> Response:
-        if not request.body.get("stream"):
-            return Response(body=json.dumps(payload).encode(), usage=usage, payload=payload)
-        events = [
-            (f"event: {name}\n" if name else "") + f"data: {data if isinstance(data, str) else json.dumps(data)}\n\n"
-            for name, data in self.chunks(request, payload)
-        ]
-        return Response(200, "".join(events).encode(), {"content-type": "text/event-stream"}, None, usage, payload)
+    def respond(self, request: Request, payload: Payload) -> Response:
+        if (framing := self.framing(request)) is None:
+            return Response(body=json.dumps(payload).encode(), payload=payload)
+        body = framing.write(self.chunks(request, payload))
+        return Response(body=body, headers={"content-type": framing.content_type}, payload=payload)
 
-    def parse(self, body: bytes) -> Payload | None:
-        """A real provider's answer, streamed or not. None if it makes no sense."""
+    def malformed(self, request: Request) -> Response:
+        if (framing := self.framing(request)) is None:
+            return Response(body=b'{"id": ')
+        return Response(
+            body=framing.write([(self.broken_event, '{"id": ')]), headers={"content-type": framing.content_type}
+        )
+
+    def parse(self, request: Request, body: bytes) -> Payload | None:
+        """A real provider's answer. None if it makes no sense. Raises BrokenStream."""
+        framing = self.framing(request)
         try:
-            if body.lstrip().startswith(b"{"):
-                payload: Payload = json.loads(body)
-            else:
-                lines = [line[5:].strip() for line in body.splitlines() if line.startswith(b"data:")]
-                payload = self.assemble([json.loads(line) for line in lines if line.startswith(b"{")])
-            self.usage(payload)
-        except (ValueError, LookupError, TypeError, AttributeError):
+            is_whole = isinstance(framing, ServerSentEvents) and body.lstrip().startswith(
+                b"{"
+            )  # some hosts do not stream
+            payload: Payload = (
+                json.loads(body) if is_whole or not framing else self.assemble(_sound(framing.read(body)))
+            )
+        except BrokenStream:
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
-        return payload
+        return payload if self.is_readable(payload) else None
+
+    def is_readable(self, payload: Payload) -> bool:
+        try:
+            usage = self.read(payload).usage
+        except (ValueError, LookupError, TypeError, AttributeError):
+            return False
+        counts = usage.input_tokens, usage.output_tokens
+        return all(count is None or (isinstance(count, int) and count >= 0) for count in counts)
+
+    def texts(self, value: Any, keys: tuple[str, ...]) -> list[str]:
+        if isinstance(value, list):
+            return [text for item in value for text in self.texts(item, keys)]
+        if isinstance(value, dict):
+            return self.texts([self._part(key, value[key]) for key in keys if key in value], keys)
+        return [value] if isinstance(value, str) else []
+
+    def _part(self, key: str, value: Any) -> Any:
+        if key in self.data_keys and not isinstance(value, str):
+            return json.dumps(value, ensure_ascii=False)
+        if key in self.media_keys and isinstance(value, (str, list)) and value and isinstance(value[0], str):
+            # A URL or base64, without the head that only some formats put before that.
+            return f"{zlib.crc32(''.join(value).rpartition('base64,')[2].encode(errors='replace')):x}"
+        return value
+
+
+def _sound(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    for name, data in chunks:
+        if name == "error" or data.get("type") == "error" or (data.get("error") and not data.get("choices")):
+            raise BrokenStream(str(data))
+        yield name, data
 
 
 def arguments_text(call: Call) -> str:
     return call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments, ensure_ascii=False)
 
 
+def arguments_object(call: Call) -> Payload:
+    """For the formats that cannot carry arguments that are not JSON."""
+    return call.arguments if isinstance(call.arguments, dict) else {"raw": call.arguments}
+
+
 def pieces(text: str) -> list[str]:
     """Text in a few parts, as a stream would bring it."""
     size = max(8, len(text) // 8)
     return [text[start : start + size] for start in range(0, len(text), size)]
+
+
+def without(fields: Payload, *keys: str) -> Payload:
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
+def unanswered(turns: Iterable[tuple[list[str], list[str]]]) -> str | None:
+    """Each turn has the ids of the calls that it makes, and of those that it answers. The next turn must answer all."""
+    waiting: list[str] = []
+    for asked, answered in turns:
+        if stray := [each for each in answered if each not in waiting]:
+            return f"it has a result for {stray[0]}, which the message before did not call"
+        if missing := [each for each in waiting if each not in answered]:
+            return f"its tool call {missing[0]} has no result"
+        waiting = asked
+    return f"its tool call {waiting[0]} has no result" if waiting else None

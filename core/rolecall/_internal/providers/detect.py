@@ -4,24 +4,43 @@ import json
 import re
 from typing import Any
 
-from rolecall._internal.providers.anthropic import Messages
+from rolecall._internal.providers import anthropic, bedrock, embeddings, gemini, ollama, openai_chat, openai_responses
 from rolecall._internal.providers.api import Api
 from rolecall._internal.providers.exchange import Response, estimate_tokens
-from rolecall._internal.providers.openai_chat import ChatCompletions
-from rolecall._internal.providers.openai_embeddings import Embeddings
-from rolecall._internal.providers.openai_responses import Responses
 
-APIS: dict[str, Api] = {each.name: each for each in (ChatCompletions(), Responses(), Messages(), Embeddings())}
+APIS: dict[str, Api] = {
+    each.name: each
+    for each in (
+        openai_chat.ChatCompletions(),
+        openai_responses.Responses(),
+        anthropic.Messages(),
+        gemini.GenerateContent(),
+        bedrock.Converse(),
+        bedrock.InvokeAnthropic(),
+        ollama.Chat(),
+        ollama.Generate(),
+        embeddings.OllamaEmbeddings(),  # before OpenAI's, whose path ends as one of its own does
+        embeddings.OpenAIEmbeddings(),
+        embeddings.GoogleEmbeddings(),
+        embeddings.BedrockEmbeddings(),
+    )
+}
 DUMMY_KEY = "rolecall-offline"
 
-# Paths that mean a model, whatever the body is. Those that APIS claims never get here through httpx.
+# Paths that mean a model, whatever the body is. `APIS` is asked first, unless we only watch the HTTP client.
 _PATHS = {
     "OpenAI chat completions": r"/chat/completions",
     "OpenAI completions": r"/(v1|deployments/[^/]+)/completions",
-    "OpenAI Responses": r"/(v1|openai)/responses",
+    "OpenAI Responses, compacted": r"/responses/compact",
+    "OpenAI Responses, in the background or by another client": r"/(v1|openai)/responses",
+    "OpenAI Realtime": r"/(v1|openai)/realtime",
     "OpenAI embeddings": r"/(v1|deployments/[^/]+)/embeddings",
     "OpenAI images, audio or moderation": r"/v1/(images/(generations|edits)|audio/\w+|moderations)",
-    "Google Gemini": r":(generateContent|streamGenerateContent|embedContent|batchEmbedContents|(stream)?[rR]awPredict)",
+    "a batch of model requests": r"/v1/(messages/)?batches|:batchGenerateContent",
+    "Google Gemini": r":(generateContent|streamGenerateContent|embedContent|batchEmbedContents)",
+    "Google Gemini Live": r"BidiGenerateContent",
+    "Google Gemini Interactions": r"/v1(alpha|beta)\d?/interactions",
+    "Google Vertex AI": r"/publishers/.+:(predict|(stream)?[rR]awPredict)",
     "Amazon Bedrock": r"/model/.+/(converse|converse-stream|invoke|invoke-with-response-stream)",
 }
 _BY_PATH = {name: re.compile(f"(?:{pattern})$") for name, pattern in _PATHS.items()}
@@ -31,13 +50,19 @@ _WITH_A_MODEL = {
     "Cohere": ("/v1/chat", "/v2/chat", "/v1/embed", "/v2/embed", "/v1/rerank", "/v2/rerank"),
     "Anthropic Messages": ("/v1/messages",),
 }
+_COUNTERS = {
+    "/responses/input_tokens": "input_tokens",
+    "/messages/count_tokens": "input_tokens",
+    "/count-tokens:rawPredict": "input_tokens",
+    ":countTokens": "totalTokens",
+    "/count-tokens": "inputTokens",
+}
 
 
 def count_tokens(path: str, body: Any) -> Response | None:
     """CrewAI asks the provider for the size of a prompt before it sends it. No model is called."""
-    if not path.endswith(("/responses/input_tokens", "/messages/count_tokens")):
-        return None
-    return Response(body=json.dumps({"input_tokens": estimate_tokens(len(json.dumps(body)))}).encode())
+    key = next((key for ending, key in _COUNTERS.items() if path.endswith(ending)), None)
+    return Response(body=json.dumps({key: estimate_tokens(len(json.dumps(body)))}).encode()) if key else None
 
 
 def known_api(path: str, body: Any) -> Api | None:
@@ -47,7 +72,7 @@ def known_api(path: str, body: Any) -> Api | None:
 
 
 def foreign_api(path: str, body: Any) -> str | None:
-    """The name of a model API that we do not answer, if this POST is for one."""
+    """The name of a model API that we do not answer, if this request is for one."""
     for name, pattern in _BY_PATH.items():
         if pattern.search(path):
             return name
@@ -57,3 +82,8 @@ def foreign_api(path: str, body: Any) -> str | None:
         if path.endswith(paths):
             return name
     return "an unknown model API" if any(key in body for key in ("messages", "prompt", "contents")) else None
+
+
+def refusal(status: int, message: str) -> Response:
+    """For an API that we do not know. Clients look for the message in one of these places."""
+    return Response(status, json.dumps({"error": {"message": message}, "message": message}).encode())

@@ -15,18 +15,9 @@ class Call:
 
 
 @dataclass(frozen=True)
-class HostedCall:
-    """A tool that the provider ran by itself."""
-
-    tool: str
-    arguments: Any
-    id: str | None
-    failed: bool
-    result: Any
-
-
-@dataclass(frozen=True)
 class Reply:
+    """What a script has the model say."""
+
     text: str | None = None
     calls: tuple[Call, ...] = ()
     handoff: str | None = None
@@ -38,19 +29,42 @@ class Reply:
 class Usage:
     input_tokens: int | None = None
     output_tokens: int | None = None
-    truncated: bool = False
+
+    @property
+    def total(self) -> int:
+        return (self.input_tokens or 0) + (self.output_tokens or 0)
+
+
+@dataclass(frozen=True)
+class HostedCall:
+    """A tool that the provider ran by itself."""
+
+    tool: str
+    arguments: Any
+    id: str | None
+    failed: bool
+    result: Any
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What we read from a provider's payload."""
+
+    usage: Usage
+    endings: tuple[str | None, ...] = ()  # the provider's word for why each choice ended, or None if it never did
+    model: str | None = None
+    hosted: tuple[HostedCall, ...] = ()
 
 
 @dataclass(frozen=True)
 class Response:
-    """What goes back over HTTP. `usage` is set if the model answered."""
+    """What goes back over HTTP."""
 
     status: int = 200
     body: bytes = b""
     headers: dict[str, str] = field(default_factory=lambda: {"content-type": "application/json"})
     drop: str | None = None  # "timeout" or "disconnect", in place of any response
-    usage: Usage | None = None
-    payload: dict[str, Any] | None = None  # the answer, before it was framed
+    payload: dict[str, Any] | None = None  # if the model answered: that answer, before it was framed
 
 
 def estimate_tokens(characters: int) -> int:

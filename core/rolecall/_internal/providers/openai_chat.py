@@ -1,14 +1,55 @@
-"""OpenAI chat completions, which Azure and many other hosts speak too."""
+"""OpenAI chat completions, which Azure OpenAI, Azure AI Inference and many other hosts speak too."""
 
+import re
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload, Request, arguments_text, pieces
-from rolecall._internal.providers.exchange import Reply, Usage
+from rolecall._internal.providers.api import (
+    ANY_TOOL,
+    REFUSAL,
+    Api,
+    Payload,
+    Request,
+    arguments_text,
+    pieces,
+    unanswered,
+    without,
+)
+from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.framing import Chunk
+
+_TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
 
 
-class ChatCompletions(Api):
+class OpenAIApi(Api):
+    """What OpenAI's APIs share."""
+
+    vendor = "openai"
+    text_keys = ("content", "text", "output")
+    call_keys = ("tool_calls", "function", "arguments", "input")
+    media_keys = ("file", "input_audio", "url", "data", "file_data", "file_id", "image_url")
+
+    def model_in(self, path: str) -> str | None:
+        return path.partition("/deployments/")[2].partition("/")[0]  # Azure
+
+    def tools(self, body: Payload) -> dict[str, Any]:
+        entries = [entry.get("function") or entry for entry in body.get("tools") or () if isinstance(entry, dict)]
+        return {str(entry["name"]): entry.get("parameters") for entry in entries if "name" in entry}
+
+    def forced_tool(self, body: Payload) -> str | None:
+        choice = body.get("tool_choice")
+        if isinstance(choice, dict):
+            return (choice.get("function") or choice).get("name")
+        return ANY_TOOL if choice in ("required", "any") else None
+
+    def tier(self, payload: Payload) -> dict[str, str]:
+        return {"service_tier": payload["service_tier"]} if payload.get("service_tier") else {}
+
+
+class ChatCompletions(OpenAIApi):
     name = "openai-chat"
+    flavors = ("chat", "default")
 
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith("/chat/completions")
@@ -16,80 +57,120 @@ class ChatCompletions(Api):
     def messages(self, body: Payload) -> list[Any]:
         return list(body.get("messages") or ())
 
+    def output_schema(self, body: Payload) -> Any:
+        form = body.get("response_format")
+        return (form.get("json_schema") or {}).get("schema") if isinstance(form, dict) else None
+
+    def rejection(self, body: Payload) -> str | None:
+        turns: list[tuple[list[str], list[str]]] = []
+        for are_results, group in groupby(self.messages(body), lambda message: message.get("role") == "tool"):
+            if are_results:
+                turns.append(([], [message.get("tool_call_id") for message in group]))
+            else:
+                turns += [([call.get("id") for call in message.get("tool_calls") or ()], []) for message in group]
+        return unanswered(turns)
+
+    def doubt(self, body: Payload) -> str | None:
+        names = (str(each.get("name") or "") for each in self.messages(body) if each.get("role") != "tool")
+        name = next((name for name in names if re.search(r"[\s<|\\/>]", name)), None)
+        return name and f"a message's name, {name!r}, has a space or one of < | \\ / >"
+
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         message: Payload = {"role": "assistant", "content": reply.text, "refusal": None}
+        if reply.fail == "refusal":
+            message |= {"content": None, "refusal": reply.text or REFUSAL}
         if reply.calls:
             message["tool_calls"] = [
                 {"id": call.id, "type": "function", "function": {"name": call.tool, "arguments": arguments_text(call)}}
                 for call in reply.calls
             ]
-        reason = "length" if usage.truncated else "tool_calls" if reply.calls else "stop"
-        asked, answered = usage.input_tokens or 0, usage.output_tokens or 0
+        reason = "length" if reply.fail == "truncated" else "tool_calls" if reply.calls else "stop"
+        counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
         return {
             "id": "chatcmpl-rolecall",
             "object": "chat.completion",
             "created": 0,
             "model": request._snapshot,
+            "service_tier": "auto",  # litellm needs one from Groq
             "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": reason}],
-            "usage": {"prompt_tokens": asked, "completion_tokens": answered, "total_tokens": asked + answered},
+            "usage": counts | {"total_tokens": usage.total},
         }
 
-    def chunks(self, request: Request, payload: Payload) -> Iterator[tuple[str | None, Payload | str]]:
-        head = {key: payload.get(key) for key in ("id", "created", "model")} | {"object": "chat.completion.chunk"}
+    def read(self, payload: Payload) -> Answer:
+        counts = payload.get("usage") or (payload.get("x_groq") or {}).get("usage") or {}
+        asked, answered = counts.get("prompt_tokens"), counts.get("completion_tokens")
+        if asked is not None and answered is not None:  # some hosts count reasoning only in the total
+            answered = max(answered, (counts.get("total_tokens") or 0) - asked)
+        messages = [payload["choices"][0], *payload["choices"][1:]]
+        endings = (
+            "refusal" if (choice.get("message") or {}).get("refusal") else choice.get("finish_reason", "stop")
+            for choice in messages
+        )
+        executed = (each for choice in messages for each in (choice.get("message") or {}).get("executed_tools") or ())
+        hosted = (HostedCall(each["type"], each.get("arguments"), None, False, each.get("output")) for each in executed)
+        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted))
+
+    def billed(self, payload: Payload) -> list[Payload]:
+        return [payload if payload.get("usage") else payload | {"usage": payload["x_groq"]["usage"]}]
+
+    def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
+        head = without(payload, "choices", "usage") | {"object": "chat.completion.chunk"}
         for choice in payload["choices"]:
             for delta in _deltas(choice["message"]):
                 yield None, head | {"choices": [{"index": choice["index"], "delta": delta, "finish_reason": None}]}
-            end = {"index": choice["index"], "delta": {}, "finish_reason": choice["finish_reason"]}
-            yield None, head | {"choices": [end]}
+            yield None, head | {"choices": [without(choice, "message") | {"delta": {}}]}
         if (request.body.get("stream_options") or {}).get("include_usage") and payload.get("usage"):
             yield None, head | {"choices": [], "usage": payload["usage"]}
         yield None, "[DONE]"
 
-    def assemble(self, chunks: Iterable[Payload]) -> Payload:
-        payload: Payload = {"object": "chat.completion"}
+    def assemble(self, chunks: Iterable[Chunk]) -> Payload:
+        payload: Payload = {}
         choices: dict[int, Payload] = {}
-        for chunk in chunks:
-            payload |= {key: chunk[key] for key in ("id", "created", "model", "usage") if chunk.get(key) is not None}
+        for _, chunk in chunks:
+            payload |= {key: value for key, value in chunk.items() if value not in (None, "") and key != "obfuscation"}
             for part in chunk.get("choices") or ():
                 index = part.get("index", 0)
                 blank = {"index": index, "message": {"role": "assistant", "content": None}, "finish_reason": None}
                 choice = choices.setdefault(index, blank)
-                choice["finish_reason"] = part.get("finish_reason") or choice["finish_reason"]
-                _merge(choice["message"], part.get("delta") or {})
+                _merge(choice, without(part, "delta"))
+                _merge_delta(choice["message"], part.get("delta") or {})
         for choice in choices.values():
             if "tool_calls" in choice["message"]:
                 choice["message"]["tool_calls"] = list(choice["message"]["tool_calls"].values())
-        return payload | {"choices": list(choices.values())}
-
-    def usage(self, payload: Payload) -> Usage:
-        counts = payload.get("usage") or {}
-        cut = payload["choices"][0].get("finish_reason", "stop") in ("length", "content_filter", None)
-        return Usage(counts.get("prompt_tokens"), counts.get("completion_tokens"), cut)
-
-
-_TEXTS = ("reasoning_content", "content", "refusal")
+        return payload | {"object": "chat.completion", "choices": list(choices.values())}
 
 
 def _deltas(message: Payload) -> Iterator[Payload]:
-    yield {"role": "assistant", "content": None if message.get("content") is None else ""}
+    """Fields that we know nothing of go whole into the first."""
+    yield without(message, *_TEXTS, "tool_calls") | {"content": None if message.get("content") is None else ""}
     for key in _TEXTS:
-        yield from ({key: piece} for piece in pieces(message.get(key) or ""))
+        value = message.get(key) or ""
+        yield from ({key: piece} for piece in (pieces(value) if isinstance(value, str) else [value]))
     for index, call in enumerate(message.get("tool_calls") or ()):
         yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
         for piece in pieces(call["function"]["arguments"]):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 
-def _merge(message: Payload, delta: Payload) -> None:
-    for key in _TEXTS:
-        if delta.get(key) is not None:
-            message[key] = (message.get(key) or "") + delta[key]
+def _merge(whole: Payload, part: Payload) -> None:
+    """Lists and a reply's texts grow. Any other value takes the place of the one before."""
+    for key, value in part.items():
+        before = whole.get(key)
+        if isinstance(value, dict) and isinstance(before, dict):
+            _merge(before, value)
+        elif isinstance(value, list) and isinstance(before, list):
+            before += value
+        elif isinstance(value, str) and isinstance(before, str) and key in (*_TEXTS, "arguments", "name", "transcript"):
+            whole[key] += value
+        elif value is not None and (value != "" or before is None):
+            whole[key] = value
+
+
+def _merge_delta(message: Payload, delta: Payload) -> None:
+    _merge(message, without(delta, "tool_calls"))
     for part in delta.get("tool_calls") or ():
         blank = {"id": "", "type": "function", "function": {"name": "", "arguments": ""}}
         calls = message.setdefault("tool_calls", {})
         # Some hosts send no index: an id names a call, and a part without one goes on with the last.
         key = part.get("index", part.get("id") or next(reversed(calls), 0))
-        call = calls.setdefault(key, blank)
-        call["id"] = part.get("id") or call["id"]
-        for field in ("name", "arguments"):
-            call["function"][field] += (part.get("function") or {}).get(field) or ""
+        _merge(calls.setdefault(key, blank), without(part, "index"))

@@ -4,39 +4,62 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rolecall._internal.providers.api import Api, Payload, Request, arguments_text, pieces
-from rolecall._internal.providers.exchange import HostedCall, Reply, Usage
+from rolecall._internal.providers.api import REFUSAL, Payload, Request, arguments_text, pieces
+from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.framing import Chunk
+from rolecall._internal.providers.openai_chat import OpenAIApi
 
-_EMPTY: dict[str, Payload] = {"message": {"content": []}, "function_call": {"arguments": ""}}
+_EMPTY: dict[str, Payload] = {
+    "message": {"content": []},
+    "function_call": {"arguments": ""},
+    "reasoning": {"summary": []},
+}
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
 
 
-class Responses(Api):
+class Responses(OpenAIApi):
     name = "openai-responses"
+    history_key = "input"
+    flavors = ("responses",)
 
     def claims(self, path: str, body: Payload) -> bool:
-        return path.endswith("/responses") and ("model" in body or "input" in body)
+        """A background request's answer is fetched later, where we do not see it."""
+        return path.endswith("/responses") and ("model" in body or "input" in body) and not body.get("background")
 
     def messages(self, body: Payload) -> list[Any]:
         given = body.get("input") or []
         system = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
         return system + ([{"role": "user", "content": given}] if isinstance(given, str) else list(given))
 
+    def output_schema(self, body: Payload) -> Any:
+        return ((body.get("text") or {}).get("format") or {}).get("schema")
+
+    def rejection(self, body: Payload) -> str | None:
+        asked, answered = (
+            [item.get("call_id") for item in self.messages(body) if item.get("type") == kind]
+            for kind in ("function_call", "function_call_output")
+        )
+        if missing := [each for each in asked if each not in answered]:
+            return f"its tool call {missing[0]} has no result"
+        has_earlier_items = body.get("previous_response_id") or body.get("conversation")
+        stray = [] if has_earlier_items else [each for each in answered if each not in asked]
+        return f"it has a result for {stray[0]}, which nothing called" if stray else None
+
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         # Clients refer back to these ids, so each answer has its own, and the same one from run to run.
         seed = f"{request.role}{request.body.get('previous_response_id')}{request.text}"
-        tag = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:24]
-        status = "incomplete" if usage.truncated else "completed"
+        tag, is_cut = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:24], reply.fail == "truncated"
+        status = "incomplete" if is_cut else "completed"
         output: list[Payload] = []
-        if reply.text is not None:
-            part = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
+        if reply.text is not None or reply.fail == "refusal":
+            part: Payload = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
+            part = {"type": "refusal", "refusal": reply.text or REFUSAL} if reply.fail == "refusal" else part
             output.append(
                 {"type": "message", "id": f"msg_{tag}", "role": "assistant", "status": status, "content": [part]}
             )
         for call in reply.calls:
             fields = {"call_id": call.id, "name": call.tool, "arguments": arguments_text(call), "status": "completed"}
             output.append({"type": "function_call", "id": f"fc_{call.id}", **fields})
-        asked, answered = usage.input_tokens or 0, usage.output_tokens or 0
         return {
             "id": f"resp_{tag}",
             "object": "response",
@@ -44,34 +67,37 @@ class Responses(Api):
             "model": request._snapshot,
             "status": status,
             "error": None,
-            "incomplete_details": {"reason": "max_output_tokens"} if usage.truncated else None,
+            "incomplete_details": {"reason": "max_output_tokens"} if is_cut else None,
             "output": output,
             "parallel_tool_calls": True,
             "tool_choice": "auto",
             "tools": [],
             "usage": {
-                "input_tokens": asked,
+                "input_tokens": usage.input_tokens,
                 "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
-                "output_tokens": answered,
+                "output_tokens": usage.output_tokens,
                 "output_tokens_details": {"reasoning_tokens": 0},
-                "total_tokens": asked + answered,
+                "total_tokens": usage.total,
             },
         }
 
-    def chunks(self, request: Request, payload: Payload) -> Iterator[tuple[str | None, Payload | str]]:
+    def read(self, payload: Payload) -> Answer:
+        counts, status = payload.get("usage") or {}, payload.get("status", "completed")
+        parts = (part for item in payload["output"] if item.get("type") == "message" for part in item["content"])
+        ending = "refusal" if any(part.get("type") == "refusal" for part in parts) else status
+        return Answer(
+            Usage(counts.get("input_tokens"), counts.get("output_tokens")),
+            (None if ending in ("in_progress", "queued") else ending,),
+            payload.get("model"),
+            tuple(_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED),
+        )
+
+    def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         for number, (name, fields) in enumerate(_events(payload)):
             yield f"response.{name}", {"type": f"response.{name}", "sequence_number": number, **fields}
 
-    def assemble(self, chunks: Iterable[Payload]) -> Payload:
-        return [chunk["response"] for chunk in chunks if "response" in chunk][-1]  # type: ignore[no-any-return]
-
-    def usage(self, payload: Payload) -> Usage:
-        counts, _ = payload.get("usage") or {}, payload["output"]
-        cut = payload.get("status", "completed") != "completed"
-        return Usage(counts.get("input_tokens"), counts.get("output_tokens"), cut)
-
-    def hosted_calls(self, payload: Payload) -> list[HostedCall]:
-        return [_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED]
+    def assemble(self, chunks: Iterable[Chunk]) -> Payload:
+        return [chunk["response"] for _, chunk in chunks if "response" in chunk][-1]  # type: ignore[no-any-return]
 
 
 def _hosted(item: Payload) -> HostedCall:
@@ -96,11 +122,32 @@ def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:
             for piece in pieces(item["arguments"]):
                 yield "function_call_arguments.delta", {**place, "delta": piece}
             yield "function_call_arguments.done", {**place, "name": item["name"], "arguments": item["arguments"]}
+        for number, part in enumerate(item.get("summary") or ()):
+            yield from _summary_events({**place, "summary_index": number}, part)
         for number, part in enumerate(item["content"] if item["type"] == "message" else ()):
-            at, text = {**place, "content_index": number}, part.get("text", "")
-            yield "content_part.added", {**at, "part": part | {"text": ""}}
-            yield from (("output_text.delta", {**at, "delta": piece, "logprobs": []}) for piece in pieces(text))
-            yield "output_text.done", {**at, "text": text, "logprobs": []}
-            yield "content_part.done", {**at, "part": part}
+            yield from _content_events({**place, "content_index": number}, part)
         yield "output_item.done", {"output_index": index, "item": item}
     yield payload.get("status", "completed"), {"response": payload}
+
+
+def _summary_events(at: Payload, part: Payload) -> Iterator[tuple[str, Payload]]:
+    yield "reasoning_summary_part.added", {**at, "part": part | {"text": ""}}
+    yield from (("reasoning_summary_text.delta", {**at, "delta": piece}) for piece in pieces(part["text"]))
+    yield "reasoning_summary_text.done", {**at, "text": part["text"]}
+    yield "reasoning_summary_part.done", {**at, "part": part}
+
+
+def _content_events(at: Payload, part: Payload) -> Iterator[tuple[str, Payload]]:
+    if part["type"] == "refusal":
+        yield "content_part.added", {**at, "part": part | {"refusal": ""}}
+        yield "refusal.delta", {**at, "delta": part["refusal"]}
+        yield "refusal.done", {**at, "refusal": part["refusal"]}
+    else:
+        text, logprobs = part.get("text", ""), part.get("logprobs") or []
+        yield "content_part.added", {**at, "part": part | {"text": "", "annotations": [], "logprobs": []}}
+        for piece in [text] if logprobs else pieces(text):
+            yield "output_text.delta", {**at, "delta": piece, "logprobs": logprobs}
+        for number, annotation in enumerate(part.get("annotations") or ()):
+            yield "output_text.annotation.added", {**at, "annotation_index": number, "annotation": annotation}
+        yield "output_text.done", {**at, "text": text, "logprobs": logprobs}
+    yield "content_part.done", {**at, "part": part}

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.readers.span_files import Span
 from rolecall._internal.values import as_text, parse_arguments, parse_json
 from rolecall.run import ModelCall, Stop, ToolCall, _Reason
@@ -153,7 +154,7 @@ def model_call(span: Span, role: str | None) -> ModelCall:
             "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
         ),
         usd=span.get("llm.cost.total"),
-        fault="truncated" if finish(span) & {"length", "max_tokens"} else None,
+        fault=fault_of(sorted(finish(span))),
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rolecall._internal.names import fold
+from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.readers.build import handoff, handoff_target, numbered, result_of, text_of
 from rolecall._internal.values import parse_arguments
 from rolecall.run import Message, ModelCall, Run, ToolCall, ToolResult, _AnyEvent, _Kind
@@ -86,11 +87,12 @@ class Transcript:
 
     def _reply(self, message: Dump, role: str | None) -> Iterator[_AnyEvent]:
         about, usage = message.get("response_metadata") or {}, message.get("usage_metadata") or {}
-        cut = (about.get("finish_reason") or about.get("stop_reason")) in ("length", "max_tokens")
+        endings = [about.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")]
+        endings += ["refusal"] if (message.get("additional_kwargs") or {}).get("refusal") else []
         if (model := about.get("model_name") or about.get("model")) or usage:
             tokens = {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
             yield ModelCall.model_validate({"role": role, "model": model, **tokens})
-        sender, fault = role or "assistant", "truncated" if cut else None
+        sender, fault = role or "assistant", fault_of(endings)
         calls = list(_calls(message))
         for call in calls:
             call.role = role if self._speakers else sender

@@ -15,13 +15,13 @@ from rolecall.run import Message, ModelCall, Run
 from rolecall.verdict import Verdict
 
 
-def totals(run: Run) -> str:
+def totals(run: Run, contract: Contract | None) -> str:
     calls = [event for event in run.events if isinstance(event, ModelCall)]
     turns = plural(sum(isinstance(event, Message) for event in run.events), "turn")
     counts = list(map(tokens, calls))
     if "model_call" in run.lacks or None in counts:
         return f"{turns}, tokens and cost unknown"
-    prices = list(map(cost, calls))
+    prices = [cost(call, contract._spec.prices if contract else {}) for call in calls]
     price = "cost unknown" if None in prices else f"${sum(filter(None, prices)):.4f}"
     return f"{turns}, {plural(sum(filter(None, counts)), 'token')}, {price}" + " (estimated)" * bool(
         calls and run.backend == "script"

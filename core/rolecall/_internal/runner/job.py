@@ -29,6 +29,7 @@ class Job:
     replay: str | None = None
     live: bool = False
     record: str | None = None
+    replay_tools: bool = False
     mask: tuple[str, ...] = ()
     redact: tuple[str, ...] = ()
     guard: bool = False

@@ -10,6 +10,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fits
 from rolecall._internal.providers.api import Caller, Request
 from rolecall._internal.providers.detect import APIS
+from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.providers.exchange import Call, Reply
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.runtime.spans import TeamSpan
@@ -41,7 +42,7 @@ def _take(scope: Scope, turn: PlannedTurn, heard: list[str]) -> Message:
         scope.raise_if_halted()
         body = {"messages": [{"content": text} for text in heard]}
         reply = script.reply(Request(APIS["openai-chat"], scope.caller, "", body))
-        if reply.fail not in (None, "truncated"):
+        if reply.fail not in (None, "truncated", "refusal"):
             continue  # an SDK would try again
         with ExitStack() as together:
             for span in [_start(scope, call, together) for call in reply.calls]:
@@ -81,5 +82,5 @@ def _message(turn: PlannedTurn, reply: Reply) -> Message:
         content=f"Transferred to {reply.handoff}." if reply.text is None and reply.handoff else reply.text or "",
         data=data if isinstance(data, dict) else None,
         handoff=bool(reply.handoff),
-        fault="truncated" if reply.fail else None,
+        fault=fault_of(["length" if reply.fail == "truncated" else reply.fail]),
     )

@@ -37,6 +37,7 @@ def capture(
     replay: StrPath | None = None,
     live: bool = False,
     record: StrPath | None = None,
+    replay_tools: bool = False,
     mask: str | Sequence[str] = (),
     guard: bool = False,
     whole: bool = False,
@@ -50,8 +51,10 @@ def capture(
     """Records the teams that run inside the `with` block.
 
     Model calls are answered from `script`, from the recording `replay` or, with `live`, by the app's own provider,
-    which `record` writes down. `contract` gives the script its role names and the messages their labels, and with
-    `guard` it is enforced. With `whole`, everything is one Run. With `store`, the Runs are saved, redacted.
+    which `record` writes down. With both `replay` and `live`, the provider gets only what the recording lacks. With
+    `replay_tools`, the recording answers for the tools too. `contract` gives the script its role names and the messages
+    their labels, and with `guard` it is enforced. With `whole`, everything is one Run. With `store`, the Runs are
+    saved, redacted.
     """
     __tracebackhide__ = True
     loaded = None if contract is None else Contract.load(contract)
@@ -62,7 +65,7 @@ def capture(
     role_names = loaded._role_names if loaded else around.role_names if around else RoleNames({})
     patterns = loaded._spec.redact if loaded else ()
     backend = choose_backend(
-        role_names, script, replay, live, record, [mask] if isinstance(mask, str) else mask, patterns
+        role_names, script, replay, live, record, [mask] if isinstance(mask, str) else mask, patterns, replay_tools
     )
     # An app that is live in production stays offline in its test.
     if around and (isinstance(backend, NoBackend) or (live and (around.backend.sealed or around.backend.strict))):
@@ -84,15 +87,20 @@ def choose_backend(
     record: StrPath | None,
     mask: Sequence[str],
     patterns: Sequence[str],
+    replay_tools: bool,
 ) -> Backend:
-    if (script is not None) + bool(replay) + live > 1:
-        raise RolecallError("give only one of script, replay and live")
+    if script is not None and (replay or live):
+        raise RolecallError("give only one of script, replay and live, or replay with live")
+    if replay_tools and not replay:
+        raise RolecallError("replay_tools needs replay: the results are in a recording")
     if record and not live:
         raise RolecallError("record needs live: a recording is of the real provider")
     if replay or record:
         from rolecall._internal.backends.recording import Record, Replay
 
-        return Replay(replay, mask, patterns) if replay else Record(record or "", mask, patterns)
+        is_first_time = live and record and not os.path.exists(replay or "")
+        earlier = Replay(replay, mask, patterns, live, replay_tools) if replay and not is_first_time else None
+        return earlier if earlier and not record else Record(record or "", mask, patterns, earlier)
     return Script(script, role_names) if script is not None else Backend() if live else NoBackend()
 
 

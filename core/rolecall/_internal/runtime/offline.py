@@ -1,19 +1,25 @@
-"""Keeps an offline capture offline: dummy keys, no connection past loopback, no model request by other clients."""
+"""Keeps an offline capture offline: dummy credentials, and no connection past loopback."""
 
-import json
+import os
+from collections.abc import Callable
 from typing import Any
-from urllib.parse import urlsplit
 
 from rolecall._internal.intercept.patches import Patches
-from rolecall._internal.intercept.sockets import Watching
-from rolecall._internal.providers.detect import DUMMY_KEY, foreign_api
-from rolecall._internal.runtime.model_calls import offline_scopes, refuse_foreign, refuse_ownerless
+from rolecall._internal.intercept.sockets import Connections
+from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runtime.scope import current
 
 _PROVIDERS = (
     *("ANTHROPIC", "AZURE", "AZURE_OPENAI", "CEREBRAS", "COHERE", "DASHSCOPE", "DEEPSEEK", "FIREWORKS"),
     *("GEMINI", "GOOGLE", "GROQ", "MISTRAL", "OPENAI", "OPENROUTER", "TOGETHER", "XAI"),
 )
+_WITHOUT_NETWORK = {
+    **dict.fromkeys(("no_proxy", "NO_PROXY"), "*"),  # a proxy on loopback would lead anywhere
+    **dict.fromkeys(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), DUMMY_KEY),
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "HF_HUB_OFFLINE": "1",  # or litellm waits for minutes for a tokenizer,
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",  # and for a price list
+}
 
 
 def use_dummy_keys(patches: Patches) -> None:
@@ -21,10 +27,26 @@ def use_dummy_keys(patches: Patches) -> None:
         patches.setenv(f"{provider}_API_KEY", DUMMY_KEY)
 
 
-def ignore_proxies(patches: Patches) -> None:
-    """A proxy on loopback would lead anywhere."""
-    patches.setenv("no_proxy", "*")
-    patches.setenv("NO_PROXY", "*")
+def do_without_network(patches: Patches) -> None:
+    """With the network, a cloud's credentials stay as they are, since tools may need them."""
+    for name, value in _WITHOUT_NETWORK.items():
+        patches.setenv(name, value)
+    if not {"AWS_REGION", "AWS_DEFAULT_REGION"} & os.environ.keys():
+        patches.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    patches.on_import("google.auth", lambda module: patches.wrap(module, "default", _google_credentials))
+
+
+def _google_credentials(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> Any:
+    """Otherwise Vertex's clients look for a metadata service, or ask Google for a token."""
+    if (scope := current()) is None or not scope.backend.sealed:
+        return wrapped(*args, **kwargs)
+    from google.auth.credentials import Credentials
+
+    class Dummy(Credentials):
+        def refresh(self, request: Any) -> None:
+            self.token = DUMMY_KEY
+
+    return Dummy(), os.environ.get("GOOGLE_CLOUD_PROJECT", DUMMY_KEY)  # type: ignore[no-untyped-call]
 
 
 def _check_host(host: str) -> None:
@@ -35,18 +57,4 @@ def _check_host(host: str) -> None:
         raise ConnectionRefusedError(message)
 
 
-def _check_request(method: str, url: Any, body: Any, client: str) -> None:
-    """Only httpx is answered. A model request by another client is refused, even to loopback."""
-    scope, path = current(), urlsplit(str(url)).path.rstrip("/")
-    if method.upper() != "POST" or not (scope.backend.offline if scope else offline_scopes):
-        return
-    if isinstance(body, bytes | str):
-        try:
-            body = json.loads(body)
-        except (ValueError, RecursionError):
-            body = None
-    if name := foreign_api(path, body):
-        raise refuse_foreign(scope, f"{name} through {client}", path) if scope else refuse_ownerless(path)
-
-
-watch_connections = Watching(_check_host, _check_request).install
+watch_connections = Connections(_check_host).watch

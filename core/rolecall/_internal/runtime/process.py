@@ -4,16 +4,13 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from types import ModuleType
 from typing import Any
 
-from rolecall._internal.errors import RolecallError
-from rolecall._internal.intercept.httpx_clients import mocker
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.intercept.threads import Carrying
-from rolecall._internal.runtime import adapters, offline, typed_input
+from rolecall._internal.runtime import adapters, model_calls, offline, typed_input
 from rolecall._internal.runtime.live_run import Work
-from rolecall._internal.runtime.model_calls import intercept, offline_scopes
+from rolecall._internal.runtime.model_calls import offline_scopes
 from rolecall._internal.runtime.scope import Scope, current
 
 _Install = Callable[[Patches], None]
@@ -46,7 +43,7 @@ def _shared(install: _Install) -> Iterator[None]:
 def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
     """Puts in what this capture needs, until the stack is closed."""
     backend = scope.backend
-    needs: list[_Install] = [_carrying.into_threads, _hook_models, typed_input.install]
+    needs: list[_Install] = [_carrying.into_threads, model_calls.install, typed_input.install]
     needs += [_carrying.into_tasks] if is_in_generator else []
     if backend.offline:
         needs += [offline.watch_connections]
@@ -54,7 +51,7 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
         stack.callback(offline_scopes.remove, scope)
     if backend.sealed:
         needs += [offline.use_dummy_keys, adapters.silence]
-        needs += [] if scope.sessions[-1].allow_network else [offline.ignore_proxies]
+        needs += [] if scope.sessions[-1].allow_network else [offline.do_without_network]
     for install in (*needs, adapters.install):
         stack.enter_context(_shared(install))
 
@@ -63,23 +60,9 @@ def hold_hooks(left: list[Work]) -> None:
     """Keeps in what refuses a halted team's calls, until this work is gone. It does nothing to any other code."""
     for work in left:
         stack = ExitStack()
-        for install in (_carrying.into_threads, _hook_models, adapters.install):
+        for install in (_carrying.into_threads, model_calls.install, adapters.install):
             stack.enter_context(_shared(install))
         weakref.finalize(work, stack.close).atexit = False
-
-
-def _hook_models(patches: Patches) -> None:
-    def mock(httpx: ModuleType) -> None:
-        if not hasattr(httpx.Client, "_transport_for_url"):
-            raise RolecallError(
-                f"{httpx.__name__} {httpx.__version__} is not supported: its requests cannot be answered"
-            )
-        mocked = mocker(httpx, intercept)
-        mocked.start()
-        patches.callback(mocked.stop)
-
-    patches.on_import("httpx", mock)
-    patches.on_import("httpx2", mock)
 
 
 def _into_thread() -> AbstractContextManager[Any] | None:

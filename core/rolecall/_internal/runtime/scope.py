@@ -90,6 +90,8 @@ class Scope:
     failures: Failures | None = None  # of the nearest span
     team_failures: Failures | None = None  # of the outermost team
     journalled: tuple[JournalledTool, ...] = ()  # the journalled tool calls that this is inside
+    in_recorded_tool: bool = False  # it is inside one whose result goes into a recording
+    tool_logs: tuple[list[_AnyEvent], ...] = ()  # each of those calls keeps what happens inside it
     contexts: Mapping[type, Any] = field(default_factory=dict)
 
     def child(
@@ -157,8 +159,10 @@ class Scope:
 
     def record(self, event: _AnyEvent, runs: tuple[LiveRun, ...] | None = None) -> None:
         event.at, event.parent = event.at or self.now(), event.parent or self.parent
-        for call in self.journalled:
-            call.happened_inside(event)
+        for log in self.tool_logs:
+            log.append(event)
+        if event.kind == "tool_result":
+            self.backend.observe_result(event)
         for live in self.runs if runs is None else runs:
             live.add(event)
 
@@ -229,6 +233,13 @@ class Scope:
         if self.checkpoint:  # nothing else may go on past a journal that has diverged, or cannot be written
             self.sessions[0].errors.append(error)
             self.sessions[0].halt("error", error)
+
+    def miss_in_recording(self, why: str) -> None:
+        """A recording that lacks a call must not take the place of a whole one. The run goes on, and then fails."""
+        if self.backend.records:
+            error = RolecallError(f"the recording was not written: an answer of {self.role}'s model {why}")
+            for session in (each for each in self.sessions if each.backend is self.backend):
+                session.errors.append(error)
 
     def refuse(self, error: RolecallError) -> None:
         """Nothing more may run in these captures, since we would not see all of it."""

@@ -131,6 +131,7 @@ class TeamSpan(Span):
     def finish(self, stop: Stop, state: dict[str, Any] | None = None, last: _AnyEvent | None = None) -> None:
         """`last` is recorded after the failures inside the team, and not if the Run is halted."""
         __tracebackhide__ = True
+        self._count_left_streams()
         if not self.scope.halted:
             self._succeed()
             if last:
@@ -142,6 +143,7 @@ class TeamSpan(Span):
         """Gives the stop of a team that an exception is ending. With `ended_well`, the guard judges its end."""
         if self._work:
             self._work = None
+            self._count_left_streams()
             for session, live in self._own.items():
                 session.leave(live, self._key, stop, state, ended_well)
 
@@ -162,6 +164,11 @@ class TeamSpan(Span):
             self.end(stop_for(error))
         if isinstance(error, Exception):
             self._raise_if_halted()
+
+    def _count_left_streams(self) -> None:
+        for live in self._own.values():
+            for tap in list(live.open_streams):
+                tap.end(was_left=True)
 
     def _raise_if_halted(self) -> None:
         __tracebackhide__ = True
@@ -212,6 +219,7 @@ class TurnSpan(TeamSpan):
 def count_model_call(scope: Scope, input_tokens: int | None = None, output_tokens: int | None = None) -> None:
     """At the end of a turn that needed a model. If none was heard on the wire, budgets must still know."""
     if not (scope.caller.answered or scope.halted):
+        scope.miss_in_recording("did not come through an HTTP client that Rolecall reads")
         scope.record(ModelCall(role=scope.role, input_tokens=input_tokens, output_tokens=output_tokens))
 
 

@@ -1,20 +1,21 @@
 """One tool call, from the decision whether it executes to its result."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self, get_type_hints
 
 from pydantic import TypeAdapter
 
+from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.journal.entries import JournalledTool, ToolOutcome
+from rolecall._internal.journal.entries import JournalledTool
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, clean, parse_arguments, parse_json, plain
 from rolecall._internal.waiting import Waiting
-from rolecall.run import Approval, ToolCall, ToolResult, _Status
+from rolecall.run import Approval, ToolCall, ToolResult, _AnyEvent, _Status
 
 _numbers = itertools.count(1)
 
@@ -84,13 +85,15 @@ class ToolSpan:
         self.content = ""
         self.error: Exception | None = None  # that it raised, now or before the run was resumed
         self.value: Any = None  # JSON that an adapter has the journal keep beside the text, and gets back on a resume
+        self.is_only_text = True  # False if its text would not do in its place, so that a recording cannot replay it
         self.executed = False
         self.advice = ""  # added to the guard's refusal
         self._key = (outer.role, tool, call_id, as_text(self.call.arguments))
         self._executes, self._cached, self._is_agent = executes and not cached, cached, is_agent
         self._entry: JournalledTool | None = None
         self._asked = outer  # with only those Runs for which the call is new
-        self._team_failed = False
+        self._events: list[_AnyEvent] = []  # inside it, if a journal or a recording is to keep them
+        self._team_failed = self._is_recorded = False
         self._is_held_back = provisional and not outer.is_guarded
 
     @property
@@ -159,8 +162,13 @@ class ToolSpan:
             return
         self.status, self.content = status, as_text(content)
         self._settle_failures()
+        outcome = ToolOutcome(status, self.content, self.error, self._events, self._team_failed)
+        if self._is_recorded and status != "denied":
+            self._outer.backend.observe_tool(
+                self.call, outcome if self.is_only_text else None, self._outer.in_recorded_tool
+            )
         try:
-            self._journal_the_end(status)
+            self._journal_the_end(replace(outcome, value=self.value))
         except RolecallError as error:
             self._outer.fail(error)
         if not self._is_held_back:
@@ -229,9 +237,9 @@ class ToolSpan:
     def _admit(self, was_approved: bool) -> None:
         """The journal answers first, then the script."""
         outer, call, entry = self._outer, self.call, None if self._is_agent else self._entry
-        names = list(filter(None, (call.tool, call.alias)))
-        canned = outer.backend.tool_result(names, self._is_agent) if self._executes else None
-        earlier = entry.resume(outer.backend) if entry else None
+        backend = outer.backend
+        canned = backend.tool_result(call, self._is_agent) if self._executes else None
+        earlier = entry.resume(backend) if entry else None
         if entry and entry.is_in_doubt:
             raise Waiting(f"{call.role}'s call of {call.tool} started and has no result; a person must say if it ran")
         if entry and not earlier and (self._executes or was_approved):
@@ -240,20 +248,24 @@ class ToolSpan:
             else:
                 entry.started()
                 self.scope = self.scope.child(journalled=(*outer.journalled, entry))
+        self._is_recorded = backend.records and self._executes and not self._is_agent
+        if self._is_recorded or self.is_journalled:
+            in_recorded_tool = self._is_recorded or outer.in_recorded_tool
+            self.scope = self.scope.child(tool_logs=(*outer.tool_logs, self._events), in_recorded_tool=in_recorded_tool)
         if not self._is_held_back:
             outer.record(call, self._asked.runs)
-        if earlier:
-            self._replay(earlier)
-        elif canned:
-            self.finish("ok" if canned[0] else "error", canned[1])
+        if entry and earlier:
+            entry.catch_up()
+        if outcome := earlier or canned:
+            self._replay(outcome)
         elif error := outer.halted:  # recording the call has failed, or has ended the Run
             self.finish("denied", f"The run was stopped: {error}")
 
-    def _replay(self, earlier: ToolOutcome) -> None:
-        for event in earlier.replay_events():
-            self._outer.record(event)
-        self.error, self.value, self._team_failed = earlier.error, earlier.value, earlier.team_failed
-        self.finish(earlier.status, earlier.content)
+    def _replay(self, outcome: ToolOutcome) -> None:
+        for event in outcome.events:
+            self.scope.record(event)
+        self.error, self.value, self._team_failed = outcome.error, outcome.value, outcome.team_failed
+        self.finish(outcome.status, outcome.content)
 
     def _settle_failures(self) -> None:
         """A tool that fails tells its model so. But a team that failed inside it has still left its work undone."""
@@ -267,15 +279,16 @@ class ToolSpan:
         elif of_team and self.status == "ok":
             of_team.succeeded(attempt)
 
-    def _journal_the_end(self, status: _Status) -> None:
+    def _journal_the_end(self, outcome: ToolOutcome) -> None:
+        status = outcome.status
         if (entry := self._entry) is None or self._is_agent:
             return
         was_unexpected = status == "ok" and not entry.state  # it has executed, and a resumed run must not repeat it
-        was_cut_short = self._outer.halted and entry.has_inner_work
+        was_cut_short = self._outer.halted and (entry.has_inner_work or self._events)
         if entry.is_open and status == "denied":
             entry.will_start_again()
         elif (entry.is_open or was_unexpected) and not was_cut_short:
-            entry.ended(status, self.content, self.error, self._team_failed, self.value)
+            entry.ended(outcome)
 
     def _suspend(self) -> None:
         with self._outer.lock:

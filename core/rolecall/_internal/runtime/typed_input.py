@@ -52,7 +52,7 @@ async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
         if not scope.halted:
             scope.fail(error)
         raise
-    scope.backend.observe_typed(text)
+    scope.backend.observe_typed(text, scope.in_recorded_tool)
     if typed := scope.context(Typed):
         typed.lines.append(text)
     is_review = scope.context(Review) is not None

@@ -13,6 +13,7 @@ _NUMBERING = {"turns": "turn numbers are not sequential", "task_id": "message ta
 _FAULTS = {
     "max_iter": "ran out of iterations, and the framework forced an answer",
     "truncated": "was cut off by the model's length limit or content filter",
+    "refused": "was a refusal",
     "unparsed": "could not be parsed into the structure that the app asked for",
     "failed": "raised an error, and the framework went on",
     "unrouted": "led to nobody, or took a route that nobody chose",
@@ -85,7 +86,9 @@ class Complete(Monitor):
     def _loose_ends(self, run: Run) -> Iterator[tuple[EventView, str]]:
         for view in self.timeline.faults:
             what = f"{view.who}'s model reply" if view.kind == "model_call" else view.what
-            yield view, f"{what} {_FAULTS.get(view.event.fault, 'has a fault')} ({view.event.fault})"
+            is_providers = view.kind == "model_call" and view.event.fault == "failed"
+            how = "is an error of the provider's, or would be" if is_providers else _FAULTS.get(view.event.fault)
+            yield view, f"{what} {how or 'has a fault'} ({view.event.fault})"
         if "tool_result" not in run.lacks:
             yield from ((view, f"{view.what} has no result") for view in self.timeline.open_calls())
         for (noun, recipient), waiting in self.timeline.awaited_replies.items():

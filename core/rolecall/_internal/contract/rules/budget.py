@@ -1,11 +1,16 @@
 """Budgets, for the Run or for one role."""
 
+from collections.abc import Mapping
 from functools import lru_cache
 
+from rolecall._internal.contract.model import PriceSpec
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
 from rolecall._internal.contract.view import EventGroup, EventView, Listener
+from rolecall._internal.names import is_model
 from rolecall.run import ModelCall, Run
 from rolecall.verdict import Finding
+
+Prices = Mapping[str, PriceSpec]
 
 _SPENT_BY = {"turns": "message", "tool_calls": "tool_call"}  # the rest by model calls
 _EVERY_KIND = ("message", "tool_call", "tool_result", "model_call", "approval", "step", "output")
@@ -15,8 +20,12 @@ def tokens(call: ModelCall) -> int | None:
     return None if call.input_tokens is None or call.output_tokens is None else call.input_tokens + call.output_tokens
 
 
-def cost(call: ModelCall) -> float | None:
-    """What the source says that a call cost, or else its list price."""
+def cost(call: ModelCall, prices: Prices) -> float | None:
+    """By the contract's price for its model, or else what the source says that it cost, or else by the list price."""
+    if price := next((each for glob, each in prices.items() if call.model and is_model(glob, call.model)), None):
+        if call.input_tokens is None or call.output_tokens is None:
+            return None
+        return (call.input_tokens * price.input + call.output_tokens * price.output) / 1e6
     if call.usd is not None or call.model is None or tokens(call) is None:
         return call.usd
     return _price(call.model, call.input_tokens, call.output_tokens)
@@ -37,8 +46,8 @@ def _price(model: str, input_tokens: int, output_tokens: int) -> float | None:
 class _Budget(Monitor):
     holds_on_partial_runs = True
 
-    def __init__(self, measure: str, limit: float, role: str | None) -> None:
-        self.measure, self.limit, self.role = measure, limit, role
+    def __init__(self, measure: str, limit: float, role: str | None, prices: Prices) -> None:
+        self.measure, self.limit, self.role, self.prices = measure, limit, role, prices
         self.title = f"{role or 'the run'}'s budget of {limit:,.10g} {measure.replace('_', ' ')}"
 
     def start(self, run: Run) -> None:
@@ -56,8 +65,8 @@ class _Budget(Monitor):
 class _Sum(_Budget):
     """Some events of one kind spend an amount each."""
 
-    def __init__(self, measure: str, limit: float, role: str | None) -> None:
-        super().__init__(measure, limit, role)
+    def __init__(self, measure: str, limit: float, role: str | None, prices: Prices) -> None:
+        super().__init__(measure, limit, role, prices)
         self.checked_kinds = self.observed_kinds = self.needed_kinds = (_SPENT_BY.get(measure, "model_call"),)
 
     def cares_about(self, group: EventGroup) -> bool:
@@ -74,7 +83,9 @@ class _Sum(_Budget):
             return [self.unproven(f"the source does not say whose {view.kind.replace('_', ' ')} this is", view)]
         if tokens(view.event) is None:
             return [self.unproven(f"the source has no token counts for {view.who}'s model call", view)]
-        return [self.unproven(f"no price is known for {view.event.model or 'a model without a name'}", view)]
+        return [
+            self.unproven(f"no price is known for {view.event.model or 'a model without a name'}; see `prices`", view)
+        ]
 
 
 class Count(_Sum):
@@ -95,7 +106,9 @@ class Count(_Sum):
 
 class Spending(_Sum):
     def _amount(self, view: EventView) -> float | None:
-        return (tokens if self.measure == "tokens" else cost)(view.event) if self.is_own(view.group) else None
+        if not self.is_own(view.group):
+            return None
+        return tokens(view.event) if self.measure == "tokens" else cost(view.event, self.prices)
 
     def check(self, view: EventView) -> Finding | None:
         amount = self._amount(view)

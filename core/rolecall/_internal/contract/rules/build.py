@@ -7,7 +7,7 @@ from rolecall._internal.contract.imports import find
 from rolecall._internal.contract.model import BudgetSpec, ContractSpec, RuleSpec, SelectorSpec
 from rolecall._internal.contract.rules.approvals import Approvals
 from rolecall._internal.contract.rules.basics import Complete, Numbering, StopReason
-from rolecall._internal.contract.rules.budget import BUDGETS
+from rolecall._internal.contract.rules.budget import BUDGETS, Prices
 from rolecall._internal.contract.rules.custom import Custom
 from rolecall._internal.contract.rules.messages import Authority, Schemas
 from rolecall._internal.contract.rules.monitor import Monitor, Rule
@@ -55,7 +55,7 @@ def _roles(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
         if role.hands_off_to is not None:
             declared.check_roles(("roles", name, "hands_off_to"), role.hands_off_to)
             routes[name] = role.hands_off_to
-        yield from _budget(role.budget, name)
+        yield from _budget(role.budget, name, spec.prices)
     if models:
         yield Models(models)
     if routes:
@@ -87,7 +87,7 @@ def _run(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
     if spec.final_owner:
         declared.check_roles(("final_owner",), [spec.final_owner])
         yield FinalOwner(declared.role_names, spec.final_owner)
-    yield from (StopReason(spec.stop), Numbering(), Complete(), *_budget(spec.budget, None))
+    yield from (StopReason(spec.stop), Numbering(), Complete(), *_budget(spec.budget, None, spec.prices))
     if spec.approvals:
         declared.check_tools(("approvals",), spec.approvals)
         yield Approvals(declared.role_names, spec.approvals)
@@ -97,10 +97,10 @@ def _run(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
         yield Outputs(spec.outputs)
 
 
-def _budget(spec: BudgetSpec | None, role: str | None) -> Iterator[Monitor]:
+def _budget(spec: BudgetSpec | None, role: str | None, prices: Prices) -> Iterator[Monitor]:
     for measure, limit in spec or ():
         if limit is not None:
-            yield BUDGETS[measure](measure, limit, role)
+            yield BUDGETS[measure](measure, limit, role, prices)
 
 
 def _selectors(specs: list[SelectorSpec], place: Place, declared: DeclaredNames) -> list[Selector]:

@@ -1,13 +1,12 @@
 """Who may act, with which tools and models, and who has the last word."""
 
 from collections.abc import Mapping
-from fnmatch import fnmatchcase
 
 from rolecall._internal.contract.model import RoleSpec
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding, listed
 from rolecall._internal.contract.view import EventGroup, EventView
-from rolecall._internal.names import BUILT_IN, fold
+from rolecall._internal.names import BUILT_IN, fold, is_model
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -83,9 +82,7 @@ class Models(Monitor):
         model, allowed = view.event.model, self.routes[view.role]
         if model is None:
             return self.unproven(f"the source does not say which model {view.who} called", view)
-        # Not folded as names are: gpt-4.1* must not cover gpt-4-1106. A provider's prefix is optional.
-        spellings = (model.casefold(), model.casefold().rpartition("/")[2])
-        if any(fnmatchcase(name, glob.casefold()) for glob in allowed for name in spellings):
+        if any(is_model(glob, model) for glob in allowed):
             return None
         return finding("model", f"{view.who} called {model}, but may use only {listed(allowed, 'no model')}", view)
 

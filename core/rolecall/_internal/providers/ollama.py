@@ -1,0 +1,97 @@
+"""Ollama's chat and generate. They stream unless they are told not to."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rolecall._internal.providers.api import REFUSAL, Api, Payload, Request, arguments_object, pieces, without
+from rolecall._internal.providers.exchange import Answer, Reply, Usage
+from rolecall._internal.providers.framing import Chunk, Framing, JsonLines
+
+
+class OllamaApi(Api):
+    """What Ollama's APIs share."""
+
+    def error(self, status: int, message: str) -> Payload:
+        return {"error": message}
+
+
+class Chat(OllamaApi):
+    name = "ollama-chat"
+    call_keys = ("tool_calls", "function", "arguments")
+    media_keys = ("images",)
+    data_keys = ("arguments",)
+    _text_key = "content"
+
+    def claims(self, path: str, body: Payload) -> bool:
+        return path.endswith("/api/chat") and "model" in body and "messages" in body
+
+    def framing(self, request: Request) -> Framing | None:
+        return None if request.body.get("stream") is False else JsonLines()
+
+    def messages(self, body: Payload) -> list[Any]:
+        return list(body["messages"])
+
+    def tools(self, body: Payload) -> dict[str, Any]:
+        return {tool["function"]["name"]: tool["function"].get("parameters") for tool in body.get("tools") or ()}
+
+    def output_schema(self, body: Payload) -> Any:
+        return body["format"] if isinstance(body.get("format"), dict) else None
+
+    def _said(self, payload: Payload) -> Payload:
+        return payload["message"]  # type: ignore[no-any-return]
+
+    def _saying(self, payload: Payload, said: Payload) -> Payload:
+        return payload | {"message": {"role": "assistant", "content": ""} | said}
+
+    def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
+        """It has no mark for a refusal, which is only text."""
+        said: Payload = {self._text_key: reply.text or (REFUSAL if reply.fail == "refusal" else "")}
+        if reply.calls:
+            calls = [{"name": call.tool, "arguments": arguments_object(call)} for call in reply.calls]
+            said["tool_calls"] = [{"function": call} for call in calls]
+        ending = {"done": True, "done_reason": "length" if reply.fail == "truncated" else "stop"}
+        counts = {"prompt_eval_count": usage.input_tokens, "eval_count": usage.output_tokens}
+        return self._saying({"model": request.model, "created_at": "1970-01-01T00:00:00Z", **ending, **counts}, said)
+
+    def read(self, payload: Payload) -> Answer:
+        self._said(payload)[self._text_key]
+        answered = payload.get("eval_count")
+        asked = payload.get("prompt_eval_count", None if answered is None else 0)  # a count of zero is left out
+        return Answer(Usage(asked, answered), (payload.get("done_reason", "stop") if payload["done"] else None,))
+
+    def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
+        said, head = self._said(payload), {key: payload.get(key) for key in ("model", "created_at")} | {"done": False}
+        for key in ("thinking", self._text_key):
+            yield from ((None, self._saying(head, {key: piece})) for piece in pieces(said.get(key) or ""))
+        if said.get("tool_calls"):
+            yield None, self._saying(head, {"tool_calls": said["tool_calls"]})
+        yield None, self._saying(without(payload, "thinking"), {self._text_key: ""})
+
+    def assemble(self, chunks: Iterable[Chunk]) -> Payload:
+        payload: Payload = {}
+        said: Payload = {self._text_key: ""}
+        for _, chunk in chunks:
+            logprobs = [*payload.get("logprobs", ()), *(chunk.get("logprobs") or ())]
+            payload |= chunk | ({"logprobs": logprobs} if logprobs else {})
+            for key in ("thinking", self._text_key, "tool_calls"):
+                if value := self._said(chunk).get(key):
+                    said[key] = said[key] + value if key in said else value
+        return self._saying(payload, said)
+
+
+class Generate(Chat):
+    name = "ollama-generate"
+    _text_key = "response"
+
+    def claims(self, path: str, body: Payload) -> bool:
+        return path.endswith("/api/generate") and "model" in body and "prompt" in body
+
+    def messages(self, body: Payload) -> list[Any]:
+        system = [{"role": "system", "content": body["system"]}] if body.get("system") else []
+        return [*system, {"role": "user", "content": body["prompt"]}]
+
+    def _said(self, payload: Payload) -> Payload:
+        return payload
+
+    def _saying(self, payload: Payload, said: Payload) -> Payload:
+        return payload | {"response": ""} | said
