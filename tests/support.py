@@ -17,6 +17,9 @@ import yaml
 from packaging.requirements import Requirement
 
 import rolecall
+from rolecall._internal.backends.script import Script
+from rolecall._internal.backends.server import Server
+from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.readers import twin
 
 ROOT = Path(__file__).parent.parent
@@ -185,6 +188,17 @@ def server(respond):
         threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield f"http://127.0.0.1:{running.server_port}/v1", received
+        finally:
+            running.shutdown()
+
+
+@contextmanager
+def served(script):
+    """The server of `rolecall serve`, to stand for a real provider. Yields its address."""
+    with Server(Script(script, RoleNames({})), 0, print) as running:
+        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{running.server_port}"
         finally:
             running.shutdown()
 

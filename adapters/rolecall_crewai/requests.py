@@ -36,8 +36,11 @@ async def ask_model(scope: Scope, original: Original, llm: Any, messages: Any, *
     executor = kwargs.get("executor_context")
     turn.conversation = lambda: messages
     settle(scope, turn)
+    scope.caller.last_called = ()
     answer = await original()
-    if isinstance(answer, list) and (read := getattr(agent_utils, "extract_tool_call_info", None)):
+    if isinstance(answer, str):  # some of CrewAI's clients lose the calls in a stream, and give text of their own
+        turn.passed_over += [ToolRequest(tool, None) for tool in scope.caller.last_called if tool in turn.tools]
+    elif isinstance(answer, list) and (read := getattr(agent_utils, "extract_tool_call_info", None)):
         calls = filter(None, map(read, answer))
         turn.requests += [ToolRequest(tool, kit.parse_arguments(given), call_id) for call_id, tool, given in calls]
         turn.conversation = lambda: [*messages, *getattr(executor, "messages", ())]
@@ -85,7 +88,9 @@ def claim(scope: Scope, tool: str, arguments: Any) -> ToolRequest | None:
     if (turn := _turn(scope)) is None:
         return None
     with scope.lock:
-        turn.passed_over = [each for each in turn.passed_over if (each.tool, each.arguments) != (tool, arguments)]
+        turn.passed_over = [
+            each for each in turn.passed_over if each.tool != tool or each.arguments not in (None, arguments)
+        ]
         # ReAct, whose requests have no id, takes a near miss for the tool.
         alike = [each for each in turn.requests if fold(each.tool).startswith(fold(tool)) or each.call_id is None]
         request = min(alike, key=lambda each: (each.tool != tool, each.arguments != arguments), default=None)

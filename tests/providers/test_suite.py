@@ -14,7 +14,7 @@ from rolecall._internal.journal.storage import Journal
 from rolecall._internal.runtime.capture import recording
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.store.store import Store
-from support import Shell, events, faults
+from support import events, faults, served
 
 pytestmark = [pytest.mark.parametrize("ask", VENDORS + LITELLM), pytest.mark.parametrize("stream", [False, True])]
 
@@ -28,14 +28,9 @@ def scripted(*replies):
 
 
 @pytest.fixture(scope="module")
-def provider(tmp_path_factory):
-    """`rolecall serve`, as the real provider."""
-    shell = Shell(tmp_path_factory.mktemp("serve"))
-    with shell.start(
-        "serve", "--script", shell.write("s.yaml", {"replies": {"a": [MIXED | {"repeat": True}]}})
-    ) as served:
-        yield f"{served.stdout.readline().split()[-1]}/roles/a"
-        served.terminate()
+def provider():
+    with served({"replies": {"a": [MIXED | {"repeat": True}]}}) as url:
+        yield f"{url}/roles/a"
 
 
 def test_text_and_parallel_tools(ask, stream):

@@ -37,7 +37,7 @@ def diff(a: str, b: str, contract: str | None, content: bool, html: str | None, 
         if as_json:
             print_json(json.dumps({"a": one, "b": other, "same": not found, "first": found.first, "rows": found.rows}))
         else:
-            click.echo("\n".join(side_by_side(found, (one, other), (first, second))))
+            click.echo("\n".join(side_by_side(found, (one, other), (first, second), loaded)))
     if html:
         from rolecall._internal.report.html import Page
 

@@ -1,6 +1,7 @@
 """What the patches on all HTTP clients share."""
 
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,8 @@ from typing import Any
 from rolecall._internal.providers.exchange import Response
 
 _SENDING: ContextVar[bool] = ContextVar("rolecall_sending", default=False)
+# Many clients stop reading at these events, and neither ask for more nor close the response.
+_LAST_EVENT = re.compile(rb"\n(data: ?\[DONE\]|event: ?message_stop)\r?\n")
 
 
 class Exchange:
@@ -38,11 +41,15 @@ class Tap:
     def __init__(self, exchange: Exchange, status: int, decode: Callable[[bytes], bytes] = bytes) -> None:
         self._exchange, self._status, self._decode = exchange, status, decode
         self._parts: list[bytes] | None = []
+        self._tail = b""
         exchange.receiving(self)
 
     def keep(self, part: bytes) -> bytes:
         if self._parts is not None:
             self._parts.append(part)
+            self._tail = (self._tail + part)[-256:]
+            if _LAST_EVENT.search(self._tail):
+                self.end()
         return part
 
     def end(self, was_left: bool = False) -> None:

@@ -84,7 +84,9 @@ class Messages(Api):
         asked = sum(counts.get(key) or 0 for counts in parts for key in inputs)
         answered = sum(counts.get("output_tokens") or 0 for counts in parts)
         usage = Usage(asked if "input_tokens" in parts[0] else None, answered if "output_tokens" in parts[0] else None)
-        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(payload["content"])))
+        blocks = payload["content"]
+        called = tuple(block["name"] for block in blocks if block.get("type") == "tool_use")
+        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(blocks)), called)
 
     def billed(self, payload: Payload) -> list[Payload]:
         """The counts at the top leave out an iteration that compacts the context, or that asks another model."""

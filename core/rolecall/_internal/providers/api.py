@@ -41,6 +41,7 @@ class Caller:
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
     default_reply: str | None = None  # the answer to a chore, unless the script has a `when` for it
     answered: int = 0
+    last_called: tuple[str, ...] = ()  # the tools that its model's latest reply asks for
 
     def peer(self, name: str, role_names: RoleNames) -> str:
         """What this framework calls the role that a script names."""
@@ -241,9 +242,8 @@ class Api(ABC):
         """A real provider's answer. None if it makes no sense. Raises BrokenStream."""
         framing = self.framing(request)
         try:
-            is_whole = isinstance(framing, ServerSentEvents) and body.lstrip().startswith(
-                b"{"
-            )  # some hosts do not stream
+            # Some hosts do not stream when they are asked to.
+            is_whole = isinstance(framing, ServerSentEvents) and body.lstrip().startswith(b"{")
             payload: Payload = (
                 json.loads(body) if is_whole or not framing else self.assemble(_sound(framing.read(body)))
             )

@@ -138,14 +138,15 @@ class Converse(BedrockApi):
         cached = counts.get("cacheReadInputTokens", 0) + counts.get("cacheWriteInputTokens", 0)
         usage = Usage(counts["inputTokens"] + cached, counts["outputTokens"]) if counts else Usage()
         results = {each["toolResult"]["toolUseId"]: each["toolResult"] for each in blocks if "toolResult" in each}
-        hosted = []
-        for use in (each["toolUse"] for each in blocks if each.get("toolUse", {}).get("type") == "server_tool_use"):
+        uses, hosted = [each["toolUse"] for each in blocks if "toolUse" in each], []
+        called = tuple(use["name"] for use in uses if use.get("type") != "server_tool_use")
+        for use in (use for use in uses if use.get("type") == "server_tool_use"):
             result = results.get(use["toolUseId"], {})
             failed = result.get("status") == "error"
             hosted.append(
                 HostedCall(use["name"], use.get("input"), use["toolUseId"], failed, result.get("content", ""))
             )
-        return Answer(usage, (payload.get("stopReason"),), hosted=tuple(hosted))
+        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), called)
 
     def tier(self, payload: Payload) -> dict[str, str]:
         return {"service_tier": payload["serviceTier"]["type"]} if payload.get("serviceTier") else {}

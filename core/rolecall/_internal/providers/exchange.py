@@ -54,6 +54,7 @@ class Answer:
     endings: tuple[str | None, ...] = ()  # the provider's word for why each choice ended, or None if it never did
     model: str | None = None
     hosted: tuple[HostedCall, ...] = ()
+    called: tuple[str, ...] = ()  # the app's tools that it asks for
 
 
 @dataclass(frozen=True)

@@ -120,7 +120,9 @@ class GenerateContent(GoogleApi):
             usage = Usage(asked, counts.get("candidatesTokenCount", 0) + counts.get("thoughtsTokenCount", 0))
         endings = tuple(each.get("finishReason") for each in candidates) or ("refusal",)
         hosted = tuple(call for each in candidates for call in _hosted(each))
-        return Answer(usage, endings, payload.get("modelVersion"), hosted)
+        parts = [part for each in candidates[:1] for part in field(each, "content", "parts") or ()]
+        called = tuple(part["functionCall"]["name"] for part in parts if "functionCall" in part)
+        return Answer(usage, endings, payload.get("modelVersion"), hosted, called)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         """Plain text at its start comes in pieces, and all the rest in the last chunk."""

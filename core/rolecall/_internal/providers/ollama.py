@@ -54,10 +54,13 @@ class Chat(OllamaApi):
         return self._saying({"model": request.model, "created_at": "1970-01-01T00:00:00Z", **ending, **counts}, said)
 
     def read(self, payload: Payload) -> Answer:
-        self._said(payload)[self._text_key]
+        said = self._said(payload)
+        _ = said[self._text_key]
         answered = payload.get("eval_count")
         asked = payload.get("prompt_eval_count", None if answered is None else 0)  # a count of zero is left out
-        return Answer(Usage(asked, answered), (payload.get("done_reason", "stop") if payload["done"] else None,))
+        ending = payload.get("done_reason", "stop") if payload["done"] else None
+        called = tuple(call["function"]["name"] for call in said.get("tool_calls") or ())
+        return Answer(Usage(asked, answered), (ending,), called=called)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         said, head = self._said(payload), {key: payload.get(key) for key in ("model", "created_at")} | {"done": False}

@@ -101,22 +101,25 @@ class ChatCompletions(OpenAIApi):
         asked, answered = counts.get("prompt_tokens"), counts.get("completion_tokens")
         if asked is not None and answered is not None:  # some hosts count reasoning only in the total
             answered = max(answered, (counts.get("total_tokens") or 0) - asked)
-        messages = [payload["choices"][0], *payload["choices"][1:]]
+        messages = [choice.get("message") or {} for choice in payload["choices"]]
+        called = tuple(call["function"]["name"] for call in messages[0].get("tool_calls") or () if "function" in call)
         endings = (
-            "refusal" if (choice.get("message") or {}).get("refusal") else choice.get("finish_reason", "stop")
-            for choice in messages
+            "refusal" if message.get("refusal") else choice.get("finish_reason", "stop")
+            for choice, message in zip(payload["choices"], messages, strict=True)
         )
-        executed = (each for choice in messages for each in (choice.get("message") or {}).get("executed_tools") or ())
+        executed = (each for message in messages for each in message.get("executed_tools") or ())
         hosted = (HostedCall(each["type"], each.get("arguments"), None, False, each.get("output")) for each in executed)
-        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted))
+        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted), called)
 
     def billed(self, payload: Payload) -> list[Payload]:
         return [payload if payload.get("usage") else payload | {"usage": payload["x_groq"]["usage"]}]
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         head = without(payload, "choices", "usage") | {"object": "chat.completion.chunk"}
+        # The types of Azure AI Inference want a call's id and name in each of its chunks.
+        splits_calls = "api-version=" not in request._url or "/openai/" in request._path
         for choice in payload["choices"]:
-            for delta in _deltas(choice["message"]):
+            for delta in _deltas(choice["message"], splits_calls):
                 yield None, head | {"choices": [{"index": choice["index"], "delta": delta, "finish_reason": None}]}
             yield None, head | {"choices": [without(choice, "message") | {"delta": {}}]}
         if (request.body.get("stream_options") or {}).get("include_usage") and payload.get("usage"):
@@ -140,15 +143,16 @@ class ChatCompletions(OpenAIApi):
         return payload | {"object": "chat.completion", "choices": list(choices.values())}
 
 
-def _deltas(message: Payload) -> Iterator[Payload]:
+def _deltas(message: Payload, splits_calls: bool) -> Iterator[Payload]:
     """Fields that we know nothing of go whole into the first."""
     yield without(message, *_TEXTS, "tool_calls") | {"content": None if message.get("content") is None else ""}
     for key in _TEXTS:
         value = message.get(key) or ""
         yield from ({key: piece} for piece in (pieces(value) if isinstance(value, str) else [value]))
     for index, call in enumerate(message.get("tool_calls") or ()):
-        yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": ""}}]}
-        for piece in pieces(call["function"]["arguments"]):
+        first, *rest = ["", *pieces(call["function"]["arguments"])] if splits_calls else [call["function"]["arguments"]]
+        yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": first}}]}
+        for piece in rest:
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 

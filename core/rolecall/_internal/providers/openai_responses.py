@@ -90,6 +90,7 @@ class Responses(OpenAIApi):
             (None if ending in ("in_progress", "queued") else ending,),
             payload.get("model"),
             tuple(_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED),
+            tuple(item["name"] for item in payload["output"] if item.get("type") == "function_call"),
         )
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:

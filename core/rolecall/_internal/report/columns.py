@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from click import style
 
 from rolecall._internal.analysis.diff import Diff
+from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.rules.budget import cost, tokens
 from rolecall._internal.report.terminal import width
 from rolecall._internal.report.text import one_line, plural
@@ -28,7 +29,7 @@ def totals(run: Run, contract: Contract | None) -> str:
     )
 
 
-def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run]) -> Iterator[str]:
+def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run], contract: Contract | None) -> Iterator[str]:
     room, first = (width() - 10) // 2, found.first
 
     def line(mark: str, left: str | None, right: str | None) -> str:
@@ -40,7 +41,7 @@ def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run]) -> Iter
         yield style(line(f"{'' if same else '≠ '}{n + 1}", left, right), fg=None if same else "red")
         if n == first:
             yield style("       ^ the Runs part ways here", fg="red", bold=True)
-    yield style(line("", *map(totals, runs)), dim=True)
+    yield style(line("", *(totals(run, contract) for run in runs)), dim=True)
     yield from (style(f"       {note}", fg="yellow") for note in found.notes)
     if first is None:
         yield style("The Runs match.", fg="green")

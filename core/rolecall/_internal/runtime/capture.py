@@ -151,6 +151,7 @@ def recording(session: Session, outer: Scope | None, generator: FrameType | None
 
 def close(recorder: Recorder, cut: Stop | None) -> None:
     """Ends what is still open. `cut` is how the block was cut short, if it was."""
+    recorder._session.count_left_replies()
     recorder._end(cut or Stop())
     hold_hooks(recorder._session.close(cut))
 

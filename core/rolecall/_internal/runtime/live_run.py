@@ -56,7 +56,6 @@ class LiveRun:
         self.work = WeakSet[Work]()
         self.memory: dict[type, Any] = {}  # what adapters keep for as long as the Run lasts
         self.suspended_calls: dict[Hashable, str | None] = {}  # the ids of tool calls that an interrupt left open
-        self.open_streams: set[Any] = set()  # the taps on model replies that the app has not read to their end
         self._teams = 0
         self._halted: RolecallError | None = None
         self._has_stop = self._closed = self._outlived = False

@@ -135,12 +135,13 @@ class OpaqueExchange(Exchange):
     def receiving(self, tap: Tap) -> None:
         self._tap = tap
         self.scope.caller.answered += 1
-        for live in self.scope.runs:
-            live.open_streams.add(tap)
+        for session in self.scope.sessions:
+            session.open_replies[tap] = self.scope.runs
 
     def observe(self, status: int, body: bytes, was_left: bool) -> None:
-        for live in self.scope.runs:
-            live.open_streams.discard(self._tap)
+        if self._tap:
+            for session in self.scope.sessions:
+                session.open_replies.pop(self._tap, None)
         if status == 200:
             self._take(body, was_left)
 
@@ -233,6 +234,7 @@ class KnownExchange(OpaqueExchange):
     def _answered(self, payload: Payload, answer: Answer) -> None:
         scope, usage = self.scope, answer.usage
         scope.succeeded(self.attempt)
+        scope.caller.last_called = answer.called
         if scope.backend.is_made_up:
             fault = self._objection() or self._fault(answer)
             # Some embeddings come with no counts.

@@ -12,6 +12,7 @@ from rolecall._internal.backends.backend import Backend
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.http import Tap
 from rolecall._internal.runtime.live_run import LiveRun, Work
 from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
 
@@ -40,6 +41,8 @@ class Session:
 
     runs: list[LiveRun] = field(default_factory=list)
     stray: list[_AnyEvent] = field(default_factory=list)  # model calls that are part of no Run yet
+    # Model replies that the app has not read to their end, each with the Runs that it is part of.
+    open_replies: dict[Tap, tuple[LiveRun, ...]] = field(default_factory=dict)
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
@@ -96,6 +99,12 @@ class Session:
             for live in self.runs:
                 if live.is_under_way or live.outlived or self.whole:
                     live.halt(*self.halted)
+
+    def count_left_replies(self, of: LiveRun | None = None) -> None:
+        """Those of one Run, or all."""
+        for tap, runs in list(self.open_replies.items()):
+            if of is None or of in runs:
+                tap.end(was_left=True)
 
     def close(self, cut: Stop | None) -> list[Work]:
         """Ends what is still open, and returns the work that goes on. `cut` is how the block was cut short, if so."""

@@ -166,9 +166,8 @@ class TeamSpan(Span):
             self._raise_if_halted()
 
     def _count_left_streams(self) -> None:
-        for live in self._own.values():
-            for tap in list(live.open_streams):
-                tap.end(was_left=True)
+        for session, live in self._own.items():
+            session.count_left_replies(live)
 
     def _raise_if_halted(self) -> None:
         __tracebackhide__ = True
