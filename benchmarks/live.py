@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -18,8 +19,29 @@ import rolecall
 from rolecall._internal.runtime.guard import Guard
 from rolecall.redact import _Redactor
 
-ASK = {"model": "m", "messages": [{"role": "user", "content": "Some words of a prompt. " * 20}] * 8}
-URL = "http://127.0.0.1:9/v1/chat/completions"
+PROMPT = "Some words of a prompt. " * 20
+ASK = {"model": "m", "messages": [{"role": "user", "content": PROMPT}] * 8}
+STREAM, ON_BEDROCK = {"stream": True}, ASK | {"anthropic_version": "bedrock-2023-05-31"}
+RESPONSES = {"model": "m", "input": ASK["messages"]}
+GEMINI = {"contents": [{"role": "user", "parts": [{"text": PROMPT}]}] * 8}
+CONVERSE = {"messages": [{"role": "user", "content": [{"text": PROMPT}]}] * 8}
+REQUESTS = {
+    "chat completions": ("/v1/chat/completions", ASK),
+    "chat completions, streamed": ("/v1/chat/completions", ASK | STREAM),
+    "Responses": ("/v1/responses", RESPONSES),
+    "Responses, streamed": ("/v1/responses", RESPONSES | STREAM),
+    "Anthropic": ("/v1/messages", ASK),
+    "Anthropic, streamed": ("/v1/messages", ASK | STREAM),
+    "Gemini": ("/v1beta/models/m:generateContent", GEMINI),
+    "Gemini, streamed": ("/v1beta/models/m:streamGenerateContent?alt=sse", GEMINI),
+    "Converse": ("/model/m/converse", CONVERSE),
+    "Converse, streamed": ("/model/m/converse-stream", CONVERSE),
+    "Bedrock invoke": ("/model/m/invoke", ON_BEDROCK),
+    "Bedrock invoke, streamed": ("/model/m/invoke-with-response-stream", ON_BEDROCK),
+    "Ollama": ("/api/chat", ASK | {"stream": False}),
+    "Ollama, streamed": ("/api/chat", ASK),
+    "Azure AI Inference": ("/models/chat/completions?api-version=2024-05-01-preview", ASK),
+}
 SCRIPT = {"replies": {"system": [{"say": "A reply.", "repeat": True}]}}
 
 
@@ -32,13 +54,15 @@ def microseconds(work: Callable[[], object], times: int = 2000) -> float:
     return statistics.median(once() for _ in range(times)) / 1000
 
 
-def scripted_call() -> None:
+def scripted_calls() -> None:
     client = httpx.Client(transport=httpx.MockTransport(lambda request: httpx.Response(200, json={"choices": []})))
-    bare = microseconds(lambda: client.post(URL, json=ASK))
-    with rolecall.capture(script=SCRIPT, whole=True) as recorder:
-        recorder.step("start")
-        ours = microseconds(lambda: client.post(URL, json=ASK))
-    print(f"a scripted call: {ours:.0f} µs against {bare:.0f} for httpx's mock: adds {ours - bare:.0f} (target: 1,000)")
+    for name, (path, body) in REQUESTS.items():
+        post = partial(client.post, f"http://127.0.0.1:9{path}", json=body)
+        bare = microseconds(post)
+        with rolecall.capture(script=SCRIPT, whole=True) as recorder:
+            recorder.step("start")
+            ours = microseconds(post)
+        print(f"{name}: {ours:.0f} µs against {bare:.0f} for httpx's mock: adds {ours - bare:.0f} (target: 1,000)")
 
 
 def serve(clients: int = 200, each: int = 10) -> None:
@@ -93,7 +117,7 @@ def redaction() -> None:
     print(f"redaction, a secret in every 4 kB: {ours:.0f} MB/s against {peer:.0f} for a trip through JSON (target: 20)")
 
 
-scripted_call()
+scripted_calls()
 serve()
 guard_decision()
 redaction()

@@ -36,9 +36,10 @@ async def ask_model(scope: Scope, original: Original, llm: Any, messages: Any, *
     executor = kwargs.get("executor_context")
     turn.conversation = lambda: messages
     settle(scope, turn)
-    scope.caller.last_called = ()
+    answered = scope.caller.answered
     answer = await original()
-    if isinstance(answer, str):  # some of CrewAI's clients lose the calls in a stream, and give text of their own
+    # Some of CrewAI's clients lose the calls in a stream, and give text of their own.
+    if isinstance(answer, str) and scope.caller.answered > answered:
         turn.passed_over += [ToolRequest(tool, None) for tool in scope.caller.last_called if tool in turn.tools]
     elif isinstance(answer, list) and (read := getattr(agent_utils, "extract_tool_call_info", None)):
         calls = filter(None, map(read, answer))

@@ -82,6 +82,7 @@ def test_workers_read_their_own_share_of_a_store(shell, cluster, store):
 
 
 @pytest.mark.needs("autogen")
+@pytest.mark.slow
 def test_explore_finds_the_same_on_a_cluster(shell, cluster):
     words = ["explore", EXAMPLES / "delivery/autogen_team.py", "--max-runs", 20, "--json"]
     alone, spread = shell(*words), shell(*words, "--scheduler", cluster[0])

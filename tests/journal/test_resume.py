@@ -79,6 +79,7 @@ for point in itertools.count(1):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.slow
 def test_killed_at_every_point_it_resumes_and_no_tool_runs_twice(shell, framework):
     failing = {"call": {"refund": {"order": "B2", "amount": -1}}}
     shell.write("app.py", desk_source(framework).replace(TOOLS, TOOLS + FUSE))

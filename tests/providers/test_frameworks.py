@@ -60,13 +60,15 @@ def crewai(name, url, stream):
     from crewai import LLM, Agent
     from crewai.tools import tool
 
+    # Through litellm, CrewAI drops the id of a streamed call and then crashes. The first model gets ReAct text.
+    on_groq = "llama-3.3-70b-versatile" if stream else "openai/gpt-oss-120b"
     options = {
         "anthropic": {"model": "anthropic/claude-sonnet-4-5", "base_url": url},
         "responses": {"model": "gpt-4.1-mini", "api": "responses", "base_url": f"{url}/v1"},
         "gemini": {"model": "gemini/gemini-2.5-pro"},
         "bedrock": {"model": f"bedrock/{CLAUDE}"},
         "azure": {"model": "azure/gpt-4o", "endpoint": f"{url}/models"},
-        "groq": {"model": "groq/llama-3.3-70b-versatile", "base_url": f"{url}/openai/v1"},
+        "groq": {"model": f"groq/{on_groq}", "base_url": f"{url}/openai/v1"},
         "ollama": {"model": "ollama/llama3.1", "base_url": url},
     }[name]
     llm = LLM(**options, api_key="k", stream=stream)

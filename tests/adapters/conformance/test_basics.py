@@ -155,6 +155,7 @@ PORTED = {
 }
 
 
+@pytest.mark.slow
 def test_a_ported_project_passes_its_contract_its_test_ruff_and_mypy(framework, shell):
     shell.write("contract.yaml", PORTED)
     assert shell("port", "--contract", "contract.yaml", "--to", framework, "new").code == 0

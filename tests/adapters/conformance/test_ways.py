@@ -67,6 +67,7 @@ for way, replies in json.loads(sys.argv[2]).items():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.slow
 def test_a_run_waits_for_approval_and_resumes_with_no_tool_twice(desk, shell):
     ways = {way: replies(desk, way) for way in WAYS if desk.has(way)}
     shell.env["PYTHONPATH"] = os.pathsep.join([sys.path[0], str(ROOT / "tests")])

@@ -23,7 +23,8 @@ from support import codes, events, faults, only_with, results
 
 def test_a_call_stays_its_askers_through_an_interrupt_and_when_run_by_hand():
     def by_hand(state):
-        search.invoke(state["messages"][-1].tool_calls[0]["args"])
+        (call,) = state["messages"][-1].tool_calls
+        return {"messages": [ToolMessage(search.invoke(call["args"]), tool_call_id=call["id"])]}
 
     for node in (ToolNode([search]), by_hand):
 
@@ -40,7 +41,7 @@ def test_a_call_that_nothing_runs_is_a_fault():
     def start():
         chain(a=talk, b=talk).add_node("tools", ToolNode([search])).compile().invoke(GO)
 
-    assert faults(play(start, {"a": [SEARCH], "b": ["Done."]})) == ["unrouted"]
+    assert faults(play(start, {"a": [SEARCH], "b": ["Done."]})) == ["failed", "unrouted"]  # b is sent the bare call
 
 
 def test_a_broken_call_beside_a_good_one_is_a_fault():

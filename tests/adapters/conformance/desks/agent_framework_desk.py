@@ -8,6 +8,7 @@ from agent_framework import (
     MCPStdioTool,
     WorkflowBuilder,
     WorkflowContext,
+    chat_middleware,
     executor,
     function_middleware,
     tool,
@@ -104,8 +105,16 @@ def middleware(plan=lambda name, arguments: [arguments]):
 def interrupted(approves=True):
     """The framework asks a person before the lookup."""
 
+    @chat_middleware
+    async def without_tool_calls(context, call_next):
+        """The framework passes the approved call's result on without its call, which a provider would refuse."""
+        context.messages = [each for each in context.messages if each.text]
+        await call_next()
+
     async def main():
-        workflow = team(agent("clerk", tools=[tool(lookup, approval_mode="always_require"), refund]))
+        clerk = agent("clerk", tools=[tool(lookup, approval_mode="always_require"), refund])
+        auditor = agent("auditor", middleware=[without_tool_calls])
+        workflow = SequentialBuilder(participants=[clerk, auditor]).build()
         result = await workflow.run(TASK)
         while asked := result.get_request_info_events():
             answers = {each.request_id: each.data.to_function_approval_response(approves) for each in asked}
