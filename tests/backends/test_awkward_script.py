@@ -54,6 +54,7 @@ def test_a_reply_can_use_a_tools_latest_result():
         ({"$result": "make_foldr"}, "has given none.*make_folder"),
         ({"$result": "make_folder", "path": "id"}, "not JSON with id in it"),
         ({"$result": "make_folder", "pth": "id"}, "perhaps a path"),
+        ({"$reslt": "make_folder"}, r"did you mean .\$result"),
     ],
 )
 def test_a_result_that_is_not_there_is_an_error(reference, words):

@@ -99,9 +99,10 @@ def test_only_what_a_recording_lacks_is_sent(tmp_path):
     path = tmp_path / "recording.yaml"
     with server(lambda _, body: completion(body["messages"][0]["content"] + "!")) as (url, received):
         for texts in ("ab", "bc"):  # the first time, there is no file
-            with rolecall.capture(live=True, replay=path, record=path):
+            with rolecall.capture(live=True, replay=path, record=path) as topped_up:
                 assert [echo(text, url) for text in texts] == [f"{text}!" for text in texts]
     assert [body["messages"][0]["content"] for body in received] == ["a", "b", "c"]
+    assert topped_up.warnings == ["system's requests that were sent, since the recording lacks them: 1"]
     with rolecall.capture(replay=path) as recorder:
         assert [echo("c"), echo("b")] == ["c!", "b!"]
     assert recorder.warnings == []

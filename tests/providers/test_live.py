@@ -11,7 +11,7 @@ import requests
 from sdks import CLAUDE, HI
 
 import rolecall
-from support import codes, completion, events, faults, server
+from support import check, codes, completion, events, faults, server
 
 CHAT, RESPONSES, MESSAGES = "/chat/completions", "/responses", "/messages"
 GEMINI, CONVERSE = "/models/gemini-2.5-flash:generateContent", f"/model/{CLAUDE}/converse"
@@ -91,6 +91,30 @@ def test_a_contracts_price_comes_ahead_of_the_list_and_an_unknown_one_proves_not
     prices = {"prices": {"deploy*": {"input": 100, "output": 1000}}}  # $0.20
     assert [codes(prices | {"budget": {"usd": usd}}, run) for usd in (0.2, 0.19)] == [set(), {"budget"}]
     assert codes({"budget": {"usd": 9}}, live(CHAT, chat("house-model"))) == {"unproven"}
+
+
+def test_a_price_that_fits_no_model_is_a_warning():
+    contract = {"prices": {"deploymnt": {"input": 1, "output": 1}}}
+    assert "prices deploymnt, but the Run has deployment" in check(contract, live(CHAT, chat("gpt-4o"))).warnings[0]
+
+
+def test_a_model_that_one_host_lists_has_that_hosts_price():
+    run = live(CHAT, chat("llama-3.3-70b-versatile"), asked=ASKED | {"model": "llama-3.3-70b-versatile"})
+    assert [codes({"budget": {"usd": usd}}, run) for usd in (0.00067, 0.00066)] == [set(), {"budget"}]
+
+
+def test_the_guard_sends_nothing_after_a_call_that_its_budget_could_not_count():
+    with server(lambda *_: chat("house-model")) as (url, received), pytest.raises(rolecall.Blocked, match="no price"):
+        with rolecall.capture(live=True, contract={"budget": {"usd": 9}}, guard=True) as recorder:
+            with recorder._open().scope.entered():
+                assert [httpx.post(url + CHAT, json=ASKED).status_code for _ in range(2)] == [200, 400]
+    assert len(received) == 1
+
+
+def test_a_cut_off_reply_fails_a_run_that_may_end_at_its_limit():
+    run = live(CHAT, completion("Half an ans", "length"))
+    run.stop.reason = "max_turns"
+    assert codes({"stop": ["max_turns"]}, run) == {"incomplete"}
 
 
 def with_a_second_choice(reason):

@@ -43,7 +43,9 @@ def unknown_fields(value):
 
 def by_pydantic(kind):
     def validate(name, data):
-        assert not list(unknown_fields(TypeAdapter(kind).validate_json(json.dumps(data), strict=True)))
+        unknown = set(unknown_fields(TypeAdapter(kind).validate_json(json.dumps(data), strict=True)))
+        # openai 2 requires this name, and openai 3 has dropped it.
+        assert unknown <= ({"name"} if data.get("type") == "response.function_call_arguments.done" else set())
 
     return validate
 

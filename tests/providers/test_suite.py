@@ -70,8 +70,7 @@ def test_a_failed_attempt_is_no_answer(ask, stream, fault):
 def test_a_reply_that_is_no_finished_answer_is_a_fault(ask, stream, ending):
     with scripted({"fail": ending}) as recorder, contextlib.suppress(Exception):  # some clients mind
         ask(NOWHERE, stream)
-    is_filtered = any(name in ask.__name__ for name in ("gemini", "converse", "litellm_bedrock"))
-    expected = ["truncated"] if ending == "truncated" or is_filtered else ["refused"] * ("ollama" not in ask.__name__)
+    expected = ["truncated"] if ending == "truncated" else ["refused"] * ("ollama" not in ask.__name__)
     assert faults(recorder.run) == expected
 
 

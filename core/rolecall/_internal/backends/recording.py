@@ -4,7 +4,7 @@ import difflib
 import json
 import re
 import threading
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Container, Sequence
 from functools import lru_cache
 from typing import Any
@@ -76,6 +76,7 @@ class Replay(Backend):
         self._path, self.replays_tools = path, tools
         self._as_recorded, self._lock = _AsRecorded(self.mask, self.redact), threading.Lock()
         self._typed: deque[str] = deque()
+        self._lacked: Counter[str] = Counter()  # what was done live
         self._answers: dict[tuple[str, str], deque[tuple[int, Recorded]]] = {}
         self._results: dict[tuple[str, str, str], deque[tuple[int, Recorded]]] = {}
         matcher = self._as_recorded.matcher
@@ -97,6 +98,7 @@ class Replay(Backend):
             if not left and self.offline:
                 raise RolecallError(self._stale(request.role, asked))
             recorded = left.popleft()[1] if left else None
+            self._lacked.update(() if recorded else [f"{request.role}'s requests that were sent"])
         return request._api.respond(request, _with_secrets(recorded.response, secrets)) if recorded else None
 
     def skip(self, request: Request, payload: Payload) -> None:
@@ -112,6 +114,7 @@ class Replay(Backend):
         if recorded and recorded.result:
             return ToolOutcome.load(_with_secrets(recorded.result, secrets))
         if not self.offline:
+            self._lacked.update([f"calls of {call.tool} that executed"])
             return None
         if recorded:
             raise RolecallError(f"{self._path}:{line}: {call.tool} gave more than text, so it cannot be replayed")
@@ -144,7 +147,11 @@ class Replay(Backend):
 
     def warnings(self) -> list[str]:
         roles = [each.role for left in self._answers.values() for _, each in left]
-        return [f"unused in the recording: {roles.count(role)} of {role}'s answers" for role in dict.fromkeys(roles)]
+        unused = [f"unused in the recording: {roles.count(role)} of {role}'s answers" for role in dict.fromkeys(roles)]
+        return [*self.lacked(), *unused]
+
+    def lacked(self) -> list[str]:
+        return [f"{what}, since the recording lacks them: {count}" for what, count in self._lacked.items()]
 
 
 def _call_key(role: str, tool: str, arguments: Any) -> tuple[str, str, str]:
@@ -200,6 +207,9 @@ class Record(Backend):
 
     def _add(self, in_tool: bool, **fields: Any) -> None:
         self._exchanges.append(fields | ({"in_tool": True} if in_tool else {}))
+
+    def warnings(self) -> list[str]:
+        return self._earlier.lacked() if isinstance(self._earlier, Replay) else []
 
     def commit(self) -> None:
         # A pattern that spells its secret out stays where it was given, and a replay gets it from there.

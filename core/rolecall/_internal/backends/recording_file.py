@@ -68,6 +68,8 @@ def load(path: StrPath) -> tuple[RecordingFile, list[int]]:
     document = Document.load(path, "recording", MAX_BYTES)
     if isinstance(version := document.data.get("format"), int) and version > _FORMAT:
         raise RolecallError(f"{path}:1: the recording has format {version}; upgrade Rolecall")
+    if "replies" in document.data and "exchanges" not in document.data:
+        raise RolecallError(f"{path}:1: this is a script, not a recording; give it as the script")
     if "count" not in document.data and "exchanges" in document.data:
         raise RolecallError(f"{path}:{max(document.lines.values())}: the recording is cut short: it has no count")
     recording = document.validate(RecordingFile)

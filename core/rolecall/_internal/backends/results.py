@@ -4,7 +4,7 @@ import threading
 from typing import Any
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.names import fold, nearest
+from rolecall._internal.names import fold, near_miss, nearest
 from rolecall._internal.values import parse_json, shorten
 
 KEY = "$result"
@@ -16,9 +16,15 @@ def check_references(value: Any) -> Any:
         if not (isinstance(value[KEY], str) and value.keys() <= {KEY, "path"}):
             raise ValueError(f"expected {{{KEY}: TOOL}}, and perhaps a path")
     elif isinstance(value, dict | list):
+        if slip := next((key for key in value if isinstance(key, str) and _is_slip(key)), None):
+            raise ValueError(f"{slip}: did you mean {{{KEY}: TOOL}}?")
         for item in value.values() if isinstance(value, dict) else value:
             check_references(item)
     return value
+
+
+def _is_slip(key: str) -> bool:
+    return key.startswith("$") and (fold(key) == fold(KEY) or near_miss(key, [KEY]) is not None)
 
 
 class LatestResults:
@@ -40,7 +46,10 @@ class LatestResults:
         tool, what = value[KEY], f"the script has {role} use the result of {value[KEY]}"
         with self._lock:
             if fold(tool) not in self._texts:
-                raise RolecallError(f"{what}, which has given none; {nearest(tool, dict(self._texts.values()))}")
+                hint = (
+                    nearest(tool, dict(self._texts.values())) if self._texts else "nor has any, and `serve` sees none"
+                )
+                raise RolecallError(f"{what}, which has given none; {hint}")
             text = self._texts[fold(tool)][1]
         if "path" not in value:
             return text

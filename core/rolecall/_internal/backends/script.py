@@ -44,6 +44,8 @@ def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
     if isinstance(source, ScriptSpec):
         return source
     document = Document.load(source, "script")
+    if "exchanges" in document.data:
+        raise RolecallError(f"{document.source}:1: this is a recording, not a script; give it to replay")
     spec = document.validate(ScriptSpec)
     for place, cause in spec.misplaced():
         document.complain(place, cause)

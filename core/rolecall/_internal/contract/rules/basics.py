@@ -63,6 +63,9 @@ class Complete(Monitor):
 
     title = "that the team finished"
 
+    def __init__(self, allowed_stops: Sequence[str] | None) -> None:
+        self.may_end_at_limit = "max_turns" in (allowed_stops or ())
+
     def settle(self, run: Run) -> FindingsAndWarnings:
         timeline = self.timeline
         outcomes: list[Finding | str] = []
@@ -75,7 +78,8 @@ class Complete(Monitor):
         for view, what in (
             self._loose_ends(run) if timeline.faults or timeline.awaited_replies or timeline.open_calls() else ()
         ):
-            if run.stop.reason == "completed":
+            is_planned_end = run.stop.reason == "max_turns" and self.may_end_at_limit
+            if run.stop.reason == "completed" or (is_planned_end and view.kind == "model_call"):
                 outcomes.append(finding("incomplete", what, view))
             elif run.stop.reason == "unknown":
                 outcomes.append(self.unproven(what, view))

@@ -1,6 +1,7 @@
 """Budgets, for the Run or for one role."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 
 from rolecall._internal.contract.model import PriceSpec
@@ -33,14 +34,16 @@ def cost(call: ModelCall, prices: Prices) -> float | None:
 
 @lru_cache(maxsize=4096)
 def _price(model: str, input_tokens: int, output_tokens: int) -> float | None:
+    """By the provider that the name suggests, or else the only one that lists it."""
     from genai_prices import Usage, calc_price
+    from genai_prices.data_snapshot import get_snapshot
 
-    for name in dict.fromkeys((model, model.rpartition("/")[2])):
-        try:
-            return float(calc_price(Usage(input_tokens=input_tokens, output_tokens=output_tokens), name).total_price)
-        except LookupError:
-            continue
-    return None
+    usage, names = Usage(input_tokens=input_tokens, output_tokens=output_tokens), (model, model.rpartition("/")[2])
+    for name in dict.fromkeys(names):
+        with suppress(LookupError):
+            return float(calc_price(usage, name).total_price)
+    hosts = [each.id for each in get_snapshot().providers if any(listed.is_match(names[1]) for listed in each.models)]
+    return float(calc_price(usage, names[1], provider_id=hosts[0]).total_price) if len(hosts) == 1 else None
 
 
 class _Budget(Monitor):
@@ -76,16 +79,16 @@ class _Sum(_Budget):
         return self.role is None or group.role is not None
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        view = self.doubt
-        if view is None or self.spent > self.limit:
-            return ()
+        return () if self.doubt is None or self.spent > self.limit else [self._uncounted(self.doubt)]
+
+    def _uncounted(self, view: EventView) -> Finding:
         if not self.is_own(view.group):
-            return [self.unproven(f"the source does not say whose {view.kind.replace('_', ' ')} this is", view)]
+            return self.unproven(f"the source does not say whose {view.kind.replace('_', ' ')} this is", view)
         if tokens(view.event) is None:
-            return [self.unproven(f"the source has no token counts for {view.who}'s model call", view)]
-        return [
-            self.unproven(f"no price is known for {view.event.model or 'a model without a name'}; see `prices`", view)
-        ]
+            return self.unproven(f"the source has no token counts for {view.who}'s model call", view)
+        return self.unproven(
+            f"no price is known for {view.event.model or 'a model without a name'}; see `prices`", view
+        )
 
 
 class Count(_Sum):
@@ -105,6 +108,12 @@ class Count(_Sum):
 
 
 class Spending(_Sum):
+    guard_only_kinds = ("model_call",)
+
+    def object_to(self, view: EventView) -> Finding | None:
+        """After a call that could not be counted, the budget would limit nothing."""
+        return self._uncounted(self.doubt) if self.doubt else None
+
     def _amount(self, view: EventView) -> float | None:
         if not self.is_own(view.group):
             return None

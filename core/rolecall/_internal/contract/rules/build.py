@@ -17,7 +17,7 @@ from rolecall._internal.contract.rules.roles import Attendance, FinalOwner, Hand
 from rolecall._internal.contract.rules.sequence import FollowedBy, Must, Never, Next, PrecededBy
 from rolecall._internal.contract.rules.state import State
 from rolecall._internal.contract.rules.tally import Agree, AtLeast, AtMost, Distinct, NoLoop
-from rolecall._internal.contract.rules.typos import NameTypos, PathTypos
+from rolecall._internal.contract.rules.typos import NameTypos, PathTypos, PriceTypos
 from rolecall._internal.contract.schema import validator
 from rolecall._internal.contract.selector import Selector, reads_result
 from rolecall._internal.contract.where import condition
@@ -38,6 +38,7 @@ def build(spec: ContractSpec, declared: DeclaredNames) -> tuple[list[tuple[str, 
                 rule.title = f'the rule "{rule.name}"'
             monitors.append(rule)
     monitors += [NameTypos(declared.undeclared)] if declared.undeclared else []
+    monitors += [PriceTypos(list(spec.prices))] if spec.prices else []
     monitors += [PathTypos(selector, paths) for selector, paths in declared.paths if paths]
     return list(labels.items()), monitors
 
@@ -87,7 +88,7 @@ def _run(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
     if spec.final_owner:
         declared.check_roles(("final_owner",), [spec.final_owner])
         yield FinalOwner(declared.role_names, spec.final_owner)
-    yield from (StopReason(spec.stop), Numbering(), Complete(), *_budget(spec.budget, None, spec.prices))
+    yield from (StopReason(spec.stop), Numbering(), Complete(spec.stop), *_budget(spec.budget, None, spec.prices))
     if spec.approvals:
         declared.check_tools(("approvals",), spec.approvals)
         yield Approvals(declared.role_names, spec.approvals)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import MISSING, EventGroup, EventView
-from rolecall._internal.names import fold, near_miss
+from rolecall._internal.names import fold, is_model, near_miss
 from rolecall.run import Run
 
 _MOST = 10
@@ -54,6 +54,21 @@ class NameTypos(_Typos):
         steps = [("step", view.event.name), ("step", view.event.branch)] if view.kind == "step" else ()
         for miss in self._misses(steps) if steps else self._of_group(view.group):
             self.suspect(*miss)
+
+
+class PriceTypos(Monitor):
+    """A price that fits no model leaves the list price in force."""
+
+    def __init__(self, globs: Sequence[str]) -> None:
+        self.globs = globs
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        models = {event.model for event in run.events if event.kind == "model_call" and event.model}
+        unpriced = sorted(model for model in models if not any(is_model(glob, model) for glob in self.globs))
+        unused = [glob for glob in self.globs if not any(is_model(glob, model) for model in models)]
+        if not (unpriced and unused):
+            return ()
+        return [f"the contract prices {', '.join(unused)}, but the Run has {', '.join(unpriced)}: is it a typo?"]
 
 
 class PathTypos(_Typos):
