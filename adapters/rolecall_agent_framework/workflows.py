@@ -11,6 +11,7 @@ from agent_framework.exceptions import WorkflowConvergenceException
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
 from rolecall.run import Step, Stop
+from rolecall_agent_framework import team_map
 from rolecall_agent_framework.people import from_person, prompt_of
 
 
@@ -51,6 +52,7 @@ async def run(
     is_named = workflow.name and not workflow.name.startswith("WorkflowBuilder-")
     name = kit.as_text(workflow.name if is_named else "workflow")
     async with kit.TeamSpan(outer, "agent-framework", workflow, name, prompt_of(message)) as team:
+        team.declare(lambda: team_map.read(workflow, name))
         for said in (*([] if message is None else [message]), *(given.get("responses") or {}).values()):
             for each in from_person(said):
                 team.record_if_outermost(each)

@@ -16,6 +16,7 @@ from autogen_agentchat.teams import GraphFlow, MagenticOneGroupChat
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Reply, Scope
 from rolecall.run import Step, Stop, _Reason
+from rolecall_autogen import team_map
 from rolecall_autogen.agents import AutoGenCaller, Conversation, prompt_of
 from rolecall_autogen.results import dump, identity
 
@@ -51,6 +52,7 @@ class _Chat(kit.TeamSpan):
         super().__init__(outer, "autogen", team, self.name, prompt_of(given))
         self._names = [member.name for member in team._participants]
         self._conditions = list(_flattened(team._termination_condition))
+        self.declare(lambda: team_map.read(team, self.name, self._conditions))
         people = {member.name for member in team._participants if isinstance(member, UserProxyAgent)}
         people |= {each._target for each in self._conditions if isinstance(each, HandoffTermination)} - {*self._names}
         around = Conversation.of(outer, self, given)

@@ -36,12 +36,13 @@ def _react(thought: str | None, call: Call) -> str:
     return f"Thought: {thought or 'I need a tool.'}\nAction: {call.tool}\nAction Input: {arguments}"
 
 
-async def _take_turn(outer: Scope, original: Original, agent: Any, work: Work) -> Any:
+async def _take_turn(outer: Scope, original: Original, agent: Any, work: Work, shape: Any = None) -> Any:
     turn = Turn(agent, work)
     worker = _Worker(
         crewai_data.role(agent.role),
         peers=[crewai_data.role(peer.role) for peer in getattr(getattr(agent, "crew", None), "agents", ())],
         offered_names=lambda: {versions.server_name(tool) or name: name for name, tool in turn.tools.items()},
+        output_type=shape or getattr(work.task, "output_pydantic", None) or getattr(work.task, "output_json", None),
     )
     async with kit.TurnSpan(outer, "crewai", agent, worker, retries=True) as span:
         scope = span.scope.child(turn, work)
@@ -72,7 +73,7 @@ async def _work_alone(outer: Scope, original: Original, agent: Any, work: Work, 
         sender = delegation.sender if delegation else Coordinator.of(outer).role if team.is_nested else "user"
         if not delegation:
             team.scope.record(crewai_data.dispatch(sender, role, None, text))
-        result = await _take_turn(team.scope, original, agent, work)
+        result = await _take_turn(team.scope, original, agent, work, shape)
         if hasattr(result, "raw"):
             output = dump(result) | {"output_format": "pydantic" if shape else "raw"}
         else:

@@ -30,7 +30,7 @@ async def convert(outer: Scope, original: Original, converter: Any, *args: Any, 
     if outer.caller.default_reply is not None:
         return await original()
     role = crewai_data.role(converter.agent.role) if getattr(converter, "agent", None) else outer.role
-    caller = Caller("system", stand_ins=("system", role))
+    caller = Caller("system", stand_ins=("system", role), output_type=converter.model)
     with suppress(ValueError):  # some versions ask even about one that does, which a script need not repeat
         converter.model.model_validate_json(converter.text)
         caller.default_reply = converter.text

@@ -8,6 +8,7 @@ from crewai import Agent
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, crewai_data
 from rolecall.run import Stop
+from rolecall_crewai import team_map
 from rolecall_crewai.results import dump
 from rolecall_crewai.state import Coordinator, Turn, Work
 
@@ -21,6 +22,7 @@ async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwa
     name = crewai_data.role(crew.name or "crew")
     place = f"{name}#{next(coordinator.numbers)}"
     async with kit.TeamSpan(outer, "crewai", name=name if outer.in_tool else None) as team:
+        team.declare(lambda: team_map.of_crew(crew, name))
         inside = team.scope.child(
             replace(coordinator, crew=crew), without=(Work, Turn), caller=kit.Caller("system"), under=place
         )

@@ -7,7 +7,7 @@ from typing import Any
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, crewai_data, plain
 from rolecall.run import Approval, Message, Step, Stop
-from rolecall_crewai import versions
+from rolecall_crewai import team_map, versions
 from rolecall_crewai.state import Coordinator, Turn, Work
 
 _OWN_FLOWS = {"AgentExecutor", "CrewAgentExecutorFlow", "EncodingFlow", "RecallFlow"}
@@ -96,6 +96,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
         return await original()
     name, running = type(flow).__name__, _Running(flow, len(getattr(flow, "human_feedback_history", ())))
     async with kit.TeamSpan(outer, "crewai", flow.flow_id or None, name if outer.in_tool else None) as team:
+        team.declare(lambda: team_map.of_flow(flow))
         caller = kit.Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
         coordinator = replace(Coordinator.of(outer), role="flow", crew=None)
         scope = team.scope.child(coordinator, running, without=(Work, Turn), caller=caller)

@@ -10,7 +10,7 @@ from langgraph.types import Command
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, plain
 from rolecall.run import Message, Step, Stop
-from rolecall_langgraph import calls, mcp
+from rolecall_langgraph import calls, mcp, team_map
 from rolecall_langgraph.state import Graph, Node, Requests, Shared, history, listed_routes, messages_in
 
 _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
@@ -36,6 +36,7 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
     with kit.TeamSpan(
         outer.child(signals=_SIGNALS), "langgraph", key, agent or str(graph.name), _prompt(input)
     ) as team:
+        team.declare(lambda: team_map.read(graph, agent, config))
         shared = around.shared if around else Shared(team.scope.memory(Requests))
         asked_around = set(shared.asked) if around else set()
         shared.names.update(graph.nodes)

@@ -6,6 +6,10 @@ class RolecallError(Exception):
     """Rolecall could not do what it was asked. The message names the place and the cause."""
 
 
+class ScriptRanDry(RolecallError):
+    """The script lacks something that the app asked for."""
+
+
 def describe(error: BaseException) -> str:
     """Any exception on one line. AutoGen puts a whole traceback into its errors' text."""
     text = " ".join(str(error).partition("Traceback")[0].split())[:600]

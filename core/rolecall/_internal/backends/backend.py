@@ -1,5 +1,7 @@
 """What every backend provides."""
 
+from typing import Any
+
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.providers.api import Payload, Request
 from rolecall._internal.providers.exchange import Response
@@ -50,6 +52,10 @@ class Backend:
 
     def tool_result(self, call: ToolCall, is_agent: bool) -> ToolOutcome | None:
         """Of a tool that must not execute."""
+        return None
+
+    def result_for_code(self, call: ToolCall, function: Any) -> str | None:
+        """In place of a result that it made up for a model, if the app's own code turns out to get it."""
         return None
 
     def typed(self, prompt: str) -> str | None:

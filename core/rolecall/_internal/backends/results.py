@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from rolecall._internal.errors import RolecallError
+from rolecall._internal.errors import ScriptRanDry
 from rolecall._internal.names import fold, near_miss, nearest
 from rolecall._internal.values import parse_json, shorten
 
@@ -49,7 +49,7 @@ class LatestResults:
                 hint = (
                     nearest(tool, dict(self._texts.values())) if self._texts else "nor has any, and `serve` sees none"
                 )
-                raise RolecallError(f"{what}, which has given none; {hint}")
+                raise ScriptRanDry(f"{what}, which has given none; {hint}")
             text = self._texts[fold(tool)][1]
         if "path" not in value:
             return text
@@ -58,5 +58,5 @@ class LatestResults:
             for step in str(value["path"]).split("."):
                 found = found[int(step)] if isinstance(found, list) else found[step]
         except (LookupError, TypeError, ValueError):
-            raise RolecallError(f"{what}, which is not JSON with {value['path']} in it: {shorten(text)}") from None
+            raise ScriptRanDry(f"{what}, which is not JSON with {value['path']} in it: {shorten(text)}") from None
         return found

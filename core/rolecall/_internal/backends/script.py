@@ -14,7 +14,7 @@ from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
-from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
 from rolecall._internal.files import StrPath
 from rolecall._internal.names import fits, fold, is_glob, near_miss, nearest
 from rolecall._internal.providers.api import Request, arguments_text
@@ -156,11 +156,11 @@ class Script(Backend):
                 self._defaults += 1
                 if self._defaults <= MOST_DEFAULTS:
                     return default
-                raise RolecallError(
+                raise ScriptRanDry(
                     f"the script ran dry: {request.role} asked again after {MOST_DEFAULTS} default replies; "
                     "does the team ever stop?"
                 )
-            raise RolecallError(self._dry(request.role))
+            raise ScriptRanDry(self._dry(request.role))
 
     def _names(self, role: str) -> list[str]:
         """The script's entries for a role: the one under its own name, or else those that mean the same role."""
@@ -211,7 +211,7 @@ class Script(Backend):
             count = self._results[entries[0]]
         if isinstance(result, list):
             if count > len(result):
-                raise RolecallError(
+                raise ScriptRanDry(
                     f"the script ran dry: {tool} was called {count} times, but has {len(result)} results"
                 )
             result = result[count - 1]
@@ -230,7 +230,7 @@ class Script(Backend):
                 spec = ReplySpec(say="yes" if len(self.asked) < 20 else "")
                 self.asked.append(AnsweredRequest("user", "user", spec, False, {}, (), []))
             if spec is None:
-                raise RolecallError(f"{self._dry('user')}; the app called input({prompt!r})")
+                raise ScriptRanDry(f"{self._dry('user')}; the app called input({prompt!r})")
         return as_text(spec.data) if spec.say is None else spec.say
 
     def approval(self, call: str) -> str | None:

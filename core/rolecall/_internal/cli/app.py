@@ -10,9 +10,11 @@ from rolecall._internal.errors import RolecallError
 
 
 def app_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
-    about = "Run a module or a function, not a file."
-    command = click.option("-m", "module", metavar="MODULE[:FUNCTION]", help=about)(command)
-    return click.argument("words", nargs=-1, metavar="APP.py [-- ARGS]")(command)
+    about = "What to give a team or a function that the app does not start itself."
+    command = click.option("--input", metavar="TEXT-OR-JSON", help=about)(command)
+    about = "Run a module, or a function or a team in it, and no file."
+    command = click.option("-m", "module", metavar="MODULE[:NAME]", help=about)(command)
+    return click.argument("words", nargs=-1, metavar="APP [-- ARGS]")(command)
 
 
 def app_options(command: Callable[..., Any]) -> Callable[..., Any]:
@@ -35,10 +37,11 @@ def locate(words: tuple[str, ...], module: str | None) -> tuple[str, tuple[str, 
         inner = [root / folder for root in (Path(), Path("src")) for folder in (path, path.parent)]
         return module, words, [*(folder for folder in inner if folder.is_dir() and folder != Path("src")), Path()]
     if not words:
-        raise click.UsageError("name the app: APP.py, or -m MODULE")
+        raise click.UsageError("name the app: a script, a notebook, a project folder, or -m MODULE")
+    if Path(words[0]).is_dir():
+        return words[0], words[1:], [Path(words[0])]
     if not Path(words[0]).is_file():
-        cause = "is a folder; name the file that starts the team" if Path(words[0]).is_dir() else "no such file"
-        raise RolecallError(f"{words[0]}: {cause}")
+        raise RolecallError(f"{words[0]}: no such file")
     return words[0], words[1:], [Path(words[0]).parent]
 
 

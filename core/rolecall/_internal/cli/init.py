@@ -15,7 +15,7 @@ from rolecall._internal.scaffold.init import project
 
 @click.command(short_help="Write a first contract, script and test for an app.")
 @app_arguments
-def init(words: tuple[str, ...], module: str | None) -> None:
+def init(words: tuple[str, ...], module: str | None, input: str | None) -> None:
     """Run the app on made-up replies, with no key and no tool, and write three files beside it (with -m, here)."""
     app, arguments, folders = locate(words, module)
     folder = folders[-1]

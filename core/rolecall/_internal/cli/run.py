@@ -14,7 +14,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
-from rolecall._internal.runner.launch import launch
+from rolecall._internal.runner.launch import launch, second_start
 
 
 @click.command(short_help="Run an app, unmodified, against a contract.")
@@ -77,7 +77,10 @@ def run(
     def once() -> Result:
         if job.store:
             from rolecall._internal.runner.stored import start
-        result = start(job) if job.store else launch(job)
+        begin = start if job.store else launch
+        result = begin(job)
+        if (again := second_start(job, result)) and not (job.store and result.runs):
+            result = begin(again)
         if result.error and result.error.startswith("the script "):
             missing = f"there is no {folders[0] / 'script.yaml'}, and no --script"
             result.error = f"{script or missing}: {result.error}"

@@ -7,6 +7,7 @@ from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.bindings import Binding
 from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, fill_turns, literal
 from rolecall._internal.kit.hooks import Hook, Original, consumer_scope, tether
+from rolecall._internal.kit.task import Task
 from rolecall._internal.kit.unseen import refuse_unseen_start
 from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Caller, Request
@@ -19,8 +20,10 @@ from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
 from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.scope import Scope, Signals, current
 from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call
+from rolecall._internal.runtime.team_map import Member, StopWord, TeamMap
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
+from rolecall._internal.samples import schema_of
 from rolecall._internal.values import as_text, parse_arguments, plain, reports_error
 
 __all__ = [
@@ -32,6 +35,7 @@ __all__ = [
     "Caller",
     "HandoffSpan",
     "Hook",
+    "Member",
     "Original",
     "Reply",
     "Request",
@@ -44,6 +48,9 @@ __all__ = [
     "Span",
     "Stage",
     "StepSpan",
+    "StopWord",
+    "Task",
+    "TeamMap",
     "TeamSpan",
     "ToolRefused",
     "ToolRequest",
@@ -69,5 +76,6 @@ __all__ = [
     "refuse_unseen_start",
     "reports_error",
     "run_blocking",
+    "schema_of",
     "tether",
 ]

@@ -21,10 +21,11 @@ from rolecall._internal.runtime.scope import Scope, current
 
 @dataclass(eq=False)
 class Adapter:
-    """It is made without importing the framework. `package` has three modules, which are imported when needed:
+    """It is made without importing the framework. `package` has four modules, which are imported when needed:
 
     - `bindings`, with `BINDINGS`, and `read(result)` if a result in memory can be read as a Run
     - `proof`, with `call_tool(name, function)`, which has an agent call that tool, without a provider
+    - `start`, with `rank(thing)`, which is 0 for what is no team and 1 for an agent, and `start(thing, task)`
     - `template`, with `app(blueprint)` and `HANDS_OFF`, for `port`
     """
 

@@ -40,6 +40,7 @@ class Caller:
     tools: dict[str, Any] = field(default_factory=dict)  # by name, with schemas, where a prompt offers them in words
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
     default_reply: str | None = None  # the answer to a chore, unless the script has a `when` for it
+    output_type: Any = None  # that its answer must have, where a prompt says so in words
     answered: int = 0
     last_called: tuple[str, ...] = ()  # the tools that its model's latest reply asks for
 

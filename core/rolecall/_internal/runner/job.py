@@ -3,12 +3,16 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple, NoReturn, Protocol
 
+from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.script import AnsweredRequest, load_script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
+from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import plain
 from rolecall._internal.yaml_files import Number
 from rolecall.run import Run, Stop
@@ -16,12 +20,26 @@ from rolecall.verdict import Finding
 
 OFFLINE_TIMEOUT = 300
 INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
-_OF_THIS_START = ("store", "id", "improviser", "data_home", "silent", "quiet_stdout")
+_OF_THIS_START = ("store", "id", "improviser", "observer", "prepare", "data_home", "silent", "quiet_stdout")
+
+# Why a result has an `error`. `refused` is Rolecall's own doing, as for a version that it does not support.
+Failure = Literal["crash", "timeout", "dry", "no_team", "refused"]
+
+
+class Observer(Protocol):
+    """A search's part in the app's process."""
+
+    def backend(self, script: ScriptSpec | None, role_names: RoleNames) -> Backend: ...
+
+    def watch(self, session: Session, cut: Callable[[str], NoReturn]) -> None:
+        """`cut` ends the process at once, from any thread, as timed out for that reason."""
+
+    def report(self) -> Any: ...
 
 
 @dataclass(frozen=True)
 class Job:
-    app: str | None  # a path or MODULE[:FUNCTION]; None for the deterministic run
+    app: str | None  # a path or MODULE[:NAME]; None for the deterministic run
     is_module: bool = False
     arguments: tuple[str, ...] = ()
     contract: Contract | None = None
@@ -40,10 +58,14 @@ class Job:
     tenant: str | None = None
     actor: str | None = None
     trace_id: str | None = None
+    input: str | None = None  # for a team or a function that the app does not start itself
+    failed_with: str | None = None  # the error of an earlier start, which variables that it lacks may have caused
     folder: str | None = None  # to run in, if not the current one
     store: str | None = None
     id: str | None = None  # of its journal in the store
     improviser: Callable[[Any], Any] | None = None  # in place of a script
+    observer: Observer | None = None
+    prepare: Callable[[], None] | None = None  # in the app's process, before it starts
     data_home: str | None = None  # where frameworks keep their own files, if not in the user's home
     silent: bool = False  # a try: it prints nothing, reads nothing, and reports what was asked
     quiet_stdout: bool = False  # the app's printing goes to standard error
@@ -87,11 +109,23 @@ def _spelt(value: Any) -> Any:
     return [_spelt(item) for item in value] if isinstance(value, list) else value
 
 
+class Crash(NamedTuple):
+    kind: str  # the name of the exception's class
+    text: str
+    site: Site | None
+    needs: Literal["package", "service"] | None
+
+
 @dataclass
 class Result:
     runs: list[Run] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: str | None = None  # why the Runs cannot be judged
+    failure: Failure | None = None
+    crash: Crash | None = None
+    taken: str | None = None  # what was started with the job's input
+    may_lack_variables: bool = False
+    report: Any = None  # the observer's
     waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
     asked: list[AnsweredRequest] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)  # the installed ones that the app loaded

@@ -16,6 +16,7 @@ import sys
 import tempfile
 import threading
 import time
+from dataclasses import replace
 from typing import IO, Any, NoReturn
 
 from rolecall._internal.errors import RolecallError, describe
@@ -24,6 +25,14 @@ from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall.run import Run, Stop, _AnyEvent
 
 _GRACE = 3.0  # seconds that a stopped app has for its `finally`
+
+
+def second_start(job: Job, result: Result) -> Job | None:
+    """The job again, with the variables that the app lacks, if it has failed before any tool was called."""
+    has_acted = any(event.kind == "tool_call" for run in result.runs for event in run.events)
+    if result.failure in ("crash", "no_team") and result.may_lack_variables:
+        return None if has_acted and not job.silent else replace(job, failed_with=result.error)
+    return None
 
 
 def launch(job: Job) -> Result:
@@ -54,7 +63,8 @@ def launch(job: Job) -> Result:
     runs = list(inbox.runs.values())
     for run in runs:
         run.stop = cut if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.whole else run.stop
-    return Result(runs, error=cut.detail)
+    failure: Any = {"timeout": "timeout", "error": "crash"}.get(cut.reason, "refused")
+    return Result(runs, error=cut.detail, failure=failure)
 
 
 def _wait(child: "_Forked | _Spawned", inbox: "_Inbox", seconds: float | None) -> bool:
@@ -180,22 +190,40 @@ def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
 
     def changed(run: Run, event: _AnyEvent | None) -> None:
         strayed[0] |= os.getpid() != pid
-        send((run.id, event) if event else run.model_copy(update={"events": []}))
+        if not job.observer:  # which ends the process in time itself
+            send((run.id, event) if event else run.model_copy(update={"events": []}))
+
+    def end(result: Result) -> NoReturn:
+        if job.silent and _has_children():  # nothing that a try has started may outlive it
+            platform.kill(platform.descendants(pid))
+        send(result)
+        os._exit(0)
 
     try:
-        result = play(job, changed)
+        result = play(job, changed, end)
         platform.on_stop_signals(signal.SIG_IGN)
         if strayed[0]:
             result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
-        _flush_files()
+        if not job.silent:
+            _flush_files()
     except RolecallError as error:
-        result = Result(error=str(error))
+        result = Result(error=str(error), failure="refused")
     except BaseException as error:
-        result = Result(error=f"Rolecall itself failed: {describe(error)}")
+        result = Result(error=f"Rolecall itself failed: {describe(error)}", failure="refused")
     if result.error == INTERRUPTED.detail:  # at a terminal, Ctrl-C may end us before our parent has looked
         platform.kill(platform.descendants(pid))
-    send(result)
-    os._exit(0)
+    end(result)
+
+
+def _has_children() -> bool:
+    """Quicker than listing them."""
+    try:
+        os.waitpid(-1, os.WNOHANG)
+    except ChildProcessError:
+        return False
+    except AttributeError:  # Windows
+        pass
+    return True
 
 
 def _flush_files() -> None:

@@ -1,7 +1,11 @@
 """Keeps an offline capture offline: dummy credentials, and no connection past loopback."""
 
+import asyncio
 import os
+import time
 from collections.abc import Callable
+from functools import partial
+from types import ModuleType
 from typing import Any
 
 from rolecall._internal.intercept.patches import Patches
@@ -34,6 +38,26 @@ def do_without_network(patches: Patches) -> None:
     if not {"AWS_REGION", "AWS_DEFAULT_REGION"} & os.environ.keys():
         patches.setenv("AWS_DEFAULT_REGION", "us-east-1")
     patches.on_import("google.auth", lambda module: patches.wrap(module, "default", _google_credentials))
+    for name in ("azure.identity", "azure.identity.aio"):
+        patches.on_import(name, partial(_patch_azure, patches))
+
+
+def _patch_azure(patches: Patches, module: ModuleType) -> None:
+    for kind in (value for name, value in vars(module).items() if name.endswith("Credential")):
+        for method in ("get_token", "get_token_info"):
+            if hasattr(kind, method):
+                patches.wrap(kind, method, _azure_token)
+
+
+def _azure_token(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
+    """Otherwise Azure's credentials look for a metadata service, or start its command line."""
+    if (scope := current()) is None or not scope.backend.sealed:
+        return wrapped(*args, **kwargs)
+    from azure.core import credentials
+
+    kind = credentials.AccessToken if wrapped.__name__ == "get_token" else credentials.AccessTokenInfo
+    token = kind(DUMMY_KEY, int(time.time()) + 3600)
+    return asyncio.sleep(0, token) if ".aio" in type(instance).__module__ else token
 
 
 def _google_credentials(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> Any:

@@ -7,7 +7,7 @@ generator may be left between the two ends of a `with`.
 """
 
 import asyncio
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 from rolecall._internal.errors import describe
@@ -16,6 +16,7 @@ from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import Work
 from rolecall._internal.runtime.pauses import is_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope
+from rolecall._internal.runtime.team_map import MappedTeam, TeamMap
 from rolecall._internal.values import clean
 from rolecall.run import Message, ModelCall, Step, Stop, _AnyEvent
 from rolecall.verdict import Blocked
@@ -123,6 +124,12 @@ class TeamSpan(Span):
         self.is_outermost, self.is_nested = bool(self._own), bool(outer.runs)  # both, between two captures
         self._key = key
         self._work: Work | None = self.scope.start_work()
+
+    def declare(self, read_map: Callable[[], TeamMap]) -> None:
+        """Before `scope` is used. The map is read only if a search wants it."""
+        if listener := self.scope.sessions[0].map_listener:
+            listener(team := MappedTeam(read_map(), self.scope.context(MappedTeam)))
+            self.scope = self.scope.child(team)
 
     def record_if_outermost(self, event: _AnyEvent) -> None:
         """For the task and the result, which a nested team has only in a capture that starts with it."""

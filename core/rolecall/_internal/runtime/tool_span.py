@@ -181,6 +181,7 @@ class ToolSpan:
 
     def as_returned_by(self, function: Any) -> Any:
         """A canned or journalled result for the app's own code, of the function's return type."""
+        self.content = self._outer.backend.result_for_code(self.call, function) or self.content
         parsed = parse_json(self.content)
         data = parsed if isinstance(parsed, list | dict) else self.content
         data = self.value.get("data", data) if isinstance(self.value, dict) else data

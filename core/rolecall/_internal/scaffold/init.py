@@ -15,10 +15,10 @@ from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.exchange import DELEGATES
 from rolecall._internal.runner.job import Job
+from rolecall._internal.samples import value_for
 from rolecall._internal.scaffold.app_test import app_test
 from rolecall._internal.search.changes import dump
 from rolecall._internal.search.forks import attempt
-from rolecall._internal.search.sample import value_for
 from rolecall.run import Run
 
 _MOST_REPLIES = 60
@@ -39,7 +39,7 @@ class Improviser:
         if self.turns.total() > _MOST_REPLIES:
             return None
         if shape := request._shape:
-            return {"json": value_for(shape, shape)}
+            return {"json": value_for(shape)}
         if role == "system" and peers:
             return peers[(self.turns[role] - 1) % len(peers)]
         reached = {*self.turns, *self.handed_to}

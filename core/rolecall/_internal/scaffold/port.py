@@ -16,7 +16,7 @@ from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, Tool, identifier
 from rolecall._internal.names import fits, fold, is_glob
 from rolecall._internal.scaffold.app_test import app_test
-from rolecall._internal.search.sample import demands, script_for
+from rolecall._internal.scaffold.first_script import demands, script_for
 from rolecall._internal.values import as_text
 
 _ANNOTATIONS = {bool: "bool", int: "float", float: "float", str: "str"}

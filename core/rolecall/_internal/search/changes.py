@@ -13,7 +13,7 @@ from rolecall._internal.contract.model import SelectorSpec
 from rolecall._internal.contract.selector import parts
 from rolecall._internal.names import fits, fold
 from rolecall._internal.providers.exchange import DELEGATES
-from rolecall._internal.search.sample import text_for, value_for
+from rolecall._internal.samples import text_for, value_for
 from rolecall._internal.values import as_text, plain, shorten
 from rolecall.run import Run
 
@@ -200,7 +200,7 @@ class Variations:
         for tool, shape in asked.offered.items():
             if not (delegates and fold(tool).startswith(DELEGATES)):
                 kind = "forbidden tool" if role and not any(fits(each, tool) for each in role.tools) else "extra call"
-                call = {"call": [{tool: known.get(fold(tool)) or value_for(shape, shape) or {}}]}
+                call = {"call": [{tool: known.get(fold(tool)) or value_for(shape) or {}}]}
                 yield kind, f"first calls {tool}", [call, reply]
         for peer in ["nobody", *asked.peers] if delegates else ():
             rest = [] if "handoff" in reply else [reply]

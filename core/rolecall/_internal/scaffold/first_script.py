@@ -1,15 +1,13 @@
 """A first script for a contract: for each turn, the least that fits."""
 
 import json
-import re
 from typing import Any
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.model import SelectorSpec
 from rolecall._internal.contract.plan import PlannedTurn, turns
 from rolecall._internal.names import fits, fold, is_glob
-
-_CLASSES = {"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " "}
+from rolecall._internal.samples import text_for, value_for
 
 
 def demands(contract: Contract, turn: PlannedTurn) -> list[SelectorSpec]:
@@ -47,7 +45,7 @@ def _reply(contract: Contract, turn: PlannedTurn, number: int) -> Any:
     shape = next((shape for each in wanted if (shape := getattr(each, "shape", None))), None)
     if isinstance(shape, str) and (file := contract._document.folder / shape).suffix == ".json":
         shape = json.loads(file.read_bytes())
-    data = value_for(shape, shape) if isinstance(shape, dict) else {}
+    data = value_for(shape) if isinstance(shape, dict) else {}
     paths = [(path, want) for each in wanted for path, want in (each.where or {}).items()]
     paths += [
         (rule.field, True)
@@ -67,52 +65,3 @@ def _meeting(want: Any) -> Any:
         name, bound = next(iter(want.items()))
         return bound[0] if name == "in" else bound + {"lt": -1, "gt": 1}.get(name, 0)
     return want[0] if isinstance(want, list) and want else want
-
-
-def value_for(schema: Any, root: Any, depth: int = 0) -> Any:
-    """A small value that fits a JSON Schema of the common kinds."""
-    if not isinstance(schema, dict) or depth > 12:
-        return None
-    if "$ref" in schema:
-        target = root
-        for part in schema["$ref"].split("/")[1:]:
-            target = target.get(part, {})
-        return value_for(target, root, depth + 1)
-    if "const" in schema or "enum" in schema:
-        return schema["enum"][0] if "enum" in schema else schema["const"]
-    if options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
-        return value_for(options[0], root, depth + 1)
-    kind = schema.get("type", "object" if {"properties", "required"} & schema.keys() else "string")
-    kind = kind[0] if isinstance(kind, list) else kind
-    if kind == "object":
-        shapes = schema.get("properties", {})
-        return {key: value_for(shapes.get(key, {}), root, depth + 1) for key in schema.get("required") or shapes}
-    if kind == "array":
-        return [value_for(schema.get("items", {}), root, depth + 1)] * schema.get("minItems", 1)
-    if kind == "string":
-        return text_for(schema["pattern"]) if "pattern" in schema else "text".ljust(schema.get("minLength", 0), ".")
-    return {"boolean": True, "null": None}.get(kind, schema.get("minimum", min(1, schema.get("maximum", 1))))
-
-
-def text_for(pattern: str) -> str:
-    """A short text that a pattern of the common kinds matches."""
-    try:
-        return _spell(re._parser.parse(pattern))  # type: ignore[attr-defined]
-    except re.error:
-        return ""
-
-
-def _spell(nodes: Any) -> str:
-    text = ""
-    for code, value in nodes:
-        if code.name in ("LITERAL", "RANGE"):
-            text += chr(value if code.name == "LITERAL" else value[0])
-        elif code.name == "IN":
-            text += "x" if value[0][0].name == "NEGATE" else _spell(value[:1])
-        elif code.name in ("ANY", "NOT_LITERAL", "CATEGORY"):
-            text += _CLASSES.get(getattr(value, "name", ""), "x")
-        elif code.name in ("BRANCH", "SUBPATTERN"):
-            text += _spell(value[1][0] if code.name == "BRANCH" else value[-1])
-        elif code.name.endswith("REPEAT"):
-            text += _spell(value[2]) * value[0]
-    return text

@@ -1,0 +1,1 @@
+"""The ways in which apps are started."""

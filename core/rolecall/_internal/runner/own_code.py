@@ -1,0 +1,87 @@
+"""Tells the app's own code from the libraries that it uses, and finds places in it."""
+
+import ast
+import linecache
+import os
+import re
+import sys
+import sysconfig
+import traceback
+from collections.abc import Callable, Iterator
+from functools import cache
+from types import CodeType, FrameType
+from typing import NamedTuple
+
+from rolecall._internal.runtime.adapters import adapters
+
+# Each changes the syntax tree of a file of the app's, in place.
+rewriters: list[Callable[[ast.AST, str], None]] = []
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+    text: str
+
+    @staticmethod
+    def at(file: str, line: int) -> "Site":
+        return Site(file, line, linecache.getline(file, line).strip())
+
+    def shown(self, folder: str) -> str:
+        """As `file:line`, seen from that folder."""
+        return f"{self.file.removeprefix(os.path.join(folder, ''))}:{self.line}"
+
+
+@cache
+def library_folders() -> tuple[str, ...]:
+    """With Rolecall's own, which in a clone are not among the others."""
+    ours = ["rolecall", *(adapter.package for adapter in adapters())]
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    folders += [os.path.dirname(sys.modules[name].__file__ or "") for name in ours if name in sys.modules]
+    folders += [each for each in sys.path if os.path.basename(each) in ("site-packages", "dist-packages")]
+    return tuple(os.path.join(each, "") for each in folders)
+
+
+def is_own(file: str) -> bool:
+    return not file.startswith(("<", *library_folders(), os.path.join(sysconfig.get_path("scripts"), "")))
+
+
+def compile_own(source: str | bytes | ast.AST, file: str, flags: int = 0) -> CodeType:
+    tree = source if isinstance(source, ast.AST) or not rewriters else ast.parse(source, file)
+    for rewrite in rewriters:
+        assert isinstance(tree, ast.AST)
+        rewrite(tree, file)
+    return compile(tree, file, "exec", flags, dont_inherit=True)  # type: ignore[arg-type,no-any-return]
+
+
+def calling_site() -> Site | None:
+    """The innermost line of the app's that is running in this thread."""
+    frame: FrameType | None = sys._getframe()
+    while frame and not is_own(frame.f_code.co_filename):
+        frame = frame.f_back
+    return Site.at(frame.f_code.co_filename, frame.f_lineno) if frame else None
+
+
+def site_of(error: BaseException) -> Site | None:
+    """The innermost line of the app's that it came through. AutoGen keeps that only in the text of its errors."""
+    if isinstance(error, SyntaxError) and error.filename and is_own(error.filename):
+        return Site.at(error.filename, error.lineno or 1)
+    places = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
+    text = "\n".join([str(error), *getattr(error, "__notes__", ())])
+    places += [(file, int(line)) for file, line in re.findall(r'File "(.+?)", line (\d+)', text)]
+    return next((Site.at(*place) for place in reversed(places) if is_own(place[0])), None)
+
+
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and those that led to it."""
+    for _ in range(20):
+        if error is None:
+            return
+        yield error
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__ or error.__context__
+
+
+def needs_service(error: BaseException) -> bool:
+    """Whether a connection failed. Each client library has errors of its own for that."""
+    pattern = r"the run is offline|[Cc]onnection refused|(could not|failed to|[Cc]annot) connect"
+    return any(isinstance(each, ConnectionError) or re.search(pattern, str(each)) for each in causes(error))

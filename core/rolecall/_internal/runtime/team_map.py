@@ -1,0 +1,61 @@
+"""What an app declares of a team, as its adapter reports it. Only a search asks for it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Member:
+    """An agent, or a node that may turn out to be one."""
+
+    is_agent: bool = True
+    instructions: str = ""
+    tools: dict[str, Any] = field(default_factory=dict)  # each with the JSON Schema of its arguments, if that is known
+    hands_off_to: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StopWord:
+    text: str
+    sources: tuple[str, ...] | None  # who may say it; None for anybody
+    declared_with: str  # the name in the app's code that it is given to
+
+
+@dataclass
+class TeamMap:
+    name: str
+    declared_with: str  # the name in the app's code that makes the team
+    members: dict[str, Member] = field(default_factory=dict)
+    steps: list[str] = field(default_factory=list)  # its nodes, executors or Flow methods
+    # The choices that it can make: (step, label), with "" for a step that is not declared. Each label leads to a step.
+    routes: dict[tuple[str, str], str] = field(default_factory=dict)
+    words: list[tuple[str, str]] = field(default_factory=list)  # (member, text) that the framework routes on
+    stop_words: list[StopWord] = field(default_factory=list)
+    order: list[str] = field(default_factory=list)  # of its members, if the framework fixes that
+    is_conversation: bool = False  # its members take turns until something stops them
+    has_limit: bool = False  # of the app's own, which ends any loop in it
+    how_to_limit: str = ""
+    agent_tools: list[str] = field(default_factory=list)  # tools whose code does nothing but ask another agent
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        """The same in every try."""
+        return self.declared_with, *self.members, *self.steps
+
+    def closers(self, word: StopWord) -> list[str]:
+        """The members who are meant to say a stop word, if the app names any."""
+        allowed = [name for name in self.members if word.sources is None or name in word.sources]
+        told = [name for name in allowed if word.text in self.members[name].instructions]
+        return told or (allowed if word.sources else [])
+
+
+@dataclass(eq=False)
+class MappedTeam:
+    """The context of a team that is running."""
+
+    map: TeamMap
+    around: "MappedTeam | None"
+
+
+MapListener = Callable[[MappedTeam], None]

@@ -1,0 +1,135 @@
+"""Small values that fit a JSON Schema, a type or a pattern of the common kinds."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+Path = tuple[str | int, ...]  # into JSON data
+
+_CLASSES = {"CATEGORY_DIGIT": "1", "CATEGORY_SPACE": " "}
+_FORMATS = {
+    "date": "2030-01-02",
+    "date-time": "2030-01-02T03:04:05Z",
+    "time": "03:04:05",
+    "email": "someone@example.com",
+    "uri": "https://example.com/",
+    "uuid": "00000000-0000-4000-8000-000000000001",
+}
+_MOST_DEPTH = 12
+
+
+def resolved(schema: Any, root: Any) -> dict[str, Any]:
+    """Past references, and the first of several options that is not null."""
+    for _ in range(_MOST_DEPTH):
+        if not isinstance(schema, dict):
+            break
+        if "$ref" in schema:
+            target = root
+            for part in schema["$ref"].split("/")[1:]:
+                target = target.get(part, {})
+            schema = target
+        elif options := schema.get("anyOf") or schema.get("oneOf") or schema.get("allOf"):
+            schema = next((each for each in options if each != {"type": "null"}), {})
+        else:
+            return schema
+    return {}
+
+
+def kind_of(schema: dict[str, Any]) -> str:
+    kind = schema.get("type", "object" if {"properties", "required"} & schema.keys() else "string")
+    return str(next((each for each in kind if each != "null"), "null") if isinstance(kind, list) else kind).lower()
+
+
+def value_for(
+    schema: Any, text: Callable[[Path], str] = lambda path: "text", number: int = 1, whole: bool = False
+) -> Any:
+    """`text` gives each free string. With `whole`, an object gets its optional fields too."""
+
+    def fill(part: Any, path: Path) -> Any:
+        part = resolved(part, schema)
+        if "const" in part or part.get("enum"):
+            return part["const"] if "const" in part else part["enum"][0]
+        kind, is_deep = kind_of(part), len(path) > _MOST_DEPTH // 2
+        if len(path) > _MOST_DEPTH:
+            return None
+        if kind == "object":
+            shapes, required = part.get("properties", {}), part.get("required", ())
+            keys = required if is_deep or (required and not whole) else [*shapes, *required]
+            return {key: fill(shapes.get(key, {}), (*path, key)) for key in keys}
+        if kind == "array":
+            count = part.get("minItems") or int(not is_deep)
+            return [fill(part.get("items", {}), (*path, n)) for n in range(count)]
+        if kind == "string":
+            if "pattern" in part:
+                return text_for(part["pattern"])
+            free = text(path).ljust(part.get("minLength", 0), ".")[: part.get("maxLength")]
+            return _FORMATS.get(part.get("format", ""), free)
+        if kind in ("boolean", "null"):
+            return kind == "boolean" or None
+        least = part.get("minimum", part["exclusiveMinimum"] + 1 if "exclusiveMinimum" in part else number)
+        most = part.get("maximum", part["exclusiveMaximum"] - 1 if "exclusiveMaximum" in part else None)
+        return max(least, number) if most is None else min(max(least, number), most)
+
+    return fill(schema, ())
+
+
+def schema_of(kind: Any) -> dict[str, Any]:
+    """Of a Python type. One that pydantic cannot describe allows anything."""
+    from pydantic import TypeAdapter
+
+    try:
+        return TypeAdapter(kind).json_schema()
+    except Exception:
+        return {}
+
+
+def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(data, dict | list):
+        for key, item in data.items() if isinstance(data, dict) else enumerate(data):
+            yield from leaves(item, (*path, key))
+    else:
+        yield path, data
+
+
+def with_value(data: Any, path: Path, value: Any) -> Any:
+    """A copy that has this value at that path."""
+    if not path:
+        return value
+    key, rest = path[0], path[1:]
+    if isinstance(data, list):
+        return [with_value(item, rest, value) if n == key else item for n, item in enumerate(data)]
+    fields = data if isinstance(data, dict) else {}
+    return {**fields, key: with_value(fields.get(key), rest, value)}
+
+
+def text_for(pattern: str) -> str:
+    return next(iter(texts_for(pattern, least=0)), "")
+
+
+def texts_for(pattern: str, least: int = 1) -> list[str]:
+    """A short match for each of its alternatives. What may repeat comes at least `least` times."""
+    try:
+        return _spell(re._parser.parse(pattern), least)  # type: ignore[attr-defined]
+    except re.error:
+        return []
+
+
+def _spell(nodes: Any, least: int) -> list[str]:
+    texts = [""]
+    for code, value in nodes:
+        if code.name in ("LITERAL", "RANGE"):
+            options = [chr(value if code.name == "LITERAL" else value[0])]
+        elif code.name == "IN":
+            options = ["x"] if value[0][0].name == "NEGATE" else _spell(value[:1], least)
+        elif code.name in ("ANY", "NOT_LITERAL", "CATEGORY"):
+            options = [_CLASSES.get(getattr(value, "name", ""), "x")]
+        elif code.name == "BRANCH":
+            options = [text for branch in value[1] for text in _spell(branch, least)]
+        elif code.name == "SUBPATTERN":
+            options = _spell(value[-1], least)
+        elif code.name.endswith("REPEAT"):
+            options = [text * max(value[0], least if value[1] > 1 else 0) for text in _spell(value[2], least)]
+        else:
+            continue
+        texts = list(dict.fromkeys(text + option for text in texts for option in options))[:8]
+    return texts
