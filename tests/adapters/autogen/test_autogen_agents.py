@@ -141,7 +141,7 @@ async def test_a_wrapped_agent_speaks_once(inner):
 @pytest.mark.filterwarnings("ignore::UserWarning")
 async def test_running_code_is_a_tool_call(tmp_path):
     runner = CodeExecutorAgent("runner", LocalCommandLineCodeExecutor(work_dir=tmp_path))
-    run = await play(lambda: runner, {}, "```sh\ntouch ran\n```", tools={"execute_code": "canned"})
+    run = await play(lambda: runner, {}, "```python\nopen('ran', 'w')\n```", tools={"execute_code": "canned"})
     assert results(run) == [("runner", "execute_code", "ok")] and not (tmp_path / "ran").exists()
 
 
