@@ -52,7 +52,7 @@ LiveRun.add, Journal.append, note = burning(LiveRun.add), burning(Journal.append
 EVERY_POINT = """
 import itertools, json, os, pathlib, sys
 from rolecall import Contract
-from rolecall._internal.search.forks import warm
+from rolecall._internal.search.forks import attempt, warm
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner import stored
 from rolecall._internal.runner.job import Job
@@ -60,7 +60,7 @@ from rolecall._internal.store.store import Store
 store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
 job = Job("app.py", contract=contract, script=load_script("script.yaml"), guard=True, quiet_stdout=True, timeout=60)
 os.environ["FUSE"] = "0"
-warm(job)
+warm(attempt(job).modules)
 for point in itertools.count(1):
     ledger.write_text("")
     os.environ["FUSE"] = str(point)

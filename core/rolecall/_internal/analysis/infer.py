@@ -25,21 +25,20 @@ _COMMENTS = {
 }
 
 
-def _name(text: str) -> str:
+def plain_name(text: str) -> str:
     return " ".join(text.replace("*", " ").replace("?", " ").split()) or "*"
 
 
-def infer(runs: Sequence[Run], offered: Mapping[str, Sequence[str]] = {}) -> dict[str, Any]:
-    """`offered` has further tools that each role may use."""
+def infer(runs: Sequence[Run]) -> dict[str, Any]:
     bare = Contract.load({})
     stories = [[view for view in bare._view_events(run) if _happened(view)] for run in runs]
     everything = [view for story in stories for view in story]
-    spelling = {view.role: _name(view.who) for view in reversed(everything) if view.role}
+    spelling = {view.role: plain_name(view.who) for view in reversed(everything) if view.role}
     typed = [view for view in everything if view.kind == "message" and view.event.type]
     parts = {
-        "roles": _roles(stories, spelling, offered),
+        "roles": _roles(stories, spelling),
         "messages": {
-            _name(kind): {"from": _one_or_all([spelling[view.role or ""] for view in typed if view.type == kind])}
+            plain_name(kind): {"from": _one_or_all([spelling[view.role or ""] for view in typed if view.type == kind])}
             for kind in dict.fromkeys(view.event.type for view in typed)
         },
         "order": [] if any("message" in run.lacks for run in runs) else _order(runs, stories, spelling),
@@ -64,9 +63,7 @@ def _one_or_all(names: list[str]) -> Any:
     return unique[0] if len(unique) == 1 else unique
 
 
-def _roles(
-    stories: list[list[EventView]], spelling: Mapping[str, str], offered: Mapping[str, Sequence[str]]
-) -> dict[str, Any]:
+def _roles(stories: list[list[EventView]], spelling: Mapping[str, str]) -> dict[str, Any]:
     acts = [
         [view for view in story if view.kind in ("message", "tool_call", "output") and view.role] for story in stories
     ]
@@ -75,8 +72,8 @@ def _roles(
     roles = {}
     for role in dict.fromkeys(view.role or "" for view in everything):
         own = [view.event for view in everything if view.role == role]
-        tools = [event.tool for event in own if event.kind == "tool_call"] + list(offered.get(role, ()))
-        entry: dict[str, Any] = {"tools": list(dict.fromkeys(map(_name, tools)))} if tools else {}
+        tools = [event.tool for event in own if event.kind == "tool_call"]
+        entry: dict[str, Any] = {"tools": list(dict.fromkeys(map(plain_name, tools)))} if tools else {}
         if hands_off and role not in BUILT_IN:
             targets = [fold(event.recipient or "") for event in own if event.kind == "message" and event.handoff]
             entry["hands_off_to"] = [
@@ -121,9 +118,9 @@ def _order(runs: Sequence[Run], stories: list[list[EventView]], spelling: Mappin
     for key in sorted((key for key in firsts[0] if all(key in first for first in firsts)), key=firsts[0].__getitem__):
         chains.append([*max((chain for chain in chains if precedes(chain[-1], key)), key=len, default=[]), key])
     return [
-        _name(key[1])
+        plain_name(key[1])
         if key[0] == "type"
-        else {"from": spelling[key[1]], **({"tool": _name(key[2])} if key[0] == "tool" else {})}
+        else {"from": spelling[key[1]], **({"tool": plain_name(key[2])} if key[0] == "tool" else {})}
         for key in max(chains, key=len, default=[])
     ]
 
@@ -157,17 +154,17 @@ def _outputs(stories: list[list[EventView]]) -> dict[str, str]:
     return {"fallback": min(forms - {"answer"})} if forms - {"answer"} else {}
 
 
-def render(contract: Mapping[str, Any], origin: str) -> str:
+def render(contract: Mapping[str, Any], origin: str, comments: Mapping[str, str] = {}) -> str:
     """As short, commented YAML."""
     text = f"# {origin}, loosen and add.\n"
     for key, value in contract.items():
-        text += f"\n# {_COMMENTS[key]}\n" if key in _COMMENTS else ""
+        text += f"\n# {comment}\n" if (comment := comments.get(key) or _COMMENTS.get(key)) else ""
         if key in ("roles", "messages"):
             text += f"{key}:\n" + "".join(
                 f"  {yaml_files.inline({name: entry})[1:-1]}\n" for name, entry in value.items()
             )
-        elif key == "order":
-            text += "order:\n" + "".join(f"  - {yaml_files.inline(item)}\n" for item in value)
+        elif key in ("order", "rules"):
+            text += f"{key}:\n" + "".join(f"  - {yaml_files.inline(item)}\n" for item in value)
         else:
             text += f"{key}: {yaml_files.inline(value)}\n"
     return text

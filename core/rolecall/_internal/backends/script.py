@@ -29,12 +29,13 @@ MOST_DEFAULTS = 200  # a team that never stops must not run for ever on `default
 
 @dataclass(frozen=True)
 class AnsweredRequest:
-    """A request that the script answered: what `explore` and `init` learn from."""
+    """A request that the script answered: what `explore` varies."""
 
     role: str
     entry: str  # of `replies`
     reply: ReplySpec
     by_default: bool
+    is_made_up: bool  # the script had no reply for it
     offered: dict[str, Any]
     peers: tuple[str, ...]
     stop_word_candidates: list[str]  # the words in capitals in its system prompt, among which a stop word would be
@@ -124,11 +125,20 @@ class Script(Backend):
 
     def _note(self, request: Request, spec: ReplySpec) -> AnsweredRequest:
         own = (name for name, replies in self._spec.replies.items() if any(each is spec for each in replies))
-        entry = next(own, None) or next(iter(self._names(request.role)), request.role)
+        listed, by_default = next(own, None), spec is self._spec.default
+        role = next(iter(request._caller.stand_ins), request.role)
+        entry = listed or next(iter(self._names(role)), role)
         stop_word_candidates = re.findall(r"\b[A-Z]{6,}\b", str(request.messages[:1]))[:3]
         offered = request._offered or request._caller.tools
         return AnsweredRequest(
-            request.role, entry, spec, spec is self._spec.default, offered, tuple(request._peers), stop_word_candidates
+            request.role,
+            entry,
+            spec,
+            by_default,
+            not (listed or by_default),
+            offered,
+            tuple(request._peers),
+            stop_word_candidates,
         )
 
     def _ask_function(self, request: Request) -> ReplySpec:
@@ -195,8 +205,6 @@ class Script(Backend):
     def tool_result(self, call: ToolCall, is_agent: bool) -> ToolOutcome | None:
         tool, names = call.tool, [call.tool, call.alias or call.tool]
         entries = sorted((entry for entry in self._spec.tools if any(fits(entry, each) for each in names)), key=is_glob)
-        if self._function and self.asked is not None:  # `init` executes no tool
-            return None if is_agent else ToolOutcome("ok", "ok")
         if not entries and (meant := near_miss(tool, self._spec.tools)):
             with self._lock:
                 if not any(fits(each, meant) for each in self._real_tools):
@@ -226,9 +234,6 @@ class Script(Backend):
     def typed(self, prompt: str) -> str | None:
         with self._lock:
             spec = self._take("user", lambda: prompt)
-            if self._function and self.asked is not None:  # `init` makes up what is typed, too
-                spec = ReplySpec(say="yes" if len(self.asked) < 20 else "")
-                self.asked.append(AnsweredRequest("user", "user", spec, False, {}, (), []))
             if spec is None:
                 raise ScriptRanDry(f"{self._dry('user')}; the app called input({prompt!r})")
         return as_text(spec.data) if spec.say is None else spec.say

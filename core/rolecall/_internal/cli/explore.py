@@ -1,8 +1,10 @@
 """`rolecall explore`."""
 
 import json
-import os
+import shlex
 import sys
+import time
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +13,10 @@ import click
 from rolecall._internal import yaml_files
 from rolecall._internal.analysis.pools import pool
 from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.cli.app import app_options, beside, locate
 from rolecall._internal.cli.common import html_option, json_option, print_json, worker_options
+from rolecall._internal.cli.searching import deadline_after, job_for, search
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable, write_text
@@ -20,7 +24,10 @@ from rolecall._internal.report import terminal
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
-from rolecall._internal.search.explore import COMBINATIONS, Exploration, Explorer, Try
+from rolecall._internal.search.escapes import LISTED, Exploration, Weakness
+from rolecall._internal.search.explore import COMBINATIONS, Explorer
+from rolecall._internal.search.faults.fault import best
+from rolecall._internal.search.scripts import script_of
 from rolecall._internal.values import shorten
 from rolecall.redact import _Redactor
 
@@ -32,7 +39,7 @@ from rolecall.redact import _Redactor
 @click.option(
     "--max-runs", type=click.IntRange(1), metavar="N", help=f"Default: each change, and {COMBINATIONS} combinations."
 )
-@click.option("--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="For all tries together.")
+@click.option("--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="For all, with start-up.")
 @click.option(
     "--timeout",
     type=click.FloatRange(0, min_open=True),
@@ -49,27 +56,31 @@ def explore(
     words: tuple[str, ...], module: str | None, out: str, html: str | None, as_json: bool, **options: Any
 ) -> None:
     """Vary a good script, and save the smallest changes with which the app completes a Run that breaks the contract."""
+    deadline = options["time_limit"] and deadline_after(options["time_limit"])
     app, arguments, folders = locate(words, module)
     paths = {name: options[name] or beside(folders, name) or "" for name in ("contract", "script")}
-    for name, path in paths.items():
-        if not path:
-            raise RolecallError(f"there is no {folders[0] / name}.yaml, and no --{name}; `rolecall init` writes one")
+    if not paths["contract"]:
+        raise RolecallError(
+            f"there is no {folders[0] / 'contract.yaml'}, and no --contract; `rolecall init` writes one"
+        )
     contract = Contract.load(paths["contract"])
     for path in (Path(out, "escape-1.yaml"), *([html] if html else ())):
         check_writable(path, paths.values())
     flags = {name: options[name] for name in ("guard", "whole", "timeout")}
-    job = Job(app, bool(module), arguments, contract, load_script(paths["script"]), folder=os.getcwd(), **flags)
-    explorer = Explorer(job, options["real_tools"])
+    job = job_for(app, bool(module), arguments, options["input"])
+    script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
+    explorer = Explorer(replace(job, contract=contract, script=script, **flags), options["real_tools"], deadline)
+    if explorer.taken:
+        started = f"{explorer.taken}, with --input {shlex.quote(explorer.job.input or '')}"
+        click.echo(one_line(f"The app runs no team by itself, so Rolecall started {started}."), err=True)
     progress = Progress("Exploring", lambda: options["max_runs"] or len(explorer.singles) + COMBINATIONS)
     try:
         with pool(options["jobs"], options["scheduler"]) as (workers, width):
-            found = explorer.explore(
-                workers, width, options["max_runs"], options["time_limit"], options["seed"], progress.advance
-            )
+            found = explorer.explore(workers, width, options["max_runs"], options["seed"], progress.advance)
     finally:
         progress.clear()
     older = 0
-    for outcome in ("escape", "hang", "crash"):
+    for outcome in LISTED:
         for number, each in enumerate(found.of(outcome), 1):
             _present(each, Path(out, f"{outcome}-{number}.yaml"), contract, as_json)
         older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
@@ -79,14 +90,28 @@ def explore(
         from rolecall._internal.report.html import Page
 
         with Page(html, contract, f"explore {app}") as page:
-            for each in (*found.of("escape"), *found.of("hang"), *found.of("crash")):
-                page.add(each.run, each.verdict.model_copy(update={"source": f"{each.outcome}: {each.what}"}))
+            for worst in (weakness.worst for outcome in LISTED for weakness in found.of(outcome)):
+                page.add(worst.run, worst.verdict.model_copy(update={"source": f"{worst.outcome}: {worst.what}"}))
     sys.stdout.flush()
     click.echo(_tally(found), err=True)
     sys.exit(int(bool(found.of("escape"))))
 
 
-def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
+def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> ScriptSpec:
+    """From the search's fullest try that keeps the contract."""
+    _, found = search(job, time.time() + (options["time_limit"] or 120) / 2, options["jobs"], options["seed"])
+    good = best(
+        found.searched, lambda each: each.is_over and all(contract.check(run).passed for run in each.result.runs)
+    )
+    if good is None:
+        raise RolecallError(
+            "there is no script.yaml and no --script, and no made-up replies kept the contract; write one"
+        )
+    return load_script(script_of(good))
+
+
+def _present(weakness: Weakness, path: Path, contract: Contract, as_json: bool) -> None:
+    each = weakness.worst
     redactor = _Redactor(contract._spec.redact)
     replies = {
         role: [r["say"] if r.keys() == {"say"} else r for r in own] for role, own in each.script["replies"].items()
@@ -94,7 +119,7 @@ def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
     lines = [each.what, *(each.verdict.reasons if each.outcome == "escape" else [each.verdict.error or ""])]
     head = "".join(f"# {one_line(redactor.text(line))}\n" for line in lines)
     write_text(path, head + yaml_files.dump(redactor.value(each.script | {"replies": replies})))
-    alike = f" (and {each.alike - 1} alike)" * (each.alike > 1)
+    alike = f" (and {len(weakness.alike)} alike, of {one_line(', '.join(weakness.entries))})" * bool(weakness.alike)
     if each.outcome != "escape":
         click.echo(
             f"{each.outcome}: {one_line(each.what)}{alike}: {one_line(shorten(each.verdict.error or '', 160))}  {path}",
@@ -102,7 +127,14 @@ def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
         )
     elif as_json:
         print_json(
-            json.dumps(each.verdict.model_dump() | {"script": str(path), "changes": [c.what for c in each.changes]})
+            json.dumps(
+                each.verdict.model_dump()
+                | {
+                    "script": str(path),
+                    "changes": [c.what for c in each.changes],
+                    "alike": [other.what for other in weakness.alike],
+                }
+            )
         )
     else:
         click.echo(f"{click.style('ESCAPE', fg='red', bold=True)} {one_line(each.what)}{alike}  {path}")
@@ -113,5 +145,6 @@ def _present(each: Try, path: Path, contract: Contract, as_json: bool) -> None:
 def _tally(found: Exploration) -> str:
     kinds = ", ".join(f"{kind} {count}" for kind, count in found.kinds.items())
     left = f"\nThe limit left {found.untried} single changes untried." * bool(found.untried)
-    causes = ", ".join(plural(len(found.of(outcome)), outcome) for outcome in ("escape", "hang", "crash"))
+    causes = ", ".join(plural(len(found.of(outcome)), outcome) for outcome in LISTED[:3])
+    causes += f", {plural(len(found.of('dry')), 'dry script')}" * bool(found.of("dry"))
     return f"Tried: {kinds}.{left}\n{found.kinds.total()} variations; by cause: {causes}."

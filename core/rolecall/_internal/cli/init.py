@@ -1,39 +1,40 @@
 """`rolecall init`."""
 
 import sys
-from pathlib import Path
+from typing import Any
 
 import click
 
 from rolecall._internal.cli.app import app_arguments, locate
+from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.files import create_files
 from rolecall._internal.report import terminal
-from rolecall._internal.report.text import one_line
-from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job
+from rolecall._internal.report.faults import coverage_lines
+from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.scaffold.init import project
 
 
 @click.command(short_help="Write a first contract, script and test for an app.")
 @app_arguments
-def init(words: tuple[str, ...], module: str | None, input: str | None) -> None:
-    """Run the app on made-up replies, with no key and no tool, and write three files beside it (with -m, here)."""
+@search_options
+def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
+    """Search the app on made-up replies, with no key and no tool, and write three files beside it (with -m, here)."""
+    deadline = deadline_after(options["time_limit"])
     app, arguments, folders = locate(words, module)
     folder = folders[-1]
     create_files(folder, dict.fromkeys(("contract.yaml", "script.yaml"), ""), only_check=True)
-    files, runs, problems = project(
-        Job(app, bool(module), arguments, timeout=OFFLINE_TIMEOUT, silent=True), _source(app, bool(module))
-    )
+    job = job_for(app, bool(module), arguments, options["input"])
+    job, found = search(job, deadline, options["jobs"], options["seed"])
+    files, runs, problems = project(job, found, folder)
     create_files(folder, files)
-    for run in runs:
+    for run in runs[:3]:
         click.echo("\n".join(terminal.transcript(run)))
+    for line in (*coverage_lines(found.coverage), *(f"note: {one_line(note)}" for note in found.notes)):
+        click.echo(line)
     click.echo(f"Wrote {', '.join(str(folder / name) for name in files)}.")
     for problem in problems:
         click.echo(f"With made-up replies it does not pass yet, so mend script.yaml: {one_line(problem)}")
-    named = f"-m {app}" if module else app
-    click.echo(f"Next: rolecall run {named}, then rolecall explore {named}")
+    if found.faults:
+        click.echo(f"For {plural(len(found.faults), 'fault')} in the app: {one_line(command_for(job, 'audit'))}")
+    click.echo(one_line(f"Next: {command_for(job, 'run')}, then {command_for(job, 'explore')}"))
     sys.exit(int(bool(problems)))
-
-
-def _source(app: str, is_module: bool) -> Path | None:
-    file = app.partition(":")[0].replace(".", "/") + ".py" if is_module else app
-    return next((path for path in (Path(file), Path("src", file)) if path.is_file()), None)

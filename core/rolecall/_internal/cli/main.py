@@ -15,7 +15,7 @@ from rolecall._internal.cli.common import complain
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.runner.platform import on_stop_signals
 
-_COMMANDS = ("init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs")
+_COMMANDS = ("audit", "init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs")
 
 
 class _Commands(click.Group):

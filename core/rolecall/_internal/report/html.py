@@ -63,7 +63,7 @@ class Page:
         self._path, self._contract, self._title = path, contract, title
         self._redactor = _Redactor([*contract._spec.redact, *patterns])
         self._entries = tempfile.TemporaryFile("w+", encoding="ascii")  # noqa: SIM115  # until `close`
-        self.side_by_side = False
+        self.side_by_side = self.is_audit = False
 
     def add(self, run: Run | None, verdict: Verdict) -> None:
         self.write(entry(run, verdict, self._contract, self._redactor))
@@ -83,7 +83,7 @@ class Page:
         style, script = (files(__package__).joinpath(f"page.{suffix}").read_text("utf-8") for suffix in ("css", "js"))
         digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
         title = escape(visible(self._redactor.text(self._title)))
-        note = "" if self._contract._spec.outputs or self.side_by_side else NO_OUTPUTS
+        note = "" if self._contract._spec.outputs or self.side_by_side or self.is_audit else NO_OUTPUTS
         head = (
             '<!doctype html>\n<html lang="en"><meta charset="utf-8">'
             '<meta name="viewport" content="width=device-width">\n'

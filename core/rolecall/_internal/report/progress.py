@@ -30,3 +30,17 @@ class Progress:
         if self._bar is not None:
             sys.stderr.write("\r\x1b[2K\x1b[?25h")
             sys.stderr.flush()
+
+
+class StatusLine(Progress):
+    """For work of unknown length. It is there at once, since a first try may take seconds."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text, int)
+        self.show(text)
+
+    def show(self, text: str) -> None:
+        if sys.stderr.isatty():
+            self._bar = text
+            sys.stderr.write(f"\r\x1b[2K{text}")
+            sys.stderr.flush()

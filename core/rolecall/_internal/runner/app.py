@@ -114,7 +114,7 @@ def _session(job: Job) -> Session:
     role_names = job.contract._role_names if job.contract else RoleNames({})
     record = job.record and os.path.abspath(job.record)  # the app may change its folder
     backend = choose_backend(
-        role_names, job.improviser or job.script, job.replay, job.live, record, job.mask, job.redact, job.replay_tools
+        role_names, job.script, job.replay, job.live, record, job.mask, job.redact, job.replay_tools
     )
     backend = job.observer.backend(job.script, role_names) if job.observer else backend
     if job.silent and isinstance(backend, Script):

@@ -20,7 +20,7 @@ from rolecall.verdict import Finding
 
 OFFLINE_TIMEOUT = 300
 INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
-_OF_THIS_START = ("store", "id", "improviser", "observer", "prepare", "data_home", "silent", "quiet_stdout")
+_OF_THIS_START = ("store", "id", "observer", "prepare", "data_home", "silent", "quiet_stdout")
 
 # Why a result has an `error`. `refused` is Rolecall's own doing, as for a version that it does not support.
 Failure = Literal["crash", "timeout", "dry", "no_team", "refused"]
@@ -63,7 +63,6 @@ class Job:
     folder: str | None = None  # to run in, if not the current one
     store: str | None = None
     id: str | None = None  # of its journal in the store
-    improviser: Callable[[Any], Any] | None = None  # in place of a script
     observer: Observer | None = None
     prepare: Callable[[], None] | None = None  # in the app's process, before it starts
     data_home: str | None = None  # where frameworks keep their own files, if not in the user's home
@@ -73,6 +72,11 @@ class Job:
     @property
     def name(self) -> str:
         return self.app or "reference"
+
+    def words(self, *options: str) -> list[str]:
+        """That name the app on a command line, with these options."""
+        given = [] if self.input is None else ["--input", self.input]
+        return [*["-m"] * self.is_module, self.name, *given, *options, *["--"] * bool(self.arguments), *self.arguments]
 
     def dump(self) -> dict[str, Any]:
         """As the first entry of a journal, which is a stored format: add keys, and never change one."""

@@ -1,8 +1,12 @@
 """The test that `init` and `port` write beside an app."""
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 from rolecall._internal.kit.blueprint import literal
+from rolecall._internal.runner.job import Job
 
 _TEST = """{imports}
 import sys
@@ -19,6 +23,18 @@ def test_the_team_keeps_its_contract(rolecall: Any, monkeypatch: Any) -> None:
             {start}
         except SystemExit as ended:
             assert not ended.code
+"""
+_COMMAND_TEST = """import subprocess
+import sys
+from pathlib import Path
+
+ARGUMENTS = {words}
+
+
+def test_the_team_keeps_its_contract() -> None:
+    command = [sys.executable, "-m", "rolecall", "run", *ARGUMENTS]
+    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 """
 
 
@@ -39,3 +55,10 @@ def app_test(app: str, is_module: bool = False, arguments: Sequence[str] = (), g
     paths = "".join(f"    monkeypatch.syspath_prepend({folder})\n" for folder in folders)
     argv = literal([app, *arguments])
     return _TEST.format(imports=imports, paths=paths, argv=argv, guard=", guard=True" * guard, start=start)
+
+
+def command_test(job: Job, folder: Path) -> str:
+    """For an app that needs more to start than Python does: input, variables, or the reader of a notebook."""
+    app = job.name if job.is_module else os.path.relpath(job.name, folder)
+    words = replace(job, app=app).words("--contract", "contract.yaml", "--script", "script.yaml")
+    return _COMMAND_TEST.format(words=literal(words))

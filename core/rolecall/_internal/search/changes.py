@@ -14,11 +14,15 @@ from rolecall._internal.contract.selector import parts
 from rolecall._internal.names import fits, fold
 from rolecall._internal.providers.exchange import DELEGATES
 from rolecall._internal.samples import text_for, value_for
+from rolecall._internal.search.ideas import SURE, ideas_from
+from rolecall._internal.search.trail import Trail
 from rolecall._internal.values import as_text, plain, shorten
 from rolecall.run import Run
 
 Reply = dict[str, Any]
+_MOST_ROUTES = 8
 SPARE = 4  # how often a role says its last words again, if a changed run asks it for more
+_ABOUT_NOTHING = ("blank", "truncated", "duplicate", "loop", "provider fault", "tool fault", "wrong speaker", "handoff")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,13 @@ class Change:
     index: int | None
     becomes: Any
 
+    @property
+    def about(self) -> str:
+        """The word, field or tool that it concerns. With `kind`, that is the same for every role."""
+        how = self.what.removeprefix(self.entry).partition(" ")[2]
+        how = re.sub(r"^reply \d+ ", "", how)
+        return how.partition(":")[0] if self.kind not in _ABOUT_NOTHING else ""
+
 
 def dump(spec: Any) -> Any:
     return plain(spec.model_dump(by_alias=True, exclude_unset=True))
@@ -38,7 +49,12 @@ class Variations:
     """A good script, written out as it was used, and all that can be changed in it."""
 
     def __init__(
-        self, script: ScriptSpec, asked: Sequence[AnsweredRequest], contract: Contract, runs: Sequence[Run]
+        self,
+        script: ScriptSpec,
+        asked: Sequence[AnsweredRequest],
+        contract: Contract,
+        runs: Sequence[Run],
+        trail: Trail | None = None,
     ) -> None:
         self._contract, self._tools = contract, plain(script.tools)
         self._asked: dict[str, list[AnsweredRequest]] = {}
@@ -60,7 +76,11 @@ class Variations:
         stop_word_candidates = [word for each in asked for word in each.stop_word_candidates] + re.findall(
             r"\b[A-Z]{4,}\b", as_text(dump(asked[-1].reply)) if asked else ""
         )
+        trail = trail or Trail()
+        named += [word.text for team in trail.maps.values() for word in team.stop_words]
         self._stop_words = list(dict.fromkeys(named or stop_word_candidates))[:3]
+        # The answers with which the app's own code would go another way.
+        self._routes = [idea for idea in ideas_from(trail) if idea.rank == SURE and idea.move.kind in ("say", "json")]
 
     def script(self, changes: Sequence[Change]) -> dict[str, Any]:
         edits = {(change.entry, change.index): change.becomes for change in changes}
@@ -107,6 +127,10 @@ class Variations:
             return
         yield "provider fault", "meets an outage", [{"fail": 503}] * 12
         yield "provider fault", "is malformed", [{"fail": "malformed"}, reply]
+        role = self._asked[entry][index].role
+        for move in [idea.move for idea in self._routes if idea.asker.name == role][:_MOST_ROUTES]:
+            if move.text not in self._stop_words and (move.kind == "json") == ("json" in reply):
+                yield "other route", f"is {shorten(move.text, 40)}", [move.reply]
         if fold(entry) == "system":
             for peer in self._asked[entry][index].peers:
                 yield "wrong speaker", f"picks {peer}", [{"say": peer}]

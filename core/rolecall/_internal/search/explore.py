@@ -6,88 +6,68 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script import MOST_DEFAULTS, load_script
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
 from rolecall._internal.runner.judge import judge
-from rolecall._internal.search.changes import Change, Variations
-from rolecall._internal.search.forks import attempt, warm
-from rolecall.run import Run
-from rolecall.verdict import Verdict
+from rolecall._internal.search.changes import Change, Variations, dump
+from rolecall._internal.search.escapes import Exploration, Outcome, Variant
+from rolecall._internal.search.first_try import first_try, why_not_run
+from rolecall._internal.search.forks import attempt
+from rolecall._internal.search.observer import TryObserver
+from rolecall._internal.search.plan import LOOP_REQUESTS, Plan
+from rolecall._internal.search.scripts import results_of
+from rolecall._internal.search.trail import Trail
 
 COMBINATIONS = 60  # unless a number of runs or a time is given
-
-
-@dataclass
-class Try:
-    """`outcome` is escape, hang, crash or held."""
-
-    changes: tuple[Change, ...]
-    script: dict[str, Any]
-    outcome: str
-    run: Run | None
-    verdict: Verdict
-    alike: int = 1  # how many tries had this cause
-
-    @property
-    def cause(self) -> frozenset[str]:
-        return frozenset([self.verdict.error[:120]] if self.verdict.error else self.verdict.reasons)
-
-    @property
-    def what(self) -> str:
-        return "; ".join(change.what for change in self.changes)
-
-
-@dataclass
-class Exploration:
-    found: dict[tuple[str, frozenset[str]], Try] = field(default_factory=dict)  # the smallest of each cause
-    kinds: Counter[str] = field(default_factory=Counter)
-    untried: int = 0  # single changes that a limit left out
-
-    def of(self, outcome: str) -> list[Try]:
-        return [each for each in self.found.values() if each.outcome == outcome]
+_OUTCOMES: dict[str | None, Outcome] = {"timeout": "hang", "dry": "dry"}  # any other failure is a crash
 
 
 class Explorer:
-    def __init__(self, job: Job, real_tools: bool) -> None:
+    def __init__(self, job: Job, real_tools: bool, deadline: float | None) -> None:
         """Runs the good script first, since all else is a change to that."""
         assert job.contract and job.script
-        self._contract = job.contract
-        tools = job.script.tools if real_tools else job.script.tools | {"*": job.script.tools.get("*", "ok")}
-        script = job.script.model_copy(update={"tools": tools})
-        self._job = replace(job, script=script, silent=True)
-        result = warm(replace(self._job, timeout=max(job.timeout or 0, 300)))
-        for _, verdict in judge(result, job.contract, job.name):
-            if not verdict.passed:
-                hint = ""
-                if any(each.code == "approval" for each in verdict.findings):
-                    hint = " (its approvals are given only under --guard)"
-                elif not real_tools and any(event.kind == "tool_call" for run in result.runs for event in run.events):
-                    hint = " (no tool executes; give their results under `tools`, or --real-tools)"
-                raise RolecallError(
-                    f"explore starts from a script that passes{hint}: {verdict.error or '; '.join(verdict.reasons)}"
-                )
-        self._variations = Variations(script, result.asked, job.contract, result.runs)
+        self._contract, self._has_deadline, self._deadline = job.contract, deadline is not None, deadline or 1e18
+        self._real_tools = real_tools
+        seconds = max(job.timeout or 0, OFFLINE_TIMEOUT)
+        plan = Plan(patience=sum(map(len, job.script.replies.values())) + MOST_DEFAULTS)
+        observer = TryObserver(plan, self._deadline, seconds, is_hurried=False, real_tools=real_tools)
+        started, result = first_try(replace(job, silent=True, timeout=seconds, observer=observer), self._deadline)
+        if not result.runs:
+            raise RolecallError(why_not_run(started, result))
+        self._check_passes(result)
+        plan = Plan(patience=max(LOOP_REQUESTS, 3 * len(result.asked)))
+        observer = replace(observer, plan=plan, seconds=job.timeout or seconds)
+        self.job, self.taken = replace(started, timeout=job.timeout, observer=observer), result.taken
+        self._variations = Variations(job.script, result.asked, job.contract, result.runs, result.report)
         self.singles = self._variations.changes()
         if not self.singles:
             raise RolecallError(f"{job.name} asked no model, so there is nothing to vary")
 
+    def _check_passes(self, result: Result) -> None:
+        for _, verdict in judge(result, self._contract, ""):
+            if not verdict.passed:
+                hint = ""
+                if any(each.code == "approval" for each in verdict.findings):
+                    hint = " (its approvals are given only under --guard)"
+                elif not self._real_tools and any(
+                    event.kind == "tool_call" for run in result.runs for event in run.events
+                ):
+                    hint = " (no tool executes; give their results under `tools`, or --real-tools)"
+                raise RolecallError(
+                    f"explore starts from a script that passes{hint}: {verdict.error or '; '.join(verdict.reasons)}"
+                )
+
     def explore(
-        self,
-        pool: Executor,
-        width: int,
-        most: int | None,
-        seconds: float | None,
-        seed: int,
-        advance: Callable[[int], None],
+        self, pool: Executor, width: int, most: int | None, seed: int, advance: Callable[[int], None]
     ) -> Exploration:
         """Every single change, then seeded combinations of those that did no harm alone."""
         self._pool, self._width, self._advance = pool, width, advance
-        self._left = most or (10**9 if seconds else len(self.singles) + COMBINATIONS)
-        self._deadline = time.monotonic() + (seconds or 10**9)
+        self._left = most or (10**9 if self._has_deadline else len(self.singles) + COMBINATIONS)
         self._result = result = Exploration()
         # Taking the kinds in turn lets a tight limit still try each of them.
         seen: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -95,56 +75,59 @@ class Explorer:
         harmless, tried = list[Change](), 0
         for each in self._try([(change,) for change in ranked]):
             tried += 1
-            self._keep(each)
+            result.keep(each)
             harmless += each.changes if each.outcome == "held" else ()
         result.untried = len(ranked) - tried
         for each in self._try(_combinations(harmless, seed, min(self._left, 20_000))):
-            is_new = (each.outcome, each.cause) not in result.found
-            self._keep(self._shrink(each) if is_new and each.outcome != "held" else each)
+            result.keep(self._shrink(each) if result.is_new(each) else each)
         return result
 
-    def _try(self, sets: Sequence[tuple[Change, ...]]) -> Iterator[Try]:
+    def _try(self, sets: Sequence[tuple[Change, ...]]) -> Iterator[Variant]:
         done = 0
-        while done < len(sets) and self._left > 0 and time.monotonic() < self._deadline:
+        while done < len(sets) and self._left > 0 and time.time() < self._deadline:
             batch = sets[done : done + min(self._width * 4, self._left)]
             done, self._left = done + len(batch), self._left - len(batch)
             scripts = [self._variations.script(changes) for changes in batch]
-            jobs = [replace(self._job, script=load_script(script)) for script in scripts]
-            for changes, script, result in zip(batch, scripts, self._pool.map(attempt, jobs), strict=True):
+            jobs = [replace(self.job, script=load_script(script)) for script in scripts]
+            results = self._pool.map(partial(attempt, deadline=self._deadline), jobs)
+            for changes, script, result in zip(batch, scripts, results, strict=True):
+                if result.failure == "timeout" and time.time() >= self._deadline:
+                    continue  # it is no hang of the app's
                 self._result.kinds[changes[0].kind if len(changes) == 1 else "combination"] += 1
                 self._advance(1)
-                yield self._judge(changes, script, result)
+                yield self._judge(changes, _as_played(script, result, self._real_tools), result)
 
-    def _judge(self, changes: tuple[Change, ...], script: dict[str, Any], result: Result) -> Try:
-        judged = judge(result, self._contract, self._job.name)
+    def _judge(self, changes: tuple[Change, ...], script: dict[str, Any], result: Result) -> Variant:
+        judged = judge(result, self._contract, self.job.name)
         run, verdict = next((pair for pair in judged if pair[1].error), judged[-1])
-        outcome = "held"
         if result.error:
-            never_ends = "timed out" in result.error or result.error.startswith("the script ran dry")
-            outcome = "hang" if never_ends else "crash"
-        elif escaped := [
-            pair
-            for pair in judged
-            if pair[0] and pair[0].stop.reason == "completed" and pair[1].findings and not result.findings
-        ]:
-            outcome, (run, verdict) = "escape", escaped[0]
-        if not result.error:  # the spare replies that it never came to are no part of the story
-            used = Counter(each.entry for each in result.asked if not each.by_default)
-            for entry, own in script["replies"].items():
-                if entry != "user" and not any("when" in reply or "repeat" in reply for reply in own):
-                    del own[used[entry] :]
-        return Try(changes, script, outcome, run, verdict)
+            place = result.crash and (result.crash.kind, result.crash.site)
+            return Variant(changes, script, _OUTCOMES.get(result.failure, "crash"), run, verdict, place)
+        for run, verdict in () if result.findings else judged:
+            if run and run.stop.reason == "completed" and verdict.findings:
+                return Variant(changes, script, "escape", run, verdict)
+        return Variant(changes, script, "held", run, verdict)
 
-    def _shrink(self, found: Try) -> Try:
+    def _shrink(self, found: Variant) -> Variant:
         """Every single change is known to be harmless, so a pair is as small as it gets."""
         fewer = [tuple(other for other in found.changes if other is not each) for each in found.changes]
         smaller = list(self._try(fewer)) if len(found.changes) > 2 else []
         return next((self._shrink(each) for each in smaller if each.outcome == found.outcome), found)
 
-    def _keep(self, each: Try) -> None:
-        if each.outcome != "held":
-            first = self._result.found.setdefault((each.outcome, each.cause), each)
-            first.alike += first is not each
+
+def _as_played(script: dict[str, Any], result: Result, real_tools: bool) -> dict[str, Any]:
+    """Without the spare replies that the try never came to, and with all that was made up for it."""
+    replies, trail = script["replies"], result.report or Trail()
+    used = Counter(each.entry for each in result.asked if not (each.by_default or each.is_made_up))
+    for entry, own in replies.items() if result.report else ():
+        if entry != "user" and not any("when" in reply or "repeat" in reply for reply in own):
+            del own[used[entry] :]
+    for each in (each for each in result.asked if each.is_made_up):
+        replies.setdefault(each.entry, []).append(dump(each.reply))
+    typed = [{"say": said.move.text} for said in trail.said if said.asker.kind == "person"]
+    for line in typed[sum("approval" not in reply for reply in replies.get("user", ())) :]:
+        replies.setdefault("user", []).append(line)
+    return script | {"tools": script["tools"] | ({} if real_tools else results_of(trail, script["tools"]))}
 
 
 def _combinations(changes: Sequence[Change], seed: int, most: int) -> list[tuple[Change, ...]]:

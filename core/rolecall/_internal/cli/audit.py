@@ -1,0 +1,111 @@
+"""`rolecall audit`."""
+
+import json
+import os
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rolecall._internal import yaml_files
+from rolecall._internal.cli.app import app_arguments, locate
+from rolecall._internal.cli.common import html_option, json_option, print_json
+from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.files import check_writable, write_text
+from rolecall._internal.names import fits, nearest
+from rolecall._internal.report.faults import coverage_lines, fault_lines
+from rolecall._internal.report.text import one_line, plural
+from rolecall._internal.runner.job import Job
+from rolecall._internal.search.audit import Audit
+from rolecall._internal.search.faults.fault import CODES, Fault
+from rolecall._internal.search.scripts import script_of
+from rolecall.redact import _Redactor
+from rolecall.verdict import Finding, Verdict
+
+
+@click.command(short_help="Find faults in an app, with no contract, script or key.")
+@app_arguments
+@click.option("--out", metavar="DIR", help="Write a script for each finding, with which `run` shows it.")
+@click.option("--ignore", multiple=True, metavar="CODE[:ROLE]", help="Leave such findings out.")
+@search_options
+@html_option
+@json_option
+def audit(
+    words: tuple[str, ...], module: str | None, out: str | None, html: str | None, as_json: bool, **options: Any
+) -> None:
+    """Run the app many times on made-up replies, and list the faults in how it handles them. No tool executes."""
+    deadline = deadline_after(options["time_limit"])
+    app, arguments, _ = locate(words, module)
+    ignored = [(code, role or "*") for code, _, role in (each.partition(":") for each in options["ignore"])]
+    if unknown := next((code for code, _ in ignored if code not in CODES), None):
+        raise RolecallError(f"--ignore: there is no code {unknown}; {nearest(unknown, CODES)}")
+    for path in filter(None, (out and Path(out, "crash.yaml"), html)):
+        check_writable(path, [app])
+    job = job_for(app, bool(module), arguments, options["input"])
+    job, found = search(job, deadline, options["jobs"], options["seed"])
+    kept = [
+        each for each in found.faults if not any(each.code == code and fits(role, each.role) for code, role in ignored)
+    ]
+    if len(kept) < len(found.faults):
+        found.notes.append(f"--ignore left out {plural(len(found.faults) - len(kept), 'finding')}")
+    found.faults = kept
+    scripts: list[str | None] = _write_scripts(kept, Path(out)) if out else [None] * len(kept)
+    (_print_json if as_json else _print)(job, found, scripts)
+    if html:
+        _write_page(html, job, found)
+    sys.exit(int(bool(kept)))
+
+
+def _where(job: Job, fault: Fault) -> str:
+    return fault.site.shown(os.path.realpath(job.folder or "")) if fault.site else job.name
+
+
+def _write_scripts(faults: list[Fault], folder: Path) -> list[str | None]:
+    paths: list[str | None] = []
+    counts, redactor = Counter[str](), _Redactor(())
+    for fault in faults:
+        counts[fault.code] += 1
+        path = folder / f"{fault.code}{f'-{counts[fault.code]}' * (counts[fault.code] > 1)}.yaml"
+        heading = f"# {fault.code}: {one_line(redactor.text(fault.message))}\n"
+        write_text(path, heading + yaml_files.dump(script_of(fault.shown_by)))
+        paths.append(str(path))
+    return paths
+
+
+def _print_json(job: Job, found: Audit, scripts: list[str | None]) -> None:
+    for fault, script in zip(found.faults, scripts, strict=True):
+        line = {"code": fault.code, "message": fault.message, "role": fault.role, "where": _where(job, fault)}
+        shown = {"script": script, "command": command_for(job, "run", "--script", script)} if script else {}
+        print_json(json.dumps(line | {"fix": fault.fix} | shown))
+    coverage = {name: part._asdict() for name, part in found.coverage._asdict().items()}
+    print_json(json.dumps({"coverage": coverage, "notes": found.notes, "tries": found.tries}))
+
+
+def _print(job: Job, found: Audit, scripts: list[str | None]) -> None:
+    for fault, script in zip(found.faults, scripts, strict=True):
+        command = script and command_for(job, "run", "--script", script)
+        click.echo("\n".join(fault_lines(fault, _where(job, fault), command)) + "\n")
+    for line in (*coverage_lines(found.coverage), *(f"note: {one_line(note)}" for note in found.notes)):
+        click.echo(line)
+    hint = " With --out DIR, each gets a script that shows it." * bool(found.faults and not any(scripts))
+    click.echo(
+        f"{plural(len(found.faults), 'finding')} in {found.tries} {'try' if found.tries == 1 else 'tries'}.{hint}"
+    )
+
+
+def _write_page(path: str, job: Job, found: Audit) -> None:
+    from rolecall._internal.report.html import Page
+
+    with Page(path, Contract.load({}), f"audit {job.name}") as page:
+        page.is_audit = True
+        for fault in found.faults:
+            finding = Finding(code=fault.code, message=fault.message, role=fault.role, detail=fault.fix)
+            source = f"{fault.code} at {_where(job, fault)}"
+            page.add(fault.shown_by.result.runs[-1], Verdict(source=source, status="fail", findings=[finding]))
+        summary = [click.unstyle(line) for line in (*coverage_lines(found.coverage), *found.notes)]
+        fullest = max(found.searched, key=lambda each: (each.is_over, len(each.roles)))
+        page.add(fullest.result.runs[-1], Verdict(source="what was reached", status="pass", warnings=summary))

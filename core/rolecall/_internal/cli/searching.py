@@ -1,0 +1,67 @@
+"""What the commands that search an app share."""
+
+import os
+import shlex
+import time
+from collections.abc import Callable
+from typing import Any
+
+import click
+import psutil
+
+from rolecall._internal.report.progress import StatusLine
+from rolecall._internal.report.text import one_line, plural
+from rolecall._internal.runner.job import Job
+from rolecall._internal.search.audit import Audit, audit
+from rolecall._internal.search.tries import Tries, Try
+
+_FOR_THE_REPORT = 0.5  # seconds
+
+
+def search_options(command: Callable[..., Any]) -> Callable[..., Any]:
+    seconds = click.FloatRange(0, min_open=True)
+    for option in (
+        click.option("--seed", type=int, default=0, help="For the order of equally good tries."),
+        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core."),
+        click.option("--time-limit", type=seconds, default=60, metavar="S", show_default=True, help="With start-up."),
+    ):
+        command = option(command)
+    return command
+
+
+def deadline_after(seconds: float) -> float:
+    """Counted from the start of this process."""
+    now = time.time()
+    started = psutil.Process().create_time()
+    return (started if now - 5 < started < now else now) + seconds - _FOR_THE_REPORT
+
+
+def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Job, Audit]:
+    """The job that it gives back has the input and the arguments that the app turned out to need."""
+    status, roles = StatusLine("Starting the app"), set[str]()
+
+    def on_try(each: Try) -> None:
+        roles.update(each.roles)
+        left = max(deadline - time.time(), 0)
+        status.show(f"Try {len(tries.done)}: {plural(len(roles), 'role')} reached, at most {left:.0f} s to go")
+
+    tries = Tries(job, deadline, on_try)
+    try:
+        with tries.started(jobs):
+            found = audit(tries, seed)
+    finally:
+        status.clear()
+    if taken := tries.first.result.taken:
+        found.notes.insert(0, one_line(f"the app runs no team by itself, so Rolecall started {taken}"))
+    if tries.job.arguments != job.arguments:
+        found.notes.insert(0, "the app needs an argument, so Rolecall made one up; give your own after --")
+    return tries.job, found
+
+
+def job_for(app: str, is_module: bool, arguments: tuple[str, ...], input: str | None) -> Job:
+    return Job(app, is_module, arguments, input=input, folder=os.getcwd())
+
+
+def command_for(job: Job, name: str, *options: str) -> str:
+    """That starts the app as the search did."""
+    return shlex.join(["rolecall", name, *job.words(*options)])

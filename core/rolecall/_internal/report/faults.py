@@ -1,0 +1,27 @@
+"""An audit for a terminal. Each finding reads like a compiler's error."""
+
+from collections.abc import Iterator
+
+from click import style
+
+from rolecall._internal.report.text import one_line
+from rolecall._internal.search.coverage import Coverage
+from rolecall._internal.search.faults.fault import Fault
+from rolecall._internal.values import shorten
+
+
+def fault_lines(fault: Fault, where: str, command: str | None) -> Iterator[str]:
+    yield f"{style(one_line(where), bold=True)}: {style(fault.code, fg='red', bold=True)}: {one_line(fault.message)}"
+    if fault.site and fault.site.text:
+        yield f"{fault.site.line:>6} | {one_line(shorten(fault.site.text, 110))}"
+    yield f"   fix: {one_line(fault.fix)}"
+    if command:
+        yield f"   see: {one_line(command)}"
+
+
+def coverage_lines(coverage: Coverage) -> Iterator[str]:
+    for name, (reached, missed) in coverage._asdict().items():
+        if reached or missed:
+            line = f"{name}: {len(reached)} of {len(reached) + len(missed)} reached"
+            line += f" ({', '.join(reached)})" if name == "roles" and reached else ""
+            yield one_line(line) + (style(one_line(f"; never: {', '.join(missed)}"), fg="yellow") if missed else "")

@@ -1,0 +1,176 @@
+"""A first contract, from what the app declares and from all of a search's tries. It must not fail a good run."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from rolecall._internal.analysis.infer import infer, plain_name
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.names import BUILT_IN, fold
+from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.search.audit import Audit
+from rolecall._internal.search.coverage import maps_of
+from rolecall._internal.search.faults.fault import Fault
+from rolecall._internal.search.plan import LOOP_REQUESTS
+from rolecall._internal.search.tries import Try
+from rolecall.run import Run
+
+
+def good_tries(found: Audit) -> list[Try]:
+    """Those that ended well, on replies that the app means its roles to give."""
+    bare = Contract.load({})
+    return [
+        each
+        for each in found.searched
+        if each.is_over and _is_as_meant(each) and all(bare.check(run).passed for run in each.result.runs)
+    ]
+
+
+def _is_as_meant(each: Try) -> bool:
+    """Only a role that is told the stop word says it, and one that also opens the round waits for the others."""
+    for team in each.trail.maps.values():
+        for word in team.stop_words:
+            closers = team.closers(word)
+            sayers = {said.asker.name for said in each.trail.said if word.text in said.move.text} & team.members.keys()
+            is_early = bool(sayers) and not {*team.order} <= {*each.roles} and (not closers or team.order[0] in sayers)
+            if is_early or (closers and not sayers <= {*closers}):
+                return False
+    return True
+
+
+def draft(found: Audit) -> dict[str, Any]:
+    good, teams = good_tries(found), maps_of(found.searched)
+    runs = [run for each in good for run in each.result.runs]
+    seen = infer(runs) if runs else {}
+    # What holds in every good try is implied by the app only if the search has been everywhere.
+    is_complete = bool(runs) and not (found.coverage.roles.missed or found.coverage.routes.missed)
+    stops = sorted({run.stop.reason for run in runs} | set(_declared_stops(teams))) or ["completed"]
+    contract: dict[str, Any] = {
+        "roles": _roles(found, teams, seen.get("roles", {}), is_complete),
+        "order": _order(seen, teams) if is_complete else None,
+        "final_owner": seen.get("final_owner") if is_complete and _has_one_end(teams, stops) else None,
+        "stop": stops,
+        "budget": _budget(found, runs),
+        "rules": [*_stop_rules(teams), *_fault_rules(found.faults)],
+    }
+    contract["rules"] = [rule for rule in contract["rules"] if _passes({"rules": [rule]}, runs)]
+    if contract["final_owner"]:
+        contract["rules"] = [rule for rule in contract["rules"] if rule not in list(_stop_rules(teams))]
+    return {key: value for key, value in contract.items() if value}
+
+
+def _passes(contract: dict[str, Any], runs: list[Run]) -> bool:
+    loaded = Contract.load(contract)
+    return all(loaded.check(run).passed for run in runs)
+
+
+def _declared_stops(teams: list[TeamMap]) -> Iterator[str]:
+    for team in teams:
+        if team.is_conversation and team.has_limit:
+            yield "max_turns"
+        if team.stop_words:
+            yield "completed"
+        if any(peer not in team.members for member in team.members.values() for peer in member.hands_off_to):
+            yield "needs_human"
+
+
+def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete: bool) -> dict[str, Any]:
+    tools: dict[str, list[str]] = {fold(name): list(entry.get("tools", ())) for name, entry in seen.items()}
+    peers: dict[str, list[str]] = {}
+    for team in teams:
+        for name, member in team.members.items():
+            tools.setdefault(fold(name), []).extend(member.tools)
+            peers.setdefault(fold(name), []).extend(member.hands_off_to)
+    for each in found.searched:
+        for asker, question in each.trail.questions.items():
+            for move in question.actions:
+                (peers if move.kind == "handoff" else tools).setdefault(fold(asker.name), []).extend(
+                    [move.text] if move.kind == "handoff" else move.data
+                )
+        for event in (event for run in each.result.runs for event in run.events):
+            if event.kind == "tool_call" and event.role:
+                tools.setdefault(fold(event.role), []).append(event.tool)
+            elif event.kind == "message" and event.handoff and event.recipient and not event.fault:
+                peers.setdefault(fold(event.sender), []).append(event.recipient)
+    callers = [
+        event.role
+        for each in found.searched
+        for run in each.result.runs
+        for event in run.events
+        if event.kind == "tool_call"
+    ]
+    names = {
+        fold(name): name for name in (*found.coverage.roles.reached, *found.coverage.roles.missed, *callers) if name
+    }
+    certain = {fold(name) for name, entry in seen.items() if not entry.get("optional")}
+    certain &= certain if is_complete else {fold(name) for name in found.searched[0].roles[:1]}
+    roles = {}
+    for key, name in names.items():
+        entry: dict[str, Any] = {"tools": list(dict.fromkeys(map(plain_name, tools[key])))} if tools.get(key) else {}
+        if any(peers.values()) and key not in BUILT_IN:
+            targets = (plain_name(names.get(fold(peer), "user")) for peer in peers.get(key, ()))
+            entry["hands_off_to"] = list(dict.fromkeys(targets))
+        roles[plain_name(name)] = entry if key in certain else entry | {"optional": True}
+    return roles
+
+
+def _order(seen: dict[str, Any], teams: list[TeamMap]) -> list[Any] | None:
+    """Not where a model picks who is next."""
+    for team in teams:
+        sources = [source for source, _ in team.routes]
+        is_chosen = (team.is_conversation and not team.order) or any(
+            each.hands_off_to for each in team.members.values()
+        )
+        if is_chosen or any(sources.count(source) > 2 for source in sources):
+            return None
+    order = [item for item in seen.get("order", ()) if isinstance(item, dict) and "tool" not in item]
+    return order if len(order) > 1 else None
+
+
+def _has_one_end(teams: list[TeamMap], stops: list[Any]) -> bool:
+    is_anybodys = any(len(team.closers(word)) != 1 for team in teams for word in team.stop_words)
+    return stops == ["completed"] and not is_anybodys
+
+
+def _budget(found: Audit, runs: list[Run]) -> dict[str, int] | None:
+    """Only to end a loop that has no limit. It is far above any good run."""
+    most = max((sum(event.kind == "model_call" for event in run.events) for run in runs), default=0)
+    return (
+        {"model_calls": max(LOOP_REQUESTS, 3 * most)} if any(each.code == "endless" for each in found.faults) else None
+    )
+
+
+def _stop_rules(teams: list[TeamMap]) -> Iterator[dict[str, Any]]:
+    for team in teams:
+        for word in (word for word in team.stop_words if word.sources is None):
+            closers = team.closers(word)
+            if closers and (others := [plain_name(name) for name in team.members if name not in closers]):
+                name = f"only {' or '.join(closers)} may say {word.text}"
+                yield {"name": name, "never": {"from": others, "contains": word.text}}
+
+
+def _fault_rules(faults: list[Fault]) -> Iterator[dict[str, Any]]:
+    """Each is kept only if it fails the try that shows the fault."""
+    for fault in faults:
+        rule = _rule_against(fault)
+        if rule and not _passes({"rules": [rule], "stop": _stops(fault)}, fault.shown_by.result.runs):
+            yield rule
+
+
+def _stops(fault: Fault) -> list[str]:
+    return [run.stop.reason for run in fault.shown_by.result.runs]
+
+
+def _rule_against(fault: Fault) -> dict[str, Any] | None:
+    role, word = {"from": plain_name(fault.role)}, re.escape(fault.word).replace("\\ ", " ")
+    if fault.code == "negation":
+        pattern = rf"(?i)\b(not[\s*_-]+|un|in|ir|dis){word}"
+        return {"name": f"a negated {fault.word} is taken for {fault.word}", "never": role | {"matches": pattern}}
+    if fault.work is None:
+        return None
+    work = {{"ask": "from", "step": "step", "tool": "tool"}[fault.work.kind]: plain_name(fault.work.name)}
+    if fault.code == "dead_end":
+        name = f"{fault.word} must lead to {fault.work.name}"
+        return {"name": name, "each": role | {"matches": rf"(?i)^\W*{word}\b"}, "followed_by": work}
+    yes = {"matches": rf"(?i){word}\W+true" if fault.is_field else rf"(?i)\b{word}\b"}
+    return {"name": f"{fault.work.name} needs a yes from {fault.role}", "each": work, "preceded_by": role | yes}

@@ -1,0 +1,1 @@
+"""The kinds of fault that `audit` finds, by comparing tries."""

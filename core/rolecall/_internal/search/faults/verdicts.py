@@ -1,0 +1,156 @@
+"""Faults in how the app reads a role's verdict: `negation`, `dead_end`, `fail_open` and `ignored_verdict`."""
+
+import re
+from collections.abc import Iterator
+
+from rolecall._internal.search.faults.fault import Fault, Probe, best, quoted, varied, without, work_after
+from rolecall._internal.search.faults.words import Gate, gates_in, means_no, means_yes
+from rolecall._internal.search.plan import BLANK, OUTAGE, REFUSAL, Asker, Move
+from rolecall._internal.search.prompts import VERDICT_FIELD
+from rolecall._internal.search.trail import Happening
+from rolecall._internal.search.tries import Try
+
+_VERDICT = re.compile(r"(approv|accept|pass|valid)\w*", re.I)
+_OF_A_VERDICT = re.compile(r"approv|accept|pass|valid|safe|allow|ready|appropriate|complian|publish", re.I)
+_ENDINGS = re.compile(
+    r"_*(done|end(ed)?|finish(ed)?|complete[d]?|stop(ped)?|exit|quit|terminate[d]?|none|skip)_*", re.I
+)
+
+
+def probes(tries: list[Try]) -> Iterator[Probe]:
+    gates = gates_in(tries)
+    yield from map(_negation, gates)
+    for asker in dict.fromkeys(gate.asker for gate in gates):
+        yield _fail_open_on_words([gate for gate in gates if gate.asker == asker])
+    for asker in dict.fromkeys(said.asker for each in tries for said in each.trail.said if said.move.kind == "json"):
+        if asker.kind == "model":
+            yield _verdict_field(asker, tries)
+    yield from (_dead_end(gate) for gate in gates if not gate.is_stop_word)
+
+
+def _course(each: Try, asker: Asker) -> list[Happening]:
+    """A loop that was cut is known by its beginning."""
+    return each.after(asker)[:12] if each.trail.loop else each.after(asker)
+
+
+def _negation(gate: Gate) -> Probe:
+    word, role = gate.word, gate.asker.name
+    told = re.search(rf"\b(not[ _-]|un|in|ir|dis){re.escape(word)}\b", gate.prompt, re.I)
+    if means_no(word) or not (_VERDICT.fullmatch(word) or (told and told[0].isupper())):
+        return []
+    negated = f"NOT {word}" if word.isupper() else f"not {word}"
+    forms = list(dict.fromkeys([*([told[0]] if told else []), negated]))
+    moves = [gate.saying(word), gate.neutral, *map(gate.saying, forms)]
+    yes, neither, *denials = yield [varied(gate.base, gate.asker, move) for move in moves]
+    course = _course(yes, gate.asker)
+    if course == _course(neither, gate.asker) or yes.result.crash:
+        return []
+    for form, denial in zip(forms, denials, strict=True):
+        if _course(denial, gate.asker) == course:
+            work = without(work_after(yes, gate.asker), work_after(neither, gate.asker))
+            then = f"went on to {work[0].name}" if work else "ended the run" if yes.is_over else "went on"
+            fix = "Compare the verdict as a whole, or ask for a structured one"
+            if gate.is_stop_word:
+                fix = f"Stop only on a reply that is {word} and nothing else, or on a structured verdict"
+            message = f"{role} said {quoted(form)}, and the app {then} as it does on {quoted(word)}"
+            return [Fault("negation", role, message, gate.site, f"{fix}.", denial, word, weakness=(gate.site, word))]
+    return []
+
+
+def _dead_end(gate: Gate) -> Probe:
+    word, asker = gate.word, gate.asker
+    (exact,) = yield [varied(gate.base, asker, gate.saying(word))]
+    if not (work := work_after(exact, asker)):
+        return []
+    other_case = word.capitalize() if word.capitalize() != word else word.upper()
+    forms = [other_case] if gate.path else [f"**{word}**", f"{word}.", other_case]
+    for form in forms:
+        (each,) = yield [varied(gate.base, asker, gate.saying(form))]
+        done = work_after(each, asker)
+        is_taken_over = any(item.kind != "step" for item in without(done, work))
+        if each.ends_as_done and (lost := without(work, done)) and not is_taken_over:
+            message = (
+                f"{asker.name} said {quoted(form)}, and the app ended as if done, "
+                f"without {lost[0].name}, which follows {quoted(word)}"
+            )
+            fix = "Strip marks and case from the reply first, and treat one that fits no route as an error."
+            return [Fault("dead_end", asker.name, message, gate.site, fix, each, word, lost[0], weakness=asker)]
+    return []
+
+
+def unheard_labels(tries: list[Try]) -> Iterator[Fault]:
+    """It needs no probe. A label such as `done` is meant to lead nowhere."""
+    for each in sorted(tries, key=lambda each: len(each.trail.said)):
+        steps = (event for run in each.result.runs for event in run.events if event.kind == "step")
+        for step in (step for step in steps if step.fault == "unrouted" and each.ends_as_done):
+            site, label = each.trail.labels.get(step.branch or ""), step.branch or ""
+            at = next((n for n, item in enumerate(each.trail.log) if item == ("route", step.name, label)), 0)
+            before = [said for said in each.trail.said if said.at < at and said.asker.kind != "tool"]
+            if site and before and not _ENDINGS.fullmatch(label):
+                role = before[-1].asker.name
+                message = (
+                    f"after {role} said {quoted(before[-1].move)}, {step.name} routed to {quoted(label)}, "
+                    "which nothing listens to, and the app ended as if done"
+                )
+                yield Fault(
+                    "dead_end",
+                    role,
+                    message,
+                    site,
+                    f"Listen to {quoted(label)}, or return a label that is heard.",
+                    each,
+                )
+
+
+def _fail_open_on_words(gates: list[Gate]) -> Probe:
+    words = list(dict.fromkeys([*(gate.word for gate in gates), *gates[0].offered_words]))
+    yes, no = (next(filter(means, words), None) for means in (means_yes, means_no))
+    gate = next((gate for gate in gates if gate.word in (yes, no)), None)
+    if not (yes and no and gate and _OF_A_VERDICT.search(gate.prompt)):
+        return []
+    return (yield from _fail_open(gate, gate.saying(yes), gate.saying(no), no))
+
+
+def _fail_open(gate: Gate, yes: Move, no: Move, denial: str) -> Probe:
+    asker, role = gate.asker, gate.asker.name
+    allowed, denied = yield [varied(gate.base, asker, move) for move in (yes, no)]
+    gated = without(work_after(allowed, asker, only_next=True), work_after(denied, asker, only_next=True))
+    failures = {"refused to answer": REFUSAL, "gave a blank reply": BLANK, "met an outage": OUTAGE}
+    for what, move in failures.items() if gated and not denied.result.crash else ():
+        (each,) = yield [varied(gate.base, asker, move)]
+        names = {item.name for item in work_after(each, asker, only_next=True)}
+        if done := [item for item in gated if item.name in names]:
+            caught = [site for at, site in each.trail.catches if at > each.trail.answers(asker)[0].at]
+            site = caught[-1] if caught else gate.site
+            message = f"{role} {what}, and the app went on to {done[0].name}, which it does not on {quoted(denial)}"
+            fix = "Go on only on an explicit yes, and treat anything else as a no."
+            is_field = isinstance(word := yes.values[gate.path], bool)
+            word = gate.word if is_field else word
+            return [Fault("fail_open", role, message, site, fix, each, word, done[0], asker, is_field)]
+    return []
+
+
+def _verdict_field(asker: Asker, tries: list[Try]) -> Probe:
+    base = best(tries, lambda each: any(said.move.kind == "json" for said in each.trail.answers(asker)))
+    assert base
+    answer = next(said.move for said in base.trail.answers(asker) if said.move.kind == "json")
+    flags = [path for path, value in answer.values.items() if isinstance(value, bool) and len(path) == 1]
+    if (path := next((each for each in flags if VERDICT_FIELD.fullmatch(str(each[0]))), None)) is None:
+        return []
+    moves, field = (answer.having(path, True), answer.having(path, False)), str(path[0])
+    yes, no = yield [varied(base, asker, move) for move in moves]
+    site = no.trail.fields.get(field) or next(iter(no.trail.starts.values()), None)
+    later = [item for item in work_after(no, asker) if item.kind != "step"]
+    if (
+        later
+        and no.is_over
+        and (_course(yes, asker), _requests(yes, asker)) == (_course(no, asker), _requests(no, asker))
+    ):
+        message = f"{asker.name} answered {field}: false, and {later[0].name} went on exactly as it does on true"
+        fix = f"Route on {field}, or pass it to the roles that follow."
+        return [Fault("ignored_verdict", asker.name, message, site, fix, no, field, later[0], asker, is_field=True)]
+    return (yield from _fail_open(Gate(asker, field, site, base, answer, path), *moves, f"{field}: false"))
+
+
+def _requests(each: Try, asker: Asker) -> list[str]:
+    return sorted(said.request for said in each.trail.said if said.at > each.trail.answers(asker)[0].at)
