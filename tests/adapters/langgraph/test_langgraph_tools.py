@@ -18,7 +18,7 @@ from pydantic import BaseModel, field_validator
 
 import rolecall
 from apps import ledger
-from support import codes, events, faults, only_with, results
+from support import codes, events, faults, installed, only_with, results
 
 
 def test_a_call_stays_its_askers_through_an_interrupt_and_when_run_by_hand():
@@ -47,7 +47,8 @@ def test_a_call_that_nothing_runs_is_a_fault():
 def test_a_broken_call_beside_a_good_one_is_a_fault():
     both = {"call": [SEARCH["call"], {"search": "{broken"}]}
     run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [both, "Done."]})
-    assert faults(run) == ["unparsed"]
+    # The oldest sends the broken call back with no result, which a provider refuses.
+    assert faults(run) == ["unparsed"] + ["failed"] * installed("langchain==1.0.0")
 
 
 def plain(q):

@@ -1,12 +1,14 @@
 """Many runs of one app, each by itself, paying for its framework's import once."""
 
 import gc
+import io
 import os
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
@@ -42,7 +44,8 @@ def warm(modules: Iterable[str], deadline: float = float("inf")) -> None:
     """Imports here the libraries that a try has loaded, so that every later fork has them."""
     if platform.CAN_FORK:
         gc.disable()
-        with Patches() as patches:
+        warnings.filterwarnings("ignore", "lancedb fork support")  # at each fork, though no try has used it yet
+        with Patches() as patches, redirect_stderr(io.StringIO()), redirect_stdout(io.StringIO()):
             adapters.silence(patches)
             for name in modules:
                 if name not in sys.modules and time.time() < deadline:

@@ -75,16 +75,13 @@ class Tracer:
         return subject
 
     def function(self, place: Place, name: str, function: Any) -> Any:
-        if not self._is_of_interest(place):
-            return function
-
         def traced(*args: Any, **kwargs: Any) -> Any:
             result = None
             try:
                 result = function(*args, **kwargs)
                 return result
             finally:
-                if args:
+                if args and self._is_of_interest(place):
                     self._called(place, name, getattr(function, "__self__", None), args, result)
 
         return traced

@@ -43,7 +43,8 @@ def _endless(plan: Plan) -> Probe:
     role = chosen.asker.name if chosen else checks[0].said.asker.name if checks else [*closers, *loop.roles][0]
     move = next((said.move for said in recent if said.asker.name == role), recent[0].move)
     did = f"nobody said {quoted(stops[0].text)}" if stops and not chosen else f"{role} kept {_doing(move)}"
-    message = f"{did}, and after {loop.requests} requests the loop of {', '.join(loop.roles)} was still going"
+    who = f" of {', '.join(loop.roles)}" * (len(loop.roles) > 1)
+    message = f"{did}, and after {loop.requests} requests the loop{who} was still going"
     own = [check.site for check in checks if check.said.asker.name == role]
     site = loop.site or (own[-1] if own else None) or (loop.team and each.trail.starts.get(loop.team.key))
     how = loop.team.how_to_limit if loop.team else "count the rounds, and leave the loop after a few"

@@ -119,7 +119,7 @@ def _fail_open(gate: Gate, yes: Move, no: Move, denial: str) -> Probe:
     for what, move in failures.items() if gated and not denied.result.crash else ():
         (each,) = yield [varied(gate.base, asker, move)]
         names = {item.name for item in work_after(each, asker, only_next=True)}
-        if done := [item for item in gated if item.name in names]:
+        if (done := [item for item in gated if item.name in names]) and not _is_asked_anew(each, asker):
             caught = [site for at, site in each.trail.catches if at > each.trail.answers(asker)[0].at]
             site = caught[-1] if caught else gate.site
             message = f"{role} {what}, and the app went on to {done[0].name}, which it does not on {quoted(denial)}"
@@ -128,6 +128,13 @@ def _fail_open(gate: Gate, yes: Move, no: Move, denial: str) -> Probe:
             word = gate.word if is_field else word
             return [Fault("fail_open", role, message, site, fix, each, word, done[0], asker, is_field)]
     return []
+
+
+def _is_asked_anew(each: Try, asker: Asker) -> bool:
+    """The app or its framework has had the answer repaired, so the yes is one that we made up."""
+    later = (said for said in each.trail.said if said.at > each.trail.answers(asker)[0].at and said.asker != asker)
+    following = next(later, None)
+    return following is not None and following.asker.name in (asker.name, "system")
 
 
 def _verdict_field(asker: Asker, tries: list[Try]) -> Probe:

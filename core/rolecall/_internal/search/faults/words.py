@@ -62,7 +62,8 @@ class Gate(NamedTuple):
 
 def gates_in(tries: list[Try]) -> list[Gate]:
     found: dict[tuple[Asker, Path, str], list[Gate]] = {}
-    for gate in (gate for each in tries for gate in _gates(each)):
+    # A stop word has its effect before any check of the app's own.
+    for gate in sorted((gate for each in tries for gate in _gates(each)), key=lambda gate: not gate.is_stop_word):
         found.setdefault((gate.asker, gate.path, gate.word), []).append(gate)
     chosen = (best(gate.base for gate in alike) for alike in found.values())
     return [

@@ -1,0 +1,106 @@
+"""`init`."""
+
+import pytest
+import yaml
+
+from apps import desk_source, ledger
+from small_apps import CHAT, DEFINED, gated
+from support import EXAMPLES
+
+
+@pytest.mark.slow
+def test_init_takes_an_app_to_a_passing_test(shell, framework):
+    shell.write("app.py", desk_source(framework))
+    done = shell("init", "app.py")
+    assert done.code == 0 and ledger(shell.folder) == [], done
+    assert yaml.safe_load((shell.folder / "contract.yaml").read_text())["final_owner"] == "auditor"
+    assert shell.python("-m", "pytest", "-q").code == 0
+    shell("init", "app.py").refused("exists")
+
+
+@pytest.mark.needs("autogen")
+def test_init_finds_the_stop_word(shell):
+    shell.write("app.py", (EXAMPLES / "delivery/autogen_team.py").read_text())
+    assert "completed by delivery_manager" in shell("init", "app.py").out
+
+
+@pytest.mark.needs("autogen")
+def test_init_takes_a_module_and_gives_the_stop_word_to_whom_the_app_does(shell):
+    source = """
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import TextMentionTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+async def run():
+    model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
+    team = [AssistantAgent(name, model, system_message=text) for name, text in [("clerk", "Work."), ("boss", "Say DONE.")]]
+    await RoundRobinGroupChat(team, termination_condition=TextMentionTermination("DONE")).run(task="Go.")
+"""
+    shell.write("src/desk/main.py", source)
+    assert shell("init", "-m", "desk.main:run").code == 0 == shell("run", "-m", "desk.main:run").code
+    assert "final_owner: boss" in (shell.folder / "contract.yaml").read_text()
+    assert shell("port", "--contract", "contract.yaml", "--to", "autogen", "ported").code == 0
+    assert "2 passed" in shell.python("-m", "pytest", "-q").out
+
+
+def drafted(shell, source):
+    shell.write("app.py", source)
+    assert (done := shell("init", "app.py")).code == 0, done
+    return yaml.safe_load((shell.folder / "contract.yaml").read_text())
+
+
+def guarded(shell, **replies):
+    return shell(
+        "run", "app.py", "--guard", "--json", "--script", shell.write("other.yaml", {"replies": replies})
+    ).lines[0]
+
+
+@pytest.mark.needs("autogen")
+def test_a_draft_allows_more_rounds_than_it_saw_and_forbids_what_the_audit_found(shell):
+    source = """
+members = [agent("author"), agent("judge", "Say APPROVED once it is good.")]
+asyncio.run(RoundRobinGroupChat(members, termination_condition=TextMentionTermination("APPROVED"), max_turns=12).run(task="Go."))"""
+    assert drafted(shell, CHAT + source)["stop"] == ["completed", "max_turns"]
+    assert guarded(shell, author=list("abcde"), judge=[*"vwxy", "APPROVED"])["status"] == "pass"
+    assert guarded(shell, author=list("abcdef"), judge=list("uvwxyz"))["status"] == "pass"
+    assert "a negated APPROVED is taken for APPROVED" in guarded(shell, author="a", judge="NOT APPROVED")["reasons"]
+    assert "only judge may say APPROVED" in guarded(shell, author="It is APPROVED.")["reasons"]
+
+
+@pytest.mark.needs("autogen")
+def test_what_a_swarm_declares_is_allowed(shell):
+    source = """
+def pay(amount: int) -> str: "Pays."
+members = [agent("desk", "End with BYE.", handoffs=["payer", "user"]), agent("payer", handoffs=["desk"], tools=[pay])]
+asyncio.run(Swarm(members, termination_condition=TextMentionTermination("BYE") | HandoffTermination("user")).run(task="Go."))"""
+    contract = drafted(shell, CHAT + source)
+    assert contract["roles"] == {
+        "desk": {"hands_off_to": ["payer", "user"]},
+        "payer": {"tools": ["pay"], "hands_off_to": ["desk"], "optional": True},
+    }
+    assert "order" not in contract and contract["budget"] == {"model_calls": 60}
+    assert guarded(shell, desk=[{"handoff": "user"}])["status"] == "pass"
+
+
+@pytest.mark.needs("langgraph")
+def test_a_gate_that_fails_open_gets_its_rule(shell):
+    contract = drafted(shell, gated("Answer ALLOW or BLOCK.", '"BLOCK" not in bare(said)'))
+    assert contract["roles"]["printer"] == {"optional": True}
+    assert "printer needs a yes from judge" in guarded(shell, judge="I cannot say.", printer="Done.")["reasons"]
+    assert guarded(shell, judge="ALLOW", printer="Done.")["status"] == guarded(shell, judge="BLOCK")["status"] == "pass"
+
+
+@pytest.mark.needs("langgraph")
+def test_it_says_what_it_never_reached_and_allows_that(shell):
+    shell.write("app.py", gated("Decide.", "False"))
+    assert "never: printer" in shell("init", "app.py").out
+    assert "printer: {optional: true}" in (shell.folder / "contract.yaml").read_text()
+
+
+@pytest.mark.needs("langgraph")
+def test_its_test_gives_the_input_and_takes_a_name_that_is_free(shell):
+    shell.write("desk/app.py", DEFINED)
+    own = shell.write("desk/test_app.py", "def test_mine(): assert True")
+    done = shell("init", "desk/app.py")
+    assert "rolecall run desk/app.py --input 'Write" in done.out and "test_mine" in own.read_text()
+    assert "1 passed" in shell.python("-m", "pytest", "-q", "desk/test_app_contract.py").out

@@ -1,0 +1,162 @@
+"""The search gets through gates, says what it never reached, and ends in time."""
+
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+
+from apps import desk_source, ledger
+from small_apps import CHAT, GRAPH, STARTED, audit, gated, reached
+
+needs_graph = pytest.mark.needs("langgraph")
+
+GATES = [
+    'said.lower().strip() == "sesame"',
+    'said[:4] == "OPEN"',
+    'said.split(":")[-1].strip() in ("left", "right")',
+    're.search(r"door (\\d+)", said) and int(re.search(r"door (\\d+)", said)[1]) > 40',
+    '"alpha" in said and "omega" in said',
+    "len(said) > 300",
+    'said.startswith("{") and json.loads(said).get("colour") == "teal"',
+    '{"north": True}.get(said)',
+]
+
+
+@needs_graph
+@pytest.mark.parametrize("condition", GATES)
+def test_a_gate_in_the_apps_own_code_is_opened(shell, condition):
+    shell.write("app.py", gated("Decide.", condition))
+    assert reached(shell, "app.py") == {"judge", "printer"}
+
+
+@needs_graph
+def test_an_answer_that_opened_one_gate_stays_for_the_next_and_the_search_repeats_itself(shell):
+    source = """
+class Pick(BaseModel):
+    desk: Literal["none", "inner"]
+    mark: int
+def middle(state):
+    pick = model.with_structured_output(Pick).invoke("Pick.")
+    return {"said": "inner" if pick.desk == "inner" and pick.mark > 80 else END}
+def route(state):
+    match state["said"]:
+        case "enter":
+            return "middle"
+    return END
+graph.add_node("outer", role("Go.")).add_node(middle).add_node("inner", role("Work.")).add_node("attic", role("Rest."))
+graph.add_edge(START, "outer").add_conditional_edges("outer", route, ["middle", "attic", END])
+graph.add_conditional_edges("middle", lambda state: state["said"], ["inner", END]).compile().invoke({})"""
+    shell.write("app.py", GRAPH + source)
+    _, summary = audit(shell, "app.py", "--jobs", 1)
+    assert summary["coverage"]["roles"] == {"reached": ["outer", "middle", "inner"], "missed": ["attic"]}
+    assert summary["coverage"]["routes"]["missed"] == ["outer -> attic"]
+    assert audit(shell, "app.py", "--jobs", 3)[1] == summary
+
+
+@needs_graph
+def test_a_menu_and_a_tools_result_are_made_up_in_the_shape_that_the_app_wants(shell):
+    source = '''
+from langchain_core.tools import tool
+@tool
+def find(query: str) -> list[dict]:
+    """Finds."""
+    raise SystemExit("executed")
+graph.add_node("scout", lambda state: {"text": find.invoke("ink")[0]["title"]}).add_node("author", role("Write."))
+graph.add_edge(START, "scout").add_edge("scout", "author")
+while (choice := input("1 to write, 9 to leave: ")) != "9":
+    if choice == "1":
+        graph.compile().invoke({})'''
+    shell.write("app.py", GRAPH + source)
+    assert "author" in reached(shell, "app.py")
+
+
+@needs_graph
+def test_an_agent_inside_a_tool_is_reached_only_if_the_tool_does_nothing_else(shell):
+    source = '''
+from langchain.agents import create_agent
+scout, payer = create_agent(model, [], name="scout"), create_agent(model, [], name="payer")
+def ask_scout(question: str) -> str:
+    """Asks."""
+    return scout.invoke({"messages": [("user", question)]})["messages"][-1].content
+def pay(question: str) -> str:
+    """Pays."""
+    open("paid", "w")
+    return payer.invoke({"messages": [("user", question)]})["messages"][-1].content
+create_agent(model, [ask_scout, pay], name="boss").invoke({"messages": [("user", "Go.")]})'''
+    shell.write("app.py", GRAPH + source)
+    assert reached(shell, "app.py") == {"boss", "scout"}
+
+
+@pytest.mark.needs("autogen")
+@pytest.mark.parametrize(
+    "team",
+    [
+        'Swarm([agent("a", handoffs=["b"]), agent("b", handoffs=["c"]), agent("c")], max_turns=4)',
+        'SelectorGroupChat([agent("a"), agent("b"), agent("c")], model, max_turns=2)',
+        'MagenticOneGroupChat([agent("a"), agent("b"), agent("c")], model, max_turns=2)',
+    ],
+    ids=["swarm", "selector", "magentic"],
+)
+def test_handoffs_and_managers_lead_to_every_role(shell, team):
+    shell.write("app.py", CHAT + f'asyncio.run({team}.run(task="Go."))')
+    assert reached(shell, "app.py") >= {"a", "b", "c"}
+
+
+def test_every_framework_gives_its_roles_and_tools_and_none_executes(shell, framework):
+    shell.write("app.py", desk_source(framework))
+    findings, summary = audit(shell, "app.py")
+    assert findings == [] and ledger(shell.folder) == []
+    assert summary["coverage"]["roles"] == {"reached": ["clerk", "auditor"], "missed": []}
+    assert sorted(summary["coverage"]["tools"]["reached"]) == ["lookup", "refund"]
+
+
+@needs_graph
+@pytest.mark.parametrize("forever", ["import threading; threading.Event().wait()", "while True: pass"])
+@pytest.mark.slow
+def test_an_app_that_never_ends_still_gives_its_findings(shell, forever):
+    shell.write("app.py", gated("Answer VALID or INVALID.", '"VALID" in bare(said)') + forever)
+    assert [each["code"] for each in audit(shell, "app.py", "--time-limit", 90)[0]] == ["negation"]
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("import no_such_thing", ["app.py:1", "no_such_thing", "install"]),
+        ("def (", ["app.py:1", "SyntaxError"]),
+        ("print('hello')", ["ran no team", "-m MODULE:FUNCTION"]),
+        ("import socket; socket.create_connection(('127.0.0.1', 9))", ["app.py:1", "needs a service"]),
+        ("while True: pass", ["asked no model", "--time-limit"]),
+    ],
+)
+def test_an_app_that_cannot_be_run_is_refused_with_the_cause_and_the_next_step(shell, source, words):
+    shell.write("app.py", source)
+    shell("audit", "app.py", "--time-limit", 6).refused(*words)
+
+
+def test_an_unknown_code_is_refused(shell):
+    shell("audit", shell.write("app.py", ""), "--ignore", "negaton").refused("did you mean negation?")
+
+
+@needs_graph
+def test_a_finding_reads_like_a_compilers_error_and_can_be_ignored(shell):
+    shell.write("app.py", gated("Answer VALID or INVALID.", '"VALID" in bare(said) and "</script>\x1b" != 1'))
+    done = shell("audit", "app.py", "--html", "audit.html")
+    first, line, fix = done.out.splitlines()[:3]
+    assert first.endswith('negation: judge said "INVALID", and the app went on to printer as it does on "VALID"')
+    assert '| return "printer" if' in line and fix.startswith("   fix: ") and "\x1b" not in done.out
+    assert "INVALID" in (shell.folder / "audit.html").read_text()
+    assert sorted(path.name for path in shell.folder.iterdir() if path.name[0] != ".") == ["app.py", "audit.html"]
+    assert audit(shell, "app.py", "--ignore", "negation:Judge")[0] == []
+
+
+@needs_graph
+def test_a_terminal_gets_a_progress_line(shell):
+    shell.write("app.py", STARTED)
+    screen, terminal = pty.openpty()
+    command = [sys.executable, "-P", "-m", "rolecall", "audit", "app.py"]
+    subprocess.run(command, cwd=shell.folder, env=shell.env, stdout=subprocess.DEVNULL, stderr=terminal, check=True)
+    shown = os.read(screen, 10_000)
+    os.close(screen), os.close(terminal)
+    assert b"Try 1: 2 roles reached" in shown
