@@ -1,20 +1,52 @@
-"""Tries a second under `explore`, against starting `rolecall run` for each."""
+"""The search: the CPU time of a try beside the last release's, and how well `audit` keeps its time limit."""
 
 import os
 import re
+import resource
 import subprocess
+import sys
 import tempfile
 import time
+from pathlib import Path
 
-from _measure import EXAMPLES, QUIET, ROLECALL, command
+from _measure import EXAMPLES, QUIET, ROLECALL
 
-TRIES = 100
+RELEASE = "1a04b88"
+FEW, MANY = 10, 110
+ENVIRONMENT = os.environ | QUIET | {"PYTHONDONTWRITEBYTECODE": ""}
 
-for name in ("autogen_team.py", "crewai_flow.py"):
-    app = EXAMPLES / "delivery" / name
-    one = min(command(ROLECALL, "run", app) for _ in range(2))
+
+def explore(app: Path, tries: int, source: Path) -> tuple[int, float]:
+    """How many tries it made with the Rolecall in that folder, and its CPU time."""
+    paths = {"PYTHONPATH": os.pathsep.join(str(source / name) for name in ("core", "adapters"))}
+    words = [sys.executable, "-m", "rolecall", "explore", app, "--max-runs", str(tries)]
     with tempfile.TemporaryDirectory() as folder:
-        start, words = time.perf_counter(), [ROLECALL, "explore", app, "--max-runs", str(TRIES)]
-        done = subprocess.run(words, cwd=folder, env=os.environ | QUIET, capture_output=True, text=True)
-        rate = int(re.findall(r"(\d+) variations", done.stderr)[0]) / (time.perf_counter() - start)
-    print(f"{name}: {rate:.1f} tries/s, start-up included, against {1 / one:.2f} = {rate * one:.1f}x (target: 10x)")
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        done = subprocess.run(words, cwd=folder, env=ENVIRONMENT | paths, capture_output=True, text=True)
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return int(re.findall(r"(\d+) variations", done.stderr)[0]), sum(after[:2]) - sum(before[:2])
+
+
+def cost(app: Path, source: Path) -> float:
+    """Of one more try, so without start-up."""
+    explore(app, 1, source)  # compiles
+    (few, short), (many, long) = explore(app, FEW, source), explore(app, MANY, source)
+    return (long - short) / (many - few)
+
+
+with tempfile.TemporaryDirectory() as release:
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=EXAMPLES.parent, check=True, capture_output=True)
+    subprocess.run(["tar", "-x", "-C", release], input=archive.stdout, check=True)
+    for name in ("autogen_team.py", "crewai_flow.py", "langgraph_graph.py", "agent_framework_chat.py"):
+        app = EXAMPLES / "delivery" / name
+        now, then = cost(app, EXAMPLES.parent), cost(app, Path(release))
+        print(f"{name}: a try takes {now:.3f} s of CPU against {then:.3f} s = {now / then:.2f}x (target: 0.5x)")
+
+with tempfile.TemporaryDirectory() as folder:
+    Path(folder, "app.py").write_text((EXAMPLES / "delivery/crewai_flow.py").read_text() + "\nwhile True: pass\n")
+    for limit in (3, 10, 20):
+        start, words = time.perf_counter(), [ROLECALL, "audit", "app.py", "--time-limit", str(limit)]
+        subprocess.run(words, cwd=folder, env=ENVIRONMENT, capture_output=True)
+        print(
+            f"audit --time-limit {limit}, on an app that never ends: {time.perf_counter() - start:.1f} s (target: +2)"
+        )
