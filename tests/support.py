@@ -3,11 +3,13 @@
 import json
 import os
 import runpy
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from importlib.metadata import version
 from pathlib import Path
@@ -141,7 +143,11 @@ class Shell:
 
     def start(self, *args):
         command, pipe = [sys.executable, "-P", "-m", "rolecall", *map(str, args)], subprocess.PIPE
-        return subprocess.Popen(command, cwd=self.folder, env=self.env, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+        heeds_ctrl_c = partial(
+            signal.signal, signal.SIGINT, signal.SIG_DFL
+        )  # a background job inherits that it is ignored
+        pipes = {"stdin": pipe, "stdout": pipe, "stderr": pipe, "text": True}
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, preexec_fn=heeds_ctrl_c, **pipes)
 
     def write(self, name, value):
         path = self.folder / name

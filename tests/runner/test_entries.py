@@ -26,7 +26,7 @@ def notebook(*cells):
 
 
 WEB = """
-import uvicorn
+import asyncio, uvicorn
 from fastapi import FastAPI
 class Order(BaseModel):
     subject: str
@@ -36,7 +36,7 @@ app.get("/health")(lambda: "up")
 app.delete("/all")(lambda: 1 / 0)
 @app.post("/shelves/{shelf}/notes")
 async def note(shelf: int, order: Order):
-    return await desk.ainvoke({"text": order.subject})
+    app.state.work = asyncio.create_task(desk.ainvoke({"text": order.subject}))
 if __name__ == "__main__":
     uvicorn.run(app, host="127.0.0.1", port=9)
 """
@@ -170,7 +170,7 @@ def test_a_bad_project_or_notebook_is_named(shell, name, content, words):
 @needs_graph
 def test_variables_that_the_app_needs_come_from_the_example_or_are_dummies(shell):
     source = """import os
-assert os.environ["SHOP_NAME"] == "Ink & Co" and os.getenv("SHOP_API_KEY") and os.environ["SHOP_ENDPOINT"].startswith("http")
+assert os.environ["SHOP_NAME"] == "Ink & Co" and os.environ.get("SHOP_API_KEY") and os.environ["SHOP_ENDPOINT"].startswith("http")
 assert os.getenv("SHOP_MODE", "plain") == "plain"
 """
     shell.write("app.py", source + STARTED)
@@ -179,6 +179,7 @@ assert os.getenv("SHOP_MODE", "plain") == "plain"
     )
     done = run(shell, "app.py")
     assert done.code == 0 and "the value in .env.example: SHOP_NAME" in done.out, done
+    assert "SHOP_API_KEY" in " ".join(audit(shell, "app.py")[1]["notes"])
 
 
 @needs_graph

@@ -104,3 +104,16 @@ def test_its_test_gives_the_input_and_takes_a_name_that_is_free(shell):
     done = shell("init", "desk/app.py")
     assert "rolecall run desk/app.py --input 'Write" in done.out and "test_mine" in own.read_text()
     assert "1 passed" in shell.python("-m", "pytest", "-q", "desk/test_app_contract.py").out
+
+
+@pytest.mark.needs("crewai")
+@pytest.mark.slow
+def test_a_role_that_is_named_after_the_input_is_one_role_whatever_the_input(shell):
+    source = """
+import os
+from crewai import Agent, Crew, Task
+scout = Agent(role="{topic} Scout", goal="g", backstory="b", llm="gpt-4.1-mini")
+Crew(agents=[scout], tasks=[Task(description="Look.", expected_output="A line.", agent=scout)]).kickoff({"topic": os.getenv("TOPIC", "Ink")})"""
+    assert drafted(shell, source)["roles"] == {"{topic} Scout": {"aliases": ["* Scout"]}}
+    shell.env["TOPIC"] = "Glue"
+    assert guarded(shell, **{"Glue Scout": "Seen."})["status"] == "pass"

@@ -46,6 +46,8 @@ class Task:
         empty = {"string": "", "array": [], "object": {}, "boolean": False, "integer": 0, "number": 0}
         state: dict[str, Any] = {}
         for name, part in parts.items():
+            if name.endswith("model"):  # the app has its own default, which an empty name would replace
+                continue
             if name in chosen:
                 state[name] = self.text
             elif name in required and ("enum" in part or "properties" in part):

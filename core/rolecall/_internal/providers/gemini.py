@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from rolecall._internal.names import fold
 from rolecall._internal.providers.api import (
     ANY_TOOL,
     Api,
@@ -102,6 +103,8 @@ class GenerateContent(GoogleApi):
         parts: list[Payload] = [] if reply.text is None else [{"text": reply.text}]
         parts += [{"functionCall": {"name": call.tool, "args": arguments_object(call)}} for call in reply.calls]
         candidate: Payload = {"content": {"role": "model", "parts": parts}, "index": 0}
+        if any(fold(key).startswith("googlesearch") for tool in request.body.get("tools") or () for key in tool):
+            candidate["groundingMetadata"] = {"groundingChunks": [], "groundingSupports": []}  # it found nothing
         ending = {"truncated": "MAX_TOKENS", "refusal": "SAFETY"}.get(str(reply.fail), "STOP")
         counts = {"promptTokenCount": usage.input_tokens, "candidatesTokenCount": usage.output_tokens}
         return {

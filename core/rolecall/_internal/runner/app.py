@@ -38,7 +38,7 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
     session = _session(job)
     session.listener = listener
     folder = os.getcwd()
-    entry = Entry(job.arguments, job.input, lambda: bool(session.runs), session.warn)
+    entry = Entry(job.arguments, job.input, lambda: bool(session.runs), lambda: session.is_busy, session.warn)
     variables = Variables(_folders(job), job.failed_with)
 
     def result_after(crash: BaseException | None) -> Result:

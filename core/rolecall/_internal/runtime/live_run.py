@@ -77,6 +77,10 @@ class LiveRun:
         return not self._closed and (self._teams > 0 or self.host.whole)
 
     @property
+    def has_team(self) -> bool:
+        return self._teams > 0
+
+    @property
     def halted(self) -> RolecallError | None:
         return self._halted
 

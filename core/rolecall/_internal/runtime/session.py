@@ -59,6 +59,10 @@ class Session:
         """Whether work that was begun in it must not go on outside it."""
         return self.guard or self.backend.offline
 
+    @property
+    def is_busy(self) -> bool:
+        return any(live.has_team for live in self.runs)
+
     def join(self, framework: str | None, key: Hashable = None) -> LiveRun:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
         with self.lock:

@@ -1,8 +1,11 @@
 """What an app declares of a team, as its adapter reports it. Only a search asks for it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
+
+PLACEHOLDER = re.compile(r"\{[\w-]+\}")
 
 
 @dataclass
@@ -42,6 +45,11 @@ class TeamMap:
     def key(self) -> tuple[str, ...]:
         """The same in every try."""
         return self.declared_with, *self.members, *self.steps
+
+    def declared_name(self, role: str) -> str | None:
+        """Of a member whose name has `{placeholders}`, which the app's input has filled in."""
+        patterns = {name: ".+".join(map(re.escape, PLACEHOLDER.split(name))) for name in self.members if "{" in name}
+        return next((name for name, pattern in patterns.items() if re.fullmatch(pattern, role, re.S)), None)
 
     def closers(self, word: StopWord) -> list[str]:
         """The members who are meant to say a stop word, if the app names any."""

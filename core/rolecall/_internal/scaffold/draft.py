@@ -7,7 +7,7 @@ from typing import Any
 from rolecall._internal.analysis.infer import infer, plain_name
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.names import BUILT_IN, fold
-from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.runtime.team_map import PLACEHOLDER, TeamMap
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.coverage import maps_of
 from rolecall._internal.search.faults.fault import Fault
@@ -41,7 +41,7 @@ def _is_as_meant(each: Try) -> bool:
 def draft(found: Audit) -> dict[str, Any]:
     good, teams = good_tries(found), maps_of(found.searched)
     runs = [run for each in good for run in each.result.runs]
-    seen = infer(runs) if runs else {}
+    seen = infer([_with_declared_names(run, each) for each in good for run in each.result.runs]) if runs else {}
     # What holds in every good try is implied by the app only if the search has been everywhere.
     is_complete = bool(runs) and not (found.coverage.roles.missed or found.coverage.routes.missed)
     stops = sorted({run.stop.reason for run in runs} | set(_declared_stops(teams))) or ["completed"]
@@ -57,6 +57,14 @@ def draft(found: Audit) -> dict[str, Any]:
     if contract["final_owner"]:
         contract["rules"] = [rule for rule in contract["rules"] if rule not in list(_stop_rules(teams))]
     return {key: value for key, value in contract.items() if value}
+
+
+def _with_declared_names(run: Run, each: Try) -> Run:
+    run = run.model_copy(deep=True)
+    for event, field in ((event, field) for event in run.events for field in ("sender", "recipient", "role")):
+        if name := getattr(event, field, None):
+            setattr(event, field, each.trail.declared_name(name))
+    return run
 
 
 def _passes(contract: dict[str, Any], runs: list[Run]) -> bool:
@@ -77,6 +85,7 @@ def _declared_stops(teams: list[TeamMap]) -> Iterator[str]:
 def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete: bool) -> dict[str, Any]:
     tools: dict[str, list[str]] = {fold(name): list(entry.get("tools", ())) for name, entry in seen.items()}
     peers: dict[str, list[str]] = {}
+    callers: list[str] = []
     for team in teams:
         for name, member in team.members.items():
             tools.setdefault(fold(name), []).extend(member.tools)
@@ -87,18 +96,12 @@ def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete
                 (peers if move.kind == "handoff" else tools).setdefault(fold(asker.name), []).extend(
                     [move.text] if move.kind == "handoff" else move.data
                 )
-        for event in (event for run in each.result.runs for event in run.events):
+        for event in (event for run in each.result.runs for event in _with_declared_names(run, each).events):
             if event.kind == "tool_call" and event.role:
+                callers.append(event.role)
                 tools.setdefault(fold(event.role), []).append(event.tool)
             elif event.kind == "message" and event.handoff and event.recipient and not event.fault:
                 peers.setdefault(fold(event.sender), []).append(event.recipient)
-    callers = [
-        event.role
-        for each in found.searched
-        for run in each.result.runs
-        for event in run.events
-        if event.kind == "tool_call"
-    ]
     names = {
         fold(name): name for name in (*found.coverage.roles.reached, *found.coverage.roles.missed, *callers) if name
     }
@@ -110,6 +113,8 @@ def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete
         if any(peers.values()) and key not in BUILT_IN:
             targets = (plain_name(names.get(fold(peer), "user")) for peer in peers.get(key, ()))
             entry["hands_off_to"] = list(dict.fromkeys(targets))
+        if PLACEHOLDER.search(name):
+            entry["aliases"] = [PLACEHOLDER.sub("*", name)]
         roles[plain_name(name)] = entry if key in certain else entry | {"optional": True}
     return roles
 

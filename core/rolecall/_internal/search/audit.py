@@ -44,6 +44,8 @@ def audit(tries: Tries, seed: int) -> Audit:
         if not faults:
             raise RolecallError(_why_none_ended(tries, furthest))
         notes.append(f"no try ran to the end: {furthest.result.error}")
+    elif (furthest := max(searched, key=lambda each: (len(each.roles), each.is_over))).result.crash and not faults:
+        notes.append(f"the try that reached the most roles did not end: {furthest.result.error}")
     notes += _about(searched)
     if tries.left_out or not search.is_finished:
         notes.append("the time limit ended the search early, so there may be more to find; see --time-limit")

@@ -25,8 +25,9 @@ def maps_of(tries: Iterable[Try]) -> list[TeamMap]:
 
 def coverage_of(tries: list[Try]) -> Coverage:
     teams, log = maps_of(tries), dict.fromkeys(item for each in tries for item in each.trail.log)
-    steps = {item.name for item in log if item.kind == "step"}
-    # A node that never ran may be a role. One that ran and never spoke is none.
+    ran = ([item.name for item in each.trail.log if item.kind == "step"] for each in tries)
+    steps = {name for each, names in zip(tries, ran, strict=True) for name in names[: None if each.is_over else -1]}
+    # A node that never ran may be a role. One that ran to its end and never spoke is none.
     declared = [name for team in teams for name, member in team.members.items() if member.is_agent or name not in steps]
     tools = [tool for team in teams for member in team.members.values() for tool in member.tools]
     offers = (move for each in tries for question in each.trail.questions.values() for move in question.actions)

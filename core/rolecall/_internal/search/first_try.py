@@ -18,7 +18,7 @@ def first_try(given: Job, deadline: float) -> tuple[Job, Result]:
     result = _attempt(job, deadline)
     if again := second_start(job, result):
         later = _attempt(again, deadline)
-        if later.error != result.error and later.report:
+        if later.error != result.error and (later.report or later.failure != "timeout"):
             job, result = again, later
     wants_arguments = result.failure == "no_team" or (result.crash and result.crash.kind in _OF_NO_ARGUMENTS)
     if wants_arguments and not (result.runs or job.arguments):

@@ -46,7 +46,7 @@ class Improviser(Script):
         self._turn = threading.RLock()
 
     def _take_for(self, request: Request) -> ReplySpec:
-        scope, role = current(), request.role
+        scope, role = current(), self.trail.declared_name(request.role)
         team = scope.context(MappedTeam) if scope else None
         shape, team_map = declared_shape(request), team.map if team else None
         place = re.sub(r"#\d+", "", scope.parent or "") if scope and role in BUILT_IN else ""
@@ -58,7 +58,7 @@ class Improviser(Script):
             spec = self._scripted(request)
             move = _move_of(spec) if spec else self._planned(asker) or self._default(asker, team_map)
             if not (loop or len(self.trail.said) >= _MOST_REQUESTS + self._plan.patience):
-                entry = next(iter(request._caller.stand_ins), role)
+                entry = next(iter(request._caller.stand_ins), request.role)
                 self._keep(asker, move, entry, request.text)
                 return spec or ReplySpec.model_validate(move.reply)
             self.trail.loop = loop

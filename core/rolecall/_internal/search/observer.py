@@ -117,7 +117,7 @@ class TryObserver:
             if now >= min(self.deadline, began + self.seconds):
                 cut(f"timed out: still running after {now - began:.0f} s")
             busy_at, used = now if spent - used > 0.004 else busy_at, spent
-            has_ended = bool(session.runs) and not any(live.is_under_way for live in session.runs)
+            has_ended = bool(session.runs) and not session.is_busy
             if self.is_hurried and now - busy_at > (_IDLE if has_ended else _IDLE_BEFORE_A_TEAM):
                 self._trail.is_idle = has_ended
                 cut("the app does not end: it waits for something that does not come")

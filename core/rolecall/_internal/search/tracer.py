@@ -75,6 +75,9 @@ class Tracer:
         return subject
 
     def function(self, place: Place, name: str, function: Any) -> Any:
+        if name == "get" and not isinstance(getattr(function, "__self__", None), dict):
+            return function  # `os.environ` looks at who calls it
+
         def traced(*args: Any, **kwargs: Any) -> Any:
             result = None
             try:
@@ -112,7 +115,7 @@ class Tracer:
 
     def _called(self, place: Place, name: str, owner: Any, args: tuple[Any, ...], result: Any) -> None:
         subject, first = _text(owner), _text(args[0])
-        if name == "get" and isinstance(owner, dict):
+        if name == "get":
             self._look_up(place, owner, args[0])
         elif subject is not None and name in rewrite.WORD_METHODS:
             for wanted in _texts(args[0]) if first is None else [first]:

@@ -80,5 +80,8 @@ class Trail:
     loop: Loop | None = None
     is_idle: bool = False  # it was cut while it only waited, for a person or a request
 
+    def declared_name(self, role: str) -> str:
+        return next(filter(None, (team.declared_name(role) for team in list(self.maps.values()))), role)
+
     def answers(self, asker: Asker) -> list[Said]:
         return [each for each in self.said if each.asker == asker]

@@ -45,7 +45,11 @@ class Try:
         """Those that asked a model or spoke."""
         asked = (each.asker.name for each in self.trail.said if each.asker.kind == "model")
         spoke = (event.sender for run in self.result.runs for event in run.events if event.kind == "message")
-        return [name for name in dict.fromkeys(each.strip() for each in (*asked, *spoke)) if name not in BUILT_IN]
+        return [
+            name
+            for name in dict.fromkeys(self.trail.declared_name(each.strip()) for each in (*asked, *spoke))
+            if name not in BUILT_IN
+        ]
 
     def after(self, asker: Asker) -> list[Happening]:
         """All that followed its first answer, with how the app ended."""

@@ -15,6 +15,7 @@ class Entry:
     arguments: tuple[str, ...]
     input: str | None  # text or JSON. Only with it do we look for a team that the app does not start itself.
     has_run_team: Callable[[], bool]
+    is_team_running: Callable[[], bool]
     warn: Callable[[str], None]
     taken: str | None = None  # what we started with the input, in words
     served: list[Any] = field(default_factory=list)  # the web apps that the app has asked a server to run

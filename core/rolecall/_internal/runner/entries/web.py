@@ -1,5 +1,6 @@
 """Starts a team through a FastAPI app's own routes, with no server and no port."""
 
+import asyncio
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,6 +11,8 @@ from rolecall._internal.kit.task import Task
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.samples import resolved
 from rolecall._internal.values import as_text, shorten
+
+_PATIENCE = 3.0  # seconds that a route's background task has to start its team
 
 
 class RouteFailed(Exception):
@@ -39,10 +42,13 @@ def use(app: Any, entry: Entry) -> None:
 
     document, failure = app.openapi(), None
     with TestClient(app) as client:
+        portal: Any = client.portal
         for method, path, operation in _routes(document):
             task = entry.task(f"the route {method.upper()} {path}")
             try:
+                before = portal.call(asyncio.all_tasks)
                 response = client.request(method, **_request(path, operation, document, task))
+                portal.call(_background_work, before, entry)
                 if response.status_code >= 500:
                     raise RouteFailed(f"{entry.taken} answered {response.status_code}: {shorten(response.text, 300)}")
             except Exception as error:
@@ -54,6 +60,13 @@ def use(app: Any, entry: Entry) -> None:
     entry.taken = None
     if failure:
         raise failure
+
+
+async def _background_work(before: set[asyncio.Task[Any]], entry: Entry) -> None:
+    """A route may answer at once, and leave the team to a task."""
+    if started := asyncio.all_tasks() - before - {asyncio.current_task()}:
+        while (await asyncio.wait(started, timeout=_PATIENCE))[1] and entry.is_team_running():
+            pass
 
 
 def _routes(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 
-from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search.faults.fault import Fault, Probe, best, quoted, varied
 from rolecall._internal.search.marks import MARK
 from rolecall._internal.search.plan import OUTAGE, Asker, Move
@@ -57,7 +56,7 @@ def _swallowed(asker: Asker, tries: list[Try]) -> Probe:
     if not (each.ends_as_done and (failed := each.trail.answers(asker))):
         return []
     later = [said for said in each.trail.said if said.at > failed[0].at and said.asker.kind == "model"]
-    others = [said for said in later if said.asker.name != asker.name and said.asker.name not in BUILT_IN]
+    others = [said for said in later if said.asker.name != asker.name and said.asker.name != "system"]
     caught = [site for at, site in each.trail.catches if others and failed[0].at < at <= others[0].at]
     has_fallen_back = any(said.asker.name == asker.name and said.asker != asker for said in later)
     usual = {said.asker: said.alarms for one in (*tries, base) for said in reversed(one.trail.said)}

@@ -62,7 +62,7 @@ def _dead_end(gate: Gate) -> Probe:
     (exact,) = yield [varied(gate.base, asker, gate.saying(word))]
     if not (work := work_after(exact, asker)):
         return []
-    other_case = word.capitalize() if word.capitalize() != word else word.upper()
+    other_case = word.capitalize() if word.isupper() or word.islower() else word.lower()
     forms = [other_case] if gate.path else [f"**{word}**", f"{word}.", other_case]
     for form in forms:
         (each,) = yield [varied(gate.base, asker, gate.saying(form))]
