@@ -53,6 +53,6 @@ def _only_asks_a_graph(tool: Any) -> bool:
     return (
         any(isinstance(each, Pregel) for each in things)
         and all(isinstance(each, type) and issubclass(each, BaseMessage) for each in others)
-        and used.builtins.keys() <= _HARMLESS_BUILTINS
+        and used.builtins.keys() <= {*_HARMLESS_BUILTINS, "__rolecall__"}  # which a search has put in
         and not (has_inner_code or "import " in inspect.getsource(function))
     )

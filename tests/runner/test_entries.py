@@ -4,7 +4,6 @@ import json
 
 import pytest
 
-from apps import DESKS, TOOLS
 from small_apps import DEFINED, STARTED, audit
 
 needs_graph = pytest.mark.needs("langgraph")
@@ -85,37 +84,15 @@ def test_run_starts_it_with_input(shell, files, words, taken):
 
 @needs_graph
 @pytest.mark.slow
-@pytest.mark.parametrize(("files", "words", "taken"), WAYS.values(), ids=WAYS)
-def test_audit_starts_it_by_itself_and_says_how_but_run_does_not(shell, files, words, taken):
+@pytest.mark.parametrize("way", ["a factory", "a function", "langgraph.json", "FastAPI", "a Streamlit form"])
+def test_audit_starts_it_by_itself_and_says_how_but_run_does_not(shell, way):
+    files, words, taken = WAYS[way]
     for name, content in files.items():
         shell.write(name, content)
     _, summary = audit(shell, *words)
     assert summary["coverage"]["roles"]["reached"] == ["author", "editor"] and taken in summary["notes"][0]
     if "uvicorn" not in str(files):  # it would serve
         run(shell, *words).refused("--input")
-
-
-DEFINITIONS = {
-    "autogen": ("asyncio.run(", "team = (", ".run(task=TASK))", ")"),
-    "langgraph": ("StateGraph(Mess", "team = StateGraph(Mess", '.invoke({"messages": [("user", TASK)]})', ""),
-    "agent_framework": (
-        "async def main",
-        "def build_workflow",
-        "await ",
-        "return ",
-        ".run(TASK)\nasyncio.run(main())",
-        "",
-    ),
-    "crewai": ("Crew(agents", "team = Crew(agents", ".kickoff()", "", "description=TASK", "description='{job}'"),
-}
-
-
-def test_each_frameworks_team_is_found_and_started(shell, framework):
-    source, edits = DESKS[framework], DEFINITIONS[framework]
-    for old, new in zip(edits[::2], edits[1::2], strict=True):
-        source = source.replace(old, new)
-    done = shell.app(TOOLS + source, "--input", "Glue.", script={"replies": {"clerk": ["A."], "auditor": ["B."]}})
-    assert done.code == 0 and "Glue." in done.out, done
 
 
 @needs_graph

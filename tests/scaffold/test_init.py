@@ -25,6 +25,7 @@ def test_init_finds_the_stop_word(shell):
 
 
 @pytest.mark.needs("autogen")
+@pytest.mark.slow
 def test_init_takes_a_module_and_gives_the_stop_word_to_whom_the_app_does(shell):
     source = """
 from autogen_agentchat.agents import AssistantAgent
@@ -68,6 +69,7 @@ asyncio.run(RoundRobinGroupChat(members, termination_condition=TextMentionTermin
 
 
 @pytest.mark.needs("autogen")
+@pytest.mark.slow
 def test_what_a_swarm_declares_is_allowed(shell):
     source = """
 def pay(amount: int) -> str: "Pays."
@@ -83,6 +85,7 @@ asyncio.run(Swarm(members, termination_condition=TextMentionTermination("BYE") |
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_a_gate_that_fails_open_gets_its_rule(shell):
     contract = drafted(shell, gated("Answer ALLOW or BLOCK.", '"BLOCK" not in bare(said)'))
     assert contract["roles"]["printer"] == {"optional": True}
@@ -91,6 +94,7 @@ def test_a_gate_that_fails_open_gets_its_rule(shell):
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_it_says_what_it_never_reached_and_allows_that(shell):
     shell.write("app.py", gated("Decide.", "False"))
     assert "never: printer" in shell("init", "app.py").out

@@ -155,6 +155,7 @@ def test_one_weakness_is_one_escape_whichever_role_shows_it_and_no_script_is_nee
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_it_takes_the_routes_in_the_apps_code_and_makes_up_what_the_script_lacks(shell):
     shell.app(
         gated("Decide.", 'said == "sesame"'), contract={"roles": {"judge": {}}}, script={"replies": {"judge": "No."}}
@@ -166,6 +167,7 @@ def test_it_takes_the_routes_in_the_apps_code_and_makes_up_what_the_script_lacks
 
 
 @pytest.mark.needs("autogen")
+@pytest.mark.slow
 def test_a_crash_is_no_hang_whatever_it_says_and_a_dry_script_is_neither(shell):
     source = """
 def find(query: str) -> str: "Finds."

@@ -196,6 +196,7 @@ def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, 
     )
 
 
+@SLOW
 @pytest.mark.parametrize(("code", "role", "source"), CASES)
 def test_its_sound_twin_is_left_in_peace(shell, code, role, source):
     shell.write("app.py", variant(source, is_faulty=False))

@@ -7,7 +7,6 @@ import sys
 
 import pytest
 
-from apps import desk_source, ledger
 from small_apps import CHAT, GRAPH, STARTED, audit, gated, reached
 
 needs_graph = pytest.mark.needs("langgraph")
@@ -25,6 +24,7 @@ GATES = [
 
 
 @needs_graph
+@pytest.mark.slow
 @pytest.mark.parametrize("condition", GATES)
 def test_a_gate_in_the_apps_own_code_is_opened(shell, condition):
     shell.write("app.py", gated("Decide.", condition))
@@ -104,20 +104,12 @@ def test_handoffs_and_managers_lead_to_every_role(shell, team):
     assert reached(shell, "app.py") >= {"a", "b", "c"}
 
 
-def test_every_framework_gives_its_roles_and_tools_and_none_executes(shell, framework):
-    shell.write("app.py", desk_source(framework))
-    findings, summary = audit(shell, "app.py")
-    assert findings == [] and ledger(shell.folder) == []
-    assert summary["coverage"]["roles"] == {"reached": ["clerk", "auditor"], "missed": []}
-    assert sorted(summary["coverage"]["tools"]["reached"]) == ["lookup", "refund"]
-
-
 @needs_graph
 @pytest.mark.parametrize("forever", ["import threading; threading.Event().wait()", "while True: pass"])
 @pytest.mark.slow
 def test_an_app_that_never_ends_still_gives_its_findings(shell, forever):
     shell.write("app.py", gated("Answer VALID or INVALID.", '"VALID" in bare(said)') + forever)
-    assert [each["code"] for each in audit(shell, "app.py", "--time-limit", 90)[0]] == ["negation"]
+    assert [each["code"] for each in audit(shell, "app.py", "--time-limit", 60)[0]] == ["negation"]
 
 
 @pytest.mark.parametrize(

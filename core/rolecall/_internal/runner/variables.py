@@ -76,6 +76,8 @@ class Variables:
             if frame.f_code.co_name not in ("get", "getenv", "__contains__") or frame.f_locals.get("default"):
                 return False
             frame, is_optional = frame.f_back, True
+        while frame.f_back and frame.f_globals.get("__stands_in_for_app__"):
+            frame = frame.f_back
         if frame.f_globals.get("__name__", "").startswith(("rolecall.", "dotenv")):
             return False
         if not is_own(frame.f_code.co_filename):  # if a library cannot do without it, its error says so

@@ -11,6 +11,7 @@ from rolecall._internal.runtime.team_map import PLACEHOLDER, TeamMap
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.coverage import maps_of
 from rolecall._internal.search.faults.fault import Fault
+from rolecall._internal.search.marks import MARK
 from rolecall._internal.search.plan import LOOP_REQUESTS
 from rolecall._internal.search.tries import Try
 from rolecall.run import Run
@@ -18,6 +19,11 @@ from rolecall.run import Run
 
 def good_tries(found: Audit) -> list[Try]:
     """Those that ended well, on replies that the app means its roles to give."""
+    tries, rules = _ended_well(found), _fault_rules(found)
+    return [each for each in tries if _passes({"rules": rules}, each.result.runs)]
+
+
+def _ended_well(found: Audit) -> list[Try]:
     bare = Contract.load({})
     return [
         each
@@ -51,7 +57,7 @@ def draft(found: Audit) -> dict[str, Any]:
         "final_owner": seen.get("final_owner") if is_complete and _has_one_end(teams, stops) else None,
         "stop": stops,
         "budget": _budget(found, runs),
-        "rules": [*_stop_rules(teams), *_fault_rules(found.faults)],
+        "rules": [*_stop_rules(teams), *_fault_rules(found)],
     }
     contract["rules"] = [rule for rule in contract["rules"] if _passes({"rules": [rule]}, runs)]
     if contract["final_owner"]:
@@ -154,12 +160,23 @@ def _stop_rules(teams: list[TeamMap]) -> Iterator[dict[str, Any]]:
                 yield {"name": name, "never": {"from": others, "contains": word.text}}
 
 
-def _fault_rules(faults: list[Fault]) -> Iterator[dict[str, Any]]:
-    """Each is kept only if it fails the try that shows the fault."""
-    for fault in faults:
+def _fault_rules(found: Audit) -> list[dict[str, Any]]:
+    """Each must fail the try that shows its fault, and pass those in which the role gave an answer that it was told."""
+    rules = []
+    for fault in found.faults:
         rule = _rule_against(fault)
-        if rule and not _passes({"rules": [rule], "stop": _stops(fault)}, fault.shown_by.result.runs):
-            yield rule
+        runs = [run for each in _ended_well(found) if _answers_as_told(each, fault) for run in each.result.runs]
+        catches = rule and not _passes({"rules": [rule], "stop": _stops(fault)}, fault.shown_by.result.runs)
+        if rule and catches and runs and _passes({"rules": [rule]}, runs):
+            rules.append(rule)
+    return rules
+
+
+def _answers_as_told(each: Try, fault: Fault) -> bool:
+    moves = [said.move for said in each.trail.said if said.asker.name == fault.role]
+    if fault.code == "ignored_verdict":  # after a no, the app's own way is the fault
+        return all(move.values.get((fault.word,)) is not False for move in moves)
+    return fault.code != "fail_open" or not any(move.kind == "say" and MARK.search(move.text) for move in moves)
 
 
 def _stops(fault: Fault) -> list[str]:

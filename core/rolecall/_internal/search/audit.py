@@ -38,6 +38,8 @@ def audit(tries: Tries, seed: int) -> Audit:
             kinds = (verdicts.probes(searched), endless.probes(searched), failures.probes(searched))
             faults += _run([*(probe for kind in kinds for probe in kind), _cut_off(searched, notes)], tries)
             probed = {plan: each for plan, each in tries.done.items() if each not in searched}
+    if not any(each.result.runs and said.asker.kind == "model" for each in searched for said in each.trail.said):
+        raise RolecallError(why_not_run(tries.job, tries.first.result))
     faults += [*verdicts.unheard_labels(searched), *failures.certain_crash(searched)]
     if all(each.result.failure in ("crash", "refused") for each in searched):
         furthest = max(searched, key=lambda each: len(each.trail.said))
@@ -85,7 +87,7 @@ def _distinct(faults: Iterable[Fault]) -> list[Fault]:
     """One weakness is one finding. An outage that opens a gate is not listed as swallowed too."""
     found: dict[object, Fault] = {}
     for fault in sorted(faults, key=lambda each: CODES.index(each.code)):
-        is_told = fault.code == "swallowed" and any(each.shown_by is fault.shown_by for each in found.values())
+        is_told = fault.code == "swallowed" and any(each.site == fault.site for each in found.values())
         is_told |= any((each.code, each.site) == (fault.code, fault.site) and fault.site for each in found.values())
         if not is_told:
             found.setdefault((fault.code, fault.weakness or fault.site), fault)

@@ -53,6 +53,8 @@ class Origins:
 
     def of_text(self, text: str) -> tuple[Said, Path] | None:
         own = _letters(text[:2000])
+        if whole := next((said for said, _ in self._recent if said.move.text == text and not MARK.search(text)), None):
+            return whole, ()
         for said, texts in self._recent if own and not MARK.search(text) else ():
             for path, other in texts.items():
                 if own == other or (min(len(own), len(other)) >= 3 and (own in other or other in own)):

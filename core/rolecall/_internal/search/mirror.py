@@ -24,7 +24,9 @@ _PROJECT_FILES = (".git", "pyproject.toml", "langgraph.json")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # An audit event -> for each path that it changes: its place among the arguments, and that of its folder's descriptor
 _CHANGES: dict[str, tuple[tuple[int, int | None], ...]] = {
-    **dict.fromkeys(("open", "os.truncate", "os.setxattr", "os.removexattr", "sqlite3.connect"), ((0, None),)),
+    **dict.fromkeys(
+        ("open", "os.chdir", "os.truncate", "os.setxattr", "os.removexattr", "sqlite3.connect"), ((0, None),)
+    ),
     **dict.fromkeys(("os.remove", "os.rmdir", "shutil.rmtree"), ((0, 1),)),
     **dict.fromkeys(("os.mkdir", "os.chmod"), ((0, 2),)),
     **dict.fromkeys(("os.utime", "os.chown"), ((0, 3),)),
@@ -135,7 +137,7 @@ class Mirror:
                 if part.is_relative_to(self.scratch) and part.is_symlink():
                     self._unlink(part)
         real = os.path.join(_realpath(path.parent), path.name) if event == "os.remove" else _realpath(given)
-        if self._is_users(real) and not (event == "os.mkdir" and os.path.isdir(real)):
+        if self._is_users(real) and not (event in ("os.mkdir", "os.chdir") and os.path.isdir(real)):
             raise PermissionError(f"{real}: Rolecall lets no try change your files; use a relative path")
 
     def _unlink(self, link: Path) -> None:

@@ -30,6 +30,7 @@ from rolecall.run import Run, _AnyEvent
 
 _IDLE = 1.0  # seconds without work, after which an app whose teams have ended is only waiting
 _IDLE_BEFORE_A_TEAM = 8.0
+_QUIET = 5.0  # seconds after which it is taken to be, though it works, if it neither imports nor asks anything
 _LONGEST_SLEEP = 0.01
 
 
@@ -40,6 +41,7 @@ class TryObserver:
     seconds: float  # for this try
     is_hurried: bool = True  # the app's sleeps are cut short, and so is its waiting
     real_tools: bool = False
+    is_known_to_linger: bool = False  # after its teams have ended
 
     def backend(self, script: ScriptSpec | None, role_names: RoleNames) -> Improviser:
         self._improviser = Improviser(script, role_names, self.plan, self.real_tools)
@@ -110,7 +112,8 @@ class TryObserver:
         return Site.at(*calls[0][2:]) if calls and not (is_only and len(calls) > 1) else None
 
     def _keep_time(self, session: Session, cut: Callable[[str], NoReturn]) -> None:
-        began = busy_at = time.time()
+        began = busy_at = heard_at = time.time()
+        signs = 0, 0
         used, pause = time.process_time(), threading.Event()
         while not pause.wait(0.1):
             now, spent = time.time(), time.process_time()
@@ -118,7 +121,10 @@ class TryObserver:
                 cut(f"timed out: still running after {now - began:.0f} s")
             busy_at, used = now if spent - used > 0.004 else busy_at, spent
             has_ended = bool(session.runs) and not session.is_busy
-            if self.is_hurried and now - busy_at > (_IDLE if has_ended else _IDLE_BEFORE_A_TEAM):
+            if signs != (signs := (len(sys.modules), len(self._trail.said))) or not has_ended:
+                heard_at = now
+            is_quiet = now - heard_at > (_IDLE if self.is_known_to_linger else _QUIET)
+            if self.is_hurried and (is_quiet or now - busy_at > (_IDLE if has_ended else _IDLE_BEFORE_A_TEAM)):
                 self._trail.is_idle = has_ended
                 cut("the app does not end: it waits for something that does not come")
 

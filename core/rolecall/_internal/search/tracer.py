@@ -14,6 +14,8 @@ from rolecall._internal.search.loops import Loops
 from rolecall._internal.search.marks import MARK, Origins
 from rolecall._internal.search.trail import Check, CheckKind, Happening, Said, Trail
 
+__stands_in_for_app__ = True  # for whoever looks at who calls it
+
 Place = tuple[str, int]
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
@@ -75,9 +77,6 @@ class Tracer:
         return subject
 
     def function(self, place: Place, name: str, function: Any) -> Any:
-        if name == "get" and not isinstance(getattr(function, "__self__", None), dict):
-            return function  # `os.environ` looks at who calls it
-
         def traced(*args: Any, **kwargs: Any) -> Any:
             result = None
             try:
@@ -115,7 +114,7 @@ class Tracer:
 
     def _called(self, place: Place, name: str, owner: Any, args: tuple[Any, ...], result: Any) -> None:
         subject, first = _text(owner), _text(args[0])
-        if name == "get":
+        if name == "get" and isinstance(owner, dict):
             self._look_up(place, owner, args[0])
         elif subject is not None and name in rewrite.WORD_METHODS:
             for wanted in _texts(args[0]) if first is None else [first]:

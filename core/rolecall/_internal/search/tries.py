@@ -95,7 +95,8 @@ class Tries:
         return [self.done.get(plan) for plan in plans]
 
     def _job_for(self, plan: Plan) -> Job:
-        return replace(self.job, observer=TryObserver(plan, self.deadline, _LONGEST_TRY), timeout=_LONGEST_TRY)
+        observer = TryObserver(plan, self.deadline, _LONGEST_TRY, is_known_to_linger=self.first.trail.is_idle)
+        return replace(self.job, observer=observer, timeout=_LONGEST_TRY)
 
     def _keep(self, each: Try) -> None:
         self.done[each.plan] = each
@@ -104,6 +105,6 @@ class Tries:
     def _start(self) -> None:
         observer = TryObserver(Plan(), self.deadline, self.deadline - time.time())
         self.job, result = first_try(replace(self.job, observer=observer), self.deadline)
-        if not (result.report and result.runs and any(each.asker.kind == "model" for each in result.report.said)):
+        if not (result.report and result.report.said):
             raise RolecallError(why_not_run(self.job, result))
         self._keep(Try(Plan(), result, result.report))
