@@ -62,6 +62,8 @@ async def run(
                 async for event in stream:
                     if event.type == "request_info":
                         this.stops.append(Stop(reason="needs_human"))
+                    elif event.type == "output" and getattr(event.data, "stop_reason", None) == "rejected":
+                        this.stops.append(Stop(reason="rejected"))
                     yield event
         except WorkflowConvergenceException as error:
             team.end(Stop(reason="max_turns", detail=kit.plain(str(error))), ended_well=True)

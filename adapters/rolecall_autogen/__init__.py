@@ -11,4 +11,5 @@ _ADAPTER = _kit.Adapter(
     oldest="0.5.7",
     newest_tested="0.7.5",
     modules=("autogen_agentchat", "autogen_core", "autogen_ext"),
+    ports_handoffs=True,
 )

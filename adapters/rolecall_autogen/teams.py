@@ -26,6 +26,7 @@ _OWN_CONDITIONS: dict[str, _Reason] = {
     r"\b(budget|tokens?|cost)\b(?!.*(approved|accepted))": "budget",
     r"\b(max|maximum|limit|too many)\b": "max_turns",
     r"\b(cancell?ed|aborted)\b": "cancelled",
+    r"\bwas rejected\b": "rejected",
 }
 
 

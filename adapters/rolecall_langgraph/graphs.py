@@ -66,7 +66,8 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
             scope.record(Message(sender=agent, recipient="team", content=this.last_result))
         if (team.is_outermost or not around) and not this.interrupted:
             calls.note_unanswered(scope, this, asked_around)
-        team.finish(Stop(reason="needs_human" if this.interrupted else "completed"), this.state)
+        ended: Any = "rejected" if (this.state or {}).get("stop_reason") == "rejected" else "completed"
+        team.finish(Stop(reason="needs_human" if this.interrupted else ended), this.state)
 
 
 def _agent_name(graph: Any, outer: Scope) -> str | None:
@@ -87,7 +88,7 @@ def _agent_name(graph: Any, outer: Scope) -> str | None:
 def _task(given: Any) -> str | None:
     if isinstance(given, Command):
         return None if given.resume is None else as_text(given.resume)
-    if isinstance(given, dict) and "messages" in given:
+    if isinstance(given, dict) and given.get("messages"):
         texts = [str(message.text) for message in messages_in(given["messages"]) if message.type == "human"]
         return as_text(texts[-1] if texts else given["messages"])
     return None if given is None else as_text(given)

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.constants import END
 
-from rolecall._internal.kit import Member, TeamMap, as_text
+from rolecall._internal.kit import Member, TeamMap, as_text, destination
 
 _HIGHEST_LIMIT = 1000  # LangGraph's own default is above this, or else so low that no search meets a loop
 _HARMLESS_BUILTINS = {"str", "len", "print", "isinstance", "getattr", "hasattr", "list", "dict", "reversed"}
@@ -21,6 +21,7 @@ def read(graph: Any, agent: str | None, config: Any) -> TeamMap:
     nodes = {name: node.bound for name, node in graph.nodes.items() if name != "__start__"}
     tools = {name: tool for node in nodes.values() for name, tool in getattr(node, "tools_by_name", {}).items()}
     found.agent_tools = [name for name, tool in tools.items() if _only_asks_a_graph(tool)]
+    found.tools = [name for name in tools if destination(name) is None]
     if agent:
         found.members[agent] = Member()
         return found

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -15,11 +15,74 @@ if TYPE_CHECKING:
 __all__ = ["rolecall"]
 
 _UNREPORTED = pytest.StashKey[list[str]]()
+_COVERAGE = pytest.StashKey[list[Any]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     help = "call the real provider, and write each test's `replay` file again"
-    parser.getgroup("rolecall").addoption("--rolecall-record", action="store_true", help=help)
+    group = parser.getgroup("rolecall")
+    group.addoption("--rolecall-record", action="store_true", help=help)
+    help = "list the roles, tools, routes and rules that no test exercised"
+    group.addoption("--rolecall-coverage", action="store_true", help=help)
+    help = "fail if the tests exercised less than this percentage of those"
+    group.addoption("--rolecall-fail-under", type=float, metavar="N", help=help)
+
+
+def _wants_coverage(config: pytest.Config) -> bool:
+    return bool(config.getoption("rolecall_coverage")) or config.getoption("rolecall_fail_under") is not None
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.pluginmanager.register(_Suite(config), "rolecall-suite")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
+    """pytest-xdist carries a report's attributes from its worker."""
+    report = yield
+    if call.when == "teardown":
+        report.rolecall_coverage = item.stash.get(_COVERAGE, [])
+    return report
+
+
+class _Suite:
+    """Adds up what each test exercised."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._parts = config, list[Any]()
+        self._lines: list[str] = []
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._parts += getattr(report, "rolecall_coverage", ())
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        config, least = self._config, self._config.getoption("rolecall_fail_under")
+        if (
+            hasattr(config, "workerinput")
+            or config.getoption("collectonly")
+            or not (self._parts or _wants_coverage(config))
+        ):
+            return
+        from click import unstyle
+
+        from rolecall._internal.analysis.coverage import NEVER_APPLIED, Coverage
+        from rolecall._internal.report.coverage import coverage_lines
+        from rolecall._internal.report.text import one_line
+
+        coverage = Coverage()
+        for parts, nodes in self._parts:
+            coverage.merge(parts, nodes)
+        self._lines = [one_line(f"{rule}{NEVER_APPLIED} in any test") for rule in coverage.missed("rules")]
+        if _wants_coverage(config):
+            self._lines = [*map(unstyle, coverage_lines(coverage)), f"in all: {int(coverage.percent)}%"]
+        if least is not None and coverage.percent < least:
+            self._lines.append(f"FAILED: that is under --rolecall-fail-under {least:g}")
+            session.exitstatus = session.exitstatus or pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._lines:
+            terminalreporter.write_sep("=", "rolecall coverage")
+            terminalreporter.write_line("\n".join(self._lines))
 
 
 @pytest.hookimpl(trylast=True)
@@ -44,10 +107,14 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 
 @pytest.fixture
 def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextManager[Recorder]]:
-    """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first."""
+    """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first.
+
+    With `expect`, a finding's code or a part of its message, or a list of those, the test fails unless each is found.
+    """
     from click import unstyle
 
     from rolecall import Blocked, Contract, RolecallError, capture
+    from rolecall._internal.analysis.coverage import Coverage
     from rolecall._internal.report.terminal import report
     from rolecall._internal.report.text import one_line
 
@@ -58,18 +125,20 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         return beside if beside.exists() or (new and not os.path.exists(path)) else path
 
     @contextmanager
-    def judged(**options: Any) -> Iterator[Recorder]:
+    def judged(expect: str | Sequence[str] = (), **options: Any) -> Iterator[Recorder]:
         __tracebackhide__ = True
         for key in {"contract", "script", "replay", "record"} & options.keys():
             options[key] = locate(options[key], new=key in ("replay", "record"))
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None, "replay_tools": False}
         warnings = ["no contract was given, so only the basics were checked"] * (options.get("contract") is None)
-        recorder, problem = None, None
+        recorder, problem, teams = None, None, dict[Any, Any]()
         ended: BaseException | None = None
         try:
             contract = options["contract"] = Contract.load(options.get("contract") or {})
             with capture(**options) as recorder:
+                if _wants_coverage(request.config):
+                    recorder._session.map_listener = lambda team: teams.update({team.map.key: team.map})
                 try:
                     yield recorder
                 except SystemExit as error:  # a test may expect it, and the Run is judged all the same
@@ -81,7 +150,20 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
                 raise
             ended = error
         verdicts = [(run, contract._verdict(run)) for run in recorder.runs] if recorder else []
+        if recorder:
+            coverage = Coverage()
+            coverage.take(recorder.runs, list(teams.values()), contract)
+            for _, verdict in verdicts:
+                coverage.take_rules(contract, verdict)
+            request.node.stash.setdefault(_COVERAGE, []).append((coverage.parts, coverage.nodes))
         failures = [unstyle(report(run, verdict, contract)) for run, verdict in verdicts if not verdict.passed]
+        if expected := [expect] if isinstance(expect, str) else list(expect):
+            found = [finding for _, verdict in verdicts for finding in verdict.findings]
+            missing = [
+                text for text in expected if not any(text == each.code or text in each.message for each in found)
+            ]
+            failures = [*failures, f"expected, but not found: {'; '.join(missing)}"] if missing else []
+            problem = None if isinstance(problem, Blocked) else problem
         failures += [verdict.error for _, verdict in verdicts if verdict.error]
         if problem and not (failures and isinstance(problem, Blocked)):
             failures.append(str(problem))

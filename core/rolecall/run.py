@@ -128,6 +128,9 @@ class Output(_Event):
     branch: str | None = None
     path: str | None = None
     content: str | None = None
+    columns: list[str] | None = None  # and `rows`, if its file is or has a table
+    rows: int | None = _AMOUNT
+    problem: str | None = None  # why its file is not what its name says
 
 
 _AnyEvent = Message | ToolCall | ToolResult | ModelCall | Approval | Step | Output

@@ -1,9 +1,12 @@
 name: branch_outputs
 roles:
   triager: {}
-  writer: {}
+  writer: {aliases: [quick_reply, full_report, export]}   # in AutoGen, each branch has a writer of its own
 order: [{from: triager}, {from: writer}]
-final_owner: flow
 stop: [completed]
 outputs:                        # exactly one branch completes, and only its form is checked
-  branches: {quick_reply: answer, full_report: document, export: table}
+  files: [report.md, refunds.csv]
+  branches:
+    quick_reply: answer
+    full_report: document
+    export: {form: table, columns: [order, refund]}

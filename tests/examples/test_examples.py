@@ -137,6 +137,17 @@ def test_each_branch_has_its_form(tmp_path, monkeypatch, request_, file):
         assert "is missing" in emptied[0]
 
 
+@pytest.mark.needs("autogen")
+@pytest.mark.parametrize(
+    "request_, file", [("How many?", None), ("Write it up.", "report.md"), ("Export it.", "refunds.csv")]
+)
+def test_each_branch_has_its_form_in_autogen_too(tmp_path, monkeypatch, request_, file):
+    monkeypatch.chdir(tmp_path)
+    main = example("branch_outputs/autogen_team.py")["main"]
+    assert reasons("branch_outputs", lambda: asyncio.run(main(request_))) == []
+    assert [path.name for path in tmp_path.iterdir()] == [file] * bool(file)
+
+
 @pytest.mark.parametrize(
     "app", [app for app in APPS if app.values[0].stem != "plain" and app.values[0].parent.name != "branch_outputs"]
 )

@@ -60,7 +60,7 @@ from rolecall._internal.store.store import Store
 store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
 job = Job("app.py", contract=contract, script=load_script("script.yaml"), guard=True, quiet_stdout=True, timeout=60)
 os.environ["FUSE"] = "0"
-warm(attempt(job).modules)
+warm(attempt(Job(**vars(job) | {"wants_libraries": True})))
 for point in itertools.count(1):
     ledger.write_text("")
     os.environ["FUSE"] = str(point)

@@ -234,7 +234,7 @@ def test_structured_output_that_never_parses_does_not_pass():
 def test_a_tasks_file_is_an_output_while_it_exists(tmp_path, monkeypatch, name, form):
     monkeypatch.chdir(tmp_path)
     contract = {"outputs": {"fallback": form}}
-    assert check(contract, play(lambda: solo(output_file=name).kickoff(), {}, default="a,b")).passed
+    assert check(contract, play(lambda: solo(output_file=name).kickoff(), {}, default="a,b\n1,2")).passed
     removed = play(lambda: (solo(output_file=name).kickoff(), (tmp_path / name).write_text("")), {}, default="a,b")
     assert codes(contract, removed) == {"output"}
 

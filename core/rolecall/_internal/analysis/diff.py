@@ -124,7 +124,7 @@ class Acts:
                 call.key += (event.status, event.content if content else None)
                 call.text += f": {event.status}" + (f" {event.content}" if content else "")
             elif view.kind == "output" and "output" not in hidden:
-                act = Act(("output", view.role, event.form, event.branch), f"{view.who} outputs a {event.form}")
+                act = Act(("output", event.form, event.branch), f"a {event.form} is produced")
             if act:
                 act.index, act.path, act.spans = view.index, path, within
                 self.acts.append(act)

@@ -116,7 +116,10 @@ def _of_others(events: Events) -> Iterator[tuple[str, Events]]:
         elif isinstance(each, Output):
             other = "document" if each.form != "document" else "table"
             yield f"the {each.form} is dropped", _with(events, {n: []})
-            yield f"the {each.form} is a {other}", _with(events, {n: [each.model_copy(update={"form": other})]})
+            yield (
+                f"the {each.form} is a {other}",
+                _with(events, {n: [each.model_copy(update={"form": other, "path": None, "columns": None})]}),
+            )
     if not any(isinstance(each, Output) for each in events):
         yield "a document is produced", [*events, Output(form="document")]
 

@@ -22,7 +22,6 @@ def app_options(command: Callable[..., Any]) -> Callable[..., Any]:
     for option in (
         click.option("--whole", is_flag=True, help="Take all of the app's teams as one Run."),
         click.option("--guard", is_flag=True, help="Enforce the contract while the team runs."),
-        click.option("--script", metavar="FILE", help="The model's replies. Default: script.yaml beside the app."),
         click.option("--contract", metavar="FILE", help="Default: contract.yaml beside the app."),
         app_arguments,
     ):

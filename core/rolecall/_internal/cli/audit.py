@@ -17,7 +17,8 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable, write_text
 from rolecall._internal.names import fits, nearest
-from rolecall._internal.report.faults import coverage_lines, fault_lines
+from rolecall._internal.report.coverage import coverage_lines
+from rolecall._internal.report.faults import fault_lines
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
 from rolecall._internal.search.audit import Audit
@@ -81,7 +82,10 @@ def _print_json(job: Job, found: Audit, scripts: list[str | None]) -> None:
         line = {"code": fault.code, "message": fault.message, "role": fault.role, "where": _where(job, fault)}
         shown = {"script": script, "command": command_for(job, "run", "--script", script)} if script else {}
         print_json(json.dumps(line | {"fix": fault.fix} | shown))
-    coverage = {name: part._asdict() for name, part in found.coverage._asdict().items()}
+    coverage = {
+        part: {"reached": found.coverage.reached(part), "missed": found.coverage.missed(part)}
+        for part in ("roles", "tools", "routes")
+    }
     print_json(json.dumps({"coverage": coverage, "notes": found.notes, "tries": found.tries}))
 
 

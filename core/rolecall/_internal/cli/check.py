@@ -71,7 +71,7 @@ def check(
         many = summary.statuses.total() > 1 or not shown
         lines = [terminal.report(*shown, loaded)] if shown and (shown[1].findings or not many) else []
         lines += [""] * bool(lines) + list(summary.lines(loaded.name)) if many else []
-        click.echo("\n".join(lines + terminal.notes(loaded)))
+        click.echo("\n".join(lines + ([] if many else terminal.notes(loaded))))
     sys.exit(exit_status(summary.statuses))
 
 

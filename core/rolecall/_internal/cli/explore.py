@@ -34,6 +34,7 @@ from rolecall.redact import _Redactor
 
 @click.command(short_help="Find misbehaviour of the model that the app lets through.")
 @app_options
+@click.option("--script", metavar="FILE", help="A script that passes. Default: script.yaml beside the app.")
 @click.option("--out", default="escapes", metavar="DIR", show_default=True, help="For the scripts that reproduce them.")
 @click.option("--real-tools", is_flag=True, help="Let tools execute.")
 @click.option(

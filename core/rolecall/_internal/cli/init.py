@@ -9,7 +9,7 @@ from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.files import create_files
 from rolecall._internal.report import terminal
-from rolecall._internal.report.faults import coverage_lines
+from rolecall._internal.report.coverage import coverage_lines
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.scaffold.init import project
 
@@ -36,5 +36,8 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
         click.echo(f"With made-up replies it does not pass yet, so mend script.yaml: {one_line(problem)}")
     if found.faults:
         click.echo(f"For {plural(len(found.faults), 'fault')} in the app: {one_line(command_for(job, 'audit'))}")
+    click.echo(
+        "Unlike this search, `run` and the test let the app write its real files, with the script's replies in them."
+    )
     click.echo(one_line(f"Next: {command_for(job, 'run')}, then {command_for(job, 'explore')}"))
     sys.exit(int(bool(problems)))

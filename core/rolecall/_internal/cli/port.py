@@ -1,17 +1,25 @@
 """`rolecall port`."""
 
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import click
 
+from rolecall._internal.backends.script import load_script
 from rolecall._internal.cli.app import beside
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import create_files
+from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.names import nearest
+from rolecall._internal.report import terminal
 from rolecall._internal.report.text import one_line
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job
+from rolecall._internal.runner.judge import judge
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.scaffold.port import project
+from rolecall._internal.search.forks import attempt
 
 
 @click.command(short_help="Write a native project for a contract.")
@@ -20,13 +28,43 @@ from rolecall._internal.scaffold.port import project
 @click.option("--script", metavar="FILE", help="Default: script.yaml beside the contract, or else a made-up one.")
 @click.option("--to", "framework", required=True, metavar="FRAMEWORK")
 def port(folder: str, contract: str, script: str | None, framework: str) -> None:
-    """Write an app, its contract, a script and a test into DIR. No file is ever overwritten."""
+    """Write an app, its contract, a script and a test into DIR, and run it. No file is ever overwritten."""
     known = {adapter.name: adapter for adapter in adapters()}
     adapter = known.get(framework.replace("_", "-"))
     if adapter is None:
         raise RolecallError(f"unknown framework {framework}; {nearest(framework, known)}")
-    files, notes = project(Contract.load(contract), script or beside([Path(contract).parent], "script"), adapter)
+    loaded = Contract.load(contract)
+    files, notes = project(loaded, script or beside([Path(contract).parent], "script"), adapter)
     create_files(Path(folder), files)
-    click.echo(f"Wrote {', '.join(files)} in {folder}. Try it: rolecall run {Path(folder, 'app.py')}")
-    for note in notes:
-        click.echo(f"Note: {one_line(note)}.")
+    guard = " --guard" * bool(loaded._spec.approvals)
+    click.echo(one_line(f"Wrote {', '.join(files)} in {folder}. Try it: rolecall run {Path(folder, 'app.py')}{guard}"))
+    for note in dict.fromkeys(notes):
+        click.echo(f"warning: {one_line(note)}")
+    sys.exit(0 if _passes(Path(folder), loaded, adapter) else 1)
+
+
+def _passes(folder: Path, original: Contract, adapter: Adapter) -> bool:
+    if find_spec(adapter.modules[0]) is None:
+        click.echo(f"warning: it was not run, since {adapter.distribution} is not installed")
+        return True
+    try:
+        contract = Contract.load(folder / "contract.yaml")
+    except RolecallError:  # it names a file that was not copied, as a warning has said
+        contract = original
+    script, guard = load_script(folder / "script.yaml"), bool(contract._spec.approvals)
+    job = Job(
+        "app.py",
+        contract=contract,
+        script=script,
+        guard=guard,
+        folder=str(folder),
+        silent=True,
+        timeout=OFFLINE_TIMEOUT,
+    )
+    failed = [pair for pair in judge(attempt(job), contract, str(folder / "app.py")) if not pair[1].passed]
+    for run, verdict in failed:
+        click.echo(
+            terminal.report(run, verdict, contract) + (f"\n   {one_line(verdict.error)}" if verdict.error else "")
+        )
+    click.echo("With its script, it fails its contract." if failed else "With its script, it passes its contract.")
+    return not failed

@@ -6,10 +6,12 @@ from collections.abc import Iterable
 
 import click
 
+from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.cli.common import complain, exit_status, print_json
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.files import write_text
 from rolecall._internal.report import terminal
+from rolecall._internal.report.coverage import coverage_lines
 from rolecall._internal.runner.job import Job, Result
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.store.address import public
@@ -24,8 +26,13 @@ def present(
     """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
     contract = job.contract or Contract.load({"name": "no contract"})
     judged: list[tuple[Run | None, Verdict]] = []
+    coverage = Coverage()
     for result in results:
-        for run, verdict in judge(result, contract, job.name):
+        if job.wants_maps:
+            coverage.take(result.runs, result.maps, contract)
+        for run, verdict in judge(result, contract, result.source or job.name):
+            if job.wants_maps:
+                coverage.take_rules(contract, verdict)
             if as_json:
                 print_json(verdict.model_dump_json())
             elif run:
@@ -35,7 +42,7 @@ def present(
         if result.error == "interrupted":
             break
     runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
-    lines = terminal.notes(contract) if runs and not as_json else []
+    lines = [*coverage_lines(coverage)] if job.wants_maps else []
     if repeated:
         from rolecall._internal.report.columns import rates
 

@@ -1,6 +1,7 @@
 """`rolecall run`."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,13 @@ from rolecall._internal.runner.launch import launch, second_start
 
 @click.command(short_help="Run an app, unmodified, against a contract.")
 @app_options
+@click.option(
+    "--script",
+    "scripts",
+    multiple=True,
+    metavar="FILE-OR-DIR",
+    help="The model's replies. Default: script.yaml beside the app. With several, each gets a verdict.",
+)
 @click.option("--reference", is_flag=True, help="No app: the contract's order, spoken from the script.")
 @click.option("--replay", metavar="FILE", help="Answer from a recording. With --live, send only what it lacks.")
 @click.option("--replay-tools", is_flag=True, help="With --replay: answer for the tools too, so that none executes.")
@@ -48,7 +56,7 @@ def run(
     words: tuple[str, ...],
     module: str | None,
     contract: str | None,
-    script: str | None,
+    scripts: tuple[str, ...],
     reference: bool,
     repeat: int,
     out: str | None,
@@ -58,23 +66,27 @@ def run(
 ) -> None:
     """Run an app as it is, answer its model calls from a script, and hold each Run against a contract."""
     scripted = not (options["live"] or options["replay"])
-    _check_options(bool(words or module), script, reference, repeat, options)
+    _check_options(bool(words or module), bool(scripts), reference, repeat, options)
     app, arguments, folders = (None, (), [Path(contract or "x").parent]) if reference else locate(words, module)
     contract = contract or beside(folders, "contract")
-    script = script or (beside(folders, "script") if scripted else None)
+    is_suite = len(scripts) > 1 or any(Path(each).is_dir() for each in scripts)
+    files = [file for each in scripts for file in _scripts_in(each)] or [
+        beside(folders, "script") if scripted else None
+    ]
     no_contract = f"there is no {folders[0] / 'contract.yaml'}, and no --contract"
     if contract is None and (reference or options["guard"]):
         raise RolecallError(no_contract)
     loaded = Contract.load(contract) if contract else None
     for path in filter(None, (out, html, options["record"])):
         is_topped_up = path is options["record"]
-        check_writable(path, [app, contract, script, None if is_topped_up else options["replay"], options["store"]])
+        check_writable(path, [app, contract, *files, None if is_topped_up else options["replay"], options["store"]])
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
-    spec = load_script(script or {}) if scripted else None
-    job = Job(app, bool(module), arguments, loaded, spec, quiet_stdout=as_json, **options)
+    specs = {file: load_script(file or {}) if scripted else None for file in files}
+    common = Job(app, bool(module), arguments, loaded, wants_maps=is_suite, quiet_stdout=as_json, **options)
 
-    def once() -> Result:
+    def once(script: str | None) -> Result:
+        job = replace(common, script=specs[script])
         if job.store:
             from rolecall._internal.runner.stored import start
         begin = start if job.store else launch
@@ -86,16 +98,26 @@ def run(
             result.error = f"{script or missing}: {result.error}"
         if loaded is None:  # a newcomer still sees what the team did
             result.error = result.error or f"nothing was judged: {no_contract}"
+        result.source = script if is_suite else None
         return result
 
-    sys.exit(present(job, (once() for _ in range(repeat)), out, as_json, repeat > 1, html))
+    sys.exit(present(common, (once(file) for file in specs for _ in range(repeat)), out, as_json, repeat > 1, html))
 
 
-def _check_options(has_app: bool, script: str | None, reference: bool, repeat: int, options: dict[str, Any]) -> None:
+def _scripts_in(given: str) -> list[str | None]:
+    if not Path(given).is_dir():
+        return [given]
+    found = [file for file in sorted(Path(given).iterdir()) if file.suffix.lower() in (".yaml", ".yml", ".json")]
+    if not (found := [file for file in found if file.stem != "contract" and not file.name.startswith(".")]):
+        raise RolecallError(f"{given}: has no script; expected files that end in .yaml, .yml or .json")
+    return [str(file) for file in found]
+
+
+def _check_options(has_app: bool, has_script: bool, reference: bool, repeat: int, options: dict[str, Any]) -> None:
     from rolecall._internal.backends.matching import Matcher
     from rolecall.redact import _Redactor
 
-    if script and (options["replay"] or options["live"]):
+    if has_script and (options["replay"] or options["live"]):
         raise RolecallError("give only one of --script, --replay and --live, or --replay with --live")
     if options["replay_tools"] and not options["replay"]:
         raise RolecallError("--replay-tools needs --replay: the results are in a recording")

@@ -134,12 +134,34 @@ class RuleSpec(Strict):
         return self
 
 
+class OutputSpec(Strict):
+    """A form, with what a table must have."""
+
+    form: _Form
+    columns: SomeWords | None = _about("Names in its header, in any order and case. It may have others.")
+    min_rows: Count | None = _about("Default: 1.")
+
+    @model_validator(mode="after")
+    def _check_form(self) -> Self:
+        if self.form != "table" and (stray := sorted(self.model_fields_set - {"form"})):
+            raise ValueError(f"{stray[0]} goes with the form table")
+        return self
+
+
+def _form_as_output(value: Any) -> Any:
+    return {"form": value} if isinstance(value, str) else value
+
+
+_Output = Annotated[OutputSpec, BeforeValidator(_form_as_output, json_schema_input_type=_Form | OutputSpec)]
+
+
 class OutputsSpec(Strict):
     """What the team must deliver: one `fallback` form, or one form for each of its `branches`."""
 
-    fallback: _Form | None = None
-    branches: Annotated[dict[str, _Form], Field(min_length=1)] | None = None
+    fallback: _Output | None = None
+    branches: Annotated[dict[str, _Output], Field(min_length=1)] | None = None
     tools: dict[str, _Form] = Field(default={}, description="Tools whose successful call is an output.")
+    files: Words = Field(default=[], description="Globs. A file here that the Run makes or changes is an output.")
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:

@@ -19,13 +19,19 @@ Validate = Callable[[Any], str | None]  # data -> what is wrong with it
 _pattern = lru_cache(maxsize=256)(compile_pattern)
 
 
-def validator(shape: Any, folder: Path) -> Validate:
-    """Raises ValueError or RolecallError for a schema that cannot be used."""
+def load(shape: Any, folder: Path) -> Any:
+    """The JSON Schema or the class that a contract names."""
     if isinstance(shape, str):
         if "://" in shape:
             raise ValueError(f"a schema is never fetched; save {shape} beside the contract")
         is_file = shape.endswith((".json", ".yaml", ".yml")) or ":" not in shape
-        shape = Document.load(folder / shape, "schema").data if is_file else find(shape, folder)
+        return Document.load(folder / shape, "schema").data if is_file else find(shape, folder)
+    return shape
+
+
+def validator(shape: Any, folder: Path) -> Validate:
+    """Raises ValueError or RolecallError for a schema that cannot be used."""
+    shape = load(shape, folder)
     if isinstance(shape, type) and issubclass(shape, BaseModel):
         return _pydantic(shape)
     if isinstance(shape, dict):

@@ -216,6 +216,11 @@ def kinds_of(spec: SelectorSpec) -> frozenset[str]:
     return kinds - {"tool_call"} if "tool_result" in kinds else kinds
 
 
+def is_bare(spec: SelectorSpec) -> bool:
+    """Whether it picks by name alone."""
+    return spec.model_fields_set <= {"type", "sender", "tool"}
+
+
 def parts(spec: SelectorSpec) -> list[SelectorSpec]:
     inner = [*(spec.any_of or ()), *([spec.unless] if spec.unless else ())]
     return [spec, *(part for each in inner for part in parts(each))]

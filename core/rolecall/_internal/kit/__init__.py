@@ -5,7 +5,6 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.bindings import Binding
-from rolecall._internal.kit.blueprint import Blueprint, Role, Stage, fill_turns, literal
 from rolecall._internal.kit.hooks import Hook, Original, consumer_scope, tether
 from rolecall._internal.kit.task import Task
 from rolecall._internal.kit.unseen import refuse_unseen_start
@@ -30,7 +29,6 @@ __all__ = [
     "Adapter",
     "Attempt",
     "Binding",
-    "Blueprint",
     "Call",
     "Caller",
     "HandoffSpan",
@@ -40,13 +38,11 @@ __all__ = [
     "Reply",
     "Request",
     "Review",
-    "Role",
     "RoleNames",
     "RolecallError",
     "Scope",
     "Signals",
     "Span",
-    "Stage",
     "StepSpan",
     "StopWord",
     "Task",
@@ -65,10 +61,8 @@ __all__ = [
     "current",
     "destination",
     "dropped_handoff",
-    "fill_turns",
     "fold",
     "handoff",
-    "literal",
     "numbered",
     "parse_arguments",
     "patched",

@@ -21,12 +21,13 @@ from rolecall._internal.runtime.scope import Scope, current
 
 @dataclass(eq=False)
 class Adapter:
-    """It is made without importing the framework. `package` has four modules, which are imported when needed:
+    """It is made without importing the framework. `package` has three modules, which are imported when needed:
 
     - `bindings`, with `BINDINGS`, and `read(result)` if a result in memory can be read as a Run
     - `proof`, with `call_tool(name, function)`, which has an agent call that tool, without a provider
     - `start`, with `rank(thing)`, which is 0 for what is no team and 1 for an agent, and `start(thing, task)`
-    - `template`, with `app(blueprint)` and `HANDS_OFF`, for `port`
+
+    Its `port.py.jinja` is the app that `port` writes.
     """
 
     name: str  # of the framework, in Runs, and of our extra
@@ -36,6 +37,7 @@ class Adapter:
     newest_tested: str
     modules: tuple[str, ...]  # the top-level modules that the extra brings
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
+    ports_handoffs: bool = False  # in that app, agents can hand off to each other
 
     def __post_init__(self) -> None:
         self._lock = threading.RLock()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from click import style
 
 from rolecall._internal.report.text import one_line
-from rolecall._internal.search.coverage import Coverage
 from rolecall._internal.search.faults.fault import Fault
 from rolecall._internal.values import shorten
 
@@ -17,11 +16,3 @@ def fault_lines(fault: Fault, where: str, command: str | None) -> Iterator[str]:
     yield f"   fix: {one_line(fault.fix)}"
     if command:
         yield f"   see: {one_line(command)}"
-
-
-def coverage_lines(coverage: Coverage) -> Iterator[str]:
-    for name, (reached, missed) in coverage._asdict().items():
-        if reached or missed:
-            line = f"{name}: {len(reached)} of {len(reached) + len(missed)} reached"
-            line += f" ({', '.join(reached)})" if name == "roles" and reached else ""
-            yield one_line(line) + (style(one_line(f"; never: {', '.join(missed)}"), fg="yellow") if missed else "")

@@ -44,4 +44,9 @@ def _columns(event: _AnyEvent) -> tuple[str | None, str, str]:
         case Step():
             return None, "step", event.name + (f" -> {event.branch}" if event.branch else "")
         case Output():
-            return event.role, event.form, event.path or event.content or ""
+            size = "" if event.rows is None else f" ({event.rows} rows of {', '.join(event.columns or ())})"
+            return (
+                event.role,
+                event.form,
+                (event.path or event.content or "") + (f": {event.problem}" if event.problem else size),
+            )

@@ -18,13 +18,14 @@ from rolecall._internal.runner import platform, reference
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.start import start
 from rolecall._internal.runner.job import INTERRUPTED, Crash, Job, Result
-from rolecall._internal.runner.own_code import library_folders, needs_service, site_of
+from rolecall._internal.runner.own_code import loaded_libraries, needs_service, site_of
 from rolecall._internal.runner.variables import Variables
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.capture import choose_backend, close, recording
 from rolecall._internal.runtime.scope import everywhere
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
+from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Run, Stop, _AnyEvent
 from rolecall.verdict import Blocked, Finding
@@ -37,7 +38,9 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
     """An observer may `end` it early."""
     session = _session(job)
     session.listener = listener
-    folder = os.getcwd()
+    folder, teams = os.getcwd(), dict[tuple[str, ...], TeamMap]()
+    if job.wants_maps:
+        session.map_listener = lambda team: teams.update({team.map.key: team.map})
     entry = Entry(job.arguments, job.input, lambda: bool(session.runs), lambda: session.is_busy, session.warn)
     variables = Variables(_folders(job), job.failed_with)
 
@@ -46,6 +49,7 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
             session.warn(warning)
         result = _result(job, session, crash, folder)
         result.taken, result.report = entry.taken, job.observer and job.observer.report()
+        result.maps = list(teams.values())
         result.may_lack_variables = (
             session.backend.sealed and job.failed_with is None and variables.may_explain(result.error or "")
         )
@@ -141,17 +145,15 @@ def _attach_store(session: Session, job: Job) -> None:
     assert history
     session.checkpoint = Checkpoint(journal, history, job.mask, lambda: setattr(writer, "held", False))
     writer.held = session.checkpoint.replaying
+    session.opened = None if writer.held else session.opened
 
 
 def _result(job: Job, session: Session, crash: BaseException | None, folder: str) -> Result:
     result = Result([live.run for live in session.runs])
     result.waiting = [live.run.id for live in session.runs if isinstance(live.halted, Waiting)]
     result.asked = getattr(session.backend, "asked", None) or []
-    files = [(name, getattr(module, "__dict__", {}).get("__file__")) for name, module in list(sys.modules.items())]
-    installed = library_folders()
-    result.modules = [
-        name for name, file in files if isinstance(file, str) and file.startswith(installed) and "__main__" not in name
-    ]
+    if job.wants_libraries:
+        result.modules, result.models = loaded_libraries()
     if session.errors:
         result.error = str(session.errors[0])
         result.failure = "dry" if isinstance(session.errors[0], ScriptRanDry) else "refused"

@@ -13,6 +13,7 @@ from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
 from rolecall._internal.runner.own_code import Site
 from rolecall._internal.runtime.session import Session
+from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.values import plain
 from rolecall._internal.yaml_files import Number
 from rolecall.run import Run, Stop
@@ -20,7 +21,17 @@ from rolecall.verdict import Finding
 
 OFFLINE_TIMEOUT = 300
 INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
-_OF_THIS_START = ("store", "id", "observer", "prepare", "data_home", "silent", "quiet_stdout")
+_OF_THIS_START = (
+    "store",
+    "id",
+    "observer",
+    "prepare",
+    "wants_maps",
+    "wants_libraries",
+    "data_home",
+    "silent",
+    "quiet_stdout",
+)
 
 # Why a result has an `error`. `refused` is Rolecall's own doing, as for a version that it does not support.
 Failure = Literal["crash", "timeout", "dry", "no_team", "refused"]
@@ -63,6 +74,8 @@ class Job:
     folder: str | None = None  # to run in, if not the current one
     store: str | None = None
     id: str | None = None  # of its journal in the store
+    wants_maps: bool = False
+    wants_libraries: bool = False
     observer: Observer | None = None
     prepare: Callable[[], None] | None = None  # in the app's process, before it starts
     data_home: str | None = None  # where frameworks keep their own files, if not in the user's home
@@ -129,8 +142,13 @@ class Result:
     crash: Crash | None = None
     taken: str | None = None  # what was started with the job's input
     may_lack_variables: bool = False
+    maps: list[TeamMap] = field(default_factory=list)
+    source: str | None = None  # for its verdicts, if the app's name would not tell it from others
     report: Any = None  # the observer's
     waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
     asked: list[AnsweredRequest] = field(default_factory=list)
     modules: list[str] = field(default_factory=list)  # the installed ones that the app loaded
+    models: list[tuple[str, str]] = field(
+        default_factory=list
+    )  # and their pydantic classes that were built on first use
     findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it

@@ -12,6 +12,8 @@ from functools import cache
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+from pydantic import BaseModel
+
 from rolecall._internal.runtime.adapters import adapters
 
 # Each changes the syntax tree of a file of the app's, in place.
@@ -91,3 +93,15 @@ def needs_service(error: BaseException) -> bool:
     """Whether a connection failed. Each client library has errors of its own for that."""
     pattern = r"the run is offline|[Cc]onnection refused|(could not|failed to|[Cc]annot) connect"
     return any(isinstance(each, ConnectionError) or re.search(pattern, str(each)) for each in causes(error))
+
+
+def loaded_libraries() -> tuple[list[str], list[tuple[str, str]]]:
+    """The installed modules that are imported, and those of their pydantic classes that were built on first use."""
+    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
+    installed = library_folders()
+    modules = [name for name, file in files.items() if str(file).startswith(installed) and "__main__" not in name]
+    kinds, known = [BaseModel], set(modules)
+    for kind in kinds:
+        kinds += kind.__subclasses__()
+    built = (kind for kind in kinds[1:] if kind.model_config.get("defer_build") and kind.__pydantic_complete__)
+    return modules, list(dict.fromkeys((kind.__module__, kind.__name__) for kind in built if kind.__module__ in known))

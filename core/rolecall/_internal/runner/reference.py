@@ -1,11 +1,15 @@
-"""The deterministic run: the contract's turns, spoken from the script, with no framework."""
+"""The deterministic run: the contract's state machine, spoken from the script, with no framework."""
 
+import shutil
+import tempfile
 from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.contract import Contract
-from rolecall._internal.contract.plan import PlannedTurn, turns
+from rolecall._internal.contract.machine import Machine, Rejected, Taken, Turn
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fits
 from rolecall._internal.providers.api import Caller, Request
@@ -16,26 +20,43 @@ from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.runtime.spans import TeamSpan
 from rolecall._internal.runtime.tool_span import ToolSpan
 from rolecall._internal.values import as_text, parse_json
-from rolecall.run import Approval, Message, Stop
+from rolecall.run import Approval, Message, Output, Stop
 
 _MOST_REPLIES = 1000  # in one turn; only `repeat` gets there
 
 
 def play(outer: Scope, contract: Contract) -> None:
+    machine, taken = Machine(contract), list[Taken]()
     heard: list[str] = []  # what `when` looks at
+    turn: Turn | None = machine.turns[0]
     with TeamSpan(outer, "reference") as team:
-        for turn in turns(contract):
-            scope = team.scope.child(caller=Caller(turn.role))
-            try:
-                scope.record(_take(scope, turn, heard))
-            except RolecallError as error:
-                if not scope.halted:
-                    scope.fail(error)
-                raise
-        team.finish(Stop(reason="completed", by=turn.role))
+        try:
+            while turn:
+                scope = team.scope.child(caller=Caller(turn.role))
+                taken.append(Taken(turn, _take(scope, turn, heard)))
+                scope.record(taken[-1].message)
+                if turn.delivers and turn.delivers.form == "document":
+                    _save(scope, taken[-1].message.content or "")
+                turn = machine.after(taken)
+            stop = Stop(reason="completed", by=taken[-1].turn.role)
+        except Rejected as rejection:
+            stop = Stop(reason="rejected", detail=str(rejection))
+        except RolecallError as error:
+            if not team.scope.halted:
+                team.scope.fail(error)
+            raise
+        team.finish(stop, {"accepted": stop.reason == "completed"})
 
 
-def _take(scope: Scope, turn: PlannedTurn, heard: list[str]) -> Message:
+def _save(scope: Scope, text: str) -> None:
+    """A document is a file. This one lasts as long as the capture."""
+    folder = tempfile.mkdtemp(prefix="rolecall-")
+    scope.sessions[0].on_close.append(partial(shutil.rmtree, folder))
+    (file := Path(folder, "document.md")).write_text(text, encoding="utf-8")
+    scope.record(Output(form="document", role=scope.role, path=str(file)))
+
+
+def _take(scope: Scope, turn: Turn, heard: list[str]) -> Message:
     script = scope.backend
     assert isinstance(script, Script)
     for _ in range(_MOST_REPLIES):
@@ -73,7 +94,7 @@ def _start(scope: Scope, call: Call, together: ExitStack) -> ToolSpan:
     return together.enter_context(span)
 
 
-def _message(turn: PlannedTurn, reply: Reply) -> Message:
+def _message(turn: Turn, reply: Reply) -> Message:
     data = parse_json(reply.text or "")
     return Message(
         sender=turn.role,

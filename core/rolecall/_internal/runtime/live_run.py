@@ -3,11 +3,12 @@
 import os
 import threading
 from collections.abc import Hashable
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, Protocol, TypeGuard
 from weakref import WeakSet
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.runtime import output_files
 from rolecall._internal.runtime.guard import Guard, broken
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
@@ -16,6 +17,11 @@ from rolecall.run import _CUT_SHORT, Message, Output, Run, Stop, _AnyEvent, _Rea
 from rolecall.verdict import Blocked, Finding
 
 Phase = Literal["running", "ended", "waiting", "halted", "closed"]
+_CLOCK_SLACK = 2.0  # seconds; some file systems keep times no more exactly
+
+
+def _is_file(event: _AnyEvent) -> TypeGuard[Output]:
+    return isinstance(event, Output) and event.form != "answer"
 
 
 class Work:
@@ -29,6 +35,7 @@ class Host(Protocol):
     guard: bool
     whole: bool
     lock: threading.RLock
+    opened: float | None  # when, unless it resumes earlier work
 
     def changed(self, live: "LiveRun", event: _AnyEvent | None) -> None: ...
     def halt(self, reason: _Reason, error: RolecallError) -> None: ...
@@ -60,7 +67,10 @@ class LiveRun:
         self._halted: RolecallError | None = None
         self._has_stop = self._closed = self._outlived = False
         self._turns = 0
-        self._files: dict[str, str] = {}
+        self._files: dict[str, str] = {}  # the path of each output, as it is named and in full
+        outputs = host.contract._spec.outputs if host.contract else None
+        self._patterns, self._folder = (outputs.files, os.getcwd()) if outputs else ([], "")
+        self._stamps = output_files.stamps(self._patterns, self._folder)
 
     @property
     def phase(self) -> Phase:
@@ -116,8 +126,9 @@ class LiveRun:
                 fields["redacted"] = True
             event = event.model_copy(update=fields)
             if isinstance(event, Output) and event.path:
-                self._files[event.path] = os.path.abspath(event.path)  # the app may change its folder
+                self._files.setdefault(event.path, os.path.abspath(event.path))  # the app may change its folder
             if self._is_real(event):
+                self._inspect(event)
                 self.run.events.append(event)
                 self.host.changed(self, event)
                 if self.guard and not self._halted and (finding := self.guard.take(event)):
@@ -125,13 +136,31 @@ class LiveRun:
 
     def _is_real(self, event: _AnyEvent) -> bool:
         """A document or table of a live run is a file that exists and is not empty."""
-        if not isinstance(event, Output) or event.form == "answer":
+        if not _is_file(event):
             return True
         file = self._files.get(event.path or "", "")
         if os.path.isfile(file) and os.path.getsize(file):
             return True
         self.host.warn(f"the {event.form} {event.path or 'without a path'} is missing or empty, so it is no output")
         return False
+
+    def _inspect(self, event: _AnyEvent) -> None:
+        if _is_file(event) and os.path.isfile(file := self._files[event.path or ""]):
+            output_files.inspect(event, file)
+            if self.host.opened and os.path.getmtime(file) < self.host.opened - _CLOCK_SLACK:
+                event.problem = "it was there before, and the Run did not change it"
+
+    def _collect_files(self) -> None:
+        """As the work ends. A file that was an output already may have changed since."""
+        known = {self._files[each.path or ""]: each for each in self.run.events if _is_file(each)}
+        for event in known.values():
+            self._inspect(event)
+        before, self._stamps = self._stamps, output_files.stamps(self._patterns, self._folder)
+        for name, stamp in self._stamps.items():
+            if before.get(name) != stamp and (file := os.path.normpath(os.path.join(self._folder, name))) not in known:
+                output = output_files.output_for(name)
+                self._files[output.path or ""], output.at = file, self.run.events[-1].at if self.run.events else None
+                self.add(output)
 
     def objections(self, event: _AnyEvent) -> list[Finding]:
         """Why the guard would not let this happen now. A spent budget stops the Run."""
@@ -155,6 +184,8 @@ class LiveRun:
         """A team has ended. With `is_final`, no other will join, and nothing cut it short."""
         with self._lock:
             self._teams -= 1
+            if not (self._teams or self.host.whole):
+                self._collect_files()
             self.run.state = self.run.state if state is None else state
             self._stop(stop)
             if is_final:
@@ -175,6 +206,8 @@ class LiveRun:
     def cut_off(self, cut: Stop | None, holds_work: bool) -> None:
         """The capture is about to close. `cut` is how its block was cut short, if it was."""
         with self._lock:
+            if self.host.whole:
+                self._collect_files()
             if self._teams:
                 self._stop(cut or Stop(reason="cancelled", detail="the team was still running when the capture ended"))
             elif cut and self.host.whole:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import threading
+import time
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -41,6 +42,7 @@ class Session:
     # Shared with the captures around this one, so that a decision and its record are one step for all of them.
     lock: threading.RLock = field(default_factory=threading.RLock)
 
+    opened: float | None = field(default_factory=time.time)
     runs: list[LiveRun] = field(default_factory=list)
     stray: list[_AnyEvent] = field(default_factory=list)  # model calls that are part of no Run yet
     # Model replies that the app has not read to their end, each with the Runs that it is part of.
@@ -50,6 +52,7 @@ class Session:
     halted: tuple[_Reason, RolecallError] | None = None
     suspension: BaseException | None = None  # the interrupt that is on its way to a team around this capture
     closed: bool = False
+    on_close: list[Callable[[], None]] = field(default_factory=list)
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, LiveRun] = field(default_factory=dict)
@@ -122,6 +125,8 @@ class Session:
             for live in self.runs:
                 left += live.close(was_cut=cut is not None)
                 self.changed(live, None)
+        while self.on_close:
+            self.on_close.pop()()
         return left
 
     def changed(self, live: LiveRun, event: _AnyEvent | None) -> None:

@@ -30,6 +30,7 @@ class TeamMap:
     name: str
     declared_with: str  # the name in the app's code that makes the team
     members: dict[str, Member] = field(default_factory=dict)
+    tools: list[str] = field(default_factory=list)  # that it does not declare for any one member
     steps: list[str] = field(default_factory=list)  # its nodes, executors or Flow methods
     # The choices that it can make: (step, label), with "" for a step that is not declared. Each label leads to a step.
     routes: dict[tuple[str, str], str] = field(default_factory=dict)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from rolecall._internal.kit.blueprint import literal
 from rolecall._internal.runner.job import Job
+from rolecall._internal.scaffold.code import literal
 
 _TEST = """{imports}
 import sys

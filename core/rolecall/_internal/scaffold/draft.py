@@ -49,7 +49,7 @@ def draft(found: Audit) -> dict[str, Any]:
     runs = [run for each in good for run in each.result.runs]
     seen = infer([_with_declared_names(run, each) for each in good for run in each.result.runs]) if runs else {}
     # What holds in every good try is implied by the app only if the search has been everywhere.
-    is_complete = bool(runs) and not (found.coverage.roles.missed or found.coverage.routes.missed)
+    is_complete = bool(runs) and not (found.coverage.missed("roles") or found.coverage.missed("routes"))
     stops = sorted({run.stop.reason for run in runs} | set(_declared_stops(teams))) or ["completed"]
     contract: dict[str, Any] = {
         "roles": _roles(found, teams, seen.get("roles", {}), is_complete),
@@ -109,7 +109,9 @@ def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete
             elif event.kind == "message" and event.handoff and event.recipient and not event.fault:
                 peers.setdefault(fold(event.sender), []).append(event.recipient)
     names = {
-        fold(name): name for name in (*found.coverage.roles.reached, *found.coverage.roles.missed, *callers) if name
+        fold(name): name
+        for name in (*found.coverage.reached("roles"), *found.coverage.missed("roles"), *callers)
+        if name
     }
     certain = {fold(name) for name, entry in seen.items() if not entry.get("optional")}
     certain &= certain if is_complete else {fold(name) for name in found.searched[0].roles[:1]}
@@ -186,7 +188,7 @@ def _stops(fault: Fault) -> list[str]:
 def _rule_against(fault: Fault) -> dict[str, Any] | None:
     role, word = {"from": plain_name(fault.role)}, re.escape(fault.word).replace("\\ ", " ")
     if fault.code == "negation":
-        pattern = rf"(?i)\b(not[\s*_-]+|un|in|ir|dis){word}"
+        pattern = rf"\b(?i:not[\s*_-]+|un|in|ir|dis){word}"  # in another case, the app may not take it for the word
         return {"name": f"a negated {fault.word} is taken for {fault.word}", "never": role | {"matches": pattern}}
     if fault.work is None:
         return None

@@ -1,27 +1,59 @@
-"""A first script for a contract: for each turn, the least that fits."""
+"""What each turn of a contract's state machine must say, and a first script that says it."""
 
-import json
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
+from pydantic import BaseModel
+
+from rolecall._internal.contract import schema as schemas
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.contract.machine import Machine, Turn
 from rolecall._internal.contract.model import SelectorSpec
-from rolecall._internal.contract.plan import PlannedTurn, turns
+from rolecall._internal.contract.selector import parts
 from rolecall._internal.names import fits, fold, is_glob
-from rolecall._internal.samples import text_for, value_for
+from rolecall._internal.samples import leaves, text_for, value_for, with_value
+from rolecall._internal.scaffold.conditions import data_path
+from rolecall._internal.scaffold.models import schema_like
+from rolecall._internal.values import as_text
+from rolecall.run import Message
 
 
-def demands(contract: Contract, turn: PlannedTurn) -> list[SelectorSpec]:
-    """The turn's own selectors, and each `must` that is plainly about it."""
-    found = list(turn.selectors)
+def schema_for(contract: Contract, machine: Machine, turn: Turn, samples: Sequence[dict[str, Any]] = ()) -> Any:
+    """Its message's schema, with the fields that rules read. `samples` are the role's JSON replies in a script."""
+    stated = next((shape for each in turn.demands if (shape := getattr(each, "shape", None)) is not None), None)
+    shape = schemas.load(stated, contract._document.folder)
+    shape = shape.model_json_schema() if isinstance(shape, type) and issubclass(shape, BaseModel) else deepcopy(shape)
+    read: Any = {}
+    for path, value in _fields_read(contract, machine, turn):
+        read = with_value(read, tuple(path), value)
+    if shape is None and not read:
+        return None
+    keys = [*read, *(shape or {}).get("required", ())]
+    sample = next((each for each in samples if all(key in each for key in keys)), {})
+    if shape is None:
+        has_words = any(part.contains or part.matches for each in turn.demands for part in parts(each))
+        return schema_like(sample or read | ({"note": ""} if has_words else {}))
+    if "$ref" not in shape and shape.get("type", "object") == "object":
+        known = shape.setdefault("properties", {})
+        known |= {key: schema_like((read | sample).get(key)) for key in (*keys, *sample) if key not in known}
+    return shape
+
+
+def _fields_read(contract: Contract, machine: Machine, turn: Turn) -> Iterator[tuple[list[str], Any]]:
     for rule in contract._spec.rules:
-        if rule.each and rule.must and rule.each.model_fields_set <= {"type", "sender"}:
-            typed = not rule.each.type or fold(turn.type or "") in map(fold, rule.each.type)
-            if typed and any(contract._role_names.means(name, turn.role) for name in rule.each.sender or [turn.role]):
-                found.append(rule.must)
-    return found
+        is_about = any(fold(turn.type or "") in map(fold, item.type or ()) for item in rule.agree or ())
+        if is_about and (path := data_path(rule.field or "")):
+            yield path, True
+    vetoes = [when for each in machine.turns for source, when in each.vetoes if source is turn]
+    for spec in (*turn.demands, *vetoes, *(edge.when for edge in turn.edges if edge.when)):
+        for dotted, wanted in (pair for part in parts(spec) for pair in (part.where or {}).items()):
+            if path := data_path(dotted):
+                yield path, _meeting(wanted)
 
 
-def script_for(contract: Contract) -> dict[str, Any]:
+def script_for(contract: Contract, machine: Machine) -> dict[str, Any]:
+    """It takes no loop, and a branch only where the contract cannot be kept without one."""
     spec, replies = contract._spec, dict[str, list[Any]]()
     needed = [item for item in spec.order or () if item.tool]
     needed += [rule.count for rule in spec.rules if rule.count and rule.count.tool for _ in range(rule.min or 0)]
@@ -32,32 +64,62 @@ def script_for(contract: Contract) -> dict[str, Any]:
             replies.setdefault(contract._role_names.resolve(owner), []).append({"call": {tool: {}}})
             if any(fits(each, tool) for each in spec.approvals):
                 replies.setdefault("user", []).append({"approval": "approved"})
-    for number, turn in enumerate(turns(contract), 1):
-        replies.setdefault(turn.role, []).append(_reply(contract, turn, number))
+    turn: Turn | None = machine.turns[0]
+    path: list[Turn] = []
+    while turn and turn not in path:
+        path.append(turn)
+        reply, following = _best_reply(contract, machine, turn, len(path))
+        replies.setdefault(turn.role, []).append(reply if isinstance(reply, str) else {"json": reply})
+        turn = following
     return {"replies": replies}
 
 
-def _reply(contract: Contract, turn: PlannedTurn, number: int) -> Any:
-    wanted = demands(contract, turn)
-    words = [text_for(each.matches[0]) for each in wanted if each.matches] + [
-        each.contains[0] for each in wanted if each.contains
-    ]
-    shape = next((shape for each in wanted if (shape := getattr(each, "shape", None))), None)
-    if isinstance(shape, str) and (file := contract._document.folder / shape).suffix == ".json":
-        shape = json.loads(file.read_bytes())
-    data = value_for(shape) if isinstance(shape, dict) else {}
-    paths = [(path, want) for each in wanted for path, want in (each.where or {}).items()]
-    paths += [
-        (rule.field, True)
-        for rule in contract._spec.rules
-        if rule.field and any(turn.type in (item.type or ()) for item in rule.agree or ())
-    ]
-    for path, want in paths if isinstance(data, dict) else ():
-        key = path.removeprefix("data.")
-        data[key] = data.get(key, want) if want is True and key != "accepted" and shape else _meeting(want)
-    if data or shape:
-        return {"json": data | {"note": " ".join([*words, f"Turn {number}."])} if not shape else data}
-    return " ".join([*words, f"Turn {number}: the {turn.type or 'work'} of {turn.role}."])
+def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -> tuple[Any, Turn | None]:
+    vetoes = [when for each in machine.turns for source, when in each.vetoes if source is turn]
+    wishes = [edge.when for edge in turn.edges if edge.when] + [each.unless for each in vetoes if each.unless]
+    options = [_reply(contract, machine, turn, number, wish) for wish in ([], *([each] for each in wishes))]
+    for path, value in leaves(options[0]) if isinstance(options[0], dict) else ():
+        others = [not value] if isinstance(value, bool) else [0, 100] if isinstance(value, int | float) else ["other"]
+        options += [with_value(options[0], path, other) for other in others]
+    required = [name for name, role in (contract._spec.roles or {}).items() if not role.optional]
+    scored = []
+    for reply in options:
+        message = Message(sender=turn.role, recipient="team", type=turn.type, content=as_text(reply))
+        edge = next(each for each in turn.edges if each.when is None or machine.fits(each.when, message))
+        is_unfit = not all(machine.fits(each, message) for each in turn.demands)
+        is_vetoed = any(machine.fits(each, message) for each in vetoes)
+        leads_to_required = bool(
+            edge.when and edge.to and edge.to.role in required and edge.to is not turn.edges[-1].to
+        )
+        skips_ahead = edge.to in _default_path(turn.edges[-1].to)[1:]
+        scored.append(((is_unfit, is_vetoed, edge.is_back, skips_ahead, not leads_to_required), reply, edge.to))
+    return min(scored, key=lambda each: each[0])[1:]
+
+
+def _default_path(turn: Turn | None) -> list[Turn]:
+    path: list[Turn] = []
+    while turn and turn not in path:
+        path.append(turn)
+        turn = turn.edges[-1].to
+    return path
+
+
+def _reply(contract: Contract, machine: Machine, turn: Turn, number: int, wishes: list[SelectorSpec]) -> Any:
+    wanted = [*turn.demands, *wishes]
+    wanted += [] if wishes else [each.any_of[0] for each in wanted if each.any_of]
+    words = [text_for(each.matches[0]) for each in wanted if each.matches]
+    words += [each.contains[0] for each in wanted if each.contains]
+    text = " ".join([*words, f"Turn {number}: the {turn.type or 'work'} of {turn.role}."])
+    if (shape := schema_for(contract, machine, turn)) is not None:
+        data = value_for(shape, lambda path: text, whole=True)
+        for dotted, want in (pair for each in wanted for pair in (each.where or {}).items()):
+            data = with_value(data, tuple(data_path(dotted)), _meeting(want)) if data_path(dotted) else data
+        return data
+    if (table := turn.delivers) and table.form == "table":
+        columns = table.columns or ["item", "value"]
+        rows = [columns, ["---"] * len(columns), *([str(n + 1)] * len(columns) for n in range(table.min_rows or 1))]
+        return "\n".join([text + "\n"] * bool(words) + [f"| {' | '.join(row)} |" for row in rows])
+    return text
 
 
 def _meeting(want: Any) -> Any:

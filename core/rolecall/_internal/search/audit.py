@@ -4,8 +4,9 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.search.coverage import Coverage, coverage_of, maps_of
+from rolecall._internal.search.coverage import coverage_of, maps_of
 from rolecall._internal.search.faults import endless, failures, verdicts
 from rolecall._internal.search.faults.fault import CODES, Fault, Probe, best, varied
 from rolecall._internal.search.first_try import why_not_run
@@ -108,7 +109,7 @@ def _about(tries: list[Try]) -> Iterator[str]:
     for team in maps_of(tries):
         for word in team.stop_words:
             if word.sources is None and len(team.members) > 1:
-                yield f"any role can end the run by mentioning {word.text}; `sources` would say which may"
+                yield f"any role can end the run by mentioning {word.text}; {word.declared_with} takes `sources`"
     for warning in tries[0].result.warnings:
         if not warning.startswith(("model calls outside", "some providers would")):
             yield warning

@@ -33,9 +33,9 @@ def first_try(given: Job, deadline: float) -> tuple[Job, Result]:
 
 def _attempt(job: Job, deadline: float) -> Result:
     began = time.time()
-    result = attempt(job, deadline)
+    result = attempt(replace(job, wants_libraries=True), deadline)
     if deadline - time.time() > min(time.time() - began, _LONGEST_IMPORT):  # an import cannot be interrupted
-        warm(result.modules, deadline)
+        warm(result, deadline)
     return result
 
 

@@ -38,10 +38,10 @@ _realpath = os.path.realpath
 
 
 def roots_of(folder: Path, app: Path) -> list[Path]:
-    """The folders that are the user's: the current one, and the app's project."""
+    """The folders that are the user's: the app's own, the current one, and then the app's project."""
     home = app if app.is_dir() else app.parent
     marked = (each for each in (home, *home.parents[:3]) if any((each / name).exists() for name in _PROJECT_FILES))
-    return list(dict.fromkeys([home, folder, next(marked, home)]))
+    return [home, folder, next(marked, home)]
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Mirror:
         (self.scratch / "tmp").mkdir()
         for root in self.roots:
             self.of(root).mkdir(parents=True, exist_ok=True)
-        waiting, entries, room = deque(self.roots), _MOST_ENTRIES, _MOST_BYTES
+        waiting, entries, room = deque(self.roots[:2]), _MOST_ENTRIES, _MOST_BYTES
         while waiting:
             for entry in self._missing(waiting.popleft()):
                 path, entries = Path(entry.path), entries - 1
@@ -74,8 +74,8 @@ class Mirror:
                     else:
                         self.of(path).symlink_to(path, entry.is_dir())
         between = {each for root in self.roots for each in root.parents if any(map(each.is_relative_to, self.roots))}
-        for above in between.union(*(root.parents[:2] for root in self.roots)):  # as for `../data`
-            if len(missing := self._missing(above)) < _MOST_ENTRIES or above in between:
+        for above in between.union(self.roots, *(root.parents[:2] for root in self.roots)):  # as for `../data`
+            if len(missing := self._missing(above)) < _MOST_ENTRIES or above in (*between, *self.roots):
                 for entry in missing:
                     with suppress(OSError):
                         self.of(Path(entry.path)).symlink_to(entry.path, entry.is_dir())
@@ -155,7 +155,7 @@ class Mirror:
 
     def _copy_all(self) -> None:
         """No hook sees what another program changes."""
-        waiting = list(self.roots)
+        waiting = list(dict.fromkeys(self.roots))
         while waiting:
             folder = waiting.pop()
             for path in (folder / name for name in os.listdir(self.of(folder))):

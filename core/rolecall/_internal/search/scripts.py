@@ -17,7 +17,10 @@ def script_of(each: Try) -> dict[str, Any]:
         if said.asker.kind != "tool":
             replies.setdefault(said.entry, []).append(said.move)
     script = {"replies": {entry: _listed(moves, each.trail.loop is None) for entry, moves in replies.items()}}
-    return script | ({"tools": tools} if (tools := results_of(each.trail)) else {})
+    tools = results_of(each.trail)
+    if not any(team.agent_tools for team in each.trail.maps.values()):  # a glob would answer for those too
+        tools = {tool: result for tool, result in tools.items() if result != "ok"} | ({"*": "ok"} if tools else {})
+    return script | ({"tools": tools} if tools else {})
 
 
 def results_of(trail: Trail, scripted: Iterable[str] = ()) -> dict[str, Any]:

@@ -82,6 +82,7 @@ class Rule(Monitor):
     """An entry of `rules`. Its name, if it has one, is its finding's message."""
 
     name: str | None = None
+    may_not_apply = False  # and then it warns
 
     def violation(self, what: str, view: EventView | None = None, answer: int = 0) -> Finding:
         if answer == UNSURE and view:

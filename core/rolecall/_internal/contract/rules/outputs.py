@@ -1,9 +1,11 @@
 """`outputs`: the form of what the team delivers, for the one branch that it took."""
 
-from rolecall._internal.contract.model import OutputsSpec
+from rolecall._internal.contract.model import OutputSpec, OutputsSpec
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.names import fold
+from rolecall._internal.tables import Table, of_text
+from rolecall._internal.values import excerpt
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -39,7 +41,7 @@ class Outputs(Monitor):
             names = (event.branch,)
             if event.form != "answer" or event.content is None or event.content.strip():
                 self.made.append((event.form, view))
-        elif event.status == "ok":
+        elif event.status == "ok" and not (event.content or "").lstrip().startswith("Error:"):
             self.made += [(form, view) for tool, form in self.spec.tools.items() if view.group.is_of_tool([tool])]
         for name in names:
             if name and fold(name) in self.branches:
@@ -67,18 +69,54 @@ class Outputs(Monitor):
         ]
         return self._compare(f"the branch {branch}", self.spec.branches[branch], own)
 
-    def _compare(self, who: str, wanted: str, made: list[tuple[str, EventView]]) -> list[Finding]:
-        last = self.last
+    def _compare(self, who: str, wanted: OutputSpec, made: list[tuple[str, EventView]]) -> list[Finding]:
+        last, form = self.last, wanted.form
         if not made and last and not (last.blank or last.is_task or last.event.handoff or fold(last.who) == "user"):
             made = [("answer", last)]
         if not made:
-            return [finding("output", f"there is no output at all, but {who} expects {_A[wanted]}")]
-        if wanted == "answer":
-            files = [(form, view) for form, view in made if form != "answer"]
+            return [finding("output", f"there is no output at all, but {who} expects {_A[form]}")]
+        if form == "answer":
+            files = [(kind, view) for kind, view in made if kind != "answer"]
             return [
-                finding("output", f"{_A[form]} was produced where {who} expects an answer", view)
-                for form, view in files
+                finding("output", f"{_A[kind]} was produced where {who} expects an answer", view)
+                for kind, view in files
             ]
-        if all(form != wanted for form, _ in made):
-            return [finding("output", f"the {wanted} that {who} requires is missing; there is only {_A[made[-1][0]]}")]
-        return []
+        flaws = [self._flaw(wanted, kind, view) for kind, view in made if _may_be(form, kind, view)]
+        if not flaws:
+            return [finding("output", f"the {form} that {who} requires is missing; there is only {_A[made[-1][0]]}")]
+        return [] if None in flaws else [flaw for flaw in flaws[-1:] if flaw]
+
+    def _flaw(self, wanted: OutputSpec, form: str, view: EventView) -> Finding | None:
+        what = getattr(view.event, "path", None) or view.what
+        if problem := getattr(view.event, "problem", None):
+            return finding("output", f"{what} is no {wanted.form}: {problem}", view)
+        if wanted.form == "document":
+            return None
+        if (table := _table(form, view)) is None:
+            if form == "answer":
+                return self.not_kept(view)
+            is_bare = wanted.columns is None and wanted.min_rows is None
+            return None if is_bare else self.unproven(f"the source did not keep the columns and rows of {what}", view)
+        if missing := [name for name in wanted.columns or () if fold(name) not in map(fold, table.columns)]:
+            if view.redacted:
+                return self.not_kept(view)
+            has = excerpt(", ".join(table.columns), 120)
+            return finding("output", f"{what} has no column {', '.join(missing)}; it has {has}", view)
+        least = 1 if wanted.min_rows is None else wanted.min_rows
+        return (
+            finding("output", f"{what} has {table.rows} rows, but needs {least}", view) if table.rows < least else None
+        )
+
+
+def _may_be(wanted: str, form: str, view: EventView) -> bool:
+    """A message may be a table too, and a Markdown file both a table and a document."""
+    if wanted == "table" and form != "table":
+        return _table(form, view) is not None or (form == "answer" and view.event.content is None)
+    return form == wanted or (getattr(view.event, "path", None) or "").lower().endswith((".md", ".markdown"))
+
+
+def _table(form: str, view: EventView) -> Table | None:
+    event = view.event
+    if getattr(event, "columns", None) is not None and event.rows is not None:
+        return Table(event.columns, event.rows)
+    return of_text(event.content) if form == "answer" and event.content else None

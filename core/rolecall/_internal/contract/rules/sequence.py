@@ -26,7 +26,7 @@ class Never(Rule):
     holds_on_partial_runs = True
 
     def __init__(self, never: Selector, after: Selector | None) -> None:
-        self.never, self.after = never, after
+        self.never, self.after, self.may_not_apply = never, after, after is not None
         self.checked_kinds = never.kinds
         self.observed_kinds = never.kinds | after.kinds if after else ()
         self.needed_kinds = {*self.checked_kinds, *self.observed_kinds}
@@ -60,6 +60,8 @@ class Never(Rule):
 
 
 class _Each(Rule):
+    may_not_apply = True
+
     def __init__(self, each: Selector, key: str, other: Selector, same: Paths = ()) -> None:
         self.each, self.other, self.same = each, other, same
         self.checked_kinds = each.kinds

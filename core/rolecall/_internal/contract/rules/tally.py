@@ -81,7 +81,7 @@ class AtLeast(Rule):
 class Distinct(Rule):
     """Two of the items may not say the same. A single item is compared with itself."""
 
-    holds_on_partial_runs = True
+    holds_on_partial_runs = may_not_apply = True
 
     def __init__(self, items: Sequence[Selector]) -> None:
         self.items = items
@@ -121,6 +121,8 @@ class Distinct(Rule):
 
 class Agree(Rule):
     """Each sender's last word counts, so a reviewer may come round."""
+
+    may_not_apply = True
 
     def __init__(self, items: Sequence[Selector], path: tuple[str, ...]) -> None:
         self.items, self.path, self.field = items, path, ".".join(path)

@@ -16,10 +16,10 @@ def probes(tries: list[Try]) -> Iterator[Probe]:
             plans.setdefault(loop.team.key if loop.team else loop.site, each.plan)
     for key, team in {key: team for each in tries for key, team in each.trail.maps.items()}.items():
         base = best(tries, lambda each: key in each.trail.maps)  # noqa: B023  # it is called at once
-        if base and not team.has_limit and key not in plans:
+        if base and not team.has_limit and (team.is_conversation or key not in plans):
             outside = tuple(pair for pair in base.plan.lines if pair[0].name not in team.members)
             if team.is_conversation:  # nobody says the stop word
-                plans[key] = Plan(outside, closes=False)
+                plans = {(key, "silence"): Plan(outside, closes=False), **plans}
             # They hand the work round and round.
             offers = {asker: question.actions for each in tries for asker, question in each.trail.questions.items()}
             plan = Plan(outside, closes=False)

@@ -1,0 +1,115 @@
+"""Looks into the files that a Run delivers. However large one is, only a little of it is in memory at a time."""
+
+import glob
+import json
+import os
+import zipfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from rolecall._internal import tables
+from rolecall._internal.errors import describe
+from rolecall._internal.values import clean, shorten
+from rolecall.run import Output
+
+_HEAD, _LONGEST_LINE, _MOST_AT_ONCE = 1 << 16, 1 << 18, 64 << 20
+_SEPARATED, _WORKBOOKS, _MARKDOWN = (".csv", ".tsv"), (".xlsx", ".xlsm"), (".md", ".markdown")
+_TEXTS = (".txt", ".html", ".htm", ".rst", ".tex", ".xml", ".yaml", ".yml")
+_STARTS = {".pdf": b"%PDF-", ".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".jpeg": b"\xff\xd8", ".rtf": b"{\\rtf"}
+_STARTS |= dict.fromkeys((".doc", ".xls", ".ppt"), b"\xd0\xcf\x11\xe0")
+_MEMBERS = {".docx": "word/", ".pptx": "ppt/", ".zip": "", **dict.fromkeys((".odt", ".ods", ".odp"), "content.xml")}
+
+Stamps = dict[str, tuple[int, ...]]
+
+
+def stamps(patterns: Iterable[str], folder: str) -> Stamps:
+    """For each file that fits, what changes when it is written."""
+    found: Stamps = {}
+    for name in sorted({name for each in patterns for name in glob.glob(each, root_dir=folder, recursive=True)}):
+        if os.path.isfile(path := os.path.join(folder, name)):
+            status = os.stat(path)
+            found[name] = status.st_mtime_ns, status.st_size, status.st_ino
+    return found
+
+
+def output_for(name: str) -> Output:
+    return Output(form="table" if name.lower().endswith(_SEPARATED + _WORKBOOKS) else "document", path=clean(name))
+
+
+def inspect(output: Output, path: str) -> None:
+    """Gives it the `columns` and `rows` of its file, or else a `problem` if that is not what its name says."""
+    suffix, table, output.problem = os.path.splitext(path)[1].lower(), None, None
+    try:
+        if suffix in _SEPARATED:
+            table = tables.of_separated(_lines(path))
+        elif suffix in _WORKBOOKS:
+            table = _workbook(path)
+        elif suffix in _MARKDOWN:
+            _check_document(path, ".txt")
+            table = tables.of_markdown(_lines(path))
+            if table is None and output.form == "table":
+                raise ValueError("it has no Markdown table")
+        else:
+            _check_document(path, suffix)
+    except OSError as error:
+        output.problem = f"it cannot be read: {error.strerror or error}"
+    except Exception as error:  # a broken workbook raises errors of many kinds
+        is_ours = type(error) in (ValueError, tables.NoTable)
+        output.problem = clean(
+            str(error) if is_ours else f"it does not open as {suffix}: {shorten(describe(error), 100)}"
+        )
+    if table or output.problem:
+        output.columns = [clean(shorten(name, 200)) for name in table.columns[:1000]] if table else None
+        output.rows = table.rows if table else None
+
+
+def _lines(path: str) -> Iterator[str]:
+    from charset_normalizer import from_bytes
+
+    with open(path, "rb") as raw:
+        head = raw.read(_HEAD)
+    head = head if b"\0" in head or len(head) < _HEAD else head.rpartition(b"\n")[0]  # not half a character
+    guess = from_bytes(head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"], language_threshold=2).best()
+    with open(path, encoding=guess.encoding if guess else "utf_8", errors="replace", newline="") as file:
+        while line := file.readline(_LONGEST_LINE):
+            if "\0" in line:
+                raise ValueError("it is not text")
+            yield line.removeprefix("\ufeff")
+
+
+def _workbook(path: str) -> tables.Table:
+    """Its first sheet that is a table."""
+    with zipfile.ZipFile(path) as archive:
+        if any("sharedStrings" in each.filename and each.file_size > _MOST_AT_ONCE for each in archive.infolist()):
+            raise ValueError(f"it has more than {_MOST_AT_ONCE >> 20} MB of text, which is too much to read")
+    try:
+        import openpyxl
+    except ImportError:
+        raise ValueError("reading a workbook needs openpyxl: pip install openpyxl") from None
+    failures = []
+    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+        for sheet in book.worksheets:
+            rows: Any = sheet.iter_rows(values_only=True)
+            try:
+                return tables.of_rows(["" if cell is None else str(cell) for cell in row] for row in rows)
+            except tables.NoTable as failure:
+                failures.append(failure)
+    raise failures[0]
+
+
+def _check_document(path: str, suffix: str) -> None:
+    size = os.path.getsize(path)
+    with open(path, "rb") as file:
+        if suffix in _STARTS and not file.read(8).startswith(_STARTS[suffix]):
+            raise ValueError(f"it is no {suffix} file")
+        if suffix == ".pdf" and (file.seek(max(size - 2048, 0)) < 0 or b"%%EOF" not in file.read()):
+            raise ValueError("it is cut off")
+        if suffix == ".json" and size <= _MOST_AT_ONCE:
+            json.loads(file.read())
+        if suffix in _MEMBERS and not any(
+            name.startswith(_MEMBERS[suffix]) for name in zipfile.ZipFile(file).namelist()
+        ):
+            raise ValueError(f"it is no {suffix} file")
+    if suffix in _TEXTS and not any(line.strip() for line in _lines(path)):
+        raise ValueError("it is blank")

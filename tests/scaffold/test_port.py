@@ -1,0 +1,108 @@
+"""A port and the deterministic run are one state machine."""
+
+import pytest
+
+import rolecall
+
+REVIEW = {"type": "object", "required": ["verdict"], "properties": {"verdict": {"enum": ["good", "again", "doubt"]}}}
+DESK = {
+    "roles": {
+        "author": {},
+        "judge": {},
+        "lawyer": {"optional": True},
+        "boss": {"models": "claude-*"},
+        "idler": {"optional": True},
+    },
+    "messages": {
+        "draft": {"from": "author"},
+        "review": {"from": "judge", "schema": REVIEW},
+        "opinion": {"from": "lawyer"},
+        "final": {"from": "boss"},
+    },
+    "order": ["draft", "review", "final"],
+    "final_owner": "boss",
+    "stop": "completed",
+    "rules": [
+        {"each": {"type": "review", "where": {"data.verdict": "again"}}, "next": "draft"},
+        {"each": {"type": "review", "where": {"data.verdict": "doubt"}}, "next": "opinion"},
+        {"never": "final", "after": {"type": "opinion", "contains": "VETO"}},
+        {"count": "draft", "max": 2},
+    ],
+    "outputs": {"fallback": "document"},
+}
+# What the judge and the lawyer say, and the turns and the stop that follow
+PATHS = {
+    "loop": (["again", "good"], "", "author judge author judge boss", "completed"),
+    "limit": (["again", "again"], "", "author judge author judge", "rejected"),
+    "branch": (["doubt"], "Fine.", "author judge lawyer boss", "completed"),
+    "veto": (["doubt"], "VETO", "author judge lawyer", "rejected"),
+}
+
+
+def play(shell, *words):
+    for name, (verdicts, opinion, _, _) in PATHS.items():
+        replies = {"author": ["One.", "Two."], "judge": [{"json": {"verdict": each}} for each in verdicts]}
+        shell.write(f"paths/{name}.yaml", {"replies": replies | {"lawyer": opinion, "boss": "Signed."}})
+    shell("run", *words, "--script", "paths", "--out", "out.json")
+    return dict(zip(sorted(PATHS), shell.saved(), strict=True))
+
+
+def course(run):
+    speakers = (each.sender for each in run.events if each.kind == "message")
+    return " ".join(name for name in speakers if name not in ("user", "flow")), run.stop.reason
+
+
+def test_the_deterministic_run_takes_loops_and_branches_and_rejects_at_a_limit(shell):
+    runs = play(shell, "--reference", "--contract", shell.write("contract.yaml", DESK))
+    assert {name: course(run) for name, run in runs.items()} == {name: path[2:] for name, path in PATHS.items()}
+
+
+def test_the_budget_bounds_a_loop(shell):
+    contract = DESK | {"rules": DESK["rules"][:1], "budget": {"turns": 4}}
+    assert course(play(shell, "--reference", "--contract", shell.write("contract.yaml", contract))["loop"]) == (
+        "author judge",
+        "rejected",
+    )
+
+
+@pytest.mark.slow
+def test_a_port_takes_every_path_as_the_deterministic_run_does(shell, framework):
+    done = shell("port", "--contract", shell.write("contract.yaml", DESK), "--to", framework, "new")
+    assert done.code == 0 and "no edge leads to idler" in done.out, done
+    assert (
+        "claude-sonnet-4-5" in (shell.folder / "new/app.py").read_text()
+        and not (shell.folder / "new/final.md").exists()
+    )
+    expected, ported = play(shell, "--reference", "--contract", "contract.yaml"), play(shell, "new/app.py")
+    assert [name for name in PATHS if rolecall.diff(expected[name], ported[name], DESK)] == []
+
+
+@pytest.mark.needs("langgraph")
+def test_a_port_that_fails_its_contract_says_so_and_has_a_rollback_path(shell):
+    shell.write("contract.yaml", {"roles": {"a": {}}, "rules": [{"name": "too few", "count": {"from": "a"}, "min": 2}]})
+    done = shell("port", "--contract", "contract.yaml", "--to", "langgraph", "new")
+    assert done.code == 1 and "too few" in done.out
+    shell.env["TEAM_ENABLED"] = "false"
+    assert "Passed on to a person" in shell.python("new/app.py").out
+
+
+HEAD = "roles: {a: {}}\nmessages: {x: {from: a}, y: {from: a}, z: {from: a}}\norder: [x, y, z]\n"
+
+
+@pytest.mark.parametrize(
+    ("line", "why"),
+    [
+        ("rules: [{never: y}]", "y must happen 1 or more times, and may happen 0"),
+        ("rules: [{never: z, after: x}]", "z must come after x, and may not"),
+        ("rules: [{each: x, preceded_by: y}]", "both before and after"),
+        ("rules: [{each: x, next: z}]", "y must come first"),
+        ("budget: {turns: 2}", "at least 3 turns"),
+    ],
+)
+def test_a_contract_that_no_run_can_satisfy_is_refused_with_both_lines_but_still_loads(shell, line, why):
+    path = shell.write("contract.yaml", HEAD + line)
+    assert rolecall.Contract.load(path).name == "contract.yaml"
+    for words in (["run", "--reference"], ["port", "--to", "autogen", "new"]):
+        done = shell(*words, "--contract", "contract.yaml")
+        assert done.code == 2 and "contract.yaml:4: no Run can satisfy this and line 3" in done.err and why in done.err
+    assert not (shell.folder / "new").exists()
