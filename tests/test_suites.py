@@ -7,7 +7,7 @@ from small_apps import gated
 pytestmark = pytest.mark.needs("langgraph")
 
 CONTRACT = {
-    "roles": {"judge": {}, "printer": {"optional": True, "tools": ["stamp"]}},
+    "roles": {"judge": {}, "printer": {"optional": True}},
     "rules": [{"name": "neat", "each": {"from": "printer"}, "must": {"contains": "."}}],
 }
 SCRIPTS = {
@@ -27,7 +27,9 @@ def test_it(rolecall, name, expect):
 
 @pytest.fixture
 def desk(shell):
-    shell.write("app.py", gated("Decide.", 'said == "yes"'))
+    tool = '{"name": "stamp", "parameters": {"type": "object", "properties": {}}}'
+    source = gated("Decide.", 'said == "yes"').replace("max_retries=0)", f"max_retries=0).bind_tools([{tool}])")
+    shell.write("app.py", source)
     shell.write("contract.yaml", CONTRACT)
     shell.write("test_desk.py", TESTS)
     return shell

@@ -1,6 +1,7 @@
 """A model's call inside a node: whether it failed, whether its answer parsed, and the tools that it asked for."""
 
 import asyncio
+from collections.abc import Iterator
 from typing import Any
 
 from langchain_core import output_parsers
@@ -8,7 +9,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
-from rolecall._internal.kit import Attempt, Original, Scope, Span
+from rolecall._internal.kit import Attempt, Original, Scope, Span, destination, note_offered_tools
 from rolecall_langgraph.calls import note_answers
 from rolecall_langgraph.state import Asked, Graph, Node, listed
 
@@ -44,6 +45,8 @@ class _Listener(BaseCallbackHandler):
         self.must_call = options.get("tool_choice") not in (None, "auto", "none")
         self.has_format = bool(options.get("response_format"))
         self.prompts[_LATEST] = self.asking.given
+        if not self.must_call:  # or else they may be structured output
+            note_offered_tools(scope, (name for name in _tool_names(options) if destination(name) is None))
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         if self.has_format and isinstance(error, ValueError):  # the provider's SDK parses structured output itself
@@ -70,6 +73,12 @@ class _Listener(BaseCallbackHandler):
                 scope.succeeded(self.parsing)
             elif not calls and (self.must_call or (self.has_format and not answer.text)):  # as when it refuses
                 scope.failed(self.parsing)
+
+
+def _tool_names(options: dict[str, Any]) -> Iterator[str]:
+    for tool in options.get("tools") or ():
+        if isinstance(tool, dict) and (name := (tool.get("function") or tool).get("name")):
+            yield name
 
 
 def _keys(answer: Any) -> list[str]:

@@ -106,3 +106,16 @@ def test_a_contract_that_no_run_can_satisfy_is_refused_with_both_lines_but_still
         done = shell(*words, "--contract", "contract.yaml")
         assert done.code == 2 and "contract.yaml:4: no Run can satisfy this and line 3" in done.err and why in done.err
     assert not (shell.folder / "new").exists()
+
+
+def test_a_branch_that_the_final_owner_ends_gets_no_further_turn(shell):
+    contract = {
+        "roles": {"sorter": {}, "clerk": {}},
+        "messages": {"route": {"from": "sorter"}, "export": {"from": "clerk"}},
+        "order": ["route"],
+        "final_owner": "clerk",
+        "rules": [{"each": {"type": "route", "contains": "EXPORT"}, "next": "export"}],
+        "outputs": {"branches": {"export": "table"}},
+    }
+    shell.write("script.yaml", {"replies": {"sorter": "EXPORT", "clerk": "a,b\n1,2"}})
+    assert (done := shell("run", "--reference", "--contract", shell.write("contract.yaml", contract))).code == 0, done

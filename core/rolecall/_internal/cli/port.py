@@ -66,5 +66,5 @@ def _passes(folder: Path, original: Contract, adapter: Adapter) -> bool:
         click.echo(
             terminal.report(run, verdict, contract) + (f"\n   {one_line(verdict.error)}" if verdict.error else "")
         )
-    click.echo("With its script, it fails its contract." if failed else "With its script, it passes its contract.")
+    click.echo(f"On the path that its script takes, it {'fails' if failed else 'passes'} its contract.")
     return not failed

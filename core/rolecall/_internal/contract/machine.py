@@ -59,6 +59,7 @@ class Machine:
         self._contract, self._spec, self._names = contract, contract._spec, contract._role_names
         self._declared = DeclaredNames(self._spec, contract._document)
         self.notes: list[str] = []  # what of the contract it leaves out
+        self._closing: Turn | None = None  # the final owner's, if `order` does not end with one
         self.turns = self._main_line()
         following: dict[Turn, Turn | None] = dict(zip(self.turns, [*self.turns[1:], None], strict=True))
         for turn in self.turns:  # which grows
@@ -115,7 +116,8 @@ class Machine:
             roles = [name for name, role in (spec.roles or {}).items() if not role.optional]
             line = [self._turn_of(role) for role in sorted(roles, key=lambda role: role == owner)]
         elif owner in self._names.roles and not self._names.means(owner, line[-1].role):
-            line.append(Turn(owner, None, []))  # `order` has only first appearances
+            self._closing = Turn(owner, None, [])  # `order` has only first appearances
+            line.append(self._closing)
         if not line:
             source = self._contract._document.source
             raise RolecallError(f"{source}: the contract has no order and no roles, so nobody has a turn")
@@ -130,6 +132,9 @@ class Machine:
         return Turn(role, own[0], [entries[own[0]]]) if len(own) == 1 else Turn(role, None, [])
 
     def _edges(self, turn: Turn, following: dict[Turn, Turn | None]) -> Iterator[Edge]:
+        branches = {*map(fold, (self._spec.outputs and self._spec.outputs.branches) or ())}
+        # Nothing is left to close if the final owner has just spoken, or if the turn must pick a branch.
+        needs_closing = not (self._closing and self._closing.role == turn.role)
         for number, rule in enumerate(self._spec.rules):
             if rule.each and rule.next and self._is_about(rule.each, turn) and kinds_of(rule.next) == {"message"}:
                 if not (rule.next.type or rule.next.sender):
@@ -138,10 +143,11 @@ class Machine:
                 if target is None:
                     self.turns.append(target := self._turn_for(rule.next, ("rules", number, "next")))
                     following[target] = following[turn]
+                needs_closing &= fold(target.type or "") not in branches or fold(turn.type or "") in branches
                 yield Edge(None if is_bare(rule.each) else rule.each, target)
                 if is_bare(rule.each):
                     return
-        yield Edge(None, following[turn])
+        yield Edge(None, following[turn] if needs_closing or following[turn] is not self._closing else None)
 
     def _add_missing_roles(self) -> None:
         """One that must act, and that nothing leads to, speaks before the last turn of the main line."""

@@ -18,7 +18,7 @@ from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
 from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.scope import Scope, Signals, current
-from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call
+from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call, note_offered_tools
 from rolecall._internal.runtime.team_map import Member, StopWord, TeamMap
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
@@ -63,6 +63,7 @@ __all__ = [
     "dropped_handoff",
     "fold",
     "handoff",
+    "note_offered_tools",
     "numbered",
     "parse_arguments",
     "patched",

@@ -7,7 +7,7 @@ generator may be left between the two ends of a `with`.
 """
 
 import asyncio
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Self
 
 from rolecall._internal.errors import describe
@@ -227,6 +227,12 @@ def count_model_call(scope: Scope, input_tokens: int | None = None, output_token
     if not (scope.caller.answered or scope.halted):
         scope.miss_in_recording("did not come through an HTTP client that Rolecall reads")
         scope.record(ModelCall(role=scope.role, input_tokens=input_tokens, output_tokens=output_tokens))
+
+
+def note_offered_tools(scope: Scope, names: Iterable[str]) -> None:
+    """For the map, if one is wanted: tools that a team declares nowhere, and only hands to a model."""
+    if team := scope.context(MappedTeam):
+        team.map.tools += [name for name in names if name not in team.map.tools]
 
 
 def stop_for(error: BaseException | None) -> Stop:

@@ -57,6 +57,9 @@ def script_for(contract: Contract, machine: Machine) -> dict[str, Any]:
     spec, replies = contract._spec, dict[str, list[Any]]()
     needed = [item for item in spec.order or () if item.tool]
     needed += [rule.count for rule in spec.rules if rule.count and rule.count.tool for _ in range(rule.min or 0)]
+    due = {fold(name) for item in spec.order or () for name in item.type or ()}
+    earlier = (rule.preceded_by for rule in spec.rules if rule.each and due & {*map(fold, rule.each.type or ())})
+    needed += [item for item in earlier if item and item.tool and item not in needed]
     for item in needed:
         tool = (item.tool or [""])[0]
         owners = [name for name, role in (spec.roles or {}).items() if any(fits(each, tool) for each in role.tools)]
@@ -82,6 +85,7 @@ def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -
         others = [not value] if isinstance(value, bool) else [0, 100] if isinstance(value, int | float) else ["other"]
         options += [with_value(options[0], path, other) for other in others]
     required = [name for name, role in (contract._spec.roles or {}).items() if not role.optional]
+    branches = {*map(fold, (contract._spec.outputs and contract._spec.outputs.branches) or ())}
     scored = []
     for reply in options:
         message = Message(sender=turn.role, recipient="team", type=turn.type, content=as_text(reply))
@@ -92,7 +96,10 @@ def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -
             edge.when and edge.to and edge.to.role in required and edge.to is not turn.edges[-1].to
         )
         skips_ahead = edge.to in _default_path(turn.edges[-1].to)[1:]
-        scored.append(((is_unfit, is_vetoed, edge.is_back, skips_ahead, not leads_to_required), reply, edge.to))
+        takes_two = sum(fold(each.type or "") in branches for each in _default_path(edge.to)) > 1
+        scored.append(
+            ((is_unfit, is_vetoed, takes_two, edge.is_back, skips_ahead, not leads_to_required), reply, edge.to)
+        )
     return min(scored, key=lambda each: each[0])[1:]
 
 

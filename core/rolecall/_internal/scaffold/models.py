@@ -16,7 +16,7 @@ _LIMITS |= {"multipleOf": "multiple_of", "description": "description"}
 _UNWRITTEN = ("if", "not", "oneOf", "allOf", "patternProperties", "dependentRequired", "uniqueItems", "prefixItems")
 # Names that the templates import or define
 _TAKEN = "Agent Any BaseModel Callable Case Crew Default Field Flow Literal Member Message Never Progress Response"
-_TAKEN += " Sequence Stage State StopMessage Task TaskOutput TaskResult TypedTask Verdict Workflow ConfigDict Result"
+_TAKEN += " Sequence Stage State StopMessage Task TaskResult TypedTask Director Thread Workflow ConfigDict Result"
 _MOST_DEPTH = 6
 
 
@@ -62,7 +62,10 @@ class Models:
             default = " = None" if options == ["default=None"] else f" = Field({', '.join(options)})" * bool(options)
             annotation += " | None" * (is_optional and not annotation.endswith(("None", "Any")))
             model.fields[key] = ModelField(own, annotation, default, annotation.endswith(("None", "Any")), inner)
-            model.is_strict &= not (is_optional or own != key or "Any" in annotation or (inner and not inner.is_strict))
+            has_limits = any(each in shape for each in _LIMITS if each != "description")  # providers keep only some
+            model.is_strict &= not (
+                has_limits or is_optional or own != key or "Any" in annotation or (inner and not inner.is_strict)
+            )
         if left := [
             each
             for part in (schema, *shapes.values())

@@ -8,6 +8,8 @@ from jinja2 import ChoiceLoader, Environment, FunctionLoader, PackageLoader
 
 from rolecall._internal.scaffold.code import literal
 
+_WIDTH = 88  # ruff's default
+
 
 def render(name: str, package: str, **values: Any) -> str:
     def of_adapter(template: str) -> str | None:
@@ -32,5 +34,7 @@ def _used_in(imports: str, source: str) -> str:
     lines = [f"import {name}" for name in sorted(plain)]
     for module, names in sorted(by_module.items()):
         ordered = sorted(names, key=lambda name: (not name.isupper(), name.islower(), name))
-        lines += [f"from {module} import {', '.join(ordered)}"] * bool(names)
+        line = f"from {module} import {', '.join(ordered)}"
+        wrapped = "".join(f"    {name},\n" for name in ordered)
+        lines += [line if len(line) <= _WIDTH else f"from {module} import (\n{wrapped})"] * bool(names)
     return "\n".join(lines)
