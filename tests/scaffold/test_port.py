@@ -119,3 +119,19 @@ def test_a_branch_that_the_final_owner_ends_gets_no_further_turn(shell):
     }
     shell.write("script.yaml", {"replies": {"sorter": "EXPORT", "clerk": "a,b\n1,2"}})
     assert (done := shell("run", "--reference", "--contract", shell.write("contract.yaml", contract))).code == 0, done
+
+
+@pytest.mark.needs("langgraph")
+def test_a_made_up_script_calls_the_tool_that_a_turn_needs_with_the_arguments_that_rules_ask_for(shell):
+    rules = [
+        {"each": "sum", "preceded_by": {"tool": "fetch"}},
+        {"each": {"tool": "fetch"}, "must": {"where": {"arguments.most": {"le": 9}}}},
+    ]
+    contract = {
+        "roles": {"clerk": {"tools": "fetch"}},
+        "messages": {"sum": {"from": "clerk"}},
+        "order": ["sum"],
+        "rules": rules,
+    }
+    assert shell("port", "--contract", shell.write("contract.yaml", contract), "--to", "langgraph", "new").code == 0
+    assert "def fetch(most: float)" in (shell.folder / "new/tools.py").read_text()

@@ -195,6 +195,9 @@ class Machine:
                 turn.vetoes += [(each, rule.after) for each in self.turns if self._is_about(rule.after, each)]
         if outputs := self._spec.outputs:
             branches = {fold(name): wanted for name, wanted in (outputs.branches or {}).items()}
+            later = turn.edges[-1].to
+            if fold(turn.type or "") in branches and later and later is not self._closing:
+                self.notes.append(f"after the branch {turn.type} comes {later.type or later.role}, as `order` has it")
             is_last = any(edge.to is None for edge in turn.edges)
             turn.delivers = branches.get(fold(turn.type or "")) or (outputs.fallback if is_last else None)
             choices = [

@@ -55,8 +55,8 @@ class Stage:
 
     @property
     def output(self) -> str | None:
-        """The model that the provider is to hold the reply to."""
-        return self.model.name if self.model and self.model.is_strict else None
+        """The model that the provider is to hold the reply to. Hosts that only mimic OpenAI may not."""
+        return self.model.name if self.model and self.model.is_strict and self.role.is_of_openai else None
 
 
 class Blueprint:

@@ -64,7 +64,9 @@ def script_for(contract: Contract, machine: Machine) -> dict[str, Any]:
         tool = (item.tool or [""])[0]
         owners = [name for name, role in (spec.roles or {}).items() if any(fits(each, tool) for each in role.tools)]
         if not is_glob(tool) and (owner := next(iter(item.sender or owners), None)):
-            replies.setdefault(contract._role_names.resolve(owner), []).append({"call": {tool: {}}})
+            replies.setdefault(contract._role_names.resolve(owner), []).append(
+                {"call": {tool: _arguments(contract, tool)}}
+            )
             if any(fits(each, tool) for each in spec.approvals):
                 replies.setdefault("user", []).append({"approval": "approved"})
     turn: Turn | None = machine.turns[0]
@@ -75,6 +77,19 @@ def script_for(contract: Contract, machine: Machine) -> dict[str, Any]:
         replies.setdefault(turn.role, []).append(reply if isinstance(reply, str) else {"json": reply})
         turn = following
     return {"replies": replies}
+
+
+def _arguments(contract: Contract, tool: str) -> Any:
+    """Those that rules ask for."""
+    arguments: Any = {}
+    for rule in contract._spec.rules:
+        sides = [each for each in (rule.each, rule.preceded_by, rule.followed_by) if each]
+        if any(fits(name, tool) for side in sides for name in side.tool or ()):
+            wanted = dict.fromkeys(rule.same or (), "text") | ((rule.must and rule.must.where) or {})
+            for root, *path in (dotted.split(".") for dotted in wanted):
+                if root == "arguments" and path:
+                    arguments = with_value(arguments, tuple(path), _meeting(wanted[".".join([root, *path])]))
+    return arguments
 
 
 def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -> tuple[Any, Turn | None]:
