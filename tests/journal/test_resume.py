@@ -186,6 +186,7 @@ Desk().kickoff()
 
 
 @crewai
+@pytest.mark.slow
 def test_concurrent_crews_of_one_role_and_a_model_call_inside_a_tool_resume(shell):
     replies = [
         {"when": when, **reply}

@@ -75,6 +75,7 @@ WAYS = {
 
 @needs_graph
 @pytest.mark.parametrize(("files", "words", "taken"), WAYS.values(), ids=WAYS)
+@pytest.mark.slow
 def test_run_starts_it_with_input(shell, files, words, taken):
     for name, content in files.items():
         shell.write(name, content)

@@ -57,6 +57,7 @@ def guarded(shell, **replies):
 
 
 @pytest.mark.needs("autogen")
+@pytest.mark.slow
 def test_a_draft_allows_more_rounds_than_it_saw_and_forbids_what_the_audit_found(shell):
     source = """
 members = [agent("author"), agent("judge", "Say APPROVED once it is good.")]
@@ -102,6 +103,7 @@ def test_it_says_what_it_never_reached_and_allows_that(shell):
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_its_test_gives_the_input_and_takes_a_name_that_is_free(shell):
     shell.write("desk/app.py", DEFINED)
     own = shell.write("desk/test_app.py", "def test_mine(): assert True")

@@ -132,6 +132,7 @@ with rolecall.capture() as recorder:
 """
 
 
+@pytest.mark.slow
 def test_explore_combines_shrinks_and_lists_hangs_and_crashes_apart(shell):
     pytest.importorskip("openai")
     shell.app(

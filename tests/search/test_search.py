@@ -32,6 +32,7 @@ def test_a_gate_in_the_apps_own_code_is_opened(shell, condition):
 
 
 @needs_graph
+@pytest.mark.slow
 def test_an_answer_that_opened_one_gate_stays_for_the_next_and_the_search_repeats_itself(shell):
     source = """
 class Pick(BaseModel):
@@ -56,6 +57,7 @@ graph.add_conditional_edges("middle", lambda state: state["said"], ["inner", END
 
 
 @needs_graph
+@pytest.mark.slow
 def test_a_menu_and_a_tools_result_are_made_up_in_the_shape_that_the_app_wants(shell):
     source = '''
 from langchain_core.tools import tool
@@ -73,6 +75,7 @@ while (choice := input("1 to write, 9 to leave: ")) != "9":
 
 
 @needs_graph
+@pytest.mark.slow
 def test_an_agent_inside_a_tool_is_reached_only_if_the_tool_does_nothing_else(shell):
     source = '''
 from langchain.agents import create_agent
@@ -99,6 +102,7 @@ create_agent(model, [ask_scout, pay], name="boss").invoke({"messages": [("user",
     ],
     ids=["swarm", "selector", "magentic"],
 )
+@pytest.mark.slow
 def test_handoffs_and_managers_lead_to_every_role(shell, team):
     shell.write("app.py", CHAT + f'asyncio.run({team}.run(task="Go."))')
     assert reached(shell, "app.py") >= {"a", "b", "c"}
@@ -132,6 +136,7 @@ def test_an_unknown_code_is_refused(shell):
 
 
 @needs_graph
+@pytest.mark.slow
 def test_a_finding_reads_like_a_compilers_error_and_can_be_ignored(shell):
     shell.write("app.py", gated("Answer VALID or INVALID.", '"VALID" in bare(said) and "</script>\x1b" != 1'))
     done = shell("audit", "app.py", "--html", "audit.html")

@@ -267,6 +267,7 @@ Pay().kickoff()
 
 
 @on("crewai")
+@pytest.mark.slow
 def test_the_apps_own_code_gets_its_object_again_on_a_resume(desk, shell):
     assert shell.app(BY_HAND, "--guard", "--store", "runs.db", contract={"approvals": ["refund"]}).code == 3
     shell.env["ROLECALL_STORE"] = "runs.db"

@@ -190,6 +190,7 @@ def resumed(shell, result):
     ],
 )
 @only_with("langgraph-prebuilt>=1.0.2")
+@pytest.mark.slow
 def test_a_resumed_run_gets_all_that_a_tool_returned(shell, result, seen):
     done = resumed(shell, result)
     assert done.code == 0 and ledger(shell.folder) == ["lookup", seen], done.err
