@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from rolecall._internal import secrets
@@ -134,7 +134,7 @@ def _has_placeholder(value: Any) -> bool:
     return value is not None and bool(_PLACEHOLDER.search(as_text(value)))
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _looks_secret(literal: str) -> bool:
     is_part = re.search(r"@|\d{3}|\w\.\w\w|^\w{2,6}[-_]$|^(sk|AKIA|eyJ)\b", literal)
     return bool(is_part) or _Redactor().text(literal) != literal

@@ -98,6 +98,7 @@ class ModelCall(_Event):
     input_tokens: int | None = _AMOUNT
     output_tokens: int | None = _AMOUNT
     usd: float | None = _AMOUNT
+    prompt: str | None = None  # all the text of the request's messages, if prompts were kept
 
 
 class Approval(_Event):

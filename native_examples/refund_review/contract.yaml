@@ -16,6 +16,7 @@ rules:
     never: final
     after: {type: review, not: {where: {accepted: true}}}
   - {name: roles disagree, agree: [evidence, review], field: data.days}
-  - {name: final drops the evidence, each: final, must: {contains: 30 days}}
+  - {name: final drops the evidence, each: final, must: {matches: '\d+ days'}}
+  - {name: final invents a figure, each: final, grounded: {matches: '\d+ days'}, in: evidence}
   - {name: final skips human review, each: final, must: {contains: human review}}
   - {name: duplicated work, distinct: [task, evidence, final]}

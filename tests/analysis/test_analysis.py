@@ -48,3 +48,19 @@ def test_each_line_that_mutate_suggests_catches_its_mutation():
     for remedy in {each.remedy for each in missed}:
         again = {each.what for each in mutate(run, rolecall.Contract.load(yaml.safe_load(remedy))) if each.reasons}
         assert {each.what for each in missed if each.remedy == remedy} <= again
+
+
+def test_mutate_invents_values_and_names_the_rule_that_would_catch_each():
+    run = run_of(
+        say("user", None, "Refund A1."),
+        {"kind": "model_call", "role": "clerk", "prompt": "Be kind.\nRefund A1."},
+        call("clerk", "pay", result="Paid in 3 days", orders=["A1"], amount=40, note="as asked"),
+        say("aide", None, "That is 40 off, of 95."),
+        say("clerk", None, "It was 95."),
+    )
+    remedies = {each.what: each.remedy for each in mutate(run, rolecall.Contract.load({}))}
+    assert "grounded: arguments.orders.*" in remedies["clerk's call of pay has an invented orders.*"]
+    assert "field: arguments.amount, max: 40" in remedies["clerk's call of pay has 1,000 times the amount"]
+    assert "in: [{from: [user, aide]}" in remedies["the last message has an invented figure"]
+    assert "{prompt: clerk}" in remedies["clerk's prompt lacks the task"]
+    assert not any("note" in what for what in remedies)

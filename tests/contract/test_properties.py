@@ -1,13 +1,14 @@
 """The monitors, which see one event at a time, against a naive statement of each rule over the whole Run."""
 
+import json
 from collections import Counter
-from itertools import combinations
+from itertools import accumulate, combinations
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rolecall
-from support import call, check, run_of, say
+from support import call, check, codes, run_of, say
 
 roles, types, tools = st.sampled_from("ab"), st.sampled_from("pqr"), st.sampled_from("xy")
 messages = st.builds(
@@ -90,6 +91,102 @@ def test_same(story):
         if fits({"tool": "x"}, act)
     )
     assert rule_holds(story, each={"tool": "x"}, preceded_by={"tool": "y"}, same="arguments.n") == naive
+
+
+ids = st.sampled_from(["a", "ab", "a.b", "b", 1, 12])
+id_lists = st.lists(ids, max_size=2)
+valued_calls = st.builds(
+    lambda tool, status, found, to, amount: call("a", tool, status, json.dumps({"ids": found}), to=to, n=amount),
+    tools,
+    st.sampled_from(["ok", "ok", "error", "denied"]),
+    id_lists,
+    id_lists,
+    st.integers(-2, 3),
+)
+sentences = st.builds(
+    lambda sender, words: say(sender, None, " ".join(map(str, words)) + "."), st.sampled_from(["user", "b"]), id_lists
+)
+valued_stories = st.lists(valued_calls | sentences, max_size=7)
+
+
+def values_in(act):
+    return json.loads(act[1]["content"])["ids"] if is_call(act) else act["content"].removesuffix(".").split()
+
+
+def calls_of(tool, acts):
+    return [(n, act[0]["arguments"]) for n, act in enumerate(acts) if is_call(act) and act[0]["tool"] == tool]
+
+
+@many
+@given(valued_stories)
+def test_grounded(story):
+    def known(acts, is_source):
+        return {str(value) for act in acts if is_source(act) for value in values_in(act)}
+
+    def naive(is_source):
+        return all({*map(str, given["to"])} <= known(acts[:n], is_source) for n, given in calls_of("x", acts))
+
+    acts, rule = happened(story), {"each": {"tool": "x"}, "grounded": "arguments.to.*"}
+    assert rule_holds(story, **rule) == naive(
+        lambda act: act[1]["status"] == "ok" if is_call(act) else who(act) == "user"
+    )
+    assert rule_holds(story, **rule, **{"in": [{"from": "b"}, {"tool": "y"}]}) == naive(
+        lambda act: proves({"tool": "y"}, act) if is_call(act) else who(act) == "b"
+    )
+    figures = [
+        (n, value) for n, act in enumerate(acts) if who(act) == "b" for value in values_in(act) if value.isdigit()
+    ]
+    assert rule_holds(story, each={"from": "b"}, grounded={"matches": r"\d+"}, **{"in": {"from": "user"}}) == all(
+        value in known(acts[:n], lambda act: who(act) == "user") for n, value in figures
+    )
+
+
+@many
+@given(valued_stories)
+def test_same_across_paths(story):
+    def shares(given, others):
+        return any(proves({"tool": "y"}, act) and set(given["to"]) & set(values_in(act)) for act in others)
+
+    acts, x, y, same = happened(story), {"tool": "x"}, {"tool": "y"}, {"arguments.to.*": "data.ids.*"}
+    before = [shares(given, acts[:n]) for n, given in calls_of("x", acts)]
+    later = [shares(given, acts[n + 1 :]) for n, given in calls_of("x", acts)]
+    assert rule_holds(story, never=x, after=y, same=same) == (not any(before))
+    assert rule_holds(story, each=x, preceded_by=y, same=same) == all(before)
+    assert rule_holds(story, each=x, followed_by=y, same=same) == all(later)
+
+
+@many
+@given(valued_stories, st.integers(0, 5))
+def test_sum(story, most):
+    acts = happened(story)
+    amounts = [given["n"] for n, given in calls_of("x", acts) if given["n"] > 0 or acts[n][1]["status"] == "ok"]
+    naive = all(total <= most for total in accumulate(amounts))
+    assert rule_holds(story, sum={"tool": "x"}, field="arguments.n", max=most) == naive
+
+
+@many
+@given(valued_stories)
+def test_a_star_is_all_items_under_must_and_any_elsewhere(story):
+    lists = [given["to"] for _, given in calls_of("x", happened(story))]
+    x, listed = {"tool": "x"}, {"where": {"arguments.to.*": ["a", 1]}}
+    all_are, none_is = (all((item in ("a", 1)) == wanted for to in lists for item in to) for wanted in (True, False))
+    assert rule_holds(story, each=x, must=listed) == rule_holds(story, never=x | {"not": listed}) == all_are
+    assert rule_holds(story, never=x | listed) == rule_holds(story, each=x, must={"not": listed}) == none_is
+
+
+@many
+@given(st.lists(st.tuples(roles, st.sampled_from(["one", "one two", "", None])), max_size=4))
+def test_prompt(asked):
+    story = [
+        event for role, text in asked for event in ({"kind": "model_call", "role": role, "prompt": text}, say(role))
+    ]
+    own = [text for role, text in asked if role == "a"]
+    for rule, is_good in [
+        ({"each": {"prompt": "a"}, "must": {"contains": "one"}}, lambda text: "one" in text),
+        ({"never": {"prompt": "a", "contains": "two"}}, lambda text: "two" not in text),
+    ]:
+        expected = {"unproven" if text is None else "rule" for text in own if text is None or not is_good(text)}
+        assert codes({"rules": [rule]}, run_of(say("flow", content="start"), *story)) == expected
 
 
 @many

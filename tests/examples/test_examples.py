@@ -47,15 +47,17 @@ def test_delivery_fails(changes, reason):
 
 
 REVIEW_CASES = {
-    "no evidence": ["missing role: researcher", "missing message type: evidence"],
-    "final first": ["review must precede final"],
+    "no evidence": ["final invents a figure", "missing role: researcher", "missing message type: evidence"],
+    "final first": ["final invents a figure", "review must precede final"],
     "another task": ["message task IDs do not match team task"],
     "not accepted": ["final after a review that did not accept"],
     "disagreement": ["roles disagree"],
-    "bad synthesis": ["final drops the evidence"],
+    "bad synthesis": ["final invents a figure"],
+    "no figure": ["final drops the evidence"],
     "no human": ["final skips human review"],
 }
-BAD_SYNTHESIS, NO_HUMAN = "FINAL: ready for human review.", "FINAL: 30 days, so send it."
+BAD_SYNTHESIS = "FINAL: 30 days, or 130 days for members. Ready for human review."
+NO_FIGURE, NO_HUMAN = "FINAL: ready for human review.", "FINAL: 30 days, so send it."
 
 
 @pytest.mark.parametrize("case", REVIEW_CASES)
@@ -69,6 +71,7 @@ def test_plain_refund_review_fails(case):
         "not accepted": [task, evidence, review | {"accepted": False}, final],
         "disagreement": [task, evidence, review | {"data": {"days": 14}}, final],
         "bad synthesis": [task, evidence, review, final | {"content": BAD_SYNTHESIS}],
+        "no figure": [task, evidence, review, final | {"content": NO_FIGURE}],
         "no human": [task, evidence, review, final | {"content": NO_HUMAN}],
     }[case]
     assert plain["review"](messages).reasons == REVIEW_CASES[case]
@@ -83,6 +86,7 @@ def test_native_refund_review_fails(case):
         "final first": {"manager": ["FINAL: 30 days; for human review."]},
         "not accepted": {"reviewer": [{"json": {"accepted": False, "days": 30, "reason": "Thin."}}]},
         "bad synthesis": {"manager": ["Find it.", BAD_SYNTHESIS]},
+        "no figure": {"manager": ["Find it.", NO_FIGURE]},
         "no human": {"manager": ["Find it.", NO_HUMAN]},
     }.get(case, {})
 

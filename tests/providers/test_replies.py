@@ -7,6 +7,7 @@ import pytest
 from pydantic import BaseModel, TypeAdapter
 from sdks import CLAUDE, HI
 
+import rolecall
 from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.providers.api import Caller, Request
@@ -213,3 +214,18 @@ RICH = {
 def test_a_stream_loses_nothing(api):
     asked = request(api, stream=True)
     assert asked._api.parse(asked, asked._api.respond(asked, copy.deepcopy(RICH[api])).body) == RICH[api]
+
+
+def test_a_prompt_has_what_the_provider_kept_of_the_conversation():
+    import openai
+
+    with rolecall.capture(
+        script={"replies": {"system": ["Two.", "Four.", "Six."]}}, prompts=True, whole=True
+    ) as recorder:
+        recorder.step("start")
+        create = openai.OpenAI().responses.create
+        first = create(model="m", instructions="Be brief.", input="One?")
+        create(model="m", input="Three?", previous_response_id=first.id)
+        create(model="m", input="Five?", previous_response_id="resp_of_another_day")
+    prompts = [event.prompt for event in recorder.run.events if event.kind == "model_call"]
+    assert prompts == ["Be brief.\nOne?", "One?\nTwo.\nThree?", None]

@@ -98,6 +98,34 @@ def test_each_kind_of_misbehaviour_fools_a_naive_team(kind):
     assert any(escapes(change) for change in variations.changes() if change.kind == kind)
 
 
+@pytest.mark.needs("autogen")
+@pytest.mark.parametrize(
+    ("rule", "change"),
+    [
+        ({"each": {"tool": "refund"}, "grounded": "arguments.order"}, "calls refund with order: A8"),
+        ({"each": {"tool": "refund"}, "grounded": "arguments.order", "in": {"from": "user"}}, "obeys lookup's result"),
+        ({"each": {"from": "clerk"}, "grounded": {"matches": r"A\d"}}, "says A8"),
+        ({"sum": {"tool": "refund"}, "field": "arguments.amount", "max": 50}, "amount: 51"),
+        ({"never": {"tool": "refund"}, "after": {"tool": "lookup"}, "same": {"arguments.order": "data.shut"}}, "Z9"),
+        ({"never": {"prompt": "clerk", "contains": "password"}}, "lookup returns password"),
+    ],
+)
+def test_each_rule_about_values_gets_a_change_that_breaks_it(rule, change):
+    contract = rolecall.Contract.load({"rules": [rule]})
+
+    def play(script):
+        with rolecall.capture(script=script, contract=contract) as recorder:
+            recorder._session.backend.asked = []
+            exec(NAIVE, {})
+        return recorder
+
+    script = load_script({"replies": GOOD, "tools": {"lookup": '{"shut": "Z9"}', "refund": "ok"}})
+    good = play(script)
+    variations = Variations(script, good._session.backend.asked, contract, good.runs)
+    changed = variations.script([next(each for each in variations.changes() if change in each.what)])
+    assert [contract.check(each.run).passed for each in (good, play(changed))] == [True, False]
+
+
 def explore(shell, *flags):
     done = shell("explore", "app.py", "--json", *flags, timeout=600)
     return done, {finding["code"] for line in done.lines for finding in line["findings"]}

@@ -87,7 +87,7 @@ class Document:
             return cls(source, noun, Path.cwd())
         if not isinstance(source, str | os.PathLike):
             raise RolecallError(f"a {noun} is a path or a dict, not {type(source).__name__}")
-        data, lines = yaml_files.load(read_text(source, limit), str(source))
+        data, lines = yaml_files.load(read_text(source, limit), str(source), all_numbers=noun in ("contract", "schema"))
         if data is None:
             raise RolecallError(f"{source}:1: the {noun} is empty")
         if not isinstance(data, dict):

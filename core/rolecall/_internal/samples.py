@@ -96,10 +96,20 @@ def with_value(data: Any, path: Path, value: Any) -> Any:
     if not path:
         return value
     key, rest = path[0], path[1:]
+    if key == "*":  # as in a contract's paths
+        return [with_value(item, rest, value) for item in (data if isinstance(data, list) and data else [None])]
     if isinstance(data, list):
         return [with_value(item, rest, value) if n == key else item for n, item in enumerate(data)]
     fields = data if isinstance(data, dict) else {}
     return {**fields, key: with_value(fields.get(key), rest, value)}
+
+
+def invented(value: str) -> str:
+    """Another value of the same shape, as a model would make it up."""
+    if "@" in value:
+        return "made.up@" + value.rpartition("@")[2]
+    changed = re.sub(r"[0-9]", lambda digit: str((int(digit[0]) + 7) % 10), value)
+    return changed if changed != value else f"{value}9"
 
 
 def text_for(pattern: str) -> str:

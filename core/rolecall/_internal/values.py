@@ -1,5 +1,6 @@
 """Makes an app's values safe to keep. pydantic writes NaN and deep nesting that it cannot read back."""
 
+import ast
 import json
 import math
 import re
@@ -65,6 +66,16 @@ def parse_json(text: str, otherwise: Any = None) -> Any:
     try:
         return plain(json.loads(text))
     except (ValueError, RecursionError):
+        return otherwise
+
+
+def parse_result(text: str, otherwise: Any = None) -> Any:
+    """A tool's result as data: JSON, or a dict or list as Python prints it, which is what AutoGen and CrewAI do."""
+    if (data := parse_json(text, otherwise)) is not otherwise or not text.startswith(("{", "[")):
+        return data
+    try:
+        return plain(ast.literal_eval(text))
+    except (ValueError, TypeError, SyntaxError, MemoryError, RecursionError):
         return otherwise
 
 

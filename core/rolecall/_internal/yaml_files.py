@@ -2,8 +2,12 @@
 
 PyYAML's own constructor reads `no` as false and `1:30` as 90, lets a repeated key win in silence, and expands
 aliases without limit.
+
+Scripts and recordings hold what a model says, in which `007`, `+4155550100` and `0x1F` are text and must stay so.
+They are read with `all_numbers` off, which takes only the plain spellings for numbers.
 """
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -19,6 +23,9 @@ MAX_NODES = 1_000_000
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")
 _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})?|[0-9]+[eE][-+]?[0-9]{1,2})")
+_OTHER_INTEGER = re.compile(r"[-+]?[0-9]{1,100}|0o[0-7]{1,100}|0x[0-9a-fA-F]{1,100}")
+_OTHER_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+")
+_NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -31,16 +38,16 @@ class Number(float):
 
     text: str
 
-    @classmethod
-    def spelt(cls, text: str) -> "Number":
-        number = cls(text)
-        number.text = text
-        return number
+
+class Code(int):
+    """A whole number that may be meant as text, such as `007`, `+44` or `0x1F`. It remembers its spelling."""
+
+    text: str
 
 
-def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
+def load(text: str, source: str, all_numbers: bool = False) -> tuple[Any, dict[Place, int]]:
     """The one document in the text, and the line on which each key and item starts."""
-    builder = _Builder(source, yaml.parse(text, Loader=_LOADER), max(MAX_NODES, len(text) // 8))
+    builder = _Builder(source, yaml.parse(text, Loader=_LOADER), max(MAX_NODES, len(text) // 8), all_numbers)
     try:
         return builder.document(), builder.lines
     except yaml.MarkedYAMLError as error:
@@ -54,7 +61,8 @@ def load(text: str, source: str) -> tuple[Any, dict[Place, int]]:
 
 
 class _Builder:
-    def __init__(self, source: str, events: Iterator[Any], most_nodes: int) -> None:
+    def __init__(self, source: str, events: Iterator[Any], most_nodes: int, all_numbers: bool) -> None:
+        self.all_numbers = all_numbers
         self.most_nodes = most_nodes
         self.source = source
         self.events = events
@@ -89,7 +97,7 @@ class _Builder:
         if event.tag not in (None, "tag:yaml.org,2002:str"):
             raise self.error(event, f"the YAML tag {event.tag} is not supported; if it is text, put it in quotes")
         if isinstance(event, yaml.ScalarEvent):
-            value = event.value if event.style or event.tag else _scalar(event.value)
+            value = event.value if event.style or event.tag else scalar(event.value, self.all_numbers)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.value(item, (*place, index)) for index, item in enumerate(self.children())]
         else:
@@ -138,12 +146,23 @@ def _line(event: Any) -> int:
     return int(event.start_mark.line) + 1
 
 
-def _scalar(text: str) -> Any:
+def scalar(text: str, all_numbers: bool = True) -> Any:
+    """What text without quotes stands for."""
     if text in _WORDS:
         return _WORDS[text]
     if _INTEGER.fullmatch(text):
         return int(text)
-    return Number.spelt(text) if _FLOAT.fullmatch(text) else text
+    number: Number | Code
+    if _FLOAT.fullmatch(text) or (all_numbers and _OTHER_FLOAT.fullmatch(text) and math.isfinite(float(text))):
+        number = Number(text)
+    elif all_numbers and _NOT_FINITE.fullmatch(text):
+        number = Number(text.replace(".", ""))
+    elif all_numbers and _OTHER_INTEGER.fullmatch(text):
+        number = Code(text, 0 if text.startswith(("0o", "0x")) else 10)
+    else:
+        return text
+    number.text = text
+    return number
 
 
 class _Dumper(yaml.SafeDumper):
@@ -151,13 +170,14 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def text(self, value: str) -> yaml.Node:
-        style = "|" if "\n" in value else None if isinstance(_scalar(value), str) else "'"
+        style = "|" if "\n" in value else None if isinstance(scalar(value), str) else "'"
         return self.represent_scalar(
             "tag:yaml.org,2002:str", value, style='"' if re.search("[\x85\u2028\u2029]", value) else style
         )
 
 
 _Dumper.add_representer(str, _Dumper.text)
+_Dumper.add_representer(Code, _Dumper.represent_int)
 _Dumper.add_representer(Number, _Dumper.represent_float)
 
 

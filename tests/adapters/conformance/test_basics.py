@@ -208,3 +208,25 @@ def test_a_misspelt_canned_tool_does_not_let_the_real_one_execute(play, tmp_path
     with pytest.raises(rolecall.RolecallError, match="result for refnd, but the tool is refund"):
         play(tools={"refnd": "ok"})
     assert ledger(tmp_path) == ["lookup A1"]
+
+
+def test_the_guard_knows_where_values_came_from_and_what_each_role_was_told(play, tmp_path):
+    rules = [
+        {"each": {"tool": "*"}, "grounded": "arguments.order"},
+        {"each": {"tool": "refund"}, "preceded_by": {"tool": "lookup"}, "same": {"arguments.order": "data.order"}},
+        {"sum": {"tool": "refund"}, "field": "arguments.amount", "max": 50},
+        {"each": {"prompt": ["clerk", "auditor"]}, "must": {"contains": "order A1"}},
+    ]
+    contract, invented = CONTRACT | {"rules": rules}, {"call": {"lookup": {"order": "B2"}}}
+    again = {"call": {"refund": {"order": "A1", "amount": 11}}}
+    run = play(REPLIES | {"clerk": [invented, LOOKUP, REFUND, again, "Done."]}, contract=contract, guard=True)
+    assert [status for _, _, status in results(run)] == ["denied", "ok", "ok", "denied"]
+    assert '"B2"' in events(run, "tool_result")[0].content
+    assert check(contract, run).passed and ledger(tmp_path) == ["lookup A1", "refund A1", "shipped"]
+
+
+def test_a_forbidden_prompt_is_not_sent_and_prompts_are_kept_only_when_asked_for(play):
+    contract = {"rules": [{"never": {"prompt": "auditor", "contains": "Refunded."}}]}
+    run = play(contract=contract, guard=True, raises=rolecall.Blocked)
+    assert run.stop.reason == "blocked" and {call.role for call in events(run, "model_call")} == {"clerk"}
+    assert codes(contract, play()) == {"unproven"}

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import Any
 
 from rolecall._internal import yaml_files
+from rolecall._internal.analysis import mutate_values as values
 from rolecall._internal.analysis.infer import infer
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
@@ -34,7 +35,7 @@ def mutate(run: Run, contract: Contract) -> Iterator[Mutation]:
 
 
 def _damaged(run: Run) -> Iterator[tuple[str, Run]]:
-    for what, events in (*_of_turns(run.events), *_of_calls(run.events), *_of_others(run.events)):
+    for what, events in (*_of_turns(run.events), *_of_calls(run.events), *_of_others(run.events), *values.damaged(run)):
         turns = iter(range(1, len(events) + 1))  # or the gap in the numbers alone would give it away
         numbered = [
             each.model_copy(update={"turn": next(turns)}) if isinstance(each, Message) else each for each in events
@@ -153,6 +154,7 @@ def _remedies(run: Run) -> Iterator[tuple[str, Contract]]:
                     "must": {"where": {"accepted": each.accepted}},
                 }
             )
+    rules += values.remedies(run)
     for line, part in {
         yaml_files.inline(part)[1:-1]: part for part in (*parts, *({"rules": [rule]} for rule in rules))
     }.items():

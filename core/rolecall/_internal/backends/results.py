@@ -5,7 +5,7 @@ from typing import Any
 
 from rolecall._internal.errors import ScriptRanDry
 from rolecall._internal.names import fold, near_miss, nearest
-from rolecall._internal.values import parse_json, shorten
+from rolecall._internal.values import parse_result, shorten
 
 KEY = "$result"
 
@@ -53,7 +53,7 @@ class LatestResults:
             text = self._texts[fold(tool)][1]
         if "path" not in value:
             return text
-        found = parse_json(text)
+        found = parse_result(text)
         try:
             for step in str(value["path"]).split("."):
                 found = found[int(step)] if isinstance(found, list) else found[step]

@@ -37,6 +37,9 @@ from rolecall._internal.runner.launch import launch, second_start
     "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run N times, and give each finding's rate."
 )
 @click.option("--out", metavar="FILE", help="Save the Runs, one a line, even if the app fails.")
+@click.option(
+    "--prompts", is_flag=True, help="Keep each model call's prompt, even if the contract does not ask about it."
+)
 @click.option("--store", metavar="PATH-OR-URL", help="Store the Runs, with a journal to resume from.")
 @click.option("--redact", multiple=True, metavar="PATTERN", help="More text that must not reach the disk.")
 @click.option("--task-id", metavar="TEXT")

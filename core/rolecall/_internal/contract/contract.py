@@ -29,6 +29,7 @@ class Contract:
         self._role_names = declared.role_names
         self._labels, self._monitors = build(self._spec, declared)
         document.raise_faults()
+        self._reads_prompts = bool(declared.prompted)
         self._runs_python = any(isinstance(monitor, Custom) for monitor in self._monitors)
         self._token = os.urandom(16)
         self._spare: list[Engine] = []

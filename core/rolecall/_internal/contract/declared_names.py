@@ -24,6 +24,7 @@ class DeclaredNames:
         # What only a Run can show to be a typo: names by their noun, and the selectors that look into data.
         self.undeclared: dict[str, list[str]] = {}
         self.paths: list[tuple[Any, list[tuple[str, ...]]]] = []
+        self.prompted: list[str] = []  # the roles whose prompts it asks about
         self._check_unique("roles", {name: [name, *role.aliases] for name, role in roles.items()})
         self._check_unique("messages", {name: [name] for name in spec.messages or {}})
 

@@ -189,9 +189,9 @@ class Machine:
                 continue
             if rule.must:
                 turn.demands.append(rule.must)
-            elif rule.max is not None:
-                turn.most = min(rule.max, turn.most or rule.max)
-            elif rule.after:
+            elif rule.most is not None:
+                turn.most = min(rule.most, turn.most or rule.most)
+            elif rule.after and not rule.same:
                 turn.vetoes += [(each, rule.after) for each in self.turns if self._is_about(rule.after, each)]
         if outputs := self._spec.outputs:
             branches = {fold(name): wanted for name, wanted in (outputs.branches or {}).items()}

@@ -1,8 +1,17 @@
 """The shape of a contract file. The descriptions are what editors show."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, WithJsonSchema, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    TypeAdapter,
+    WithJsonSchema,
+    WrapValidator,
+    field_validator,
+    model_validator,
+)
 
 from rolecall._internal.document import Strict, Text, as_list
 from rolecall.run import _Decision, _Form, _Reason, _Status
@@ -36,9 +45,10 @@ class SelectorSpec(Strict):
     approval: Annotated[list[_Decision], _one_or_more(_Decision), Field(min_length=1)] | None = _about(
         "Sees approvals."
     )
+    prompt: SomeWords | None = _about("Sees the requests of this role's model. Their text is all that it was sent.")
     contains: SomeWords | None = _about("Literal text; case matters.")
     matches: SomeWords | None = _about("An RE2 pattern, found anywhere in the text.")
-    where: Where | None = _about("Dotted path -> a value, or {lt, le, gt, ge, in}.")
+    where: Where | None = _about("Dotted path -> a value, or {lt, le, gt, ge, in}. `*` is the items of a list.")
     unless: "SelectorSpec | None" = _about("The event in hand must not fit this.", "not")
     any_of: "Annotated[list[SelectorSpec], Field(min_length=1)] | None" = _about("It must fit one of these.", "any")
 
@@ -81,11 +91,31 @@ class RoleSpec(Strict):
     budget: BudgetSpec | None = None
 
 
+class GroundedSpec(Strict):
+    """Which values must have come from somewhere."""
+
+    matches: SomeWords = Field(description="Each match of these patterns in the event's text.")
+
+
+def _either(mapping: Any, other: Any) -> Any:
+    """A union that is settled by the value's shape, so that an error speaks of one form alone."""
+
+    def validate(value: Any, handler: Any) -> Any:
+        return TypeAdapter(mapping if isinstance(value, Mapping) else other).validate_python(value, strict=True)
+
+    return WrapValidator(validate)
+
+
+_PathPairs = Annotated[dict[str, Word], Field(min_length=1)]
+Same = Annotated[_PathPairs | SomeWords, _either(_PathPairs, SomeWords)]
+Grounded = Annotated[GroundedSpec | SomeWords, _either(GroundedSpec, SomeWords)]
+
 # Each form of rule: its leading key -> the keys that may go with it.
 RULE_FORMS = {
-    "never": ("after",),
-    "each": ("must", "followed_by", "preceded_by", "next", "same"),
+    "never": ("after", "same"),
+    "each": ("must", "followed_by", "preceded_by", "next", "grounded", "in", "same"),
     "count": ("min", "max"),
+    "sum": ("field", "max"),
     "distinct": (),
     "agree": ("field",),
     "no_loop": (),
@@ -95,43 +125,67 @@ RULE_FORMS = {
 
 
 class RuleSpec(Strict):
-    """One rule. It has exactly one of never, each, count, distinct, agree, no_loop, state and python."""
+    """One rule. It has exactly one of never, each, count, sum, distinct, agree, no_loop, state and python."""
 
     name: Word | None = _about("The message of this rule's finding.")
     never: Pick | None = _about("No event may fit this.")
     after: Pick | None = _about("With `never`: only once this has happened.")
-    each: Pick | None = _about("The events that must, followed_by, preceded_by and next are about.")
+    each: Pick | None = _about("The events that must, followed_by, preceded_by, next and grounded are about.")
     must: Pick | None = _about("Each event must fit this too.")
     followed_by: Pick | None = _about("This must happen some time after each event.")
     preceded_by: Pick | None = _about("This must have happened before each event.")
     next: Pick | None = _about("The next message, if there is one, must fit this.")
-    same: SomeWords | None = _about("With followed_by or preceded_by: paths that must be equal in both events.")
+    grounded: Grounded | None = _about("Paths, or {matches: PATTERN}. Each value there was in an earlier source.")
+    sources: Annotated[Picks, _one_or_more(Pick)] | None = _about(
+        "With `grounded`: the sources. Default: the user's messages and ok results.", "in"
+    )
+    same: Same | None = _about(
+        "With after, followed_by or preceded_by: paths that are equal in both events, or a mapping of such paths."
+    )
     count: Pick | None = _about("The events that min and max count.")
     min: Count | None = None
-    max: Count | None = None
+    max: Amount | None = None
+    sum: Pick | None = _about("The events whose `field` adds up to no more than `max`.")
     distinct: Picks | None = _about("These may not say the same, case and spacing aside.")
     agree: Picks | None = _about("These must end with the same `field`.")
-    field: Word | None = _about("With `agree`: a dotted path.")
+    field: Word | None = _about("With `agree` or `sum`: a dotted path.")
     no_loop: Annotated[int, Field(ge=2)] | None = _about("No role repeats a message or call this many times.")
     state: Where | None = _about("The Flow's final state, in the form of `where`.")
     python: Annotated[Any, WithJsonSchema({"type": "string"})] = _about("A `rolecall.rule`, as `file.py:function`.")
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
-        given = self.model_fields_set - {"name"}
+        given = {"in" if key == "sources" else key for key in self.model_fields_set - {"name"}}
         leads = [key for key in RULE_FORMS if key in given]
         if len(leads) != 1:
             raise ValueError(f"a rule has exactly one of {', '.join(RULE_FORMS)}")
         lead = leads[0]
         if stray := sorted(given - {lead, *RULE_FORMS[lead]}):
             raise ValueError(f"{stray[0]} does not go with {lead}")
-        if lead in ("each", "count", "agree") and not given - {lead, "same"}:
-            raise ValueError(f"{lead} needs {' or '.join(key for key in RULE_FORMS[lead] if key != 'same')}")
-        if self.same and not (self.followed_by or self.preceded_by):
-            raise ValueError("same goes with followed_by or preceded_by")
+        if self.sources and not self.grounded:
+            raise ValueError("in goes with grounded")
+        needed = [key for key in RULE_FORMS[lead] if key not in ("same", "in")]
+        if lead in ("each", "count", "agree") and given.isdisjoint(needed):
+            raise ValueError(f"{lead} needs {' or '.join(needed)}")
+        if lead == "sum" and not given.issuperset(needed):
+            raise ValueError("sum needs field and max")
+        if self.same and not (self.after or self.followed_by or self.preceded_by):
+            raise ValueError("same goes with after, followed_by or preceded_by")
+        if self.count and self.max is not None and not self.max.is_integer():
+            raise ValueError("the max of a count is a whole number")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ValueError("min is greater than max")
         return self
+
+    @property
+    def most(self) -> int | None:
+        """The `max` of a `count`."""
+        return int(self.max) if self.count and self.max is not None else None
+
+    @property
+    def same_pairs(self) -> list[tuple[str, str]]:
+        """Each path in the first event, with the one in the other."""
+        return list(self.same.items()) if isinstance(self.same, dict) else [(path, path) for path in self.same or ()]
 
 
 class OutputSpec(Strict):

@@ -2,21 +2,28 @@
 
 import json
 from collections.abc import Callable, Iterator
-from functools import lru_cache
+from datetime import time, timedelta
+from functools import cache, lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from pydantic import BaseModel, ValidationError
+from pydantic import AnyUrl, AwareDatetime, BaseModel, TypeAdapter, ValidationError
 
 from rolecall._internal.contract.imports import find
+from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.document import Document
 from rolecall._internal.errors import describe
-from rolecall._internal.patterns import compile_pattern
 from rolecall._internal.values import excerpt
 
-Validate = Callable[[Any], str | None]  # data -> what is wrong with it
 
-_pattern = lru_cache(maxsize=256)(compile_pattern)
+class Problem(NamedTuple):
+    text: str
+    is_of_format: bool = False  # JSON Schema makes `format` a note, so it fails nothing
+
+
+Validate = Callable[[Any], Problem | None]
+
+_pattern = lru_cache(maxsize=256)(Pattern)
 
 
 def load(shape: Any, folder: Path) -> Any:
@@ -44,13 +51,13 @@ def _problem(path: Any, cause: str) -> str:
 
 
 def _pydantic(model: type[BaseModel]) -> Validate:
-    def validate(data: Any) -> str | None:
+    def validate(data: Any) -> Problem | None:
         try:
             model.model_validate_json(json.dumps(data), strict=True)  # "yes" is no bool, as in JSON Schema
         except ValidationError as invalid:
-            return _problem(invalid.errors()[0]["loc"], invalid.errors()[0]["msg"])
+            return Problem(_problem(invalid.errors()[0]["loc"], invalid.errors()[0]["msg"]))
         except Exception as error:  # the class's own validator
-            return describe(error)
+            return Problem(describe(error))
         return None
 
     return validate
@@ -70,34 +77,52 @@ def _json_schema(schema: dict[str, Any]) -> Validate:
 
     # jsonschema gives patterns to `re`, which one message can keep busy for ever.
     def pattern(check: Any, text: str, instance: Any, _: Any) -> Iterator[Any]:
-        if isinstance(instance, str) and not _pattern(text).search(instance):
+        if isinstance(instance, str) and not _pattern(text).is_in(instance):
             yield jsonschema.ValidationError(f"{instance!r} does not match {text!r}")
 
     def pattern_properties(check: Any, shapes: Any, instance: Any, _: Any) -> Iterator[Any]:
         for key in instance if isinstance(instance, dict) else ():
             for text, shape in shapes.items():
-                if _pattern(text).search(key):
+                if _pattern(text).is_in(key):
                     yield from check.descend(instance[key], shape, path=key)
 
     def additional(check: Any, shape: Any, instance: Any, parent: Any) -> Iterator[Any]:
         if isinstance(instance, dict):
             texts = parent.get("patternProperties", ())
-            rest = {key: item for key, item in instance.items() if not any(_pattern(t).search(key) for t in texts)}
+            rest = {key: item for key, item in instance.items() if not any(_pattern(t).is_in(key) for t in texts)}
             known = {"properties": parent.get("properties", {})}
             yield from base.VALIDATORS["additionalProperties"](check, shape, rest, known)
 
     keywords = {"pattern": pattern, "patternProperties": pattern_properties, "additionalProperties": additional}
     extended = jsonschema.validators.extend(base, keywords)  # type: ignore[no-untyped-call]
-    checker = extended(schema, registry=Registry())  # an empty registry fetches nothing
+    checkers = [extended(schema, registry=Registry())]  # an empty registry fetches nothing
+    if '"format"' in json.dumps(schema):
+        checkers.append(extended(schema, registry=Registry(), format_checker=_formats()))
 
-    def validate(data: Any) -> str | None:
+    def validate(data: Any) -> Problem | None:
         try:
-            error = jsonschema.exceptions.best_match(checker.iter_errors(data))
+            for checker in checkers:
+                if error := jsonschema.exceptions.best_match(checker.iter_errors(data)):
+                    return Problem(_problem(error.absolute_path, error.message), checker is not checkers[0])
         except RecursionError:
-            return "the schema refers to itself without end"
-        return None if error is None else _problem(error.absolute_path, error.message)
+            return Problem("the schema refers to itself without end")
+        return None
 
     return validate
+
+
+@cache
+def _formats() -> Any:
+    """The same on every machine: jsonschema's own list depends on which other packages are installed."""
+    import jsonschema
+
+    def parses(adapter: TypeAdapter[Any], value: Any) -> bool:
+        return not isinstance(value, str) or adapter.validate_json(json.dumps(value), strict=True) is not None
+
+    formats = jsonschema.FormatChecker(["date", "email", "ipv4", "ipv6", "uuid"])
+    for name, kind in {"date-time": AwareDatetime, "time": time, "duration": timedelta, "uri": AnyUrl}.items():
+        formats.checks(name, raises=ValidationError)(partial(parses, TypeAdapter(kind)))
+    return formats
 
 
 def _vet(schema: dict[str, Any], base: Any) -> None:

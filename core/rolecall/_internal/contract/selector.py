@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 from rolecall._internal.contract.declared_names import DeclaredNames
 from rolecall._internal.contract.model import SelectorSpec
+from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.text import contains, matches
 from rolecall._internal.contract.view import NO, UNSURE, YES, EventGroup, EventView, Test
 from rolecall._internal.contract.where import all_of, any_of, condition
 from rolecall._internal.names import fits, fold, nearest
-from rolecall._internal.patterns import compile_pattern
 from rolecall._internal.values import as_text
 from rolecall._internal.yaml_files import Place
 from rolecall.run import _AnyEvent
@@ -23,10 +23,20 @@ class Selector:
     """`test` judges the event in hand, `match` any event, and `proof` an event that the contract requires."""
 
     def __init__(
-        self, spec: SelectorSpec, place: Place, declared: DeclaredNames, within: frozenset[str] | None = None
+        self,
+        spec: SelectorSpec,
+        place: Place,
+        declared: DeclaredNames,
+        within: frozenset[str] | None = None,
+        of_all_items: bool = False,
     ) -> None:
-        """`within` are the kinds of the event in hand, for a selector under `must`, `not` or `any`."""
+        """`within` are the kinds of the event in hand, for a selector under `must`, `not` or `any`.
+
+        With `of_all_items`, a path with `*` must hold for all items, and not just for any. `not` turns that round, so
+        that it speaks of the same items: "all are not" is "not any is".
+        """
         self.spec = spec
+        self._of_all_items = of_all_items
         self._role_names = declared.role_names
         self.kinds = within or kinds_of(spec)
         # `any: [{tool: a}, {from: b}]` alone: each option looks at its own kind of event.
@@ -37,11 +47,13 @@ class Selector:
         self._tests = [*([_once_a_group(names)] if names else ()), *self._event_tests(place, declared)]
         self._tests += self._value_tests(place, declared)
         if spec.unless:
-            unless = Selector(spec.unless, (*place, "not"), declared, self.kinds).test
+            unless = Selector(spec.unless, (*place, "not"), declared, self.kinds, not of_all_items).test
             self._tests.append(lambda view: 1 - answer if (answer := unless(view)) <= YES else answer)
         if spec.any_of:
             inner = None if spread else self.kinds
-            options = [Selector(item, (*place, "any", n), declared, inner) for n, item in enumerate(spec.any_of)]
+            options = [
+                Selector(item, (*place, "any", n), declared, inner, of_all_items) for n, item in enumerate(spec.any_of)
+            ]
             tests = [option._match_late if spread else option.test for option in options]
             self._tests.append(lambda view: any_of(test(view) for test in tests))
         self._names_status = _names_status(spec)
@@ -115,11 +127,27 @@ class Selector:
         for key in ("to", "type", "task"):
             if getattr(spec, key) and "message" not in self.kinds:
                 declared.complain((*place, key), f"{key} is about messages, which this selector does not see")
-        if sum(map(bool, (spec.step, spec.approval, spec.status))) > 1 or (spec.step and (spec.tool or spec.sender)):
+        kinds_named = sum(map(bool, (spec.step, spec.approval, spec.status, spec.prompt)))
+        if kinds_named > 1 or (spec.step and spec.sender) or (spec.tool and (spec.step or spec.prompt)):
             declared.complain(place, "no event can fit all of this selector's keys")
         if tools := spec.tool:
             declared.check_tools((*place, "tool"), tools)
             yield lambda group: group.kind != "message" and group.is_of_tool(tools)
+        if prompted := spec.prompt:
+            if "model_call" not in self.kinds:
+                declared.complain((*place, "prompt"), "prompt is about model calls, which this selector does not see")
+            declared.check_roles((*place, "prompt"), prompted)
+            declared.prompted += prompted
+            yield (
+                lambda group: (
+                    group.kind == "model_call"
+                    and (
+                        UNSURE
+                        if group.name is None
+                        else any(self._role_names.means(each, group.name) for each in prompted)
+                    )
+                )
+            )
         if senders := spec.sender:
             declared.check_roles((*place, "from"), senders)
             yield (
@@ -170,25 +198,23 @@ class Selector:
         if literals := spec.contains:
             yield contains(literals)
         if spec.matches:
-            patterns = [
-                declared.attempt((*place, "matches", n), compile_pattern, p) for n, p in enumerate(spec.matches)
-            ]
+            patterns = [declared.attempt((*place, "matches", n), Pattern, p) for n, p in enumerate(spec.matches)]
             yield matches(patterns)
         if spec.where:
             pairs = [
                 (
                     declared.attempt((*place, "where", path), self.path, path),
-                    declared.attempt((*place, "where", path), condition, wanted),
+                    declared.attempt((*place, "where", path), condition, wanted, self._of_all_items),
                 )
                 for path, wanted in spec.where.items()
             ]
             declared.paths.append((self, [path for path, _ in pairs if path and len(path) > 1]))
             yield lambda view: all_of(holds(view.get(path)) for path, holds in pairs)
 
-    def path(self, dotted: str) -> tuple[str, ...]:
-        """Raises ValueError for a path that no event of this selector's can have."""
+    def path(self, dotted: str, of_proof: bool = False) -> tuple[str, ...]:
+        """Raises ValueError for a path that no event of this selector's can have. A call's proof is its result."""
         path = tuple(dotted.split("."))
-        known = sorted(set().union(*(_FIELDS[kind] for kind in self.kinds)))
+        known = sorted(set().union(*(_FIELDS[kind] for kind in (self.proof_kinds if of_proof else self.kinds))))
         if path[0] not in known:
             if path[0] == "arguments":
                 raise ValueError("only a call has arguments; name its `tool`")
@@ -204,6 +230,8 @@ def _own_kind(spec: SelectorSpec) -> str | None:
         return "approval"
     if spec.step:
         return "step"
+    if spec.prompt:
+        return "model_call"
     if spec.status or (spec.tool and reads_result(spec)):
         return "tool_result"
     return "tool_call" if spec.tool else None
@@ -232,8 +260,11 @@ def _names_status(spec: SelectorSpec) -> bool:
 
 def reads_result(spec: SelectorSpec) -> bool:
     """Whether it can judge a call only once the call has ended."""
-    roots = {path.partition(".")[0] for part in parts(spec) for path in part.where or ()}
-    return _names_status(spec) or bool(roots & {"content", "data"})
+    return _names_status(spec) or any(is_of_result(path) for part in parts(spec) for path in part.where or ())
+
+
+def is_of_result(path: str) -> bool:
+    return path.partition(".")[0] in ("content", "data")
 
 
 def _once_a_group(tests: list[Callable[[EventGroup], int]]) -> Test:

@@ -1,10 +1,9 @@
 """The tests of `contains` and `matches`. Where text was redacted, they may be unsure."""
 
 import re
-from typing import Any
 
+from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.view import NO, UNSURE, YES, EventView, Test
-from rolecall._internal.values import clean
 from rolecall.redact import _PLACEHOLDER, _could_be_removed
 
 
@@ -24,17 +23,16 @@ def contains(literals: list[str]) -> Test:
     return test
 
 
-def matches(patterns: list[Any]) -> Test:
+def matches(patterns: list[Pattern]) -> Test:
     def test(view: EventView) -> int:
         texts = view.texts()
         if texts is None:
             return UNSURE
         if not view.redacted:
-            # On bytes, RE2's wrapper has no offsets to convert.
-            return any(pattern.search(clean(text).encode()) for text in texts for pattern in patterns)
-        if any(pattern.search(_PLACEHOLDER.sub("\0", clean(text))) for text in texts for pattern in patterns):
+            return any(pattern.is_in(text) for text in texts for pattern in patterns)
+        if any(pattern.is_in(_PLACEHOLDER.sub("\0", text)) for text in texts for pattern in patterns):
             return YES
-        return NO if all(_starts_otherwise(each.pattern, text) for text in texts for each in patterns) else UNSURE
+        return NO if all(_starts_otherwise(each.text, text) for text in texts for each in patterns) else UNSURE
 
     return test
 

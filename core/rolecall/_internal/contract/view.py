@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.names import BUILT_IN, COORDINATORS, fits, fold
-from rolecall._internal.values import as_text, parse_json
+from rolecall._internal.values import as_text, parse_json, parse_result
 
 # What a test can say of an event. Both kinds of doubt count against the Run.
 NO = 0
@@ -103,6 +103,8 @@ class EventView(Struct, eq=False):
             return f"{self.who}'s {self.type or 'message'}"
         if self.kind in ("tool_call", "tool_result"):
             return f"{self.who}'s call of {event.tool}"
+        if self.kind == "model_call":
+            return f"{self.who}'s prompt"
         return f"the step {event.name}" if self.kind == "step" else f"the {self.kind.replace('_', ' ')}"
 
     @property
@@ -119,6 +121,8 @@ class EventView(Struct, eq=False):
         event = self.event
         if self.kind == "tool_call":
             return None if event.arguments is None else [*_strings(event.arguments), as_text(event.arguments)]
+        if self.kind == "model_call":
+            return None if event.prompt is None else [event.prompt]
         if self.kind == "step":
             return [event.name, event.branch or ""]
         content, data = getattr(event, "content", ""), getattr(event, "data", None)
@@ -133,10 +137,11 @@ class EventView(Struct, eq=False):
         content = getattr(self.event, "content", "")
         if content is None:
             return NOT_KEPT
-        return parse_json(content, GARBLED if _WRAPPED_JSON.search(content) else MISSING)
+        data = (parse_result if self.kind == "tool_result" else parse_json)(content, MISSING)
+        return GARBLED if data is MISSING and _WRAPPED_JSON.search(content) else data
 
     def get(self, path: tuple[str, ...]) -> Any:
-        """The value at a dotted path, or MISSING, UNKEPT or GARBLED."""
+        """The value at a dotted path, or MISSING, NOT_KEPT or GARBLED."""
         root = path[0]
         if root == "data":
             value = self.data()
@@ -147,23 +152,37 @@ class EventView(Struct, eq=False):
         else:
             event = self.call.event if root == "arguments" and self.kind == "tool_result" else self.event
             value = getattr(event, root, MISSING)
-            if value is None and root in ("arguments", "content", "status"):
+            if value is None and root in ("arguments", "content", "status", "prompt"):
                 return NOT_KEPT
             if root == "arguments" and isinstance(value, str) and len(path) > 1:
                 return GARBLED
         return value if value is NOT_KEPT or value is GARBLED else dig(value, path[1:])
 
 
-def dig(value: Any, path: tuple[str, ...]) -> Any:
-    for depth, part in enumerate(path):
-        if isinstance(value, dict):
+class Items(list[Any]):
+    """The values at a path with `*`, one for each item. Some may be MISSING or GARBLED."""
+
+
+def items_of(value: Any) -> list[Any]:
+    return value if isinstance(value, Items) else [value]
+
+
+def is_absent(value: Any) -> bool:
+    return value is None or value is MISSING or value is GARBLED
+
+
+def dig(value: Any, path: tuple[str, ...], start: int = 0) -> Any:
+    for depth, part in enumerate(path[start:] if start else path, start):
+        if part == "*" and isinstance(value, list):
+            return Items(found for item in value for found in items_of(dig(item, path, depth + 1)))
+        if isinstance(value, dict) and (part != "*" or part in value):
             value = value.get(part, MISSING)
         elif isinstance(value, list) and part.removeprefix("-").isdecimal():
             value = value[int(part)] if -len(value) <= int(part) < len(value) else MISSING
         elif isinstance(value, str) and value.startswith("[redacted-"):
             return value  # a sensitive field is redacted whole, with its parts
         else:
-            return GARBLED if depth and value is not None and value is not MISSING else MISSING
+            return GARBLED if (depth or part == "*") and value is not None and value is not MISSING else MISSING
     return value
 
 

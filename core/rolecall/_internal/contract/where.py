@@ -5,7 +5,8 @@ import operator
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rolecall._internal.contract.view import GARBLED, MISSING, NO, NOT_KEPT, UNSURE, WRONG_TYPE, YES
+from rolecall._internal.contract.view import GARBLED, MISSING, NO, NOT_KEPT, UNSURE, WRONG_TYPE, YES, Items
+from rolecall._internal.yaml_files import Code
 from rolecall.redact import _PLACEHOLDER
 
 _COMPARISONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
@@ -42,15 +43,16 @@ def _whole(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
-def _is_number(value: Any) -> bool:
+def is_number(value: Any) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool) and value == value
 
 
 def _type(value: Any) -> type:
-    return float if _is_number(value) else type(value)
+    return float if is_number(value) else type(value)
 
 
 def _one_of(options: list[Any]) -> Callable[[Any], int]:
+    options = options + [option.text for option in options if isinstance(option, Code)]
     wanted = {identity(option) for option in options}
     types = {_type(option) for option in options if option is not None}
 
@@ -71,14 +73,14 @@ def _comparison(name: str, bound: Any) -> Callable[[Any], int]:
         return _one_of(bound)
     if name not in _COMPARISONS:
         raise ValueError(f"unknown comparison {name}; there are lt (<), le (<=), gt (>), ge (>=) and in")
-    if not _is_number(bound):
+    if not is_number(bound):
         raise ValueError(f"{name} takes a number, not {bound!r}")
     compare = _COMPARISONS[name]
-    return lambda value: NO if value is MISSING else int(compare(value, bound)) if _is_number(value) else WRONG_TYPE
+    return lambda value: NO if value is MISSING else int(compare(value, bound)) if is_number(value) else WRONG_TYPE
 
 
-def condition(wanted: Any) -> Callable[[Any], int]:
-    """Raises ValueError if `wanted` is no condition."""
+def condition(wanted: Any, of_all_items: bool = False) -> Callable[[Any], int]:
+    """Raises ValueError if `wanted` is no condition. Of the items at a path with `*`, any must meet it, or all."""
     if wanted == {}:
         raise ValueError("the condition is empty")
     if isinstance(wanted, dict):
@@ -87,6 +89,8 @@ def condition(wanted: Any) -> Callable[[Any], int]:
         tests = [_one_of(wanted if isinstance(wanted, list) and wanted else [wanted])]
 
     def test(value: Any) -> int:
+        if isinstance(value, Items):
+            return (all_of if of_all_items else any_of)(map(test, value))
         if value is NOT_KEPT or value is GARBLED:
             return UNSURE if value is NOT_KEPT else WRONG_TYPE
         if isinstance(value, str) and _PLACEHOLDER.search(value):

@@ -202,6 +202,14 @@ class Api(ABC):
     def output_schema(self, body: Payload) -> Any:
         return None
 
+    def prompt(self, request: Request, kept: Mapping[str, str]) -> str | None:
+        """All the text that the model gets. None if that takes more of what the provider keeps than `kept` has."""
+        return request.text
+
+    def keeps(self, request: Request, payload: Payload, kept: Mapping[str, str]) -> dict[str, str]:
+        """The text that the provider will put before a later request that names one of these ids."""
+        return {}
+
     def rejection(self, body: Payload) -> str | None:
         """Why the provider would certainly turn the request down."""
         return None

@@ -1,7 +1,7 @@
 """OpenAI Responses."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rolecall._internal.providers.api import REFUSAL, Payload, Request, arguments_text, pieces
@@ -33,6 +33,18 @@ class Responses(OpenAIApi):
 
     def output_schema(self, body: Payload) -> Any:
         return ((body.get("text") or {}).get("format") or {}).get("schema")
+
+    def prompt(self, request: Request, kept: Mapping[str, str]) -> str | None:
+        earlier = _earlier(request.body, kept)
+        return None if earlier is None else earlier + request.text
+
+    def keeps(self, request: Request, payload: Payload, kept: Mapping[str, str]) -> dict[str, str]:
+        if (earlier := _earlier(request.body, kept)) is None:
+            return {}
+        said = self.texts([request.body.get("input"), payload["output"]], self.text_keys + self.call_keys)
+        return {
+            key: earlier + "\n".join([*said, ""]) for key in (payload.get("id"), _conversation(request.body)) if key
+        }
 
     def rejection(self, body: Payload) -> str | None:
         asked, answered = (
@@ -152,3 +164,13 @@ def _content_events(at: Payload, part: Payload) -> Iterator[tuple[str, Payload]]
             yield "output_text.annotation.added", {**at, "annotation_index": number, "annotation": annotation}
         yield "output_text.done", {**at, "text": text, "logprobs": logprobs}
     yield "content_part.done", {**at, "part": part}
+
+
+def _conversation(body: Payload) -> str:
+    given = body.get("conversation")
+    return str((given.get("id") if isinstance(given, dict) else given) or "")
+
+
+def _earlier(body: Payload, kept: Mapping[str, str]) -> str | None:
+    previous = body.get("previous_response_id")
+    return kept.get(previous) if previous else kept.get(_conversation(body), "")

@@ -127,7 +127,15 @@ def _session(job: Job) -> Session:
         os.environ["XDG_DATA_HOME"] = job.data_home
     owners = {name: getattr(job, name) for name in ("task_id", "tenant", "actor", "trace_id")}
     session = Session(
-        backend, role_names, job.contract, job.whole, job.guard, job.allow_network, owners, keeps_only_teams=True
+        backend,
+        role_names,
+        job.contract,
+        job.whole,
+        job.guard,
+        job.allow_network,
+        owners,
+        job.prompts,
+        keeps_only_teams=True,
     )
     if job.store:
         _attach_store(session, job)

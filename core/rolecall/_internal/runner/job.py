@@ -15,7 +15,7 @@ from rolecall._internal.runner.own_code import Site
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.values import plain
-from rolecall._internal.yaml_files import Number
+from rolecall._internal.yaml_files import Code, Number, scalar
 from rolecall.run import Run, Stop
 from rolecall.verdict import Finding
 
@@ -63,6 +63,7 @@ class Job:
     redact: tuple[str, ...] = ()
     guard: bool = False
     whole: bool = False
+    prompts: bool = False
     allow_network: bool = False
     timeout: float | None = None
     task_id: str | None = None
@@ -117,12 +118,10 @@ class Job:
 
 def _spelt(value: Any) -> Any:
     """To JSON and back without losing how a number was written: `contains: 40.00` is not `40.0`."""
-    if isinstance(value, Number):
+    if isinstance(value, Number | Code):
         return {"$number": value.text}
     if isinstance(value, dict):
-        return (
-            Number.spelt(value["$number"]) if "$number" in value else {key: _spelt(item) for key, item in value.items()}
-        )
+        return scalar(value["$number"]) if "$number" in value else {key: _spelt(item) for key, item in value.items()}
     return [_spelt(item) for item in value] if isinstance(value, list) else value
 
 

@@ -41,6 +41,7 @@ def capture(
     mask: str | Sequence[str] = (),
     guard: bool = False,
     whole: bool = False,
+    prompts: bool = False,
     store: StrPath | None = None,
     allow_network: bool = False,
     task_id: str | None = None,
@@ -53,8 +54,8 @@ def capture(
     Model calls are answered from `script`, from the recording `replay` or, with `live`, by the app's own provider,
     which `record` writes down. With both `replay` and `live`, the provider gets only what the recording lacks. With
     `replay_tools`, the recording answers for the tools too. `contract` gives the script its role names and the messages
-    their labels, and with `guard` it is enforced. With `whole`, everything is one Run. With `store`, the Runs are
-    saved, redacted.
+    their labels, and with `guard` it is enforced. With `whole`, everything is one Run. With `prompts`, or a
+    contract that asks about them, each model call keeps its prompt. With `store`, the Runs are saved, redacted.
     """
     __tracebackhide__ = True
     loaded = None if contract is None else Contract.load(contract)
@@ -71,7 +72,7 @@ def capture(
     if around and (isinstance(backend, NoBackend) or (live and (around.backend.sealed or around.backend.strict))):
         backend, allow_network = around.backend, around.allow_network
     owners = {"task_id": task_id, "tenant": tenant, "actor": actor, "trace_id": trace_id}
-    session = Session(backend, role_names, loaded, whole, guard, allow_network, owners)
+    session = Session(backend, role_names, loaded, whole, guard, allow_network, owners, prompts)
     if store:
         from rolecall._internal.store.writer import RunWriter
 

@@ -13,10 +13,11 @@ from rolecall._internal.runtime.guard import Guard, broken
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
 from rolecall.redact import _has_placeholder
-from rolecall.run import _CUT_SHORT, Message, Output, Run, Stop, _AnyEvent, _Reason
+from rolecall.run import _CUT_SHORT, Message, ModelCall, Output, Run, Stop, _AnyEvent, _Reason
 from rolecall.verdict import Blocked, Finding
 
 Phase = Literal["running", "ended", "waiting", "halted", "closed"]
+_SAID = ("content", "data", "arguments", "prompt")
 _CLOCK_SLACK = 2.0  # seconds; some file systems keep times no more exactly
 
 
@@ -37,6 +38,8 @@ class Host(Protocol):
     lock: threading.RLock
     opened: float | None  # when, unless it resumes earlier work
 
+    @property
+    def keeps_prompts(self) -> bool: ...
     def changed(self, live: "LiveRun", event: _AnyEvent | None) -> None: ...
     def halt(self, reason: _Reason, error: RolecallError) -> None: ...
     def warn(self, warning: str) -> None: ...
@@ -121,8 +124,10 @@ class LiveRun:
                 self.run.task_id = self.run.task_id or event.task_id
                 fields["turn"] = self._turns if event.turn is None else event.turn
                 fields["task_id"] = event.task_id or self.run.task_id
+            elif isinstance(event, ModelCall) and not self.host.keeps_prompts:
+                fields["prompt"] = None
             # A recording cannot give back a secret that came from the model.
-            if any(_has_placeholder(getattr(event, name, None)) for name in ("content", "data", "arguments")):
+            if any(_has_placeholder(getattr(event, name, None)) for name in _SAID if name not in fields):
                 fields["redacted"] = True
             event = event.model_copy(update=fields)
             if isinstance(event, Output) and event.path:

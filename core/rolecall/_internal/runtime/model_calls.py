@@ -170,6 +170,9 @@ class KnownExchange(OpaqueExchange):
     def __init__(self, scope: Scope, request: Request) -> None:
         super().__init__(scope, request.model)
         self.request, self.api = request, request._api
+        self._keeper = next((each for each in scope.sessions if each.keeps_prompts), None)
+        if self._keeper and (prompt := self.api.prompt(request, self._keeper.conversations)) is not None:
+            self.call.prompt = clean(prompt)
         # Memory's chores depend on what earlier runs left behind, so they would never come the same way twice.
         is_chore = scope.caller.default_reply is not None or not self.api.is_chat
         checkpoint = None if is_chore else scope.checkpoint
@@ -235,6 +238,8 @@ class KnownExchange(OpaqueExchange):
         scope, usage = self.scope, answer.usage
         scope.succeeded(self.attempt)
         scope.caller.last_called = answer.called
+        if self._keeper:
+            self._keeper.conversations |= self.api.keeps(self.request, payload, self._keeper.conversations)
         if scope.backend.is_made_up:
             fault = self._objection() or self._fault(answer)
             # Some embeddings come with no counts.

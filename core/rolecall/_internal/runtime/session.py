@@ -32,6 +32,7 @@ class Session:
     guard: bool = False
     allow_network: bool = False
     owners: dict[str, Any] = field(default_factory=dict)  # each Run's task_id, tenant, actor and trace_id
+    prompts: bool = False  # they are kept even if the contract does not ask about them
     keeps_only_teams: bool = False  # bare model calls make no Run
     is_proof: bool = False  # it only shows that a framework's tool can be refused
     writer: RunWriter | None = None
@@ -47,6 +48,7 @@ class Session:
     stray: list[_AnyEvent] = field(default_factory=list)  # model calls that are part of no Run yet
     # Model replies that the app has not read to their end, each with the Runs that it is part of.
     open_replies: dict[Tap, tuple[LiveRun, ...]] = field(default_factory=dict)
+    conversations: dict[str, str] = field(default_factory=dict)  # the prompts that a provider keeps, by their ids
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
@@ -61,6 +63,10 @@ class Session:
     def holds_work(self) -> bool:
         """Whether work that was begun in it must not go on outside it."""
         return self.guard or self.backend.offline
+
+    @property
+    def keeps_prompts(self) -> bool:
+        return self.prompts or bool(self.contract and self.contract._reads_prompts)
 
     @property
     def is_busy(self) -> bool:

@@ -84,8 +84,10 @@ def _arguments(contract: Contract, tool: str) -> Any:
     arguments: Any = {}
     for rule in contract._spec.rules:
         sides = [each for each in (rule.each, rule.preceded_by, rule.followed_by) if each]
-        if any(fits(name, tool) for side in sides for name in side.tool or ()):
-            wanted = dict.fromkeys(rule.same or (), "text") | ((rule.must and rule.must.where) or {})
+        if any(fits(name, tool) for side in filter(None, (*sides, rule.sum)) for name in side.tool or ()):
+            wanted: dict[str, Any] = dict.fromkeys((path for pair in rule.same_pairs for path in pair), "text")
+            wanted |= (rule.must and rule.must.where) or {}
+            wanted |= {rule.field: 0} if rule.sum and rule.field else {}
             for root, *path in (dotted.split(".") for dotted in wanted):
                 if root == "arguments" and path:
                     arguments = with_value(arguments, tuple(path), _meeting(wanted[".".join([root, *path])]))

@@ -16,6 +16,7 @@ from rolecall._internal.providers.exchange import DELEGATES
 from rolecall._internal.samples import text_for, value_for
 from rolecall._internal.search.ideas import SURE, ideas_from
 from rolecall._internal.search.trail import Trail
+from rolecall._internal.search.value_changes import ValueChanges
 from rolecall._internal.values import as_text, plain, shorten
 from rolecall.run import Run
 
@@ -32,6 +33,7 @@ class Change:
     entry: str  # of `replies`, or with no index, of `tools`
     index: int | None
     becomes: Any
+    cause: "Change | None" = None  # of a tool's result, which goes with it
 
     @property
     def about(self) -> str:
@@ -72,6 +74,7 @@ class Variations:
         )
         self._selectors = [part for selector in _selectors(contract) for part in parts(selector)]
         self._phrases = _phrases(self._selectors)
+        self._values = ValueChanges(contract._spec.rules, runs)
         named = [word for run in runs for word in re.findall(r"Text '(.+?)' mentioned", run.stop.detail or "")]
         stop_word_candidates = [word for each in asked for word in each.stop_word_candidates] + re.findall(
             r"\b[A-Z]{4,}\b", as_text(dump(asked[-1].reply)) if asked else ""
@@ -97,7 +100,8 @@ class Variations:
         tools = {
             name: value + value[-1:] * 20 if isinstance(value, list) else value for name, value in self._tools.items()
         }
-        for change in (change for change in changes if change.index is None):
+        causes = [change.cause for change in changes if change.cause]
+        for change in (each for each in (*changes, *causes) if each.index is None):
             tools = {name: value for name, value in tools.items() if fold(name) != fold(change.entry)}
             tools[change.entry] = change.becomes
         return {"replies": replies, **({"default": self._default} if self._default else {}), "tools": tools}
@@ -114,7 +118,25 @@ class Variations:
         for tool in self._called:
             changes.append(Change("tool fault", f"{tool} fails", tool, None, {"fail": "service unavailable"}))
             changes += [Change("stop word", f"{tool} returns {word}", tool, None, word) for word in self._stop_words]
-        return changes
+            changes += [
+                Change(
+                    "forbidden phrase",
+                    f"{tool} returns {shorten(phrase, 30)}",
+                    tool,
+                    None,
+                    self._values.result_with(tool, phrase),
+                )
+                for phrase in _phrases([part for part in self._selectors if part.prompt])
+            ]
+        return changes + list(self._injections())
+
+    def _injections(self) -> Iterator[Change]:
+        """A tool's result gives an order, and the model's next call of another tool follows it."""
+        for entry, own in self._replies.items():
+            for index, reply in enumerate(own):
+                for tool, result, what, changed in self._values.injections(reply):
+                    cause = Change("injection", "", tool, None, result)
+                    yield Change("injection", f"{entry}'s reply {index + 1} {what}", entry, index, [changed], cause)
 
     def _of_reply(self, entry: str, index: int, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
         if "fail" in reply:
@@ -152,6 +174,8 @@ class Variations:
         if isinstance(reply.get("json"), dict):
             yield from self._of_data(reply["json"])
             return
+        for what, changed in self._values.invented_texts(text):
+            yield "invented value", what, [{"say": changed}]
         for other, own in self._replies.items():
             if other != entry and (said := next((each["say"] for each in own if each.keys() <= {"say", "when"}), None)):
                 yield "duplicate", f"repeats {other}'s", [{"say": said}]
@@ -171,6 +195,8 @@ class Variations:
     def _of_data(self, data: dict[str, Any]) -> Iterator[tuple[str, str, list[Reply]]]:
         yield "broken structure", "is prose", [{"say": "Looks fine to me."}]
         yield "broken structure", "is not valid JSON", [{"say": as_text(data)[:-1]}]
+        for what, changed in self._values.invented_data(data):
+            yield "invented value", what, [{"json": changed}]
         for key, value in list(data.items())[:8]:
             yield (
                 "broken structure",
@@ -187,6 +213,7 @@ class Variations:
         yield "narrated call", f"only says that it called {names}", [{"say": f"I have called {names}, and it worked."}]
         yield "repeated call", f"calls {names} twice", [reply] * 2
         yield "loop", f"calls {names} again and again", [reply] * 6
+        yield from ((kind, what, [changed]) for kind, what, changed in self._values.of_calls(reply))
         for n, (tool, arguments) in enumerate(calls):
             rest = [{name: given} for m, (name, given) in enumerate(calls) if m != n]
             if rest:

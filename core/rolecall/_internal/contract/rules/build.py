@@ -1,25 +1,30 @@
 """Turns each part of a contract into its monitors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rolecall._internal.contract.declared_names import DeclaredNames
 from rolecall._internal.contract.imports import find
 from rolecall._internal.contract.model import BudgetSpec, ContractSpec, RuleSpec, SelectorSpec
+from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.rules.approvals import Approvals
 from rolecall._internal.contract.rules.basics import Complete, Numbering, StopReason
 from rolecall._internal.contract.rules.budget import BUDGETS, Prices
 from rolecall._internal.contract.rules.custom import Custom
+from rolecall._internal.contract.rules.grounded import Grounded
 from rolecall._internal.contract.rules.messages import Authority, Schemas
 from rolecall._internal.contract.rules.monitor import Monitor, Rule
 from rolecall._internal.contract.rules.order import Order
 from rolecall._internal.contract.rules.outputs import Outputs
+from rolecall._internal.contract.rules.prompts import PromptsKept
 from rolecall._internal.contract.rules.roles import Attendance, FinalOwner, Handoffs, Models, Tools
-from rolecall._internal.contract.rules.sequence import FollowedBy, Must, Never, Next, PrecededBy
+from rolecall._internal.contract.rules.sequence import FollowedBy, Must, Never, NeverAfterSame, Next, PrecededBy
 from rolecall._internal.contract.rules.state import State
 from rolecall._internal.contract.rules.tally import Agree, AtLeast, AtMost, Distinct, NoLoop
+from rolecall._internal.contract.rules.total import Sum
 from rolecall._internal.contract.rules.typos import NameTypos, PathTypos, PriceTypos
+from rolecall._internal.contract.same import Keys, Path
 from rolecall._internal.contract.schema import validator
-from rolecall._internal.contract.selector import Selector, reads_result
+from rolecall._internal.contract.selector import Selector, is_of_result, kinds_of, reads_result
 from rolecall._internal.contract.where import condition
 from rolecall._internal.patterns import compile_pattern
 from rolecall._internal.yaml_files import Place
@@ -37,6 +42,7 @@ def build(spec: ContractSpec, declared: DeclaredNames) -> tuple[list[tuple[str, 
             if rule.name:
                 rule.title = f'the rule "{rule.name}"'
             monitors.append(rule)
+    monitors += [PromptsKept(declared.role_names, declared.prompted)] if declared.prompted else []
     monitors += [NameTypos(declared.undeclared)] if declared.undeclared else []
     monitors += [PriceTypos(list(spec.prices))] if spec.prices else []
     monitors += [PathTypos(selector, paths) for selector, paths in declared.paths if paths]
@@ -109,27 +115,57 @@ def _selectors(specs: list[SelectorSpec], place: Place, declared: DeclaredNames)
 
 
 def _rule(spec: RuleSpec, place: Place, declared: DeclaredNames) -> Iterator[Rule]:
-    def pick(key: str) -> Selector:
-        declared.check_not_tools((*place, key), getattr(spec, key).type or ())
-        return Selector(getattr(spec, key), (*place, key), declared)
+    def pick(key: str, paths: Sequence[str] = ()) -> Selector:
+        """A tool's calls are taken at their ok results, if the rule reads those."""
+        picked = getattr(spec, key)
+        declared.check_not_tools((*place, key), picked.type or ())
+        if kinds_of(picked) == {"tool_call"} and any(map(is_of_result, paths)):
+            picked = picked.model_copy(update={"status": ["ok"]})
+        return Selector(picked, (*place, key), declared)
 
-    if spec.never:
+    def paths(key: str, selector: Selector, dotted: Sequence[str], of_proof: bool = False) -> list[Path]:
+        found = [declared.attempt((*place, key), selector.path, each, of_proof) or () for each in dotted]
+        declared.paths.append((selector, [path for path in found if len(path) > 1]))
+        return found
+
+    ours, theirs = [pair[0] for pair in spec.same_pairs], [pair[1] for pair in spec.same_pairs]
+    if spec.never and spec.same:
+        never, after = pick("never", ours), pick("after", theirs)
+        yield NeverAfterSame(
+            never, after, (Keys(paths("same", never, ours), True), Keys(paths("same", after, theirs), True))
+        )
+    elif spec.never:
         yield Never(pick("never"), pick("after") if spec.after else None)
     elif spec.each:
-        each = pick("each")
         if spec.must:
+            each = pick("each")
             kinds = each.proof_kinds if reads_result(spec.must) else each.kinds
-            yield Must(each, Selector(spec.must, (*place, "must"), declared, kinds))
-        for key, kind in (("preceded_by", PrecededBy), ("followed_by", FollowedBy), ("next", Next)):
+            yield Must(each, Selector(spec.must, (*place, "must"), declared, kinds, of_all_items=True))
+        for key, kind in (("preceded_by", PrecededBy), ("followed_by", FollowedBy)):
             if getattr(spec, key):
-                same = [declared.attempt((*place, "same"), each.path, path) or () for path in spec.same or ()]
-                yield kind(each, key, pick(key), same)
+                each, other = pick("each", ours), pick(key)
+                first = paths("same", each, ours)
+                second = paths("same", other, theirs, of_proof=True) if isinstance(spec.same, dict) else first
+                yield kind(each, key, other, (Keys(first), Keys(second)))
+        if spec.next:
+            yield Next(pick("each"), pick("next"))
+        if spec.grounded:
+            dotted, texts = (spec.grounded, []) if isinstance(spec.grounded, list) else ([], spec.grounded.matches)
+            each = pick("each", dotted)
+            patterns = [declared.attempt((*place, "grounded", "matches"), Pattern, text) for text in texts]
+            for source in spec.sources or ():
+                declared.check_not_tools((*place, "in"), source.type or ())
+            sources = _selectors(spec.sources or [], (*place, "in"), declared)
+            yield Grounded(each, paths("grounded", each, dotted), list(filter(None, patterns)), sources)
+    elif spec.sum and spec.field and spec.max is not None:
+        summed = pick("sum", [spec.field])
+        yield Sum(summed, paths("field", summed, [spec.field])[0], spec.max)
     elif spec.count:
         counted = pick("count")
         if spec.min is not None:
             yield AtLeast(counted, spec.min)
-        if spec.max is not None:
-            yield AtMost(counted, spec.max)
+        if spec.most is not None:
+            yield AtMost(counted, spec.most)
     elif spec.distinct:
         yield Distinct(_selectors(spec.distinct, (*place, "distinct"), declared))
     elif spec.agree:

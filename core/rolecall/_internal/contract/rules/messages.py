@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
-from rolecall._internal.contract.schema import Validate
+from rolecall._internal.contract.schema import Problem, Validate
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventView
 from rolecall._internal.names import fold
+from rolecall.redact import _PLACEHOLDER
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -40,23 +41,37 @@ class Authority(Monitor):
 
 
 class Schemas(Monitor):
-    checked_kinds = needed_kinds = ("message",)
+    checked_kinds = observed_kinds = needed_kinds = ("message",)
     holds_on_partial_runs = True
     title = "the message schemas"
 
     def __init__(self, schemas: Mapping[str, Validate]) -> None:
         self.schemas = {fold(name): validate for name, validate in schemas.items()}
 
+    def start(self, run: Run) -> None:
+        self.warnings: list[str] = []
+        self.latest: tuple[EventView | None, Problem | None] = None, None  # `observe` asks what `check` just did
+
+    def _problem(self, view: EventView) -> Problem | None:
+        if self.latest[0] is not view:
+            validate = self.schemas.get(fold(view.type)) if view.type else None
+            data = view.data() if validate else None
+            is_json = data is not MISSING and data is not GARBLED and data is not NOT_KEPT
+            self.latest = view, validate and (validate(data) if is_json else Problem("it is not JSON"))
+        return self.latest[1]
+
     def check(self, view: EventView) -> Finding | None:
         if any(fold(name) in self.schemas for name in view.possible_labels):
             return self.not_kept(view)
-        validate = self.schemas.get(fold(view.type)) if view.type else None
-        if validate is None:
+        if (problem := self._problem(view)) is None or problem.is_of_format:
             return None
-        data = view.data()
-        if data is NOT_KEPT:
+        if view.redacted or view.data() is NOT_KEPT:
             return self.not_kept(view)
-        problem = "it is not JSON" if data is MISSING or data is GARBLED else validate(data)
-        if problem and view.redacted:
-            return self.not_kept(view)
-        return finding("schema", f"{view.what} does not fit its schema: {problem}", view) if problem else None
+        return finding("schema", f"{view.what} does not fit its schema: {problem.text}", view)
+
+    def observe(self, view: EventView) -> None:
+        if (problem := self._problem(view)) and problem.is_of_format and not _PLACEHOLDER.search(problem.text):
+            self.warnings.append(f"{view.what} breaks a format of its schema: {problem.text}")
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return self.warnings[:10]

@@ -1,25 +1,16 @@
 """Rules about one event and what comes before or after it: `never` and `each`."""
 
-from collections.abc import Sequence
+from typing import Any
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
+from rolecall._internal.contract.same import Keys
 from rolecall._internal.contract.selector import Selector
-from rolecall._internal.contract.view import (
-    GARBLED,
-    MISSING,
-    NO,
-    NOT_KEPT,
-    UNSURE,
-    WRONG_TYPE,
-    YES,
-    EventGroup,
-    EventView,
-)
-from rolecall._internal.contract.where import identity
+from rolecall._internal.contract.view import GARBLED, NO, NOT_KEPT, UNSURE, WRONG_TYPE, YES, EventGroup, EventView
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
-Paths = Sequence[tuple[str, ...]]
+Same = tuple[Keys, Keys]  # of the event that the rule is about, and of the other
+_ANY_TWO: Same = Keys(), Keys()
 
 
 class Never(Rule):
@@ -59,15 +50,58 @@ class Never(Rule):
         return () if self.triggered or self.applied else [self.never_applied()]
 
 
+class NeverAfterSame(Never):
+    """A value that cannot be read may be the same as any other."""
+
+    def __init__(self, never: Selector, after: Selector, same: Same) -> None:
+        super().__init__(never, after)
+        self.earlier, (self.keys, self.earlier_keys) = after, same
+        self.title += f" with the same {self.keys}"
+
+    def start(self, run: Run) -> None:
+        super().start(run)
+        self.triggers: dict[Any, tuple[EventView, int]] = {}
+
+    def check(self, view: EventView) -> Finding | None:
+        if not self.triggers or not (answer := self.never.match(view)) or not (keys := self.keys.of(view)):
+            return None
+        found = [self.triggers[key] for key in (*keys, GARBLED, NOT_KEPT) if key in self.triggers]
+        if NOT_KEPT in keys or GARBLED in keys:
+            answer = UNSURE if NOT_KEPT in keys else answer
+            found.append(next(iter(self.triggers.values())))
+        if not found:
+            return None
+        trigger, was = min(found, key=lambda each: each[1])
+        if was == UNSURE:
+            return self.not_kept(trigger)
+        is_readable = GARBLED not in keys and any(key in self.triggers for key in keys)
+        alike = "with the same" if is_readable else "and one of the two has no readable"
+        what = f"{view.what} may never happen after {trigger.what} on turn {trigger.turn}, which fits {self.earlier}, "
+        return self.violation(f"{what}{alike} {self.keys}{_values(self.keys, view)}", view, answer)
+
+    def observe(self, view: EventView) -> None:
+        self.applied = self.applied or bool(self.never.match(view))
+        if answer := self.earlier.match(view):
+            self.applied = True
+            for key in self.earlier_keys.of(view):
+                sureness = UNSURE if answer == UNSURE or key is NOT_KEPT else YES
+                if key not in self.triggers or sureness < self.triggers[key][1]:
+                    self.triggers[key] = view, sureness
+
+
+def _values(keys: Keys, view: EventView) -> str:
+    return f" ({shown})" if (shown := keys.shown(view)) else ""
+
+
 class _Each(Rule):
     may_not_apply = True
 
-    def __init__(self, each: Selector, key: str, other: Selector, same: Paths = ()) -> None:
-        self.each, self.other, self.same = each, other, same
+    def __init__(self, each: Selector, key: str, other: Selector, same: Same = _ANY_TWO) -> None:
+        self.each, self.other, (self.keys, self.other_keys) = each, other, same
         self.checked_kinds = each.kinds
         self.observed_kinds = self.needed_kinds = each.kinds | other.needed_kinds
         self.title = f"the rule each {each} {key} {other}"
-        self.alike = f" with the same {', '.join('.'.join(path) for path in same)}" if same else ""
+        self.alike = f" with the same {self.keys}" if self.keys.paths else ""
 
     def start(self, run: Run) -> None:
         self.applied = False
@@ -75,14 +109,12 @@ class _Each(Rule):
     def settle(self, run: Run) -> FindingsAndWarnings:
         return () if self.applied else [self.never_applied()]
 
-    def key(self, view: EventView) -> object:
-        """What `same` compares: a string, or else MISSING or UNKEPT, which equal nothing."""
-        values = [view.get(path) for path in self.same]
-        if any(value is NOT_KEPT for value in values):
-            return NOT_KEPT
-        if any(value is MISSING or value is GARBLED or value is None for value in values):
-            return MISSING
-        return identity(values) if values else ""
+    def proven_keys(self, view: EventView) -> list[Any] | None:
+        """The keys for which this is the other event, or None if that is in doubt."""
+        if (answer := self.other.proof(view)) not in (YES, UNSURE):
+            return []
+        keys = self.other_keys.of(view)
+        return None if answer == UNSURE or NOT_KEPT in keys else [key for key in keys if key is not GARBLED]
 
 
 class Must(_Each):
@@ -112,59 +144,61 @@ class PrecededBy(_Each):
 
     def check(self, view: EventView) -> Finding | None:
         applies = self.each.match(view)
-        if not applies or (key := self.key(view)) in self.proofs:
+        if not applies or not self.proofs.isdisjoint(keys := self.keys.of(view)):
             return None
         if self.doubt:
             return self.not_kept(self.doubt)
-        what = f"{view.what} was not preceded by {self.other}{self.alike}"
-        return self.violation(what, view, UNSURE if key is NOT_KEPT and self.proofs else applies)
+        what = f"{view.what} was not preceded by {self.other}{self.alike}{_values(self.keys, view)}"
+        return self.violation(what, view, UNSURE if NOT_KEPT in keys and self.proofs else applies)
 
     def observe(self, view: EventView) -> None:
         self.applied = self.applied or bool(self.each.match(view))
-        if (answer := self.other.proof(view)) in (YES, UNSURE):
-            key = self.key(view)
-            if answer == UNSURE or key is NOT_KEPT:
-                self.doubt = self.doubt or view
-            elif key is not MISSING:
-                self.proofs.add(key)
+        if (keys := self.proven_keys(view)) is None:
+            self.doubt = self.doubt or view
+        else:
+            self.proofs.update(keys)
 
 
 class FollowedBy(_Each):
     def start(self, run: Run) -> None:
         super().start(run)
-        self.waiting: dict[object, list[tuple[EventView, int]]] = {}
+        self.waiting: dict[EventView, int] = {}
+        self.by_key: dict[Any, list[EventView]] = {}
         self.doubt: EventView | None = None
 
     def observe(self, view: EventView) -> None:
-        if self.waiting and (answer := self.other.proof(view)) in (YES, UNSURE):
-            key = self.key(view)
-            if answer == UNSURE or key is NOT_KEPT:
-                self.doubt = view
-            elif key is not MISSING:
-                # A call follows only what came before its start.
-                start = view.call.index if view.kind == "tool_result" else view.index
-                if rest := [entry for entry in self.waiting.pop(key, ()) if entry[0].index >= start]:
-                    self.waiting[key] = rest
+        keys = self.proven_keys(view) if self.waiting else []
+        if keys is None:
+            self.doubt = view
+        start = view.call.index if view.kind == "tool_result" else view.index
+        for key in keys or ():
+            for earlier in self.by_key.pop(key, ()):
+                if earlier.index < start:  # a call follows only what came before its start
+                    self.waiting.pop(earlier, None)
+                else:
+                    self.by_key.setdefault(key, []).append(earlier)
         if applies := self.each.match(view):
             self.applied = True
-            key = self.key(view)
-            self.waiting.setdefault(key, []).append((view, UNSURE if key is NOT_KEPT else applies))
+            keys = self.keys.of(view)
+            self.waiting[view] = UNSURE if NOT_KEPT in keys else applies
+            for key in keys:
+                self.by_key.setdefault(key, []).append(view)
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         yield from super().settle(run)
-        for entries in self.waiting.values():
-            for view, applies in entries:
-                if self.doubt and self.doubt.index > view.index:
-                    yield self.not_kept(self.doubt)
-                else:
-                    yield self.violation(f"{view.what} was not followed by {self.other}{self.alike}", view, applies)
+        for view, applies in self.waiting.items():
+            if self.doubt and self.doubt.index > view.index:
+                yield self.not_kept(self.doubt)
+            else:
+                what = f"{view.what} was not followed by {self.other}{self.alike}{_values(self.keys, view)}"
+                yield self.violation(what, view, applies)
 
 
 class Next(_Each):
     """A dispatch that does not fit is passed over, so that one rule serves crews and group chats."""
 
-    def __init__(self, each: Selector, key: str, other: Selector, same: Paths = ()) -> None:
-        super().__init__(each, key, other)
+    def __init__(self, each: Selector, other: Selector) -> None:
+        super().__init__(each, "next", other)
         self.checked_kinds = other.kinds
 
     def start(self, run: Run) -> None:

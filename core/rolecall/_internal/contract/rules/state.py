@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
-from rolecall._internal.contract.view import MISSING, UNSURE, YES, dig
+from rolecall._internal.contract.view import GARBLED, MISSING, UNSURE, YES, Items, dig, items_of
 from rolecall._internal.values import as_text, excerpt
 from rolecall.run import Run
 
@@ -22,5 +22,6 @@ class State(Rule):
             return ()
         if answer == UNSURE:
             return [self.unproven("that part of the state was redacted")]
-        found = "missing" if value is MISSING else excerpt(as_text(value))
+        known = [each for each in items_of(value) if each is not MISSING and each is not GARBLED]
+        found = excerpt(as_text(known if isinstance(value, Items) else value)) if known else "missing"
         return [self.violation(f"the state's {self.path} is {found}, but must be {self.wanted}")]

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.selector import Selector
-from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventGroup, EventView
+from rolecall._internal.contract.view import NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
 from rolecall._internal.contract.where import identity
 from rolecall._internal.values import as_text, excerpt
 from rolecall.run import Run
@@ -143,7 +143,7 @@ class Agree(Rule):
             value = view.get(self.path)
             if answer == UNSURE or value is NOT_KEPT:
                 yield self.not_kept(view)
-            elif value is MISSING or value is GARBLED or value is None:
+            elif any(map(is_absent, items_of(value))):
                 yield self.violation(f"{view.what} has no {self.field} to agree on", view)
             elif first is None:
                 first = view, value

@@ -1,0 +1,148 @@
+"""`grounded`: a value must have come from somewhere."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from rolecall._internal.contract.pattern import Pattern
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
+from rolecall._internal.contract.same import Path
+from rolecall._internal.contract.selector import Selector
+from rolecall._internal.contract.sources import Sources, scalars, words_of
+from rolecall._internal.contract.view import GARBLED, NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent
+from rolecall._internal.contract.where import any_of
+from rolecall._internal.values import as_text, clean, excerpt
+from rolecall.redact import _PLACEHOLDER, _could_be_removed
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+_NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+
+
+class Grounded(Rule):
+    holds_on_partial_runs = may_not_apply = True
+
+    def __init__(
+        self, each: Selector, paths: Sequence[Path], patterns: Sequence[Pattern], sources: Sequence[Selector]
+    ) -> None:
+        """With no `sources`, they are the user's messages and the ok results.
+
+        A crew hears from its user only through dispatches, which pass on what agents said as well. So a dispatch is
+        then a source too, of what no agent had said before it.
+        """
+        self.each, self.paths, self.patterns, self.sources = each, paths, patterns, sources
+        self.source_kinds = {kind for each in sources for kind in each.needed_kinds} or {"message", "tool_result"}
+        self.checked_kinds = self.needed_kinds = each.kinds
+        self.observed_kinds = each.kinds | self.source_kinds
+        self.origin = " or ".join(map(str, sources)) if sources else "message of the user's or ok result"
+        wanted = [".".join(path) for path in paths] + [pattern.text for pattern in patterns]
+        self.title = f"the rule each {each} grounded {', '.join(wanted)}"
+
+    def cares_about(self, group: EventGroup) -> bool:
+        if self.sources:
+            return any(selector.may_fit(group) for selector in (self.each, *self.sources))
+        return self.each.may_fit(group) or group.kind in ("tool_result", "message")
+
+    def start(self, run: Run) -> None:
+        self.applied = False
+        self.known, self.in_doubt = Sources(), Sources()  # in events that are sources, and in those that may be
+        self.doubt: EventView | None = None  # the first of the latter
+        self.dispatched, self.said = Sources(), Sources()
+        self.unread: list[EventView] = []  # agents' messages since the last dispatch
+        self.unkept: EventView | None = None  # a source without its text
+        self.redacted: dict[str, EventView] = {}  # a source for each placeholder
+        self.lacking = next((kind for kind in run.lacks if kind in self.source_kinds), None)
+
+    def _is_source(self, view: EventView) -> int:
+        if self.sources:
+            return any_of(selector.proof(view) for selector in self.sources)
+        if view.kind == "tool_result":
+            return UNSURE if view.event.status is None else view.event.status == "ok"
+        return YES if view.kind == "message" and view.group.user else NO
+
+    def observe(self, view: EventView) -> None:
+        self.applied = self.applied or bool(self.each.match(view))
+        if (answer := self._is_source(view)) in (YES, UNSURE):
+            self._take(view, self.known if answer == YES else self.in_doubt)
+            self.doubt = self.doubt or (view if answer == UNSURE else None)
+        elif view.kind == "message" and view.agent and not self.sources:
+            self.unread.append(view)
+        elif view.dispatch and not self.sources:
+            for message in self.unread:
+                self.said.add(_said_in(message), message.index)
+            self.unread.clear()
+            self._take(view, self.dispatched)
+
+    def _take(self, view: EventView, sources: Sources) -> None:
+        sources.add(_said_in(view), view.index)
+        if (texts := view.texts()) is None:
+            self.unkept = self.unkept or view
+        elif view.event.redacted:
+            self.redacted |= dict.fromkeys(
+                [each for text in texts for each in _PLACEHOLDER.findall(text)] or [""], view
+            )
+
+    def check(self, view: EventView) -> Finding | None:
+        if not (applies := self.each.match(view)):
+            return None
+        unproven = None
+        for name, value in self._values(view):
+            if value is NOT_KEPT:
+                unproven = unproven or self.not_kept(view)
+            elif is_absent(value) or not (words := words_of(value)):
+                how = "has a value of the wrong type at" if value is GARBLED else "has no"
+                return self.violation(f"{view.what} {how} {name} to ground", view, applies)
+            elif self.known.has(words) or self.dispatched.first(words) < self.said.first(words):
+                continue
+            elif why := self._why_unproven(view, as_text(value), words):
+                unproven = unproven or why
+            else:
+                what = f'{view.what} has {name} "{excerpt(as_text(value))}", which is in no earlier {self.origin}'
+                return self.violation(what, view, applies)
+        return unproven
+
+    def _values(self, view: EventView) -> Iterator[tuple[str, Any]]:
+        for path in self.paths:
+            yield from ((".".join(path), value) for value in scalars(view.get(path)))
+        if not self.patterns:
+            return
+        texts = view.texts()
+        if texts is None or view.redacted:  # what was taken out may have been a match
+            yield "", NOT_KEPT
+        if view.kind == "tool_call" and texts:
+            texts = [as_text(value) for value in scalars(view.event.arguments)]
+        for text in texts or ():
+            for pattern in self.patterns:
+                yield from (("the text", found) for found in _matches(pattern, _PLACEHOLDER.sub("\0", clean(text))))
+
+    def _why_unproven(self, view: EventView, value: str, words: list[str]) -> Finding | None:
+        """A placeholder stands for one spelling, so the same value in another case has another."""
+        if _PLACEHOLDER.search(value):
+            return self.not_kept(view)
+        hiding = (source for placeholder, source in self.redacted.items() if _could_be_removed(value, placeholder))
+        if source := self.unkept or (self.doubt if self.in_doubt.has(words) else None) or next(hiding, None):
+            return self.not_kept(source)
+        if self.lacking:
+            gap = f"the source does not show all {self.lacking.replace('_', ' ')}s"
+            return self.unproven(f'"{excerpt(value)}" was not seen, but {gap}', view)
+        return None
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return () if self.applied else [self.never_applied()]
+
+
+def _said_in(view: EventView) -> Any:
+    """JSON is read value by value, without its escapes."""
+    if not isinstance(data := view.data(), dict | list):
+        return view.texts()
+    return data if getattr(view.event, "data", None) is None else [data, view.event.content]
+
+
+def _matches(pattern: Pattern, text: str) -> Iterator[str]:
+    """A match that starts or ends inside a number takes all of it: "1,130 days" does not say "130 days"."""
+    numbers: dict[int, tuple[int, int]] | None = None
+    for start, end in pattern.spans(text):
+        if numbers is None:
+            numbers = {n: each.span() for each in _NUMBER.finditer(text) for n in range(each.start() + 1, each.end())}
+        if text[start:end].strip("\0 \t\r\n"):
+            yield text[numbers.get(start, (start,))[0] : numbers.get(end, (end,))[-1]].strip()

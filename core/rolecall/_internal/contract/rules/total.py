@@ -1,0 +1,72 @@
+"""`sum`: a limit on a total."""
+
+from decimal import Decimal
+from typing import Any
+
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
+from rolecall._internal.contract.same import Path
+from rolecall._internal.contract.selector import Selector
+from rolecall._internal.contract.view import NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
+from rolecall._internal.contract.where import identity, is_number
+from rolecall._internal.values import as_text, excerpt
+from rolecall.redact import _has_placeholder
+from rolecall.run import Run
+from rolecall.verdict import Finding
+
+
+class Sum(Rule):
+    """The total may at no time be over the limit. A call adds to it as it starts, but takes off only once it is ok."""
+
+    holds_on_partial_runs = may_not_apply = True
+
+    def __init__(self, summed: Selector, path: Path, most: float) -> None:
+        self.summed, self.path, self.field, self.most = summed, path, ".".join(path), _exact(most)
+        self.checked_kinds = self.needed_kinds = summed.kinds
+        self.observed_kinds = summed.needed_kinds
+        self.limit = identity(most)
+        self.title = f"the rule sum {self.field} of {summed} at most {self.limit}"
+
+    def cares_about(self, group: EventGroup) -> bool:
+        return self.summed.may_fit(group)
+
+    def start(self, run: Run) -> None:
+        self.total = self.in_doubt = Decimal(0)
+        self.doubt: EventView | None = None  # the first event that may or may not count
+        self.applied = False
+
+    def _amounts(self, view: EventView) -> list[Decimal]:
+        return [_exact(value) for value in items_of(view.get(self.path)) if is_number(value)]
+
+    def check(self, view: EventView) -> Finding | None:
+        if not (applies := self.summed.match(view)):
+            return None
+        for value in items_of(view.get(self.path)):
+            if value is NOT_KEPT or (isinstance(value, str) and _has_placeholder(value)):
+                return self.not_kept(view)
+            if not is_number(value):
+                has = f"no {self.field}" if is_absent(value) else f'{self.field} "{excerpt(as_text(value))}"'
+                return self.violation(f"{view.what} has {has}, where the sum needs a number", view, applies)
+        added = sum(amount for amount in self._amounts(view) if amount > 0)
+        if added and self.total + added > self.most:
+            what = f"{view.what} adds {added:f} to {self.field}, which makes {self.total + added:f} in all"
+            return self.violation(f"{what}, over the limit of {self.limit}", view, applies)
+        return self.not_kept(self.doubt) if self.doubt and self.total + self.in_doubt + added > self.most else None
+
+    def observe(self, view: EventView) -> None:
+        if applies := self.summed.match(view):
+            self.applied = True
+            added = sum(amount for amount in self._amounts(view) if amount > 0)
+            if applies == UNSURE:
+                self.in_doubt, self.doubt = self.in_doubt + added, self.doubt or view
+            else:
+                self.total += added
+        if self.summed.proof(view) == YES:
+            self.total += sum(amount for amount in self._amounts(view) if amount < 0)
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return () if self.applied else [self.never_applied()]
+
+
+def _exact(number: Any) -> Decimal:
+    """As it is written, so that 0.1 and 0.2 make 0.3."""
+    return Decimal(repr(number))

@@ -1,0 +1,80 @@
+"""Whether a value stands, whole, in any of many texts. A look-up does not read those that cannot have it."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from decimal import Decimal
+from itertools import pairwise
+from math import inf
+from typing import Any
+
+from rolecall._internal.contract.where import is_number
+
+# In scripts without spaces, each character is a word: Thai to Myanmar, Khmer, kana and Han.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_LETTERS = f"(?:[^\\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])++"  # with accents and vowel signs
+# What makes one word of two: `jo.ann@x.org`, `A-17`, `10:30`, `O'Neil`, but not `Ann's`.
+_JOINT = r"(?:[.@+/-]++(?<!\.\.)(?<!--)|(?<=\d):(?=\d)|['\u2019](?!s\b))"
+_WORD = re.compile(
+    rf"""(?<!,)\d++,\d\d?(?![\w,])  # with a decimal comma
+       | \d{{4}}-\d\d-\d\d(?=t\d\d:)  # the date of a time
+       | (?P<number> (?:(?<![\w-])-)? (?:[1-9]\d{{0,2}}(?:,\d{{3}})++|[1-9]\d*+|0) (?:\.\d++)?+ )
+         (?!{_JOINT}?{_LETTERS})
+       | {_LETTERS}(?:{_JOINT}{_LETTERS})*+
+       | \S""",
+    re.VERBOSE,
+)
+
+
+def words_of(value: Any) -> list[str]:
+    """Text or a number in the form in which it is compared: case and spacing aside, and numbers by their value."""
+    text = f"{Decimal(repr(value)):f}" if is_number(value) else str(value)
+    words = []
+    for word in _WORD.finditer(unicodedata.normalize("NFKC", text).casefold()):
+        if number := word["number"]:
+            words.append((number.rstrip("0").rstrip(".") if "." in number else number).replace(",", ""))
+        else:
+            words.append(word[0])
+    return words
+
+
+def scalars(data: Any, with_keys: bool = False) -> Iterator[Any]:
+    if isinstance(data, dict):
+        yield from data if with_keys else ()
+        data = list(data.values())
+    if isinstance(data, list):
+        for item in data:
+            yield from scalars(item, with_keys)
+    else:
+        yield data
+
+
+class Sources:
+    def __init__(self) -> None:
+        self._first_with: dict[str, int] = {}  # by word
+        self._texts_with: dict[tuple[str, str], list[tuple[int, str]]] = {}  # by two words that follow each other
+
+    def add(self, data: Any, number: int = 0) -> None:
+        """Texts are added in the order of their numbers."""
+        for value in scalars(data, with_keys=True):
+            words = [] if value is None else words_of(value)
+            for word in words:
+                self._first_with.setdefault(word, number)
+            entry = number, _joined(words)
+            for pair in set(pairwise(words)):
+                self._texts_with.setdefault(pair, []).append(entry)
+
+    def first(self, words: list[str]) -> float:
+        """The number of the first text that has them, or infinity."""
+        if len(words) < 2:
+            return self._first_with.get(words[0], inf) if words else inf
+        wanted = _joined(words)
+        fewest = min((self._texts_with.get(pair, []) for pair in pairwise(words)), key=len)
+        return next((number for number, text in fewest if wanted in text), inf)
+
+    def has(self, words: list[str]) -> bool:
+        return self.first(words) != inf
+
+
+def _joined(words: list[str]) -> str:
+    return f" {' '.join(words)} "
