@@ -21,6 +21,8 @@ class Keys:
         for n, path in enumerate(paths):
             lists.setdefault(path[: len(path) - path[::-1].index("*")] if "*" in path else (), []).append(n)
         self._lists = list(lists.values())
+        by_list = [n for numbers in self._lists for n in numbers]
+        self._places = [by_list.index(n) for n in range(len(paths))]
 
     def __str__(self) -> str:
         return ", ".join(".".join(path) for path in self.paths)
@@ -30,16 +32,15 @@ class Keys:
         if not self.paths:
             return [""]
         columns = [items_of(view.get(path)) for path in self.paths]
+        if len(columns) == 1:
+            rows: Any = zip(*columns, strict=True)
+        else:
+            lists = (zip(*(columns[n] for n in numbers), strict=False) for numbers in self._lists)
+            rows = ([row[n] for n in self._places] for row in (sum(items, ()) for items in product(*lists)))
         keys = []
-        for rows in product(*(zip(*(columns[n] for n in numbers), strict=False) for numbers in self._lists)):
-            placed = {
-                n: value for ns, row in zip(self._lists, rows, strict=True) for n, value in zip(ns, row, strict=True)
-            }
-            values = [placed[n] for n in range(len(columns))]
-            if any(value is NOT_KEPT for value in values):
-                keys.append(NOT_KEPT)
-            elif any(value is GARBLED for value in values):
-                keys.append(GARBLED)
+        for values in rows:
+            if NOT_KEPT in values or GARBLED in values:
+                keys.append(NOT_KEPT if NOT_KEPT in values else GARBLED)
             elif not any(map(is_absent, values)):
                 keys.append(tuple(map(self._key, values)))
         return keys
