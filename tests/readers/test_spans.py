@@ -142,7 +142,6 @@ def test_errors(shell):
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"parent_span_id": "gone"}, "the parent gone of span a2 (invoke_agent desk) is missing"),
         ({"parent_span_id": "a4"}, "cycle: a2 (invoke_agent desk) -> a4 (execute_tool pay) -> a2"),
         ({"span_id": "a3"}, "two different spans have the id a3"),
         ({"end_time": None}, "a2 (invoke_agent desk) has no start or no end"),

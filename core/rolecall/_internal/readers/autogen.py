@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from rolecall._internal.readers.build import numbered
-from rolecall._internal.values import as_text, parse_arguments, plain
+from rolecall._internal.readers.build import arguments_of, is_proxy_name, mark_unread, numbered
+from rolecall._internal.values import as_text, plain
 from rolecall.run import Message, ModelCall, Run, Stop, ToolCall, ToolResult, _AnyEvent, _Reason
 
 Dump = Mapping[str, Any]
@@ -14,6 +14,7 @@ Dump = Mapping[str, Any]
 GRAPH_COMPLETE = "Digraph execution is complete"
 STOP_AGENT = "DiGraphStopAgent"  # up to 0.6.2, GraphFlow adds it to say those words
 STOCK_HANDOFF = re.compile(r"Transferred to (\S+), adopting the role of \1 immediately\.")
+_QUIET_EVENTS = ("ThoughtEvent", "MemoryQueryEvent", "UserInputRequestedEvent", "CodeGenerationEvent")
 # How each of AutoGen's termination conditions starts its message. The first that is found wins: a team that says
 # its stop word in the last message allowed has completed.
 _STOPS: list[tuple[str, _Reason]] = [
@@ -26,7 +27,7 @@ _STOPS: list[tuple[str, _Reason]] = [
     (r"External termination requested", "cancelled"),
     (r"Token usage limit reached", "budget"),
     (r"Timeout of \S+ seconds reached", "timeout"),
-    (r"Maximum number of (?:messages|turns) \d+ reached|Max rounds reached", "max_turns"),
+    (r"Maximum number of (?:messages|turns) \d+ reached|Max rounds (?:\(\d+\) )?reached", "max_turns"),
     (r"An (?:exception|error) occurred|The group chat (?:is stopped|has already terminated)", "error"),
 ]
 
@@ -84,19 +85,38 @@ def is_chat(dump: Dump) -> bool:
 
 def run(dumps: Sequence[Dump], stop_reason: str | None = None, lone: bool = False) -> Run:
     """A saved conversation. It does not show the calls that choose a speaker, nor the tokens of a stream."""
-    reader = _Reader(dumps)
+    if dumps and dumps[-1].get("source") == STOP_AGENT and stop_reason in (None, "Stop message received"):
+        stop_reason = GRAPH_COMPLETE
+    reader = _Reader([dump for dump in dumps if dump.get("source") != STOP_AGENT])
     ended = stop(stop_reason, reader.turn, "completed" if lone else "unknown")
     if ended.by in reader.people:
         ended.by = "user"
     if stop_reason and ended.reason == "unknown" and reader.turn and reader.turn[-1][0] == "MagenticOneOrchestrator":
         ended = Stop(reason="completed", by=reader.turn[-1][0], detail=plain(stop_reason))  # in the model's words
-    return numbered(reader.events, framework="autogen", stop=ended, lacks=["model_call", "approval", "step"])
+    found = numbered(reader.events, framework="autogen", stop=ended, lacks=["model_call", "approval", "step"])
+    if dumps and dumps[-1].get("type") == "ModelClientStreamingChunkEvent":
+        mark_unread(found, "the stream ends in the middle of a message", ["message"])
+    for what in reader.unread:
+        mark_unread(found, f"not read: {what}")
+    return found
+
+
+def _people(dumps: Sequence[Dump]) -> set[str]:
+    """Those who were asked for input, and those with the usual name of a person's proxy who asked no model."""
+    asked = {dump["source"] for dump in dumps if dump.get("type") == "UserInputRequestedEvent"}
+    agents = {dump["source"] for dump in dumps if dump.get("models_usage") or not is_chat(dump)}
+    return asked | {dump["source"] for dump in dumps if is_proxy_name(dump["source"])} - agents
+
+
+def _is_text_or_image(part: Any) -> bool:
+    return not isinstance(part, dict) or bool({"data", "url"} & part.keys()) or "image" in str(part.get("type"))
 
 
 class _Reader:
     def __init__(self, dumps: Sequence[Dump]) -> None:
         self.events: list[_AnyEvent] = []
-        self.people = {dump["source"] for dump in dumps if dump.get("type") == "UserInputRequestedEvent"}
+        self.people = _people(dumps)
+        self.unread: list[str] = []
         self.turn: list[tuple[str, str]] = []
         self._ended = False
         self._open: dict[str, ToolCall] = {}
@@ -134,11 +154,16 @@ class _Reader:
             self._request(source, [{"name": "execute_code", "id": "code", "arguments": None}])
             self._results(source, [{"call_id": "code", "content": result["output"], "is_error": result["exit_code"]}])
         elif is_chat(dump):
+            if isinstance(content := dump.get("content"), list) and not all(map(_is_text_or_image, content)):
+                self.unread.append(f"a part of a {kind or 'message'} that is neither text nor an image")
+                dump = {**dump, "content": list(filter(_is_text_or_image, content)) or None}
             self._chat(source, dump)
+        elif kind not in _QUIET_EVENTS:
+            self.unread.append(f"an event of the type {kind!r}")
 
     def _request(self, source: str, calls: Iterable[Dump]) -> None:
         for each in calls:
-            arguments = parse_arguments(each.get("arguments"))
+            arguments = arguments_of(each.get("arguments"))
             call = ToolCall(role=source, tool=each["name"], call_id=each.get("id"), arguments=arguments)
             self._open[call.call_id or call.tool] = call
             self._calls.add(call.call_id or call.tool)
@@ -148,10 +173,11 @@ class _Reader:
         self._batch = []
         for each in results:
             call = self._open.pop(each.get("call_id") or each.get("name") or "", None)
-            content = as_text(each["content"])
-            failed = each["is_error"] if each.get("is_error") is not None else content.startswith("Error")
+            content = None if each["content"] is None else as_text(each["content"])
+            failed = each["is_error"] if each.get("is_error") is not None else (content or "").startswith("Error")
             tool = call.tool if call else each.get("name") or "unknown"
-            status: Any = "error" if failed else "ok"
+            self.unread += [] if call or each.get("name") else ["a result whose call is missing"]
+            status: Any = "error" if failed else None if content is None else "ok"
             result = ToolResult(role=source, tool=tool, call_id=each.get("call_id"), status=status, content=content)
             self.events.append(result)
             if call:

@@ -1,5 +1,6 @@
 """AutoGen's saved forms: a `TaskResult`, a list or stream of messages, and `save_state()`."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -7,22 +8,43 @@ from rolecall._internal.readers import autogen
 from rolecall._internal.readers.autogen import Dump
 from rolecall.run import Run
 
+_TYPE = re.compile(r"[A-Z]\w*(?:Message|Event)(?:\[.*\])?")
+_MODEL_MESSAGES = ("SystemMessage", "UserMessage", "AssistantMessage", "FunctionExecutionResultMessage")
+
+
+def could_be_message(value: Any) -> bool:
+    """Documents and logs have a source too, so such a value counts only beside a message of AutoGen's."""
+    return isinstance(value, dict) and isinstance(value.get("source"), str) and ("content" in value or "type" in value)
+
 
 def is_message(value: Any) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("source"), str) and ("content" in value or "type" in value)
+    if not could_be_message(value) or "role" in value:
+        return False
+    is_task = value["source"] == "user" and "content" in value and "type" not in value
+    return is_task or "models_usage" in value or bool(_TYPE.fullmatch(str(value.get("type"))))
 
 
 def is_result(value: Any) -> bool:
     if not (isinstance(value, dict) and isinstance(value.get("messages"), list)):
         return False
-    return any(map(is_message, value["messages"])) or ("stop_reason" in value and not value["messages"])
+    if "stop_reason" in value:
+        return not value["messages"] or any(map(could_be_message, value["messages"]))
+    return any(map(is_message, value["messages"]))
+
+
+def messages(dumps: Sequence[Dump]) -> Run:
+    """A team's messages, or those that one agent's model saw."""
+    is_context = all(dump.get("type") in _MODEL_MESSAGES for dump in dumps)
+    return autogen.run(list(_from_context(dumps)) if is_context else dumps)
 
 
 def result(value: Dump) -> Run:
+    if "stop_reason" not in value:
+        return messages(value["messages"])
     # Only a lone agent's result has the key and no reason in it.
     speakers = {each.get("source") for each in value["messages"]} - {"user"}
-    lone = value.get("stop_reason", "") is None and len(speakers) == 1
-    return autogen.run(value["messages"], value.get("stop_reason"), lone)
+    lone = value["stop_reason"] is None and len(speakers) == 1
+    return autogen.run(value["messages"], value["stop_reason"], lone)
 
 
 def starts_run(before: Sequence[Dump], dump: Dump) -> bool:

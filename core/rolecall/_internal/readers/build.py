@@ -1,11 +1,17 @@
 """What the readers share."""
 
-from collections.abc import Container
+import re
+from collections.abc import Container, Iterable
 from typing import Any
 
 from rolecall._internal.names import fold
-from rolecall._internal.values import as_text, parse_json, reports_error
-from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Status
+from rolecall._internal.values import as_text, parse_arguments, parse_json, reports_error
+from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind, _Status
+
+ANY_ACT: tuple[_Kind, ...] = ("message", "tool_call", "tool_result")
+
+_OPENING = re.compile(r"""\s*(?:\{\s*(?:["']|\Z)|\[\s*["'{\[])""")
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*+(?:"|\\?\Z)|'(?:[^'\\]|\\.)*+(?:'|\\?\Z)""", re.DOTALL)
 
 
 def numbered(events: list[_AnyEvent], **fields: Any) -> Run:
@@ -17,15 +23,29 @@ def numbered(events: list[_AnyEvent], **fields: Any) -> Run:
     return Run(events=events, **fields)
 
 
-def text_of(content: Any) -> str | None:
-    """A message's content, which may be a list of typed parts."""
-    if not isinstance(content, list):
-        return None if content is None else as_text(content)
-    parts = [
-        part.get("text", part.get("content", f"<{part.get('type', 'image')}>")) if isinstance(part, dict) else part
-        for part in content
-    ]
-    return "\n".join(map(as_text, parts))
+def mark_unread(run: Run, what: str, kinds: Iterable[_Kind] = ANY_ACT) -> None:
+    """What a reader did not understand may have been any of these events. The stop's detail names the first."""
+    run.lacks = list(dict.fromkeys([*run.lacks, *kinds]))
+    run.stop.detail = run.stop.detail or what
+
+
+def is_cut_short(value: Any) -> bool:
+    """Whether it is the start of a JSON object or list whose end is missing."""
+    if not (isinstance(value, str) and _OPENING.match(value)):
+        return False
+    bare = _STRING.sub("", value)
+    return bare.count("{") + bare.count("[") > bare.count("}") + bare.count("]")
+
+
+def arguments_of(given: Any) -> Any:
+    """Arguments that were cut short count as not kept, since their missing end could hold anything."""
+    arguments = parse_arguments(given)
+    return None if is_cut_short(arguments) else arguments
+
+
+def is_proxy_name(name: str) -> bool:
+    """Whether it is the usual name of the agent through which a person speaks."""
+    return fold(name) in ("userproxy", "userproxyagent", "humanproxy")
 
 
 def destination(tool: str) -> str | None:
@@ -34,10 +54,16 @@ def destination(tool: str) -> str | None:
     return None if named == tool else named
 
 
-def handoff_target(tool: str, speakers: Container[str], has_arguments: bool) -> str | None:
+def handoff_target(call: ToolCall, speakers: Container[str]) -> str | None:
     """A tool that moves money may have such a name too. A handoff names a speaker (folded), or has no arguments."""
-    target = destination(tool)
-    return target if target is not None and (fold(target) in speakers or not has_arguments) else None
+    if (
+        call.tool == "transfer_to_agent"
+        and isinstance(call.arguments, dict)
+        and call.arguments.keys() == {"agent_name"}
+    ):
+        return as_text(call.arguments["agent_name"])  # Google's ADK has one tool for all handoffs
+    target = destination(call.tool)
+    return target if target and (fold(target) in speakers or call.arguments == {}) else None
 
 
 def handoff(sender: str, target: str, text: str | None = None, fault: str | None = None) -> Message:

@@ -1,82 +1,95 @@
-"""Chat histories in OpenAI's style, with names, as AG2 and many apps save them."""
+"""Chat histories in the style of OpenAI (also AG2 and Responses items), Anthropic, Bedrock, Gemini or Vercel."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.names import fold
-from rolecall._internal.readers.build import handoff, handoff_target, numbered, result_of, text_of
-from rolecall._internal.values import parse_arguments
-from rolecall.run import Message, Run, ToolCall, _AnyEvent
-
-Dump = Mapping[str, Any]
+from rolecall._internal.readers import autogen
+from rolecall._internal.readers.build import is_proxy_name, mark_unread
+from rolecall._internal.readers.messages import Entry, entries, is_message
+from rolecall._internal.readers.transcript import Transcript
+from rolecall.run import Run, Stop
 
 _KEYS = ("chat_history", "history", "messages", "chat_messages", "conversation")
+# These keys are common in other files too, so only a role or a call shows that they hold a history.
+_COMMON_KEYS = ("contents", "input", "items", "data", "transcript")
+# Magentic-One's logs put what kind of entry it is after the speaker.
+_ASIDE = re.compile(r"(?P<name>.+) \((?:-> (?P<to>.+)|(?P<kind>thought|termination condition|final answer))\)")
 
 
-def is_message(value: Any) -> bool:
-    if not isinstance(value, dict) or not ({"content", "tool_calls", "function_call"} & value.keys()):
-        return False
-    return isinstance(value.get("role"), str) or isinstance(value.get("name"), str)
+def _is_named(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("name"), str) and bool({"content", "tool_calls"} & {*value})
 
 
-def history_in(value: Any) -> list[Dump] | None:
-    lists = (value.get(key) for key in _KEYS) if isinstance(value, dict) else ()
-    return next((each for each in lists if isinstance(each, list) and any(map(is_message, each))), None)
+def could_be_message(value: Any) -> bool:
+    """A message with no role, or an item of any type, counts only within a history."""
+    return _is_named(value) or (isinstance(value, dict) and isinstance(value.get("type"), str))
 
 
-def starts_run(before: Sequence[Dump], entry: Dump) -> bool:
-    return entry.get("role") == "system" and before[-1].get("role") != "system"
+def history_key(value: Any) -> str | None:
+    for key in (*_KEYS, *_COMMON_KEYS) if isinstance(value, dict) else ():
+        listed = value.get(key)
+        if isinstance(listed, list) and any(is_message(each) or (key in _KEYS and _is_named(each)) for each in listed):
+            return key
+    return None
 
 
-def _in_openai_form(entry: Dump) -> Iterator[Dump]:
-    """Anthropic keeps calls and results among the content's parts, and OpenAI's Swarm calls the name `sender`."""
-    entry = {**entry, "name": entry.get("name") or entry.get("sender")}
-    parts = (
-        [part for part in entry["content"] if isinstance(part, dict)] if isinstance(entry.get("content"), list) else []
-    )
-    results = [part for part in parts if part.get("type") == "tool_result"]
-    for part in results:
-        yield {
-            "role": "tool",
-            "tool_call_id": part["tool_use_id"],
-            "content": part.get("content", ""),
-            "failed": part.get("is_error"),
-        }
-    uses = [part for part in parts if part.get("type") == "tool_use"]
-    calls = [{"id": part["id"], "function": {"name": part["name"], "arguments": part["input"]}} for part in uses]
-    if not results or len(results) < len(parts):
-        yield {**entry, "tool_calls": calls} if calls else entry
+def starts_run(before: Sequence[Any], entry: Any) -> bool:
+    return bool(entry.get("role") == "system" and before[-1].get("role") != "system")
 
 
-def run(history: Sequence[Dump]) -> Run:
-    history = [each for entry in history for each in _in_openai_form(entry)]
-    named = any(entry.get("name") for entry in history if entry.get("role") == "assistant")
-    speakers = {fold(str(entry.get("name") or entry.get("role"))) for entry in history} | {"user"}
-    events: list[_AnyEvent] = []
-    asked: dict[Any, ToolCall | None] = {}  # None for a handoff, whose result says nothing
-    for entry in history:
-        role = entry.get("role")
-        if role in ("system", "developer"):
-            continue
-        if role in ("tool", "function") or entry.get("tool_responses"):
-            for each in entry.get("tool_responses") or [entry]:
-                key = each.get("tool_call_id") or each.get("name")
-                if call := asked.pop(
-                    key, ToolCall(tool=each.get("name") or "unknown", call_id=each.get("tool_call_id"))
-                ):
-                    events.append(result_of(call, text_of(each.get("content")), each.get("failed")))
-            continue
-        sender = entry.get("name") or entry["role"]
-        calls = entry.get("tool_calls") or (
-            [{"function": entry["function_call"]}] if entry.get("function_call") else []
-        )
-        for each in calls:
-            tool = each["function"]["name"]
-            call = ToolCall(role=sender if entry.get("name") or not named else None, tool=tool, call_id=each.get("id"))
-            call.arguments = parse_arguments(each["function"].get("arguments"))
-            target = handoff_target(tool, speakers, bool(call.arguments))
-            asked[each.get("id") or tool] = None if target else call
-            events.append(handoff(sender, target, text_of(entry.get("content"))) if target else call)
-        if not calls:  # text beside a call is a thought
-            events.append(Message(sender=sender, recipient="team", content=text_of(entry["content"])))
-    return numbered(events, framework="chat", lacks=["model_call", "approval", "step"])
+def wrapped(value: dict[str, Any]) -> Run:
+    """A history under a key. A logged request may have its reply beside it."""
+    key = history_key(value) or ""
+    history = list(value[key])
+    if key == "data" and history[-1].get("role") == "user" and history[0].get("role") not in ("user", "system"):
+        raise ValueError("it seems to list the newest message first; ask the API for it with order=asc")
+    if is_message(value):
+        history.append(value)
+    elif reply := value.get("response") or value.get("output"):
+        beside = reply if isinstance(reply, list) else [reply]
+        if any(map(is_message, beside)) and history[-len(beside) :] != beside:
+            history += beside
+    found = run(history)
+    if value.get("has_more"):
+        mark_unread(found, "the file is one page of a longer list")
+    return found
+
+
+def _read(history: Sequence[Any]) -> tuple[list[Entry], bool]:
+    """The entries, and whether a reply has several choices."""
+    found: list[Entry] = []
+    has_choices = False
+    for number, value in enumerate(history, 1):
+        try:
+            found += (choices := entries(value))
+        except (TypeError, AttributeError) as error:
+            raise ValueError(f"message {number} has a value of the wrong type ({error})") from None
+        has_choices |= len(choices) > 1
+    return found, has_choices
+
+
+def run(history: Sequence[Any], stop: Stop | None = None) -> Run:
+    found, has_choices = _read(history)
+    callers = {entry.name for entry in found if entry.calls}
+    spoken, has_asides = [], False
+    for entry in found:
+        if aside := _ASIDE.fullmatch(entry.name or ""):
+            entry.name, entry.recipient, has_asides = aside["name"], aside["to"] or "team", True
+            if aside["kind"] == "termination condition":
+                stop = autogen.stop(entry.text, [])
+            if aside["kind"] in ("thought", "termination condition"):
+                continue
+        if entry.name and is_proxy_name(entry.name) and entry.name not in callers:
+            entry.role, entry.name = "user", None
+        spoken.append(entry)
+    has_names = any(entry.name for entry in spoken if entry.role == "assistant")
+    transcript = Transcript({entry.name or entry.role for entry in spoken} | {"user"}, has_names)
+    for entry in spoken:
+        transcript.add(entry)
+    # Magentic-One's agents use their tools out of the log's sight.
+    lacks = ["model_call", "approval", "step", *(("tool_call", "tool_result") if has_asides else ())]
+    result = transcript.run(framework="chat", lacks=lacks, stop=stop or Stop())
+    if has_choices:
+        mark_unread(result, "a reply has several choices, and nothing says which was used", ["message"])
+    return result

@@ -1,29 +1,39 @@
-"""What one span says, in the GenAI or the OpenInference conventions. Mastra adds attributes of its own."""
+"""What kind of work a span is, and whose, by GenAI, OpenInference, OpenLLMetry, Langfuse or Vercel."""
 
 import re
-from dataclasses import dataclass
 from typing import Any, Literal
 
-from rolecall._internal.providers.endings import fault_of
-from rolecall._internal.readers.span_files import Span
-from rolecall._internal.values import as_text, parse_arguments, parse_json
+from rolecall._internal.names import fold
+from rolecall._internal.readers import span_messages
+from rolecall._internal.readers.autogen import STOP_AGENT
+from rolecall._internal.readers.build import is_proxy_name
+from rolecall._internal.readers.span_files import Span, below
+from rolecall._internal.readers.span_messages import data
 from rolecall.run import ModelCall, Stop, ToolCall, _Reason
 
-Kind = Literal["workflow", "step", "agent", "model", "tool"]
+# A node is LangGraph's: a step, which is also an agent's turn if it asks a model or writes a message.
+Kind = Literal["workflow", "step", "node", "agent", "model", "embedding", "tool", "unknown"]
 
-_KINDS: dict[str, Kind] = {
-    "invoke_workflow": "workflow",
-    "workflow": "workflow",
-    "workflow_step": "step",
-    "invoke_agent": "agent",
-    "agent": "agent",
-    "chat": "model",
-    "text_completion": "model",
-    "generate_content": "model",
-    "llm": "model",
-    "execute_tool": "tool",
-    "tool": "tool",
+_WORDS: dict[Kind | None, str] = {
+    "workflow": "invoke_workflow workflow invoke_graph invoke_swarm",
+    "step": "workflow_step",
+    "agent": "invoke_agent agent ai.generatetext ai.streamtext ai.generateobject ai.streamobject",
+    "model": "chat text_completion completion generate_content llm call_llm generation dogenerate dostream",
+    "embedding": "embeddings embedding doembed",
+    "tool": "execute_tool tool ai.toolcall tools/call agent_handoff handoff",
+    # Plumbing, which is known to be no turn, no model call and no tool call.
+    None: "span event chain task prompt parser retriever retrieval reranker guardrail guardrail_check evaluator "
+    "create_agent execute_task execute_event_loop_cycle ai.embed ai.embedmany processor_run memory_operation "
+    "model_step model_chunk model_inference workflow_conditional workflow_conditional_eval workflow_parallel "
+    "workflow_loop workflow_sleep workflow_wait_event",
 }
+_KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_KIND_KEYS = (
+    *("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type"),
+    *("ai.operationId", "langfuse.observation.type"),
+)
+# Instrumentations of LangChain take all that has "agent" in its name for one.
+_PLUMBING = re.compile(r"Runnable|ChannelWrite|Branch<|__|\w*(?:Parser|PromptTemplate)\Z")
 _MASTRA_STOPS: dict[str, _Reason] = {
     "success": "completed",
     "failed": "error",
@@ -31,144 +41,189 @@ _MASTRA_STOPS: dict[str, _Reason] = {
     "canceled": "cancelled",
     "tripwire": "blocked",
 }
-_WITHHELD = ("__REDACTED__", "[truncated]")  # how OpenInference and Mastra end a text that they did not keep
+_INPUT_TOKENS = (
+    *("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+    *("ai.usage.inputTokens", "ai.usage.promptTokens", "ai.usage.tokens"),
+)
+_OUTPUT_TOKENS = (
+    *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
+    *("ai.usage.outputTokens", "ai.usage.completionTokens"),
+)
+_TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 
 
-@dataclass
-class Said:
-    """One message of a prompt or a reply."""
+def stated_kinds(span: Span) -> list[str]:
+    """The span's own words for its kind. Vercel names a request after the function that makes it."""
+    words = [str(word).lower() for key in _KIND_KEYS if (word := span.get(key))]
+    words += ["tools/call"] if is_mcp_call(span) else []
+    return [re.sub(r"^ai\.\w+\.(?=do)", "", word) for word in words]
 
-    role: str | None
-    text: str | None
-    calls: list[ToolCall]
+
+def is_mcp_call(span: Span) -> bool:
+    return bool(span.get("mcp.method.name") == "tools/call")
+
+
+def _stated_kind(span: Span) -> Kind | None:
+    return next(filter(None, map(_KINDS.get, stated_kinds(span))), None)
+
+
+def _metadata(span: Span, key: str) -> Any:
+    prefixes = ("metadata", "langfuse.observation.metadata", "traceloop.association.properties", "langsmith.metadata")
+    return span.get(*(f"{prefix}.{key}" for prefix in prefixes))
+
+
+def _is_node(span: Span) -> bool:
+    """All that runs within a node has the node's name in its metadata, and the node itself has it as its name."""
+    node = _metadata(span, "langgraph_node")
+    return bool(node) and span.name in (node, f"{node}.task", f"execute_task {node}") and not node.startswith("__")
 
 
 def kind_of(span: Span) -> Kind | None:
-    stated = span.get("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind")
-    kind = _KINDS.get(str(stated).lower())
-    if kind == "agent" and span.get("openinference.span.kind") and not _stated_name(span):
-        # OpenInference gives a whole run the kind of an agent, and puts its agents below it.
-        below = list(span.children)
-        while below:
-            child = below.pop()
-            if (inner := str(child.get("openinference.span.kind"))) in ("LLM", "TOOL"):
-                return kind
-            if inner != "AGENT":
-                below += child.children
-            else:
-                kind = "workflow"
-    return kind or ("step" if span.get("executor.id") else None)
+    """None for plumbing, and for the spans of a service's other work."""
+    kind = _stated_kind(span)
+    if kind == "tool" and str(_tool_name(span)).startswith("(merged"):  # ADK's summary of calls that ran at once
+        return None
+    if kind in (None, "agent") and _is_node(span) and not span.get("gen_ai.agent.name", "agent.name"):
+        return "node"
+    if kind == "agent":
+        return _agent_kind(span)
+    return kind or _implied_kind(span)
+
+
+def _agent_kind(span: Span) -> Kind | None:
+    if (name := _stated_name(span)) or span.name.startswith("invoke_agent "):
+        return None if (name or _subject(span)) == STOP_AGENT else "agent"
+    if _PLUMBING.match(span.name) or any(map(_is_node, span.children)):
+        return None
+    # A whole run may have the kind of an agent, with its agents below it.
+    kind: Kind | None = None if _metadata(span, "langgraph_step") is not None else "agent"
+    waiting = list(span.children)
+    while waiting:
+        child = waiting.pop()
+        if (inner := _stated_kind(child)) in ("model", "tool"):
+            return kind if _metadata(span, "langgraph_step") is not None else "agent"
+        if inner == "agent" and not _PLUMBING.match(child.name):
+            kind = kind and "workflow"
+        else:
+            waiting += child.children
+    return kind
+
+
+def _implied_kind(span: Span) -> Kind | None:
+    """For a span that states no kind, or one that we do not know."""
+    words = stated_kinds(span)
+    if span.get("executor.id"):
+        return "step"
+    if span.get("agent_name") and span.get("logfire.msg") and not span.get("gen_ai.tool.name"):  # Pydantic AI
+        return "agent"
+    if span.get("gen_ai.tool.name", "tool.name") or (words and span_messages.tool_message(span) and not span.children):
+        return "tool"
+    if span.get("gcp.vertex.agent.llm_request") is not None and span.get("gen_ai.request.model"):
+        return "model"
+    if any(tokens(span)) and not any(any(tokens(each)) for each in below(span.children)):
+        return "model"
+    strange = {word for word in words if word not in _KINDS}
+    is_wrapper = strange == {"unknown"} and bool(span.children or _PLUMBING.match(span.name))
+    return "unknown" if strange and not is_wrapper else None
 
 
 def _stated_name(span: Span) -> Any:
-    return span.get("gen_ai.agent.name", "agent.name", "graph.node.id")
+    if span.get("ai.operationId") and _stated_kind(span) == "agent":
+        return span.get("gen_ai.agent.name", "ai.telemetry.functionId") or "assistant"
+    if name := span.get("gen_ai.agent.name", "agent.name", "graph.node.id", "agent_name"):
+        return name
+    output = data(span.get("output.value")) if span.name.endswith("._execute_core") else None  # CrewAI's task
+    return output.get("agent") if isinstance(output, dict) else None
 
 
 def _subject(span: Span) -> str | None:
     """What the span's name says that it is about. In the GenAI conventions, that follows the operation."""
-    return span.name.removeprefix(str(span.get("gen_ai.operation.name") or "")).strip() or None
+    if found := re.fullmatch(r"agent_run \[(.+)\]|tools/call (.+)", span.name):
+        return found[1] or found[2]
+    name = span.get("traceloop.entity.name") or span.name.removeprefix(str(span.get("gen_ai.operation.name") or ""))
+    return str(name).strip() or None
 
 
-def agent_name(span: Span) -> str | None:
-    name = _stated_name(span) or (_subject(span) if kind_of(span) == "agent" else None)
-    return str(name) if name else None
+def agent_name(span: Span, kind: Kind | None) -> str | None:
+    """A node's agent is its subgraph, or else the node."""
+    if kind == "node":
+        path = [each.partition(":")[0] for each in str(_metadata(span, "langgraph_checkpoint_ns") or "").split("|")]
+        outer = [each for each in path[:-1] if not each.isdigit()]
+        return str(_metadata(span, "lc_agent_name") or (outer[-1] if outer else _metadata(span, "langgraph_node")))
+    name = _stated_name(span) or (_subject(span) if kind == "agent" else None)
+    return str(name).strip() if name else None
+
+
+def is_person(span: Span, name: str) -> bool:
+    """AutoGen's `UserProxyAgent` has this description, unless the app gave it another."""
+    return is_proxy_name(name) or fold(str(span.get("gen_ai.agent.description"))) == fold("A human user")
 
 
 def step_name(span: Span) -> str:
-    return str(span.get("executor.id", "gen_ai.workflow.name") or _subject(span) or span.name)
+    node = _metadata(span, "langgraph_node") if _is_node(span) else None
+    return str(node or span.get("executor.id", "gen_ai.workflow.name") or _subject(span) or span.name)
 
 
-def _kept(value: Any) -> str | None:
-    text = None if value is None else as_text(value)
-    return None if text is None or text.endswith(_WITHHELD) else text
-
-
-def _data(value: Any) -> Any:
-    return parse_json(value) if isinstance(value, str) else value
-
-
-def _numbered(span: Span, prefix: str) -> list[str]:
-    """The entries of a list that is flattened into `prefix.0.…`, `prefix.1.…`."""
-    pattern = re.compile(rf"{re.escape(prefix)}\.(\d+)\.")
-    numbers = {int(found[1]) for key in span.attributes if (found := pattern.match(key))}
-    return [f"{prefix}.{number}" for number in sorted(numbers)]
-
-
-def _joined(parts: list[Any]) -> str | None:
-    texts = [_kept(part) for part in parts]
-    return None if not texts or None in texts else "\n".join(map(str, texts))
-
-
-def messages(span: Span, side: Literal["input", "output"]) -> list[Said]:
-    """Empty if the span did not keep them, or kept only the start of their JSON."""
-    found = []
-    listed = _data(span.get(f"gen_ai.{side}.messages"))
-    for message in listed if isinstance(listed, list) else ():
-        parts = message.get("parts") or [{"type": "text", "content": message.get("content")}]
-        calls = [
-            ToolCall(tool=part["name"], call_id=part.get("id"), arguments=parse_arguments(part.get("arguments")))
-            for part in parts
-            if part.get("type") == "tool_call"
-        ]
-        texts = [part.get("content") for part in parts if part.get("type") == "text"]
-        found.append(Said(message.get("role"), _joined(texts), calls))
-    for entry in () if found else _numbered(span, f"llm.{side}_messages"):
-        calls = [
-            ToolCall(
-                tool=span.get(f"{call}.tool_call.function.name"),
-                call_id=span.get(f"{call}.tool_call.id"),
-                arguments=parse_arguments(_kept(span.get(f"{call}.tool_call.function.arguments"))),
-            )
-            for call in _numbered(span, f"{entry}.message.tool_calls")
-        ]
-        keys = [f"{part}.message_content.text" for part in _numbered(span, f"{entry}.message.contents")]
-        texts = [span.get(key) for key in keys if span.get(key) is not None] or [span.get(f"{entry}.message.content")]
-        found.append(Said(span.get(f"{entry}.message.role"), _joined(texts), calls))
-    return found
-
-
-def answer(span: Span) -> str | None:
-    """The text with which an agent's or a model's span ended."""
-    if said := messages(span, "output"):
-        return None if said[-1].calls else said[-1].text
-    if isinstance(output := _data(span.get("mastra.agent_run.output")), dict):
-        return _kept(output.get("text"))
-    # As JSON, this is a dump of the framework's own result object.
-    is_text = kind_of(span) == "agent" and span.get("output.mime_type") != "application/json"
-    return _kept(span.get("output.value")) if is_text else None
-
-
-def finish(span: Span) -> set[str]:
+def endings(span: Span) -> list[str]:
     """Why a model stopped writing."""
-    return set(
-        re.findall(r"[a-z_-]+", str(span.get("gen_ai.response.finish_reasons", "llm.finish_reason") or "").lower())
-    )
+    keys = ("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason")
+    stated = span.get(*keys, "llm.finish_reason", "llm.response.finish_reason", "ai.response.finishReason")
+    return re.findall(r"[a-z_-]+", str(stated or "").lower())
+
+
+def _count(value: Any) -> int | None:
+    return None if value in (None, "") else int(float(value))
+
+
+def tokens(span: Span) -> tuple[int | None, int | None]:
+    """In and out. What a total has beyond those two, such as reasoning, counts as output."""
+    asked, answered, total = (_count(span.get(*keys)) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _TOTAL_TOKENS))
+    if asked is None and isinstance(usage := data(span.get("langfuse.observation.usage_details")), dict):
+        # Langfuse lists cached and reasoning tokens under keys of their own, and has zeros for what is not known.
+        counts = {key: value for key, value in usage.items() if isinstance(value, int) and "cost" not in key.lower()}
+        if any(counts.values()):
+            asked, answered = (sum(n for key, n in counts.items() if side in key) for side in ("input", "output"))
+            total = counts.get("total")
+    if asked is not None and total is not None and total > asked + (answered or 0):
+        answered = total - asked
+    return asked, answered
 
 
 def model_call(span: Span, role: str | None) -> ModelCall:
+    asked, answered = tokens(span)
+    keys = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "embedding.model_name", "ai.model.id")
+    costs = data(span.get("langfuse.observation.cost_details"))
     return ModelCall(
         role=role,
-        model=span.get("gen_ai.request.model", "gen_ai.response.model", "llm.model_name"),
-        input_tokens=span.get("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
-        output_tokens=span.get(
-            "gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"
-        ),
-        usd=span.get("llm.cost.total"),
-        fault=fault_of(sorted(finish(span))),
+        model=span.get(*keys, "langfuse.observation.model.name"),
+        input_tokens=asked,
+        output_tokens=answered,
+        usd=span.get("llm.cost.total") or (isinstance(costs, dict) and costs.get("total")) or None,
     )
+
+
+def _tool_name(span: Span) -> str | None:
+    return span.get("gen_ai.tool.name", "tool.name", "ai.toolCall.name") or _subject(span)
+
+
+def call_id(span: Span) -> str | None:
+    stated = span.get("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
+    stated = stated or (span_messages.tool_message(span) or {}).get("tool_call_id")
+    return str(stated) if stated else None
 
 
 def tool_call(span: Span, role: str | None) -> ToolCall:
+    """A handoff's own span counts as the call that asks for it."""
+    named = re.fullmatch(r"handoff to (.+)", span.name)
+    if target := span.get("gen_ai.handoff.to_agent") or (named and named[1]):
+        return ToolCall(role=role, tool=f"transfer_to_{target}", call_id=span.id, arguments={})
     return ToolCall(
         role=role,
-        tool=span.get("gen_ai.tool.name", "tool.name") or _subject(span) or "",
-        call_id=str(span.get("gen_ai.tool.call.id", "tool.id", "tool_call.id") or span.id),
-        arguments=parse_arguments(_kept(span.get("gen_ai.tool.call.arguments", "input.value"))),
+        tool=_tool_name(span) or "",
+        call_id=call_id(span) or span.id,
+        arguments=span_messages.tool_arguments(span),
+        alias=span.alias,
     )
-
-
-def tool_output(span: Span) -> str | None:
-    return _kept(span.get("gen_ai.tool.call.result", "output.value"))
 
 
 def stop(span: Span) -> Stop:

@@ -5,8 +5,8 @@ from pathlib import PurePath
 from typing import Any
 
 from rolecall._internal.names import fold
-from rolecall._internal.readers.build import numbered
-from rolecall._internal.values import as_text, parse_arguments, plain
+from rolecall._internal.readers.build import arguments_of, numbered, result_of
+from rolecall._internal.values import as_text, plain
 from rolecall.run import Message, Output, Run, Stop, ToolCall, ToolResult, _AnyEvent, _Kind
 
 Dump = Mapping[str, Any]
@@ -67,16 +67,16 @@ def tasks(outputs: Iterable[Dump], coordinator: str) -> Iterator[_AnyEvent]:
             continue  # a conditional task that was skipped
         reply = answer(output, coordinator)
         yield dispatch(coordinator, reply.sender, reply.task, plain(output.get("description")))
-        yield from calls(output.get("messages") or (), reply.sender)
+        yield from _calls(output.get("messages") or (), reply.sender, list(output.get("tool_failures") or ()))
         yield reply
 
 
-def calls(messages: Iterable[Dump], agent: str) -> Iterator[_AnyEvent]:
+def _calls(messages: Iterable[Dump], agent: str, failures: list[Dump]) -> Iterator[_AnyEvent]:
     """The tool calls and delegations in an agent's conversation with its model."""
     asked: dict[str | None, tuple[str, Any]] = {}
     for entry in messages:
         for call in entry.get("tool_calls") or ():
-            tool, arguments = call["function"]["name"], parse_arguments(call["function"].get("arguments"))
+            tool, arguments = call["function"]["name"], arguments_of(call["function"].get("arguments"))
             asked[call.get("id")] = tool, arguments
             if fold(tool) in DELEGATION:
                 yield handoff(agent, arguments)
@@ -85,18 +85,42 @@ def calls(messages: Iterable[Dump], agent: str) -> Iterator[_AnyEvent]:
         if entry.get("role") == "tool" and entry.get("tool_call_id") in asked:
             tool, arguments = asked.pop(entry["tool_call_id"])
             content = as_text(entry.get("content"))
-            failed = content.lstrip().startswith(_FAILURES)
+            failed = _take_failure(failures, agent, tool, arguments, content) or content.lstrip().startswith(_FAILURES)
             if fold(tool) not in DELEGATION:
                 status: Any = "error" if failed else "ok"
                 yield ToolResult(role=agent, tool=tool, call_id=entry["tool_call_id"], status=status, content=content)
             elif not failed and not content.lstrip().startswith("Error executing task"):
                 yield Message(sender=handoff(agent, arguments).recipient or "", recipient=agent, content=content)
+    for record in failures:  # of a coworker, of an earlier attempt, or of a call that the model wrote as text
+        if fold(record["tool_name"]) not in DELEGATION:
+            caller = role(record.get("agent_role") or agent)
+            call = ToolCall(role=caller, tool=record["tool_name"], arguments=arguments_of(record.get("tool_args")))
+            yield call
+            yield result_of(call, as_text(record["failure"]["message"]), True)
+
+
+def _take_failure(failures: list[Dump], agent: str, tool: str, arguments: Any, content: str) -> bool:
+    """Removes the record of this call's failure, if there is one. A record has no call id.
+
+    Its words are in the result, unless a hook changed that, and then only its arguments tell.
+    """
+    for record in failures:
+        if fold(record["tool_name"]) == fold(tool) and fold(record.get("agent_role") or agent) == fold(agent):
+            words = record["failure"]["message"]
+            if (words and words in content) or arguments_of(record.get("tool_args")) == arguments:
+                failures.remove(record)
+                return True
+    return False
 
 
 def handoff(agent: str, arguments: Any) -> Message:
     given = arguments if isinstance(arguments, dict) else {"task": arguments}
     text = brief(given.get("task") or given.get("question"), given.get("context"))
     return Message(sender=agent, recipient=role(given.get("coworker") or "nobody"), content=text, handoff=True)
+
+
+def is_output(value: Any) -> bool:
+    return isinstance(value, dict) and isinstance(value.get("tasks_output"), list)
 
 
 def crew_run(dump: Dump) -> Run:

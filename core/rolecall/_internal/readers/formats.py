@@ -3,14 +3,14 @@
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from rolecall._internal.document import explain
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers import (
-    autogen,
     autogen_console,
     autogen_saved,
     chat,
@@ -19,12 +19,15 @@ from rolecall._internal.readers import (
     labs,
     langchain,
     langgraph,
+    messages,
     span_files,
+    tau_bench,
     traces,
 )
+from rolecall._internal.readers.build import ANY_ACT
 from rolecall._internal.readers.stream import COLOUR, Damage, Item, check_length, documents
 from rolecall._internal.values import shorten
-from rolecall.run import Run
+from rolecall.run import Run, _Kind
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,14 @@ class _Pieces:
     continues: Callable[[Any], bool] = lambda value: False  # a piece that could be anything, were it alone
 
 
-def _has(key: str) -> Callable[[Any], bool]:
-    return lambda value: isinstance(value, dict) and key in value
+@dataclass
+class _Unclaimed(Damage):
+    """A value that no format takes for its own."""
+
+
+@dataclass
+class _Unreadable(Damage):
+    """A value that has a format's marks, and not its shape."""
 
 
 def _own(value: dict[str, Any]) -> Run:
@@ -58,30 +67,51 @@ def _own(value: dict[str, Any]) -> Run:
 
 
 def _is_own(value: Any) -> bool:
-    return _has("events")(value) and not span_files.is_span(value)  # a span has events too
+    """Spans, sessions and logs have events too."""
+    if not (isinstance(value, dict) and "events" in value):
+        return False
+    events = value["events"] if isinstance(value["events"], list) else []
+    kinds = [event["kind"] for event in events if isinstance(event, dict) and "kind" in event]
+    if isinstance(value.get("format"), int) or any(kind in get_args(_Kind) for kind in kinds):
+        return True
+    return value.keys() <= Run.model_fields.keys() and bool(kinds or not events)
 
 
 def _trace_runs(values: list[Any]) -> list[Run | Damage]:
     """A broken trace hides no other in its file."""
-    return [each for spans in traces.traces(values) for each in _attempt("trace", traces.runs, spans)]
+    read = partial(traces.runs, is_paged=span_files.has_more_pages(values))
+    return [each for spans in traces.traces(values) for each in _attempt("trace", read, spans)]
 
 
 _WHOLE = [
     _Whole("Run", _is_own, _own),
-    _Whole("CrewOutput", _has("tasks_output"), crewai.crew_run),
+    _Whole("CrewOutput", crewai.is_output, crewai.crew_run),
     _Whole("AutoGen state", autogen_saved.is_state, autogen_saved.state),
     _Whole("TaskResult", autogen_saved.is_result, autogen_saved.result),
     _Whole("team state", labs.is_team_state, labs.team_state),
     _Whole("workflow trace", labs.is_trace, labs.trace),
     _Whole("LangGraph state", langchain.history_in, lambda value: langchain.run(langchain.history_in(value) or ())),
-    _Whole("chat history", chat.history_in, lambda value: chat.run(chat.history_in(value) or ())),
+    _Whole("tau-bench trial", tau_bench.is_trial, tau_bench.run),
+    _Whole("chat history", chat.history_key, chat.wrapped),
 ]
 _PIECES = [
-    _Pieces("AutoGen message", autogen_saved.is_message, lambda all: [autogen.run(all)], autogen_saved.starts_run),
+    _Pieces(
+        "AutoGen message",
+        autogen_saved.is_message,
+        lambda all: [autogen_saved.messages(all)],
+        autogen_saved.starts_run,
+        autogen_saved.could_be_message,
+    ),
     _Pieces("CrewAI log", crewai_log.is_entry, crewai_log.from_json),
     _Pieces("span", span_files.holds_spans, _trace_runs),
-    _Pieces("LangChain message", langchain.is_message, lambda all: [langchain.run(all)], langchain.starts_run),
-    _Pieces("chat message", chat.is_message, lambda all: [chat.run(all)], chat.starts_run),
+    _Pieces(
+        "LangChain message",
+        langchain.is_message,
+        lambda all: [langchain.run(all)],
+        langchain.starts_run,
+        langchain.could_be_message,
+    ),
+    _Pieces("chat message", messages.is_message, lambda all: [chat.run(all)], chat.starts_run, chat.could_be_message),
     _Pieces(
         "LangGraph update",
         langgraph.is_update,
@@ -103,7 +133,22 @@ def runs(lines: Iterator[bytes], first_line: int) -> Iterator[Item]:
             return read(_texts(itertools.chain(head, lines), first_line))
         if (size := size + len(line)) > _HEAD:
             break
-    return _from_documents(documents(itertools.chain(head, lines), first_line))
+    items = _from_documents(documents(itertools.chain(head, lines), first_line))
+    return _refused_once(items) if first_line == 1 else items
+
+
+def _refused_once(items: Iterator[Item]) -> Iterator[Item]:
+    """All that stands before the first Run gets one message, and so does a file in which there is none."""
+    first, more = None, 0
+    for item in items:
+        if not isinstance(item[1], Damage) or isinstance(item[1], _Unreadable):
+            items = itertools.chain([item], items)
+            break
+        first, more = first or item, more + bool(first)
+    if first:
+        rest = f"; nor can the {more:,} after it be read" if more else ""
+        yield first[0], Damage(first[1].cause + rest)
+    yield from items
 
 
 def _text(line: bytes, errors: str = "replace") -> str:
@@ -127,9 +172,15 @@ def _from_documents(values: Iterator[Item]) -> Iterator[Item]:
             torn = True
             yield line, value
             continue
-        pieces = None
+        pieces, found = None, []
         if not (isinstance(value, Run) or _whole(value)):
             pieces = _pieces(value) or (kind if held and kind and kind.continues(value) else None)
+        if line and not pieces:
+            found = _read(value)
+            if isinstance(found[0], _Unclaimed) and len(found) == 1:  # it may be an event of the Run around it
+                torn = True
+                yield line, found[0]
+                continue
         if held and kind and (pieces is not kind or kind.starts_run(held, value)):
             if not (autogen_saved.is_result(value) and _repeats(value, held)):  # a stream ends with all of it again
                 yield from ((start, _with_gaps(each, torn)) for each in _attempt(kind.name, kind.read, held))
@@ -140,7 +191,7 @@ def _from_documents(values: Iterator[Item]) -> Iterator[Item]:
             check_length(held)
         elif line:
             torn = False
-            yield from ((line, each) for each in _read(value))
+            yield from ((line, each) for each in found)
 
 
 def _whole(value: Any) -> _Whole | None:
@@ -163,7 +214,7 @@ def _repeats(result: Any, held: list[Any]) -> bool:
 def _with_gaps(item: Run | Damage, torn: bool) -> Run | Damage:
     """A damaged line may have been any of this Run's events."""
     if torn and isinstance(item, Run):
-        item.lacks = list(dict.fromkeys([*item.lacks, "message", "tool_call", "tool_result"]))
+        item.lacks = list(dict.fromkeys([*item.lacks, *ANY_ACT, "model_call"]))
     return item
 
 
@@ -180,7 +231,7 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
         if any(_whole(item) or isinstance(item, list) for item in value):
             return [each for item in value for each in _read(item, depth + 1)]
     what = f"an object with the keys {', '.join(value)}" if isinstance(value, dict) and value else repr(value)[:200]
-    return [Damage(f"not a run in any format that Rolecall reads: {shorten(what, 80)}")]
+    return [_Unclaimed(f"not a run in any format that Rolecall reads: {shorten(what, 80)}")]
 
 
 def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: Any) -> list[Run | Damage]:
@@ -195,6 +246,8 @@ def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: An
         cause = f"an entry has no {error}"
     except ValueError as error:
         cause = str(error)
+    except RecursionError:
+        cause = "it is nested too deeply"
     except (TypeError, AttributeError, IndexError, OverflowError) as error:
         cause = f"a value has the wrong type ({error})"
-    return [Damage(f"cannot read this {name}: {cause}")]
+    return [_Unreadable(f"cannot read this {name}: {cause}")]

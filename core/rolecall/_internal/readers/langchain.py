@@ -1,38 +1,28 @@
 """LangChain's messages as they are dumped."""
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.names import fold
-from rolecall._internal.providers.endings import fault_of
-from rolecall._internal.readers.build import handoff, handoff_target, numbered, result_of, text_of
-from rolecall._internal.values import parse_arguments
-from rolecall.run import Message, ModelCall, Run, ToolCall, ToolResult, _AnyEvent, _Kind
+from rolecall._internal.readers.build import mark_unread
+from rolecall._internal.readers.messages import LANGCHAIN_TYPES, entries, langchain_fields
+from rolecall._internal.readers.parts import Dump
+from rolecall._internal.readers.transcript import Transcript
+from rolecall.run import Run, _Kind
 
-Dump = dict[str, Any]
-
-TYPES = ("human", "ai", "tool", "function", "system", "chat", "remove")
 ROLES = {"user": "human", "assistant": "ai", "developer": "system"}
-_THOUGHTS = ("thinking", "redacted_thinking", "reasoning")
 UNSEEN_TOOLS: list[_Kind] = ["tool_call", "tool_result"]
 
 
-def _flat(value: Any) -> Dump | None:
-    """A message from `model_dump`, `messages_to_dict` or `dumpd`, in the first of those forms."""
-    if not isinstance(value, dict) or "source" in value:
-        return None
-    if "lc" in value and isinstance(value.get("id"), list) and value["id"]:
-        kind, fields = value["id"][-1], value.get("kwargs")
-    else:
-        kind, fields = value.get("type"), value if "content" in value else value.get("data")
-    kind = str(kind).removesuffix("Chunk").removesuffix("Message").lower()
-    if kind not in TYPES or not isinstance(fields, dict) or "content" not in fields:
-        return None
-    return {**fields, "type": kind}
+def could_be_message(value: Any) -> bool:
+    return langchain_fields(value) is not None
 
 
 def is_message(value: Any) -> bool:
-    return _flat(value) is not None
+    """Other logs have entries of the types `system` and `tool` too, so those need a field of LangChain's own."""
+    if not (fields := langchain_fields(value)):
+        return False
+    return fields["type"] in ("human", "ai") or "lc" in value or "additional_kwargs" in fields
 
 
 def as_message(value: Any) -> Dump:
@@ -41,11 +31,16 @@ def as_message(value: Any) -> Dump:
         value = ["user", value]
     if isinstance(value, list) and len(value) == 2:
         value = {"role": value[0], "content": value[1]}
-    message = _flat(value) or {**value, "type": "chat"}
-    if message["type"] != "chat":
+    if not isinstance(value, dict):
+        raise ValueError(f"a message must be an object, and one is {value!r:.40}")
+    if not (message := langchain_fields(value)) and "role" not in value:
+        return {"type": None, **value}  # a Responses item, or something unknown
+    if message and message["type"] != "chat":
         return message
-    kind = ROLES.get(message["role"], message["role"])
-    return {**message, "type": kind} if kind in TYPES else {**message, "type": "ai", "name": message["role"]}
+    message = {"content": None, **(message or value)}
+    role = message.pop("role")
+    kind = ROLES.get(role, role)
+    return {**message, "type": kind} if kind in LANGCHAIN_TYPES else {**message, "type": "ai", "name": role}
 
 
 def history_in(value: Any) -> list[Any] | None:
@@ -66,76 +61,20 @@ def starts_run(before: Sequence[Any], value: Any) -> bool:
     return (message["type"] == "system" or is_person(message)) and not (last["type"] == "system" or is_person(last))
 
 
-class Transcript:
-    def __init__(self, speakers: set[str]) -> None:
-        self.events: list[_AnyEvent] = []
-        self._speakers = {fold(name) for name in speakers}
-        self._asked: dict[Any, ToolCall | None] = {}  # None for a handoff, whose result says nothing
-
-    def add(self, message: Dump, node: str | None = None, parent: str | None = None) -> None:
-        kind, name = message["type"], message.get("name")
-        events: list[_AnyEvent] = []
-        if kind == "human":  # a node may pass an agent's answer on as a human message with a name
-            events = [Message(sender=name or "user", recipient="team", content=said(message))]
-        elif kind == "ai":
-            events = list(self._reply(message, name or node))
-        elif kind in ("tool", "function"):
-            events = list(self._result(message))
-        for event in events:
-            event.parent = parent
-        self.events += events
-
-    def _reply(self, message: Dump, role: str | None) -> Iterator[_AnyEvent]:
-        about, usage = message.get("response_metadata") or {}, message.get("usage_metadata") or {}
-        endings = [about.get(key) for key in ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")]
-        endings += ["refusal"] if (message.get("additional_kwargs") or {}).get("refusal") else []
-        if (model := about.get("model_name") or about.get("model")) or usage:
-            tokens = {name: usage.get(name) for name in ("input_tokens", "output_tokens")}
-            yield ModelCall.model_validate({"role": role, "model": model, **tokens})
-        sender, fault = role or "assistant", fault_of(endings)
-        calls = list(_calls(message))
-        for call in calls:
-            call.role = role if self._speakers else sender
-            target = handoff_target(call.tool, self._speakers, bool(call.arguments))
-            self._asked[call.call_id or call.tool] = None if target else call
-            event = handoff(sender, target, said(message)) if target else call
-            event.fault = fault
-            yield event
-        if not calls:  # text beside a call is a thought
-            yield Message(sender=sender, recipient="team", content=said(message), fault=fault)
-
-    def _result(self, message: Dump) -> Iterator[ToolResult]:
-        name, call_id, content = message.get("name"), message.get("tool_call_id"), said(message)
-        if call := self._asked.pop(call_id or name, ToolCall(tool=name or "unknown", call_id=call_id)):
-            # `success` is only the field's default, which a tool's own error handler leaves as it is.
-            yield result_of(call, content, message.get("status") == "error")
-
-
-def said(message: Dump) -> str | None:
-    content = message.get("content")
-    if isinstance(content, list):
-        content = [part for part in content if not (isinstance(part, dict) and part.get("type") in _THOUGHTS)]
-    return text_of(content)
-
-
-def _calls(message: Dump) -> Iterator[ToolCall]:
-    raw = message.get("additional_kwargs") or {}
-    calls = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
-    for each in calls or raw.get("tool_calls") or ([raw["function_call"]] if raw.get("function_call") else ()):
-        call = each.get("function", each)
-        arguments = parse_arguments(call.get("args", call.get("arguments")))
-        yield ToolCall(tool=call["name"] or "unknown", call_id=each.get("id"), arguments=arguments)
-
-
 def names_in(messages: Sequence[Dump]) -> set[str]:
     return {each["name"] for each in messages if each["type"] in ("ai", "human") and each.get("name")}
 
 
 def run(dumps: Sequence[Any]) -> Run:
     messages = [as_message(each) for each in dumps]
-    transcript = Transcript(names := names_in(messages))
+    transcript = Transcript(names := names_in(messages), bool(names))
     for message in messages:
-        transcript.add(message)
+        for entry in entries(message):
+            transcript.add(entry)
     # The agents of a team often share their answers and keep their tool calls to themselves.
     lacks = ["model_call", "approval", "step", *(UNSEEN_TOOLS if len(names) > 1 else ())]
-    return numbered(transcript.events, framework="langchain", lacks=lacks)
+    found = transcript.run(framework="langchain", lacks=lacks)
+    pairs = itertools.pairwise(messages)
+    if any(one.get("is_chunk") and other.get("is_chunk") and one.get("id") == other.get("id") for one, other in pairs):
+        mark_unread(found, "not read: a message that is still in the chunks of a stream")
+    return found

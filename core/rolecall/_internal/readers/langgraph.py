@@ -3,21 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.readers.build import numbered
 from rolecall._internal.readers.langchain import (
     ROLES,
-    TYPES,
     UNSEEN_TOOLS,
-    Dump,
-    Transcript,
     as_message,
+    could_be_message,
     is_message,
     is_person,
     names_in,
-    said,
 )
+from rolecall._internal.readers.messages import LANGCHAIN_TYPES, entries
+from rolecall._internal.readers.parts import Dump
+from rolecall._internal.readers.transcript import Transcript
 from rolecall._internal.values import as_text
-from rolecall.run import Message, Run, Step, Stop, _Kind
+from rolecall.run import Run, Step, Stop, _Kind
 
 
 def _unwrapped(value: Any) -> tuple[Any, Any]:
@@ -38,9 +37,14 @@ def _written(write: Any) -> list[Any]:
     for each in write if isinstance(write, list) else [write]:
         for key, value in each.items() if isinstance(each, dict) else ():
             values = value if isinstance(value, list) else [value]
-            if key == "messages" and values[:1] and isinstance(values[0], str) and values[0] in (*ROLES, *TYPES):
+            if (
+                key == "messages"
+                and values[:1]
+                and isinstance(values[0], str)
+                and values[0] in (*ROLES, *LANGCHAIN_TYPES)
+            ):
                 found.append(values)  # one pair of role and text
-            elif (key == "messages" and value is not None) or any(map(is_message, values)):
+            elif (key == "messages" and value is not None) or any(map(could_be_message, values)):
                 found += values
     return found
 
@@ -95,20 +99,22 @@ def stream(values: Sequence[Any]) -> Run:
         if not node.startswith("__")
     ]
     speakers = {name for path, node, messages in writes for name in (*path, node, *names_in(messages))}
-    transcript, echoes = Transcript(speakers), _Echoes()
+    transcript, echoes = Transcript(speakers, has_names=True), _Echoes()
     for path, node, messages in writes:
         parent = "/".join(path) or None
         transcript.events.append(Step(name=node, parent=parent))
         fresh = echoes.new(messages, [*path, node])
         if fresh and fresh[0] is messages[0] and is_person(fresh[0]) and len(fresh) < len(messages):
             # The task is no node's update: it first shows in a state, ahead of the replies to it.
-            transcript.events.insert(0, Message(sender="user", recipient="team", content=said(fresh.pop(0))))
-        for message in fresh:
-            transcript.add(message, path[-1] if path else node, parent)
+            count = len(transcript.events)
+            transcript.add(entries(fresh.pop(0))[0])
+            transcript.events = transcript.events[count:] + transcript.events[:count]
+        for entry in (entry for message in fresh for entry in entries(message)):
+            transcript.add(entry, path[-1] if path else node, parent)
     lacks: list[_Kind] = ["model_call", "approval"]
     if not any(ns for ns, _ in updates):  # what ran inside a node is not in the stream
         lacks += ["step", *UNSEEN_TOOLS]
     if not any(messages for _, _, messages in writes):
         lacks = list(dict.fromkeys([*lacks, "message", *UNSEEN_TOOLS]))
     stop = Stop(reason="needs_human" if "__interrupt__" in updates[-1][1] else "unknown")
-    return numbered(transcript.events, framework="langgraph", lacks=lacks, stop=stop)
+    return transcript.run(framework="langgraph", lacks=lacks, stop=stop)

@@ -1,16 +1,21 @@
 """What happened in the spans of one Run."""
 
-from collections import Counter
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from rolecall._internal.names import fold
+from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.readers import conventions as says
-from rolecall._internal.readers.build import handoff, handoff_target, numbered, result_of
-from rolecall._internal.readers.span_files import Span, below, by_time, moment
+from rolecall._internal.readers import doubles, span_messages, span_tools
+from rolecall._internal.readers.build import ANY_ACT, handoff, handoff_target, is_cut_short, mark_unread, numbered
+from rolecall._internal.readers.messages import Entry
+from rolecall._internal.readers.parts import Result, Unknown
+from rolecall._internal.readers.span_files import Span, When, below, by_time, moment
+from rolecall._internal.readers.transcript import ended
 from rolecall.run import Message, Run, Step, Stop, ToolCall, _AnyEvent, _Kind
 
-_ACTS = ("agent", "model", "tool")
+ANY_SPAN: tuple[_Kind, ...] = (*ANY_ACT, "model_call")
 
 
 @dataclass
@@ -18,135 +23,235 @@ class _AgentSpan:
     """An agent's span, and what it has done so far."""
 
     role: str | None
+    is_node: bool = False
     models: list[Span] = field(default_factory=list)
     handed_off: bool = False
 
 
 class Reading:
     def __init__(self, tops: Sequence[Span]) -> None:
-        self._timed: list[tuple[int, _AnyEvent]] = []
+        self._timed: list[tuple[When, _AnyEvent]] = []
+        self._starts: dict[Span, When] = {}
+        self._ends: dict[Span, When] = {}
         self._lacks: list[_Kind] = ["approval"]
+        self._unread: list[tuple[str, tuple[_Kind, ...]]] = []
         self._kinds = {span: says.kind_of(span) for span in below(tops)}
-        self._agents = {fold(name) for span in self._kinds if (name := says.agent_name(span))}
-        self._models: list[Span] = []
-        self._asked: list[tuple[int, ToolCall]] = []
-        self._ran: list[ToolCall] = []
-        self._unseen_models = False
-        waiting: list[tuple[Span, _AgentSpan | None, str | None, bool]] = [
-            (span, None, None, False) for span in tops[::-1]
-        ]
+        doubles.merge(self._kinds)
+        self._agents = {fold(name) for span, kind in self._kinds.items() if (name := says.agent_name(span, kind))}
+        self._replies: dict[Span, list[Entry]] = {}  # of each model that answered
+        self._asked: list[span_tools.Asked] = []
+        self._ran: list[tuple[Span, ToolCall]] = []
+        self._unseen_models = self._has_turns = False
+        self._place(tops)
+        turns: list[tuple[Span, _AgentSpan, str | None]] = []
+        waiting: list[tuple[Span, _AgentSpan | None, str | None]] = [(span, None, None) for span in tops[::-1]]
         while waiting:  # not by recursion, since a file may nest spans to any depth
-            span, turn, parent, leaving = waiting.pop()
+            span, turn, parent = waiting.pop()
             kind = self._kinds[span]
-            if kind and not (span.start and span.end):
-                raise ValueError(f"span {span} has no start or no end, so the order of events is not known")
-            if leaving:
-                self._leave(span, turn, parent)
-                continue
-            if kind == "agent":
-                turn = _AgentSpan(says.agent_name(span))
+            if kind == "agent" or (kind == "node" and (turn is None or turn.is_node)):
+                turn = _AgentSpan(says.agent_name(span, kind), is_node=kind == "node")
+                turns.append((span, turn, parent))
             self._enter(span, turn, parent)
-            inner = "/".join(filter(None, [parent, says.step_name(span)])) if kind in ("step", "workflow") else parent
-            waiting += [(span, turn, parent, True), *((child, turn, inner, False) for child in span.children[::-1])]
+            is_step = kind in ("step", "workflow") or (kind == "node" and self._has_below(span, "node"))
+            inner = "/".join(filter(None, [parent, says.step_name(span)])) if is_step else parent
+            waiting += [(child, turn, inner) for child in span.children[::-1]]
+        for span, turn, parent in turns:
+            (self._end_node if turn.is_node else self._end_turn)(span, turn, parent)
 
-    def _add(self, time: int | None, event: _AnyEvent, parent: str | None) -> None:
-        event.at, event.parent = moment(time or 0), parent
-        self._timed.append((time or 0, event))
+    def _place(self, tops: Sequence[Span]) -> None:
+        waiting, places = list(tops)[::-1], itertools.count()
+        while waiting:
+            if (span := waiting.pop()) in self._starts:
+                self._ends[span] = span.end or 0, next(places)
+                continue
+            if self._kinds[span] and not (span.start and span.end):
+                raise ValueError(f"span {span} has no start or no end, so the order of events is not known")
+            self._starts[span] = span.start or 0, next(places)
+            waiting += [span, *span.children[::-1]]
 
-    def _is_model(self, span: Span) -> bool:
-        """A framework and the provider's SDK may each open a span for one request. A failed one has no answer."""
-        if self._kinds[span] != "model" or span.error:
-            return False
-        return not any(self._kinds[each] == "model" for each in below(span.children))
+    def _add(self, when: When, event: _AnyEvent, parent: str | None) -> None:
+        event.at, event.parent = moment(when[0]), parent
+        self._timed.append((when, event))
 
-    def _target(self, call: ToolCall) -> str | None:
-        return handoff_target(call.tool, self._agents, call.arguments != {})  # None is not kept, so not empty
+    def _has_below(self, span: Span, *kinds: str) -> bool:
+        return any(self._kinds[each] in kinds for each in doubles.nearest(span, self._kinds))
 
     def _enter(self, span: Span, turn: _AgentSpan | None, parent: str | None) -> None:
-        kind, role = self._kinds[span], turn.role if turn else says.agent_name(span)
-        if kind in ("step", "workflow"):
-            self._add(span.start, Step(name=says.step_name(span), fault="failed" if span.error else None), parent)
-        elif self._is_model(span):
-            self._add(span.start, says.model_call(span, role), parent)
-            self._models.append(span)
-            for call in (call for said in says.messages(span, "output") for call in said.calls):
-                call.role, call.parent = role, parent
-                self._asked.append((span.end or 0, call))
+        kind = self._kinds[span]
+        role = turn.role if turn else says.agent_name(span, kind)
+        if kind in ("step", "workflow", "node"):
+            self._add(
+                self._starts[span], Step(name=says.step_name(span), fault="failed" if span.error else None), parent
+            )
+        elif kind == "embedding" and (not span.error or any(says.tokens(span))):
+            call = says.model_call(span, role)
+            call.output_tokens = call.output_tokens or 0
+            self._add(self._starts[span], call, parent)
+        elif kind == "model":
+            self._model(span, turn, role, parent)
         elif kind == "tool":
-            self._ran.append(call := says.tool_call(span, role))
-            if not call.tool:
-                self._lacks += ["tool_call", "tool_result"]
-            elif not self._hand_off(span.start, call, parent):
-                self._add(span.start, call, parent)
-            elif turn:
-                turn.handed_off = True
+            # A node that only runs tools runs them for whoever asked.
+            self._tool(span, turn, None if turn and turn.is_node and not turn.models else role, parent)
+        elif kind == "unknown":
+            self._unread.append((f"not read: span {span}, of the kind {says.stated_kinds(span)[0]!r}", ANY_SPAN))
 
-    def _hand_off(self, time: int | None, call: ToolCall, parent: str | None) -> bool:
-        if not (call.role and (target := self._target(call))):
-            return False
-        self._add(time, handoff(call.role, target), parent)
-        return True
-
-    def _leave(self, span: Span, turn: _AgentSpan | None, parent: str | None) -> None:
-        kind, role = self._kinds[span], turn.role if turn else says.agent_name(span)
-        if kind == "tool":
-            call, content = says.tool_call(span, role), says.tool_output(span)
-            if call.tool and not (role and self._target(call)):
-                result = result_of(call, span.error if content is None else content, span.error)
-                result.status = result.status or "ok"  # the span says so, even without the text
-                self._add(span.end, result, parent)
-        elif kind == "agent" and turn:
-            self._end_turn(span, turn, parent)
-        elif self._is_model(span):
-            if turn:
-                turn.models.append(span)
-                return
+    def _model(self, span: Span, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
+        """A request that failed counts if it used tokens."""
+        call, reply = says.model_call(span, role), span_messages.model_reply(span)
+        if turn:
+            turn.models.append(span)
+        if span.error and not (reply or call.input_tokens or call.output_tokens):
+            return
+        if call.input_tokens is None and reply and (own := reply[0].model_call):
+            call.input_tokens, call.output_tokens = own.input_tokens, own.output_tokens
+        call.fault = _fault(span, reply)
+        self._add(self._starts[span], call, parent)
+        self._replies[span] = reply
+        self._take_calls(span, reply, role, parent)
+        if not turn:
             self._lacks.append("message")  # with no agent's span, nothing says where a turn ends
-            if role and (text := says.answer(span)) is not None:
-                self._add(span.end, Message(sender=role, recipient="team", content=text), parent)
+            for text in filter(None, self._answers(span)) if role else ():
+                self._add(self._ends[span], Message(sender=str(role), recipient="team", content=text), parent)
+
+    def _take_calls(self, span: Span, reply: list[Entry], role: str | None, parent: str | None) -> None:
+        parts = [part for entry in reply for part in entry.parts]
+        results = [part for part in parts if isinstance(part, Result)]
+        for part in parts:
+            if isinstance(part, Unknown):
+                self._unread.append((f"not read: {part.what}, in span {span}", ANY_ACT))
+            elif isinstance(part, ToolCall):
+                part.role, part.parent = role, parent
+                key = part.call_id or part.tool
+                if result := next((each for each in results if (each.call_id or each.tool) == key), None):
+                    results.remove(result)
+                self._asked.append(span_tools.Asked(part, self._ends[span], result))
+
+    def _tool(self, span: Span, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
+        call = says.tool_call(span, role)
+        if not call.tool:
+            self._unread.append((f"not read: span {span}, of a tool without a name", ("tool_call", "tool_result")))
+            return
+        call.parent = parent
+        self._ran.append((span, call))
+        if turn and not span.error and handoff_target(call, self._agents):
+            turn.handed_off = True
+
+    def _answers(self, model: Span) -> list[str | None]:
+        """The text of each choice that asks for no tool."""
+        if not (reply := self._replies.get(model)):
+            return [span_messages.plain_output(model)]
+        texts = [entry.text for entry in reply if entry.role == "assistant" and not entry.asks]
+        return list(dict.fromkeys(text for text in texts if text)) or texts[-1:] or [None]
+
+    def _last_calls(self, turn: _AgentSpan) -> list[ToolCall]:
+        last = (entry for model in turn.models[-1:] for entry in self._replies.get(model, ()))
+        return [call for entry in last for call in entry.calls if not call.hosted]
 
     def _end_turn(self, span: Span, turn: _AgentSpan, parent: str | None) -> None:
-        inner = [each for each in below(span.children) if self._kinds[each] in _ACTS]
-        if inner and self._kinds[inner[0]] == "agent" and says.agent_name(inner[0]) == turn.role and not span.error:
+        inner = next((each for each in below(span.children) if self._kinds[each] in ("agent", "model", "tool")), None)
+        within = says.agent_name(inner, "agent") if inner and self._kinds[inner] == "agent" else None
+        if within and fold(within) == fold(turn.role or "") and not (span.error or turn.models):
             return  # two instrumentations of one turn
-        self._unseen_models |= not turn.models
-        last = [call for model in turn.models[-1:] for said in says.messages(model, "output") for call in said.calls]
+        self._has_turns = True
+        reply = span_messages.reply(span)
+        if not turn.models and turn.role and says.is_person(span, turn.role):
+            turn.role = "user"
+        elif not turn.models:
+            self._unseen_models = True
+            self._take_calls(span, reply, turn.role, parent)
+        if span.get("final_result") is not None:  # Pydantic AI asks for structured output as a call, and runs nothing
+            outputs = {id(call) for call in self._last_calls(turn) if call.tool.startswith("final_result")}
+            self._asked = [each for each in self._asked if id(each.call) not in outputs] if outputs else self._asked
+        hands_off = turn.handed_off or any(handoff_target(call, self._agents) for call in self._last_calls(turn))
         if turn.role is None:
             self._lacks.append("message")
-        elif span.error or not (turn.handed_off or any(map(self._target, last))):
-            text = says.answer(span)
-            if text is None and turn.models:
-                text = says.answer(turn.models[-1])
-            fault = "failed" if span.error else None
-            self._add(span.end, Message(sender=turn.role, recipient="team", content=text, fault=fault), parent)
+        elif span.error or not hands_off:
+            last = reply[-1] if reply and reply[-1].role == "assistant" and not reply[-1].asks else None
+            text = last.text if last else None
+            fault = None if turn.models else _fault(span, reply)
+            self._say(span, turn, span_messages.plain_output(span) if text is None else text, fault, parent)
 
-    def _account_for_tools(self) -> None:
+    def _end_node(self, span: Span, turn: _AgentSpan, parent: str | None) -> None:
+        """A node says what it adds to the state's messages, or else what its model answered."""
+        if not turn.models and self._has_below(span, "node", "agent", "tool"):
+            return
+        self._has_turns |= bool(turn.models)
+        before, written = span_messages.prompt(span), span_messages.reply(span)
+        known = [(entry.role, entry.text) for entry in before]
+        is_whole_state = known and [(entry.role, entry.text) for entry in written[: len(known)]] == known
+        new = written[len(known) :] if is_whole_state else written
+        spoken = [entry for entry in new if (entry.role == "assistant" or entry.name) and entry.role != "tool"]
+        for entry in spoken:
+            if not turn.models:
+                self._take_calls(span, [entry], turn.role, parent)
+            if not entry.asks:
+                self._say(span, turn, entry.text, None, parent)
+        if turn.models and not spoken and not self._last_calls(turn):
+            self._say(span, turn, None, None, parent)
+
+    def _say(self, span: Span, turn: _AgentSpan, text: str | None, fault: str | None, parent: str | None) -> None:
+        """Without a text of its own, a turn ends with its model's last."""
+        texts = self._answers(turn.models[-1]) if text is None and turn.models else [text]
+        if len(texts) > 1:
+            self._unread.append(("a reply has several choices, and nothing says which was used", ("message",)))
+        failed = span.error or (turn.models and turn.models[-1].error)
+        for each in texts:
+            message = Message(sender=str(turn.role), recipient="team", content=each)
+            message.fault = "failed" if failed else fault
+            self._add(self._ends[span], message, parent)
+
+    def _add_call(self, call: ToolCall, start: When, end: When, result: Result | None) -> bool:
+        """False if it is a call whose result is not known."""
+        if call.role and (target := handoff_target(call, self._agents)):
+            # OpenAI's Agents SDK marks the handoff that it takes as an error, if it drops another.
+            failed = result and result.status == "error" and fold(target) not in self._agents
+            self._add(start, handoff(call.role, target, fault="failed" if failed else None), call.parent)
+            return True
+        self._add(start, call, call.parent)
+        if result:
+            event = ended(call, result)
+            event.status = event.status or "ok"  # it ended without an error, even if its text was not kept
+            event.content = None if is_cut_short(event.content) else span_messages.kept(event.content)
+            self._add(end, event, call.parent)
+        return result is not None
+
+    def _add_tools(self) -> None:
         """Having no tool's span proves that no tool ran only if each reply is known to have asked for none."""
-        ran = Counter(call.tool for call in self._ran)
-        ids = {call.call_id for call in self._ran}
-        for time, call in sorted(self._asked, key=lambda asked: asked[1].call_id not in ids):
-            ran[call.tool] -= 1
-            if ran[call.tool] < 0 and not self._hand_off(time, call, call.parent):
-                self._add(time, call, call.parent)
-                self._lacks += [] if self._ran else ["tool_result"]
-        unread = [says.finish(span) for span in self._models if not says.messages(span, "output")]
-        asking = sum(any("tool" in reason or "function" in reason for reason in finish) for finish in unread)
-        unknown = self._unseen_models or not self._models or not all(unread)
+        unseen = span_tools.without_spans(self._asked, [call for _, call in self._ran])
+        for span, call in self._ran:
+            self._add_call(call, self._starts[span], self._ends[span], span_messages.tool_result(span))
+        sent_back = span_tools.results_in_prompts(self._replies) if unseen else {}
+        for each in unseen:
+            sent = sent_back.get(each.call.call_id or "", ())
+            result = each.result or next((result for span, result in sent if self._starts[span] > each.when), None)
+            if not self._add_call(each.call, each.when, each.when, result) and not self._ran:
+                self._lacks.append("tool_result")
+        unread = [says.endings(span) for span, reply in self._replies.items() if not reply]
+        asking = sum(any("tool" in word or "function" in word for word in words) for words in unread)
+        unknown = self._unseen_models or not self._replies or not all(unread)
         if (asking and len(self._asked) + asking > len(self._ran)) or (unknown and not self._ran):
             self._lacks += ["tool_call", "tool_result"]
 
     def run(self, trace: str, stop: Stop) -> Run:
-        self._account_for_tools()
-        kinds = set(self._kinds.values())
+        self._add_tools()
         shown: dict[_Kind, bool] = {
-            "message": "agent" in kinds,
-            "model_call": bool(self._models) and not self._unseen_models,
-            "step": "step" in kinds,
+            "message": self._has_turns,
+            "model_call": bool(self._replies) and not self._unseen_models,
+            "step": bool({"step", "node"} & set(self._kinds.values())),
         }
         lacks = list(dict.fromkeys([*self._lacks, *(kind for kind, is_shown in shown.items() if not is_shown)]))
-        # The sort is stable, so a coarse clock leaves events in the order of the tree.
         events = [event for _, event in sorted(self._timed, key=lambda timed: timed[0])]
-        prompt = says.messages(min(self._models, key=by_time), "input") if self._models else []
-        if tasks := [said for said in prompt if said.role == "user"]:
+        prompt = span_messages.prompt(min(self._replies, key=by_time)) if self._replies else []
+        if tasks := [each for each in prompt if each.role == "user" and Result not in map(type, each.parts)]:
             events.insert(0, Message(sender="user", recipient="team", content=tasks[-1].text, at=events[0].at))
-        return numbered(events, framework="opentelemetry", trace_id=trace, lacks=lacks, stop=stop)
+            self._unread += [
+                (f"not read: {part.what}", ("message",)) for part in tasks[-1].parts if isinstance(part, Unknown)
+            ]
+        run = numbered(events, framework="opentelemetry", trace_id=trace, lacks=lacks, stop=stop)
+        for what, kinds in self._unread:
+            mark_unread(run, what, kinds)
+        return run
+
+
+def _fault(span: Span, reply: list[Entry]) -> str | None:
+    return fault_of(says.endings(span)) or next((entry.fault for entry in reply if entry.fault), None)

@@ -1,13 +1,17 @@
 """Which spans belong together, as a tree and as a Run."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rolecall._internal.readers import conventions as says
 from rolecall._internal.readers import exported
+from rolecall._internal.readers.build import is_cut_short, mark_unread
 from rolecall._internal.readers.span_files import Span, below, by_time, spans_in
-from rolecall._internal.readers.spans import Reading
+from rolecall._internal.readers.spans import ANY_SPAN, Reading
 from rolecall.run import Run, Stop
+
+_TEXT_KEYS = (".value", ".content", ".text", ".messages", ".arguments", ".result")
 
 
 def traces(values: Sequence[Any]) -> list[list[Span]]:
@@ -37,13 +41,36 @@ def traces(values: Sequence[Any]) -> list[list[Span]]:
     return [group for group in joined.values() if any(map(says.kind_of, group))] or list(joined.values())
 
 
+def _later_record(one: Span, other: Span) -> Span:
+    """An exporter that retries sends a span twice, and some write each span when it starts and again when it ends."""
+    begun, ended = sorted((one, other), key=lambda span: (span.end or 0, len(span.attributes)))
+    if vars(one) != vars(other) and (begun.start != ended.start or begun.end not in (None, begun.start)):
+        raise ValueError(f"two different spans have the id {one.id}")
+    ended.attributes = begun.attributes | ended.attributes
+    return ended
+
+
+def _forget_cut_texts(spans: Sequence[Span]) -> None:
+    """JSON without its end shows the length at which attributes were cut, and so that texts of that length were too."""
+    texts = [
+        (span, key, value)
+        for span in spans
+        for key, value in span.attributes.items()
+        if isinstance(value, str) and key.endswith(_TEXT_KEYS)
+    ]
+    limit = max((len(value) for _, _, value in texts), default=0)
+    longest = [(span, key, value) for span, key, value in texts if len(value) == limit]
+    if any(is_cut_short(value) for _, _, value in longest):
+        for span, key, value in longest:
+            span.attributes[key] = value if is_cut_short(value) else f"{value}[truncated]"
+
+
 def _tree(spans: Sequence[Span]) -> list[Span]:
     """Gives each span its children, and returns those at the top."""
     known: dict[tuple[str, str | None], Span] = {}
     for span in spans:
-        first = known.setdefault((span.trace, span.id), span)
-        if vars(first) != vars(span):  # an exporter that retries may send the same one twice
-            raise ValueError(f"two different spans have the id {span.id}")
+        key = span.trace, span.id
+        known[key] = _later_record(known[key], span) if key in known else span
     tops: list[Span] = []
     for span in sorted(known.values(), key=by_time):
         parent = known.get((span.trace, span.parent_id))
@@ -56,39 +83,74 @@ def _tree(spans: Sequence[Span]) -> list[Span]:
             lost = known[lost.trace, lost.parent_id]
         cycle = [*list(chain)[chain[lost] :][:8], lost]
         raise ValueError(f"its parents form a cycle: {' -> '.join(map(str, cycle))}")
-    for span in tops:
-        # A workflow can be read without the span of its caller, which is often another service.
-        if span.parent_id and (len(tops) > 1 or says.kind_of(span) != "workflow"):
-            raise ValueError(f"the parent {span.parent_id} of span {span} is missing")
     return tops
 
 
-def runs(spans: Sequence[Span]) -> list[Run]:
+def runs(spans: Sequence[Span], is_paged: bool = False) -> list[Run]:
     """A Run for each outermost workflow, lest one supply what another lacks, and one for all outside them."""
     tops = _tree(spans)
-    workflows: list[tuple[Span, str | None]] = []
-    others: list[Span] = []
+    outermost = _outermost(tops)
+    ours = [span for span in outermost if span.get(exported.RUN)]  # these know by themselves if they are whole
+    outermost = {span: error for span, error in outermost.items() if not span.get(exported.RUN)}
+    own_runs = [exported.run(span, list(below([span]))) for span in ours]
+    if ours and not outermost:
+        return own_runs
+    _forget_cut_texts(list(below(outermost)))
+    orphan = next((span for span in tops if span.parent_id), None)
+    has_holes = orphan is not None and _has_holes(tops, outermost)
+    found = [_loose(outermost, tops)] if has_holes else _split(outermost, tops)
+    for run in found:
+        if orphan:
+            missing = f"the parent {orphan.parent_id} of span {orphan} is missing"
+            if run.stop.reason != "error":  # it may be one part of a run that ended otherwise
+                run.stop = Stop(detail=missing)
+            mark_unread(run, missing, (*ANY_SPAN, "step") if has_holes else ())
+        if is_paged:
+            mark_unread(run, "the file is one page of a longer list", (*ANY_SPAN, "step"))
+    return own_runs + found
+
+
+def _outermost(tops: list[Span]) -> dict[Span, str | None]:
+    """The spans with only plumbing above them, each with the error of that plumbing."""
+    found: dict[Span, str | None] = {}
     waiting: list[tuple[Span, str | None]] = [(span, None) for span in tops[::-1]]
     while waiting:
         span, error = waiting.pop()
-        if (kind := says.kind_of(span)) == "workflow":
-            workflows.append((span, error))
-        elif kind:
-            others.append(span)
+        if says.kind_of(span):
+            found[span] = error
         else:
             waiting += [(child, error or span.error) for child in span.children[::-1]]
-    found = [_workflow(span, error, span in tops) for span, error in workflows]
-    if others or not found:
-        others.sort(key=by_time)
-        error = next((span.error for span in (*tops, *others[-1:]) if span.error), None)
-        found.append(Reading(others).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error)))
     return found
 
 
-def _workflow(span: Span, error_above: str | None, is_top: bool) -> Run:
-    if span.get(exported.RUN):
-        return exported.run(span, list(below([span])))
-    stop = Stop(reason="error", detail=error_above) if error_above else says.stop(span)
-    if is_top and span.parent_id and stop.reason != "error":  # it may be one part of a run that ended otherwise
-        stop = Stop(detail=f"the parent {span.parent_id} of span {span} is missing")
-    return Reading(span.children).run(span.trace, stop)
+def _has_holes(tops: list[Span], outermost: Iterable[Span]) -> bool:
+    """One whole tree may hang from a span of another service. Several pieces show that spans were lost."""
+    pieces = Counter(span.trace for span in tops)
+    orphans = [span for span in tops if span.parent_id]
+    is_fragment = any(says.kind_of(span) in ("model", "tool") and span in orphans for span in outermost)
+    return is_fragment or any(pieces[span.trace] > 1 for span in orphans)
+
+
+def _split(outermost: dict[Span, str | None], tops: list[Span]) -> list[Run]:
+    found, others = [], {}
+    for span, error in outermost.items():
+        if says.kind_of(span) == "workflow":
+            stop = Stop(reason="error", detail=error) if error else says.stop(span)
+            found.append(Reading(span.children).run(span.trace, stop))
+        else:
+            others[span] = error
+    strays = [span for span in others if says.kind_of(span) == "unknown" and not span.children]
+    if found and strays and len(strays) == len(others):  # they make no Run of their own
+        for run in found:
+            mark_unread(run, f"not read: span {strays[0]}", ANY_SPAN)
+    elif others or not found:
+        found.append(_loose(others, tops))
+    return found
+
+
+def _loose(outermost: dict[Span, str | None], tops: list[Span]) -> Run:
+    """The Run of spans that no one workflow holds."""
+    spans = sorted(outermost, key=by_time)
+    errors = [*(span.error for span in tops), *(span.error or outermost[span] for span in spans[-1:])]
+    error = next(filter(None, errors), None)
+    return Reading(spans).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error))

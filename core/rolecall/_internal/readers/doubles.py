@@ -1,0 +1,77 @@
+"""One call that two spans show: a framework's and an SDK's, or an MCP client's and its server's."""
+
+from collections.abc import Iterator
+
+from rolecall._internal.names import fold
+from rolecall._internal.readers import conventions as says
+from rolecall._internal.readers.conventions import Kind
+from rolecall._internal.readers.span_files import Span, by_time
+
+Kinds = dict[Span, Kind | None]
+
+
+def merge(kinds: Kinds) -> None:
+    """Leaves one span of each call its kind, and gives it what only the other knew. Parents must come first."""
+    for outer, kind in list(kinds.items()):
+        if kind in ("model", "embedding", "tool"):
+            inner = [each for each in nearest(outer, kinds) if _is_within(each, outer, kinds)]
+            if inner:  # several are the attempts or the steps of what the outer span sums up
+                answered = [each for each in inner if not each.error] or inner
+                if len(answered) == 1:
+                    _absorb(answered[0], outer)
+                kinds[outer] = None
+    latest: dict[tuple[str, ...], Span] = {}
+    for span in sorted(kinds, key=by_time):
+        if key := _identity(span, kinds[span]):
+            # Ids are not always unique, so the two must also run at the same time.
+            if (earlier := latest.get(key)) and (span.start or 0) < (earlier.end or 0):
+                _absorb(earlier, span)
+                kinds[span] = None
+            else:
+                latest[key] = span
+
+
+def nearest(span: Span, kinds: Kinds) -> Iterator[Span]:
+    """The spans below it that have a kind, with only plumbing between."""
+    waiting = span.children[::-1]
+    while waiting:
+        if kinds[child := waiting.pop()]:
+            yield child
+        else:
+            waiting += child.children[::-1]
+
+
+def _is_within(inner: Span, outer: Span, kinds: Kinds) -> bool:
+    if kinds[inner] != kinds[outer]:
+        return False
+    if kinds[outer] != "tool":
+        return True
+    ids = {says.call_id(inner), says.call_id(outer)} - {None}
+    own, around = says.tool_call(inner, None), says.tool_call(outer, None)
+    if says.is_mcp_call(inner):  # a framework may put the server's name before the tool's
+        return around.tool.endswith(tuple(mark + own.tool for mark in "_-.:/")) or fold(around.tool) == fold(own.tool)
+    differ = (
+        isinstance(own.arguments, dict) and isinstance(around.arguments, dict) and own.arguments != around.arguments
+    )
+    return fold(own.tool) == fold(around.tool) and len(ids) < 2 and not differ
+
+
+def _identity(span: Span, kind: Kind | None) -> tuple[str, ...] | None:
+    if kind == "tool" and says.call_id(span):
+        call = says.tool_call(span, None)
+        return span.parent_id or "", fold(call.tool), str(call.call_id), str(call.arguments)
+    if kind == "model" and (response := span.get("gen_ai.response.id")):
+        return span.parent_id or "", str(response)
+    return None
+
+
+def _absorb(kept: Span, other: Span) -> None:
+    """Where the two count tokens differently, the larger count holds."""
+    counts = max(says.tokens(kept), says.tokens(other), key=lambda pair: sum(filter(None, pair)))
+    own, around = says.tool_call(kept, None).tool, says.tool_call(other, None).tool
+    if says.is_mcp_call(kept):
+        kept.alias = other.alias or (around if fold(around) != fold(own) else None)
+        kept.attributes["gen_ai.tool.name"] = own
+    kept.attributes = other.attributes | kept.attributes
+    kept.attributes |= {"gen_ai.usage.input_tokens": counts[0], "gen_ai.usage.output_tokens": counts[1]}
+    kept.events, kept.error = kept.events or other.events, kept.error or other.error

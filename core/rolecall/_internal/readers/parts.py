@@ -1,0 +1,227 @@
+"""The parts of a message's content, as any provider or framework spells them.
+
+A part is speech, a call, a result, or known to be none of those, as reasoning is. All else is `Unknown`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic.alias_generators import to_snake
+
+from rolecall._internal.providers.exchange import HostedCall
+from rolecall._internal.providers.openai_responses import Responses
+from rolecall._internal.readers.build import arguments_of
+from rolecall._internal.values import as_text
+from rolecall.run import ToolCall, _Status
+
+Dump = dict[str, Any]
+
+
+@dataclass
+class Text:
+    text: str | None  # None if it was not kept
+    fault: str | None = None
+
+
+@dataclass
+class Result:
+    call_id: str | None
+    tool: str | None
+    content: str | None
+    status: _Status | None = None  # None unless the source says that the call failed or was denied
+
+
+@dataclass
+class Silent:
+    """Reasoning, a citation, a marker: it says nothing to anybody, and runs nothing."""
+
+
+@dataclass
+class Unknown:
+    what: str
+
+
+Part = Text | ToolCall | Result | Silent | Unknown
+
+_TEXTS = {"text", "input_text", "output_text", "text-plain"}
+_MEDIA = {
+    *("image", "image_url", "image_file", "input_image", "computer_screenshot", "audio", "input_audio", "video"),
+    *("file", "input_file", "document", "container_upload", "search_result", "media", "inline_data", "file_data"),
+    *("blob", "uri"),
+}
+_SILENT = {
+    *("thinking", "redacted_thinking", "reasoning", "redacted-reasoning", "reasoning_content", "reasoning_text"),
+    *("summary_text", "thought_signature", "cache_point", "step-start", "source", "source-url", "source-document"),
+    *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response"),
+    *("tool-approval-request", "tool-approval-response"),
+}
+_HOSTED_CALLS = {"server_tool_use", "mcp_tool_use", "server_tool_call"}
+_CALLS = {
+    "tool_use",
+    "tool_call",
+    "tool-call",
+    "function_call",
+    "custom_tool_call",
+    "invalid_tool_call",
+    *_HOSTED_CALLS,
+}
+# The app runs these of OpenAI's tools. Their items have no name but their type.
+_BUILT_IN_CALLS = {"computer_call", "local_shell_call", "shell_call", "apply_patch_call"}
+_RESULTS = {"tool-result", "tool-error", "function_response", "function_call_result"}
+_RESULT_ENDINGS = ("tool_result", "tool_call_response", "_call_output")
+# Bedrock's and Gemini's parts have no type, and hold all under one key.
+_KEYS = (
+    *("tool_use", "tool_result", "function_call", "function_response", "executable_code", "code_execution_result"),
+    *("text", "json", "guard_content", "citations_content", *sorted(_MEDIA), *sorted(_SILENT)),
+)
+_VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json", "execution-denied")
+_IDS = ("call_id", "callId", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+
+
+def first(dump: Dump, *keys: str) -> Any:
+    """The value of the first of these keys that has one."""
+    return next((dump[key] for key in keys if dump.get(key) is not None), None)
+
+
+def parts_of(content: Any) -> list[Part]:
+    """Content is text, a list of parts, one part, or structured output."""
+    if isinstance(content, dict) and isinstance(content.get("parts"), list):
+        content = content["parts"]
+    if isinstance(content, list):
+        return [part for each in content for part in read_part(each)] or [Silent()]
+    if isinstance(content, dict) and "type" in content:
+        parts = list(read_part(content))
+        if not any(isinstance(part, Unknown) for part in parts):
+            return parts
+    return [] if content is None else [Text(as_text(content))]
+
+
+def read_part(part: Any) -> Iterator[Part]:
+    if not isinstance(part, dict):
+        yield Text(None if part is None else as_text(part))
+    elif part.get("thought") is True:
+        yield Silent()
+    elif isinstance(part.get("type"), str):
+        yield from _typed(part["type"], part)
+    else:
+        yield from _keyed({to_snake(key): value for key, value in part.items() if value is not None})
+
+
+def _typed(kind: str, part: Dump) -> Iterator[Part]:
+    if kind in _TEXTS:
+        text = first(part, "text", "content")
+        text = text["value"] if isinstance(text, dict) and text.keys() == {"value", "annotations"} else text
+        yield Text(None if text is None else as_text(text), "truncated" if part.get("state") == "streaming" else None)
+    elif kind == "refusal":
+        yield Text(as_text(first(part, "refusal", "text", "content") or ""), "refused")
+    elif kind in _MEDIA:
+        yield Text(part.get("transcript") or f"<{kind}>")
+    elif kind in _SILENT or kind.startswith("data-"):
+        yield Silent()
+    elif kind == "tool-invocation" and "toolInvocation" in part:
+        yield from _invocation(part["toolInvocation"])
+    elif kind == "dynamic-tool" or (kind.startswith("tool-") and "state" in part):
+        yield from _invocation({"toolName": kind.removeprefix("tool-"), **part})
+    elif kind in _CALLS:
+        yield read_call(part, hosted=kind in _HOSTED_CALLS)
+    elif kind in _BUILT_IN_CALLS:
+        arguments = first(part, "action", "actions", "operation")
+        yield read_call({**part, "name": kind.removesuffix("_call"), "arguments": arguments})
+    elif kind in _RESULTS or kind.endswith(_RESULT_ENDINGS):
+        yield read_result(part)
+    elif kind == "non_standard":  # LangChain's wrapper around a provider's own block
+        yield from read_part(part.get("value"))
+    elif kind.endswith("_call") and (hosted := Responses().read({"output": [part]}).hosted):
+        yield from hosted_parts(hosted[0])
+    else:
+        yield Unknown(f"a part of the type {kind!r}")
+
+
+def _keyed(part: Dump) -> Iterator[Part]:
+    key = next((key for key in _KEYS if key in part), None)
+    if key is None:
+        yield Unknown(f"a part with the keys {', '.join(part)}") if part else Silent()
+    elif key in ("text", "json"):
+        yield Text(as_text(part[key]))
+    elif key == "guard_content":
+        yield from read_part(part[key].get("text") or part[key])
+    elif key == "citations_content":
+        yield from parts_of(part[key].get("content"))
+    elif key == "executable_code":
+        yield ToolCall(tool="code_execution", arguments={"code": part[key].get("code")}, hosted=True)
+    elif key == "code_execution_result":
+        failed = part[key].get("outcome") not in (None, "OUTCOME_OK")
+        yield Result(None, "code_execution", part[key].get("output") or "", "error" if failed else None)
+    elif key in ("tool_use", "function_call"):
+        yield read_call({"args": {}} | without_nulls(part[key]), hosted=part[key].get("type") == "server_tool_use")
+    else:
+        yield from _typed(key, part[key] if isinstance(part[key], dict) else {})
+
+
+def without_nulls(dump: Dump) -> Dump:
+    return {key: value for key, value in dump.items() if value is not None}
+
+
+def _call_id(dump: Dump) -> str | None:
+    given = first(dump, *_IDS)
+    return None if given in (None, "") else str(given)
+
+
+def read_call(dump: Dump, hosted: bool = False) -> ToolCall | Unknown:
+    inner = first(dump, "function", "custom")
+    fields = inner if isinstance(inner, dict) else dump
+    if not (name := first(fields, "name", "toolName", "tool.name")):
+        return Unknown(f"a call of the type {dump['type']!r} without a name" if "type" in dump else "a nameless call")
+    return ToolCall(
+        tool=name,
+        call_id=_call_id(dump),
+        arguments=arguments_of(first(fields, "arguments", "input", "args", "tool.args", "server_tool_call")),
+        hosted=hosted or bool(dump.get("providerExecuted")),
+    )
+
+
+def read_result(dump: Dump) -> Result:
+    keys = ("content", "output", "response", "result", "server_tool_call_response", "errorText", "error")
+    content, word = first(dump, *keys), str(first(dump, "state", "status", "type"))
+    is_wrapped = isinstance(content, dict) and content.keys() <= {"type", "value", "reason"}
+    if is_wrapped and content.get("type") in _VERCEL_OUTPUTS:
+        content, word = first(content, "value", "reason"), content["type"]
+    failed = (
+        any(dump.get(key) for key in ("is_error", "isError", "error"))
+        or word in ("error", "failed", "incomplete", "tool-error", "output-error", "error-text", "error-json")
+        or (isinstance(content, dict) and bool(content.get("error_code") or content.get("isError")))
+    )
+    status: _Status | None = "denied" if word.endswith("-denied") else "error" if failed else None
+    is_left_out = dump.get("type") == "tool_result" and "content" not in dump  # Anthropic's way to return nothing
+    tool = first(dump, "name", "toolName", "tool_name")
+    return Result(_call_id(dump), tool, "" if is_left_out else result_text(content), status)
+
+
+def result_text(content: Any) -> str | None:
+    """A list that is not made of text and media parts is the tool's own data, and stays JSON."""
+    if isinstance(content, list) and content and all(map(_is_plain_part, content)):
+        texts = [part.text for part in parts_of(content) if isinstance(part, Text)]
+        return None if None in texts else "\n".join(map(str, texts))
+    return None if content is None else as_text(content)
+
+
+def _is_plain_part(value: Any) -> bool:
+    if not isinstance(value, dict):
+        return False
+    if "type" not in value:
+        return len(value) == 1 and value.keys() <= {"text", "json", "image", "document"}
+    has_text = value["type"] in ("text", "input_text", "output_text") and bool({"text", "content"} & value.keys())
+    return has_text or value["type"] in ("image", "image_url", "input_image")
+
+
+def _invocation(dump: Dump) -> Iterator[Part]:
+    """A Vercel UI message keeps a call and its result in one part."""
+    yield read_call(dump)
+    if dump.get("state") in ("result", "output-available", "output-error", "output-denied"):
+        yield read_result(dump)
+
+
+def hosted_parts(hosted: HostedCall) -> Iterator[Part]:
+    yield ToolCall(tool=hosted.tool, call_id=hosted.id, arguments=arguments_of(hosted.arguments), hosted=True)
+    yield Result(hosted.id, hosted.tool, as_text(hosted.result), "error" if hosted.failed else None)

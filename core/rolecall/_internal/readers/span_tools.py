@@ -1,0 +1,53 @@
+"""Holds the calls that models asked for against the tool spans, so that a call without a span does not escape."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from rolecall._internal.names import fold
+from rolecall._internal.readers import span_messages
+from rolecall._internal.readers.parts import Result
+from rolecall._internal.readers.span_files import Span, When
+from rolecall.run import ToolCall
+
+
+@dataclass(eq=False)
+class Asked:
+    call: ToolCall
+    when: When
+    result: Result | None  # if the reply has that too
+
+
+def without_spans(asked: list[Asked], ran: list[ToolCall]) -> list[Asked]:
+    """Pairs them by id, then by role and tool, then by tool. A span's call takes what only the reply knew."""
+    left = {id(call): call for call in ran}
+    for level in range(3):
+        waiting: dict[tuple[str | None, ...], deque[ToolCall]] = defaultdict(deque)
+        for call in left.values():
+            waiting[_key(call, level)].append(call)
+        unpaired = []
+        for each in asked:
+            if not (fitting := waiting[_key(each.call, level)]):
+                unpaired.append(each)
+                continue
+            call = left.pop(id(fitting.popleft()))
+            call.role, call.hosted = call.role or each.call.role, each.call.hosted
+            if level == 0 and not isinstance(call.arguments, dict) and isinstance(each.call.arguments, dict):
+                call.arguments = each.call.arguments
+        asked = unpaired
+    return asked
+
+
+def _key(call: ToolCall, level: int) -> tuple[str | None, ...]:
+    return fold(call.alias or call.tool), (call.call_id, call.role, None)[level]
+
+
+def results_in_prompts(models: Iterable[Span]) -> dict[str, list[tuple[Span, Result]]]:
+    """By call id, each time that a result was sent back to a model."""
+    found: dict[str, list[tuple[Span, Result]]] = defaultdict(list)
+    for span in models:
+        parts = (part for entry in span_messages.prompt(span) for part in entry.parts)
+        latest = {part.call_id: part for part in parts if isinstance(part, Result) and part.call_id}
+        for call_id, result in latest.items():
+            found[call_id].append((span, result))
+    return found
