@@ -24,9 +24,11 @@ def numbered(events: list[_AnyEvent], **fields: Any) -> Run:
 
 
 def mark_unread(run: Run, what: str, kinds: Iterable[_Kind] = ANY_ACT) -> None:
-    """What a reader did not understand may have been any of these events. The stop's detail names the first."""
+    """What a reader did not understand may have been any of these events. The stop's detail names the first few."""
     run.lacks = list(dict.fromkeys([*run.lacks, *kinds]))
-    run.stop.detail = run.stop.detail or what
+    detail = run.stop.detail or ""
+    if what not in detail and len(detail) < 200:
+        run.stop.detail = f"{detail}; {what}" if detail else what
 
 
 def is_cut_short(value: Any) -> bool:

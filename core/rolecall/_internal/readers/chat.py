@@ -7,6 +7,7 @@ from typing import Any
 from rolecall._internal.readers import autogen
 from rolecall._internal.readers.build import is_proxy_name, mark_unread
 from rolecall._internal.readers.messages import Entry, entries, is_message
+from rolecall._internal.readers.parts import Text
 from rolecall._internal.readers.transcript import Transcript
 from rolecall.run import Run, Stop
 
@@ -15,6 +16,7 @@ _KEYS = ("chat_history", "history", "messages", "chat_messages", "conversation")
 _COMMON_KEYS = ("contents", "input", "items", "data", "transcript")
 # Magentic-One's logs put what kind of entry it is after the speaker.
 _ASIDE = re.compile(r"(?P<name>.+) \((?:-> (?P<to>.+)|(?P<kind>thought|termination condition|final answer))\)")
+_FINAL_ANSWER = re.compile(r"^FINAL ANSWER:.*", re.MULTILINE)
 
 
 def _is_named(value: Any) -> bool:
@@ -77,8 +79,12 @@ def run(history: Sequence[Any], stop: Stop | None = None) -> Run:
         if aside := _ASIDE.fullmatch(entry.name or ""):
             entry.name, entry.recipient, has_asides = aside["name"], aside["to"] or "team", True
             if aside["kind"] == "termination condition":
-                stop = autogen.stop(entry.text, [])
-            if aside["kind"] in ("thought", "termination condition"):
+                text = entry.text or ""
+                stop = autogen.stop(text.partition("\n")[0], [])
+                if not (answer := _FINAL_ANSWER.search(text)):
+                    continue
+                entry.parts = [Text(answer[0])]
+            if aside["kind"] == "thought":
                 continue
         if entry.name and is_proxy_name(entry.name) and entry.name not in callers:
             entry.role, entry.name = "user", None

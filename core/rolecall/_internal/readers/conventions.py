@@ -18,13 +18,14 @@ _WORDS: dict[Kind | None, str] = {
     "workflow": "invoke_workflow workflow invoke_graph invoke_swarm",
     "step": "workflow_step",
     "agent": "invoke_agent agent ai.generatetext ai.streamtext ai.generateobject ai.streamobject",
-    "model": "chat text_completion completion generate_content llm call_llm generation dogenerate dostream",
+    "model": "chat text_completion completion generate_content llm call_llm generation model_generation "
+    "dogenerate dostream",
     "embedding": "embeddings embedding doembed",
-    "tool": "execute_tool tool ai.toolcall tools/call agent_handoff handoff",
+    "tool": "execute_tool tool client_tool_call ai.toolcall tools/call agent_handoff handoff",
     # Plumbing, which is known to be no turn, no model call and no tool call.
     None: "span event chain task prompt parser retriever retrieval reranker guardrail guardrail_check evaluator "
     "create_agent execute_task execute_event_loop_cycle ai.embed ai.embedmany processor_run memory_operation "
-    "model_step model_chunk model_inference workflow_conditional workflow_conditional_eval workflow_parallel "
+    "generic mapping skill_resolution agent_step model_step model_chunk model_inference workflow_conditional workflow_conditional_eval workflow_parallel "
     "workflow_loop workflow_sleep workflow_wait_event",
 }
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
@@ -81,6 +82,8 @@ def _is_node(span: Span) -> bool:
 def kind_of(span: Span) -> Kind | None:
     """None for plumbing, and for the spans of a service's other work."""
     kind = _stated_kind(span)
+    if span.get("target") and re.fullmatch(rf"{re.escape(str(span.get('target')))}-\d+", span.name):
+        return "unknown"  # BeeAI's older spans are single events, each with the kind of whatever emitted it
     if kind == "tool" and str(_tool_name(span)).startswith("(merged"):  # ADK's summary of calls that ran at once
         return None
     if kind in (None, "agent") and _is_node(span) and not span.get("gen_ai.agent.name", "agent.name"):
@@ -223,6 +226,7 @@ def tool_call(span: Span, role: str | None) -> ToolCall:
         call_id=call_id(span) or span.id,
         arguments=span_messages.tool_arguments(span),
         alias=span.alias,
+        hosted=span.get("mastra.span.type") == "provider_tool_call",
     )
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rolecall._internal.names import fold
 from rolecall._internal.readers import conventions as says
+from rolecall._internal.readers import span_messages
 from rolecall._internal.readers.conventions import Kind
 from rolecall._internal.readers.span_files import Span, by_time
 
@@ -20,15 +21,23 @@ def merge(kinds: Kinds) -> None:
                 if len(answered) == 1:
                     _absorb(answered[0], outer)
                 kinds[outer] = None
+            elif kind == "model" and not any(says.tokens(outer)) and "agent" in map(kinds.get, nearest(outer, kinds)):
+                kinds[outer] = None  # an app has labelled all of its work as one generation
     latest: dict[tuple[str, ...], Span] = {}
     for span in sorted(kinds, key=by_time):
-        if key := _identity(span, kinds[span]):
-            # Ids are not always unique, so the two must also run at the same time.
-            if (earlier := latest.get(key)) and (span.start or 0) < (earlier.end or 0):
+        for key in _identities(span, kinds[span]):
+            if (earlier := latest.get(key)) and kinds[earlier] and _are_one(earlier, span, key[0]):
                 _absorb(earlier, span)
                 kinds[span] = None
-            else:
-                latest[key] = span
+                break
+            latest[key] = span
+
+
+def _are_one(earlier: Span, later: Span, shared: str) -> bool:
+    """Ids are not always unique, so the two must run at the same time. Two requests may get the same reply, too."""
+    if shared == "reply":
+        return earlier.name != later.name and (later.end or 0) <= (earlier.end or 0)
+    return (later.start or 0) < (earlier.end or 0)
 
 
 def nearest(span: Span, kinds: Kinds) -> Iterator[Span]:
@@ -56,13 +65,16 @@ def _is_within(inner: Span, outer: Span, kinds: Kinds) -> bool:
     return fold(own.tool) == fold(around.tool) and len(ids) < 2 and not differ
 
 
-def _identity(span: Span, kind: Kind | None) -> tuple[str, ...] | None:
+def _identities(span: Span, kind: Kind | None) -> Iterator[tuple[str, ...]]:
+    """What a second span of the same call would share with it, where neither is the other's parent."""
     if kind == "tool" and says.call_id(span):
         call = says.tool_call(span, None)
-        return span.parent_id or "", fold(call.tool), str(call.call_id), str(call.arguments)
+        yield "id", span.parent_id or "", fold(call.tool), str(call.call_id), str(call.arguments)
     if kind == "model" and (response := span.get("gen_ai.response.id")):
-        return span.parent_id or "", str(response)
-    return None
+        yield "id", span.parent_id or "", str(response)
+    if kind == "model" and (reply := span_messages.reply(span)) and (prompt := span_messages.prompt(span)):
+        said = [[entry.text or "", *(f"{call.tool} {call.arguments}" for call in entry.calls)] for entry in reply]
+        yield "reply", str(said), str([entry.text or "" for entry in prompt if entry.role != "tool"])
 
 
 def _absorb(kept: Span, other: Span) -> None:

@@ -39,6 +39,7 @@ def flat(observation: dict[str, Any]) -> dict[str, Any]:
         "usage_details": _data(fields.get("usage_details")) or fields.get("usage"),
         "cost_details": _data(fields.get("cost_details")),
     }
+    is_instant = fields["type"] == "EVENT" or "output" in fields  # it was logged in one go
     attributes = {"metadata": metadata, **(original if isinstance(original, dict) else {})}
     return {
         "trace_id": fields["trace_id"],
@@ -46,7 +47,7 @@ def flat(observation: dict[str, Any]) -> dict[str, Any]:
         "parent_id": fields.get("parent_observation_id"),
         "name": fields.get("name", ""),
         "start_time": fields.get("start_time"),
-        "end_time": fields.get("end_time") or (fields.get("start_time") if fields["type"] == "EVENT" else None),
+        "end_time": fields.get("end_time") or (fields.get("start_time") if is_instant else None),
         "status_code": fields.get("level"),
         "status_message": fields.get("status_message"),
         "attributes": attributes | {f"langfuse.observation.{key}": value for key, value in own.items()},

@@ -3,13 +3,14 @@
 import ast
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from rolecall._internal.readers.build import arguments_of, is_cut_short
 from rolecall._internal.readers.messages import Entry, entries, is_message, langchain_fields
 from rolecall._internal.readers.parts import Dump, Part, Result, Text, Unknown, first, read_result, result_text
 from rolecall._internal.readers.span_files import Span
-from rolecall._internal.values import as_text, parse_json
+from rolecall._internal.values import as_text, parse_json, plain
 from rolecall.run import ToolCall
 
 _WITHHELD = ("__REDACTED__", "[truncated]")  # how OpenInference and Mastra end a text that they did not keep
@@ -211,6 +212,9 @@ def tool_arguments(span: Span) -> Any:
         next((each.get("content") for each in _events(span, "gen_ai.tool.message")), None) if given is None else given
     )
     match arguments := None if _adk_kept_nothing(span) else arguments_of(kept(given)):
+        case str(text) if text.startswith("{'"):  # as Python prints a dict
+            with suppress(ValueError, SyntaxError, TypeError, MemoryError):
+                return plain(ast.literal_eval(text))
         case {"args": [], "kwargs": dict(named)}:
             return named
         case {"args": list(), "kwargs": dict()}:  # without their names, no path leads to them

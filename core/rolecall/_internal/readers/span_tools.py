@@ -31,7 +31,7 @@ def without_spans(asked: list[Asked], ran: list[ToolCall]) -> list[Asked]:
                 unpaired.append(each)
                 continue
             call = left.pop(id(fitting.popleft()))
-            call.role, call.hosted = call.role or each.call.role, each.call.hosted
+            call.role, call.hosted = call.role or each.call.role, call.hosted or each.call.hosted
             if level == 0 and not isinstance(call.arguments, dict) and isinstance(each.call.arguments, dict):
                 call.arguments = each.call.arguments
         asked = unpaired

@@ -8,7 +8,15 @@ from rolecall._internal.names import fold
 from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.readers import conventions as says
 from rolecall._internal.readers import doubles, span_messages, span_tools
-from rolecall._internal.readers.build import ANY_ACT, handoff, handoff_target, is_cut_short, mark_unread, numbered
+from rolecall._internal.readers.build import (
+    ANY_ACT,
+    destination,
+    handoff,
+    handoff_target,
+    is_cut_short,
+    mark_unread,
+    numbered,
+)
 from rolecall._internal.readers.messages import Entry
 from rolecall._internal.readers.parts import Result, Unknown
 from rolecall._internal.readers.span_files import Span, When, below, by_time, moment
@@ -16,6 +24,8 @@ from rolecall._internal.readers.transcript import ended
 from rolecall.run import Message, Run, Step, Stop, ToolCall, _AnyEvent, _Kind
 
 ANY_SPAN: tuple[_Kind, ...] = (*ANY_ACT, "model_call")
+
+_DROPPED_HANDOFF = "Multiple handoffs detected"  # the result that OpenAI's Agents SDK gives to all but the first
 
 
 @dataclass
@@ -93,7 +103,9 @@ class Reading:
             # A node that only runs tools runs them for whoever asked.
             self._tool(span, turn, None if turn and turn.is_node and not turn.models else role, parent)
         elif kind == "unknown":
-            self._unread.append((f"not read: span {span}, of the kind {says.stated_kinds(span)[0]!r}", ANY_SPAN))
+            self._unread.append(
+                (f"not read: span {span}, of the kind {', '.join(says.stated_kinds(span))!r}", ANY_SPAN)
+            )
 
     def _model(self, span: Span, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
         """A request that failed counts if it used tokens."""
@@ -202,6 +214,10 @@ class Reading:
 
     def _add_call(self, call: ToolCall, start: When, end: When, result: Result | None) -> bool:
         """False if it is a call whose result is not known."""
+        is_dropped = result is not None and (result.content or "").startswith(_DROPPED_HANDOFF)
+        if call.role and is_dropped and (target := destination(call.tool)):
+            self._add(start, handoff(call.role, target, fault="unrouted"), call.parent)
+            return True
         if call.role and (target := handoff_target(call, self._agents)):
             # OpenAI's Agents SDK marks the handoff that it takes as an error, if it drops another.
             failed = result and result.status == "error" and fold(target) not in self._agents

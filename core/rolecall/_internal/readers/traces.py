@@ -101,9 +101,9 @@ def runs(spans: Sequence[Span], is_paged: bool = False) -> list[Run]:
     found = [_loose(outermost, tops)] if has_holes else _split(outermost, tops)
     for run in found:
         if orphan:
-            missing = f"the parent {orphan.parent_id} of span {orphan} is missing"
             if run.stop.reason != "error":  # it may be one part of a run that ended otherwise
-                run.stop = Stop(detail=missing)
+                run.stop.reason = "unknown"
+            missing = f"the parent {orphan.parent_id} of span {orphan} is missing"
             mark_unread(run, missing, (*ANY_SPAN, "step") if has_holes else ())
         if is_paged:
             mark_unread(run, "the file is one page of a longer list", (*ANY_SPAN, "step"))
