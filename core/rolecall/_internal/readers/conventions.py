@@ -25,8 +25,8 @@ _WORDS: dict[Kind | None, str] = {
     # Plumbing, which is known to be no turn, no model call and no tool call.
     None: "span event chain task prompt parser retriever retrieval reranker guardrail guardrail_check evaluator "
     "create_agent execute_task execute_event_loop_cycle ai.embed ai.embedmany processor_run memory_operation "
-    "generic mapping skill_resolution agent_step model_step model_chunk model_inference workflow_conditional workflow_conditional_eval workflow_parallel "
-    "workflow_loop workflow_sleep workflow_wait_event",
+    "generic mapping skill_resolution agent_step model_step model_chunk model_inference workflow_conditional "
+    "workflow_conditional_eval workflow_parallel workflow_loop workflow_sleep workflow_wait_event",
 }
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _KIND_KEYS = (

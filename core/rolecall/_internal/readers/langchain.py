@@ -57,7 +57,7 @@ def is_person(message: Dump) -> bool:
 
 
 def starts_run(before: Sequence[Any], value: Any) -> bool:
-    message, last = as_message(value), as_message(before[-1])
+    message, last = (langchain_fields(each) or {"type": None} for each in (value, before[-1]))
     return (message["type"] == "system" or is_person(message)) and not (last["type"] == "system" or is_person(last))
 
 

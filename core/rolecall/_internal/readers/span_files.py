@@ -91,7 +91,7 @@ def _is_span(value: dict[str, Any]) -> bool:
 def _held(value: Any) -> list[Any]:
     """What an envelope holds. A data frame that pandas wrote by columns holds its rows."""
     if isinstance(columns := value.get("context.trace_id"), dict):
-        return [{name: cells.get(row) for name, cells in value.items()} for row in columns]
+        return [{name: cells.get(row) for name, cells in value.items() if isinstance(cells, dict)} for row in columns]
     inner: Any = next((value[key] for key in _HOLDERS if value.get(key) and isinstance(value[key], list | dict)), [])
     return inner if isinstance(inner, list) else [inner]
 

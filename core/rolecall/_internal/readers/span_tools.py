@@ -21,13 +21,18 @@ class Asked:
 def without_spans(asked: list[Asked], ran: list[ToolCall]) -> list[Asked]:
     """Pairs them by id, then by role and tool, then by tool. A span's call takes what only the reply knew."""
     left = {id(call): call for call in ran}
+    own_names = {fold(call.alias): call.tool for call in ran if call.alias}
+
+    def key(call: ToolCall, level: int) -> tuple[str | None, ...]:
+        return fold(own_names.get(fold(call.tool), call.tool)), (call.call_id, call.role, None)[level]
+
     for level in range(3):
         waiting: dict[tuple[str | None, ...], deque[ToolCall]] = defaultdict(deque)
         for call in left.values():
-            waiting[_key(call, level)].append(call)
+            waiting[key(call, level)].append(call)
         unpaired = []
         for each in asked:
-            if not (fitting := waiting[_key(each.call, level)]):
+            if not (fitting := waiting[key(each.call, level)]):
                 unpaired.append(each)
                 continue
             call = left.pop(id(fitting.popleft()))
@@ -36,10 +41,6 @@ def without_spans(asked: list[Asked], ran: list[ToolCall]) -> list[Asked]:
                 call.arguments = each.call.arguments
         asked = unpaired
     return asked
-
-
-def _key(call: ToolCall, level: int) -> tuple[str | None, ...]:
-    return fold(call.alias or call.tool), (call.call_id, call.role, None)[level]
 
 
 def results_in_prompts(models: Iterable[Span]) -> dict[str, list[tuple[Span, Result]]]:

@@ -1,5 +1,6 @@
 """The events of a conversation, from its messages in order."""
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -8,7 +9,7 @@ from typing import Any
 from rolecall._internal.names import fold
 from rolecall._internal.readers.build import ANY_ACT, handoff, handoff_target, mark_unread, numbered, result_of
 from rolecall._internal.readers.messages import Entry
-from rolecall._internal.readers.parts import Part, Result, Text, Unknown
+from rolecall._internal.readers.parts import Result, Silent, Text, Unknown
 from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind
 
 
@@ -17,6 +18,17 @@ def ended(call: ToolCall, result: Result) -> ToolResult:
     if result.status == "denied":
         call.denied, event.status = True, "denied"
     return event
+
+
+def _steps(entry: Entry) -> list[Entry]:
+    """A Vercel UI message holds a whole turn, with the results of its calls. The person saw all of its text."""
+    asked = {call.call_id for call in entry.calls if not call.hosted}
+    if not any(isinstance(part, Result) and part.call_id in asked for part in entry.parts):
+        return [entry]
+    parts = (part for part in entry.parts if not isinstance(part, Silent))
+    groups = [list(group) for _, group in itertools.groupby(parts, lambda part: isinstance(part, Text))]
+    earlier = [replace(entry, parts=group, endings=[], model_call=None) for group in groups[:-1]]
+    return [*earlier, replace(entry, parts=groups[-1])]
 
 
 class Transcript:
@@ -30,9 +42,10 @@ class Transcript:
         self._unread: list[tuple[str, tuple[_Kind, ...]]] = []
 
     def add(self, entry: Entry, node: str | None = None, parent: str | None = None) -> None:
-        for event in () if entry.role == "system" else self._events(entry, node):
-            event.parent = parent
-            self.events.append(event)
+        for step in () if entry.role == "system" else _steps(entry):
+            for event in self._events(step, node):
+                event.parent = parent
+                self.events.append(event)
 
     def run(self, **fields: Any) -> Run:
         run = numbered(self.events, **fields)
@@ -46,25 +59,18 @@ class Transcript:
         role = name if self._has_names else sender
         if entry.model_call:
             yield entry.model_call.model_copy(update={"role": name})
-        spoken: list[Part] = []
-        waiting, acted = 0, False  # how many of its calls wait for the app, and whether it has any call or result
         for part in entry.parts:
             if isinstance(part, ToolCall):
-                part.role, waiting, acted = role, waiting + (not part.hosted), True
+                part.role = role
                 yield self._call(part, entry, sender)
             elif isinstance(part, Result):
-                call, acted = self._take_call(part), True
-                yield from self._result(call, part)
-                if waiting and call and not call.hosted:  # a UI message holds many steps
-                    spoken, waiting = [], waiting - 1
-            else:
-                spoken.append(part)
-                self._unread += [(part.what, ANY_ACT)] if isinstance(part, Unknown) else []
-        has_text = any(isinstance(part, Text) for part in spoken)
-        # Text beside a call is a thought.
-        if not waiting and (has_text or not (acted or entry.role == "tool")):
-            content = replace(entry, parts=spoken).text
-            yield Message(sender=sender, recipient=entry.recipient, content=content, fault=entry.fault)
+                yield from self._result(self._take_call(part), part)
+            elif isinstance(part, Unknown):
+                self._unread.append((part.what, ANY_ACT))
+        kinds = set(map(type, entry.parts))
+        speaks = Text in kinds or not (kinds & {ToolCall, Result} or entry.role == "tool")
+        if speaks and not entry.asks:  # text beside a call is a thought
+            yield Message(sender=sender, recipient=entry.recipient, content=entry.text, fault=entry.fault)
 
     def _call(self, call: ToolCall, entry: Entry, sender: str) -> ToolCall | Message:
         self._open[call.call_id or call.tool].append(call)
