@@ -390,3 +390,20 @@ def test_a_handoffs_span_is_a_handoff_and_no_tool_call(shell, attributes, name):
     run = read(shell, agent(span(2, 1, 2, 3, attributes, name)))
     assert [(each.recipient, each.handoff) for each in events(run, "message")] == [("billing", True)]
     assert events(run, "tool_call") == []
+
+
+def test_an_agent_that_repeats_the_calls_of_the_one_within_it_adds_none(shell):
+    attributes = {OPERATION: "invoke_agent", "gen_ai.agent.name": "team"}
+    outer = span(9, None, 1, 99, attributes | {"gen_ai.output.messages": json.dumps([message(PAY), message(TEXT)])})
+    inner, *rest = trace()
+    run = read(shell, [outer, inner | {"parent_id": outer["span_id"]}, *rest])
+    assert [(call.role, call.tool) for call in events(run, "tool_call")] == [("desk", "pay")]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [({"attributes": chat(**{"gen_ai.usage.input_tokens": "n/a"})}, "count of tokens"), ({"end_time": "noon"}, "time")],
+)
+def test_a_bad_number_is_refused_with_its_span(shell, change, words):
+    with pytest.raises(rolecall.RolecallError, match=f"spans:1: .*0000000000000002.*{words}"):
+        read(shell, agent(ANSWER | change))

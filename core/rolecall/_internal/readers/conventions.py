@@ -174,13 +174,17 @@ def endings(span: Span) -> list[str]:
     return re.findall(r"[a-z_-]+", str(stated or "").lower())
 
 
-def _count(value: Any) -> int | None:
-    return None if value in (None, "") else int(float(value))
+def _count(span: Span, keys: tuple[str, ...]) -> int | None:
+    value = span.get(*keys)
+    try:
+        return None if value in (None, "") else int(float(value))
+    except (ValueError, TypeError, OverflowError):
+        raise ValueError(f"span {span} has {value!r:.40} for a count of tokens") from None
 
 
 def tokens(span: Span) -> tuple[int | None, int | None]:
     """In and out. What a total has beyond those two, such as reasoning, counts as output."""
-    asked, answered, total = (_count(span.get(*keys)) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _TOTAL_TOKENS))
+    asked, answered, total = (_count(span, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _TOTAL_TOKENS))
     if asked is None and isinstance(usage := data(span.get("langfuse.observation.usage_details")), dict):
         # Langfuse lists cached and reasoning tokens under keys of their own, and has zeros for what is not known.
         counts = {key: value for key, value in usage.items() if isinstance(value, int) and "cost" not in key.lower()}

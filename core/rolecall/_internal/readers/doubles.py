@@ -67,8 +67,8 @@ def _is_within(inner: Span, outer: Span, kinds: Kinds) -> bool:
 
 def _identities(span: Span, kind: Kind | None) -> Iterator[tuple[str, ...]]:
     """What a second span of the same call would share with it, where neither is the other's parent."""
-    if kind == "tool" and says.call_id(span):
-        call = says.tool_call(span, None)
+    call = says.tool_call(span, None) if kind == "tool" and says.call_id(span) else None
+    if call and call.call_id != call.tool:  # for Gemini, some SDKs give every call its tool's name as its id
         yield "id", span.parent_id or "", fold(call.tool), str(call.call_id), str(call.arguments)
     if kind == "model" and (response := span.get("gen_ai.response.id")):
         yield "id", span.parent_id or "", str(response)

@@ -10,7 +10,7 @@ from rolecall._internal.values import parse_json
 def is_observation(value: dict[str, Any]) -> bool:
     has_ids = "id" in value and bool({"traceId", "trace_id"} & value.keys())
     has_marks = bool({"level", "parentObservationId", "parent_observation_id"} & value.keys())
-    return has_ids and has_marks and isinstance(value.get("type"), str) and value["type"].isupper()
+    return has_ids and has_marks and isinstance(value.get("type"), str)
 
 
 def is_trace(value: dict[str, Any]) -> bool:

@@ -119,7 +119,7 @@ def spans_in(value: Any) -> Iterator[Span]:
     elif held := _held(value):
         for each in held:
             yield from spans_in(each)
-    elif ("name" in value and not value.keys() & set(_HOLDERS)) or _is_span(value):
+    elif _pick(value, *_ID, "name") is not None and not ("spans" in value or "observations" in value):
         yield _span(value)
     elif value and not value.keys() & {*_HOLDERS, "resource", "scope", "instrumentationLibrary"}:
         raise ValueError(f"an object with the keys {', '.join(value):.80} stands where a span should be")
@@ -133,8 +133,11 @@ def _span(dump: dict[str, Any]) -> Span:
     events = [(str(_pick(each, "name", "event_name")), _given(each)) for each in _listed(dump, "events", "span_events")]
     for _, fields in events:  # where the GenAI conventions may put the messages
         attributes = {key: value for key, value in fields.items() if key.startswith("gen_ai.")} | attributes
-    start = _time(_pick(dump, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp"))
-    end = _time(_pick(dump, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
+    try:
+        start = _time(_pick(dump, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp"))
+        end = _time(_pick(dump, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
+    except (ValueError, TypeError, OverflowError) as error:
+        raise ValueError(f"the start or end of span {own} is not a time ({error})") from None
     if end is None and start and "timestamp" in dump and "duration" in dump:  # the JavaScript console exporter
         end = start + round(float(dump["duration"]) * 1000)
     code = str(_pick(dump, "status.code", "status.status_code", "status_code", "statusCode", "status")).upper()

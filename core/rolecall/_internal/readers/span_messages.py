@@ -68,7 +68,14 @@ def _unflattened(message: Dump, role: str) -> Dump:
 
 
 def _messages_in(value: Any) -> list[Entry]:
-    """The messages in a value of any known shape. None if it has another, or if only the start of it was kept."""
+    """The messages in a value. Empty if it has none, or if only the start of it was kept."""
+    try:
+        return _by_shape(value)
+    except (LookupError, TypeError, AttributeError, ValueError):  # an app's own data may look much like a message
+        return [Entry("assistant", [Unknown("a message of an unknown shape")])]
+
+
+def _by_shape(value: Any) -> list[Entry]:
     match data(value):
         case {"generations": [*groups]}:  # LangChain's result
             choices = [each for group in groups for each in (group if isinstance(group, list) else [group])]

@@ -50,6 +50,7 @@ class Reading:
         self._agents = {fold(name) for span, kind in self._kinds.items() if (name := says.agent_name(span, kind))}
         self._replies: dict[Span, list[Entry]] = {}  # of each model that answered
         self._asked: list[span_tools.Asked] = []
+        self._asked_ids: set[str] = set()
         self._ran: list[tuple[Span, ToolCall]] = []
         self._unseen_models = self._has_turns = False
         self._place(tops)
@@ -134,9 +135,14 @@ class Reading:
             elif isinstance(part, ToolCall):
                 part.role, part.parent = role, parent
                 key = part.call_id or part.tool
+                self._asked_ids.add(key)
                 if result := next((each for each in results if (each.call_id or each.tool) == key), None):
                     results.remove(result)
                 self._asked.append(span_tools.Asked(part, self._ends[span], result))
+
+    def _unheard(self, reply: list[Entry]) -> list[Entry]:
+        """The output of an agent or a node may repeat what the models within it asked for."""
+        return [entry for entry in reply if not any(call.call_id in self._asked_ids for call in entry.calls)]
 
     def _tool(self, span: Span, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
         call = says.tool_call(span, role)
@@ -170,7 +176,7 @@ class Reading:
             turn.role = "user"
         elif not turn.models:
             self._unseen_models = True
-            self._take_calls(span, reply, turn.role, parent)
+            self._take_calls(span, self._unheard(reply), turn.role, parent)
         if span.get("final_result") is not None:  # Pydantic AI asks for structured output as a call, and runs nothing
             outputs = {id(call) for call in self._last_calls(turn) if call.tool.startswith("final_result")}
             self._asked = [each for each in self._asked if id(each.call) not in outputs] if outputs else self._asked
@@ -195,7 +201,7 @@ class Reading:
         spoken = [entry for entry in new if (entry.role == "assistant" or entry.name) and entry.role != "tool"]
         for entry in spoken:
             if not turn.models:
-                self._take_calls(span, [entry], turn.role, parent)
+                self._take_calls(span, self._unheard([entry]), turn.role, parent)
             if not entry.asks:
                 self._say(span, turn, entry.text, None, parent)
         if turn.models and not spoken and not self._last_calls(turn):

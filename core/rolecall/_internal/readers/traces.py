@@ -126,7 +126,7 @@ def _outermost(tops: list[Span]) -> dict[Span, str | None]:
 def _has_holes(tops: list[Span], outermost: Iterable[Span]) -> bool:
     """One whole tree may hang from a span of another service. Several pieces show that spans were lost."""
     pieces = Counter(span.trace for span in tops)
-    orphans = [span for span in tops if span.parent_id]
+    orphans = {span for span in tops if span.parent_id}
     is_fragment = any(says.kind_of(span) in ("model", "tool") and span in orphans for span in outermost)
     return is_fragment or any(pieces[span.trace] > 1 for span in orphans)
 
