@@ -136,8 +136,8 @@ def _span(dump: dict[str, Any]) -> Span:
     try:
         start = _time(_pick(dump, "startTimeUnixNano", "start_time_unix_nano", "start_time", "startTime", "timestamp"))
         end = _time(_pick(dump, "endTimeUnixNano", "end_time_unix_nano", "end_time", "endTime"))
-    except (ValueError, TypeError, OverflowError) as error:
-        raise ValueError(f"the start or end of span {own} is not a time ({error})") from None
+    except (ValueError, TypeError, OverflowError) as cause:
+        raise ValueError(f"the start or end of span {own} is not a time ({cause})") from None
     if end is None and start and "timestamp" in dump and "duration" in dump:  # the JavaScript console exporter
         end = start + round(float(dump["duration"]) * 1000)
     code = str(_pick(dump, "status.code", "status.status_code", "status_code", "statusCode", "status")).upper()

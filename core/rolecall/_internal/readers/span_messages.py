@@ -50,6 +50,7 @@ def _unflattened(message: Dump, role: str) -> Dump:
         {key.rpartition(".")[2]: value for key, value in call.items() if "arguments." not in key}
         for call in _numbered(message, "tool_calls")
     ]
+    parts = [part for part in parts if not (calls and part["type"] == "tool_use")]  # a call may be in both lists
     if name := first(message, "function_call_name", "function_call.name"):
         calls.append(
             {"name": name, "arguments": first(message, "function_call_arguments_json", "function_call.arguments")}
@@ -215,9 +216,8 @@ def _adk_kept_nothing(span: Span) -> bool:
 def tool_arguments(span: Span) -> Any:
     keys = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "tool_arguments")
     given = span.get(*keys, "gen_ai.tool.args", "traceloop.entity.input", *_INPUTS)
-    given = (
-        next((each.get("content") for each in _events(span, "gen_ai.tool.message")), None) if given is None else given
-    )
+    if given is None:
+        given = next((each.get("content") for each in _events(span, "gen_ai.tool.message")), None)
     match arguments := None if _adk_kept_nothing(span) else arguments_of(kept(given)):
         case str(text) if text.startswith("{'"):  # as Python prints a dict
             with suppress(ValueError, SyntaxError, TypeError, MemoryError):

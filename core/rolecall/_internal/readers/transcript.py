@@ -9,7 +9,7 @@ from typing import Any
 from rolecall._internal.names import fold
 from rolecall._internal.readers.build import ANY_ACT, handoff, handoff_target, mark_unread, numbered, result_of
 from rolecall._internal.readers.messages import Entry
-from rolecall._internal.readers.parts import Result, Silent, Text, Unknown
+from rolecall._internal.readers.parts import Part, Result, Silent, Text, Unknown
 from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind
 
 
@@ -26,7 +26,9 @@ def _steps(entry: Entry) -> list[Entry]:
     if not any(isinstance(part, Result) and part.call_id in asked for part in entry.parts):
         return [entry]
     parts = (part for part in entry.parts if not isinstance(part, Silent))
-    groups = [list(group) for _, group in itertools.groupby(parts, lambda part: isinstance(part, Text))]
+    groups: list[list[Part]] = [
+        list(group) for _, group in itertools.groupby(parts, lambda part: isinstance(part, Text))
+    ]
     earlier = [replace(entry, parts=group, endings=[], model_call=None) for group in groups[:-1]]
     return [*earlier, replace(entry, parts=groups[-1])]
 
