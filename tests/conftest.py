@@ -43,6 +43,12 @@ def pytest_runtest_setup(item):
             pytest.skip(f"needs the extra {', '.join(absent)}")
 
 
+@pytest.fixture(autouse=True)
+def journal_key(monkeypatch):
+    """For gates in this process, which would otherwise make a key in the real home. A `Shell` has a home of its own."""
+    monkeypatch.setenv("XDG_CONFIG_HOME", os.environ["XDG_DATA_HOME"])
+
+
 @pytest.fixture
 def shell(tmp_path):
     return Shell(tmp_path)
@@ -59,17 +65,20 @@ def framework(request):
     return request.param
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
+@pytest.fixture(params=["sqlite", "postgresql", "pgbouncer"])
 def store(request, tmp_path):
     """The address of an empty store."""
     if request.param == "sqlite":
         yield str(tmp_path / "store/runs.db")
         return
     url = os.environ.get("ROLECALL_TEST_POSTGRES") or pytest.skip("ROLECALL_TEST_POSTGRES names no PostgreSQL server")
+    pooled = os.environ.get("ROLECALL_TEST_PGBOUNCER")
+    if request.param == "pgbouncer" and not pooled:
+        pytest.skip("ROLECALL_TEST_PGBOUNCER names no pgbouncer in front of that server")
     import psycopg
 
     name = f"test_{os.urandom(6).hex()}"
     with psycopg.connect(f"{url}/postgres", autocommit=True) as server:
         server.execute(f"CREATE DATABASE {name}")
-        yield f"{url}/{name}"
+        yield f"{pooled if request.param == 'pgbouncer' else url}/{name}"
         server.execute(f"DROP DATABASE {name} WITH (FORCE)")

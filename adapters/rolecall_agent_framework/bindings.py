@@ -11,8 +11,8 @@ def _orchestration(name: str, hook: Hook | None = None, overrides: bool = False)
 
 
 BINDINGS = [
-    Binding("agent_framework:Workflow._run_core", workflows.run),
-    Binding("agent_framework:FunctionalWorkflow._run_core", workflows.run),
+    Binding("agent_framework:Workflow._run_core", workflows.run, starts_team=True),
+    Binding("agent_framework:FunctionalWorkflow._run_core", workflows.run, starts_team=True),
     Binding("agent_framework:Executor.execute", workflows.execute),
     Binding(f"{_EDGES}:EdgeRunner.send_message", workflows.send, overrides=True),
     Binding(f"{_EDGES}:EdgeRunner._can_handle"),
@@ -20,9 +20,9 @@ BINDINGS = [
     Binding(f"{_EDGES}:FanInEdgeRunner._buffer"),
     Binding(f"{_EDGES}:FanInEdgeRunner._edges"),
     Binding("agent_framework:FunctionExecutor._original_func"),
-    Binding("agent_framework:BaseAgent.run", agents.run, overrides=True),
-    Binding("agent_framework:AgentExecutor._run_agent", agents.run_in_workflow),
-    Binding("agent_framework:AgentExecutor._run_agent_streaming", agents.run_in_workflow),
+    Binding("agent_framework:BaseAgent.run", agents.run, overrides=True, starts_team=True),
+    Binding("agent_framework:AgentExecutor._run_agent", agents.run_in_workflow, starts_team=True),
+    Binding("agent_framework:AgentExecutor._run_agent_streaming", agents.run_in_workflow, starts_team=True),
     Binding("agent_framework:ResponseStream.with_pull_context_manager"),
     Binding("agent_framework._tools:_ensure_function_invocation_limit_fallback_response", agents.force_answer),
     Binding("agent_framework._tools:_auto_invoke_function", tools.model_asks),

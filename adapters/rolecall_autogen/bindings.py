@@ -12,7 +12,7 @@ _MANAGER = f"{_CHAT}._base_group_chat_manager:BaseGroupChatManager"
 
 BINDINGS = [
     Binding(f"{_TEAMS}:BaseGroupChat.run", tether),
-    Binding(f"{_TEAMS}:BaseGroupChat.run_stream", teams.run_stream),
+    Binding(f"{_TEAMS}:BaseGroupChat.run_stream", teams.run_stream, starts_team=True),
     Binding(f"{_TEAMS}:BaseGroupChat.reset", teams.reset),
     Binding(f"{_TEAMS}:BaseGroupChat.load_state", teams.load_state),
     Binding(f"{_CHAT}._sequential_routed_agent:SequentialRoutedAgent.on_message_impl", tether, scope_of=teams.scope_of),
@@ -29,8 +29,8 @@ BINDINGS = [
     Binding("autogen_agentchat.conditions:TextMentionTermination._termination_text"),
     Binding(f"{_AGENTS}:BaseChatAgent.run", tether),
     Binding(f"{_AGENTS}:BaseChatAgent.run_stream", tether),
-    Binding(f"{_AGENTS}:BaseChatAgent.on_messages", agents.on_messages, overrides=True),
-    Binding(f"{_AGENTS}:BaseChatAgent.on_messages_stream", agents.on_messages_stream, overrides=True),
+    Binding(f"{_AGENTS}:BaseChatAgent.on_messages", agents.on_messages, overrides=True, starts_team=True),
+    Binding(f"{_AGENTS}:BaseChatAgent.on_messages_stream", agents.on_messages_stream, overrides=True, starts_team=True),
     Binding(f"{_AGENTS}:AssistantAgent._handoffs"),
     Binding(f"{_AGENTS}:AssistantAgent._system_messages"),
     Binding(f"{_AGENTS}:AssistantAgent._workbench"),

@@ -19,9 +19,9 @@ _EXECUTORS = {
 }
 
 BINDINGS = [
-    Binding(f"{_FLOW}.kickoff_async", flows.kickoff),
+    Binding(f"{_FLOW}.kickoff_async", flows.kickoff, starts_team=True),
     Binding(f"{_FLOW}.akickoff", tether, None),
-    Binding(f"{_FLOW}.resume_async", flows.kickoff, ">=1.8"),
+    Binding(f"{_FLOW}.resume_async", flows.kickoff, ">=1.8", starts_team=True),
     Binding(f"{_FLOW}._execute_method", flows.run_method),
     Binding(f"{_FLOW}._collapse_to_outcome", backstage.sort_feedback, ">=1.8"),
     Binding(f"{_FLOW}.human_feedback_history", versions=">=1.8"),
@@ -32,24 +32,26 @@ BINDINGS = [
         Binding(f"{_FLOW}.{name}", versions=">=1.14.7")
         for name in ("_listener_methods", "_is_router", "_start_method_names", "_start_condition")
     ),
-    Binding("crewai:Crew.kickoff", crews.kickoff),
-    Binding("crewai:Crew.replay", crews.kickoff),
-    Binding("crewai:Crew.akickoff", crews.kickoff, ">=1.7"),
-    Binding("crewai:Crew._execute_tasks", crews.kickoff),  # for a `kickoff` that was looked up before the capture
-    Binding("crewai:Crew._aexecute_tasks", crews.kickoff, ">=1.7"),
+    Binding("crewai:Crew.kickoff", crews.kickoff, starts_team=True),
+    Binding("crewai:Crew.replay", crews.kickoff, starts_team=True),
+    Binding("crewai:Crew.akickoff", crews.kickoff, ">=1.7", starts_team=True),
+    Binding(
+        "crewai:Crew._execute_tasks", crews.kickoff, starts_team=True
+    ),  # for a `kickoff` that was looked up before the capture
+    Binding("crewai:Crew._aexecute_tasks", crews.kickoff, ">=1.7", starts_team=True),
     Binding("crewai:Crew.kickoff_async", tether),
     Binding("crewai:Crew.kickoff_for_each_async", tether),
     Binding("crewai:Crew.akickoff_for_each", tether, None),
     *(Binding(f"{_STREAMS}:create_{kind}_generator", tether, ">=1.6.1") for kind in ("chunk", "async_chunk")),
     *(Binding(f"{_STREAMS}:create_{kind}_generator", tether, ">=1.15.44") for kind in ("frame", "async_frame")),
-    Binding("crewai:Task._execute_core", crews.run_task),
-    Binding("crewai:Task._aexecute_core", crews.run_task, ">=1.7"),
+    Binding("crewai:Task._execute_core", crews.run_task, starts_team=True),
+    Binding("crewai:Task._aexecute_core", crews.run_task, ">=1.7", starts_team=True),
     Binding("crewai:Task._execute_task_async", crews.run_task_in_thread),
-    Binding("crewai:Agent.execute_task", agents.execute_task),
-    Binding("crewai:Agent.aexecute_task", agents.execute_task, ">=1.7"),
-    Binding("crewai:Agent.kickoff", agents.kickoff),
-    Binding("crewai:Agent.kickoff_async", agents.kickoff),
-    Binding("crewai.lite_agent:LiteAgent.kickoff", agents.kickoff),
+    Binding("crewai:Agent.execute_task", agents.execute_task, starts_team=True),
+    Binding("crewai:Agent.aexecute_task", agents.execute_task, ">=1.7", starts_team=True),
+    Binding("crewai:Agent.kickoff", agents.kickoff, starts_team=True),
+    Binding("crewai:Agent.kickoff_async", agents.kickoff, starts_team=True),
+    Binding("crewai.lite_agent:LiteAgent.kickoff", agents.kickoff, starts_team=True),
     Binding("crewai.lite_agent:LiteAgent._execute_core", agents.attempt_kickoff),
     Binding("crewai:Agent._execute_and_build_output", agents.attempt_kickoff, ">=1.9"),
     Binding("crewai:Agent._execute_and_build_output_async", agents.attempt_kickoff, ">=1.9"),

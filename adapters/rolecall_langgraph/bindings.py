@@ -9,14 +9,14 @@ from rolecall_langgraph import graphs, mcp, models, nodes, tools
 _PARSERS, _CALLBACKS = "langchain_core.output_parsers", "langchain_core.callbacks"
 
 BINDINGS = [
-    Binding("langgraph.pregel:Pregel.stream", graphs.stream),
-    Binding("langgraph.pregel:Pregel.astream", graphs.astream),
+    Binding("langgraph.pregel:Pregel.stream", graphs.stream, starts_team=True),
+    Binding("langgraph.pregel:Pregel.astream", graphs.astream, starts_team=True),
     *(Binding(f"langgraph.pregel:Pregel.{name}", tether) for name in ("ainvoke", "abatch", "astream_events")),
     Binding("langgraph.pregel:Pregel.stream_events", tether, None),
     Binding("langgraph.pregel._loop:PregelLoop._suppress_interrupt", graphs.end_loop),
     Binding("langgraph.channels.named_barrier_value:NamedBarrierValue.seen"),
-    Binding("langgraph.pregel._retry:run_with_retry", nodes.run_node),
-    Binding("langgraph.pregel._retry:arun_with_retry", nodes.run_node),
+    Binding("langgraph.pregel._retry:run_with_retry", nodes.run_node, starts_team=True),
+    Binding("langgraph.pregel._retry:arun_with_retry", nodes.run_node, starts_team=True),
     Binding("langgraph.pregel._loop:SyncPregelLoop.match_cached_writes", nodes.read_cache),
     Binding("langgraph.pregel._loop:AsyncPregelLoop.amatch_cached_writes", nodes.read_cache),
     Binding("langgraph.graph._branch:BranchSpec._finish", nodes.choose_branch),

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rolecall._internal.analysis.diff import diff
     from rolecall._internal.analysis.read import read
+    from rolecall._internal.analysis.stored_runs import Store
     from rolecall._internal.contract.contract import Contract
     from rolecall._internal.contract.rules.custom import rule
     from rolecall._internal.errors import RolecallError
     from rolecall._internal.report.otel import export
     from rolecall._internal.runtime.capture import capture
-    from rolecall._internal.runtime.gate import Gate
+    from rolecall._internal.runtime.gate.gate import Gate
+    from rolecall._internal.runtime.protection import protect
     from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult
     from rolecall.verdict import Blocked, Verdict
 
@@ -27,12 +29,14 @@ __all__ = [
     "Run",
     "Step",
     "Stop",
+    "Store",
     "ToolCall",
     "ToolResult",
     "Verdict",
     "capture",
     "diff",
     "export",
+    "protect",
     "read",
     "rule",
 ]
@@ -41,7 +45,9 @@ __all__ = [
 _HOMES = {
     "Blocked": "verdict",
     "Contract": "_internal.contract.contract",
-    "Gate": "_internal.runtime.gate",
+    "Gate": "_internal.runtime.gate.gate",
+    "Store": "_internal.analysis.stored_runs",
+    "protect": "_internal.runtime.protection",
     "RolecallError": "_internal.errors",
     "Verdict": "verdict",
     "capture": "_internal.runtime.capture",

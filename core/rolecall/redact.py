@@ -18,7 +18,10 @@ from rolecall.verdict import Verdict
 __all__: list[str] = []
 
 _PLACEHOLDER = re.compile(r"\[redacted-[a-z]+-[0-9a-f]{6}\]")
-_UNTOUCHED = ("kind", "at", "turn", "status", "decision", "form", "rows", "input_tokens", "output_tokens", "usd")
+_UNTOUCHED = {
+    *("kind", "at", "turn", "status", "decision", "form", "rows"),
+    *("input_tokens", "output_tokens", "usd", "provider", "seconds"),
+}
 
 
 def _redact_key() -> str:

@@ -98,6 +98,9 @@ class ModelCall(_Event):
     input_tokens: int | None = _AMOUNT
     output_tokens: int | None = _AMOUNT
     usd: float | None = _AMOUNT
+    provider: str | None = None  # as OpenTelemetry names it
+    seconds: float | None = _AMOUNT  # until the reply had ended
+    finish_reasons: list[str] | None = None  # the provider's word for each choice; embeddings have none
     prompt: str | None = None  # all the text of the request's messages, if prompts were kept
 
 

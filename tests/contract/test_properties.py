@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from itertools import accumulate, combinations
+from itertools import combinations
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -159,8 +159,7 @@ def test_same_across_paths(story):
 @given(valued_stories, st.integers(0, 5))
 def test_sum(story, most):
     acts = happened(story)
-    amounts = [given["n"] for n, given in calls_of("x", acts) if given["n"] > 0 or acts[n][1]["status"] == "ok"]
-    naive = all(total <= most for total in accumulate(amounts))
+    naive = sum(max(given["n"], 0) for _, given in calls_of("x", acts)) <= most
     assert rule_holds(story, sum={"tool": "x"}, field="arguments.n", max=most) == naive
 
 

@@ -23,7 +23,8 @@ def sent(to, *before, **fields):
         ("Pay $1,200.50 or 40.00.", [1200.5, "1200.50", 40, 40.0, "$1200.5"], [1200, 200.5, 50, 4, -40, 1]),
         ("It is -40, in 130 days", [-40, "130 days"], [40, "30 days", 13]),
         ("Order #A-17 (id=9) is Ann's", ["a-17", 9, "Ann"], [17, "A-1", "A"]),
-        ("A1,40,2 and 12,50 EUR", ["A1", 40, "12,50"], [50, 12]),
+        ("A1,40,2 and 12,50 EUR", ["A1", 40, 12.5], [50, 12]),
+        ("5千元, .5, ₹1,20,000, ٥٠٠, 1000원, IB34을", [0.5, 120000, 500, 1000, "IB34"], [5, 20000, 34]),
         ("At 2024-05-20T10:30", ["2024-05-20", "2024-05-20T10:30"], ["2024-05", 30]),
         ("Code 007 for O'Neil...wait--no", ["007", "o'neil", "wait"], [7, "Neil"]),
         ("请发给ann@x.org谢谢", ["ann@x.org", "谢谢"], ["bob@x.org"]),
@@ -52,6 +53,12 @@ def test_a_dispatch_grounds_only_what_no_agent_said_before_it():
         say("crew", content="Send C3. Context: A1 is like B2.", recipient="clerk"),
     ]
     assert [check(GROUNDED, sent(to, *story, say("clerk"))).passed for to in ("A1", "B2", "C3")] == [True, False, True]
+    from_user = {"rules": [GROUNDED["rules"][0] | {"in": {"from": "user"}}]}
+    found = call("flow", "find", result="C3")
+    assert [check(from_user, sent("C3", *before, *story, say("clerk"))).passed for before in ([], [found])] == [
+        True,
+        False,
+    ]
 
 
 def test_what_may_have_been_a_source_leaves_it_unproven():
@@ -71,6 +78,44 @@ def test_what_may_have_been_a_source_leaves_it_unproven():
 def test_a_match_takes_its_whole_number(final, passes):
     rule = {"each": "final", "grounded": {"matches": r"\d{1,2} days"}, "in": "evidence"}
     assert check({"rules": [rule]}, run_of(say("a", "evidence", "30 days."), say("b", "final", final))).passed == passes
+
+
+def test_a_match_inside_a_copied_id_is_no_invention():
+    contract = {"rules": [{"each": {"from": "a"}, "grounded": {"matches": r"\d+"}}]}
+    runs = [
+        run_of(call("a", "find", result="acc_001"), say("a", None, f"It is {each}.")) for each in ("acc_001", "acc_002")
+    ]
+    assert [check(contract, run).passed for run in runs] == [True, False]
+
+
+@pytest.mark.parametrize("content", [json.dumps({"estado": "inválido"}), "inva\u0301lido"])
+@pytest.mark.parametrize("key", ["contains", "matches"])
+def test_escapes_and_loose_accents_hide_no_text(content, key):
+    assert codes(
+        {"rules": [{"never": {"status": "ok", key: "inválido"}}]}, run_of(call("a", "find", result=content))
+    ) == {"rule"}
+
+
+def test_where_and_same_speak_of_the_same_item():
+    listed = call("a", "list", result=json.dumps([{"id": "A", "ok": True}, {"id": "B", "ok": False}]))
+    same = {"arguments.id": "data.*.id"}
+    for rule in (
+        {"each": {"tool": "buy"}, "preceded_by": {"tool": "list", "where": {"data.*.ok": True}}, "same": same},
+        {"never": {"tool": "buy"}, "after": {"tool": "list", "where": {"data.*.ok": False}}, "same": same},
+    ):
+        assert [check({"rules": [rule]}, run_of(listed, call("a", "buy", id=each))).passed for each in "AB"] == [
+            True,
+            False,
+        ]
+
+
+def test_a_wrong_path_under_same_switches_no_never_off():
+    def verdict(same):
+        rule = {"never": {"tool": "pay"}, "after": {"tool": "pay"}, "same": same}
+        return check({"rules": [rule]}, run_of(call("a", "pay", flight_id="A1"), call("a", "pay", flight_id="a1")))
+
+    assert [verdict(f"arguments.{name}").findings[0].code for name in ("flight_id", "trip")] == ["rule", "unproven"]
+    assert "has no arguments.trip" in verdict({"arguments.flight_id": "arguments.trip"}).warnings[0]
 
 
 def test_a_star_wants_a_list():
@@ -137,6 +182,7 @@ def test_a_role_that_acted_with_no_prompt_kept_is_unproven():
         ({"each": "a", "grounded": []}, "is empty"),
         ({"each": {"tool": "a"}, "grounded": "to"}, "no field to"),
         ({"each": "a", "must": "b", "in": "c"}, "in goes with grounded"),
+        ({"each": "a", "grounded": "content", "in": "user"}, "write {from: user}"),
         ({"never": "a", "same": "data.id"}, "same goes with after"),
         ({"never": "a", "after": "b", "same": {"data.id": "arguments.id"}}, "only a call has arguments"),
         ({"sum": {"tool": "a"}, "max": 1}, "sum needs field and max"),

@@ -56,7 +56,8 @@ from rolecall._internal.search.forks import attempt, warm
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner import stored
 from rolecall._internal.runner.job import Job
-from rolecall._internal.store.store import Store
+from rolecall._internal.store.store import RunStore
+from rolecall import Store
 store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
 job = Job("app.py", contract=contract, script=load_script("script.yaml"), guard=True, quiet_stdout=True, timeout=60)
 os.environ["FUSE"] = "0"
@@ -71,10 +72,10 @@ for point in itertools.count(1):
     run = result.runs[0].id
     result = stored.resume(store, run, True)[1]
     if result.waiting:  # a person looks at the ledger
-        tool = Store(store).get(run).waiting[0]["tool"]
-        stored.decide(store, run, None, "approved", "ops", "done" if tool in ledger.read_text() else None)
+        tool = Store(store).waiting()[0].tool
+        Store(store).approve(run, by="ops", result="done" if tool in ledger.read_text() else None)
         result = stored.resume(store, run, True)[1]
-    print(json.dumps([result.error, contract.check(Store(store).get(run).run).reasons, ledger.read_text().replace("shipped\\n", "")]))
+    print(json.dumps([result.error, contract.check(RunStore(store).get(run).run).reasons, ledger.read_text().replace("shipped\\n", "")]))
 """
 
 

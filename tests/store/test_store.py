@@ -1,8 +1,10 @@
 import json
+import random
 import shutil
 import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -11,8 +13,8 @@ from click.testing import CliRunner
 
 import rolecall
 from rolecall._internal.cli.runs import runs as command
-from rolecall._internal.store import database
-from rolecall._internal.store.store import Store
+from rolecall._internal.store import database, scrub
+from rolecall._internal.store.store import RunStore
 from support import FIXTURES, run_of, said, say
 
 
@@ -67,10 +69,111 @@ def test_eight_processes_write_at_once_to_a_store_that_none_has_made(store):
 
 
 def test_a_newer_schema_is_refused(store):
-    with Store(store, create=True).writing() as connection:
-        connection.execute(sa.text("UPDATE rolecall_meta SET version = 2"))
+    with RunStore(store, create=True).writing() as connection:
+        connection.execute(sa.text("UPDATE rolecall_meta SET version = 3"))
     with pytest.raises(rolecall.RolecallError, match="upgrade Rolecall"):
-        Store(store)
+        RunStore(store)
+
+
+def test_fifty_threads_share_a_store(store):
+    with ThreadPoolExecutor(50) as pool:
+        kept = list(pool.map(keep, [store] * 100))
+    assert sorted(listed(store, "--status", "pass")) == sorted(kept)
+
+
+def test_a_large_store_loses_deleted_bytes_and_nothing_that_is_written_meanwhile(tmp_path, monkeypatch):
+    monkeypatch.setattr(scrub, "VACUUM_BYTES", 0)
+    store, chance = str(tmp_path / "runs.db"), random.Random(1)
+    opened = RunStore(store, create=True)
+    with opened.writing() as connection:  # Runs that grow are moved about, and leave copies
+        for size in (5, 40, 90):
+            for n in chance.sample(range(600), 600):
+                run = run_of(
+                    say("a", None, f"{'gone' if n % 2 else 'kept'}-text " * chance.randint(1, size)),
+                    id=str(n),
+                    tenant=str(n % 2),
+                )
+                opened.save(connection, run, run, None, status="pass")
+    with monkeypatch.context() as killed, pytest.raises(ZeroDivisionError):
+        killed.setattr(scrub, "_drop", lambda *_: 1 / 0)
+        rolecall.Store(store).delete("1")
+    with ThreadPoolExecutor(1) as pool:
+        deleting, written = pool.submit(rolecall.Store(store).delete, tenant="1"), []
+        while not deleting.done():
+            written.append(keep(store))
+    assert deleting.result() == 299 and len(written) > 1
+    assert sorted(listed(store, "--status", "pass")) == sorted([*map(str, range(0, 600, 2)), *written])
+    assert b"gone-text" not in b"".join(path.read_bytes() for path in tmp_path.glob("runs.db*"))
+    with opened.reading() as connection:
+        assert (
+            len(sa.inspect(connection).get_table_names()) == 5
+            and len(sa.inspect(connection).get_indexes("rolecall_runs")) == 6
+        )
+
+
+def test_list_and_stats_give_findings_and_cost(store, shell):
+    contract = {"roles": {"a": {}, "b": {}}, "prices": {"house": {"input": 1e4, "output": 0}}}
+    for tenant, roles in (("t1", "ab"), ("t1", "a"), ("t2", "a")):
+        with rolecall.capture(store=store, contract=contract, tenant=tenant) as recorder:
+            for role in roles:
+                recorder.model_call(role, model="house", input_tokens=25, output_tokens=5)
+                recorder.message(role, "hello")
+            recorder.stop()
+    rows = [json.loads(line) for line in runs(store, "list", "--json").splitlines()]
+    assert [(row["finding"], row["usd"]) for row in rows] == [(None, 0.5), *[("missing role: b", 0.25)] * 2]
+    ids = [row["id"] for row in rows]
+    assert (listed(store, "--limit", 2), listed(store, "--limit", 1, "--tenant", "t1")) == (ids[1:], ids[1:2])
+    assert (listed(store, "--since", "1h"), listed(store, "--since", "2999-01-01")) == (ids, [])
+    with pytest.raises(rolecall.RolecallError, match="--since 7: expected"):
+        listed(store, "--since", "7")
+
+    def stats(*flags):
+        return json.loads(runs(store, "stats", "--json", *flags))
+
+    assert stats() == {
+        "runs": 3,
+        "statuses": {"fail": 2, "pass": 1},
+        "findings": {"missing role: b": 2},
+        "tokens": 120,
+        "usd": 1.0,
+        "unpriced": 0,
+    }
+    assert stats("--contract", shell.write("c.yaml", {"final_owner": "a"}))["statuses"] == {"pass": 2, "fail": 1}
+    by = {
+        key: {name: each["usd"] for name, each in stats("--by", key)["by"].items()} for key in ("tenant", "role", "day")
+    }
+    assert (by["tenant"], by["role"]["a"], sum(by["day"].values())) == ({"t1": 0.75, "t2": 0.25}, 0.75, 1.0)
+    assert "t2: 1 Run (1 fail); 30 tokens, $0.2500" in runs(store, "stats", "--by", "tenant")
+
+
+def test_the_first_version_is_read_as_it_is_and_migrated_whole_by_a_write(store, tmp_path, monkeypatch):
+    monkeypatch.setenv("ROLECALL_JOURNAL_KEY", "frozen")
+    frozen = sa.create_engine("sqlite://")
+    frozen.raw_connection().executescript((FIXTURES / "format1/store.sql").read_text())
+    tables = sa.MetaData()
+    tables.reflect(frozen)
+    (tmp_path / "store").mkdir()
+    engine = sa.create_engine(
+        store.replace("://", "+psycopg://") if "://" in store else f"sqlite:///{store}", poolclass=sa.NullPool
+    )
+    with frozen.connect() as source, engine.begin() as target:
+        for table in tables.sorted_tables:
+            rows = [
+                {key: value for key, value in row._asdict().items() if key != "number"}
+                for row in source.execute(table.select())
+            ]
+            for column in table.columns:
+                column.type = column.type.as_generic()
+            table.create(target)
+            for row in rows:
+                target.execute(table.insert().values(row))
+    before, (call,) = rolecall.Store(store).runs(), rolecall.Store(store).waiting()
+    assert RunStore(store).version == 1
+    new = keep(store)
+    assert RunStore(store).version == 2 and listed(store) == [call.run_id, new]
+    assert (rolecall.Store(store).runs()[:1], rolecall.Store(store).waiting()) == (before, [call])
+    rolecall.Store(store).approve(call.run_id, by="pat")
+    assert rolecall.Store(store).waiting() == []
 
 
 def test_deletion_leaves_no_bytes_or_says_so(tmp_path, monkeypatch):
@@ -101,7 +204,7 @@ def test_a_locked_a_damaged_and_an_unreachable_store_are_named(tmp_path, monkeyp
     with pytest.raises(rolecall.RolecallError, match=r"runs\.db: cannot use the store"):
         keep(str(path))
     with pytest.raises(rolecall.RolecallError, match=r"app:\*\*\*@127"):
-        Store("postgresql://app:hunter2@127.0.0.1:9/db")
+        RunStore("postgresql://app:hunter2@127.0.0.1:9/db")
 
 
 def test_the_frozen_store_opens_and_its_waiting_run_resumes(shell):

@@ -6,6 +6,10 @@ class RolecallError(Exception):
     """Rolecall could not do what it was asked. The message names the place and the cause."""
 
 
+class StoreDown(RolecallError):
+    """The store cannot be reached, read or written."""
+
+
 class ScriptRanDry(RolecallError):
     """The script lacks something that the app asked for."""
 

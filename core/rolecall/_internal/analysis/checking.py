@@ -72,12 +72,12 @@ def shares(paths: Iterable[str], split: bool, twins: bool, advance: Callable[[in
 
 def _large(place: str, split: bool, twins: bool, folder: str, advance: Callable[[int], None]) -> Iterator[Share]:
     if is_store(place):
-        from rolecall._internal.store.store import Store
+        from rolecall._internal.store.store import RunStore
 
         try:
-            store = Store(place)
+            store = RunStore(place)
             span = store.span()
-            store.engine.dispose()
+            store.disconnect()
         except RolecallError:
             span = range(0)  # reading it says why
         if split and len(span) > SHARE_RUNS:

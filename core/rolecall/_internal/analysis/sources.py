@@ -7,7 +7,7 @@ from rolecall._internal.readers.sources import Found, expand, read_file
 from rolecall._internal.readers.stream import Advance
 from rolecall._internal.store.address import is_store, is_url, public
 from rolecall._internal.waiting import Waiting
-from rolecall.run import Run, Stop
+from rolecall.run import Run
 
 
 def places(paths: Iterable[str]) -> Iterator[str | RolecallError]:
@@ -25,11 +25,11 @@ def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> I
 
 def read_store(address: str, share: range | None = None, name: str = "", judging: bool = False) -> Iterator[Found]:
     """When `judging`, a Run that waits for a person comes as `Waiting`."""
-    from rolecall._internal.store.store import Store
+    from rolecall._internal.store.store import RunStore
 
     name, count = public(name or address), 0
     try:
-        store = Store(address)
+        store = RunStore(address)
         for run, found in store.find(share=share):
             count += 1
             if isinstance(found, RolecallError):
@@ -37,10 +37,8 @@ def read_store(address: str, share: range | None = None, name: str = "", judging
             elif found.status == "waiting" and judging:
                 yield f"{name}#{run}", Waiting(found.run.stop.detail or "it waits for a person")
             else:
-                if found.status == "running":  # or it could pass for one that ended
-                    found.run.stop = Stop(reason="cancelled", detail="it had not finished when it was read")
-                yield f"{name}#{run}", found.run
-        store.engine.dispose()
+                yield f"{name}#{run}", found.as_read()
+        store.disconnect()
     except RolecallError as error:
         yield name, error
     else:

@@ -80,6 +80,8 @@ def explore(
             found = explorer.explore(workers, width, options["max_runs"], options["seed"], progress.advance)
     finally:
         progress.clear()
+    if not found.kinds:
+        raise RolecallError("the time was up before any variation had run, so nothing is known; raise --time-limit")
     older = 0
     for outcome in LISTED:
         for number, each in enumerate(found.of(outcome), 1):

@@ -37,6 +37,7 @@ class Selector:
         """
         self.spec = spec
         self._of_all_items = of_all_items
+        self.conditions: list[tuple[Any, Any]] = []  # each path under `where`, with its test
         self._role_names = declared.role_names
         self.kinds = within or kinds_of(spec)
         # `any: [{tool: a}, {from: b}]` alone: each option looks at its own kind of event.
@@ -208,6 +209,7 @@ class Selector:
                 )
                 for path, wanted in spec.where.items()
             ]
+            self.conditions = [(path, holds) for path, holds in pairs if path]
             declared.paths.append((self, [path for path, _ in pairs if path and len(path) > 1]))
             yield lambda view: all_of(holds(view.get(path)) for path, holds in pairs)
 

@@ -10,16 +10,18 @@ from typing import Any
 
 from rolecall._internal.contract.where import is_number
 
-# In scripts without spaces, each character is a word: Thai to Myanmar, Khmer, kana and Han.
-_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+# In scripts without spaces, each character is a word: Thai to Myanmar, Khmer, kana and Han. In Hangul, a
+# particle follows its word without one.
+_UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3"
 _LETTERS = f"(?:[^\\W{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])++"  # with accents and vowel signs
 # What makes one word of two: `jo.ann@x.org`, `A-17`, `10:30`, `O'Neil`, but not `Ann's`.
 _JOINT = r"(?:[.@+/-]++(?<!\.\.)(?<!--)|(?<=\d):(?=\d)|['\u2019](?!s\b))"
+_WHOLE = r"[1-9]\d{0,2}(?:,\d\d)*(?:,\d{3})++|[1-9]\d*+|0|(?<![\w.])(?=\.\d)"  # also grouped as in India, or left out
 _WORD = re.compile(
-    rf"""(?<!,)\d++,\d\d?(?![\w,])  # with a decimal comma
+    rf"""(?:\d++[十百千万亿萬億만천억]++)++\d*+  # not the number that it starts with
        | \d{{4}}-\d\d-\d\d(?=t\d\d:)  # the date of a time
-       | (?P<number> (?:(?<![\w-])-)? (?:[1-9]\d{{0,2}}(?:,\d{{3}})++|[1-9]\d*+|0) (?:\.\d++)?+ )
-         (?!{_JOINT}?{_LETTERS})
+       | (?P<with_comma> (?<!,)(?:(?<![\w-])-)?\d++,\d\d? ) (?![\w,])
+       | (?P<number> (?:(?<![\w-])-)? (?:{_WHOLE}) (?:\.\d++)?+ ) (?!{_JOINT}?{_LETTERS})
        | {_LETTERS}(?:{_JOINT}{_LETTERS})*+
        | \S""",
     re.VERBOSE,
@@ -29,10 +31,13 @@ _WORD = re.compile(
 def words_of(value: Any) -> list[str]:
     """Text or a number in the form in which it is compared: case and spacing aside, and numbers by their value."""
     text = f"{Decimal(repr(value)):f}" if is_number(value) else str(value)
+    if not text.isascii():
+        text = re.sub(r"(?![0-9])\d", lambda digit: str(int(digit[0])), unicodedata.normalize("NFKC", text))
     words = []
-    for word in _WORD.finditer(unicodedata.normalize("NFKC", text).casefold()):
-        if number := word["number"]:
-            words.append((number.rstrip("0").rstrip(".") if "." in number else number).replace(",", ""))
+    for word in _WORD.finditer(text.casefold()):
+        if word.lastgroup:
+            number = f"{Decimal(word[0].replace(',', '' if word['number'] else '.')):f}"
+            words.append(number.rstrip("0").rstrip(".") if "." in number else number)
         else:
             words.append(word[0])
     return words

@@ -1,17 +1,32 @@
 """The tests of `contains` and `matches`. Where text was redacted, they may be unsure."""
 
+import json
 import re
+from unicodedata import normalize
 
 from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.view import NO, UNSURE, YES, EventView, Test
 from rolecall.redact import _PLACEHOLDER, _could_be_removed
 
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+
+
+def _spellings(texts: list[str]) -> list[str]:
+    """With each text as a reader would see it: JSON's escapes undone, and accents joined to their letters."""
+    for text in texts:
+        if not text.isascii() or "\\u" in text:
+            read = (normalize("NFC", _ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), each)) for each in texts)
+            return list(dict.fromkeys([*texts, *read]))
+    return texts
+
 
 def contains(literals: list[str]) -> Test:
+    literals = _spellings(literals) if not any("\\u" in each for each in literals) else literals
+
     def test(view: EventView) -> int:
-        texts = view.texts()
-        if texts is None:
+        if (texts := view.texts()) is None:
             return UNSURE
+        texts = _spellings(texts)
         if not view.redacted:
             return any(literal in text for text in texts for literal in literals)
         if any(literal in part for text in texts for part in _PLACEHOLDER.split(text) for literal in literals):
@@ -25,9 +40,9 @@ def contains(literals: list[str]) -> Test:
 
 def matches(patterns: list[Pattern]) -> Test:
     def test(view: EventView) -> int:
-        texts = view.texts()
-        if texts is None:
+        if (texts := view.texts()) is None:
             return UNSURE
+        texts = _spellings(texts)
         if not view.redacted:
             return any(pattern.is_in(text) for text in texts for pattern in patterns)
         if any(pattern.is_in(_PLACEHOLDER.sub("\0", text)) for text in texts for pattern in patterns):

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.names import BUILT_IN, COORDINATORS, fits, fold
-from rolecall._internal.values import as_text, parse_json, parse_result
+from rolecall._internal.values import as_text, parse_json, parse_result, shorten
 
 # What a test can say of an event. Both kinds of doubt count against the Run.
 NO = 0
@@ -20,6 +20,7 @@ UNSURE = 3  # the source did not keep what would decide it
 MISSING: Any = object()
 NOT_KEPT: Any = object()
 GARBLED: Any = object()
+_UNREAD: Any = object()
 _WRAPPED_JSON = re.compile(r'\A\s*\{|```(?:json)?\s*\{\s*"')  # broken, or in a code fence
 
 
@@ -69,6 +70,7 @@ class EventView(Struct, eq=False):
     dispatch: bool = False
     is_task: bool = False  # the user's task, or a dispatch
     possible_labels: tuple[str, ...] = ()  # the labels that it could have, if its text had been kept
+    parsed: Any = _UNREAD  # its data
 
     @property
     def kind(self) -> str:
@@ -93,7 +95,8 @@ class EventView(Struct, eq=False):
 
     @property
     def who(self) -> str:
-        return (self.name or "an unnamed role").strip()
+        name = (self.name or "an unnamed role").strip()
+        return name if len(name) <= 80 else shorten(self.role or name)  # CrewAI's roles may be whole paragraphs
 
     @property
     def what(self) -> str:
@@ -132,6 +135,11 @@ class EventView(Struct, eq=False):
 
     def data(self) -> Any:
         """Structured output or, without it, the content read as JSON."""
+        if self.parsed is _UNREAD:
+            self.parsed = self._read_data()
+        return self.parsed
+
+    def _read_data(self) -> Any:
         if (data := getattr(self.event, "data", None)) is not None:
             return data
         content = getattr(self.event, "content", "")

@@ -54,6 +54,7 @@ class Checkpoint:
         started = [state.call for state in history.tools.values() if state.started or state.result]
         self._unused = {id(entry): entry for entry in (*history.answers, *started)}
         self._progress = time.monotonic()
+        self.earlier_backend: object = None  # one that has served this job before, and so is past the journal already
         self.running_tools: set[str] = set()
         results = [state.result for state in history.tools.values() if state.result]
         self.clock = Clock(max((each.get("seconds", 0) for each in (*history.answers, *results)), default=0))

@@ -67,7 +67,7 @@ class JournalledTool:
         if (state := self.state) is None:
             return None
         inner = self._checkpoint.use_tool(state)
-        for entry in () if backend.replays_tools else inner:
+        for entry in () if backend.replays_tools or backend is self._checkpoint.earlier_backend else inner:
             if entry["kind"] == "model":
                 backend.skip(
                     Request(APIS[entry["api"]], Caller(entry["role"]), "", entry["request"]), entry["response"]
@@ -77,6 +77,9 @@ class JournalledTool:
             else:
                 backend.tool_result(ToolCall(**{key: entry[key] for key in ("role", "tool", "arguments")}), False)
         return ToolOutcome.load(state.result) if state.result else None
+
+    def was_answered_by(self, backend: Backend) -> bool:
+        return backend is self._checkpoint.earlier_backend and bool(self.state and self.state.result)
 
     @property
     def is_in_doubt(self) -> bool:
@@ -119,7 +122,8 @@ class JournalledRequest:
         """The answer that it got before. The backend moves past its own."""
         if (entry := self._checkpoint.answer(self._id)) is None:
             return None
-        backend.skip(self._request, entry["response"])
+        if backend is not self._checkpoint.earlier_backend:
+            backend.skip(self._request, entry["response"])
         return self._request._api.respond(self._request, entry["response"])
 
     def answered(self, payload: Any) -> None:

@@ -12,9 +12,12 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.store.database import Database, journal
+from rolecall._internal.store.database import Database
+from rolecall._internal.store.leases import Lease
+from rolecall._internal.store.schema import journal, runs
 
 Entry = dict[str, Any]
+_ADD = journal.insert()
 
 
 def _key(create: bool) -> tuple[bytes, str]:
@@ -65,6 +68,10 @@ class History:
     answers: list[Entry] = field(default_factory=list)  # of models and of the user
     tools: dict[str, ToolState] = field(default_factory=dict)
 
+    @property
+    def is_of_gate(self) -> bool:
+        return "gate" in self.job
+
     def take(self, entry: Entry) -> None:
         kind = entry["kind"]
         if kind in ("model", "typed"):
@@ -77,36 +84,48 @@ class History:
         state.result = entry if kind == "result" else state.result
 
 
+def read_history(database: Database, job: str) -> History | None:
+    """None for a job that has finished."""
+    with database.reading() as connection:
+        query = sa.select(journal.c.sealed).where(journal.c.job == job).order_by(journal.c.number)
+        rows = list(connection.scalars(query))
+    if not rows:
+        return None
+    key, where = _key(create=False)
+    try:
+        first, *rest = (json.loads(AESGCM(key).decrypt(row[:12], row[12:], job.encode())) for row in rows)
+    except (InvalidTag, ValueError):
+        cause = f"its journal is damaged, or the key in {where} is not the one that wrote it"
+        raise RolecallError(f"{database.name}: {cause}") from None
+    history = History(first)
+    for entry in rest:
+        history.take(entry)
+    return history
+
+
 class Journal:
-    def __init__(self, database: Database, job: str, new: bool = False) -> None:
-        self._database, self.job = database, job
-        key, self._where = _key(create=new)
-        self._cipher = AESGCM(key)
+    """Only the holder of its job's lease can write to it."""
+
+    def __init__(self, lease: Lease, new: bool = False) -> None:
+        self.lease, self.job = lease, lease.job
+        self._cipher = AESGCM(_key(create=new)[0])
 
     def append(self, entry: Entry) -> None:
         """Returns once the entry is on disk."""
+        if entry.get("kind") == "start" and self.lease.process != os.getpid():
+            raise RolecallError(f"a forked process may not call {entry['tool']}: its parent goes on with the same Run")
         nonce = os.urandom(12)
         sealed = nonce + self._cipher.encrypt(nonce, json.dumps(entry).encode(), self.job.encode())
-        with self._database.writing() as connection:
-            connection.execute(journal.insert().values(job=self.job, sealed=sealed))
+        with self.lease.writing() as connection:
+            connection.execute(_ADD, {"job": self.job, "sealed": sealed})
 
     def history(self) -> History | None:
-        """None for a job that has finished."""
-        with self._database.reading() as connection:
-            query = sa.select(journal.c.sealed).where(journal.c.job == self.job).order_by(journal.c.number)
-            rows = list(connection.scalars(query))
-        try:
-            entries = [json.loads(self._cipher.decrypt(row[:12], row[12:], self.job.encode())) for row in rows]
-        except (InvalidTag, ValueError):
-            cause = f"its journal is damaged, or the key in {self._where} is not the one that wrote it"
-            raise RolecallError(f"{self._database.name}: {cause}") from None
-        history = History(entries[0]) if entries else None
-        for entry in entries[1:] if history else ():
-            history.take(entry)  # type: ignore[union-attr]
-        return history
+        return read_history(self.lease.database, self.job)
 
     def discard(self) -> None:
         """Nothing resumes a job that has finished, so its true values need not stay."""
-        with self._database.writing() as connection:
+        if self.lease.process != os.getpid():  # it is for a forked child's parent to say
+            return
+        with self.lease.writing() as connection:
             connection.execute(journal.delete().where(journal.c.job == self.job))
-        self._database.forget_lock(self.job)
+            connection.execute(runs.update().where(runs.c.job == self.job).values(waiting=None))

@@ -83,7 +83,9 @@ class Adapter:
     def _bind(self, name: str, module: ModuleType) -> None:
         for binding in self._by_module[name] if name in self._unbound else ():
             if binding not in self._wrappers:
-                self._wrappers[binding] = binding.hook and wrapper_for(binding.hook, self._prepare, binding.scope_of)
+                self._wrappers[binding] = binding.hook and wrapper_for(
+                    binding.hook, self._prepare, binding.scope_of, binding.starts_team
+                )
             try:
                 binding.bind(module, self._patches, self._wrappers[binding])
             except AttributeError:

@@ -23,6 +23,7 @@ class Binding:
     versions: str | None = ""  # that must have it, as in `>=1.9`; None if none must. Any that has it is patched.
     if_imported: bool = False  # its module needs a package that the app may not have, so we never import it
     overrides: bool = False  # it is patched in subclasses too
+    starts_team: bool = False  # its hook may open a team or a turn, which a protected process refuses outside a guard
     scope_of: Callable[..., Scope | None] | None = None  # for a function that the framework calls outside our context
 
     @property

@@ -17,6 +17,7 @@ from typing import Any
 
 from rolecall._internal.intercept.patches import Wrapper
 from rolecall._internal.runtime.pauses import blocking, run_blocking
+from rolecall._internal.runtime.protection import scope_outside_captures
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall.verdict import Blocked
 
@@ -97,7 +98,9 @@ def consumer_scope(made_in: Scope | None) -> Scope | None:
     return left
 
 
-def wrapper_for(hook: Hook, prepare: Callable[[Scope], None], scope_of: Callable[..., Scope | None] | None) -> Wrapper:
+def wrapper_for(
+    hook: Hook, prepare: Callable[[Scope], None], scope_of: Callable[..., Scope | None] | None, starts_team: bool
+) -> Wrapper:
     """`prepare` is called before the hook. `scope_of` gets the function's arguments, and replaces `current`."""
 
     def wrapper(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
@@ -115,13 +118,14 @@ def wrapper_for(hook: Hook, prepare: Callable[[Scope], None], scope_of: Callable
         def begin() -> Any:
             __tracebackhide__ = True
             scope = made_in if scope_of else consumer_scope(made_in)
+            scope = scope or (scope_outside_captures() if starts_team else None)
             return start(scope) if scope else wrapped(*args, **kwargs)
 
         if run_later := _lazy_runner(hook, is_async):
             return run_later(begin)
-        if made_in is None:
+        if (scope := made_in or (scope_outside_captures() if starts_team else None)) is None:
             return wrapped(*args, **kwargs)
-        return run_blocking(start(made_in)) if inspect.iscoroutinefunction(hook) else start(made_in)
+        return run_blocking(start(scope)) if inspect.iscoroutinefunction(hook) else start(scope)
 
     return wrapper
 

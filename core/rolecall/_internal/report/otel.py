@@ -5,15 +5,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from rolecall._internal.contract.rules.budget import cost, cost_of
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers import exported
 from rolecall._internal.readers.span_files import nanoseconds
 from rolecall.redact import _Redactor
-from rolecall.run import Message, ModelCall, Run, Step, ToolCall, ToolResult, _AnyEvent
+from rolecall.run import _CUT_SHORT, Message, ModelCall, Run, Step, ToolCall, ToolResult, _AnyEvent
 from rolecall.verdict import Verdict
 
 if TYPE_CHECKING:
-    from opentelemetry.trace import TracerProvider
+    from opentelemetry.context import Context
+    from opentelemetry.trace import Span, SpanContext, TracerProvider
 
 
 @dataclass(eq=False)
@@ -26,6 +28,7 @@ class _Node:
     end: int
     attributes: dict[str, Any] = field(default_factory=dict)
     error: str | None = None
+    is_client: bool = False
 
 
 class _Tree:
@@ -42,6 +45,7 @@ class _Tree:
             node = self._place(event)
             node.attributes |= exported.event_attributes(index, event)
             node.error = node.error or event.fault
+            self._now += round((getattr(event, "seconds", None) or 0) * 1e9)
             node.end = max(node.end, self._now)
         for node in reversed(self.nodes):
             if parent := node.parent:
@@ -82,12 +86,19 @@ class _Tree:
             node = self._turn(group, event.sender)
             del self._turns[group, event.sender]
         elif isinstance(event, ModelCall):
-            node = self._open("chat", event.model, self._turn(group, event.role))
+            operation = "embeddings" if event.finish_reasons == [] else "chat"
+            node = self._open(operation, event.model, self._turn(group, event.role))
+            node.is_client = True
             node.attributes |= {
+                "gen_ai.provider.name": event.provider,
+                "gen_ai.response.finish_reasons": event.finish_reasons or None,
+                "rolecall.usd": cost(event, {}),
                 "gen_ai.request.model": event.model,
                 "gen_ai.usage.input_tokens": event.input_tokens,
                 "gen_ai.usage.output_tokens": event.output_tokens,
             }
+            if node.parent and "gen_ai.agent.name" in node.parent.attributes:
+                node.parent.attributes["gen_ai.provider.name"] = event.provider
         elif isinstance(event, ToolCall | ToolResult):
             node = self._tool(event, group)
         else:
@@ -108,16 +119,26 @@ class _Tree:
         return node
 
 
+def _failure(run: Run, verdict: Verdict | None) -> str | None:
+    """Its `error.type`. A stop that the contract allows is none, nor is a wait."""
+    has_bad_stop = run.stop.reason in (*_CUT_SHORT, "budget", "blocked")
+    if verdict is not None and verdict.status in ("pass", "waiting"):
+        return None
+    return run.stop.reason if has_bad_stop else None if verdict is None else "contract"
+
+
 def export(
     run: Run,
     verdict: Verdict | None = None,
     tracer_provider: "TracerProvider | None" = None,
     *,
     redact: Sequence[str] = (),
+    parent: "Span | SpanContext | Context | None" = None,
 ) -> None:
-    """Sends a Run, redacted, as one trace through this tracer provider, or else through the global one.
+    """Sends a Run, redacted, as spans through this tracer provider, or else through the global one.
 
-    `redact` lists patterns to remove besides secrets and personal data.
+    They join the trace of `parent`, such as a request's span, and are otherwise a trace of their own. `redact` lists
+    patterns to remove besides secrets and personal data.
     """
     try:
         from opentelemetry import context, trace
@@ -126,18 +147,29 @@ def export(
     redactor = _Redactor(redact)
     run = redactor.run(run)
     tree = _Tree(run)
-    tree.root.attributes |= exported.run_attributes(run) | {"rolecall.stop.reason": run.stop.reason}
-    tree.root.error = "error" if run.stop.reason == "error" else None
+    tree.root.attributes |= exported.run_attributes(run) | {
+        "rolecall.run.id": run.id,
+        "rolecall.stop.reason": run.stop.reason,
+        "rolecall.tenant": run.tenant,
+        "rolecall.actor": run.actor,
+        "rolecall.usd": cost_of(run, {}),
+    }
+    tree.root.error = _failure(run, verdict)
     if verdict is not None:
         reasons = redactor.verdict(verdict).reasons
         tree.root.attributes |= {"rolecall.verdict": verdict.status, "rolecall.verdict.reasons": reasons}
+    parent = trace.NonRecordingSpan(parent) if isinstance(parent, trace.SpanContext) else parent
+    # With no parent the context is empty, so that the Run is a trace of its own whatever span is current.
+    around = trace.set_span_in_context(parent) if isinstance(parent, trace.Span) else parent or context.Context()
+    if not isinstance(around, dict):
+        raise RolecallError(f"parent is an OpenTelemetry span or context, not {type(parent).__name__}")
     tracer = trace.get_tracer("rolecall", tracer_provider=tracer_provider)
     spans: dict[_Node, trace.Span] = {}
     for node in tree.nodes:
-        # An empty context, so that the Run is a trace of its own whatever span is current.
-        within = trace.set_span_in_context(spans[node.parent]) if node.parent else context.Context()
+        within = trace.set_span_in_context(spans[node.parent]) if node.parent else around
         attributes = {key: value for key, value in node.attributes.items() if value is not None}
-        spans[node] = span = tracer.start_span(node.name, within, attributes=attributes, start_time=node.start)
+        kind = trace.SpanKind.CLIENT if node.is_client else trace.SpanKind.INTERNAL
+        spans[node] = span = tracer.start_span(node.name, within, kind, attributes=attributes, start_time=node.start)
         if node.error:
             span.set_attribute("error.type", node.error)
             span.set_status(trace.StatusCode.ERROR)

@@ -84,10 +84,7 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
         threading._shutdown()  # type: ignore[attr-defined]  # as Python would: wait for the app's threads
     atexit._run_exitfuncs()
     crash = next((each for each in crashes if not isinstance(each, SystemExit) or each.code not in (0, None)), None)
-    if (checkpoint := session.checkpoint) and session.writer and session.writer.held:
-        session.writer.held = bool(session.errors or not session.halted)  # a wait or a block is news
-        if not (session.errors or session.halted or crash):
-            session.errors.append(checkpoint.divergence(None))
+    session.end_replay(has_crashed=crash is not None)
     close(recorder, stop_for(crash) if crash else None)
     return result_after(crash)
 
@@ -143,17 +140,14 @@ def _session(job: Job) -> Session:
 
 
 def _attach_store(session: Session, job: Job) -> None:
-    from rolecall._internal.journal.checkpoint import Checkpoint
     from rolecall._internal.journal.storage import Journal
-    from rolecall._internal.store.writer import RunWriter
+    from rolecall._internal.store.leases import Lease
 
-    writer = session.writer = RunWriter(job.store or "", job.redact, job.id)
-    journal = Journal(writer.store, job.id or "")
+    store = session.use_store(job.store or "", job.redact)
+    journal = Journal(Lease(store, job.id or "", job.lease or ""))
     history = journal.history()
     assert history
-    session.checkpoint = Checkpoint(journal, history, job.mask, lambda: setattr(writer, "held", False))
-    writer.held = session.checkpoint.replaying
-    session.opened = None if writer.held else session.opened
+    session.use_journal(journal, history, job.mask)
 
 
 def _result(job: Job, session: Session, crash: BaseException | None, folder: str) -> Result:

@@ -24,6 +24,7 @@ INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
 _OF_THIS_START = (
     "store",
     "id",
+    "lease",
     "observer",
     "prepare",
     "wants_maps",
@@ -75,6 +76,7 @@ class Job:
     folder: str | None = None  # to run in, if not the current one
     store: str | None = None
     id: str | None = None  # of its journal in the store
+    lease: str | None = None  # the token that lets it write there
     wants_maps: bool = False
     wants_libraries: bool = False
     observer: Observer | None = None

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from types import FrameType
+from typing import Any
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.script import NoBackend, Script, ScriptLike
@@ -17,6 +18,7 @@ from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import StrPath
 from rolecall._internal.runtime.process import hold_hooks, hook
+from rolecall._internal.runtime.protection import is_protected
 from rolecall._internal.runtime.recorder import Recorder
 from rolecall._internal.runtime.scope import Scope, current, held_by
 from rolecall._internal.runtime.session import Session
@@ -74,10 +76,8 @@ def capture(
     owners = {"task_id": task_id, "tenant": tenant, "actor": actor, "trace_id": trace_id}
     session = Session(backend, role_names, loaded, whole, guard, allow_network, owners, prompts)
     if store:
-        from rolecall._internal.store.writer import RunWriter
-
-        session.writer = RunWriter(os.fspath(store), patterns)
-    return _nested_recording(session)
+        session.use_store(os.fspath(store), patterns)
+    return Capture(session)
 
 
 def choose_backend(
@@ -105,11 +105,22 @@ def choose_backend(
     return Script(script, role_names) if script is not None else Backend() if live else NoBackend()
 
 
-@contextmanager
-def _nested_recording(session: Session) -> Iterator[Recorder]:
-    __tracebackhide__ = True
-    with recording(session, current(), _holding_generator()) as recorder:
-        yield recorder
+class Capture(contextlib.ContextDecorator):
+    """What `capture` returns. A `Gate` takes only its session."""
+
+    def __init__(self, session: Session) -> None:
+        self.session = session
+
+    def __enter__(self) -> Recorder:
+        __tracebackhide__ = True
+        self._stack = ExitStack()
+        if (store := self.session.store) and store.file and not is_protected():
+            self._stack.callback(store.disconnect)  # so that the file alone has the Runs
+        return self._stack.enter_context(recording(self.session, current(), _holding_generator()))
+
+    def __exit__(self, *error: Any) -> bool | None:
+        __tracebackhide__ = True
+        return self._stack.__exit__(*error)
 
 
 def _holding_generator() -> FrameType | None:
@@ -131,13 +142,12 @@ def recording(session: Session, outer: Scope | None, generator: FrameType | None
     session.lock = scope.lock
     recorder = Recorder(scope)
     with ExitStack() as stack:
-        if session.writer:
-            stack.callback(session.writer.store.engine.dispose)
         stack.enter_context(scope.entered())
         if generator:
             stack.enter_context(held_by(generator, scope))
         try:
             hook(scope, stack, generator is not None)
+            session.has_begun = True
             yield recorder
         except BaseException as error:
             close(recorder, stop_for(error))

@@ -14,7 +14,7 @@ from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
 from rolecall.redact import _has_placeholder
 from rolecall.run import _CUT_SHORT, Message, ModelCall, Output, Run, Stop, _AnyEvent, _Reason
-from rolecall.verdict import Blocked, Finding
+from rolecall.verdict import Blocked, Finding, Verdict
 
 Phase = Literal["running", "ended", "waiting", "halted", "closed"]
 _SAID = ("content", "data", "arguments", "prompt")
@@ -70,6 +70,7 @@ class LiveRun:
         self._halted: RolecallError | None = None
         self._has_stop = self._closed = self._outlived = False
         self._turns = 0
+        self._judged: tuple[Stop, Verdict] | None = None
         self._files: dict[str, str] = {}  # the path of each output, as it is named and in full
         outputs = host.contract._spec.outputs if host.contract else None
         self._patterns, self._folder = (outputs.files, os.getcwd()) if outputs else ([], "")
@@ -102,16 +103,24 @@ class LiveRun:
         """Whether its capture has ended before its work."""
         return self._outlived
 
-    @property
-    def status(self) -> str:
-        """As the store lists it."""
+    def standing(self) -> tuple[str, Verdict | None]:
+        """Its status as the store lists it, and its verdict if it has one."""
         if isinstance(self._halted, Waiting):
-            return "waiting"
+            return "waiting", None
         if self.is_under_way:
-            return "running"
-        if self.run.stop.reason in _CUT_SHORT:
-            return "error"
-        return self.host.contract._verdict(self.run).status if self.host.contract else "unjudged"
+            return "running", None
+        verdict = self.verdict() if self.host.contract else None
+        status = "unjudged" if verdict is None else verdict.status
+        return "error" if self.run.stop.reason in _CUT_SHORT else status, verdict
+
+    def verdict(self) -> Verdict:
+        """Once it is closed, it is judged again only if its stop has changed."""
+        assert self.host.contract
+        if not (self._closed and self._judged and self._judged[0] is self.run.stop):
+            verdict = self.host.contract._verdict(self.run)
+            self._judged = (self.run.stop, verdict) if self._closed else None
+            return verdict
+        return self._judged[1]
 
     def add(self, event: _AnyEvent) -> None:
         """Appends a copy, since an outer and an inner capture number their turns differently."""
@@ -241,10 +250,9 @@ class LiveRun:
 
     def _judge_the_end(self) -> None:
         """Under the guard, what only the end can show turns `completed` into `blocked`."""
-        contract = self.host.contract
-        if self.guard is None or contract is None or self._halted:
+        if self.guard is None or self._halted:
             return
-        verdict = contract._verdict(self.run)
+        verdict = self.verdict()
         if not verdict.passed:
             why = broken(verdict.error).message if verdict.error else "; ".join(verdict.reasons)
             self._halted = Blocked(why, verdict)

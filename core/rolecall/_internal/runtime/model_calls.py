@@ -15,6 +15,7 @@ from rolecall._internal.providers import endings
 from rolecall._internal.providers.api import BrokenStream, Caller, Payload, Request
 from rolecall._internal.providers.detect import DUMMY_KEY, count_tokens, foreign_api, known_api, refusal
 from rolecall._internal.providers.exchange import Answer, Response, Usage, estimate_tokens
+from rolecall._internal.providers.hosts import provider_of
 from rolecall._internal.providers.prices import list_price
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.scope import Scope, current
@@ -114,7 +115,8 @@ class OpaqueExchange(Exchange):
 
     def __init__(self, scope: Scope, model: str | None) -> None:
         self.scope = scope
-        self.call = ModelCall(role=scope.role, model=model, at=scope.now())
+        self._began = scope.now()
+        self.call = ModelCall(role=scope.role, model=model, at=self._began)
         self._tap: Tap | None = None
 
     def answer(self) -> Response | None:
@@ -156,6 +158,7 @@ class OpaqueExchange(Exchange):
             usage.output_tokens,
             fault,
         )
+        self.call.seconds = round(max((self.scope.now() - self._began).total_seconds(), 0), 6)
         self.scope.caller.answered += 1
         self._record(self.call)
 
@@ -170,6 +173,7 @@ class KnownExchange(OpaqueExchange):
     def __init__(self, scope: Scope, request: Request) -> None:
         super().__init__(scope, request.model)
         self.request, self.api = request, request._api
+        self.call.provider = provider_of(request)
         self._keeper = next((each for each in scope.sessions if each.keeps_prompts), None)
         if self._keeper and (prompt := self.api.prompt(request, self._keeper.conversations)) is not None:
             self.call.prompt = clean(prompt)
@@ -238,6 +242,7 @@ class KnownExchange(OpaqueExchange):
         scope, usage = self.scope, answer.usage
         scope.succeeded(self.attempt)
         scope.caller.last_called = answer.called
+        self.call.finish_reasons = [clean(str(ending or "error")) for ending in answer.endings]
         if self._keeper:
             self._keeper.conversations |= self.api.keeps(self.request, payload, self._keeper.conversations)
         if scope.backend.is_made_up:

@@ -15,6 +15,7 @@ from rolecall._internal.runtime.scope import Scope, current
 
 _Install = Callable[[Patches], None]
 
+_for_good = ExitStack()
 _lock = threading.RLock()
 _users: dict[_Install, tuple[int, Patches]] = {}
 
@@ -54,6 +55,12 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
         needs += [] if scope.sessions[-1].allow_network else [offline.do_without_network]
     for install in (*needs, adapters.install):
         stack.enter_context(_shared(install))
+
+
+def hook_for_good() -> None:
+    """Those of a live capture."""
+    for install in (_carrying.into_threads, model_calls.install, typed_input.install, adapters.install):
+        _for_good.enter_context(_shared(install))
 
 
 def hold_hooks(left: list[Work]) -> None:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
+from itertools import dropwhile
 from types import FrameType
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -143,7 +144,12 @@ class Scope:
 
     @property
     def checkpoint(self) -> Checkpoint | None:
-        return self.sessions[0].checkpoint
+        return next((session.checkpoint for session in self.sessions if session.checkpoint), None)
+
+    @property
+    def journalled_sessions(self) -> tuple[Session, ...]:
+        """The one that keeps the journal, and those inside it. A capture around them goes on when they wait."""
+        return tuple(dropwhile(lambda session: session.checkpoint is None, self.sessions))
 
     @property
     def is_guarded(self) -> bool:
@@ -220,7 +226,7 @@ class Scope:
             raise error from error.__cause__
 
     def pause(self, waiting: Waiting) -> None:
-        for session in self.sessions:
+        for session in self.journalled_sessions:
             session.halt("needs_human", waiting)
 
     def fail(self, error: RolecallError) -> None:
@@ -230,9 +236,9 @@ class Scope:
                 session.errors.append(error)
         for live in self.runs:
             live.halt("error", error)
-        if self.checkpoint:  # nothing else may go on past a journal that has diverged, or cannot be written
-            self.sessions[0].errors.append(error)
-            self.sessions[0].halt("error", error)
+        for session in self.journalled_sessions[:1]:  # nothing may go on past a journal that has diverged or failed
+            session.errors.append(error)
+            session.halt("error", error)
 
     def miss_in_recording(self, why: str) -> None:
         """A recording that lacks a call must not take the place of a whole one. The run goes on, and then fails."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,8 @@ from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
 
 if TYPE_CHECKING:
     from rolecall._internal.journal.checkpoint import Checkpoint
+    from rolecall._internal.journal.storage import History, Journal
+    from rolecall._internal.store.store import RunStore
     from rolecall._internal.store.writer import RunWriter
 
 
@@ -35,7 +37,8 @@ class Session:
     prompts: bool = False  # they are kept even if the contract does not ask about them
     keeps_only_teams: bool = False  # bare model calls make no Run
     is_proof: bool = False  # it only shows that a framework's tool can be refused
-    writer: RunWriter | None = None
+    store: RunStore | None = None
+    writer: RunWriter | None = None  # until a write fails
     checkpoint: Checkpoint | None = None
     # Of each event, and with None of each start and stop.
     listener: Callable[[Run, _AnyEvent | None], None] | None = None
@@ -53,6 +56,7 @@ class Session:
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
     suspension: BaseException | None = None  # the interrupt that is on its way to a team around this capture
+    has_begun: bool = False  # its hooks are in
     closed: bool = False
     on_close: list[Callable[[], None]] = field(default_factory=list)
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
@@ -71,6 +75,31 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return any(live.has_team for live in self.runs)
+
+    def use_store(self, address: str, patterns: Sequence[str]) -> RunStore:
+        from rolecall._internal.store.store import shared
+        from rolecall._internal.store.writer import RunWriter
+
+        self.store = shared(address, create=True)
+        self.writer = RunWriter(self.store, patterns, self.contract._spec.prices if self.contract else {})
+        return self.store
+
+    def use_journal(self, journal: Journal, history: History, mask: Sequence[str]) -> None:
+        """After `use_store`."""
+        from rolecall._internal.journal.checkpoint import Checkpoint
+
+        writer = self.writer
+        assert writer
+        self.checkpoint = Checkpoint(journal, history, mask, lambda: setattr(writer, "held", False))
+        writer.lease, writer.held = journal.lease, self.checkpoint.replaying
+        self.opened = None if writer.held else self.opened
+
+    def end_replay(self, has_crashed: bool) -> None:
+        """As the work ends. If it has not used the journal up, and nothing stopped it, it has diverged."""
+        if self.checkpoint and self.writer and self.writer.held:
+            self.writer.held = bool(self.errors or not self.halted)  # a wait or a block is news
+            if not (self.errors or self.halted or has_crashed):
+                self.errors.append(self.checkpoint.divergence(None))
 
     def join(self, framework: str | None, key: Hashable = None) -> LiveRun:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
@@ -140,7 +169,7 @@ class Session:
             self.listener(live.run, event)
         try:
             if self.writer:
-                self.writer.changed(live.run, event, "running" if event else live.status)
+                self.writer.changed(live.run, event, *(("running", None) if event else live.standing()))
         except RolecallError as error:  # nothing may happen unrecorded
             self.writer = None
             self.errors.append(error)

@@ -15,9 +15,11 @@ from rolecall._internal.providers.api import Caller
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import Work
 from rolecall._internal.runtime.pauses import is_blocking, sleep_through
+from rolecall._internal.runtime.protection import refuse_if_unguarded
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.runtime.team_map import MappedTeam, TeamMap
 from rolecall._internal.values import clean
+from rolecall._internal.waiting import Waiting
 from rolecall.run import Message, ModelCall, Step, Stop, _AnyEvent
 from rolecall.verdict import Blocked
 
@@ -115,6 +117,8 @@ class TeamSpan(Span):
     def __init__(
         self, outer: Scope, framework: str | None, key: Hashable = None, name: str | None = None, prompt: str = ""
     ) -> None:
+        if framework is not None:
+            refuse_if_unguarded(outer)
         joined = {live.host for live in outer.runs}
         self._own = {session: session.join(framework, key) for session in outer.sessions if session not in joined}
         inside = outer.child(runs=(*outer.runs, *self._own.values()), in_tool=None, speaker=None)
@@ -168,7 +172,8 @@ class TeamSpan(Span):
             for session in self._own:
                 session.suspension = error
         else:
-            self.end(stop_for(error))
+            halted = self.scope.halted  # the framework may have put its own error in place of ours
+            self.end(stop_for(halted if error and isinstance(halted, Waiting) else error))
         if isinstance(error, Exception):
             self._raise_if_halted()
 
@@ -242,5 +247,5 @@ def stop_for(error: BaseException | None) -> Stop:
     if isinstance(error, KeyboardInterrupt | GeneratorExit | asyncio.CancelledError):
         return Stop(reason="cancelled", detail=detail)
     if isinstance(error, Blocked):
-        return Stop(reason="blocked", detail=detail)
+        return Stop(reason="needs_human" if isinstance(error, Waiting) else "blocked", detail=detail)
     return Stop(reason="timeout" if isinstance(error, TimeoutError) else "error", detail=detail)

@@ -114,7 +114,8 @@ class ToolSpan:
         try:
             needs_approval = self._ask_guard()
             if checkpoint := outer.checkpoint:
-                stored = next((live.run.id for live in outer.runs if live.host is outer.sessions[0]), None)
+                keeper = outer.journalled_sessions[0]
+                stored = next((live.run.id for live in outer.runs if live.host is keeper), None)
                 self._entry = JournalledTool(checkpoint, self.call, stored, outer.journalled)
                 if needs_approval or (self._executes and not self._is_agent):
                     await sleep_through(self._entry.waits(lambda: outer.halted))
@@ -239,7 +240,8 @@ class ToolSpan:
         """The journal answers first, then the script."""
         outer, call, entry = self._outer, self.call, None if self._is_agent else self._entry
         backend = outer.backend
-        canned = backend.tool_result(call, self._is_agent) if self._executes else None
+        is_repeat = entry is not None and entry.was_answered_by(backend)
+        canned = backend.tool_result(call, self._is_agent) if self._executes and not is_repeat else None
         earlier = entry.resume(backend) if entry else None
         if entry and entry.is_in_doubt:
             raise Waiting(f"{call.role}'s call of {call.tool} started and has no result; a person must say if it ran")

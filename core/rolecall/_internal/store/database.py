@@ -1,55 +1,32 @@
-"""The tables, and a connection to them whose every failure is a clear error."""
+"""A connection to a store's database, which threads share, and whose every failure is a clear error."""
 
 import hashlib
 import os
-import sys
+import sqlite3
+import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from rolecall._internal.errors import RolecallError
+from rolecall._internal.errors import RolecallError, StoreDown
+from rolecall._internal.store import schema
 from rolecall._internal.store.address import is_url, public
 
-VERSION = 1
 PATIENCE = 15  # seconds to wait for another writer
-
-_tables = sa.MetaData()
-meta = sa.Table("rolecall_meta", _tables, sa.Column("version", sa.Integer, nullable=False))
-runs = sa.Table(
-    "rolecall_runs",
-    _tables,
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("id", sa.Text, nullable=False, unique=True),
-    sa.Column("job", sa.Text, index=True),
-    sa.Column("stored", sa.Double, nullable=False, index=True),
-    sa.Column("status", sa.Text, nullable=False),
-    # Digests, since an actor is often an e-mail address. The Run itself has them redacted.
-    sa.Column("tenant", sa.Text, index=True),
-    sa.Column("actor", sa.Text, index=True),
-    sa.Column("trace_id", sa.Text, index=True),
-    sa.Column("incident", sa.Text),
-    sa.Column("waiting", sa.Text),
-    sa.Column("body", sa.Text, nullable=False),
+_CONNECT_SECONDS = 5
+_SCHEMA_LOCK = int.from_bytes(hashlib.sha256(b"rolecall schema").digest()[:7])
+# Nothing may outlast a transaction: behind pgbouncer the next one has another connection. A process that is paused in
+# the middle of one loses it, and so holds nobody up for longer than they will wait.
+_LIMITS = (
+    f"SELECT set_config('lock_timeout', '{PATIENCE}s', true), "
+    f"set_config('idle_in_transaction_session_timeout', '{PATIENCE - 5}s', true)"
 )
-# The events of a Run that is under way. They move into its body when it stops.
-events = sa.Table(
-    "rolecall_events",
-    _tables,
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("run", sa.Text, nullable=False, index=True),
-    sa.Column("body", sa.Text, nullable=False),
-)
-journal = sa.Table(
-    "rolecall_journal",
-    _tables,
-    sa.Column("number", sa.Integer, primary_key=True),
-    sa.Column("job", sa.Text, nullable=False, index=True),
-    sa.Column("sealed", sa.LargeBinary, nullable=False),
-)
+_T = TypeVar("_T")
 
 
 class NoStore(RolecallError):
@@ -57,9 +34,14 @@ class NoStore(RolecallError):
 
 
 class Database:
+    """A store of an earlier version is read as it is, and migrated by the first write."""
+
     def __init__(self, address: str, create: bool = False) -> None:
         """Without `create`, it changes nothing in a database that is no store."""
         self.name, self._create = public(address), create
+        self.has_failed = False
+        # An SQLite file has one writer at a time. Threads queue here, where that costs nothing, and not in SQLite.
+        self._write_turn, self._read_turn = threading.RLock(), threading.RLock()
         with self._explained():
             try:
                 url = sa.make_url(address) if is_url(address) else sa.URL.create("sqlite", database=address)
@@ -67,8 +49,11 @@ class Database:
                 raise RolecallError(f"{self.name}: cannot use the store: its port is no number") from None
             self.file = Path(url.database or "").absolute() if url.get_backend_name() == "sqlite" else None
             self.address = str(self.file or address)
-            self.engine = self._sqlite(self.file) if self.file else self._postgres(url)
-            self._prepare()
+            self._engine = self._sqlite(self.file) if self.file else self._postgres(url)
+        weakref.finalize(self, self._engine.dispose)
+        with _registry:
+            _open.add(self)
+        self._prepare()
 
     def _sqlite(self, file: Path) -> sa.Engine:
         if self._create:
@@ -77,18 +62,12 @@ class Database:
             raise NoStore(f"{self.name}: there is no store there")
         options = {"timeout": PATIENCE, "isolation_level": None}  # we begin transactions ourselves
         engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), connect_args=options)
+        create = self._create
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: Any, record: Any) -> None:
-            # The switch to WAL lasts, and does not wait for others who are making it too.
-            for attempt in range(50 if self._create else 0):
-                try:
-                    connection.execute("PRAGMA journal_mode=WAL")
-                    break
-                except connection.OperationalError as error:
-                    if attempt == 49 or "locked" not in str(error):
-                        raise
-                    time.sleep(0.05)
+            if create:  # the switch lasts, and does not wait for others who are making it too
+                _once_unlocked(lambda: connection.execute("PRAGMA journal_mode=WAL"))
             connection.execute("PRAGMA synchronous=FULL")
             connection.execute("PRAGMA secure_delete=ON")
 
@@ -97,101 +76,132 @@ class Database:
     def _postgres(self, url: sa.URL) -> sa.Engine:
         if url.get_backend_name() not in ("postgres", "postgresql"):
             raise RolecallError(f"{self.name}: a store is an SQLite file or a postgresql:// URL")
+        url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
+        given = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": PATIENCE * 1000}
+        options: dict[str, Any] = {name: value for name, value in given.items() if name not in url.query}
+        if url.get_driver_name() == "psycopg":
+            options["prepare_threshold"] = None  # prepared statements collide behind pgbouncer
         try:
-            url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
-            return sa.create_engine(url, connect_args={"connect_timeout": PATIENCE})
+            return sa.create_engine(url, connect_args=options, pool_pre_ping=True, pool_size=4, max_overflow=4)
         except ImportError:
             raise RolecallError(f'{self.name}: PostgreSQL needs its driver: pip install "rolecall[postgres]"') from None
 
     def _prepare(self) -> None:
         with self.reading() as connection:
-            ready = sa.inspect(connection).has_table(meta.name)
-        if not (ready or self._create):
-            self.engine.dispose()
-            raise NoStore(f"{self.name}: this database holds no store")
-        if not ready:
-            with self.writing() as connection:
+            self.version = schema.version_of(connection)
+        if self.version > schema.VERSION or not (self.version or self._create):
+            self.disconnect()
+            if not self.version:
+                raise NoStore(f"{self.name}: this database holds no store")
+            raise StoreDown(
+                f"{self.name}: its schema has version {self.version}, not {schema.VERSION}; upgrade Rolecall"
+            )
+        if self._create:
+            self._migrate()
+
+    def _migrate(self) -> None:
+        if self.version < schema.VERSION:
+            with self._transaction() as connection:
                 if not self.file:
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_number("schema"))))
-                _tables.create_all(connection)
-                if connection.scalar(meta.select()) is None:
-                    connection.execute(meta.insert().values(version=VERSION))
-        with self.reading() as connection:
-            version = connection.scalar(meta.select())
-        if version != VERSION:
-            raise RolecallError(f"{self.name}: its schema has version {version}, not {VERSION}; upgrade Rolecall")
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+                schema.bring_up_to_date(connection)
+            self.version = schema.VERSION
+
+    def disconnect(self) -> None:
+        """Until it is next used. The last to leave an SQLite file moves its log into it."""
+        with self._write_turn, self._read_turn:
+            self._engine.dispose()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
         try:
             yield
         except (sa.exc.SQLAlchemyError, OSError) as error:
+            self.has_failed = True
             # SQLAlchemy's own text would have the statement's values in it.
             cause = getattr(error, "orig", None) or getattr(error, "strerror", None) or error
-            raise RolecallError(f"{self.name}: cannot use the store: {str(cause).splitlines()[0]}") from None
+            raise StoreDown(f"{self.name}: cannot use the store: {str(cause).splitlines()[0]}") from None
 
     @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
-        with self._explained(), self.engine.connect() as connection:
+    def _connection(self, turn: threading.RLock) -> Iterator[sa.Connection]:
+        with self._explained(), ExitStack() as stack:
+            if self.file:
+                if not turn.acquire(timeout=PATIENCE):
+                    raise StoreDown(f"{self.name}: cannot use the store: database is locked")
+                stack.callback(turn.release)
+            yield stack.enter_context(self._engine.connect())
+
+    def reading(self) -> AbstractContextManager[sa.Connection]:
+        return self._connection(self._read_turn)
+
+    def writing(self) -> AbstractContextManager[sa.Connection]:
+        self._migrate()
+        return self._transaction()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with self._connection(self._write_turn) as connection:
+            if self.file:  # a transaction that starts as a reader fails at once if it meets a writer later
+                with impatient(connection):
+                    _once_unlocked(lambda: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+            else:
+                connection.exec_driver_sql(_LIMITS)
             yield connection
+            connection.commit()
 
-    @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        with self._explained(), self.engine.begin() as connection:
-            # A transaction that starts as a reader fails at once if it meets a writer later.
-            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.file else f"SET LOCAL lock_timeout = '{PATIENCE}s'")
-            yield connection
-
-    def scrub(self) -> None:
-        """Leaves no deleted bytes in an SQLite file. `secure_delete` alone misses some."""
-        if self.file:
-            with self.reading() as connection:
-                connection.exec_driver_sql("VACUUM")
-                busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
-            if busy:
-                cause = "deleted, but another process is reading the store, so the bytes are still in its log"
-                raise RolecallError(f"{self.name}: {cause}; run `rolecall runs prune` when it is done")
-
-    @contextmanager
-    def lock(self, job: str) -> Iterator[bool]:
-        """Whether this process now holds the job. Unlike a lease, the lock dies with the process."""
-        if self.file is None:
-            with self.reading() as connection:
-                held = connection.scalar(sa.select(sa.func.pg_try_advisory_lock(_number(job))))
-                connection.commit()
-                try:
-                    yield bool(held)
-                finally:
-                    connection.invalidate()  # closing it is what lets go
-            return
-        path = self.file.with_name(f"{self.file.name}-locks") / f"{_number(job):x}"
-        with self._explained():
-            path.parent.mkdir(exist_ok=True)
-            descriptor = os.open(path, os.O_CREAT | os.O_RDWR)
-        try:
-            yield _try_lock(descriptor)
-        finally:
-            os.close(descriptor)
-
-    def forget_lock(self, job: str) -> None:
-        if self.file and sys.platform != "win32":
-            (self.file.with_name(f"{self.file.name}-locks") / f"{_number(job):x}").unlink(missing_ok=True)
+    def now(self) -> Any:
+        """In seconds, for a statement. Machines that share a server go by its clock."""
+        return time.time() if self.file else sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
 
-def _number(name: str) -> int:
-    return int.from_bytes(hashlib.sha256(f"rolecall {name}".encode()).digest()[:7])
-
-
-def _try_lock(descriptor: int) -> bool:
+@contextmanager
+def impatient(connection: sa.Connection) -> Iterator[None]:
+    """SQLite waits for a lock in ever longer sleeps, so who has waited longest is the least likely to get it."""
+    driver: Any = connection.connection.driver_connection
+    driver.execute("PRAGMA busy_timeout=8")
     try:
-        if sys.platform == "win32":
-            import msvcrt
+        yield
+    finally:
+        driver.execute(f"PRAGMA busy_timeout={int(PATIENCE * 1000)}")
 
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
 
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        return False
-    return True
+def _once_unlocked(attempt: Callable[[], _T]) -> _T:
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            return attempt()
+        except (sa.exc.OperationalError, sqlite3.OperationalError) as error:
+            if "locked" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.001)
+
+
+# No connection may cross a fork. A child would even believe that it holds its parent's locks on an SQLite file.
+_open: weakref.WeakSet[Database] = weakref.WeakSet()
+_registry = threading.RLock()
+_held_for_fork = ExitStack()
+
+
+def _before_fork() -> None:
+    _registry.acquire()
+    for database in [each for each in _open if each.file]:
+        _held_for_fork.enter_context(database._write_turn)
+        _held_for_fork.enter_context(database._read_turn)
+        database.disconnect()
+
+
+def _after_fork() -> None:
+    _held_for_fork.close()
+    _registry.release()
+
+
+def _in_child() -> None:
+    _held_for_fork.pop_all()
+    _registry.release()
+    for database in _open:
+        database._write_turn, database._read_turn = threading.RLock(), threading.RLock()
+        database._engine.dispose(close=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_in_child)

@@ -1,22 +1,35 @@
 """Stored Runs. Whoever hands one over has redacted it."""
 
-import hashlib
-import hmac
 import json
+import os
+import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
+from rolecall._internal.contract.model import PriceSpec
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.store.database import Database, events, journal, runs
-from rolecall.redact import _redact_key, _Redactor
-from rolecall.run import Run, _AnyEvent
+from rolecall._internal.store.address import is_url
+from rolecall._internal.store.database import Database
+from rolecall._internal.store.filters import OWNERS, STATUSES, digest, matching
+from rolecall._internal.store.leases import held_jobs
+from rolecall._internal.store.schema import VERSION, columns_in, events, journal, leases, meta, runs
+from rolecall._internal.store.scrub import in_steps, scrub
+from rolecall.redact import _redact_key
+from rolecall.run import Run, Stop, _AnyEvent
+from rolecall.verdict import Finding
 
-UNFINISHED = ("running", "waiting", "error")
+UNFINISHED = ("running", "interrupted", "waiting", "error")
 _PAGE = 200
+_MOST_SHARED = 16
+
+# Built once, since a service runs them for every request.
+_THE_RUN = runs.c.id == sa.bindparam("run")
+_ADD_RUN, _ADD_EVENT, _CHANGE_RUN = runs.insert(), events.insert(), runs.update().where(_THE_RUN)
+_DROP_EVENTS = events.delete().where(events.c.run == sa.bindparam("of"))
 
 
 @dataclass(frozen=True)
@@ -24,61 +37,41 @@ class Stored:
     run: Run
     job: str | None
     stored: float
-    status: str
+    status: str  # `interrupted` if it was running, and nobody holds its job
     incident: str | None
     waiting: list[dict[str, Any]]
+    findings: list[Finding]  # and `prices`: of the contract that it ran under
+    prices: Mapping[str, PriceSpec]
+
+    def as_read(self) -> Run:
+        """One that has not finished must not pass for one that has."""
+        if self.status in ("running", "interrupted"):
+            self.run.stop = Stop(reason="cancelled", detail="it had not finished when it was read")
+        return self.run
 
 
-def _digest(text: str | None, key: str) -> str | None:
-    if text is None:
-        return None
-    raw = text.encode(errors="replace")
-    return (hmac.digest(key.encode(), raw, "sha256") if key else hashlib.sha256(raw).digest()).hex()
+class RunStore(Database):
+    def save(self, connection: sa.Connection, true: Run, redacted: Run, job: str | None, **values: Any) -> None:
+        """`true` gives only the digests by which the Run is found. `values` has at least its status."""
+        values["body"] = redacted.model_dump_json()
+        if connection.execute(_CHANGE_RUN, {"run": true.id, **values}).rowcount:
+            connection.execute(_DROP_EVENTS, {"of": true.id})
+        else:
+            owners = {name: digest(getattr(true, name), _redact_key()) for name in OWNERS}
+            connection.execute(_ADD_RUN, {"id": true.id, "job": job, "stored": time.time(), **values, **owners})
 
+    def add(self, connection: sa.Connection, true: Run, redacted: Run) -> bool:
+        """False if it has another Run with that id, which stays."""
+        before = connection.scalar(sa.select(runs.c.body).where(_THE_RUN), {"run": true.id})
+        if before is None:
+            self.save(connection, true, redacted, None, status="unjudged")
+        return before in (None, redacted.model_dump_json())
 
-def _digests(text: str) -> list[str | None]:
-    """A Run may have been stored before a key was set, or imported when it was redacted already."""
-    return [_digest(each, key) for each in (text, _Redactor().text(text)) for key in (_redact_key(), "")]
+    def append(self, connection: sa.Connection, run: str, event: _AnyEvent) -> None:
+        connection.execute(_ADD_EVENT, {"run": run, "body": event.model_dump_json()})
 
-
-def matching(ids: Sequence[str] = (), status: str | None = None, **owners: str | None) -> list[Any]:
-    """Conditions on id, status, tenant, actor and trace_id."""
-    conditions = [runs.c[name].in_(_digests(value)) for name, value in owners.items() if value is not None]
-    return [*conditions, *([runs.c.id.in_(ids)] if ids else ()), *([runs.c.status == status] if status else ())]
-
-
-def of_job(job: str) -> list[Any]:
-    return [runs.c.job == job]
-
-
-def older_than(seconds: float) -> list[Any]:
-    """A Run that is linked to an incident is never too old."""
-    return [runs.c.stored <= time.time() - seconds, runs.c.incident.is_(None)]
-
-
-class Store(Database):
-    def save(self, true: Run, redacted: Run, status: str, job: str | None = None, replace: bool = True) -> None:
-        """`true` gives only the digests by which the Run is found."""
-        body = redacted.model_dump_json()
-        with self.writing() as connection:
-            before = connection.scalar(sa.select(runs.c.body).where(runs.c.id == true.id))
-            if before is None:
-                owners = {name: _digest(getattr(true, name), _redact_key()) for name in ("tenant", "actor", "trace_id")}
-                row = {"id": true.id, "job": job, "stored": time.time(), "status": status, "body": body, **owners}
-                connection.execute(runs.insert().values(row))
-            elif replace:
-                connection.execute(runs.update().where(runs.c.id == true.id).values(status=status, body=body))
-                connection.execute(events.delete().where(events.c.run == true.id))
-            elif before != body:
-                raise RolecallError(f"{self.name}: it already has another Run with the id {true.id}")
-
-    def append(self, run: str, event: _AnyEvent) -> None:
-        with self.writing() as connection:
-            connection.execute(events.insert().values(run=run, body=event.model_dump_json()))
-
-    def update(self, run: str, **values: str | None) -> None:
-        with self.writing() as connection:
-            connection.execute(runs.update().where(runs.c.id == run).values(values))
+    def update(self, connection: sa.Connection, run: str, **values: str | None) -> None:
+        connection.execute(_CHANGE_RUN, {"run": run, **values})
 
     def get(self, run: str) -> Stored:
         for _, found in self.find(matching([run])):
@@ -86,6 +79,35 @@ class Store(Database):
                 raise found
             return found
         raise RolecallError(f"{self.name}: it has no Run with the id {run}")
+
+    def conditions(
+        self,
+        *more: Any,
+        status: str | None = None,
+        since: float | None = None,
+        limit: int | None = None,
+        **owners: str | None,
+    ) -> list[Any]:
+        """With `limit`, the newest so many. Both that and `since` become a first number, so no older Run is read."""
+        if status not in (None, *STATUSES):
+            raise RolecallError(f"unknown status {status}; there are {', '.join(STATUSES)}")
+        if limit is not None and not (isinstance(limit, int) and limit >= 0):
+            raise RolecallError(f"limit is a number of Runs, not {limit!r}")
+        found = [*more, *matching((), **owners)]
+        with self.reading() as connection:
+            if status in ("running", "interrupted"):
+                is_alive = runs.c.job.is_(None) | runs.c.job.in_(held_jobs(self, connection))
+                found += [runs.c.status == "running", is_alive if status == "running" else ~is_alive]
+            elif status:
+                found.append(runs.c.status == status)
+            if since is not None:  # without the `+ 0`, the planner would walk the whole table and not the index
+                first = connection.scalar(sa.select(sa.func.min(runs.c.number + 0)).where(runs.c.stored >= since))
+                found += [sa.false() if first is None else runs.c.number >= first, runs.c.stored + 0 >= since]
+            if limit is not None:
+                newest = sa.select(runs.c.number).where(*found).order_by(runs.c.number.desc()).limit(limit).subquery()
+                low, high = connection.execute(sa.select(sa.func.min(newest.c[0]), sa.func.max(newest.c[0]))).one()
+                found.append(sa.false() if low is None else runs.c.number.between(low, high))
+        return found
 
     def span(self) -> range:
         """The numbers of the Runs, so that workers can each take a share."""
@@ -102,48 +124,107 @@ class Store(Database):
         while True:
             tails: dict[str, list[str]] = {}
             with self.reading() as connection:
-                page = runs.select().where(runs.c.number > last, *within).order_by(runs.c.number).limit(_PAGE)
-                rows = connection.execute(page).all()
+                page = sa.select(*columns_in(self.version, runs)).where(runs.c.number > last, *within)
+                rows = connection.execute(page.order_by(runs.c.number).limit(_PAGE)).all()
                 tail = events.select().where(events.c.run.in_([row.id for row in rows])).order_by(events.c.number)
                 for event in connection.execute(tail):
                     tails.setdefault(event.run, []).append(event.body)
+                running = [row.job for row in rows if row.job and row.status == "running"]
+                held = held_jobs(self, connection, leases.c.job.in_(running)) if running else set()
             if not rows:
                 return
             last = rows[-1].number
-            yield from ((row.id, self._read(row, tails.get(row.id, []))) for row in rows)
+            yield from ((row.id, self._read(row, tails.get(row.id, []), held)) for row in rows)
 
-    def _read(self, row: Any, tail: list[str]) -> Stored | RolecallError:
+    def _read(self, row: Any, tail: list[str], held: set[str]) -> Stored | RolecallError:
         try:
             run = Run.model_validate_json(row.body)
             if tail:
                 run.events += Run.model_validate_json(f'{{"events": [{",".join(tail)}]}}').events
-            return Stored(run, row.job, row.stored, row.status, row.incident, json.loads(row.waiting or "[]"))
+            status = "interrupted" if row.status == "running" and row.job and row.job not in held else row.status
+            findings = [Finding(**each) for each in json.loads(row._mapping.get("findings") or "[]")]
+            prices = {glob: PriceSpec(**each) for glob, each in json.loads(row._mapping.get("prices") or "{}").items()}
+            waiting = json.loads(row.waiting or "[]")
+            return Stored(run, row.job, row.stored, status, row.incident, waiting, findings, prices)
         except ValueError:
             return RolecallError(f"{self.name}: the Run {row.id} is damaged")
 
-    def ids(self, conditions: Sequence[Any]) -> dict[str, str | None]:
-        """Run -> its job"""
+    def ids(self, conditions: Sequence[Any]) -> list[str]:
         with self.reading() as connection:
-            return {row.id: row.job for row in connection.execute(sa.select(runs.c.id, runs.c.job).where(*conditions))}
+            return list(connection.scalars(sa.select(runs.c.id).where(*conditions)))
+
+    def require(self, ids: Sequence[str], conditions: Sequence[Any]) -> None:
+        if missing := ids and set(ids) - set(self.ids(conditions)):
+            raise RolecallError(f"{self.name}: it has no Run with the id {min(missing)}")
 
     def delete(self, conditions: Sequence[Any]) -> tuple[int, int]:
         """How many Runs were deleted, and how many were spared because a process is running them."""
         with self.reading() as connection:
-            jobs = list(connection.scalars(sa.select(journal.c.job).distinct()))
-        busy = [job for job in jobs if self.is_busy(job)]
-        idle = sa.or_(runs.c.job.is_(None), runs.c.job.not_in(busy))
-        with self.writing() as connection:
-            deleted = connection.execute(runs.delete().where(*conditions, idle)).rowcount
-            connection.execute(events.delete().where(events.c.run.not_in(sa.select(runs.c.id))))
-            # A journal goes with the last of its Runs.
-            kept = set(connection.scalars(sa.select(runs.c.job).where(runs.c.job.in_(jobs))))
-            gone = set(jobs) - kept - set(busy)
-            connection.execute(journal.delete().where(journal.c.job.in_(gone)))
-        for job in gone:
-            self.forget_lock(job)
-        self.scrub()
-        return deleted, len(self.ids(conditions))
+            left = list(connection.scalars(sa.select(runs.c.number).where(*conditions).order_by(runs.c.number.desc())))
+        deleted = spared = 0
 
-    def is_busy(self, job: str) -> bool:
-        with self.lock(job) as held:
-            return not held
+        def step(count: int) -> bool:
+            nonlocal deleted, spared
+            numbers = [left.pop() for _ in range(min(count, len(left)))]
+            with self.writing() as connection:
+                some = sa.select(runs.c.id, runs.c.job).where(runs.c.number.in_(numbers), *conditions)
+                rows = connection.execute(some).all()
+                busy = held_jobs(self, connection, leases.c.job.in_({row.job for row in rows}), clear=True)
+                if idle := [row.id for row in rows if row.job not in busy]:
+                    connection.execute(runs.delete().where(runs.c.id.in_(idle)))
+                    connection.execute(events.delete().where(events.c.run.in_(idle)))
+                    connection.execute(meta.update().values(deletions=meta.c.deletions + 1))
+            deleted, spared = deleted + len(idle), spared + len(rows) - len(idle)
+            return bool(left)
+
+        in_steps(step)
+        self._drop_orphans()
+        if self.file:
+            scrub(self)
+        return deleted, spared
+
+    def _drop_orphans(self) -> None:
+        """A journal goes with the last of its Runs. So do events that were added to a Run after it was deleted."""
+        has_no_run = ~sa.exists().where(runs.c.job == journal.c.job)
+        with self.reading() as connection:
+            jobs = list(connection.scalars(sa.select(journal.c.job).distinct().where(has_no_run)))
+
+        def step(count: int) -> bool:
+            some = {jobs.pop() for _ in range(min(count // 20, len(jobs)))}
+            with self.writing() as connection:
+                some -= held_jobs(self, connection, leases.c.job.in_(some), clear=True)
+                connection.execute(journal.delete().where(journal.c.job.in_(some), has_no_run))
+                if not jobs:
+                    connection.execute(events.delete().where(~sa.exists().where(runs.c.id == events.c.run)))
+            return bool(jobs)
+
+        in_steps(step)
+
+
+_shared: dict[str, tuple[RunStore, object]] = {}
+_opening = threading.Lock()
+
+
+def shared(address: str, create: bool = False) -> RunStore:
+    """One for the whole process, since opening a store costs more than a request's writes."""
+    key = address if is_url(address) else os.path.abspath(address)
+    store, file = _shared.get(key, (None, None))
+    if store and not store.has_failed and store.version == VERSION and file == _identity(store):
+        return store
+    opened = RunStore(address, create)
+    with _opening:
+        if (first := _shared.get(key)) and first[0] is not store:  # another thread's
+            return first[0]
+        _shared.pop(key, None)
+        _shared[key] = opened, _identity(opened)
+        if len(_shared) > _MOST_SHARED:
+            del _shared[next(iter(_shared))]
+    return opened
+
+
+def _identity(store: RunStore) -> object:
+    """It changes when the file is removed, or another takes its place."""
+    try:
+        return store.file and store.file.stat().st_ino
+    except OSError:
+        return None

@@ -32,6 +32,12 @@ def cost(call: ModelCall, prices: Prices) -> float | None:
     return _price(call.model, call.input_tokens, call.output_tokens)
 
 
+def cost_of(run: Run, prices: Prices) -> float | None:
+    """None if it has no model call, or one without a price."""
+    costs = [cost(event, prices) for event in run.events if event.kind == "model_call"]
+    return round(sum(filter(None, costs)), 9) if costs and None not in costs else None
+
+
 @lru_cache(maxsize=4096)
 def _price(model: str, input_tokens: int, output_tokens: int) -> float | None:
     """By the provider that the name suggests, or else the only one that lists it."""

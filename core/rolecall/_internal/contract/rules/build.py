@@ -132,7 +132,12 @@ def _rule(spec: RuleSpec, place: Place, declared: DeclaredNames) -> Iterator[Rul
     if spec.never and spec.same:
         never, after = pick("never", ours), pick("after", theirs)
         yield NeverAfterSame(
-            never, after, (Keys(paths("same", never, ours), True), Keys(paths("same", after, theirs), True))
+            never,
+            after,
+            (
+                Keys(paths("same", never, ours), never.conditions, True),
+                Keys(paths("same", after, theirs), after.conditions, True),
+            ),
         )
     elif spec.never:
         yield Never(pick("never"), pick("after") if spec.after else None)
@@ -146,7 +151,7 @@ def _rule(spec: RuleSpec, place: Place, declared: DeclaredNames) -> Iterator[Rul
                 each, other = pick("each", ours), pick(key)
                 first = paths("same", each, ours)
                 second = paths("same", other, theirs, of_proof=True) if isinstance(spec.same, dict) else first
-                yield kind(each, key, other, (Keys(first), Keys(second)))
+                yield kind(each, key, other, (Keys(first, each.conditions), Keys(second, other.conditions)))
         if spec.next:
             yield Next(pick("each"), pick("next"))
         if spec.grounded:
@@ -155,6 +160,10 @@ def _rule(spec: RuleSpec, place: Place, declared: DeclaredNames) -> Iterator[Rul
             patterns = [declared.attempt((*place, "grounded", "matches"), Pattern, text) for text in texts]
             for source in spec.sources or ():
                 declared.check_not_tools((*place, "in"), source.type or ())
+                if "user" in (source.type or ()) and "user" not in (declared.spec.messages or ()):
+                    declared.complain(
+                        (*place, "in"), "a bare word is a message's type; for the user, write {from: user}"
+                    )
             sources = _selectors(spec.sources or [], (*place, "in"), declared)
             yield Grounded(each, paths("grounded", each, dotted), list(filter(None, patterns)), sources)
     elif spec.sum and spec.field and spec.max is not None:

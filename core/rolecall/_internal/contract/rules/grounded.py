@@ -7,16 +7,17 @@ from typing import Any
 from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.same import Path
-from rolecall._internal.contract.selector import Selector
+from rolecall._internal.contract.selector import Selector, is_bare
 from rolecall._internal.contract.sources import Sources, scalars, words_of
 from rolecall._internal.contract.view import GARBLED, NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent
 from rolecall._internal.contract.where import any_of
-from rolecall._internal.values import as_text, clean, excerpt
+from rolecall._internal.values import as_text, excerpt
 from rolecall.redact import _PLACEHOLDER, _could_be_removed
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
 _NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
+_WORD = re.compile(r"\w{1,200}(?:[.,:@+/-]\w{1,200}){0,20}", re.ASCII)
 
 
 class Grounded(Rule):
@@ -27,28 +28,30 @@ class Grounded(Rule):
     ) -> None:
         """With no `sources`, they are the user's messages and the ok results.
 
-        A crew hears from its user only through dispatches, which pass on what agents said as well. So a dispatch is
-        then a source too, of what no agent had said before it.
+        A crew hears from its user only through dispatches, which pass on what agents said as well. So wherever the
+        user is a source a dispatch is too, of what no agent or tool had said before it.
         """
         self.each, self.paths, self.patterns, self.sources = each, paths, patterns, sources
         self.source_kinds = {kind for each in sources for kind in each.needed_kinds} or {"message", "tool_result"}
         self.checked_kinds = self.needed_kinds = each.kinds
-        self.observed_kinds = each.kinds | self.source_kinds
+        self.observed_kinds = each.kinds | self.source_kinds | {"message", "tool_result"}
+        self.hears_crews = not sources or any(
+            is_bare(each.spec) and each.spec.sender and each.may_be_from("user") for each in sources
+        )
         self.origin = " or ".join(map(str, sources)) if sources else "message of the user's or ok result"
         wanted = [".".join(path) for path in paths] + [pattern.text for pattern in patterns]
         self.title = f"the rule each {each} grounded {', '.join(wanted)}"
 
     def cares_about(self, group: EventGroup) -> bool:
-        if self.sources:
-            return any(selector.may_fit(group) for selector in (self.each, *self.sources))
-        return self.each.may_fit(group) or group.kind in ("tool_result", "message")
+        is_relayed = self.hears_crews and group.kind in ("tool_result", "message")
+        return is_relayed or any(selector.may_fit(group) for selector in (self.each, *self.sources))
 
     def start(self, run: Run) -> None:
         self.applied = False
         self.known, self.in_doubt = Sources(), Sources()  # in events that are sources, and in those that may be
         self.doubt: EventView | None = None  # the first of the latter
         self.dispatched, self.said = Sources(), Sources()
-        self.unread: list[EventView] = []  # agents' messages since the last dispatch
+        self.unread: list[EventView] = []  # agents' messages and tools' results since the last dispatch
         self.unkept: EventView | None = None  # a source without its text
         self.redacted: dict[str, EventView] = {}  # a source for each placeholder
         self.lacking = next((kind for kind in run.lacks if kind in self.source_kinds), None)
@@ -65,9 +68,9 @@ class Grounded(Rule):
         if (answer := self._is_source(view)) in (YES, UNSURE):
             self._take(view, self.known if answer == YES else self.in_doubt)
             self.doubt = self.doubt or (view if answer == UNSURE else None)
-        elif view.kind == "message" and view.agent and not self.sources:
+        elif self.hears_crews and (view.kind == "tool_result" or (view.kind == "message" and view.agent)):
             self.unread.append(view)
-        elif view.dispatch and not self.sources:
+        elif self.hears_crews and view.dispatch:
             for message in self.unread:
                 self.said.add(_said_in(message), message.index)
             self.unread.clear()
@@ -86,13 +89,13 @@ class Grounded(Rule):
         if not (applies := self.each.match(view)):
             return None
         unproven = None
-        for name, value in self._values(view):
+        for name, value, whole in self._values(view):
             if value is NOT_KEPT:
                 unproven = unproven or self.not_kept(view)
             elif is_absent(value) or not (words := words_of(value)):
                 how = "has a value of the wrong type at" if value is GARBLED else "has no"
                 return self.violation(f"{view.what} {how} {name} to ground", view, applies)
-            elif self.known.has(words) or self.dispatched.first(words) < self.said.first(words):
+            elif self._is_known(words) or (whole and self._is_known(words_of(whole))):
                 continue
             elif why := self._why_unproven(view, as_text(value), words):
                 unproven = unproven or why
@@ -101,19 +104,21 @@ class Grounded(Rule):
                 return self.violation(what, view, applies)
         return unproven
 
-    def _values(self, view: EventView) -> Iterator[tuple[str, Any]]:
+    def _is_known(self, words: list[str]) -> bool:
+        return self.known.has(words) or self.dispatched.first(words) < self.said.first(words)
+
+    def _values(self, view: EventView) -> Iterator[tuple[str, Any, str]]:
+        """Each with its name and, for a match, the whole words that it is part of."""
         for path in self.paths:
-            yield from ((".".join(path), value) for value in scalars(view.get(path)))
+            yield from ((".".join(path), value, "") for value in scalars(view.get(path)))
         if not self.patterns:
             return
         texts = view.texts()
         if texts is None or view.redacted:  # what was taken out may have been a match
-            yield "", NOT_KEPT
-        if view.kind == "tool_call" and texts:
-            texts = [as_text(value) for value in scalars(view.event.arguments)]
-        for text in texts or ():
-            for pattern in self.patterns:
-                yield from (("the text", found) for found in _matches(pattern, _PLACEHOLDER.sub("\0", clean(text))))
+            yield "", NOT_KEPT, ""
+        said = view.event.arguments if view.kind == "tool_call" else _said_in(view)
+        for text in (_PLACEHOLDER.sub("\0", as_text(each)) for each in scalars(said) if each is not None):
+            yield from (("the text", *found) for pattern in self.patterns for found in _matches(pattern, text))
 
     def _why_unproven(self, view: EventView, value: str, words: list[str]) -> Finding | None:
         """A placeholder stands for one spelling, so the same value in another case has another."""
@@ -138,11 +143,20 @@ def _said_in(view: EventView) -> Any:
     return data if getattr(view.event, "data", None) is None else [data, view.event.content]
 
 
-def _matches(pattern: Pattern, text: str) -> Iterator[str]:
-    """A match that starts or ends inside a number takes all of it: "1,130 days" does not say "130 days"."""
-    numbers: dict[int, tuple[int, int]] | None = None
-    for start, end in pattern.spans(text):
-        if numbers is None:
-            numbers = {n: each.span() for each in _NUMBER.finditer(text) for n in range(each.start() + 1, each.end())}
-        if text[start:end].strip("\0 \t\r\n"):
-            yield text[numbers.get(start, (start,))[0] : numbers.get(end, (end,))[-1]].strip()
+def _matches(pattern: Pattern, text: str) -> Iterator[tuple[str, str]]:
+    """A match that starts or ends inside a number takes all of it: "1,130 days" does not say "130 days".
+
+    With each comes all of the words that it is in, since the 001 of a copied `acc_001` is no invention.
+    """
+    spans = [(start, end) for start, end in pattern.spans(text) if text[start:end].strip("\0 \t\r\n")]
+    numbers, words = (_Stretches(unit, text if spans else "") for unit in (_NUMBER, _WORD))
+    return ((numbers.around(*span), words.around(*span)) for span in spans)
+
+
+class _Stretches:
+    def __init__(self, unit: re.Pattern[str], text: str) -> None:
+        self._text = text
+        self._inside = {n: each.span() for each in unit.finditer(text) for n in range(each.start() + 1, each.end())}
+
+    def around(self, start: int, end: int) -> str:
+        return self._text[self._inside.get(start, (start,))[0] : self._inside.get(end, (end,))[-1]].strip()

@@ -61,9 +61,17 @@ class NeverAfterSame(Never):
     def start(self, run: Run) -> None:
         super().start(run)
         self.triggers: dict[Any, tuple[EventView, int]] = {}
+        self.keyless_trigger: EventView | None = None
+        self.warnings: dict[Keys, str] = {}
 
     def check(self, view: EventView) -> Finding | None:
-        if not self.triggers or not (answer := self.never.match(view)) or not (keys := self.keys.of(view)):
+        if not (self.triggers or self.keyless_trigger) or not (answer := self.never.match(view)):
+            return None
+        if self.keyless_trigger and self.keys.lacks(view):  # a typo must not switch the rule off
+            return self.unproven(
+                f"neither {view.what} nor {self.keyless_trigger.what} before it has such a value", view
+            )
+        if not (self.triggers and (keys := self.keys.of(view))):
             return None
         found = [self.triggers[key] for key in (*keys, GARBLED, NOT_KEPT) if key in self.triggers]
         if NOT_KEPT in keys or GARBLED in keys:
@@ -80,13 +88,24 @@ class NeverAfterSame(Never):
         return self.violation(f"{what}{alike} {self.keys}{_values(self.keys, view)}", view, answer)
 
     def observe(self, view: EventView) -> None:
-        self.applied = self.applied or bool(self.never.match(view))
+        if self.never.match(view):
+            self._lacks(self.keys, view)
         if answer := self.earlier.match(view):
-            self.applied = True
+            if self._lacks(self.earlier_keys, view):
+                self.keyless_trigger = self.keyless_trigger or view
             for key in self.earlier_keys.of(view):
                 sureness = UNSURE if answer == UNSURE or key is NOT_KEPT else YES
                 if key not in self.triggers or sureness < self.triggers[key][1]:
                     self.triggers[key] = view, sureness
+
+    def _lacks(self, keys: Keys, view: EventView) -> bool:
+        self.applied = True
+        if lacks := keys.lacks(view):
+            self.warnings.setdefault(keys, f"{view.what} has no {keys}, so {self.title} passed it over")
+        return lacks
+
+    def settle(self, run: Run) -> FindingsAndWarnings:
+        return [*super().settle(run), *self.warnings.values()]
 
 
 def _values(keys: Keys, view: EventView) -> str:

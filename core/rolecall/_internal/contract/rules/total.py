@@ -6,7 +6,7 @@ from typing import Any
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.same import Path
 from rolecall._internal.contract.selector import Selector
-from rolecall._internal.contract.view import NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
+from rolecall._internal.contract.view import NOT_KEPT, UNSURE, EventGroup, EventView, is_absent, items_of
 from rolecall._internal.contract.where import identity, is_number
 from rolecall._internal.values import as_text, excerpt
 from rolecall.redact import _has_placeholder
@@ -15,14 +15,13 @@ from rolecall.verdict import Finding
 
 
 class Sum(Rule):
-    """The total may at no time be over the limit. A call adds to it as it starts, but takes off only once it is ok."""
+    """A negative amount takes nothing off, or a model could make room with one."""
 
     holds_on_partial_runs = may_not_apply = True
 
     def __init__(self, summed: Selector, path: Path, most: float) -> None:
         self.summed, self.path, self.field, self.most = summed, path, ".".join(path), _exact(most)
-        self.checked_kinds = self.needed_kinds = summed.kinds
-        self.observed_kinds = summed.needed_kinds
+        self.checked_kinds = self.observed_kinds = self.needed_kinds = summed.kinds
         self.limit = identity(most)
         self.title = f"the rule sum {self.field} of {summed} at most {self.limit}"
 
@@ -34,8 +33,8 @@ class Sum(Rule):
         self.doubt: EventView | None = None  # the first event that may or may not count
         self.applied = False
 
-    def _amounts(self, view: EventView) -> list[Decimal]:
-        return [_exact(value) for value in items_of(view.get(self.path)) if is_number(value)]
+    def _added_by(self, view: EventView) -> Decimal:
+        return sum((_exact(each) for each in items_of(view.get(self.path)) if is_number(each) and each > 0), Decimal(0))
 
     def check(self, view: EventView) -> Finding | None:
         if not (applies := self.summed.match(view)):
@@ -46,7 +45,7 @@ class Sum(Rule):
             if not is_number(value):
                 has = f"no {self.field}" if is_absent(value) else f'{self.field} "{excerpt(as_text(value))}"'
                 return self.violation(f"{view.what} has {has}, where the sum needs a number", view, applies)
-        added = sum(amount for amount in self._amounts(view) if amount > 0)
+        added = self._added_by(view)
         if added and self.total + added > self.most:
             what = f"{view.what} adds {added:f} to {self.field}, which makes {self.total + added:f} in all"
             return self.violation(f"{what}, over the limit of {self.limit}", view, applies)
@@ -55,13 +54,11 @@ class Sum(Rule):
     def observe(self, view: EventView) -> None:
         if applies := self.summed.match(view):
             self.applied = True
-            added = sum(amount for amount in self._amounts(view) if amount > 0)
+            added = self._added_by(view)
             if applies == UNSURE:
                 self.in_doubt, self.doubt = self.in_doubt + added, self.doubt or view
             else:
                 self.total += added
-        if self.summed.proof(view) == YES:
-            self.total += sum(amount for amount in self._amounts(view) if amount < 0)
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         return () if self.applied else [self.never_applied()]

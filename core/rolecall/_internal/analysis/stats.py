@@ -1,0 +1,82 @@
+"""What many stored Runs come to: how they ended, what failed, and what they cost."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.contract.model import PriceSpec
+from rolecall._internal.contract.role_names import RoleNames
+from rolecall._internal.contract.rules.budget import cost
+from rolecall._internal.store.store import Stored
+from rolecall.run import ModelCall
+from rolecall.verdict import Finding
+
+NOBODY = "(none)"
+
+
+@dataclass
+class Totals:
+    runs: int = 0
+    statuses: Counter[str] = field(default_factory=Counter)
+    findings: Counter[str] = field(default_factory=Counter)  # in how many Runs
+    tokens: int = 0
+    usd: float = 0.0
+    unpriced: int = 0  # model calls that `usd` leaves out
+
+    def add(
+        self, status: str, findings: Iterable[Finding], calls: Sequence[ModelCall], prices: Mapping[str, PriceSpec]
+    ) -> None:
+        self.runs += 1
+        self.statuses[status] += 1
+        self.findings.update({each.message: 1 for each in findings})
+        for call in calls:
+            usd = cost(call, prices)
+            self.tokens += (call.input_tokens or 0) + (call.output_tokens or 0)
+            self.usd, self.unpriced = self.usd + (usd or 0), self.unpriced + (usd is None)
+
+    def dump(self) -> dict[str, Any]:
+        counted = {"statuses": dict(self.statuses.most_common()), "findings": dict(self.findings.most_common())}
+        return vars(self) | counted | {"usd": round(self.usd, 9)}
+
+
+class Stats:
+    """With a contract, each finished Run is judged afresh. Without one, it keeps the verdict that it had."""
+
+    def __init__(self, contract: Contract | None, by: str | None) -> None:
+        self.contract, self.by = contract, by
+        self.totals, self.groups = Totals(), dict[str, Totals]()
+        self._role_names = contract._role_names if contract else RoleNames({})
+
+    def add(self, stored: Stored) -> None:
+        run, status, findings, prices = stored.run, stored.status, stored.findings, stored.prices
+        if self.contract:
+            prices = self.contract._spec.prices or prices
+            if status not in ("waiting", "running", "interrupted"):
+                verdict = self.contract._verdict(run)
+                status, findings = verdict.status, verdict.findings
+        calls = [event for event in run.events if isinstance(event, ModelCall)]
+        self.totals.add(status, findings, calls, prices)
+        if self.by == "role":
+            names = [getattr(each, "sender", None) or getattr(each, "role", None) for each in run.events]
+            for role in set(
+                map(
+                    self._role,
+                    [*filter(None, names), *(each.role for each in findings), *(each.role for each in calls)],
+                )
+            ):
+                own_findings = [each for each in findings if self._role(each.role) == role]
+                own_calls = [each for each in calls if self._role(each.role) == role]
+                self.groups.setdefault(role, Totals()).add(status, own_findings, own_calls, prices)
+        elif self.by:
+            key = run.tenant if self.by == "tenant" else datetime.fromtimestamp(stored.stored, UTC).date().isoformat()
+            self.groups.setdefault(key or NOBODY, Totals()).add(status, findings, calls, prices)
+
+    def _role(self, name: str | None) -> str:
+        return self._role_names.resolve(name).strip() if name else NOBODY
+
+    def dump(self) -> dict[str, Any]:
+        groups = {"by": {key: self.groups[key].dump() for key in sorted(self.groups)}} if self.by else {}
+        return self.totals.dump() | groups

@@ -1,0 +1,58 @@
+"""`runs approve`, `reject` and `resume`."""
+
+import shlex
+import sys
+
+import click
+
+from rolecall._internal.cli.common import json_option
+from rolecall._internal.cli.runs.options import store_option
+from rolecall._internal.report.text import one_line
+from rolecall._internal.store.address import public
+from rolecall._internal.store.store import RunStore
+
+_by = click.option("--by", required=True, metavar="NAME", help="The person who decides.")
+_call = click.option("--call", metavar="ID", help="Which call, if several wait.")
+
+
+@click.command()
+@click.argument("id")
+@_by
+@_call
+@click.option("--result", metavar="TEXT", help="For a call that started and has no result: it did run, and gave this.")
+@store_option
+def approve(id: str, by: str, call: str | None, result: str | None, store: str) -> None:
+    """Allow one waiting call. One that started and has no result runs again, unless --result is given."""
+    _decide(store, id, call, "approved", by, result)
+
+
+@click.command()
+@click.argument("id")
+@_by
+@_call
+@store_option
+def reject(id: str, by: str, call: str | None, store: str) -> None:
+    """Refuse one waiting call. The agent is told, and the team goes on without it."""
+    _decide(store, id, call, "rejected", by, None)
+
+
+def _decide(store: str, id: str, call: str | None, decision: str, by: str, result: str | None) -> None:
+    from rolecall._internal.journal.decisions import decide
+
+    meaning, history = decide(RunStore(store), id, call, decision, by, result)
+    command = f"rolecall runs resume {id} --store {shlex.quote(public(store))}"
+    click.echo(one_line(f"{meaning}. Next: {'your service calls gate.resume' if history.is_of_gate else command}"))
+
+
+@click.command()
+@click.argument("id")
+@store_option
+@click.option("--out", metavar="FILE", help="Save the Runs, one a line.")
+@json_option
+def resume(id: str, store: str, out: str | None, as_json: bool) -> None:
+    """Start the app again, answer it from the journal, and go on where that ends."""
+    from rolecall._internal.cli.results import present
+    from rolecall._internal.runner import stored
+
+    job, result = stored.resume(store, id, as_json)
+    sys.exit(present(job, [result], out, as_json))

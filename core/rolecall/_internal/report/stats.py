@@ -1,0 +1,32 @@
+"""`runs stats` for the terminal."""
+
+from collections.abc import Iterator
+
+from rolecall._internal.analysis.stats import Stats, Totals
+from rolecall._internal.report.text import one_line, plural
+
+_MOST_FINDINGS = 20
+
+
+def dollars(usd: float) -> str:
+    return f"${usd:,.2f}" if usd >= 1 or usd == 0 else f"${usd:.4f}"
+
+
+def stats_lines(stats: Stats) -> Iterator[str]:
+    yield from _of(stats.totals, "", _MOST_FINDINGS)
+    for key in sorted(stats.groups):
+        yield ""
+        yield from _of(stats.groups[key], f"{one_line(key)}: ", 3)
+    if stats.totals.statuses["unjudged"]:
+        yield "Some Runs were stored without a contract; --contract judges them."
+
+
+def _of(totals: Totals, label: str, most: int) -> Iterator[str]:
+    statuses = ", ".join(f"{count:,} {status}" for status, count in totals.statuses.most_common())
+    unpriced = f", and {plural(totals.unpriced, 'model call')} without a price" if totals.unpriced else ""
+    spent = f"{totals.tokens:,} tokens, {dollars(totals.usd)}{unpriced}"
+    yield f"{label}{plural(totals.runs, 'Run')}{f' ({statuses})' if statuses else ''}; {spent}"
+    for message, count in totals.findings.most_common(most):
+        yield f"{count:>7,}  {one_line(message)}"
+    if len(totals.findings) > most:
+        yield f"         and {len(totals.findings) - most:,} more, which --json lists"

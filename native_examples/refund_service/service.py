@@ -1,0 +1,115 @@
+"""A refund desk as a web service. A refund waits for a person, and any worker can then finish the request.
+
+In this folder: uvicorn service:app. A real service also checks who is calling, above all on the approval routes.
+"""
+
+import os
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.messages import ModelClientStreamingChunkEvent
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+from fastapi import FastAPI, Header, HTTPException
+from fastapi.responses import JSONResponse, StreamingResponse
+from pydantic import BaseModel
+
+import rolecall
+
+STORE = os.environ.get("ROLECALL_STORE", "runs.db")
+CONTRACT = rolecall.Contract.load(Path(__file__).with_name("contract.yaml"))
+
+rolecall.protect()
+app, store = FastAPI(), rolecall.Store(STORE)
+model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
+Tenant = Annotated[str, Header(alias="x-tenant")]
+
+
+def lookup_order(order: str) -> str:
+    """Look an order up."""
+    return f"{order}: paid 40"
+
+
+def issue_refund(order: str, amount: float) -> str:
+    """Pay money back."""
+    with open("ledger.txt", "a") as ledger:
+        ledger.write(f"{order} {amount:g}\n")
+    return "Refunded."
+
+
+async def answer(text: str) -> AsyncIterator[str]:
+    """The work of every route. It builds its team anew, since a resume starts it again."""
+    tools = [lookup_order, issue_refund]
+    clerk = AssistantAgent("clerk", model, tools=tools, max_tool_iterations=8, model_client_stream=True)
+    async for event in clerk.run_stream(task=text):
+        if isinstance(event, ModelClientStreamingChunkEvent):
+            yield event.content
+
+
+async def whole_answer(text: str) -> list[str]:
+    return [chunk async for chunk in answer(text)]
+
+
+def hand_over() -> list[str]:
+    return ["A colleague will write to you."]
+
+
+def gate(tenant: str) -> rolecall.Gate:
+    return rolecall.Gate(CONTRACT, fallback=hand_over, store=STORE, wait=True, tenant=tenant)
+
+
+def respond(outcome: Any) -> JSONResponse:
+    if outcome.waiting:
+        return JSONResponse({"waiting": outcome.run.id}, 202)
+    return JSONResponse({"answer": "".join(outcome.value), "fell_back": outcome.fell_back})
+
+
+class Question(BaseModel):
+    text: str
+
+
+class Decision(BaseModel):
+    by: str
+    approve: bool
+
+
+@app.post("/requests")
+async def ask(question: Question, tenant: Tenant) -> JSONResponse:
+    return respond(await gate(tenant).arun(whole_answer, question.text))
+
+
+@app.post("/requests/stream")
+async def ask_for_a_stream(question: Question, tenant: Tenant) -> StreamingResponse:
+    async def chunks() -> AsyncIterator[str]:
+        stream = gate(tenant).astream(answer, question.text)
+        async for chunk in stream:
+            yield chunk
+        if stream.outcome.waiting:
+            yield f"\nWaiting for approval: {stream.outcome.run.id}"
+        elif stream.outcome.fell_back:  # the chunks came before the verdict, so take them back
+            yield f"\nPlease disregard that. {''.join(stream.outcome.value)}"
+
+    return StreamingResponse(chunks(), media_type="text/plain")
+
+
+@app.get("/approvals")
+def approvals(tenant: Tenant) -> list[Any]:
+    return store.waiting(tenant=tenant)
+
+
+@app.post("/approvals/{run_id}")
+def decide(run_id: str, decision: Decision, tenant: Tenant) -> None:
+    if run_id not in {call.run_id for call in store.waiting(tenant=tenant)}:
+        raise HTTPException(404, "No call waits in that request.")
+    (store.approve if decision.approve else store.reject)(run_id, by=decision.by)
+
+
+@app.post("/requests/{run_id}/resume")
+async def resume(run_id: str, question: Question, tenant: Tenant) -> JSONResponse:
+    return respond(await gate(tenant).aresume(run_id, whole_answer, question.text))
+
+
+@app.exception_handler(rolecall.RolecallError)
+def refused(request: object, error: Exception) -> JSONResponse:
+    return JSONResponse({"detail": str(error)}, 409)

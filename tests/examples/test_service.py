@@ -1,0 +1,52 @@
+"""The refund service, through two real servers that share a store."""
+
+import socket
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+
+import httpx
+import pytest
+
+from support import EXAMPLES, served
+
+FOLDER = EXAMPLES / "refund_service"
+REFUND = {"text": "Refund order A1."}
+
+
+@contextmanager
+def worker(shell):
+    with socket.create_server(("127.0.0.1", 0)) as listening, ExitStack() as stack:
+        fd, url = listening.fileno(), f"http://127.0.0.1:{listening.getsockname()[1]}"
+        command = [sys.executable, "-m", "uvicorn", "service:app", "--app-dir", FOLDER, "--fd", str(fd)]
+        process = stack.enter_context(subprocess.Popen(command, cwd=shell.folder, env=shell.env, pass_fds=[fd]))
+        stack.callback(process.kill)
+        yield stack.enter_context(httpx.Client(base_url=url, headers={"x-tenant": "acme"}, timeout=120))
+
+
+@pytest.mark.needs("autogen")
+def test_a_refund_waits_on_one_worker_and_is_paid_once_by_another(shell):
+    ledger = shell.folder / "ledger.txt"
+    with served(FOLDER / "script.yaml") as provider, ExitStack() as stack:
+        shell.env |= {"OPENAI_BASE_URL": f"{provider}/roles/clerk/v1", "OPENAI_API_KEY": "dummy"}
+        one, other = stack.enter_context(worker(shell)), stack.enter_context(worker(shell))
+        assert one.post("/requests/stream", json={"text": "How long?"}).text == "Refunds are open for 30 days."
+
+        run = one.post("/requests", json=REFUND).json()["waiting"]
+        streamed = one.post("/requests/stream", json=REFUND).text.split()[-1]
+        assert [(call["run_id"], call["arguments"]["amount"]) for call in other.get("/approvals").json()] == [
+            (run, 40),
+            (streamed, 40),
+        ]
+        assert other.get("/approvals", headers={"x-tenant": "rival"}).json() == []
+        assert other.post(f"/requests/{run}/resume", json=REFUND).status_code == 202
+
+        other.post(f"/approvals/{run}", json={"by": "pat", "approve": True}).raise_for_status()
+        assert other.post(f"/requests/{run}/resume", json=REFUND, headers={"x-tenant": "rival"}).status_code == 409
+        assert not ledger.exists()
+        assert other.post(f"/requests/{run}/resume", json=REFUND).json()["answer"] == "Your refund is on its way."
+        assert "has finished" in one.post(f"/requests/{run}/resume", json=REFUND).text
+
+        assert shell("runs", "reject", streamed, "--by", "pat", "--store", "runs.db").code == 0
+        assert one.post(f"/requests/{streamed}/resume", json=REFUND).json()["answer"] == "Your refund was turned down."
+    assert ledger.read_text() == "A1 40\n"
