@@ -4,11 +4,12 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from test_ways import LOOKUP_ONLY, replies
 
 import rolecall
 from apps import CONTRACT, REPLIES, desk_source, ledger
 from rolecall._internal.runtime import process, protection
-from support import events, said
+from support import events, results
 
 ASKS = CONTRACT | {"approvals": ["refund"]}
 
@@ -65,9 +66,7 @@ async def test_a_stream_waits_too_and_is_resumed_as_a_whole(work, tmp_path):
 
 def test_a_frameworks_own_stream_is_guarded_on_any_thread(desk):
     desk.needs("streamed")
-    gate = rolecall.Gate(
-        CONTRACT | {"roles": {"clerk": {"tools": ["lookup"]}, "auditor": {}}}, script={"replies": REPLIES}
-    )
+    gate = rolecall.Gate(LOOKUP_ONLY, script={"replies": replies(desk, "streamed")})
 
     def chunks():
         yield "before"
@@ -79,7 +78,7 @@ def test_a_frameworks_own_stream_is_guarded_on_any_thread(desk):
         with ThreadPoolExecutor(1) as pool:
             got.append(pool.submit(next, stream, None).result())
     assert got == ["before", "after", None] and desk.ledger == ["lookup A1"]
-    assert ("auditor", "Audited.") in said(stream.outcome.run)
+    assert sorted(results(stream.outcome.run)) == [("clerk", "lookup", "ok"), ("clerk", "refund", "denied")]
 
 
 def test_a_protected_process_starts_no_team_outside_a_guard(work, tmp_path, monkeypatch):
