@@ -9,7 +9,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-EXAMPLES = Path(__file__).parent.parent / "native_examples"
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "native_examples"
+RELEASE = "1a04b88"
 ROLECALL = str(Path(sys.executable).with_name("rolecall"))
 QUIET = {
     "CREWAI_DISABLE_TELEMETRY": "true",
@@ -19,6 +21,13 @@ QUIET = {
     "OPENAI_API_KEY": "none",
     "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
 }
+
+
+def install_release(folder: Path) -> Path:
+    """A folder for PYTHONPATH that has the first release. It shares its dependencies with this environment."""
+    source = f"rolecall @ git+{ROOT.absolute().as_uri()}@{RELEASE}"
+    subprocess.run(["uv", "pip", "install", "--quiet", "--no-deps", "--target", folder, source], check=True)
+    return folder
 
 
 def command(*words: object, cpu: bool = False, **env: str) -> float:

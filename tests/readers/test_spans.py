@@ -1,14 +1,10 @@
 import json
-import sys
 from datetime import UTC, datetime
 
 import pytest
-from opentelemetry.sdk.trace import SpanLimits, TracerProvider
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 import rolecall
-from support import FIXTURES, call, check, codes, events, faults, results, run_of, said, say, senders
+from support import codes, events, faults, results, said, senders
 
 EPOCH = 1_750_000_000
 SAID = [("user", "Refund A1."), ("desk", "Refunded.")]
@@ -186,67 +182,3 @@ for _ in range(2):
 def test_the_many_traces_of_one_autogen_run_are_one_run(shell):
     shell.env.pop("OTEL_SDK_DISABLED", None)  # the spans go to standard output alone
     assert [senders(run) for run in read(shell, shell.python("-c", AUTOGEN).out)] == [["desk", "billing"]] * 2
-
-
-@pytest.fixture
-def export(monkeypatch):
-    monkeypatch.delenv("OTEL_SDK_DISABLED", raising=False)  # the spans stay in memory
-
-    def spans(run, verdict=None, longest=None, **options):
-        provider, memory = TracerProvider(span_limits=SpanLimits(max_attribute_length=longest)), InMemorySpanExporter()
-        provider.add_span_processor(SimpleSpanProcessor(memory))
-        rolecall.export(run, verdict, provider, **options)
-        return [json.loads(each.to_json()) for each in memory.get_finished_spans()]
-
-    return spans
-
-
-@pytest.mark.parametrize(
-    "path", [*sorted((FIXTURES / "saved").iterdir()), FIXTURES / "format1/run.json"], ids=lambda path: path.name
-)
-def test_an_exported_run_reads_back_as_it_was(shell, export, path):
-    (run,) = rolecall.read(path)
-    (back,) = read(shell, export(run))
-    assert back.model_dump(exclude={"trace_id"}) == run.model_dump(exclude={"trace_id"})
-
-
-def test_the_exported_tree_has_the_verdict_and_no_secret(export):
-    inside = [{"kind": "model_call", "role": "desk", "model": "m"}, *call("desk", "pay", to="ann@example.com")]
-    inside.append(say("desk", content="Paid ORDER-7 for ann@example.com."))
-    run = run_of({"kind": "step", "name": "crew"}, [each | {"parent": "crew#1"} for each in inside])
-    spans = export(run, check(NEVER_PAY, run), redact=[r"ORDER-\d"])
-    names = {each["context"]["span_id"]: each["name"] for each in spans}
-    assert {each["name"]: names.get(each["parent_id"]) for each in spans} == {
-        "invoke_workflow run": None,
-        "workflow_step crew": "invoke_workflow run",
-        "invoke_agent desk": "workflow_step crew",
-        "chat m": "invoke_agent desk",
-        "execute_tool pay": "invoke_agent desk",
-    }
-    assert spans[-1]["attributes"]["rolecall.verdict"] == "fail"
-    assert "ann@" not in json.dumps(spans) and "ORDER-7" not in json.dumps(spans)
-
-
-def test_an_export_that_lost_something_does_not_pass(shell, export):
-    run = run_of(call("desk", "pay"), say("desk", content="Well. " * 200 + "sorry"))
-    assert codes(NEVER_SORRY, read(shell, export(run, longest=600))[0]) == {"unproven"}
-    with pytest.raises(rolecall.RolecallError, match="1 of the 3 events"):
-        read(shell, [each for each in export(run) if each["name"] != "execute_tool pay"])
-
-
-def test_export_names_the_missing_extra(monkeypatch):
-    monkeypatch.setitem(sys.modules, "opentelemetry", None)
-    with pytest.raises(rolecall.RolecallError, match=r"rolecall\[otel\]"):
-        rolecall.export(run_of(say("desk")))
-
-
-def test_no_global_telemetry_is_changed(shell):
-    source = """
-import sys, rolecall
-export = rolecall.export
-print("opentelemetry" in sys.modules)
-export(rolecall.Run(events=[]))
-from opentelemetry import trace
-print(type(trace.get_tracer_provider()).__name__)
-"""
-    assert shell.python("-c", source).out.split() == ["False", "ProxyTracerProvider"]

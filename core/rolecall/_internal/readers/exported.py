@@ -15,6 +15,7 @@ _BODIES = {
     "tool_call": ("arguments", "gen_ai.tool.call.arguments"),
     "tool_result": ("content", "gen_ai.tool.call.result"),
 }
+_ENDINGS = {None: "stop", "truncated": "length", "refused": "content_filter"}  # by a message's fault
 
 
 def run_attributes(run: Run) -> dict[str, Any]:
@@ -27,7 +28,8 @@ def event_attributes(index: int, event: _AnyEvent) -> dict[str, Any]:
     if (body := fields.pop(name, None)) is not None:
         if event.kind == "message":
             role = "user" if fields["sender"] == "user" else "assistant"
-            body = [{"role": role, "parts": [{"type": "text", "content": body}], "finish_reason": "stop"}]
+            ending = _ENDINGS.get(event.fault, "error")
+            body = [{"role": role, "parts": [{"type": "text", "content": body}], "finish_reason": ending}]
         attributes[key] = json.dumps(body, ensure_ascii=False) if event.kind == "tool_call" else as_text(body)
         fields["length"] = len(attributes[key])
     return attributes | {f"rolecall.event.{index}": as_text(fields)}
