@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -15,6 +16,7 @@ from autogen_ext.models.replay import ReplayChatCompletionClient
 
 import rolecall
 
+logging.disable()  # the fake model warns of every request
 measure, team, store = sys.argv[1:]
 CONTRACT = {"roles": {"clerk": {"tools": ["look"]}}, "final_owner": "clerk", "budget": {"tool_calls": 3}}
 MODEL = {"function_calling": True, "vision": False, "json_output": False, "structured_output": False, "family": "x"}

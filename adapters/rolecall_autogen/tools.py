@@ -74,6 +74,8 @@ def _handoffs(scope: Scope) -> dict[str, str]:
 
 
 async def _offers(holder: Any, name: str) -> bool:
+    if type(holder).__module__ == StaticWorkbench.__module__ and not renamed_tools(holder):
+        return any(tool.name == name for tool in holder._tools)  # listing them would build each one's schema
     if isinstance(holder, Workbench):
         return any(tool["name"] == name for tool in await holder.list_tools())
     return isinstance(holder, BaseTool) and holder.name == name

@@ -134,7 +134,7 @@ def _could_be_removed(literal: str, placeholder: str) -> bool:
 
 
 def _has_placeholder(value: Any) -> bool:
-    return value is not None and bool(_PLACEHOLDER.search(as_text(value)))
+    return value is not None and bool(_PLACEHOLDER.search(value if type(value) is str else as_text(value)))
 
 
 @lru_cache(maxsize=1024)

@@ -221,6 +221,21 @@ def test_the_frozen_store_opens_and_its_waiting_run_resumes(shell):
     assert said(shell.saved("runs.db")[0]) == [("user", "typed once"), ("clerk", "Paid.")]
 
 
+def test_the_frozen_second_version_opens_and_its_gates_run_resumes(shell):
+    with closing(sqlite3.connect(shell.folder / "runs.db")) as made:
+        made.executescript((FIXTURES / "format2/store.sql").read_text())
+    shutil.copy(FIXTURES / "format2/store_work.py", shell.folder)
+    shell.env |= {"ROLECALL_JOURNAL_KEY": "frozen", "ROLECALL_STORE": "runs.db"}
+    failed, waiting = shell("runs", "list", "--json").lines
+    assert (failed["status"], failed["usd"]) == ("fail", 1.0) and failed["finding"].startswith(
+        "clerk acted, but is not"
+    )
+    assert shell("runs", "approve", waiting["id"], "--by", "ops").code == 0
+    resume = f"from store_work import *; print(GATE.resume({waiting['id']!r}, work, 40).value)"
+    assert shell.python("-c", resume).out == "paid\n"
+    assert said(shell.saved("runs.db")[1]) == [("user", "typed once"), ("clerk", "Paid.")]
+
+
 def test_reading_makes_no_store_and_changes_no_other_database(shell):
     with closing(sqlite3.connect(shell.folder / "app.db")) as other:
         other.execute("CREATE TABLE orders (id)")

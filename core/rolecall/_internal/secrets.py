@@ -189,7 +189,8 @@ def _compiled() -> tuple[Any, list[Any]]:
     import re2
 
     options = re2.Options()
-    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, 64 << 20
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.max_mem = 8 << 20  # random ids fill whatever cache RE2 is given
     every = re2.Set.SearchSet(options)
     for _, pattern, _ in _KINDS:
         every.Add(pattern.encode())

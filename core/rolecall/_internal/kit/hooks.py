@@ -102,6 +102,7 @@ def wrapper_for(
     hook: Hook, prepare: Callable[[Scope], None], scope_of: Callable[..., Scope | None] | None, starts_team: bool
 ) -> Wrapper:
     """`prepare` is called before the hook. `scope_of` gets the function's arguments, and replaces `current`."""
+    generate = _generator_runner(hook)
 
     def wrapper(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
         __tracebackhide__ = True
@@ -121,7 +122,7 @@ def wrapper_for(
             scope = scope or (scope_outside_captures() if starts_team else None)
             return start(scope) if scope else wrapped(*args, **kwargs)
 
-        if run_later := _lazy_runner(hook, is_async):
+        if run_later := generate or (_await if is_async else None):
             return run_later(begin)
         if (scope := made_in or (scope_outside_captures() if starts_team else None)) is None:
             return wrapped(*args, **kwargs)
@@ -130,12 +131,10 @@ def wrapper_for(
     return wrapper
 
 
-def _lazy_runner(hook: Hook, is_async: bool) -> Callable[[Callable[[], Any]], Any] | None:
+def _generator_runner(hook: Hook) -> Callable[[Callable[[], Any]], Any] | None:
     if inspect.isgeneratorfunction(hook):
         return _generate
-    if inspect.isasyncgenfunction(hook):
-        return _generate_async
-    return _await if is_async else None
+    return _generate_async if inspect.isasyncgenfunction(hook) else None
 
 
 async def _await(begin: Callable[[], Any]) -> Any:

@@ -103,7 +103,9 @@ class Scope:
             fields["parent"] = clean(f"{self.parent}/{under}" if self.parent else under)
         if contexts or without:
             fields["contexts"] = {**self.contexts, **dict.fromkeys(without), **{type(each): each for each in contexts}}
-        return replace(self, **fields)
+        child = object.__new__(Scope)  # `replace` takes ten times as long, and every hook makes a few of these
+        vars(child).update(vars(self), **fields)
+        return child
 
     def context(self, kind: type[_T]) -> _T | None:
         """What an adapter has put into this scope, or one around it."""
