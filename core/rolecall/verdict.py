@@ -21,6 +21,8 @@ class Finding(BaseModel):
     # For reports: the index of the event to mark, and what happened where `message` is a rule's name.
     event: int | None = Field(default=None, exclude=True, repr=False)
     detail: str | None = Field(default=None, exclude=True, repr=False)
+    # For reports too: the other findings that this one stands for, each with its own event.
+    repeats: tuple["Finding", ...] = Field(default=(), exclude=True, repr=False)
 
 
 class Verdict(BaseModel):

@@ -11,20 +11,22 @@ MOST_OF_A_KIND = 10
 class Findings:
     def __init__(self) -> None:
         self._kept: dict[tuple[Monitor, str], dict[str, Finding]] = {}  # by who found it, code and message
-        self._unlisted: dict[tuple[Monitor, str], int] = {}
+        self._repeats: dict[str, list[Finding]] = {}  # of a message that is kept already
+        self._unlisted: dict[tuple[Monitor, str], list[Finding]] = {}
 
     def clear(self) -> None:
-        if self._kept or self._unlisted:
-            self._kept, self._unlisted = {}, {}
+        if self._kept or self._repeats or self._unlisted:
+            self._kept, self._repeats, self._unlisted = {}, {}, {}
 
     def keep(self, monitor: Monitor, finding: Finding) -> None:
         key = (monitor, finding.code)
         kept = self._kept.setdefault(key, {})
-        if finding.message not in kept:
-            if len(kept) < MOST_OF_A_KIND:
-                kept[finding.message] = finding
-            else:
-                self._unlisted[key] = self._unlisted.get(key, 0) + 1
+        if finding.message in kept:
+            self._repeats.setdefault(finding.message, []).append(finding)
+        elif len(kept) < MOST_OF_A_KIND:
+            kept[finding.message] = finding
+        else:
+            self._unlisted.setdefault(key, []).append(finding)
 
     def has(self, monitor: Monitor) -> bool:
         return any(owner is monitor for owner, _ in self._kept)
@@ -44,8 +46,13 @@ class Findings:
         for (monitor, code), kept in self._kept.items():
             for message, finding in kept.items():
                 place = (1, monitors.index(monitor)) if finding.event is None else (0, finding.event)
-                placed.setdefault(message, (*place, len(placed), finding))
-            if count := self._unlisted.get((monitor, code)):
-                message = f"and {count:,} more findings of the kind {code}"
-                placed.setdefault(message, (2, 0, len(placed), Finding(code=code, message=message)))
+                first = placed.setdefault(message, (*place, len(placed), finding))[-1]
+                if first is not finding:  # two rules have one name
+                    first.repeats += (finding,)
+                elif message in self._repeats:
+                    first.repeats = tuple(self._repeats[message])
+            if unlisted := self._unlisted.get((monitor, code)):
+                message = f"and {len(unlisted):,} more findings of the kind {code}"
+                rest = Finding(code=code, message=message, repeats=tuple(unlisted))
+                placed.setdefault(message, (2, 0, len(placed), rest))
         return [entry[-1] for entry in sorted(placed.values())]
