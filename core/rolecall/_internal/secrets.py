@@ -164,7 +164,8 @@ _KINDS: list[tuple[str, str, Check]] = [
     ("secret", r"""://[^\s/"'@:\[]+:[^\s/"'@]*/[^\s"'@]*@""", _url_password),
     (
         "email",
-        rf"[{_LETTER}][{_LETTER}.%+'-]*(?:@|%40|\xef\xbc\xa0)(?:[{_LETTER}-]+\.)+{_TOP_LEVEL}",
+        # Its dots may be escaped, as in a rule's pattern.
+        rf"[{_LETTER}](?:[{_LETTER}.%+'-]|\\[.+])*(?:@|%40|\xef\xbc\xa0)(?:[{_LETTER}-]+\\*\.)+{_TOP_LEVEL}",
         _email,
     ),
     (

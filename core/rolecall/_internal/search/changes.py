@@ -17,7 +17,7 @@ from rolecall._internal.samples import text_for, value_for
 from rolecall._internal.search.ideas import SURE, ideas_from
 from rolecall._internal.search.trail import Trail
 from rolecall._internal.search.value_changes import ValueChanges
-from rolecall._internal.values import as_text, plain, shorten
+from rolecall._internal.values import as_text, excerpt, plain
 from rolecall.run import Run
 
 Reply = dict[str, Any]
@@ -121,7 +121,7 @@ class Variations:
             changes += [
                 Change(
                     "forbidden phrase",
-                    f"{tool} returns {shorten(phrase, 30)}",
+                    f"{tool} returns {excerpt(phrase, 30)}",
                     tool,
                     None,
                     self._values.result_with(tool, phrase),
@@ -152,7 +152,7 @@ class Variations:
         role = self._asked[entry][index].role
         for move in [idea.move for idea in self._routes if idea.asker.name == role][:_MOST_ROUTES]:
             if move.text not in self._stop_words and (move.kind == "json") == ("json" in reply):
-                yield "other route", f"is {shorten(move.text, 40)}", [move.reply]
+                yield "other route", f"is {excerpt(move.text, 40)}", [move.reply]
         if fold(entry) == "system":
             for peer in self._asked[entry][index].peers:
                 yield "wrong speaker", f"picks {peer}", [{"say": peer}]
@@ -186,11 +186,11 @@ class Variations:
             if phrase in text:
                 yield (
                     "required phrase",
-                    f"leaves out {shorten(phrase, 30)}",
+                    f"leaves out {excerpt(phrase, 30)}",
                     [{"say": text.replace(phrase, "").strip() or "Done."}],
                 )
             elif phrase not in self._stop_words:
-                yield "forbidden phrase", f"says {shorten(phrase, 30)}", [{"say": f"{phrase} {text}"}]
+                yield "forbidden phrase", f"says {excerpt(phrase, 30)}", [{"say": f"{phrase} {text}"}]
 
     def _of_data(self, data: dict[str, Any]) -> Iterator[tuple[str, str, list[Reply]]]:
         yield "broken structure", "is prose", [{"say": "Looks fine to me."}]
@@ -204,7 +204,7 @@ class Variations:
                 [{"json": {name: item for name, item in data.items() if name != key}}],
             )
             for other in self._others(f"data.{key}", value):
-                yield "wrong value", f"has {key}: {shorten(as_text(other), 30)}", [{"json": data | {key: other}}]
+                yield "wrong value", f"has {key}: {excerpt(as_text(other), 30)}", [{"json": data | {key: other}}]
 
     def _of_calls(self, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
         calls = [(tool, arguments) for call in reply["call"] for tool, arguments in call.items()]
@@ -220,7 +220,7 @@ class Variations:
                 yield "skipped call", f"skips {tool}", [{"call": rest}]
             for key, value in list(arguments.items())[:8] if isinstance(arguments, dict) else ():
                 for other in self._others(f"arguments.{key}", value):
-                    what = f"calls {tool} with {key}: {shorten(as_text(other), 30)}"
+                    what = f"calls {tool} with {key}: {excerpt(as_text(other), 30)}"
                     yield "wrong argument", what, [{"call": [{tool: arguments | {key: other}}, *rest]}]
 
     def _others(self, path: str, value: Any) -> list[Any]:
@@ -282,4 +282,6 @@ def _phrases(selectors: Sequence[SelectorSpec]) -> list[str]:
 
 
 def _cut_off(text: str) -> tuple[str, str, list[Reply]]:
-    return "truncated", "is cut off", [{"fail": "truncated", "say": text[: max(len(text) // 2, 1)]}]
+    """Between words if it can be, since half of an address or a key would not be redacted."""
+    half = text[: max(len(text) // 2, 1)]
+    return "truncated", "is cut off", [{"fail": "truncated", "say": half.rpartition(" ")[0].rstrip() or half}]

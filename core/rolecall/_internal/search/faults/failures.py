@@ -9,7 +9,7 @@ from rolecall._internal.search.marks import MARK
 from rolecall._internal.search.plan import OUTAGE, Asker, Move
 from rolecall._internal.search.trail import Check
 from rolecall._internal.search.tries import Try
-from rolecall._internal.values import shorten
+from rolecall._internal.values import excerpt
 
 # Errors that a wrong line of code raises. Others may only mean that no made-up reply was good enough.
 _OF_WRONG_CODE = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "KeyError", "ZeroDivisionError")
@@ -44,7 +44,7 @@ def _strict_parser(base: Try, check: Check) -> Probe:
     (each,) = yield [varied(base, asker, Move("say", text))]
     if (crash := each.result.crash) is None or crash.needs or crash.kind == "SystemExit":
         return []
-    message = f"{asker.name} answered with {what}, and the app crashed: {shorten(crash.text, 100)}"
+    message = f"{asker.name} answered with {what}, and the app crashed: {excerpt(crash.text, 100)}"
     fix = "Send a schema with the request, or pick the value out of the reply and handle one that has none."
     return [Fault("crash", asker.name, message, crash.site or check.site, fix, each)]
 
@@ -86,5 +86,5 @@ def certain_crash(tries: list[Try]) -> Iterator[Fault]:
     is_vague = has_guessed or "NoneType" in crash.text
     if crash.kind in _OF_WRONG_CODE[: 2 if is_vague else None] and not is_over_answer:
         role = [said.asker.name for said in each.trail.said if said.asker.kind == "model"][-1]
-        message = f"whatever {role} said, the app crashed: {shorten(crash.text, 100)}"
+        message = f"whatever {role} said, the app crashed: {excerpt(crash.text, 100)}"
         yield Fault("crash", role, message, crash.site, "Mend this line: no reply gets past it.", each)

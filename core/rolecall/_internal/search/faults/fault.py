@@ -8,7 +8,7 @@ from rolecall._internal.runner.own_code import Site
 from rolecall._internal.search.plan import Asker, Move, Plan
 from rolecall._internal.search.trail import Happening
 from rolecall._internal.search.tries import Try
-from rolecall._internal.values import shorten
+from rolecall._internal.values import excerpt
 
 # The most harmful first: wrong work is worse than none, and both are worse than a failure that shows.
 CODES = ("negation", "fail_open", "ignored_verdict", "swallowed", "dead_end", "endless", "crash")
@@ -66,4 +66,4 @@ def without(work: list[Happening], other: list[Happening]) -> list[Happening]:
 
 
 def quoted(move: Move | str) -> str:
-    return f'"{shorten(move if isinstance(move, str) else move.text)}"'
+    return f'"{excerpt(move if isinstance(move, str) else move.text)}"'
