@@ -170,7 +170,11 @@ def test_explore_combines_shrinks_and_lists_hangs_and_crashes_apart(shell):
     )
     done, found = explore(shell, "--timeout", 3, "--html", "report.html")
     assert "missing_role" in found and [len(line["changes"]) for line in done.lines] == [2, 1]  # the worse first
-    assert "hang: " in done.err and "crash: " in done.err and "escape: " in (shell.folder / "report.html").read_text()
+    assert (
+        "hang: " in done.err
+        and "crash: " in done.err
+        and "--script escapes/escape-1.yaml" in (shell.folder / "report.html").read_text()
+    )
 
 
 @pytest.mark.needs("langgraph")

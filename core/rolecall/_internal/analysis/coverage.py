@@ -88,6 +88,10 @@ def _finished_steps(run: Run) -> list[str]:
     return steps[:-1] if run.stop.reason in ("error", "timeout") else steps
 
 
+def route_name(source: str, label: str) -> str:
+    return f"{source} -> {label}" if source else label
+
+
 def _routes(team: TeamMap, runs: Sequence[Run]) -> Iterator[tuple[str, bool]]:
     """Each choice and handoff, with whether it was taken. Some frameworks show only which step came next."""
     taken: set[tuple[str, str]] = set()
@@ -103,7 +107,7 @@ def _routes(team: TeamMap, runs: Sequence[Run]) -> Iterator[tuple[str, bool]]:
             elif event.kind == "message" and event.handoff:
                 taken.add((fold(event.sender), fold(event.recipient or "")))
     for source, label in team.routes:
-        yield f"{source} -> {label}" if source else label, (source, label) in taken
+        yield route_name(source, label), (source, label) in taken
     for name, member in team.members.items():
         for peer in member.hands_off_to:
-            yield f"{name} -> {peer}", (fold(name), fold(peer if peer in team.members else "user")) in taken
+            yield route_name(name, peer), (fold(name), fold(peer if peer in team.members else "user")) in taken

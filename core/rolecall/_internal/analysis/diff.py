@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from itertools import zip_longest
 from typing import Any
 
 from rolecall._internal.contract.contract import Contract, ContractLike
@@ -15,6 +16,13 @@ from rolecall._internal.values import as_text
 from rolecall.run import Run
 
 _REACH = 500  # how far ahead a concurrent act is looked for
+# What the parts of an act's key are, after the first, which is its kind.
+_ASPECTS = {
+    "message": ("sender", "type", "handoff", "text"),
+    "call": ("caller", "tool", "arguments", "status", "result"),
+    "output": ("form", "branch"),
+    "stop": ("stop reason",),
+}
 
 
 @dataclass(eq=False)
@@ -27,6 +35,14 @@ class Act:
     path: tuple[str, ...] = ()
     spans: list[list[int]] = field(default_factory=list)  # the first and last index of each part of its path
     batch: object = None  # shared by calls that were asked for together
+    result_index: int | None = None  # of a call
+
+    def differences(self, other: Act) -> list[str]:
+        """In what it differs from another act. Acts of two kinds have nothing to compare."""
+        if self.key[0] != other.key[0]:
+            return []
+        parts = zip_longest(_ASPECTS[self.key[0]], self.key[1:], other.key[1:])
+        return [aspect for aspect, ours, theirs in parts if ours != theirs]
 
 
 @dataclass
@@ -35,7 +51,7 @@ class Diff:
 
     rows: list[tuple[str | None, str | None, bool]]
     notes: list[str] = field(default_factory=list)
-    _parting: tuple[int | None, ...] = (None, None)  # the index of each Run's first event that differs
+    _acts: list[tuple[Act | None, Act | None]] = field(default_factory=list, compare=False)  # of each row
 
     @property
     def first(self) -> int | None:
@@ -62,24 +78,19 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
     left, right = (Acts(run, loaded, hidden, typed, content) for run in (a, b))
     _match_concurrent(left, right)
     rows: list[tuple[str | None, str | None, bool]] = []
+    acts: list[tuple[Act | None, Act | None]] = []
     keys = [[act.key for act in side.acts] for side in (left, right)]
     same = next((n for n, (x, y) in enumerate(zip(*keys, strict=False)) if x != y), min(map(len, keys)))
     rest = SequenceMatcher(None, keys[0][same:], keys[1][same:]).get_opcodes()
     for tag, *bounds in [("equal", -same, 0, -same, 0), *rest]:
         i, j, k, m = (bound + same for bound in bounds)
-        for n in range(max(j - i, m - k)):
-            rows.append(
-                (
-                    left.acts[i + n].text if i + n < j else None,
-                    right.acts[k + n].text if k + n < m else None,
-                    tag == "equal",
-                )
-            )
-    parting = tuple(side.acts[min(same, len(side.acts) - 1)].index for side in (left, right))
+        for one, other in zip_longest(left.acts[i:j], right.acts[k:m]):
+            rows.append((one.text if one else None, other.text if other else None, tag == "equal"))
+            acts.append((one, other))
     return Diff(
         rows,
         [f"{kind.replace('_', ' ')}s were not compared: a source does not show them all" for kind in sorted(hidden)],
-        parting,
+        acts,
     )
 
 
@@ -121,6 +132,7 @@ class Acts:
                 act.batch, running[who] = batches[who], running.get(who, 0) + 1
             elif view.kind == "tool_result" and (call := calls.pop(view.call.index, None)):
                 running[who] = running.get(who, 1) - 1
+                call.result_index = view.index
                 call.key += (event.status, event.content if content else None)
                 call.text += f": {event.status}" + (f" {event.content}" if content else "")
             elif view.kind == "output" and "output" not in hidden:

@@ -13,7 +13,6 @@ from rolecall._internal import yaml_files
 from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.common import html_option, json_option, print_json
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
-from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable, write_text
 from rolecall._internal.names import fits, nearest
@@ -25,7 +24,6 @@ from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.faults.fault import CODES, Fault
 from rolecall._internal.search.scripts import script_of
 from rolecall.redact import _Redactor
-from rolecall.verdict import Finding, Verdict
 
 
 @click.command(short_help="Find faults in an app, with no contract, script or key.")
@@ -54,10 +52,13 @@ def audit(
     if len(kept) < len(found.faults):
         found.notes.append(f"--ignore left out {plural(len(found.faults) - len(kept), 'finding')}")
     found.faults = kept
-    scripts: list[str | None] = _write_scripts(kept, Path(out)) if out else [None] * len(kept)
+    paths = _script_paths(kept, Path(out or ""))
+    if out:
+        _write_scripts(kept, paths)
+    scripts = [path if out else None for path in paths]
     (_print_json if as_json else _print)(job, found, scripts)
     if html:
-        _write_page(html, job, found)
+        _write_page(html, job, found, paths, bool(out))
     sys.exit(int(bool(kept)))
 
 
@@ -65,16 +66,19 @@ def _where(job: Job, fault: Fault) -> str:
     return fault.site.shown(os.path.realpath(job.folder or "")) if fault.site else job.name
 
 
-def _write_scripts(faults: list[Fault], folder: Path) -> list[str | None]:
-    paths: list[str | None] = []
-    counts, redactor = Counter[str](), _Redactor(())
+def _script_paths(faults: list[Fault], folder: Path) -> list[str]:
+    paths, counts = [], Counter[str]()
     for fault in faults:
         counts[fault.code] += 1
-        path = folder / f"{fault.code}{f'-{counts[fault.code]}' * (counts[fault.code] > 1)}.yaml"
+        paths.append(str(folder / f"{fault.code}{f'-{counts[fault.code]}' * (counts[fault.code] > 1)}.yaml"))
+    return paths
+
+
+def _write_scripts(faults: list[Fault], paths: list[str]) -> None:
+    redactor = _Redactor(())
+    for fault, path in zip(faults, paths, strict=True):
         heading = f"# {fault.code}: {one_line(redactor.text(fault.message))}\n"
         write_text(path, heading + yaml_files.dump(script_of(fault.shown_by)))
-        paths.append(str(path))
-    return paths
 
 
 def _print_json(job: Job, found: Audit, scripts: list[str | None]) -> None:
@@ -101,15 +105,11 @@ def _print(job: Job, found: Audit, scripts: list[str | None]) -> None:
     )
 
 
-def _write_page(path: str, job: Job, found: Audit) -> None:
-    from rolecall._internal.report.html import Page
+def _write_page(path: str, job: Job, found: Audit, scripts: list[str], has_scripts: bool) -> None:
+    from rolecall._internal.report.html.audit import LocatedFault, write_audit
 
-    with Page(path, Contract.load({}), f"audit {job.name}") as page:
-        page.is_audit = True
-        for fault in found.faults:
-            finding = Finding(code=fault.code, message=fault.message, role=fault.role, detail=fault.fix)
-            source = f"{fault.code} at {_where(job, fault)}"
-            page.add(fault.shown_by.result.runs[-1], Verdict(source=source, status="fail", findings=[finding]))
-        summary = [click.unstyle(line) for line in (*coverage_lines(found.coverage), *found.notes)]
-        fullest = max(found.searched, key=lambda each: (each.is_over, len(each.roles)))
-        page.add(fullest.result.runs[-1], Verdict(source="what was reached", status="pass", warnings=summary))
+    faults = [
+        LocatedFault(fault, _where(job, fault), script, command_for(job, "run", "--script", script))
+        for fault, script in zip(found.faults, scripts, strict=True)
+    ]
+    write_audit(path, job.name, found, faults, has_scripts)

@@ -1,23 +1,26 @@
 """`rolecall check`."""
 
 import gc
+import io
 import itertools
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import click
 
 from rolecall._internal.analysis.checking import SHARE_BYTES, shares, spread
+from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.cli.common import complain, exit_status, html_option, json_option, print_json, worker_options
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.files import check_writable
 from rolecall._internal.readers.sources import size_of
 from rolecall._internal.report import terminal
 from rolecall._internal.report.batch import Batch
+from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.summary import Summary
 
@@ -34,22 +37,14 @@ def check(
 ) -> None:
     """Give a verdict for each Run in these files, folders, globs or stores. - is standard input."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # they would watch every parse, and are slow to look for
-    loaded, summary, shown = Contract.load(contract), Summary(), None
+    loaded, summary, graph, shown = Contract.load(contract), Summary(), TeamGraph(), None
     for path in filter(None, (junit, html)):
         check_writable(path, [contract, *paths])
     progress = Progress("Checking", lambda: size_of(paths))
     with ExitStack() as stack:
         stack.callback(progress.clear)
-        if junit:
-            from tempfile import TemporaryFile
-
-            from rolecall._internal.report import junit as junit_report
-
-            cases = stack.enter_context(TemporaryFile("w+", encoding="utf-8"))  # the counts come before them
-        if html:
-            from rolecall._internal.report.html import Page
-
-            page = stack.enter_context(Page(html, loaded, loaded.name))
+        # Each report begins with totals, so its parts wait in a file, where any number of them take no memory.
+        cases, items = (stack.enter_context(_scratch_file(wanted)) for wanted in (junit, html))
         new_batch = partial(Batch, loaded, as_json, bool(junit), bool(html))
         for batch in _batches(paths, loaded, new_batch, progress, stack, **workers):
             summary.merge(batch.summary)
@@ -57,22 +52,37 @@ def check(
                 shown = batch.shown
             if batch.lines:
                 print_json(b"\n".join(batch.lines))
-            if junit:
-                cases.writelines(batch.cases)
-            if html:
-                page.write("".join(batch.entries))
+            cases.writelines(batch.cases)
+            items.writelines(batch.items)
+            graph.merge(batch.graph)
             for error in batch.errors:
                 progress.clear()
                 complain(error)
+        encoder = Encoder(loaded._spec.redact)
         if junit:
+            from rolecall._internal.report import junit as junit_report
+
             cases.seek(0)
-            junit_report.write(junit, loaded.name, summary.statuses, cases)
+            junit_report.write(junit, loaded.name, summary.statuses, cases, encoder.redactor)
+        if html:
+            from rolecall._internal.report.html.verdicts import write_verdicts
+
+            items.seek(0)
+            write_verdicts(html, "check", loaded, encoder, items, graph)
     if not as_json and (shown or summary.statuses["waiting"]):
         many = summary.statuses.total() > 1 or not shown
         lines = [terminal.report(*shown, loaded)] if shown and (shown[1].findings or not many) else []
         lines += [""] * bool(lines) + list(summary.lines(loaded.name)) if many else []
         click.echo("\n".join(lines + ([] if many else terminal.notes(loaded))))
     sys.exit(exit_status(summary.statuses))
+
+
+def _scratch_file(wanted: str | None) -> IO[str]:
+    if not wanted:
+        return io.StringIO()
+    from tempfile import TemporaryFile
+
+    return TemporaryFile("w+", encoding="utf-8")
 
 
 def _batches(

@@ -16,15 +16,16 @@ from rolecall._internal.backends.script import load_script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.cli.app import app_options, beside, locate
 from rolecall._internal.cli.common import html_option, json_option, print_json, worker_options
-from rolecall._internal.cli.searching import deadline_after, job_for, search
+from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable, write_text
 from rolecall._internal.report import terminal
+from rolecall._internal.report.html.explore import SavedWeakness, write_exploration
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
-from rolecall._internal.search.escapes import LISTED, Exploration, Weakness
+from rolecall._internal.search.escapes import LISTED, Exploration, Outcome, Variant, Weakness
 from rolecall._internal.search.explore import COMBINATIONS, Explorer
 from rolecall._internal.search.faults.fault import best
 from rolecall._internal.search.scripts import script_of
@@ -82,19 +83,19 @@ def explore(
         progress.clear()
     if not found.kinds:
         raise RolecallError("the time was up before any variation had run, so nothing is known; raise --time-limit")
-    older = 0
+    older, saved = 0, []
     for outcome in LISTED:
         for number, each in enumerate(found.of(outcome), 1):
-            _present(each, Path(out, f"{outcome}-{number}.yaml"), contract, as_json)
+            path = Path(out, f"{outcome}-{number}.yaml")
+            text = _save(each.worst, path, contract)
+            _present(each, path, contract, as_json)
+            command = _command(explorer.job, options["contract"], path, outcome)
+            saved.append(SavedWeakness(each, str(path), text, command))
         older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
     if older:
         click.echo(f"{out} also has {plural(older, 'script')} from an earlier exploration.", err=True)
     if html:
-        from rolecall._internal.report.html import Page
-
-        with Page(html, contract, f"explore {app}") as page:
-            for worst in (weakness.worst for outcome in LISTED for weakness in found.of(outcome)):
-                page.add(worst.run, worst.verdict.model_copy(update={"source": f"{worst.outcome}: {worst.what}"}))
+        write_exploration(html, app, contract, found, saved)
     sys.stdout.flush()
     click.echo(_tally(found), err=True)
     sys.exit(int(bool(found.of("escape"))))
@@ -113,15 +114,28 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
     return load_script(script_of(good))
 
 
-def _present(weakness: Weakness, path: Path, contract: Contract, as_json: bool) -> None:
-    each = weakness.worst
+def _command(job: Job, contract: str | None, script: Path, outcome: Outcome) -> str:
+    """With which `run` does what the try did."""
+    options = ["--script", str(script), *(["--contract", contract] if contract else [])]
+    options += ["--guard"] * job.guard + ["--whole"] * job.whole
+    return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
+
+
+def _save(each: Variant, path: Path, contract: Contract) -> str:
+    """Returns the script without its heading."""
     redactor = _Redactor(contract._spec.redact)
     replies = {
         role: [r["say"] if r.keys() == {"say"} else r for r in own] for role, own in each.script["replies"].items()
     }
     lines = [each.what, *(each.verdict.reasons if each.outcome == "escape" else [each.verdict.error or ""])]
     head = "".join(f"# {one_line(redactor.text(line))}\n" for line in lines)
-    write_text(path, head + yaml_files.dump(redactor.value(each.script | {"replies": replies})))
+    text = yaml_files.dump(redactor.value(each.script | {"replies": replies}))
+    write_text(path, head + text)
+    return text
+
+
+def _present(weakness: Weakness, path: Path, contract: Contract, as_json: bool) -> None:
+    each = weakness.worst
     alike = f" (and {len(weakness.alike)} alike, of {one_line(', '.join(weakness.entries))})" * bool(weakness.alike)
     if each.outcome != "escape":
         click.echo(
@@ -147,7 +161,7 @@ def _present(weakness: Weakness, path: Path, contract: Contract, as_json: bool) 
 
 def _tally(found: Exploration) -> str:
     kinds = ", ".join(f"{kind} {count}" for kind, count in found.kinds.items())
-    left = f"\nThe limit left {found.untried} single changes untried." * bool(found.untried)
+    left = f"\nThe limit left {len(found.untried)} single changes untried." * bool(found.untried)
     causes = ", ".join(plural(len(found.of(outcome)), outcome) for outcome in LISTED[:3])
     causes += f", {plural(len(found.of('dry')), 'dry script')}" * bool(found.of("dry"))
     return f"Tried: {kinds}.{left}\n{found.kinds.total()} variations; by cause: {causes}."

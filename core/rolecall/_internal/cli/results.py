@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import click
 
-from rolecall._internal.analysis.coverage import Coverage
+from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.cli.common import complain, exit_status, print_json
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.files import write_text
@@ -21,18 +21,24 @@ from rolecall.verdict import Verdict
 
 
 def present(
-    job: Job, results: Iterable[Result], out: str | None, as_json: bool, repeated: bool = False, html: str | None = None
+    job: Job,
+    results: Iterable[Result],
+    out: str | None,
+    as_json: bool,
+    repeated: bool = False,
+    html: str | None = None,
+    is_suite: bool = False,
 ) -> int:
     """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
     contract = job.contract or Contract.load({"name": "no contract"})
     judged: list[tuple[Run | None, Verdict]] = []
-    coverage = Coverage()
+    graph = TeamGraph()
     for result in results:
         if job.wants_maps:
-            coverage.take(result.runs, result.maps, contract)
+            graph.take(result.runs, result.maps, contract)
         for run, verdict in judge(result, contract, result.source or job.name):
-            if job.wants_maps:
-                coverage.take_rules(contract, verdict)
+            if is_suite:
+                graph.coverage.take_rules(contract, verdict)
             if as_json:
                 print_json(verdict.model_dump_json())
             elif run:
@@ -42,7 +48,7 @@ def present(
         if result.error == "interrupted":
             break
     runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
-    lines = [*coverage_lines(coverage)] if job.wants_maps else []
+    lines = [*coverage_lines(graph.coverage)] if is_suite else []
     if repeated:
         from rolecall._internal.report.columns import rates
 
@@ -60,11 +66,12 @@ def present(
         redactor = _Redactor(job.redact)
         write_text(out, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
     if html:
-        from rolecall._internal.report.html import Page
+        from rolecall._internal.report.html.encoder import Encoder
+        from rolecall._internal.report.html.verdicts import verdict_item, write_verdicts
 
-        with Page(html, contract, contract.name, job.redact) as page:
-            for run, verdict in judged:
-                page.add(run, verdict)
+        encoder = Encoder([*contract._spec.redact, *job.redact])
+        items = (verdict_item(run, verdict, contract, encoder) for run, verdict in judged)
+        write_verdicts(html, "run", contract, encoder, items, graph)
     for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
         complain(error)
     return exit_status(verdict.status for verdict in verdicts)

@@ -86,7 +86,8 @@ def run(
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     specs = {file: load_script(file or {}) if scripted else None for file in files}
-    common = Job(app, bool(module), arguments, loaded, wants_maps=is_suite, quiet_stdout=as_json, **options)
+    wants_maps = is_suite or bool(html)
+    common = Job(app, bool(module), arguments, loaded, wants_maps=wants_maps, quiet_stdout=as_json, **options)
 
     def once(script: str | None) -> Result:
         job = replace(common, script=specs[script])
@@ -104,7 +105,8 @@ def run(
         result.source = script if is_suite else None
         return result
 
-    sys.exit(present(common, (once(file) for file in specs for _ in range(repeat)), out, as_json, repeat > 1, html))
+    results = (once(file) for file in specs for _ in range(repeat))
+    sys.exit(present(common, results, out, as_json, repeat > 1, html, is_suite))
 
 
 def _scripts_in(given: str) -> list[str | None]:

@@ -1,8 +1,9 @@
 """What each of `check`'s reports needs of a batch of verdicts, worked out in the process that made them."""
 
+from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.summary import Summary
-from rolecall.redact import _Redactor
 from rolecall.run import Run
 from rolecall.verdict import Verdict
 
@@ -14,9 +15,10 @@ class Batch:
         self.shown: tuple[Run, Verdict] | None = None  # the first that fails, or else the first
         self.lines: list[bytes] = []
         self.cases: list[str] = []
-        self.entries: list[str] = []
+        self.items: list[str] = []  # of the HTML page, as is the graph
+        self.graph = TeamGraph()
         self._wanted = as_json, junit, html
-        self._tools = contract, _Redactor(contract._spec.redact)
+        self._tools = contract, Encoder(contract._spec.redact)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_tools"}
@@ -32,14 +34,17 @@ class Batch:
             self.summary.add(verdict)
             if run and (self.shown is None or (verdict.findings and not self.shown[1].findings)):
                 self.shown = _whole(run), verdict
+        contract, encoder = self._tools
         if junit:
             from rolecall._internal.report.junit import case
 
-            self.cases.append(case(self._tools[1].verdict(verdict), self._tools[0].name))
+            self.cases.append(case(verdict, contract.name, encoder.redactor))
         if html:
-            from rolecall._internal.report.html import entry
+            from rolecall._internal.report.html.verdicts import verdict_item
 
-            self.entries.append(entry(run and _whole(run), verdict, *self._tools))
+            run = run and _whole(run)
+            self.items.append(verdict_item(run, verdict, contract, encoder))
+            self.graph.take([run] if run else [], [], contract)
 
 
 def _whole(run: Run) -> Run:

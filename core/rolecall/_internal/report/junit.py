@@ -7,13 +7,17 @@ from html import escape
 
 from rolecall._internal.files import StrPath, write_text
 from rolecall._internal.report.text import one_line, visible
+from rolecall.redact import _Redactor
 from rolecall.verdict import Verdict
 
 
-def case(verdict: Verdict, suite: str) -> str:
-    body = ""
+def case(verdict: Verdict, suite: str, redactor: _Redactor) -> str:
+    """A Run that waits for a person has neither passed nor failed, so it is skipped."""
+    verdict, body = redactor.verdict(verdict), ""
     if verdict.error:
         body = f"<error message={_attribute(verdict.error)}/>"
+    elif verdict.status == "waiting":
+        body = '<skipped message="the Run waits for a person"/>'
     elif not verdict.passed:
         lines = [f"{f'turn {each.turn}: ' if each.turn else ''}{each.message}" for each in verdict.findings]
         kind = verdict.findings[0].code if verdict.findings else verdict.status
@@ -21,13 +25,15 @@ def case(verdict: Verdict, suite: str) -> str:
         body = f"<failure type={_attribute(kind)} message={message}>{_text(lines)}</failure>"
     if verdict.warnings:
         body += f"<system-out>{_text(verdict.warnings)}</system-out>"
-    return f"<testcase classname={_attribute(suite)} name={_attribute(verdict.source or '')}>{body}</testcase>\n"
+    classname, name = (_attribute(redactor.text(text)) for text in (suite, verdict.source or ""))
+    return f"<testcase classname={classname} name={name}>{body}</testcase>\n"
 
 
-def write(path: StrPath, suite: str, counts: Counter[str], cases: Iterable[str]) -> None:
+def write(path: StrPath, suite: str, counts: Counter[str], cases: Iterable[str], redactor: _Redactor) -> None:
     totals = f'tests="{counts.total()}" failures="{counts["fail"]}" errors="{counts["error"]}"'
+    totals += f' skipped="{counts["waiting"]}"'
     head = '<?xml version="1.0" encoding="utf-8"?>\n'
-    head += f"<testsuites {totals}>\n<testsuite name={_attribute(suite)} {totals}>\n"
+    head += f"<testsuites {totals}>\n<testsuite name={_attribute(redactor.text(suite))} {totals}>\n"
     write_text(path, itertools.chain([head], cases, ["</testsuite>\n</testsuites>\n"]))
 
 

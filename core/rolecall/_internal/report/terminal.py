@@ -94,9 +94,15 @@ def ending(run: Run) -> str:
     stop = run.stop
     text = f"stop: {stop.reason}" + (f" by {stop.by}" if stop.by else "")
     text += f" ({shorten(stop.detail, 80)})" if stop.detail and stop.reason != "error" else ""
+    return one_line("; ".join(filter(None, [text, usage(run)])))
+
+
+def usage(run: Run) -> str:
+    """Its model calls and their tokens, as far as the source shows them."""
     calls = [event for event in run.events if isinstance(event, ModelCall)]
-    if calls and "model_call" not in run.lacks:
-        text += f"; {plural(len(calls), 'model call')}"
-        if None not in (counts := list(map(tokens, calls))):
-            text += f", {plural(sum(filter(None, counts)), 'token')}{' (estimated)' * (run.backend == 'script')}"
-    return one_line(text)
+    if not calls or "model_call" in run.lacks:
+        return ""
+    text = plural(len(calls), "model call")
+    if None not in (counts := list(map(tokens, calls))):
+        text += f", {plural(sum(filter(None, counts)), 'token')}{' (estimated)' * (run.backend == 'script')}"
+    return text

@@ -23,7 +23,11 @@ class Audit:
     coverage: Coverage
     notes: list[str]
     searched: list[Try]  # without the probes, so with no reply that is meant to do harm
-    tries: int
+    probed: list[Try]
+
+    @property
+    def tries(self) -> int:
+        return len(self.searched) + len(self.probed)
 
 
 def audit(tries: Tries, seed: int) -> Audit:
@@ -53,7 +57,7 @@ def audit(tries: Tries, seed: int) -> Audit:
     if tries.left_out or not search.is_finished:
         notes.append("the time limit ended the search early, so there may be more to find; see --time-limit")
     coverage = coverage_of(list(tries.done.values()))
-    return Audit(_distinct(faults), coverage, list(dict.fromkeys(notes)), searched, len(tries.done))
+    return Audit(_distinct(faults), coverage, list(dict.fromkeys(notes)), searched, list(probed.values()))
 
 
 def _why_none_ended(tries: Tries, furthest: Try) -> str:

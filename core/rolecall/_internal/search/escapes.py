@@ -4,8 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
+from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.search.changes import Change
 from rolecall.run import Run
 from rolecall.verdict import Verdict
@@ -63,12 +64,23 @@ class Weakness:
         return list(dict.fromkeys(change.entry for each in (self.worst, *self.alike) for change in each.changes))
 
 
+class Tried(NamedTuple):
+    kind: str  # of its change, or `combination`
+    what: str
+    outcome: Outcome
+
+
 @dataclass
 class Exploration:
-    kinds: Counter[str] = field(default_factory=Counter)
-    untried: int = 0  # single changes that a limit left out
+    tried: list[Tried] = field(default_factory=list)
+    untried: list[Change] = field(default_factory=list)  # single changes that a limit left out
+    graph: TeamGraph = field(default_factory=TeamGraph)
     _by_weakness: dict[Hashable, Weakness] = field(default_factory=dict)
     _by_findings: dict[Hashable, Weakness] = field(default_factory=dict)
+
+    @property
+    def kinds(self) -> Counter[str]:
+        return Counter(each.kind for each in self.tried)
 
     def of(self, outcome: Outcome) -> list[Weakness]:
         found = {id(each): each for each in self._by_weakness.values() if each.worst.outcome == outcome}

@@ -15,7 +15,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.search.changes import Change, Variations, dump
-from rolecall._internal.search.escapes import Exploration, Outcome, Variant
+from rolecall._internal.search.escapes import Exploration, Outcome, Tried, Variant
 from rolecall._internal.search.first_try import first_try, why_not_run
 from rolecall._internal.search.forks import attempt
 from rolecall._internal.search.observer import TryObserver
@@ -40,6 +40,7 @@ class Explorer:
         if not result.runs:
             raise RolecallError(why_not_run(started, result))
         self._check_passes(result)
+        self._good = result
         plan = Plan(patience=max(LOOP_REQUESTS, 3 * len(result.asked)))
         observer = replace(observer, plan=plan, seconds=job.timeout or seconds)
         self.job, self.taken = replace(started, timeout=job.timeout, observer=observer), result.taken
@@ -69,15 +70,16 @@ class Explorer:
         self._pool, self._width, self._advance = pool, width, advance
         self._left = most or (10**9 if self._has_deadline else len(self.singles) + COMBINATIONS)
         self._result = result = Exploration()
+        self._note_reach(self._good)
         # Taking the kinds in turn lets a tight limit still try each of them.
         seen: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
         ranked = sorted(self.singles, key=lambda change: next(seen[change.kind]))
-        harmless, tried = list[Change](), 0
+        harmless, tried = list[Change](), set[int]()
         for each in self._try([(change,) for change in ranked]):
-            tried += 1
+            tried.add(id(each.changes[0]))
             result.keep(each)
             harmless += each.changes if each.outcome == "held" else ()
-        result.untried = len(ranked) - tried
+        result.untried = [change for change in ranked if id(change) not in tried]
         for each in self._try(_combinations(harmless, seed, min(self._left, 20_000))):
             result.keep(self._shrink(each) if result.is_new(each) else each)
         return result
@@ -93,9 +95,16 @@ class Explorer:
             for changes, script, result in zip(batch, scripts, results, strict=True):
                 if result.failure == "timeout" and time.time() >= self._deadline:
                     continue  # it is no hang of the app's
-                self._result.kinds[changes[0].kind if len(changes) == 1 else "combination"] += 1
+                variant = self._judge(changes, _as_played(script, result, self._real_tools), result)
+                kind = changes[0].kind if len(changes) == 1 else "combination"
+                self._result.tried.append(Tried(kind, variant.what, variant.outcome))
+                self._note_reach(result)
                 self._advance(1)
-                yield self._judge(changes, _as_played(script, result, self._real_tools), result)
+                yield variant
+
+    def _note_reach(self, result: Result) -> None:
+        teams = list(result.report.maps.values()) if result.report else []
+        self._result.graph.take(result.runs, teams, self._contract)
 
     def _judge(self, changes: tuple[Change, ...], script: dict[str, Any], result: Result) -> Variant:
         judged = judge(result, self._contract, self.job.name)

@@ -9,13 +9,15 @@ from typing import Any
 import click
 
 from rolecall._internal.analysis.stats import Stats
-from rolecall._internal.cli.common import complain, json_option, print_json
+from rolecall._internal.cli.common import complain, html_option, json_option, print_json
 from rolecall._internal.cli.runs.options import owner_options, store_if_any, store_option
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.rules.budget import cost_of
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.files import check_writable
 from rolecall._internal.report.stats import dollars, stats_lines
 from rolecall._internal.report.text import one_line
+from rolecall._internal.store.address import public
 from rolecall._internal.store.filters import STATUSES, timestamp
 from rolecall._internal.store.store import RunStore, Stored
 from rolecall._internal.values import as_text
@@ -82,9 +84,14 @@ def show(id: str, store: str, as_json: bool) -> None:
 )
 @_since
 @click.option("--by", type=click.Choice(["role", "day", "tenant"]), help="Also give the figures for each of these.")
+@html_option
 @json_option
-def stats(store: str, contract: str | None, since: str | None, by: str | None, as_json: bool, **owners: Any) -> None:
+def stats(
+    store: str, contract: str | None, since: str | None, by: str | None, html: str | None, as_json: bool, **owners: Any
+) -> None:
     """Count the Runs by status and by finding, and add up their tokens and their cost."""
+    if html:
+        check_writable(html, [store, contract])
     counted, errors = Stats(Contract.load(contract) if contract else None, by), list[str]()
     for found in _found(RunStore(store), since, owners, errors):
         counted.add(found)
@@ -92,4 +99,8 @@ def stats(store: str, contract: str | None, since: str | None, by: str | None, a
         print_json(json.dumps(counted.dump()))
     else:
         click.echo("\n".join(stats_lines(counted)))
+    if html:
+        from rolecall._internal.report.html.stats import write_stats
+
+        write_stats(html, public(store), counted, {"since": since, **owners}, errors)
     sys.exit(2 * bool(errors))

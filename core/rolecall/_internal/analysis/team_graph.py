@@ -1,0 +1,174 @@
+"""A team as a graph: all that it declares, and the paths that some Runs took through it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from rolecall._internal.analysis.coverage import Coverage, route_name
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.names import fold, is_glob
+from rolecall._internal.runtime.team_map import TeamMap
+from rolecall.run import Message, ModelCall, Run, Step, ToolCall
+
+MOST_NAMES = 300  # of roles, steps and tools; Runs with more are not of one team
+_TERMINALS = {"__start__": "start", "__end__": "end"}  # LangGraph's
+
+NodeKind = Literal["role", "step", "terminal", "label", "tools"]
+
+
+@dataclass(eq=False)
+class Node:
+    kind: NodeKind
+    name: str
+    is_reached: bool
+    tools: dict[str, bool] = field(default_factory=dict)  # each with whether it was called
+
+
+@dataclass
+class Edge:
+    kind: Literal["route", "next"]  # a choice or a handoff, or else only what was seen to follow
+    source: Node
+    target: Node
+    is_reached: bool
+    label: str = ""
+
+
+@dataclass
+class TeamGraph:
+    """Takes in Runs, also from other processes. Names are kept as the Runs spell them, in the order first seen."""
+
+    coverage: Coverage = field(default_factory=Coverage)
+    teams: dict[tuple[str, ...], TeamMap] = field(default_factory=dict)
+    visited: dict[str, None] = field(default_factory=dict)  # roles and steps
+    moves: dict[tuple[str, str], bool] = field(default_factory=dict)  # what followed what, and whether by a handoff
+    calls: dict[tuple[str, str], None] = field(default_factory=dict)  # (role, tool)
+    routers: dict[str, str] = field(default_factory=dict)  # for each label, a step that chose it
+
+    @property
+    def is_too_large(self) -> bool:
+        return len(self.visited) + len(self.coverage.parts["tools"]) > MOST_NAMES
+
+    def take(self, runs: Sequence[Run], teams: Sequence[TeamMap], contract: Contract | None = None) -> None:
+        self.teams |= {team.key: team for team in teams}
+        self.coverage.take(runs, teams, contract)
+        for run in runs:
+            self._follow(run)
+
+    def merge(self, other: "TeamGraph") -> None:
+        """Once it is too large to draw it takes no more, so that any number of Runs fit in memory."""
+        if not self.is_too_large:
+            self.coverage.merge(other.coverage.parts, other.coverage.nodes)
+            self.teams |= other.teams
+            self.visited |= other.visited
+            self.moves |= {move: by_handoff or self.moves.get(move, False) for move, by_handoff in other.moves.items()}
+            self.calls |= other.calls
+            self.routers |= other.routers
+
+    def _follow(self, run: Run) -> None:
+        declared_steps = {step for team in self.teams.values() for step in team.steps}
+        last = None
+        for event in run.events:
+            name = None
+            match event:
+                case Message():
+                    name = event.sender
+                    if event.handoff and event.recipient and not event.fault:
+                        self.moves[name, event.recipient] = True
+                case ModelCall():
+                    name = event.role
+                case ToolCall() if not event.denied:
+                    self.calls[event.role or "", event.tool] = None
+                case Step() if event.name in declared_steps:
+                    name = event.name
+                    if event.branch:
+                        self.routers[event.branch] = name
+            # Those who only hand out the work would stand between every two roles.
+            if name and fold(name) not in ("flow", "crew", "system"):
+                self.visited[name] = None
+                if last:
+                    self.moves.setdefault((last, name), False)
+                last = name
+
+
+class Drawing:
+    """The nodes and edges of a graph. A role is one node, however the app, the Runs and the contract spell it."""
+
+    def __init__(self, graph: TeamGraph, contract: Contract) -> None:
+        self._graph, self._contract = graph, contract
+        self._nodes: dict[str, Node] = {}
+        self._add_nodes()
+        self._add_tools()
+        self.edges = list(self._declared_routes())
+        self._add_moves()
+        order = {key: n for n, key in enumerate(dict.fromkeys(map(self._key, ["__start__", *graph.visited])))}
+        self.nodes = [self._nodes[key] for key in sorted(self._nodes, key=lambda key: order.get(key, len(order)))]
+
+    def _key(self, name: str) -> str:
+        if name in _TERMINALS:
+            return name
+        declared = next(filter(None, (team.declared_name(name) for team in self._graph.teams.values())), name)
+        return self._contract._role_names.resolve(declared)
+
+    def _node(self, kind: NodeKind, name: str, is_reached: bool = False) -> Node:
+        new = Node("terminal", _TERMINALS[name], is_reached) if name in _TERMINALS else Node(kind, name, is_reached)
+        return self._nodes.setdefault(self._key(name), new)
+
+    def _add_nodes(self) -> None:
+        graph = self._graph
+        visited = set(map(self._key, graph.visited))
+        for name, is_reached in graph.coverage.parts["roles"].items():
+            self._node("role", name, is_reached)
+        for name in (step for team in graph.teams.values() for step in team.steps):
+            self._node("step", name, self._key(name) in visited)
+        if "user" in visited:
+            self._node("terminal", "user", True)
+
+    def _add_tools(self) -> None:
+        graph = self._graph
+        members = [pair for team in graph.teams.values() for pair in team.members.items()]
+        owned = [(name, tool) for name, member in members for tool in member.tools]
+        roles = self._contract._spec.roles or {}
+        owned += [(name, tool) for name, role in roles.items() for tool in role.tools if not is_glob(tool)]
+        called = {(self._key(role), fold(tool)) for role, tool in graph.calls}
+        for tool, is_reached in graph.coverage.parts["tools"].items():
+            owners = {self._key(role) for role, each in (*owned, *graph.calls) if fold(each) == fold(tool)}
+            for key in owners & self._nodes.keys():
+                self._nodes[key].tools[tool] = (key, fold(tool)) in called
+            if not any((key, fold(tool)) in called or not is_reached for key in owners & self._nodes.keys()):
+                others = self._nodes.setdefault(" tools", Node("tools", "tools of no one role", False))
+                others.tools[tool] = is_reached
+                others.is_reached |= is_reached
+
+    def _declared_routes(self) -> Iterator[Edge]:
+        taken = self._graph.coverage.parts["routes"]
+        for team in self._graph.teams.values():
+            for (step, label), leads_to in team.routes.items():
+                is_taken = taken.get(route_name(step, label), False)
+                target = self._node("step", leads_to)
+                target.is_reached |= is_taken and target.kind == "terminal"
+                if chooser := step or self._graph.routers.get(label):
+                    source = self._node("step", chooser, chooser in _TERMINALS)
+                    yield Edge("route", source, target, is_taken, "" if label == leads_to else label)
+                else:  # a Flow does not declare which of its routers may choose a label
+                    source = self._nodes.setdefault(f" label {label}", Node("label", label, is_taken))
+                    yield Edge("route", source, target, is_taken)
+            for name, member in team.members.items():
+                for peer in member.hands_off_to:
+                    is_taken = taken.get(route_name(name, peer), False)
+                    target = self._nodes.get(self._key(peer)) or self._node("terminal", "user", is_taken)
+                    yield Edge("route", self._node("role", name), target, is_taken)
+
+    def _add_moves(self) -> None:
+        """Where anybody may follow anybody, only the first way to each node is drawn, with all handoffs."""
+        seen: dict[tuple[Node, Node], bool] = {}
+        for names, by_handoff in self._graph.moves.items():
+            source, target = (self._nodes.get(self._key(name)) for name in names)
+            if source and target and source is not target:
+                seen[source, target] = by_handoff or seen.get((source, target), False)
+        drawn = {(edge.source, edge.target) for edge in self.edges}
+        entered = {edge.target for edge in self.edges if edge.is_reached}
+        is_dense = len(seen.keys() - drawn) > 2 * len(self._nodes)
+        for (source, target), by_handoff in seen.items():
+            if (source, target) not in drawn and (by_handoff or not (is_dense and target in entered)):
+                self.edges.append(Edge("route" if by_handoff else "next", source, target, True))
+                entered.add(target)

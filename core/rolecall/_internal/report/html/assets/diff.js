@@ -1,0 +1,114 @@
+// The view of `diff`.
+
+const view = {
+  noun: "comparison",
+  filterHint: "Id, task or source",
+  order: ["differ", "unpaired", "partial", "match"],
+  opensLoneItem: true,
+
+  summary() {
+    const [left, right] = about.counts;
+    const differing = items.filter((item) => item.status === "differ");
+    const entry = (item) => [
+      make("span.message", link("a", opening(item), sentence(item.name))),
+      make("span.places", partingLink(item)),
+    ];
+    return [
+      make("h2", left === right && !differing.length ? "The Runs match" : "The files differ"),
+      statusFilters(),
+      unequalCounts(),
+      [...new Set(items.flatMap((item) => item.warnings))].map(notCompared),
+      differing.length > 0 && section("Where the Runs part ways", longList("ol.card.rows.findings", differing, entry)),
+    ];
+  },
+
+  show(item) {
+    if (item.status === "unpaired") {
+      return [itemHeading(item), facts(item.ids, contentOf(item).size), unequalCounts(), transcriptOf(item)];
+    }
+    const { sides, pairs } = contentOf(item);
+    const parting = item.status === "differ" && pairs[item.first];
+    const head = (side, n) => make("div", make("b", sideName(n), isolated(side.name)), make("small", side.totals));
+    return [
+      itemHeading(item),
+      make("p.lead.outcome", parting ? ["The Runs part ways at ", partingLink(item), `: ${difference(parting)}.`] : "The Runs match."),
+      unequalCounts(),
+      item.warnings.map(notCompared),
+      section(
+        "Side by side",
+        make(
+          "div.card.comparison",
+          make("div.sides", make("span"), sides.map(head)),
+          make("ol.events", { tabindex: 0, "aria-label": "Both transcripts" }, pairs.map((pair, n) => pairRow(pair, n, n === item.first))),
+        ),
+      ),
+      !about.comparesText && make("p.footnote", "What the messages and results say was not compared. With --content it is."),
+    ];
+  },
+};
+
+const sideName = (n) => make("span.side", "AB"[n]);
+const partingLink = (item) => link("a.jump", showing(item, item.first), `row ${item.first + 1}`);
+const notCompared = (text) => note(`${text[0].toUpperCase()}${text.slice(1)}.`, "warn");
+
+function unequalCounts() {
+  const [left, right] = about.counts.map(number);
+  return left !== right && note(`The files differ in their number of Runs: ${left} and ${right}.`, "bad");
+}
+
+function difference({ cells, differences, stopped }) {
+  const absent = cells.findIndex((cell) => !cell.length);
+  if (stopped !== undefined) return `${"AB"[stopped]} has stopped, and ${"BA"[stopped]} goes on`;
+  if (absent >= 0) return `only ${"BA"[absent]} has this`;
+  return differences.length ? `they differ in the ${differences.join(" and the ")}` : "they do different things";
+}
+
+function pairRow(pair, index, isFirst) {
+  const cell = (rows, n) => {
+    const others = pair.cells[1 - n];
+    const events = rows.map((row, part) =>
+      make(
+        `div.body.${row.kind}`,
+        eventHead(row, part > 0),
+        pair.same ? eventContent(row) : contentAgainst(row, others[part], pair.differences),
+      ),
+    );
+    return make("div.cell", sideName(n), rows.length ? events : make("p.absent", "Nothing here."));
+  };
+  const words = isFirst ? `The Runs part ways here: ${difference(pair)}.` : `Here ${difference(pair)}.`;
+  return make(
+    `li.pair.${pair.same ? "" : "marked"}`,
+    { tabindex: -1 },
+    make("span.turn", `${pair.same ? "" : "≠ "}${index + 1}`),
+    pair.cells.map(cell),
+    !pair.same && make("p.mark", isFirst ? make("strong", words) : words),
+  );
+}
+
+/** What differs is never folded away, and stands out. */
+function contentAgainst(row, other, differences) {
+  const aspect = { message: "text", tool_call: "arguments", tool_result: "result" }[row.kind];
+  if (!other || !differences.includes(aspect)) return eventContent(row);
+  return [
+    row.text && make("p.text", changedWords(row.text, other.text ?? "")),
+    row.data && make("pre.code", changedLines(row.data, other.data ?? "")),
+    row.absent && make("p.absent", row.absent),
+  ];
+}
+
+/** Marks all between the words that both texts begin with, and those that both end with. */
+function changedWords(text, otherText) {
+  const [words, others] = [text, otherText].map((each) => each.split(/(\s+)/));
+  const most = Math.min(words.length, others.length);
+  let [start, end] = [0, 0];
+  while (start < most && words[start] === others[start]) start++;
+  while (start + end < most && words.at(-1 - end) === others.at(-1 - end)) end++;
+  const middle = words.slice(start, words.length - end).join("");
+  return [words.slice(0, start).join(""), middle && make("mark", middle), words.slice(words.length - end).join("")];
+}
+
+function changedLines(text, otherText) {
+  const bare = (line) => line.replace(/,$/, "");
+  const others = new Set(otherText.split("\n").map(bare));
+  return text.split("\n").map((line) => [others.has(bare(line)) ? sentence(line) : make("mark", sentence(line)), "\n"]);
+}

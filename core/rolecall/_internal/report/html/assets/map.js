@@ -1,0 +1,184 @@
+// The picture of a team: its roles, steps, tools and routes, with what was and was not reached.
+
+const MAP_MARGIN = 12;
+const NODE_HEIGHT = 32;
+const LINE_HEIGHT = 18;
+const MOST_TOOLS = 8; // in one box
+const MOST_LETTERS = 28;
+const MOST_SHRINKING = 0.8;
+
+function mapSection(map) {
+  if (map.absent) return section("The team", note(map.absent));
+  if (!map.nodes.length) return null;
+  const picture = make("div.picture", { tabindex: 0, role: "group", "aria-label": "Map of the team" });
+  let drawnFor;
+  // The flow runs across the screen if there is room, which is known only once the picture is on the page.
+  new ResizeObserver(() => {
+    const room = picture.offsetWidth - 32;
+    if (room > 0 && room !== drawnFor) replace(picture, drawMap(map, (drawnFor = room)));
+  }).observe(picture);
+  return section("The team", make("div.card.map", picture, mapKey(map), coverageList(map.coverage)));
+}
+
+function mapKey(map) {
+  const sample = (classes, text) => make("span", makeSvg("svg", makeSvg(`path.edge.${classes}`, { d: "M0 6H26" })), text);
+  const has = (kind) => map.edges.some((edge) => edge.kind === kind && edge.reached);
+  return make(
+    "p.facts.legend",
+    make("span", make("i.swatch.reached"), "reached"),
+    make("span", make("i.swatch.missed"), "never reached"),
+    has("route") && sample("route", "a route or handoff that was taken"),
+    map.edges.some((edge) => !edge.reached) && sample("route.missed", "never taken"),
+    has("next") && sample("next", "came next"),
+  );
+}
+
+function coverageList(coverage) {
+  const entry = ({ kind, reached, missed }) => [
+    make("dt", kind),
+    make(
+      "dd",
+      `${number(reached)} of ${number(reached + missed.length)} ${kind === "rules" ? "applied" : "reached"}`,
+      missed.length > 0 && ["; never: ", missed.map((each) => make("span.badge.warn", sentence(each)))],
+    ),
+  ];
+  return make("dl.coverage", coverage.map(entry));
+}
+
+const ruler = document.createElement("canvas").getContext("2d");
+
+function clipped(text) {
+  const letters = [...text.replace(/\s+/g, " ")];
+  return letters.length > MOST_LETTERS ? `${letters.slice(0, MOST_LETTERS - 1).join("")}…` : letters.join("");
+}
+
+function widthOf(text, font) {
+  ruler.font = `${font} ${getComputedStyle(document.body).fontFamily}`;
+  return ruler.measureText(clipped(text)).width;
+}
+
+function drawMap(map, room) {
+  let drawing = arrange(map, true);
+  if (drawing.width * MOST_SHRINKING > room) {
+    const upright = arrange(map, false);
+    if (upright.width < drawing.width) drawing = upright;
+  }
+  const [width, height] = [drawing.width + 2 * MAP_MARGIN, drawing.height + 2 * MAP_MARGIN];
+  const scale = Math.min(Math.max(room / width, MOST_SHRINKING), 1);
+  const arrow = (kind) =>
+    makeSvg(
+      `marker.${kind}`,
+      { id: `arrow-${kind}`, viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 8, markerHeight: 8 },
+      makeSvg("path", { d: "M0 0L8 4L0 8z" }),
+    );
+  const arrows = ["route", "next", "missed"].map(arrow);
+  for (const marker of arrows) fill(marker, [], [{ orient: "auto-start-reverse", markerUnits: "userSpaceOnUse" }]);
+  return makeSvg(
+    "svg",
+    { viewBox: `${-MAP_MARGIN} ${-MAP_MARGIN} ${width} ${height}`, width: width * scale, height: height * scale },
+    makeSvg("defs", arrows),
+    drawing.edges.map((edge) => drawEdge(edge, drawing)),
+    drawing.edges.map((edge) => edge.label && drawLabel(edge, drawing)),
+    drawing.nodes.map((node) => drawNode(node, drawing)),
+  );
+}
+
+/** `point` turns the layout's two coordinates into x and y. */
+function arrange(map, isAcrossScreen) {
+  const sized = (width, height) => (isAcrossScreen ? { length: width, breadth: height } : { length: height, breadth: width });
+  const nodes = map.nodes.map((node, index) => {
+    const lines = linesOf(node, map.edges.filter((edge) => edge.source === index && edge.target === index));
+    const width = Math.max(widthOf(node.name, "600 13px") + 24, ...lines.map((line) => widthOf(line.name, "12px") + 40));
+    const height = NODE_HEIGHT + (lines.length && lines.length * LINE_HEIGHT + 6);
+    return { ...node, lines, width, height, ...sized(width, height) };
+  });
+  const edges = joinOpposites(map.edges.filter((edge) => edge.source !== edge.target)).map((edge) => ({
+    ...edge,
+    from: nodes[edge.source],
+    to: nodes[edge.target],
+    labelSize: edge.label && sized(widthOf(edge.label, "12px") + 12, LINE_HEIGHT),
+  }));
+  const { length, breadth } = layOut(nodes, edges);
+  const point = (along, across) => (isAcrossScreen ? [along, across] : [across, along]);
+  const [width, height] = point(length, breadth);
+  return { nodes, edges, width, height, point };
+}
+
+/** What a box lists under its name: its tools, and its routes back to itself. */
+function linesOf(node, loops) {
+  const [tools, rest] = [node.tools.slice(0, MOST_TOOLS), node.tools.slice(MOST_TOOLS)];
+  if (rest.length) tools.push({ name: `and ${number(rest.length)} more`, reached: rest.every((tool) => tool.reached) });
+  return [...tools, ...loops.map((loop) => ({ name: `↻ ${loop.label ?? "again"}`, reached: loop.reached }))];
+}
+
+/** Two edges that differ only in their direction become one with two heads. */
+function joinOpposites(edges) {
+  const joined = new Map();
+  edges.forEach((edge, n) => {
+    const key = edge.label ? n : [...[edge.source, edge.target].sort(), edge.kind, edge.reached].join();
+    const earlier = joined.get(key);
+    joined.set(key, earlier ? { ...earlier, isMutual: earlier.isMutual || earlier.source !== edge.source } : edge);
+  });
+  return [...joined.values()];
+}
+
+/** Where an edge meets a box. The edges on one side share it out, in the order in which they leave. */
+function portOf(box, neighbour, side) {
+  const neighbours = [...box[side]].sort((a, b) => a.across - b.across);
+  const step = Math.min(12, (box.breadth - 12) / neighbours.length);
+  return box.across + (neighbours.length > 1 ? (neighbours.indexOf(neighbour) - (neighbours.length - 1) / 2) * step : 0);
+}
+
+function drawEdge(edge, { point }) {
+  const { boxes } = edge;
+  const [first, last] = [boxes[0], boxes.at(-1)];
+  let across = portOf(first, boxes[1], "after");
+  let d = `M${point(first.along + first.length / 2, across)}`;
+  boxes.slice(1).forEach((box, n) => {
+    const [leaves, enters] = [boxes[n].along + boxes[n].layerLength / 2, box.along - box.layerLength / 2];
+    const [middle, next] = [(leaves + enters) / 2, box === last ? portOf(last, boxes[n], "before") : box.across];
+    const reach = box === last ? Math.min(enters, last.along - last.length / 2 - 6) : enters; // a straight end, for the head
+    d += `L${point(leaves, across)}C${point(middle, across)} ${point(middle - 3, next)} ${point(reach, next)}`;
+    across = next;
+  });
+  d += `L${point(last.along - last.length / 2, across)}`;
+  const head = `url(#arrow-${edge.reached ? edge.kind : "missed"})`;
+  const heads = {
+    "marker-start": Boolean(edge.isBackward || edge.isMutual) && head,
+    "marker-end": Boolean(!edge.isBackward || edge.isMutual) && head,
+  };
+  const title = `${edge.from.name} ${edge.isMutual ? "and" : "to"} ${edge.to.name}: ${edge.reached ? "taken" : "never taken"}`;
+  return makeSvg(`path.edge.${edge.kind}.${edge.reached ? "reached" : "missed"}`, { d, ...heads }, makeSvg("title", title));
+}
+
+function drawLabel(edge, { point }) {
+  const waypoint = edge.boxes[1];
+  const [[x, y], [width, height]] = [point(waypoint.along, waypoint.across), point(waypoint.length, waypoint.breadth)];
+  return makeSvg(
+    `g.route-label.${edge.reached ? "reached" : "missed"}`,
+    makeSvg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 4 }),
+    makeSvg("text", { x, y }, clipped(edge.label)),
+    makeSvg("title", edge.label),
+  );
+}
+
+function drawNode(node, { point }) {
+  const [x, y] = point(node.along, node.across);
+  const lines = node.lines.map((line, n) => {
+    const y = NODE_HEIGHT + (n + 0.4) * LINE_HEIGHT;
+    return makeSvg(
+      `g.tool.${line.reached ? "reached" : "missed"}`,
+      makeSvg("circle", { cx: 16, cy: y, r: 3.5 }),
+      makeSvg("text", { x: 26, y }, clipped(line.name)),
+      makeSvg("title", `${line.name}: ${line.reached ? "reached" : "never reached"}`),
+    );
+  });
+  return makeSvg(
+    `g.node.${node.kind}.${node.reached ? "reached" : "missed"}`,
+    { transform: `translate(${x - node.width / 2} ${y - node.height / 2})` },
+    makeSvg("title", `${node.name}: ${node.reached ? "reached" : "never reached"}`),
+    makeSvg("rect", { width: node.width, height: node.height, rx: { role: 8, step: 2, tools: 2 }[node.kind] ?? 16 }),
+    makeSvg("text.name", { x: node.width / 2, y: NODE_HEIGHT / 2 }, clipped(node.name)),
+    lines,
+  );
+}

@@ -1,0 +1,38 @@
+"""The team's map, with what was and was not reached."""
+
+from rolecall._internal.analysis.team_graph import MOST_NAMES, Drawing, TeamGraph
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.report.html.encoder import Data
+
+
+def team_map(graph: TeamGraph, contract: Contract) -> Data:
+    if graph.is_too_large:
+        return {"absent": f"There is no map, since these Runs have more than {MOST_NAMES} roles, steps and tools."}
+    drawing, coverage = Drawing(graph, contract), graph.coverage
+    numbers = {node: number for number, node in enumerate(drawing.nodes)}
+    return {
+        "nodes": [
+            {
+                "kind": node.kind,
+                "name": node.name,
+                "reached": node.is_reached,
+                "tools": [{"name": tool, "reached": is_called} for tool, is_called in node.tools.items()],
+            }
+            for node in drawing.nodes
+        ],
+        "edges": [
+            {
+                "kind": edge.kind,
+                "source": numbers[edge.source],
+                "target": numbers[edge.target],
+                "label": edge.label,
+                "reached": edge.is_reached,
+            }
+            for edge in drawing.edges
+        ],
+        "coverage": [
+            {"kind": part, "reached": len(coverage.reached(part)), "missed": coverage.missed(part)}
+            for part in coverage.parts
+            if coverage.reached(part) or coverage.missed(part)
+        ],
+    }

@@ -1,0 +1,39 @@
+"""The page of `run` and `check`: Runs, each with its verdict."""
+
+from collections.abc import Iterable
+
+from rolecall._internal.analysis.team_graph import TeamGraph
+from rolecall._internal.contract.contract import Contract
+from rolecall._internal.files import StrPath
+from rolecall._internal.report.html.encoder import Encoder
+from rolecall._internal.report.html.map import team_map
+from rolecall._internal.report.html.page import write_page
+from rolecall._internal.report.html.transcript import Transcript, identifiers, run_facts, wording
+from rolecall._internal.report.terminal import NO_OUTPUTS
+from rolecall.run import Run
+from rolecall.verdict import Verdict
+
+
+def verdict_item(run: Run | None, verdict: Verdict, contract: Contract, encoder: Encoder) -> str:
+    listing = {
+        "status": verdict.status,
+        "name": verdict.source,
+        "ids": identifiers(run) if run else [],
+        "findings": [wording(each) for each in verdict.findings],
+        "warnings": verdict.warnings,
+        "error": verdict.error,
+    }
+    transcript = Transcript(contract, encoder).add(run, verdict.findings).dump()
+    return encoder.item(listing, transcript | (run_facts(run, encoder) if run else {}))
+
+
+def write_verdicts(
+    path: StrPath, command: str, contract: Contract, encoder: Encoder, items: Iterable[str], graph: TeamGraph
+) -> None:
+    about = {
+        "command": command,
+        "subject": contract.name,
+        "notes": [] if contract._spec.outputs else [NO_OUTPUTS],
+        "map": team_map(graph, contract),
+    }
+    write_page(path, "verdicts", encoder, about, items)

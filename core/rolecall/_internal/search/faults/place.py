@@ -1,0 +1,39 @@
+"""Where, in the try that shows it, a fault begins."""
+
+from rolecall._internal.names import fold
+from rolecall._internal.search.faults.fault import Fault
+from rolecall._internal.search.plan import Move
+from rolecall._internal.values import parse_json
+from rolecall.run import Message, Run, _AnyEvent
+
+
+def place_of(fault: Fault) -> tuple[Run | None, int]:
+    """The Run, and the index of the role's reply in it. If the reply left no event, the index is that of the stop."""
+    shown_by = fault.shown_by
+    runs = shown_by.result.runs
+    own = [
+        (run, index)
+        for run in runs
+        for index, event in enumerate(run.events)
+        if fold(shown_by.trail.declared_name(_actor(event))) == fold(fault.role)
+    ]
+    planted = [line.then for asker, line in shown_by.plan.lines if asker.name == fault.role and line.then]
+    replies = [(run, index) for run, index in own if any(_is_reply(run.events[index], move) for move in planted)]
+    if replies and fault.code != "endless":
+        return replies[0]
+    if own and not any(move.kind == "fail" for move in planted):
+        return own[-1]
+    return (runs[-1], len(runs[-1].events)) if runs else (None, 0)
+
+
+def _actor(event: _AnyEvent) -> str:
+    return (event.sender if isinstance(event, Message) else getattr(event, "role", None) or "").strip()
+
+
+def _is_reply(event: _AnyEvent, move: Move) -> bool:
+    if move.kind == "fail":
+        return bool(event.fault)
+    if not isinstance(event, Message):
+        return False
+    content = event.content or ""
+    return content.strip() == move.text.strip() or move.data in (event.data, parse_json(content))

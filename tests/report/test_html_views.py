@@ -1,0 +1,177 @@
+"""The HTML reports of `diff`, `runs stats`, `audit`, `explore` and `run`, in headless Chromium."""
+
+import re
+import shlex
+
+import pytest
+from pages import fits_its_width, is_on_screen, map_of, save, texts
+
+import rolecall
+from small_apps import DEFINED, GRAPH, STARTED
+from support import call, run_of, say
+
+BORROWED = re.compile(r"\b(PASS|FAIL|passed|failed)\b")
+WORK = [call("clerk", "refund", order="A1", amount=80), say("clerk", None, "Paid in full today."), say("auditor")]
+
+
+@pytest.fixture
+def compared(shell, visit):
+    def compare(left, right, *flags):
+        done = shell("diff", save(shell, "a.jsonl", *left), save(shell, "b.jsonl", *right), "--html", "d.html", *flags)
+        page = visit(shell.folder / "d.html")
+        assert not BORROWED.search(page.inner_text("body"))
+        return done, page
+
+    return compare
+
+
+def test_diff_says_that_one_run_has_no_partner(compared):
+    done, page = compared([run_of(*WORK)], [run_of(*WORK)] * 2)
+    assert texts(page, "h2") == ["The files differ"] and texts(page, ".note") == done.out.splitlines()[-1:]
+    assert texts(page, "#list .badge") == ["NO PARTNER", "MATCH"]
+    page.keyboard.press("j")
+    assert texts(page, "h2") == ["NO PARTNERb.jsonl:2"] and texts(page, ".message .who") == ["clerk", "auditor"]
+
+
+def test_diff_says_what_it_could_not_compare(compared):
+    done, page = compared([run_of(*WORK)], [run_of(*WORK[1:], lacks=["tool_call"])])
+    assert texts(page, "h2 .badge") == ["MATCH IN PART"] and page.locator(".good").count() == 0
+    (said,) = texts(page, ".note")
+    assert said.startswith("Tool calls were not compared") and said.lower().rstrip(".") in done.out
+
+
+@pytest.mark.parametrize(
+    ("other", "row", "how", "shown"),
+    [
+        (run_of(*WORK[:2]), 3, "B has stopped, and A goes on", ["auditor None by auditor", "Nothing here."]),
+        (run_of(*WORK, stop="max_turns"), 4, "they differ in the stop reason", ["stop: completed", "stop: max_turns"]),
+        (
+            run_of(*WORK[:2], say("legal")),
+            3,
+            "they differ in the sender",
+            ["auditor None by auditor", "legal None by legal"],
+        ),
+    ],
+    ids=["stops early", "stop", "sender"],
+)
+def test_diff_marks_the_row_at_which_the_runs_part(compared, other, row, how, shown):
+    done, page = compared([run_of(*WORK)], [other])
+    assert f"≠ {row} " in done.out and texts(page, ".pair.marked .turn") == [f"≠ {row}"]
+    assert texts(page, ".outcome") == [f"The Runs part ways at row {row}: {how}."]
+    page.click(".jump")
+    assert texts(page, ".target .cell") == shown
+
+
+def test_diff_shows_the_arguments_and_the_words_that_differ(compared):
+    other = run_of(call("clerk", "refund", amount=800, order="A1"), say("clerk", None, "Paid in part today."), WORK[2])
+    _, page = compared([run_of(*WORK)], [other], "--content")
+    assert texts(page, "mark") == ['"amount": 80,', '"amount": 800,', "full", "part"]
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert fits_its_width(page) and is_on_screen(page, "mark >> nth=1")
+
+
+def test_diff_refuses_a_bad_path_before_it_compares(shell):
+    done = shell("diff", save(shell, "a.jsonl", run_of(*WORK)), "a.jsonl", "--html", "a.jsonl")
+    done.refused("would be overwritten")
+    assert done.out == ""
+
+
+def test_stats_have_the_terminals_figures(shell, visit):
+    contract = {"roles": {"a": {}, "b": {}}, "prices": {"house": {"input": 1e4, "output": 0}}}
+    for tenant, roles in (("acme", "ab"), ("acme", "a"), ("pat@example.org", "a")):
+        with rolecall.capture(store=shell.folder / "s.db", contract=contract, tenant=tenant) as recorder:
+            for role in roles:
+                recorder.model_call(role, model="house", input_tokens=25, output_tokens=5)
+                recorder.message(role, "hello")
+            recorder.stop()
+    done = shell("runs", "stats", "--store", "s.db", "--by", "tenant", "--since", "1h", "--html", "s.html")
+    assert done.out.startswith("3 Runs (2 fail, 1 pass); 120 tokens, $1.00")
+    page = visit(shell.folder / "s.html", width=390)
+    assert texts(page, "h2, .summary > .facts .key, .figure") == [
+        "3 stored Runs",
+        "2 failed",
+        "1 passed",
+        "120 tokens",
+        "$1.00 spent",
+        "1 finding",
+    ]
+    assert texts(page, ".counted") == ["2 missing role: b 67%"] and "since 1h" in page.inner_text("main")
+    assert texts(page, ".groups > li:has-text('acme')") == [
+        "acme 2 Runs 90 tokens $0.7500 1 passed 1 failed 1 missing role: b"
+    ]
+    assert fits_its_width(page) and "example" not in (shell.folder / "s.html").read_text()
+    shell("runs", "stats", "--store", "s.db", "--html", "s.db").refused("would be overwritten")
+
+
+TRIAGE = (
+    GRAPH
+    + """
+graph.add_node("judge", role("Answer VALID or INVALID.")).add_node("printer", role("Print.")).add_edge(START, "judge")
+graph.add_node("lawyer", role("Advise."))
+def route(state):
+    return "pat@example.org" if state.get("tries") else "yes" if "VALID" in bare(state["said"]) else "no"
+graph.add_conditional_edges("judge", route, {"yes": "printer", "no": END, "pat@example.org": "lawyer"})
+graph.compile().invoke({})
+"""
+)
+
+
+@pytest.mark.needs("langgraph")
+def test_audit_has_the_line_to_mend_the_turn_and_the_map(shell, visit):
+    done = shell("audit", shell.write("app.py", TRIAGE).name, "--html", "a.html", "--jobs", 1, "--json")
+    (fault, last), page = done.lines, visit(shell.folder / "a.html")
+    assert texts(page, "h2") == [f"1 finding in {last['tries']} tries"] and not BORROWED.search(page.inner_text("body"))
+    assert texts(page, ".item :is(h4 a, .where, .fix)") == [fault["message"], fault["where"], f"Fix: {fault['fix']}"]
+    assert '"VALID" in bare' in texts(page, ".item .code")[0] and "example" not in (shell.folder / "a.html").read_text()
+    drawn = map_of(page)
+    assert {name for name, is_reached in drawn.items() if not is_reached} == {"lawyer", "judge to lawyer"}
+    assert {"judge", "printer", "end", "judge to printer", "judge to end"} < drawn.keys()
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert fits_its_width(page)
+    page.click(".jump")
+    assert texts(page, ".target :is(.who, .text)") == ["judge", "INVALID"]
+    command, script = page.locator(".copyable .code").all_text_contents()
+    assert command == "rolecall run app.py --script negation.yaml" and "- INVALID" in script
+
+
+@pytest.mark.needs("langgraph")
+def test_explore_has_each_script_its_command_and_what_was_left_untried(shell, visit):
+    mail = "complaints.and.refunds@support.example.org"
+    shell.write("app.py", DEFINED)
+    shell.write(
+        "rules.yaml", {"rules": [{"never": {"contains": mail}}, {"each": {"tool": "x"}, "must": {"from": "author"}}]}
+    )
+    shell.write("script.yaml", {"replies": {"author": ["Ask lee@elsewhere.example.org now"], "editor": ["Fine."]}})
+    done = shell("explore", "app.py", "--contract", "rules.yaml", "--max-runs", 7, "--jobs", 1, "--html", "e.html")
+    written = (shell.folder / "e.html").read_text()
+    assert [word for word in ("complaints", "elsew", "example") if word in written] == []
+    page = visit(shell.folder / "e.html")
+    untried = int(re.search(r"left (\d+) single", done.err)[1])
+    assert texts(page, "h2") == ["2 escapes in 7 variations"] and not BORROWED.search(page.inner_text("body"))
+    assert f"left {untried} single changes untried" in texts(page, ".note")[0]
+    page.click(".tried summary:has-text('forbidden phrase')")
+    assert texts(page, ".tried [open] .badge") == ["ESCAPE", "UNTRIED"]
+    assert page.locator(".tried li").count() == 7 + untried and map_of(page)["author to editor"]
+    page.click(".item h4 a >> nth=0")
+    assert "[redacted-email-" in texts(page, ".marked .text")[0] and page.locator("main .note.warn").count() == 0
+    command, script = page.locator(".copyable .code").all_text_contents()
+    assert (shell.folder / "escapes/escape-1.yaml").read_text().endswith(script)
+    assert shlex.split(command)[-4:] == ["--script", "escapes/escape-1.yaml", "--contract", "rules.yaml"]
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    page.click("[aria-label='Copy the command']")
+    page.wait_for_selector("text=Copied")
+    assert page.evaluate("navigator.clipboard.readText()") == command
+    shell.write("escapes/escape-1.yaml", re.sub(r"\[redacted-email-\w+\]", mail, script))
+    again = shell(*shlex.split(command)[1:], "--json")
+    assert again.code == 1 and again.lines[0]["findings"][0]["role"] == "author"
+
+
+@pytest.mark.needs("langgraph")
+def test_run_opens_on_its_one_run_and_prints_no_more_for_it(shell, visit):
+    script = {"replies": {"author": ["See ticket 77."], "editor": ["Fine."]}}
+    contract = {"roles": {"author": {}, "editor": {}, "legal": {}}}
+    done = shell.app(STARTED, "--html", "r.html", "--redact", r"ticket \d+", contract=contract, script=script)
+    page = visit(shell.folder / "r.html")
+    assert texts(page, "h2, .findings strong") == ["FAILapp.py", "missing role: legal"] and not page.is_visible("nav")
+    assert "ticket 77" not in (shell.folder / "r.html").read_text() and "reached" not in done.out
+    assert [map_of(page)[name] for name in ("author", "author to editor", "legal")] == [True, True, False]
