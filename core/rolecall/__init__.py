@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from rolecall.run import Approval, Message, ModelCall, Output, Run, Step, Stop, ToolCall, ToolResult
     from rolecall.verdict import Blocked, Verdict
 
+    __version__: str
+
 __all__ = [
     "Approval",
     "Blocked",
@@ -59,6 +61,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("rolecall")
     if name not in __all__:
         raise AttributeError(f"module 'rolecall' has no attribute {name!r}")
     value = globals()[name] = getattr(import_module(f"rolecall.{_HOMES.get(name, 'run')}"), name)
