@@ -194,3 +194,17 @@ def test_a_role_that_acted_with_no_prompt_kept_is_unproven():
 def test_a_bad_rule_is_refused_with_its_line(shell, rule, cause):
     with pytest.raises(rolecall.RolecallError, match=rf"contract.yaml:2: .*{cause}"):
         rolecall.Contract.load(shell.write("contract.yaml", f"rules:\n  - {json.dumps(rule)}"))
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"sum": {"tool": "pay"}, "field": "arguments.amount", "max": 1},
+        {"each": {"tool": "pay"}, "grounded": "arguments.amount"},
+        {"each": {"tool": "pay"}, "preceded_by": {"tool": "look"}},
+    ],
+)
+@pytest.mark.parametrize(("tool", "idle"), [("pay", 0), ("mail", 1)])
+def test_a_rule_has_applied_to_the_call_that_it_refused(rule, tool, idle):
+    verdict = check({"rules": [rule]}, run_of(call("clerk", tool, "denied", amount=40), say("clerk")))
+    assert verdict.passed and sum("applied to no event" in each for each in verdict.warnings) == idle

@@ -133,7 +133,7 @@ class Grounded(Rule):
         return None
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return () if self.applied else [self.never_applied()]
+        return self.warn_unless(self.applied, self.each)
 
 
 def _said_in(view: EventView) -> Any:

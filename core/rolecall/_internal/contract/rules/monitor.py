@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Self
 
+from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.timeline import Timeline
 from rolecall._internal.contract.view import UNSURE, EventGroup, EventView, Listener
 from rolecall.run import Run
@@ -93,6 +94,13 @@ class Rule(Monitor):
 
     def never_applied(self) -> str:
         return f"{self.title} applied to no event"
+
+    def warn_unless(self, has_applied: bool, subject: Selector) -> list[str]:
+        """A rule has applied to a call that was refused, too: it may be why."""
+        if has_applied:
+            return []
+        refused = (call for call in self.timeline.refusals if subject.may_fit(call.group))
+        return [] if any(map(subject.match, refused)) else [self.never_applied()]
 
 
 def finding(code: str, message: str, view: EventView | None = None) -> Finding:

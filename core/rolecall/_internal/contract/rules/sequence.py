@@ -47,7 +47,7 @@ class Never(Rule):
             self.triggered, self.trigger = UNSURE if answer == UNSURE else YES, view
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return () if self.triggered or self.applied else [self.never_applied()]
+        return self.warn_unless(bool(self.triggered or self.applied), self.never)
 
 
 class NeverAfterSame(Never):
@@ -126,7 +126,7 @@ class _Each(Rule):
         self.applied = False
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return () if self.applied else [self.never_applied()]
+        return self.warn_unless(self.applied, self.each)
 
     def proven_keys(self, view: EventView) -> list[Any] | None:
         """The keys for which this is the other event, or None if that is in doubt."""

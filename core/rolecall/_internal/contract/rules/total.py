@@ -61,7 +61,7 @@ class Sum(Rule):
                 self.total += added
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return () if self.applied else [self.never_applied()]
+        return self.warn_unless(self.applied, self.summed)
 
 
 def _exact(number: Any) -> Decimal:
