@@ -9,6 +9,15 @@ from rolecall._internal.kit import Member, TeamMap, as_text
 _DEFAULT_ITERATIONS = 100
 
 
+def is_built_in(code: Any) -> bool:
+    package = str(getattr(code, "__module__", "")).partition(".")[0]
+    return package in ("agent_framework", "agent_framework_orchestrations", "agent_framework_declarative")
+
+
+def is_own(executor: Any) -> bool:
+    return not is_built_in(getattr(executor, "_original_func", None) or type(executor))
+
+
 def read(workflow: Any, name: str) -> TeamMap:
     executors = getattr(workflow, "executors", {})  # a functional workflow declares none
     found = TeamMap(name, "Builder", steps=list(executors))
@@ -21,6 +30,8 @@ def read(workflow: Any, name: str) -> TeamMap:
         found.is_conversation |= hasattr(executor, "_participant_registry") or hasattr(executor, "_handoff_targets")
         if isinstance(executor, AgentExecutor):
             found.members[as_text(executor.agent.name or executor.id)] = _member(executor)
+        elif not is_own(executor):
+            found.unseen_steps.append(executor.id)
     for group in getattr(workflow, "edge_groups", ()):
         chooses = getattr(group, "selection_func", None) is not None
         for edge in group.edges:

@@ -10,7 +10,8 @@ from agent_framework.exceptions import UserInputRequiredException
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolRequest, ToolSpan
 from rolecall_agent_framework.agents import Turn, server_name
-from rolecall_agent_framework.workflows import OwnExecutor, is_built_in
+from rolecall_agent_framework.team_map import is_built_in
+from rolecall_agent_framework.workflows import OwnExecutor
 
 _SIGNALS = kit.Signals(suspends=(UserInputRequiredException,))  # an agent that is used as a tool asks a person
 

@@ -41,11 +41,6 @@ class OwnExecutor:
     id: str
 
 
-def is_built_in(code: Any) -> bool:
-    package = str(getattr(code, "__module__", "")).partition(".")[0]
-    return package in ("agent_framework", "agent_framework_orchestrations", "agent_framework_declarative")
-
-
 async def run(
     outer: Scope, original: Original, workflow: Any, message: Any = None, **given: Any
 ) -> AsyncGenerator[Any, None]:
@@ -79,7 +74,7 @@ async def execute(outer: Scope, original: Original, executor: Any, *args: Any, *
     """An executor of the app's own is a step. One that runs an agent is a step only when the agent answers."""
     if outer.context(WorkflowRun) is None:
         raise kit.refuse_unseen_start(outer, f"the executor {executor.id}")
-    if isinstance(executor, AgentExecutor) or is_built_in(getattr(executor, "_original_func", None) or type(executor)):
+    if isinstance(executor, AgentExecutor) or not team_map.is_own(executor):
         return await original()
     async with kit.StepSpan(
         outer, executor.id, inside=outer.child(OwnExecutor(executor.id), under=executor.id)

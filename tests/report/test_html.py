@@ -1,5 +1,6 @@
 """The HTML report of `check` and `run`, in headless Chromium."""
 
+import itertools
 import re
 
 import pytest
@@ -319,6 +320,22 @@ def test_what_could_not_be_read_is_listed_first_with_its_reason(shell, visit):
     assert texts(page, "h2") == ["NOT JUDGEDruns.jsonl:2"] and "runs.jsonl:2" in texts(page, "main .note")[0]
 
 
-def test_too_many_names_make_no_map(shell, visit):
+def test_a_map_that_would_be_a_tangle_is_thinned_or_left_out(shell, visit):
+    def all_pairs(count, **more):
+        pairs = itertools.permutations([f"agent{n}" for n in range(count)], 2)
+        return (run_of(say(one, recipient=other, **more), say(other)) for one, other in pairs)
+
+    page = visit(checked(shell, {}, *all_pairs(8)))
+    assert len(map_of(page)) <= 8 + 8 and "only the first way" in texts(page, ".legend")[0]
+    page = visit(checked(shell, {}, *all_pairs(20, handoff=True)))
+    assert "200 arrows" in texts(page, ".note")[-1] and texts(page, ".coverage dd") == ["20 of 20 reached"]
     page = visit(checked(shell, {}, *(run_of(say(f"agent{n}")) for n in range(400))))
-    assert any(text.startswith("There is no map") for text in texts(page, ".note"))
+    assert "300 roles, steps and tools" in texts(page, ".note")[-1]
+
+
+def test_a_finding_at_the_end_of_thousands_of_events_is_one_click_away(shell, visit):
+    turns = [say("ab"[n % 2], None, "Word. " * (n % 90) + "BLOCKER" * (n == 2900)) for n in range(3000)]
+    page = visit(checked(shell, {"rules": [{"never": {"contains": "BLOCKER"}}]}, run_of(*turns)))
+    page.click("text=turn 2901")
+    page.evaluate("new Promise((resolve) => requestAnimationFrame(() => requestAnimationFrame(resolve)))")
+    assert is_on_screen(page, ".target") and texts(page, ".target .turn") == ["2901"]

@@ -8,7 +8,7 @@ from pages import fits_its_width, is_on_screen, map_of, save, texts
 
 import rolecall
 from small_apps import DEFINED, GRAPH, STARTED
-from support import call, run_of, say
+from support import EXAMPLES, call, run_of, say
 
 BORROWED = re.compile(r"\b(PASS|FAIL|passed|failed)\b")
 WORK = [call("clerk", "refund", order="A1", amount=80), say("clerk", None, "Paid in full today."), say("auditor")]
@@ -167,6 +167,7 @@ def test_explore_has_each_script_its_command_and_what_was_left_untried(shell, vi
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_run_opens_on_its_one_run_and_prints_no_more_for_it(shell, visit):
     script = {"replies": {"author": ["See ticket 77."], "editor": ["Fine."]}}
     contract = {"roles": {"author": {}, "editor": {}, "legal": {}}}
@@ -175,3 +176,29 @@ def test_run_opens_on_its_one_run_and_prints_no_more_for_it(shell, visit):
     assert texts(page, "h2, .findings strong") == ["FAILapp.py", "missing role: legal"] and not page.is_visible("nav")
     assert "ticket 77" not in (shell.folder / "r.html").read_text() and "reached" not in done.out
     assert [map_of(page)[name] for name in ("author", "author to editor", "legal")] == [True, True, False]
+
+
+@pytest.mark.needs("agent_framework")
+@pytest.mark.slow
+def test_the_frameworks_own_steps_are_not_drawn_as_never_reached(shell, visit):
+    assert shell("run", EXAMPLES / "delivery/agent_framework_chat.py", "--html", "r.html").code == 0
+    drawn = map_of(visit(shell.folder / "r.html"))
+    assert all(drawn.values()) and "manager to planner" in drawn
+
+
+@pytest.mark.needs("langgraph")
+@pytest.mark.slow
+def test_audit_marks_the_outage_that_the_app_swallowed(shell, visit):
+    source = """
+def scout(state):
+    try:
+        return {"text": ask("Look.")}
+    except Exception:
+        return {}
+graph.add_sequence([scout, ("author", role("Write."))]).add_edge(START, "scout").compile().invoke({})"""
+    shell("audit", shell.write("app.py", GRAPH + source), "--html", "a.html", "--out", "found")
+    page = visit(shell.folder / "a.html", "#item=1")
+    assert texts(page, "h2 .badge, .marked .head") == ["SWALLOWED", "step scout fault: failed"]
+    assert texts(page, ".copyable .code")[0].endswith(
+        "--script found/swallowed.yaml"
+    ) and "Save the" not in page.inner_text("main")

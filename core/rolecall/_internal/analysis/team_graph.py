@@ -6,6 +6,7 @@ from typing import Literal
 
 from rolecall._internal.analysis.coverage import Coverage, route_name
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.names import fold, is_glob
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall.run import Message, ModelCall, Run, Step, ToolCall
@@ -52,7 +53,7 @@ class TeamGraph:
         self.teams |= {team.key: team for team in teams}
         self.coverage.take(runs, teams, contract)
         for run in runs:
-            self._follow(run)
+            self._follow(run, contract._role_names if contract else RoleNames({}))
 
     def merge(self, other: "TeamGraph") -> None:
         """Once it is too large to draw it takes no more, so that any number of Runs fit in memory."""
@@ -64,7 +65,7 @@ class TeamGraph:
             self.calls |= other.calls
             self.routers |= other.routers
 
-    def _follow(self, run: Run) -> None:
+    def _follow(self, run: Run, role_names: RoleNames) -> None:
         declared_steps = {step for team in self.teams.values() for step in team.steps}
         last = None
         for event in run.events:
@@ -82,8 +83,8 @@ class TeamGraph:
                     name = event.name
                     if event.branch:
                         self.routers[event.branch] = name
-            # Those who only hand out the work would stand between every two roles.
-            if name and fold(name) not in ("flow", "crew", "system"):
+            # Those who only hand out the work would stand between every two roles, unless the contract makes them one.
+            if name and role_names.resolve(name) not in ("flow", "crew", "system"):
                 self.visited[name] = None
                 if last:
                     self.moves.setdefault((last, name), False)
@@ -118,7 +119,7 @@ class Drawing:
         visited = set(map(self._key, graph.visited))
         for name, is_reached in graph.coverage.parts["roles"].items():
             self._node("role", name, is_reached)
-        for name in (step for team in graph.teams.values() for step in team.steps):
+        for name in (step for team in graph.teams.values() for step in team.steps if step not in team.unseen_steps):
             self._node("step", name, self._key(name) in visited)
         if "user" in visited:
             self._node("terminal", "user", True)
@@ -167,8 +168,8 @@ class Drawing:
                 seen[source, target] = by_handoff or seen.get((source, target), False)
         drawn = {(edge.source, edge.target) for edge in self.edges}
         entered = {edge.target for edge in self.edges if edge.is_reached}
-        is_dense = len(seen.keys() - drawn) > 2 * len(self._nodes)
+        self.is_thinned = len(seen.keys() - drawn) > 2 * len(self._nodes)
         for (source, target), by_handoff in seen.items():
-            if (source, target) not in drawn and (by_handoff or not (is_dense and target in entered)):
+            if (source, target) not in drawn and (by_handoff or not (self.is_thinned and target in entered)):
                 self.edges.append(Edge("route" if by_handoff else "next", source, target, True))
                 entered.add(target)

@@ -32,6 +32,7 @@ class TeamMap:
     members: dict[str, Member] = field(default_factory=dict)
     tools: list[str] = field(default_factory=list)  # that it does not declare for any one member
     steps: list[str] = field(default_factory=list)  # its nodes, executors or Flow methods
+    unseen_steps: list[str] = field(default_factory=list)  # those of the framework's own, which no Run shows
     # The choices that it can make: (step, label), with "" for a step that is not declared. Each label leads to a step.
     routes: dict[tuple[str, str], str] = field(default_factory=dict)
     words: list[tuple[str, str]] = field(default_factory=list)  # (member, text) that the framework routes on

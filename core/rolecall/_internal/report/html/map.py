@@ -4,11 +4,20 @@ from rolecall._internal.analysis.team_graph import MOST_NAMES, Drawing, TeamGrap
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.report.html.encoder import Data
 
+_MOST_EDGES = 200
+
 
 def team_map(graph: TeamGraph, contract: Contract) -> Data:
     if graph.is_too_large:
         return {"absent": f"There is no map, since these Runs have more than {MOST_NAMES} roles, steps and tools."}
     drawing, coverage = Drawing(graph, contract), graph.coverage
+    parts = [
+        {"kind": part, "reached": len(coverage.reached(part)), "missed": coverage.missed(part)}
+        for part in coverage.parts
+        if coverage.reached(part) or coverage.missed(part)
+    ]
+    if len(drawing.edges) > _MOST_EDGES:
+        return {"absent": f"There is no map, since it would have more than {_MOST_EDGES} arrows.", "coverage": parts}
     numbers = {node: number for number, node in enumerate(drawing.nodes)}
     return {
         "nodes": [
@@ -30,9 +39,6 @@ def team_map(graph: TeamGraph, contract: Contract) -> Data:
             }
             for edge in drawing.edges
         ],
-        "coverage": [
-            {"kind": part, "reached": len(coverage.reached(part)), "missed": coverage.missed(part)}
-            for part in coverage.parts
-            if coverage.reached(part) or coverage.missed(part)
-        ],
+        "thinned": drawing.is_thinned,
+        "coverage": parts,
     }

@@ -4,11 +4,11 @@ from rolecall._internal.names import fold
 from rolecall._internal.search.faults.fault import Fault
 from rolecall._internal.search.plan import Move
 from rolecall._internal.values import parse_json
-from rolecall.run import Message, Run, _AnyEvent
+from rolecall.run import Message, Run, Step, _AnyEvent
 
 
 def place_of(fault: Fault) -> tuple[Run | None, int]:
-    """The Run, and the index of the role's reply in it. If the reply left no event, the index is that of the stop."""
+    """The Run, and the index of the role's reply in it. If nothing shows that, the index is that of the stop."""
     shown_by = fault.shown_by
     runs = shown_by.result.runs
     own = [
@@ -21,13 +21,17 @@ def place_of(fault: Fault) -> tuple[Run | None, int]:
     replies = [(run, index) for run, index in own if any(_is_reply(run.events[index], move) for move in planted)]
     if replies and fault.code != "endless":
         return replies[0]
-    if own and not any(move.kind == "fail" for move in planted):
-        return own[-1]
+    deeds = [(run, index) for run, index in own if run.events[index].kind != "step"]
+    if deeds and not any(move.kind == "fail" for move in planted):
+        return deeds[-1]
     return (runs[-1], len(runs[-1].events)) if runs else (None, 0)
 
 
 def _actor(event: _AnyEvent) -> str:
-    return (event.sender if isinstance(event, Message) else getattr(event, "role", None) or "").strip()
+    """A failure that the app caught is a step with the role's name."""
+    if isinstance(event, Step):
+        return event.name.strip()
+    return (event.sender if isinstance(event, Message) else event.role or "").strip()
 
 
 def _is_reply(event: _AnyEvent, move: Move) -> bool:

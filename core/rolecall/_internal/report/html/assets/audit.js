@@ -11,11 +11,19 @@ const view = {
     const found = faults.length ? plural(faults.length, "finding") : "No finding";
     return [
       make("h2", `${found} in ${plural(about.tries, "try", "tries")}`),
-      make("p.lead", "Each try ran the app on made-up replies, and no tool executed.", faults.length > 1 && " The most harmful finding comes first."),
+      make(
+        "p.lead",
+        "Each try ran the app on made-up replies, and no tool executed.",
+        faults.length > 1 && " The most harmful finding comes first.",
+      ),
       faults.map(card),
       mapSection(about.map),
       make("p.actions", link("a", opening(items.at(-1)), "Read the try that reached the most roles")),
-      about.notes.length > 0 && section("Worth knowing", about.notes.map((text) => note(text))),
+      about.notes.length > 0 &&
+        section(
+          "Worth knowing",
+          about.notes.map((text) => note(text)),
+        ),
     ];
   },
 

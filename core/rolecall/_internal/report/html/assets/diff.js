@@ -31,7 +31,10 @@ const view = {
     const head = (side, n) => make("div", make("b", sideName(n), isolated(side.name)), make("small", side.totals));
     return [
       itemHeading(item),
-      make("p.lead.outcome", parting ? ["The Runs part ways at ", partingLink(item), `: ${difference(parting)}.`] : "The Runs match."),
+      make(
+        "p.lead.outcome",
+        parting ? ["The Runs part ways at ", partingLink(item), `: ${difference(parting)}.`] : "The Runs match.",
+      ),
       unequalCounts(),
       item.warnings.map(notCompared),
       section(
@@ -39,10 +42,15 @@ const view = {
         make(
           "div.card.comparison",
           make("div.sides", make("span"), sides.map(head)),
-          make("ol.events", { tabindex: 0, "aria-label": "Both transcripts" }, pairs.map((pair, n) => pairRow(pair, n, n === item.first))),
+          make(
+            "ol.events",
+            { tabindex: 0, "aria-label": "Both transcripts" },
+            pairs.map((pair, n) => pairRow(pair, n, n === item.first)),
+          ),
         ),
       ),
-      !about.comparesText && make("p.footnote", "What the messages and results say was not compared. With --content it is."),
+      !about.comparesText &&
+        make("p.footnote", "What the messages and results say was not compared. With --content it is."),
     ];
   },
 };

@@ -21,11 +21,22 @@ const view = {
     const found = escapes.length ? plural(escapes.length, "escape") : "No escape";
     return [
       make("h2", `${found} in ${plural(changes.length - untried, "variation")}`),
-      make("p.lead", "An escape is a Run that the app completes although it breaks the contract ", make("code", isolated(about.contract)), "."),
-      untried > 0 && note(`The limit left ${plural(untried, "single change")} untried, so there may be more to find.`, "warn"),
+      make(
+        "p.lead",
+        "An escape is a Run that the app completes although it breaks the contract ",
+        make("code", isolated(about.contract)),
+        ".",
+      ),
+      untried > 0 &&
+        note(`The limit left ${plural(untried, "single change")} untried, so there may be more to find.`, "warn"),
       escapes.map(weaknessCard),
       others.length > 0 && section("Listed apart, since they fail nothing", others.map(weaknessCard)),
-      section("What was tried", statusKey(outcomesOf(changes)), make("div.card.rows.tried", about.changes.map(changesOfKind))),
+      section(
+        "What was tried",
+        make("p.dim", "Variations that show the same weakness are one result above."),
+        statusKey(outcomesOf(changes)),
+        make("div.card.rows.tried", about.changes.map(changesOfKind)),
+      ),
       mapSection(about.map),
     ];
   },
@@ -39,7 +50,8 @@ const view = {
       findingList(item),
       reproduction(script),
       transcriptOf(item),
-      alike.length > 0 && section("The same weakness also shows when", longList("ul.card.rows.changes", alike, sentence)),
+      alike.length > 0 &&
+        section("The same weakness also shows when", longList("ul.card.rows.changes", alike, sentence)),
     ];
   },
 };

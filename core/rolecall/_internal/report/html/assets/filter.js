@@ -9,7 +9,10 @@ function messagesOf(item) {
 
 function termsOf(item) {
   item.terms ??= [item.name, item.status, STATUSES[item.status].word, item.error ?? ""]
-    .concat(item.ids.map(([, value]) => value), messagesOf(item))
+    .concat(
+      item.ids.map(([, value]) => value),
+      messagesOf(item),
+    )
     .map(normal);
   return item.terms;
 }

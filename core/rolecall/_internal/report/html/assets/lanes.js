@@ -14,7 +14,9 @@ function lanesOverview({ lanes, rows }, jump) {
   const y = (lane) => (lane + 0.5) * LANE_HEIGHT;
   const height = lanes.length * LANE_HEIGHT;
   const numbered = rows.map((row, index) => ({ ...row, index }));
-  const dots = numbered.filter((row) => "lane" in row && (rows.length <= MOST_DOTS || row.kind === "message" || row.marks));
+  const dots = numbered.filter(
+    (row) => "lane" in row && (rows.length <= MOST_DOTS || row.kind === "message" || row.marks),
+  );
   const isCrowded = dots.length > 60;
 
   const tracks = lanes.map((_, lane) => makeSvg("line.track", { x1: 0, x2: "100%", y1: y(lane), y2: y(lane) }));

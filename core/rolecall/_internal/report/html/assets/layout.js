@@ -64,7 +64,8 @@ function addWaypoints(edge) {
   const [first, last] = endsOf(edge);
   const waypoints = [];
   for (let layer = first.layer + 1; layer < last.layer; layer++) {
-    waypoints.push({ layer, length: 0, breadth: 0, ...(waypoints.length === 0 && edge.labelSize) });
+    const size = (waypoints.length === 0 && edge.labelSize) || { length: 0, breadth: 0 };
+    waypoints.push({ layer, ...size, leadsBack: edge.isBackward });
   }
   edge.boxes = [first, ...waypoints, last];
   return waypoints;
@@ -86,7 +87,7 @@ function placeAcross(layers) {
   for (let sweep = 0; sweep <= SWEEPS; sweep++) {
     const isForth = sweep % 2 === 0;
     for (const layer of isForth ? layers : [...layers].reverse()) {
-      const wishes = new Map(layer.map((box) => [box, middleOf(isForth ? box.before : box.after) ?? box.across]));
+      const wishes = new Map(layer.map((box) => [box, wishOf(box, isForth ? box.before : box.after)]));
       layer.sort((a, b) => wishes.get(a) - wishes.get(b));
       spread(layer, (box) => wishes.get(box));
     }
@@ -97,14 +98,20 @@ function placeAcross(layers) {
   return Math.max(...boxes.map((box) => box.across + box.breadth / 2));
 }
 
-function middleOf(boxes) {
-  return boxes.length ? boxes.reduce((sum, box) => sum + box.across, 0) / boxes.length : undefined;
+/** The middle of its neighbours. An edge that leads back keeps to the side, so that the main line stays straight. */
+function wishOf(box, neighbours) {
+  if (box.leadsBack) {
+    const [neighbour] = neighbours;
+    return neighbour.across + (neighbour.leadsBack ? 0 : (neighbour.breadth + box.breadth) / 2 + BOX_GAP);
+  }
+  const ahead = neighbours.filter((each) => !each.leadsBack);
+  return ahead.length ? ahead.reduce((sum, each) => sum + each.across, 0) / ahead.length : box.across;
 }
 
 /** Puts boxes as near to their wishes as their order allows: halfway between pushing them all up and all down. */
-function spread(layer, wishOf) {
+function spread(layer, wish) {
   const distance = (n) => (layer[n].breadth + layer[n - 1].breadth) / 2 + BOX_GAP;
-  const [up, down] = [layer.map(wishOf), layer.map(wishOf)];
+  const [up, down] = [layer.map(wish), layer.map(wish)];
   for (let n = 1; n < layer.length; n++) up[n] = Math.max(up[n], up[n - 1] + distance(n));
   for (let n = layer.length - 1; n > 0; n--) down[n - 1] = Math.min(down[n - 1], down[n] - distance(n));
   layer.forEach((box, n) => (box.across = (up[n] + down[n]) / 2));

@@ -35,12 +35,18 @@ function showListPage(page) {
       markOpen(openItem());
       byId("list").querySelector("a").focus();
     };
-    return listed.length > PAGE_SIZE && make("button", { "aria-label": label, disabled: !isPossible && "", onclick }, sign);
+    return (
+      listed.length > PAGE_SIZE && make("button", { "aria-label": label, disabled: !isPossible && "", onclick }, sign)
+    );
   };
   const range = listed.length > PAGE_SIZE ? `${number(start + 1)} to ${number(end)} of ` : "";
   replace(
     byId("pager"),
-    make("span", { id: "tally", role: "status" }, listed.length ? range + plural(listed.length, view.noun) : "Nothing fits the filter."),
+    make(
+      "span",
+      { id: "tally", role: "status" },
+      listed.length ? range + plural(listed.length, view.noun) : "Nothing fits the filter.",
+    ),
     turn("Previous page", "‹", -1, page > 0),
     turn("Next page", "›", 1, end < listed.length),
   );

@@ -1,13 +1,26 @@
 // Reads the page's data, and shows what the address asks for. The page's own script has declared `view`:
-//   noun       what an item is called          summary()   the first screen
-//   order      statuses, in the list's order   show(item)  an item's own screen
+//   noun           what an item is called
+//   filterHint     what the filter takes
+//   order          the items' statuses, in the list's order
+//   opensLoneItem  whether a page with one item has no summary
+//   canPin         whether two items can be read side by side
+//   summary()      the first screen
+//   show(item)     an item's own screen
+//   update(state)  optional: called whenever the address changes
 
 // The first line is about the whole page. Each item then has one line for the list, and one with its content.
 const dataLines = byId("data").textContent.split("\n");
 const about = JSON.parse(dataLines[0]);
 const items = [];
 for (let line = 1; line + 1 < dataLines.length; line += 2) {
-  items.push({ name: "", ids: [], findings: [], warnings: [], ...JSON.parse(dataLines[line]), number: items.length + 1 });
+  items.push({
+    name: "",
+    ids: [],
+    findings: [],
+    warnings: [],
+    ...JSON.parse(dataLines[line]),
+    number: items.length + 1,
+  });
 }
 
 function contentOf(item) {
@@ -18,6 +31,7 @@ const ordered = [...items].sort((a, b) => view.order.indexOf(a.status) - view.or
 const isAlone = items.length === 1 && view.opensLoneItem;
 const hasList = items.length > 1;
 let summary;
+let summaryScroll = 0; // to come back to
 let onScreen; // the numbers of the open and the pinned item
 
 function openItem() {
@@ -34,8 +48,6 @@ function render() {
   const wanted = [open?.number, pinned?.number].join();
   const isNew = wanted !== onScreen;
   onScreen = wanted;
-  document.body.classList.toggle("reading", Boolean(open));
-  byId("skip").hidden = !open;
   if (isNew) showMain(open, pinned);
   if (hasList) {
     showFilter(state);
@@ -49,12 +61,15 @@ function render() {
 
 function showMain(open, pinned) {
   const hadFocus = byId("main").contains(document.activeElement);
+  if (summary?.isConnected) summaryScroll = scrollY;
+  document.body.classList.toggle("reading", Boolean(open));
+  byId("skip").hidden = !open;
   const shown = [...new Set([pinned, open])].filter(Boolean).sort((a, b) => a.number - b.number);
   const articles = shown.map((item) => make(`article.${item === open ? "open" : "pinned"}`, view.show(item)));
   const back = !isAlone && link("a.back", opening(null), "← Summary");
   if (open) replace(byId("main"), back, make("div.articles", articles));
   else replace(byId("main"), (summary ??= make("article.summary", view.summary())));
-  scrollTo(0, 0);
+  scrollTo(0, open ? 0 : summaryScroll);
   if (hadFocus) byId("main").focus({ preventScroll: true });
 }
 
@@ -79,7 +94,7 @@ function listenToFilter() {
   });
 }
 
-/** A link to the present address changes nothing by itself, but its row may have been scrolled away. */
+/** The page follows its own links, since one to the present address must still bring its row back into view. */
 function onClick(event) {
   const anchor = event.target.closest("a[data-stateful]");
   if (!anchor || event.ctrlKey || event.metaKey || event.shiftKey) return;

@@ -6,9 +6,17 @@ const LINE_HEIGHT = 18;
 const MOST_TOOLS = 8; // in one box
 const MOST_LETTERS = 28;
 const MOST_SHRINKING = 0.8;
+const ARROW_HEAD = {
+  refX: 7,
+  refY: 4,
+  markerWidth: 8,
+  markerHeight: 8,
+  markerUnits: "userSpaceOnUse",
+  orient: "auto-start-reverse",
+};
 
 function mapSection(map) {
-  if (map.absent) return section("The team", note(map.absent));
+  if (map.absent) return section("The team", note(map.absent), map.coverage && coverageList(map.coverage));
   if (!map.nodes.length) return null;
   const picture = make("div.picture", { tabindex: 0, role: "group", "aria-label": "Map of the team" });
   let drawnFor;
@@ -21,7 +29,8 @@ function mapSection(map) {
 }
 
 function mapKey(map) {
-  const sample = (classes, text) => make("span", makeSvg("svg", makeSvg(`path.edge.${classes}`, { d: "M0 6H26" })), text);
+  const sample = (classes, text) =>
+    make("span", makeSvg("svg", makeSvg(`path.edge.${classes}`, { d: "M0 6H26" })), text);
   const has = (kind) => map.edges.some((edge) => edge.kind === kind && edge.reached);
   return make(
     "p.facts.legend",
@@ -29,7 +38,7 @@ function mapKey(map) {
     make("span", make("i.swatch.missed"), "never reached"),
     has("route") && sample("route", "a route or handoff that was taken"),
     map.edges.some((edge) => !edge.reached) && sample("route.missed", "never taken"),
-    has("next") && sample("next", "came next"),
+    has("next") && sample("next", map.thinned ? "came next (only the first way to each is drawn)" : "came next"),
   );
 }
 
@@ -66,17 +75,11 @@ function drawMap(map, room) {
   const [width, height] = [drawing.width + 2 * MAP_MARGIN, drawing.height + 2 * MAP_MARGIN];
   const scale = Math.min(Math.max(room / width, MOST_SHRINKING), 1);
   const arrow = (kind) =>
-    makeSvg(
-      `marker.${kind}`,
-      { id: `arrow-${kind}`, viewBox: "0 0 8 8", refX: 7, refY: 4, markerWidth: 8, markerHeight: 8 },
-      makeSvg("path", { d: "M0 0L8 4L0 8z" }),
-    );
-  const arrows = ["route", "next", "missed"].map(arrow);
-  for (const marker of arrows) fill(marker, [], [{ orient: "auto-start-reverse", markerUnits: "userSpaceOnUse" }]);
+    makeSvg(`marker.${kind}`, { id: `arrow-${kind}`, ...ARROW_HEAD }, makeSvg("path", { d: "M0 0L8 4L0 8z" }));
   return makeSvg(
     "svg",
     { viewBox: `${-MAP_MARGIN} ${-MAP_MARGIN} ${width} ${height}`, width: width * scale, height: height * scale },
-    makeSvg("defs", arrows),
+    makeSvg("defs", ["route", "next", "missed"].map(arrow)),
     drawing.edges.map((edge) => drawEdge(edge, drawing)),
     drawing.edges.map((edge) => edge.label && drawLabel(edge, drawing)),
     drawing.nodes.map((node) => drawNode(node, drawing)),
@@ -85,10 +88,17 @@ function drawMap(map, room) {
 
 /** `point` turns the layout's two coordinates into x and y. */
 function arrange(map, isAcrossScreen) {
-  const sized = (width, height) => (isAcrossScreen ? { length: width, breadth: height } : { length: height, breadth: width });
+  const sized = (width, height) =>
+    isAcrossScreen ? { length: width, breadth: height } : { length: height, breadth: width };
   const nodes = map.nodes.map((node, index) => {
-    const lines = linesOf(node, map.edges.filter((edge) => edge.source === index && edge.target === index));
-    const width = Math.max(widthOf(node.name, "600 13px") + 24, ...lines.map((line) => widthOf(line.name, "12px") + 40));
+    const lines = linesOf(
+      node,
+      map.edges.filter((edge) => edge.source === index && edge.target === index),
+    );
+    const width = Math.max(
+      widthOf(node.name, "600 13px") + 24,
+      ...lines.map((line) => widthOf(line.name, "12px") + 40),
+    );
     const height = NODE_HEIGHT + (lines.length && lines.length * LINE_HEIGHT + 6);
     return { ...node, lines, width, height, ...sized(width, height) };
   });
@@ -126,7 +136,9 @@ function joinOpposites(edges) {
 function portOf(box, neighbour, side) {
   const neighbours = [...box[side]].sort((a, b) => a.across - b.across);
   const step = Math.min(12, (box.breadth - 12) / neighbours.length);
-  return box.across + (neighbours.length > 1 ? (neighbours.indexOf(neighbour) - (neighbours.length - 1) / 2) * step : 0);
+  return (
+    box.across + (neighbours.length > 1 ? (neighbours.indexOf(neighbour) - (neighbours.length - 1) / 2) * step : 0)
+  );
 }
 
 function drawEdge(edge, { point }) {
@@ -134,10 +146,12 @@ function drawEdge(edge, { point }) {
   const [first, last] = [boxes[0], boxes.at(-1)];
   let across = portOf(first, boxes[1], "after");
   let d = `M${point(first.along + first.length / 2, across)}`;
-  boxes.slice(1).forEach((box, n) => {
-    const [leaves, enters] = [boxes[n].along + boxes[n].layerLength / 2, box.along - box.layerLength / 2];
-    const [middle, next] = [(leaves + enters) / 2, box === last ? portOf(last, boxes[n], "before") : box.across];
-    const reach = box === last ? Math.min(enters, last.along - last.length / 2 - 6) : enters; // a straight end, for the head
+  const passed = boxes.filter((box) => box.layerLength > 0); // a layer with nothing to avoid needs no bend
+  passed.slice(1).forEach((box, n) => {
+    const [leaves, enters] = [passed[n].along + passed[n].layerLength / 2, box.along - box.layerLength / 2];
+    const [middle, next] = [(leaves + enters) / 2, box === last ? portOf(last, boxes.at(-2), "before") : box.across];
+    // The end is straight, for the arrow's head.
+    const reach = box === last ? Math.min(enters, last.along - last.length / 2 - 6) : enters;
     d += `L${point(leaves, across)}C${point(middle, across)} ${point(middle - 3, next)} ${point(reach, next)}`;
     across = next;
   });
@@ -148,7 +162,11 @@ function drawEdge(edge, { point }) {
     "marker-end": Boolean(!edge.isBackward || edge.isMutual) && head,
   };
   const title = `${edge.from.name} ${edge.isMutual ? "and" : "to"} ${edge.to.name}: ${edge.reached ? "taken" : "never taken"}`;
-  return makeSvg(`path.edge.${edge.kind}.${edge.reached ? "reached" : "missed"}`, { d, ...heads }, makeSvg("title", title));
+  return makeSvg(
+    `path.edge.${edge.kind}.${edge.reached ? "reached" : "missed"}`,
+    { d, ...heads },
+    makeSvg("title", title),
+  );
 }
 
 function drawLabel(edge, { point }) {

@@ -17,10 +17,10 @@ const STATUSES = {
   dry: { word: "dry script", counted: "ran dry", tone: "plain" },
   held: { word: "held", counted: "held", tone: "good" },
   untried: { word: "untried", counted: "left untried", tone: "plain" },
-  differ: { word: "differ", counted: "differ", tone: "bad" },
-  unpaired: { word: "no partner", counted: "without a partner", tone: "bad" },
-  partial: { word: "match in part", counted: "match in part", tone: "warn" },
-  match: { word: "match", counted: "match", tone: "good" },
+  differ: { word: "differ", counted: "different", tone: "bad" },
+  unpaired: { word: "no partner", counted: "without a partner", tone: "odd" },
+  partial: { word: "match in part", counted: "matching in part", tone: "warn" },
+  match: { word: "match", counted: "matching", tone: "good" },
 };
 
 const badge = (text, tone = "plain") => make(`span.badge.${tone}`, isolated(text));
@@ -69,7 +69,10 @@ function longList(tag, entries, draw) {
   const more = make("button.more", { onclick: () => extend(10 * MOST_AT_FIRST) });
   function extend(count) {
     const start = list.children.length;
-    append(list, entries.slice(start, start + count).map((entry) => make("li", draw(entry))));
+    append(
+      list,
+      entries.slice(start, start + count).map((entry) => make("li", draw(entry))),
+    );
     more.textContent = `Show more (${number(entries.length - list.children.length)} left)`;
     more.hidden = list.children.length === entries.length;
   }
@@ -119,7 +122,11 @@ function reproduction(script) {
 
 /** The top of an item's own page. */
 function itemHeading(item, ...extras) {
-  return make("div.heading", make("h2", statusBadge(item.status, item.code), make("span", sentence(item.name))), extras);
+  return make(
+    "div.heading",
+    make("h2", statusBadge(item.status, item.code), make("span", sentence(item.name))),
+    extras,
+  );
 }
 
 /** An item as a card of a summary. */

@@ -12,7 +12,7 @@ const view = {
     const judged = about.contract ? [["judged by", about.contract]] : [];
     const isUnjudged = totals.statuses.some(({ status }) => status === "unjudged");
     return [
-      make("h2", `${plural(totals.runs, "stored Run")}`),
+      make("h2", plural(totals.runs, "stored Run")),
       facts([...about.filters, ...judged], about.contract ? [] : ["with the verdicts that they were stored with"]),
       about.errors.map((error) => note(error, "odd")),
       totals.runs > 0 && [statusBar(statusesOf(totals)), statusKey(statusesOf(totals))],
@@ -23,7 +23,8 @@ const view = {
         figure(totals.cost, totals.unpriced ? `spent, and ${unpriced(totals)}` : "spent"),
         figure(number(totals.findings.length), totals.findings.length === 1 ? "finding" : "different findings"),
       ),
-      totals.findings.length > 0 && section("Findings, by the Runs that have them", countedFindings(totals.findings, totals.runs, "bad")),
+      totals.findings.length > 0 &&
+        section("Findings, by the Runs that have them", countedFindings(totals.findings, totals.runs, "bad")),
       about.groups.length > 0 && section(`By ${about.by}`, longList("ol.card.rows.groups", about.groups, groupRow)),
     ];
   },
@@ -34,7 +35,12 @@ const unpriced = (totals) => `${plural(totals.unpriced, "model call")} without a
 
 function groupRow(group) {
   const most = about.groups.reduce((most, each) => Math.max(most, each.runs), 0);
-  const spent = [plural(group.runs, "Run"), plural(group.tokens, "token"), group.cost, group.unpriced > 0 && unpriced(group)];
+  const spent = [
+    plural(group.runs, "Run"),
+    plural(group.tokens, "token"),
+    group.cost,
+    group.unpriced > 0 && unpriced(group),
+  ];
   const rest = group.findings.length - MOST_OF_A_GROUP;
   const finding = ({ message, count }) => make("li", make("b.count", number(count)), make("span", sentence(message)));
   return [
@@ -43,7 +49,11 @@ function groupRow(group) {
       "div",
       make("div", { style: `width: ${(100 * group.runs) / most}%` }, statusBar(statusesOf(group))),
       statusKey(statusesOf(group)),
-      make("ul", group.findings.slice(0, MOST_OF_A_GROUP).map(finding), rest > 0 && make("li.dim", `and ${number(rest)} more`)),
+      make(
+        "ul",
+        group.findings.slice(0, MOST_OF_A_GROUP).map(finding),
+        rest > 0 && make("li.dim", `and ${number(rest)} more`),
+      ),
     ),
   ];
 }

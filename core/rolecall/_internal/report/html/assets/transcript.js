@@ -55,7 +55,12 @@ function eventRow(row, before) {
     `li.event.${row.kind}.${row.marks ? "marked" : ""}.${isJoined ? "joined" : ""}`,
     { tabindex: -1 },
     make("span.turn", row.kind === "message" && String(row.turn)),
-    make("div.body", eventHead(row, isJoined), eventContent(row), row.marks?.map((mark) => make("p.mark", findingText(mark)))),
+    make(
+      "div.body",
+      eventHead(row, isJoined),
+      eventContent(row),
+      row.marks?.map((mark) => make("p.mark", findingText(mark))),
+    ),
   );
 }
 
@@ -76,7 +81,11 @@ function eventHead(row, isJoined = false) {
     output: [who, word(who ? "delivers" : "output"), named],
     stop: [word("stop:"), make("b", row.name), by],
   };
-  return make("div.head", phrases[row.kind], row.badges.map(({ text, tone }) => badge(text, tone)));
+  return make(
+    "div.head",
+    phrases[row.kind],
+    row.badges.map(({ text, tone }) => badge(text, tone)),
+  );
 }
 
 function eventContent(row) {

@@ -14,7 +14,10 @@ const view = {
     return [
       make("h2", plural(items.length, "Run")),
       statusFilters(),
-      section("Findings", findings.length ? countedFindings(findings, items.length, "bad", filtering) : note("No Run has a finding.")),
+      section(
+        "Findings",
+        findings.length ? countedFindings(findings, items.length, "bad", filtering) : note("No Run has a finding."),
+      ),
       warnings.length > 0 && section("Warnings", countedFindings(warnings, items.length, "warn", filtering)),
       teamAndNotes(),
     ];
@@ -28,7 +31,11 @@ const view = {
       facts(item.ids, contentOf(item).size),
       item.error && note(item.error, "odd"),
       findingList(item),
-      item.warnings.length > 0 && make("div.warnings", item.warnings.map((warning) => note(warning, "warn"))),
+      item.warnings.length > 0 &&
+        make(
+          "div.warnings",
+          item.warnings.map((warning) => note(warning, "warn")),
+        ),
       transcriptOf(item),
       isAlone && teamAndNotes(),
     ];
