@@ -117,6 +117,7 @@ graph.compile().invoke({})
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_audit_has_the_line_to_mend_the_turn_and_the_map(shell, visit):
     done = shell("audit", shell.write("app.py", TRIAGE).name, "--html", "a.html", "--jobs", 1, "--json")
     (fault, last), page = done.lines, visit(shell.folder / "a.html")
