@@ -71,7 +71,7 @@ def main(folder: Path) -> None:
 
     beside_a_writer(store, "delete", "--tenant", "leaves", "--yes")
     assert not any(b"tenant that leaves" in file.read_bytes() for file in folder.glob("runs.db*"))
-    beside_a_writer(store, "prune", "--older-than", f"{round(time.time() - imported)}s")
+    beside_a_writer(store, "prune", "--older-than", f"{round(time.time() - imported)}s", "--yes")
 
     with multiprocessing.get_context("spawn").Pool(8) as pool:
         took = [seconds for each in pool.map(many_requests, [store] * 8) for seconds in each]

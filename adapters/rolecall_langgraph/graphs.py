@@ -10,7 +10,7 @@ from langgraph.types import Command
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, plain
 from rolecall.run import Message, Step, Stop
-from rolecall_langgraph import calls, mcp, team_map
+from rolecall_langgraph import calls, mcp, team_map, threads
 from rolecall_langgraph.state import Graph, Node, Requests, Shared, history, listed_routes, messages_in
 
 _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
@@ -18,14 +18,22 @@ _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
 
 def stream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs: Any) -> Generator[Any, None, None]:
     with _running(outer, graph, *args, **kwargs) as scope:
+        if threads.is_first_use(scope, graph, config := _config(*args, **kwargs)):
+            threads.rewind(scope, original, config, graph.checkpointer.get_tuple(threads.end_of(config)))
         yield from original.stream(scope)
 
 
 async def astream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
     with _running(outer, graph, *args, **kwargs) as scope:
+        if threads.is_first_use(scope, graph, config := _config(*args, **kwargs)):
+            threads.rewind(scope, original, config, await graph.checkpointer.aget_tuple(threads.end_of(config)))
         async with aclosing(original.stream(scope)) as items:
             async for item in items:
                 yield item
+
+
+def _config(input: Any, config: Any = None, **_: Any) -> Any:
+    return config
 
 
 @contextmanager

@@ -171,3 +171,19 @@ def test_a_damaged_or_stale_recording_is_named(shell, old, new, words):
     path = shell.write("r.yaml", (FIXTURES / "format2/recording.yaml").read_text().replace(old, new))
     with pytest.raises(rolecall.RolecallError, match=words), rolecall.capture(replay=path, replay_tools=True):
         look_up_and_answer()
+
+
+def test_the_order_of_the_tools_does_not_matter_but_that_of_the_messages_does(tmp_path):
+    def ask(tools, texts, url="http://127.0.0.1:9/v1"):
+        return openai.OpenAI(base_url=url, api_key="k").chat.completions.create(
+            model="m",
+            messages=[{"role": "user", "content": text} for text in texts],
+            tools=[{"type": "function", "function": {"name": name}} for name in tools],
+        )
+
+    with server(lambda *_: completion("Yes.")) as (url, _), rolecall.capture(live=True, record=tmp_path / "r.yaml"):
+        ask("ab", "xy", url)
+    with rolecall.capture(replay=tmp_path / "r.yaml"):
+        assert ask("ba", "xy").choices[0].message.content == "Yes."
+    with pytest.raises(rolecall.RolecallError), rolecall.capture(replay=tmp_path / "r.yaml"):
+        ask("ab", "yx")

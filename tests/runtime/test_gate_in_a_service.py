@@ -3,10 +3,16 @@
 import asyncio
 import gc
 import sqlite3
+import threading
+import uuid
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
+import pydantic
 import pytest
+from sqlalchemy.orm import Session
 
 import rolecall
 from rolecall._internal.runtime.scope import current
@@ -110,6 +116,7 @@ async def test_a_store_that_is_down_starts_no_team(monkeypatch):
     down = gate(store="postgresql://app:hunter2@127.0.0.1:9/db")
     for outcome in (down.run(paid.append, 1), await down.arun(paid.append, 1)):
         assert (outcome.value, outcome.run, paid) == ("fallback", None, []) and "app:***@" in outcome.verdict.error
+        rolecall.export(outcome.run, outcome.verdict)
     with pytest.raises(rolecall.RolecallError, match="cannot use the store"):
         down.resume("any", paid.append, 1)
 
@@ -156,3 +163,74 @@ def test_a_request_leaves_nothing_behind():
     shared.run(lambda: list(talk("two")))
     gc.collect()
     assert run() is None
+
+
+class User:
+    def __init__(self, name):
+        self._name, self._cache = name, object()
+
+    name = property(lambda self: self._name)
+
+
+class Account:
+    __slots__ = ("owner",)
+
+    def __init__(self, name):
+        self.owner = User(name)
+
+
+class Letter(pydantic.BaseModel):
+    id: uuid.UUID = pydantic.Field(default_factory=uuid.uuid4)
+    to: str
+
+
+@pytest.mark.parametrize("make", [User, Account, lambda name: {"messages": [Letter(to=name)]}])
+@pytest.mark.parametrize("bound", [False, True])
+def test_an_object_is_the_same_argument_if_it_holds_the_same(make, bound):
+    def work(whose, database):
+        return pay("ann")
+
+    def given(name):
+        arguments = make(name), Session()  # each session has a number of its own
+        return [partial(work, *arguments)] if bound else [work, *arguments]
+
+    run = gate().run(*given("alice")).run.id
+    rolecall.Store("runs.db").approve(run, by="pat")
+    with pytest.raises(rolecall.RolecallError, match=r"other arguments \(whose\)"):
+        gate().resume(run, *given("bob"))
+    assert paid == [] and gate().resume(run, *given("alice")).value == "paid"
+
+
+def test_a_message_that_was_saved_and_loaded_is_the_same_argument():
+    letter = Letter(to="ann")
+    run = gate().run(lambda letter: pay(letter.to), letter).run.id
+    rolecall.Store("runs.db").approve(run, by="pat")
+    assert gate().resume(run, lambda letter: pay(letter.to), Letter(**letter.model_dump())).value == "paid"
+
+
+def test_an_abandoned_stream_may_be_collected_on_a_thread_that_it_waits_for():
+    abandoned, ended = threading.Event(), threading.Event()
+
+    def chunks():
+        with ThreadPoolExecutor(1) as pool:
+            collected = pool.submit(lambda: (abandoned.wait(), gc.collect()))
+            try:
+                yield from talk("one", "two")
+            finally:
+                collected.result(timeout=20)
+                ended.set()
+
+    gc.disable()
+    try:
+        cycle = [gate().stream(chunks)]
+        cycle.append(cycle)
+        assert next(cycle[0]) == "one"
+        del cycle
+        abandoned.set()
+        assert ended.wait(30)
+    finally:
+        gc.enable()
+
+
+def test_work_that_only_returns_a_stream_is_told_its_method():
+    assert gate().run(talk, "one").verdict.reasons == ["no team ran inside the gate; this work needs gate.stream(...)"]

@@ -263,3 +263,11 @@ def test_an_actor_is_found_with_a_key_and_after_redaction(store, shell, monkeypa
     assert listed(store, "--actor", "pat@example.org") == [early, keyed, "again"]
     monkeypatch.delenv("ROLECALL_REDACT_KEY")
     assert listed(store, "--actor", "pat@example.org") == [early]
+
+
+def test_stats_spell_a_role_as_the_app_does(tmp_path):
+    store = str(tmp_path / "runs.db")
+    with rolecall.capture(store=store) as recorder:
+        recorder.message("sub-agent_Math", "6")
+        recorder.message("Sub agent math", "7")
+    assert list(json.loads(runs(store, "stats", "--by", "role", "--json"))["by"]) == ["sub-agent_Math"]

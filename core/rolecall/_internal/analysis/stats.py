@@ -49,6 +49,7 @@ class Stats:
         self.contract, self.by = contract, by
         self.totals, self.groups = Totals(), dict[str, Totals]()
         self._role_names = contract._role_names if contract else RoleNames({})
+        self._spellings: dict[str, str] = {}
 
     def add(self, stored: Stored) -> None:
         run, status, findings, prices = stored.run, stored.status, stored.findings, stored.prices
@@ -61,12 +62,8 @@ class Stats:
         self.totals.add(status, findings, calls, prices)
         if self.by == "role":
             names = [getattr(each, "sender", None) or getattr(each, "role", None) for each in run.events]
-            for role in set(
-                map(
-                    self._role,
-                    [*filter(None, names), *(each.role for each in findings), *(each.role for each in calls)],
-                )
-            ):
+            named = [*filter(None, names), *(each.role for each in findings), *(each.role for each in calls)]
+            for role in {self._role(name) for name in named}:
                 own_findings = [each for each in findings if self._role(each.role) == role]
                 own_calls = [each for each in calls if self._role(each.role) == role]
                 self.groups.setdefault(role, Totals()).add(status, own_findings, own_calls, prices)
@@ -75,7 +72,11 @@ class Stats:
             self.groups.setdefault(key or NOBODY, Totals()).add(status, findings, calls, prices)
 
     def _role(self, name: str | None) -> str:
-        return self._role_names.resolve(name).strip() if name else NOBODY
+        """As the contract spells it, or else as it was first seen."""
+        if not name:
+            return NOBODY
+        role = self._role_names.resolve(name)
+        return role if role in self._role_names.roles else self._spellings.setdefault(role, name.strip())
 
     def dump(self) -> dict[str, Any]:
         groups = {"by": {key: self.groups[key].dump() for key in sorted(self.groups)}} if self.by else {}

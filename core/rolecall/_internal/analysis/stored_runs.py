@@ -18,6 +18,7 @@ from rolecall._internal.store.store import RunStore, Stored, shared
 from rolecall.run import Run
 
 _FILTERS = (*OWNERS, "status", "since", "limit")
+_STOPPED = ("waiting", "error")  # a request that was cancelled may have left a tool without a result
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ class Store:
     def waiting(self, **filters: Any) -> list[WaitingCall]:
         """The calls that need a person, oldest first. Their arguments are the true ones, from the journal."""
         calls = []
-        for store, stored in self._find({"status": "waiting", **filters}, run_rows.c.waiting.is_not(None)):
+        for store, stored in self._find(filters, run_rows.c.status.in_(_STOPPED), run_rows.c.waiting.is_not(None)):
             history = read_history(store, stored.job or "")
             for each in waiting_calls(history, stored.run.id) if history else ():
                 named = {name: each[name] for name in ("role", "tool", "arguments", "call")}

@@ -11,6 +11,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.patterns import compile_pattern
 
 _BESIDE_THE_POINT = ("stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key")
+_TOOL_LISTS = ("tools", "toolConfig", "functionDeclarations", "function_declarations")
 MASKED = "<masked>"
 
 
@@ -25,7 +26,7 @@ class Matcher:
         return {key: self.masked(body[key]) for key in sorted(body) if key not in _BESIDE_THE_POINT}
 
     def key(self, body: Any) -> str:
-        return json.dumps(self.normal(body), sort_keys=True)
+        return json.dumps(_with_tools_sorted(self.normal(body)), sort_keys=True)
 
     def masked(self, value: Any) -> Any:
         if not self._masks:
@@ -37,6 +38,15 @@ class Matcher:
         for mask in self._masks if isinstance(value, str) else ():
             value = MASKED.join(mask.sub(MASKED, part) for part in value.split(MASKED))
         return value
+
+
+def _with_tools_sorted(value: Any) -> Any:
+    """An app may build its tools from a set, whose order differs from one process to the next."""
+    if isinstance(value, list):
+        return sorted(map(_with_tools_sorted, value), key=lambda each: json.dumps(each, sort_keys=True))
+    if isinstance(value, dict):
+        return {key: _with_tools_sorted(item) if key in _TOOL_LISTS else item for key, item in value.items()}
+    return value
 
 
 def difference(before: Any, now: Any) -> str:

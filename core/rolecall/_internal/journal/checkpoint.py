@@ -48,8 +48,11 @@ class Checkpoint:
         self._matcher, self._caught_up = Matcher(mask), caught_up
         self._lock = threading.RLock()
         self._counts: Counter[str] = Counter()
+        self._marked: set[str] = set()
         self._answers: dict[str, deque[Entry]] = {}
         for entry in history.answers:
+            if entry["kind"] == "model":  # an earlier release may have worked its id out otherwise
+                entry["id"] = self.model_id(entry["role"], entry["request"])
             self._answers.setdefault(entry["id"], deque()).append(entry)
         started = [state.call for state in history.tools.values() if state.started or state.result]
         self._unused = {id(entry): entry for entry in (*history.answers, *started)}
@@ -98,6 +101,19 @@ class Checkpoint:
             f"{difference(before, now)}\nthe app has diverged from its journal, so nothing was executed: {what} "
             f"before it repeated {old['role']}'s; undo the change, or start a new run (--mask hides a time)"
         )
+
+    def mark_once(self, key: str) -> bool:
+        """Whether this start of the work meets that key for the first time."""
+        with self._lock:
+            is_first = key not in self._marked
+            self._marked.add(key)
+            return is_first
+
+    def as_at_first(self, key: str, value: str | None) -> str | None:
+        """The value that the key had when the job first came here. It is for state that a framework keeps."""
+        if key not in self.history.marks:
+            self.write({"kind": "mark", "id": key, "value": value})
+        return self.history.marks[key]
 
     def has_answer(self, key: str) -> bool:
         return bool(self._answers.get(key))

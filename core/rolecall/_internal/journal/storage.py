@@ -67,6 +67,7 @@ class History:
     job: Entry
     answers: list[Entry] = field(default_factory=list)  # of models and of the user
     tools: dict[str, ToolState] = field(default_factory=dict)
+    marks: dict[str, str | None] = field(default_factory=dict)  # where a framework's own state stood at first
 
     @property
     def is_of_gate(self) -> bool:
@@ -76,6 +77,9 @@ class History:
         kind = entry["kind"]
         if kind in ("model", "typed"):
             self.answers.append(entry)
+            return
+        if kind == "mark":
+            self.marks[entry["id"]] = entry["value"]
             return
         state = self.tools.setdefault(entry["id"], ToolState(entry))
         state.asked = state.asked or kind == "asked"

@@ -128,7 +128,7 @@ def _failure(run: Run, verdict: Verdict | None) -> str | None:
 
 
 def export(
-    run: Run,
+    run: Run | None,
     verdict: Verdict | None = None,
     tracer_provider: "TracerProvider | None" = None,
     *,
@@ -139,7 +139,13 @@ def export(
 
     They join the trace of `parent`, such as a request's span, and are otherwise a trace of their own. `redact` lists
     patterns to remove besides secrets and personal data.
+
+    None, which is the Run of a gate that started no team, sends nothing.
     """
+    if run is None:
+        return
+    if not isinstance(run, Run):
+        raise RolecallError(f"export takes one Run, not {type(run).__name__}; see rolecall.read")
     try:
         from opentelemetry import context, trace
     except ImportError:

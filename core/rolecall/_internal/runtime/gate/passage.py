@@ -14,6 +14,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.runtime.capture import Capture, capture, recording
+from rolecall._internal.runtime.gate.arguments import fingerprints
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import Span
@@ -102,7 +103,7 @@ class Passage:
             self._resumable.let_go()
 
     def _keep_journal(self, mask: Any) -> None:
-        from rolecall._internal.runtime.gate.resumable import Resumable, fingerprints
+        from rolecall._internal.runtime.gate.resumable import Resumable
 
         given, masks = fingerprints(self._work, self._args, self._kwargs), [mask] if isinstance(mask, str) else mask
         if self._run_id is None:
@@ -161,7 +162,7 @@ class Passage:
         elif session.halted and isinstance(session.halted[1], Waiting):
             verdict = Verdict(source=verdict.source, status="waiting", warnings=[str(session.halted[1])])
         elif verdict.passed and (failure or live is None):
-            message = describe(failure) if failure else "no team ran inside the gate"
+            message = describe(failure) if failure else f"no team ran inside the gate{_hint(outcome.value)}"
             verdict = Verdict(status="fail", findings=[Finding(code="incomplete", message=message)])
         outcome.verdict, outcome.waiting = verdict, verdict.status == "waiting"
         outcome.value = outcome.value if verdict.passed else None
@@ -181,6 +182,16 @@ class Passage:
             args, kwargs = (), {}
         outcome.value, outcome.fell_back = fallback(*args, **kwargs), True
         return outcome
+
+
+def _hint(value: Any) -> str:
+    """For work that has only returned what would run its team."""
+    kinds = {
+        "stream": inspect.isgenerator(value),
+        "astream": inspect.isasyncgen(value),
+        "arun": inspect.isawaitable(value),
+    }
+    return next((f"; this work needs gate.{method}(...)" for method, fits in kinds.items() if fits), "")
 
 
 def _delegating() -> bool:

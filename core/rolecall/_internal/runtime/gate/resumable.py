@@ -1,18 +1,14 @@
 """The journal of a gate's Run: how it begins, who may take it up again, and when it ends."""
 
-import hashlib
-import inspect
-import json
 import os
-import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from typing import Any
 
 from rolecall._internal.errors import RolecallError, StoreDown
 from rolecall._internal.journal.decisions import show_waiting, take_up
 from rolecall._internal.journal.storage import History, Journal
+from rolecall._internal.runtime.gate import arguments
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.store.filters import matching
 from rolecall._internal.store.leases import Lease
@@ -21,19 +17,6 @@ from rolecall._internal.values import plain
 from rolecall.run import Stop, _Reason
 
 _PATIENCE = 30  # seconds for a tool that runs beside the call that waits
-
-
-def fingerprints(work: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> dict[str, str]:
-    """Of each argument, by its name. An object that is no data, such as a client, counts only by how it prints."""
-    try:
-        named = inspect.signature(work).bind(*args, **kwargs).arguments
-    except (TypeError, ValueError):
-        named = {str(n): each for n, each in enumerate(args, 1)} | kwargs
-    texts = {name: json.dumps(plain(value), sort_keys=True) for name, value in named.items()}
-    return {
-        name: hashlib.sha256(re.sub(r" at 0x[0-9a-fA-F]+>", ">", text).encode()).hexdigest()[:16]
-        for name, text in texts.items()
-    }
 
 
 class Resumable:
@@ -79,8 +62,7 @@ class Resumable:
             unless_taken.push(journal.lease)
             if not history.is_of_gate:
                 raise RolecallError(f"the Run {run} is not a Gate's; go on with `rolecall runs resume {run}`")
-            before = history.job["gate"]["arguments"]
-            if changed := [name for name in before | given if before.get(name) != given.get(name)]:
+            if changed := arguments.changed(history.job["gate"]["arguments"], given):
                 raise RolecallError(
                     f"the Run {run} was started with other arguments ({', '.join(changed)}), so nothing was executed"
                 )

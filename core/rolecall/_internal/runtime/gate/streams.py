@@ -3,7 +3,10 @@
 So the capture that it holds open covers its work, and never its consumer, nor another stream beside it.
 """
 
+import _thread
 import contextvars
+import inspect
+import weakref
 from collections.abc import AsyncGenerator, Awaitable, Generator
 from typing import Any, Self
 
@@ -27,6 +30,7 @@ class Stream(_Chunks):
     def __init__(self, chunks: Generator[Any, None, None], passage: Passage) -> None:
         super().__init__(passage)
         self._chunks = chunks
+        weakref.finalize(self, _close_abandoned, self._context, chunks).atexit = False
 
     def __iter__(self) -> Self:
         return self
@@ -38,7 +42,22 @@ class Stream(_Chunks):
         """Stops the team, if it has not ended. No fallback runs."""
         self._context.run(self._chunks.close)
 
-    __del__ = close
+
+def _close_abandoned(context: contextvars.Context, chunks: Generator[Any, None, None]) -> None:
+    """The garbage collector may call this on one of the team's own threads, for which closing would wait for ever."""
+    if inspect.getgeneratorstate(chunks) != inspect.GEN_SUSPENDED:
+        return
+    is_closing = _thread.allocate_lock()
+    is_closing.acquire()
+
+    def close() -> None:
+        try:
+            context.run(chunks.close)
+        finally:
+            is_closing.release()
+
+    _thread.start_new_thread(close, ())  # a `Thread` takes locks that the interrupted code may hold
+    is_closing.acquire(timeout=0.5)
 
 
 class AsyncStream(_Chunks):
