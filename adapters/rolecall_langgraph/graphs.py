@@ -18,22 +18,24 @@ _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
 
 def stream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs: Any) -> Generator[Any, None, None]:
     with _running(outer, graph, *args, **kwargs) as scope:
-        if threads.is_first_use(scope, graph, config := _config(*args, **kwargs)):
-            threads.rewind(scope, original, config, graph.checkpointer.get_tuple(threads.end_of(config)))
+        input, config = _input_and_config(*args, **kwargs)
+        if threads.is_first_use(scope, graph, config):
+            threads.rewind(scope, original, input, config, graph.checkpointer.get_tuple(threads.end_of(config)))
         yield from original.stream(scope)
 
 
 async def astream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs: Any) -> AsyncGenerator[Any]:
     with _running(outer, graph, *args, **kwargs) as scope:
-        if threads.is_first_use(scope, graph, config := _config(*args, **kwargs)):
-            threads.rewind(scope, original, config, await graph.checkpointer.aget_tuple(threads.end_of(config)))
+        input, config = _input_and_config(*args, **kwargs)
+        if threads.is_first_use(scope, graph, config):
+            threads.rewind(scope, original, input, config, await graph.checkpointer.aget_tuple(threads.end_of(config)))
         async with aclosing(original.stream(scope)) as items:
             async for item in items:
                 yield item
 
 
-def _config(input: Any, config: Any = None, **_: Any) -> Any:
-    return config
+def _input_and_config(input: Any, config: Any = None, **_: Any) -> tuple[Any, Any]:
+    return input, config
 
 
 @contextmanager

@@ -24,10 +24,11 @@ def end_of(config: Any) -> Any:
     return {"configurable": config["configurable"] | {"thread_id": str(config["configurable"]["thread_id"])}}
 
 
-def rewind(scope: Scope, original: Original, config: Any, latest: Any) -> None:
+def rewind(scope: Scope, original: Original, input: Any, config: Any, latest: Any) -> None:
+    """An app that gave an input at first, and now none, goes on by itself. It is left to diverge."""
     assert scope.checkpoint
-    now = latest.checkpoint["id"] if latest else None
-    if (first := scope.checkpoint.as_at_first(_key(config), now)) != now and now is not None:
+    now, key = latest.checkpoint["id"] if latest else None, f"{'no ' * (input is None)}input to {_key(config)}"
+    if (first := scope.checkpoint.as_at_first(key, now)) != now and now is not None:
         forked = config["configurable"] | {"checkpoint_id": first or _BEFORE_ANY}
         original.replace(config, config | {"configurable": forked})
 
