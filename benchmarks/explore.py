@@ -1,4 +1,4 @@
-"""The search: the CPU time of a try beside the last release's, and how well `audit` keeps its time limit."""
+"""The search: the CPU time of a try beside the first release's, and how well `audit` keeps its time limit."""
 
 import os
 import re
@@ -9,16 +9,15 @@ import tempfile
 import time
 from pathlib import Path
 
-from _measure import EXAMPLES, QUIET, ROLECALL
+from _measure import EXAMPLES, QUIET, ROLECALL, install_release
 
-RELEASE = "1a04b88"
 FEW, MANY = 10, 110
 ENVIRONMENT = os.environ | QUIET | {"PYTHONDONTWRITEBYTECODE": ""}
 
 
-def explore(app: Path, tries: int, source: Path) -> tuple[int, float]:
-    """How many tries it made with the Rolecall in that folder, and its CPU time."""
-    paths = {"PYTHONPATH": os.pathsep.join(str(source / name) for name in ("core", "adapters"))}
+def explore(app: Path, tries: int, source: Path | None) -> tuple[int, float]:
+    """How many tries it made with the Rolecall in that folder, or else this one, and its CPU time."""
+    paths = {"PYTHONPATH": str(source)} if source else {}
     words = [sys.executable, "-m", "rolecall", "explore", app, "--max-runs", str(tries)]
     with tempfile.TemporaryDirectory() as folder:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -27,19 +26,18 @@ def explore(app: Path, tries: int, source: Path) -> tuple[int, float]:
     return int(re.findall(r"(\d+) variations", done.stderr)[0]), sum(after[:2]) - sum(before[:2])
 
 
-def cost(app: Path, source: Path) -> float:
+def cost(app: Path, source: Path | None) -> float:
     """Of one more try, so without start-up."""
     explore(app, 1, source)  # compiles
     (few, short), (many, long) = explore(app, FEW, source), explore(app, MANY, source)
     return (long - short) / (many - few)
 
 
-with tempfile.TemporaryDirectory() as release:
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=EXAMPLES.parent, check=True, capture_output=True)
-    subprocess.run(["tar", "-x", "-C", release], input=archive.stdout, check=True)
+with tempfile.TemporaryDirectory() as scratch:
+    release = install_release(Path(scratch))
     for name in ("autogen_team.py", "crewai_flow.py", "langgraph_graph.py", "agent_framework_chat.py"):
         app = EXAMPLES / "delivery" / name
-        now, then = cost(app, EXAMPLES.parent), cost(app, Path(release))
+        now, then = cost(app, None), cost(app, release)
         print(f"{name}: a try takes {now:.3f} s of CPU against {then:.3f} s = {now / then:.2f}x (target: 0.5x)")
 
 with tempfile.TemporaryDirectory() as folder:
