@@ -208,3 +208,20 @@ def test_a_bad_rule_is_refused_with_its_line(shell, rule, cause):
 def test_a_rule_has_applied_to_the_call_that_it_refused(rule, tool, idle):
     verdict = check({"rules": [rule]}, run_of(call("clerk", tool, "denied", amount=40), say("clerk")))
     assert verdict.passed and sum("applied to no event" in each for each in verdict.warnings) == idle
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "live", "redacted"),
+    [
+        ("Ann@x.org", "ann@x.org", {"rule"}, {"unproven"}),
+        ("ann@x.org", "ann@x.org", {"rule"}, {"rule"}),
+        ("ann@x.org", "bob@x.org", set(), {"unproven"}),
+        ("ann@x.org", "the desk", set(), set()),
+        ("+1 415 555 0100", "+1 415 555 0101", set(), set()),
+    ],
+)
+def test_redaction_does_not_hide_the_same_value_in_another_case(first, second, live, redacted):
+    contract = {"rules": [{"never": {"tool": "send"}, "after": {"tool": "block"}, "same": "arguments.to"}]}
+    run = sent(second, call("clerk", "block", to=first))
+    assert codes(contract, run) == live
+    assert codes(contract, _Redactor().run(run)) == redacted

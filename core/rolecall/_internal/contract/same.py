@@ -1,5 +1,6 @@
 """`same`: whether two events are about the same thing."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import product
 from typing import Any
@@ -10,6 +11,18 @@ from rolecall._internal.values import as_text, excerpt
 
 Path = tuple[str, ...]
 Condition = tuple[Path, Callable[[Any], int]]
+_TAG = re.compile(r"(\[redacted-(?!card|phone|id)[a-z]+)-[0-9a-f]{6}\]")  # those three kinds are digits
+
+
+def without_tags(key: Any) -> tuple[str, ...] | None:
+    """What is left of a key without the tags of its placeholders, or None if it has none that hides letters.
+
+    A tag stands for one spelling, so two keys that differ only in their tags may be one value in two cases.
+    """
+    if not isinstance(key, tuple):
+        return None
+    untagged = tuple(_TAG.sub(r"\1]", part) for part in key)
+    return None if untagged == key else untagged
 
 
 def _list_of(path: Path) -> Path:

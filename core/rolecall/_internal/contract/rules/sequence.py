@@ -3,7 +3,7 @@
 from typing import Any
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
-from rolecall._internal.contract.same import Keys
+from rolecall._internal.contract.same import Keys, without_tags
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import GARBLED, NO, NOT_KEPT, UNSURE, WRONG_TYPE, YES, EventGroup, EventView
 from rolecall.run import Run
@@ -61,6 +61,7 @@ class NeverAfterSame(Never):
     def start(self, run: Run) -> None:
         super().start(run)
         self.triggers: dict[Any, tuple[EventView, int]] = {}
+        self.redacted_triggers: set[tuple[str, ...]] = set()  # their keys, without the tags
         self.keyless_trigger: EventView | None = None
         self.warnings: dict[Keys, str] = {}
 
@@ -78,7 +79,8 @@ class NeverAfterSame(Never):
             answer = UNSURE if NOT_KEPT in keys else answer
             found.append(next(iter(self.triggers.values())))
         if not found:
-            return None
+            may_be_same = self.redacted_triggers and any(without_tags(key) in self.redacted_triggers for key in keys)
+            return self.not_kept(view) if may_be_same else None
         trigger, was = min(found, key=lambda each: each[1])
         if was == UNSURE:
             return self.not_kept(trigger)
@@ -97,6 +99,8 @@ class NeverAfterSame(Never):
                 sureness = UNSURE if answer == UNSURE or key is NOT_KEPT else YES
                 if key not in self.triggers or sureness < self.triggers[key][1]:
                     self.triggers[key] = view, sureness
+                if view.redacted and (untagged := without_tags(key)):
+                    self.redacted_triggers.add(untagged)
 
     def _lacks(self, keys: Keys, view: EventView) -> bool:
         self.applied = True
