@@ -6,11 +6,11 @@ import re
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import describe
-from rolecall._internal.providers.api import Caller, Request
+from rolecall._internal.providers.api import Caller, Request, path_of
 from rolecall._internal.providers.detect import count_tokens, foreign_api, known_api, refusal
 from rolecall._internal.providers.exchange import Response
 
@@ -28,7 +28,7 @@ class Server(ThreadingHTTPServer):
         """A client that hangs up is no news."""
 
     def answer(self, target: str, raw: bytes) -> Response:
-        path = unquote(urlsplit(target).path).rstrip("/")
+        path = path_of(target)
         named = re.match(r"/roles/([^/?]+)", target)
         try:
             body = json.loads(raw)

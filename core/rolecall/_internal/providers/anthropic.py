@@ -13,6 +13,7 @@ from rolecall._internal.providers.api import (
     Request,
     arguments_object,
     pieces,
+    system_messages,
     unanswered,
     without,
 )
@@ -42,7 +43,7 @@ class Messages(Api):
         return found[1] if (found := _ON_VERTEX.search(path)) else None
 
     def messages(self, body: Payload) -> list[Any]:
-        return [*([{"role": "system", "content": body["system"]}] if body.get("system") else ()), *body["messages"]]
+        return [*system_messages(body.get("system")), *body["messages"]]
 
     def tools(self, body: Payload) -> dict[str, Any]:
         return {str(tool["name"]): tool.get("input_schema") for tool in body.get("tools") or () if "name" in tool}

@@ -39,7 +39,7 @@ class Caller:
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
     tools: dict[str, Any] = field(default_factory=dict)  # by name, with schemas, where a prompt offers them in words
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
-    default_reply: str | None = None  # the answer to a chore, unless the script has a `when` for it
+    default_reply: str | None = None  # for a framework's own request, unless the script has a `when` for it
     output_type: Any = None  # that its answer must have, where a prompt says so in words
     answered: int = 0
     last_called: tuple[str, ...] = ()  # the tools that its model's latest reply asks for
@@ -80,7 +80,7 @@ class Request:
 
     @cached_property
     def _path(self) -> str:
-        return unquote(urlsplit(self._url).path).rstrip("/")
+        return path_of(self._url)
 
     @cached_property
     def model(self) -> str | None:
@@ -254,7 +254,7 @@ class Api(ABC):
             # Some hosts do not stream when they are asked to.
             is_whole = isinstance(framing, ServerSentEvents) and body.lstrip().startswith(b"{")
             payload: Payload = (
-                json.loads(body) if is_whole or not framing else self.assemble(_sound(framing.read(body)))
+                json.loads(body) if is_whole or not framing else self.assemble(_checked_chunks(framing.read(body)))
             )
         except BrokenStream:
             raise
@@ -286,11 +286,22 @@ class Api(ABC):
         return value
 
 
-def _sound(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+def _checked_chunks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
+    """The same chunks. Raises BrokenStream at one that is an error."""
     for name, data in chunks:
         if name == "error" or data.get("type") == "error" or (data.get("error") and not data.get("choices")):
             raise BrokenStream(str(data))
         yield name, data
+
+
+def path_of(url: str) -> str:
+    """The form of a URL's path by which an API is told."""
+    return unquote(urlsplit(url).path).rstrip("/")
+
+
+def system_messages(prompt: Any) -> list[Payload]:
+    """For the formats that keep the system prompt apart from the messages. Empty if there is none."""
+    return [{"role": "system", "content": prompt}] if prompt else []
 
 
 def arguments_text(call: Call) -> str:

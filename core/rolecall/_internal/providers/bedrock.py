@@ -16,6 +16,7 @@ from rolecall._internal.providers.api import (
     Request,
     arguments_object,
     pieces,
+    system_messages,
     unanswered,
     without,
 )
@@ -88,8 +89,7 @@ class Converse(BedrockApi):
         return path.endswith(("/converse", "/converse-stream")) and self.model_in(path) is not None
 
     def messages(self, body: Payload) -> list[Any]:
-        system = [{"role": "system", "content": body["system"]}] if body.get("system") else []
-        return [*system, *(body.get("messages") or ())]
+        return [*system_messages(body.get("system")), *(body.get("messages") or ())]
 
     def tools(self, body: Payload) -> dict[str, Any]:
         specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools", ()) if "toolSpec" in tool]

@@ -17,8 +17,8 @@ APIS: dict[str, Api] = {
         gemini.GenerateContent(),
         bedrock.Converse(),
         bedrock.InvokeAnthropic(),
-        ollama.Chat(),
-        ollama.Generate(),
+        ollama.OllamaChat(),
+        ollama.OllamaGenerate(),
         embeddings.OllamaEmbeddings(),  # before OpenAI's, whose path ends as one of its own does
         embeddings.OpenAIEmbeddings(),
         embeddings.GoogleEmbeddings(),

@@ -42,7 +42,8 @@ class OpenAIEmbeddings(OpenAIApi):
         }
 
     def read(self, payload: Payload) -> Answer:
-        counts, _ = payload.get("usage") or {}, payload["data"]
+        _ = payload["data"]  # raises if it has none
+        counts = payload.get("usage") or {}
         return Answer(Usage(counts.get("prompt_tokens"), 0), model=payload.get("model"))
 
 
@@ -73,7 +74,7 @@ class GoogleEmbeddings(GoogleApi):
             return Answer(
                 Usage(sum(int(each["embeddings"]["statistics"]["token_count"]) for each in payload["predictions"]), 0)
             )
-        _ = payload.get("embeddings") or payload["embedding"]
+        _ = payload.get("embeddings") or payload["embedding"]  # raises if it has none
         return Answer(Usage(field(payload, "usageMetadata", "promptTokenCount"), 0))
 
 
@@ -104,7 +105,7 @@ class BedrockEmbeddings(BedrockApi):
         }
 
     def read(self, payload: Payload) -> Answer:
-        _ = payload.get("embeddings") or payload["embedding"]
+        _ = payload.get("embeddings") or payload["embedding"]  # raises if it has none
         return Answer(Usage(payload.get("inputTextTokenCount"), 0))
 
 
@@ -126,7 +127,7 @@ class OllamaEmbeddings(OllamaApi):
         return {"model": request.model, "embeddings": vectors, "prompt_eval_count": usage.input_tokens}
 
     def read(self, payload: Payload) -> Answer:
-        _ = payload["embeddings"] if "embeddings" in payload else payload["embedding"]
+        _ = payload["embeddings"] if "embeddings" in payload else payload["embedding"]  # raises if it has none
         return Answer(Usage(payload.get("prompt_eval_count"), 0))
 
 

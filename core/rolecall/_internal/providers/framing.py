@@ -17,7 +17,7 @@ class Framing(Protocol):
         """A last chunk that was cut short is left out."""
 
 
-def _as_text(data: Any) -> str:
+def _serialized(data: Any) -> str:
     return data if isinstance(data, str) else json.dumps(data)
 
 
@@ -31,7 +31,7 @@ class ServerSentEvents:
 
     def write(self, chunks: Iterable[Chunk]) -> bytes:
         return "".join(
-            f"event: {name}\n" * bool(name) + f"data: {_as_text(data)}\n\n" for name, data in chunks
+            f"event: {name}\n" * bool(name) + f"data: {_serialized(data)}\n\n" for name, data in chunks
         ).encode()
 
     def read(self, body: bytes) -> Iterator[Chunk]:
@@ -43,7 +43,7 @@ class JsonLines:
     content_type = "application/x-ndjson"
 
     def write(self, chunks: Iterable[Chunk]) -> bytes:
-        return "".join(f"{_as_text(data)}\n" for _, data in chunks).encode()
+        return "".join(f"{_serialized(data)}\n" for _, data in chunks).encode()
 
     def read(self, body: bytes) -> Iterator[Chunk]:
         return ((None, json.loads(line)) for line in _whole_lines(body) if line.strip())
@@ -53,7 +53,7 @@ class JsonArray:
     content_type = "application/json"
 
     def write(self, chunks: Iterable[Chunk]) -> bytes:
-        return ("[" + ",\r\n".join(_as_text(data) for _, data in chunks) + "]").encode()
+        return ("[" + ",\r\n".join(_serialized(data) for _, data in chunks) + "]").encode()
 
     def read(self, body: bytes) -> Iterator[Chunk]:
         return ((None, each) for each in json.loads(body))
@@ -66,7 +66,7 @@ class EventStream:
     _STRING = 7  # the type of a header's value; Bedrock uses no other
 
     def write(self, chunks: Iterable[Chunk]) -> bytes:
-        return b"".join(self._message(name or "chunk", _as_text(data).encode()) for name, data in chunks)
+        return b"".join(self._message(name or "chunk", _serialized(data).encode()) for name, data in chunks)
 
     def _message(self, name: str, payload: bytes) -> bytes:
         fields = {b":event-type": name.encode(), b":content-type": b"application/json", b":message-type": b"event"}

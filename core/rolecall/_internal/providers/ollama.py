@@ -3,7 +3,16 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from rolecall._internal.providers.api import REFUSAL, Api, Payload, Request, arguments_object, pieces, without
+from rolecall._internal.providers.api import (
+    REFUSAL,
+    Api,
+    Payload,
+    Request,
+    arguments_object,
+    pieces,
+    system_messages,
+    without,
+)
 from rolecall._internal.providers.exchange import Answer, Reply, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, JsonLines
 
@@ -15,7 +24,7 @@ class OllamaApi(Api):
         return {"error": message}
 
 
-class Chat(OllamaApi):
+class OllamaChat(OllamaApi):
     name = "ollama-chat"
     call_keys = ("tool_calls", "function", "arguments")
     media_keys = ("images",)
@@ -55,7 +64,7 @@ class Chat(OllamaApi):
 
     def read(self, payload: Payload) -> Answer:
         said = self._said(payload)
-        _ = said[self._text_key]
+        _ = said[self._text_key]  # raises if it has none
         answered = payload.get("eval_count")
         asked = payload.get("prompt_eval_count", None if answered is None else 0)  # a count of zero is left out
         ending = payload.get("done_reason", "stop") if payload["done"] else None
@@ -82,7 +91,7 @@ class Chat(OllamaApi):
         return self._saying(payload, said)
 
 
-class Generate(Chat):
+class OllamaGenerate(OllamaChat):
     name = "ollama-generate"
     _text_key = "response"
 
@@ -90,8 +99,7 @@ class Generate(Chat):
         return path.endswith("/api/generate") and "model" in body and "prompt" in body
 
     def messages(self, body: Payload) -> list[Any]:
-        system = [{"role": "system", "content": body["system"]}] if body.get("system") else []
-        return [*system, {"role": "user", "content": body["prompt"]}]
+        return [*system_messages(body.get("system")), {"role": "user", "content": body["prompt"]}]
 
     def _said(self, payload: Payload) -> Payload:
         return payload

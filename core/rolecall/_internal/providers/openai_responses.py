@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rolecall._internal.providers.api import REFUSAL, Payload, Request, arguments_text, pieces
+from rolecall._internal.providers.api import REFUSAL, Payload, Request, arguments_text, pieces, system_messages
 from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
 from rolecall._internal.providers.openai_chat import OpenAIApi
@@ -28,7 +28,7 @@ class Responses(OpenAIApi):
 
     def messages(self, body: Payload) -> list[Any]:
         given = body.get("input") or []
-        system = [{"role": "system", "content": body["instructions"]}] if body.get("instructions") else []
+        system = system_messages(body.get("instructions"))
         return system + ([{"role": "user", "content": given}] if isinstance(given, str) else list(given))
 
     def output_schema(self, body: Payload) -> Any:

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.intercept import aiohttp_clients, httpx_clients, urllib3_clients
@@ -12,7 +11,7 @@ from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.intercept.sockets import OtherClients
 from rolecall._internal.journal.entries import JournalledRequest
 from rolecall._internal.providers import endings
-from rolecall._internal.providers.api import BrokenStream, Caller, Payload, Request
+from rolecall._internal.providers.api import BrokenStream, Caller, Payload, Request, path_of
 from rolecall._internal.providers.detect import DUMMY_KEY, count_tokens, foreign_api, known_api, refusal
 from rolecall._internal.providers.exchange import Answer, Response, Usage, estimate_tokens
 from rolecall._internal.providers.hosts import provider_of
@@ -36,7 +35,7 @@ def install(patches: Patches) -> None:
 
 
 def _intercept(method: str, url: str, body: Any, headers: Mapping[str, Any]) -> Exchange | None:
-    scope, path = current(), unquote(urlsplit(url).path).rstrip("/")
+    scope, path = current(), path_of(url)
     offline = scope.backend.offline if scope else bool(offline_scopes)
     api = known_api(path, body) if method == "POST" else None
     if scope and api:
@@ -57,7 +56,7 @@ def _intercept(method: str, url: str, body: Any, headers: Mapping[str, Any]) -> 
 
 def _check_other_client(url: str, body: Any, client: str) -> None:
     """We can neither answer its model requests nor read what they get. Offline they are refused, even to loopback."""
-    scope, path = current(), unquote(urlsplit(url).path).rstrip("/")
+    scope, path = current(), path_of(url)
     if (name := foreign_api(path, body)) is None:
         return
     if scope is None:
