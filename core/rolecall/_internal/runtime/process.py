@@ -8,9 +8,9 @@ from typing import Any
 
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.intercept.threads import Carrying
-from rolecall._internal.runtime import adapters, model_calls, offline, typed_input
+from rolecall._internal.runtime import adapters, model_routing, offline, typed_input
 from rolecall._internal.runtime.live_run import Work
-from rolecall._internal.runtime.model_calls import offline_scopes
+from rolecall._internal.runtime.model_routing import offline_scopes
 from rolecall._internal.runtime.scope import Scope, current
 
 _Install = Callable[[Patches], None]
@@ -44,7 +44,7 @@ def _shared(install: _Install) -> Iterator[None]:
 def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
     """Puts in what this capture needs, until the stack is closed."""
     backend = scope.backend
-    needs: list[_Install] = [_carrying.into_threads, model_calls.install, typed_input.install]
+    needs: list[_Install] = [_carrying.into_threads, model_routing.install, typed_input.install]
     needs += [_carrying.into_tasks] if is_in_generator else []
     if backend.offline:
         needs += [offline.watch_connections]
@@ -59,7 +59,7 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
 
 def hook_for_good() -> None:
     """Those of a live capture."""
-    for install in (_carrying.into_threads, model_calls.install, typed_input.install, adapters.install):
+    for install in (_carrying.into_threads, model_routing.install, typed_input.install, adapters.install):
         _for_good.enter_context(_shared(install))
 
 
@@ -67,7 +67,7 @@ def hold_hooks(left: list[Work]) -> None:
     """Keeps in what refuses a halted team's calls, until this work is gone. It does nothing to any other code."""
     for work in left:
         stack = ExitStack()
-        for install in (_carrying.into_threads, model_calls.install, adapters.install):
+        for install in (_carrying.into_threads, model_routing.install, adapters.install):
             stack.enter_context(_shared(install))
         weakref.finalize(work, stack.close).atexit = False
 
