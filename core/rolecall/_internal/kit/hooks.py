@@ -12,7 +12,7 @@ A hook is `hook(scope, original, *the function's own arguments)`, and is one of:
 
 import inspect
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
-from contextlib import aclosing, closing, nullcontext
+from contextlib import AbstractContextManager, aclosing, closing, nullcontext
 from typing import Any
 
 from rolecall._internal.intercept.patches import Wrapper
@@ -54,31 +54,35 @@ class Original:
         return (_iterate if inspect.isgenerator(items) else _iterate_async)(items, inside or self._scope)
 
 
+def _entered(scope: Scope | None) -> AbstractContextManager[Any]:
+    return scope.entered() if scope else nullcontext()
+
+
 def _iterate(items: Generator[Any, None, Any], scope: Scope | None) -> Generator[Any, None, None]:
     try:
         while True:
-            with scope.entered() if scope else nullcontext():
+            with _entered(scope):
                 try:
                     item = next(items)
                 except StopIteration:
                     return
             yield item
     finally:
-        with scope.entered() if scope else nullcontext():
+        with _entered(scope):
             items.close()
 
 
 async def _iterate_async(items: AsyncGenerator[Any, None], scope: Scope | None) -> AsyncGenerator[Any, None]:
     try:
         while True:
-            with scope.entered() if scope else nullcontext():
+            with _entered(scope):
                 try:
                     item = await anext(items)
                 except StopAsyncIteration:
                     return
             yield item
     finally:
-        with scope.entered() if scope else nullcontext():
+        with _entered(scope):
             await items.aclose()
 
 
@@ -169,5 +173,5 @@ def tether(scope: Scope, original: Original, /, *args: Any, **kwargs: Any) -> An
 async def _await_in(coroutine: Coroutine[Any, Any, Any], made_in: Scope) -> Any:
     with closing(coroutine):
         scope = consumer_scope(made_in)
-        with scope.entered() if scope else nullcontext():
+        with _entered(scope):
             return await coroutine

@@ -3,7 +3,7 @@
 from typing import Self
 
 from rolecall._internal.runtime.scope import Scope
-from rolecall._internal.runtime.tool_span import ToolRequest, ToolSpan
+from rolecall._internal.runtime.tool_span import ToolRequest, ToolSpan, refused_because, stopped_because
 from rolecall.run import Message
 
 
@@ -22,9 +22,9 @@ class HandoffSpan:
         outer = self._outer
         found = outer.objections(Message(sender=outer.role, recipient=self._target, handoff=True))
         if finding := next((each for each in found if each.code == "handoff"), None):
-            self.refusal = f"Refused by the team's contract: {finding.message}"
+            self.refusal = refused_because(finding)
         elif error := outer.halted:
-            self.refusal = f"The run was stopped: {error}"
+            self.refusal = stopped_because(error)
         if self.refusal:
             ToolSpan(outer, self._tool, {"to": self._target}, self._call_id).deny(self.refusal)
         return self

@@ -16,8 +16,19 @@ from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, clean, parse_arguments, parse_json, plain
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Approval, ToolCall, ToolResult, _AnyEvent, _Status
+from rolecall.verdict import Finding
 
 _numbers = itertools.count(1)
+
+
+def refused_because(finding: Finding) -> str:
+    """What an agent is told of a call or a handoff that the guard objects to."""
+    return f"Refused by the team's contract: {finding.message}"
+
+
+def stopped_because(error: RolecallError) -> str:
+    """What an agent is told of a call or a handoff in a Run that is halted."""
+    return f"The run was stopped: {error}"
 
 
 class ToolRefused(RolecallError):
@@ -114,8 +125,8 @@ class ToolSpan:
         try:
             needs_approval = self._ask_guard()
             if checkpoint := outer.checkpoint:
-                keeper = outer.journalled_sessions[0]
-                stored = next((live.run.id for live in outer.runs if live.host is keeper), None)
+                with_journal = outer.journalled_sessions[0]
+                stored = next((live.run.id for live in outer.runs if live.host is with_journal), None)
                 self._entry = JournalledTool(checkpoint, self.call, stored, outer.journalled)
                 if needs_approval or (self._executes and not self._is_agent):
                     await sleep_through(self._entry.waits(lambda: outer.halted))
@@ -132,7 +143,7 @@ class ToolSpan:
         except RolecallError as error:
             if not outer.halted:
                 outer.fail(error)
-            self.deny(f"The run was stopped: {error}")
+            self.deny(stopped_because(error))
         self.executed = self.status is None
         return self
 
@@ -209,7 +220,7 @@ class ToolSpan:
         found = self._asked.objections(self.call.model_copy(update=timed))
         self._outer.raise_if_halted()
         if refusal := next((each for each in found if each.code != "approval"), None):
-            raise _Denial(f"Refused by the team's contract: {refusal.message}{self.advice}")
+            raise _Denial(refused_because(refusal) + self.advice)
         return bool(found)
 
     def _get_approval(self) -> None:
@@ -262,7 +273,7 @@ class ToolSpan:
         if outcome := earlier or canned:
             self._replay(outcome)
         elif error := outer.halted:  # recording the call has failed, or has ended the Run
-            self.finish("denied", f"The run was stopped: {error}")
+            self.finish("denied", stopped_because(error))
 
     def _replay(self, outcome: ToolOutcome) -> None:
         for event in outcome.events:
