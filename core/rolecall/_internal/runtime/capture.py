@@ -109,14 +109,14 @@ class Capture(contextlib.ContextDecorator):
     """What `capture` returns. A `Gate` takes only its session."""
 
     def __init__(self, session: Session) -> None:
-        self.session = session
+        self._session = session
 
     def __enter__(self) -> Recorder:
         __tracebackhide__ = True
         self._stack = ExitStack()
-        if (store := self.session.store) and store.file and not is_protected():
+        if (store := self._session.store) and store.file and not is_protected():
             self._stack.callback(store.disconnect)  # so that the file alone has the Runs
-        return self._stack.enter_context(recording(self.session, current(), _holding_generator()))
+        return self._stack.enter_context(recording(self._session, current(), _holding_generator()))
 
     def __exit__(self, *error: Any) -> bool | None:
         __tracebackhide__ = True

@@ -74,7 +74,7 @@ class Passage:
         try:
             opened = capture(contract=contract, guard=True, whole=True, **{"live": not offline, **options})
             assert isinstance(opened, Capture)
-            self._session: Session = opened.session
+            self._session: Session = opened._session
             if waits and not is_journalled:
                 self._keep_journal(options.get("mask", ()))
         except StoreDown as error:
