@@ -33,7 +33,7 @@ def _wants_coverage(config: pytest.Config) -> bool:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.pluginmanager.register(_Suite(config), "rolecall-suite")
+    config.pluginmanager.register(_SuiteCoverage(config), "rolecall-suite")
 
 
 @pytest.hookimpl(wrapper=True)
@@ -45,7 +45,7 @@ def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) ->
     return report
 
 
-class _Suite:
+class _SuiteCoverage:
     """Adds up what each test exercised."""
 
     def __init__(self, config: pytest.Config) -> None:

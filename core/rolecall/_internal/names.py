@@ -49,7 +49,7 @@ def is_model(glob: str, model: str) -> bool:
     return any(fnmatchcase(name.casefold(), glob.casefold()) for name in (model, model.rpartition("/")[2]))
 
 
-def _are_kin(one: str, other: str) -> bool:
+def _are_related(one: str, other: str) -> bool:
     """Such as agent1 and agent2, or lock and unlock."""
     short, long = sorted((re.sub(r"\d", "", fold(name)) for name in (one, other)), key=len)
     return long.endswith(short) and len(long) - len(short) != 1
@@ -62,7 +62,7 @@ def near_miss(name: str, known: Iterable[str]) -> str | None:
     options = list(known)
     if any(fits(each, name) for each in options):
         return None
-    spellings = {fold(each): each for each in options if not (is_glob(each) or _are_kin(each, name))}
+    spellings = {fold(each): each for each in options if not (is_glob(each) or _are_related(each, name))}
     return next((spellings[each] for each in get_close_matches(fold(name), spellings, 1, cutoff=0.86)), None)
 
 

@@ -38,8 +38,8 @@ _IBAN_LENGTHS = {
 }  # fmt: skip
 _ISSUED = re.compile(rb"4(\d{12}|\d{15}|\d{18})|(5[0-8]|2[2-7]|35|6\d)\d{14}(\d{3})?|3[47]\d{13}|3[0689]\d{12}")
 
-Span = tuple[int, int] | None
-Check = Callable[[bytes, int, int], Span]
+_Extent = tuple[int, int] | None  # where a secret starts and ends, or None for a candidate that is none
+_Check = Callable[[bytes, int, int], _Extent]
 
 
 def is_sensitive(field: str) -> bool:
@@ -64,23 +64,23 @@ def is_random(value: bytes) -> bool:
     return bool(re.search(rb"\d", value) or re.search(rb"[a-z][A-Z]", value))
 
 
-def _whole(raw: bytes, start: int, end: int) -> Span:
+def _whole(raw: bytes, start: int, end: int) -> _Extent:
     return start, end
 
 
-def _key(raw: bytes, start: int, end: int) -> Span:
+def _key(raw: bytes, start: int, end: int) -> _Extent:
     sure = raw.startswith((b"sk-proj-", b"sk-ant-", b"sk_live_"), start)
     plausible = _starts_word(raw, start) and (is_random(raw[start:end]) or raw[start:end].count(b"-") < 2)
     return (start, end) if sure or plausible else None
 
 
-def _last_word(raw: bytes, start: int, end: int) -> Span:
+def _last_word(raw: bytes, start: int, end: int) -> _Extent:
     value = raw[start:end].split()[-1].rstrip(b".,;")
     at = raw.rindex(value, start, end)
     return (at, at + len(value)) if is_random(value) or len(value) > 24 else None
 
 
-def _field_value(raw: bytes, start: int, end: int) -> Span:
+def _field_value(raw: bytes, start: int, end: int) -> _Extent:
     """What follows a label such as `password:`."""
     label = raw[start:end].lower()
     in_word = label.startswith((b"iban", b"ssn")) and re.fullmatch(rb"[a-z]{2}", raw[max(start - 1, 0) : start + 1])
@@ -106,7 +106,7 @@ def _field_value(raw: bytes, start: int, end: int) -> Span:
     return found.span(group)
 
 
-def _url_password(raw: bytes, start: int, end: int) -> Span:
+def _url_password(raw: bytes, start: int, end: int) -> _Extent:
     user, colon, rest = raw[start + 3 : end - 1].partition(b":")
     if b"/" in rest and re.match(rb"\d*[/?#]", rest):  # a port, and an @ further on
         return None
@@ -115,13 +115,13 @@ def _url_password(raw: bytes, start: int, end: int) -> Span:
     return start + 4 + len(user), end - 1
 
 
-def _email(raw: bytes, start: int, end: int) -> Span:
+def _email(raw: bytes, start: int, end: int) -> _Extent:
     if raw[start - 1 : start] == b"\\" and raw[start : start + 1] in (b"n", b"r", b"t"):
         start += 1
     return None if re.search(rb"@\d+x\.(png|jpe?g|svg|webp)$", raw[start:end]) else (start, end)
 
 
-def _card(raw: bytes, start: int, end: int) -> Span:
+def _card(raw: bytes, start: int, end: int) -> _Extent:
     digits = re.sub(rb"\D", b"", raw[start:end])
     total = sum(
         int(digit) if n % 2 == 0 else sum(divmod(int(digit) * 2, 10)) for n, digit in enumerate(digits.decode()[::-1])
@@ -129,7 +129,7 @@ def _card(raw: bytes, start: int, end: int) -> Span:
     return (start, end) if total % 10 == 0 and _ISSUED.fullmatch(digits) and _stands_alone(raw, start, end) else None
 
 
-def _iban(raw: bytes, start: int, end: int) -> Span:
+def _iban(raw: bytes, start: int, end: int) -> _Extent:
     length = _IBAN_LENGTHS.get(raw[start : start + 2].upper(), 0)
     places = [found.end() for found in re.finditer(rb"[A-Za-z0-9]", raw[start:end])][:length]
     if not length or len(places) < length:
@@ -140,7 +140,7 @@ def _iban(raw: bytes, start: int, end: int) -> Span:
     return (start, end) if valid and _starts_word(raw, start) else None
 
 
-def _phone(raw: bytes, start: int, end: int) -> Span:
+def _phone(raw: bytes, start: int, end: int) -> _Extent:
     count = len(re.findall(rb"\d", raw[start:end]))
     return (start, end) if 9 <= count <= 18 and _stands_alone(raw, start, end) else None
 
@@ -149,7 +149,7 @@ _KEY_PREFIXES = (
     r"sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|pplx-|tvly-|npm_|pypi-"
     r"|lsv2_|AIza|ya29\."
 )
-_KINDS: list[tuple[str, str, Check]] = [
+_KINDS: list[tuple[str, str, _Check]] = [
     ("key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)", _whole),
     ("key", rf"(?:{_KEY_PREFIXES})[\w-]{{16,}}|(?:AKIA|ASIA)[A-Z0-9]{{16}}|SG\.[\w-]{{16,}}\.[\w-]{{16,}}", _key),
     ("key", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*", _whole),

@@ -19,8 +19,8 @@ class Backend:
     sealed = False  # and the app gets dummy keys, and reaches loopback only
     strict = False  # a request in a format that we do not speak is refused, even if it is live
     records = False
-    replays_tools = False  # so it has nothing of what happens inside one
-    jobs: frozenset[str] = frozenset()  # of the gates that it has served
+    replays_tools = False  # no tool executes, so it is asked nothing from inside one
+    jobs: frozenset[str] = frozenset()  # the ids of the journals whose gates it has served
     is_made_up = False  # no provider has seen the requests, or counted the tokens
 
     def answer(self, request: Request) -> Response | None:

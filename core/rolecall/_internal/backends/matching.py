@@ -10,7 +10,7 @@ from rolecall._internal import yaml_files
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.patterns import compile_pattern
 
-_BESIDE_THE_POINT = ("stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key")
+_IGNORED_KEYS = ("stream", "stream_options", "user", "metadata", "safety_identifier", "prompt_cache_key")
 _TOOL_LISTS = ("tools", "toolConfig", "functionDeclarations", "function_declarations")
 MASKED = "<masked>"
 
@@ -23,7 +23,7 @@ class Matcher:
             raise RolecallError(f"mask: {error}") from None
 
     def normal(self, body: Any) -> Any:
-        return {key: self.masked(body[key]) for key in sorted(body) if key not in _BESIDE_THE_POINT}
+        return {key: self.masked(body[key]) for key in sorted(body) if key not in _IGNORED_KEYS}
 
     def key(self, body: Any) -> str:
         return json.dumps(_with_tools_sorted(self.normal(body)), sort_keys=True)

@@ -16,14 +16,14 @@ def check_references(value: Any) -> Any:
         if not (isinstance(value[KEY], str) and value.keys() <= {KEY, "path"}):
             raise ValueError(f"expected {{{KEY}: TOOL}}, and perhaps a path")
     elif isinstance(value, dict | list):
-        if slip := next((key for key in value if isinstance(key, str) and _is_slip(key)), None):
-            raise ValueError(f"{slip}: did you mean {{{KEY}: TOOL}}?")
+        if misspelt := next((key for key in value if isinstance(key, str) and _is_misspelt(key)), None):
+            raise ValueError(f"{misspelt}: did you mean {{{KEY}: TOOL}}?")
         for item in value.values() if isinstance(value, dict) else value:
             check_references(item)
     return value
 
 
-def _is_slip(key: str) -> bool:
+def _is_misspelt(key: str) -> bool:
     return key.startswith("$") and (fold(key) == fold(KEY) or near_miss(key, [KEY]) is not None)
 
 

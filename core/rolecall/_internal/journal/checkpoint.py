@@ -15,6 +15,8 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.storage import Entry, History, Journal, ToolState
 from rolecall._internal.names import fold
 
+_SHOWN = ("role", "request", "tool", "arguments")  # of two entries, where they diverge
+
 
 def _digest(*parts: Any) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:12]
@@ -162,6 +164,3 @@ class Checkpoint:
         if entry["kind"] not in ("model", "typed"):
             with self._lock:
                 self.history.take(entry)
-
-
-_SHOWN = ("role", "request", "tool", "arguments")

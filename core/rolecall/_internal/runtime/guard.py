@@ -18,7 +18,7 @@ class Guard:
         try:
             return self._engine.objections(event)
         except Exception as error:
-            return [broken(error)]
+            return [guard_failure(error)]
 
     def take(self, event: _AnyEvent) -> Finding | None:
         """The first finding that no later event can cure. The event is the Run's last."""
@@ -31,10 +31,10 @@ class Guard:
                 engine.start(self._run, self._corrections)
                 engine.feed(self._run.events)
         except Exception as error:
-            return broken(error)
+            return guard_failure(error)
         return engine.findings.first or next(iter(doomed), None)
 
 
-def broken(error: Exception | str) -> Finding:
+def guard_failure(error: Exception | str) -> Finding:
     cause = error if isinstance(error, str) else describe(error)
     return Finding(code="guard", message=f"the guard failed, so it blocks: {cause}")

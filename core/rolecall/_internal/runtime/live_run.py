@@ -9,7 +9,7 @@ from weakref import WeakSet
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime import output_files
-from rolecall._internal.runtime.guard import Guard, broken
+from rolecall._internal.runtime.guard import Guard, guard_failure
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
 from rolecall.redact import _has_placeholder
@@ -17,7 +17,7 @@ from rolecall.run import _CUT_SHORT, Message, ModelCall, Output, Run, Stop, _Any
 from rolecall.verdict import Blocked, Finding, Verdict
 
 Phase = Literal["running", "ended", "waiting", "halted", "closed"]
-_SAID = ("content", "data", "arguments", "prompt")
+_TEXT_FIELDS = ("content", "data", "arguments", "prompt")
 _CLOCK_SLACK = 2.0  # seconds; some file systems keep times no more exactly
 
 
@@ -25,7 +25,7 @@ def _is_file(event: _AnyEvent) -> TypeGuard[Output]:
     return isinstance(event, Output) and event.form != "answer"
 
 
-class Work:
+class PendingWork:
     """Stands for a team or a pool's job that is under way. Whoever does it drops this when it ends, or is abandoned."""
 
 
@@ -63,7 +63,7 @@ class LiveRun:
     def __init__(self, host: Host, run: Run) -> None:
         self.host, self.run, self._lock = host, run, host.lock
         self.guard = Guard(host.contract, run) if host.guard and host.contract else None
-        self.work = WeakSet[Work]()
+        self.work = WeakSet[PendingWork]()
         self.memory: dict[type, Any] = {}  # what adapters keep for as long as the Run lasts
         self.suspended_calls: dict[Hashable, str | None] = {}  # the ids of tool calls that an interrupt left open
         self._teams = 0
@@ -136,20 +136,20 @@ class LiveRun:
             elif isinstance(event, ModelCall) and not self.host.keeps_prompts:
                 fields["prompt"] = None
             # A recording cannot give back a secret that came from the model.
-            if any(_has_placeholder(getattr(event, name, None)) for name in _SAID if name not in fields):
+            if any(_has_placeholder(getattr(event, name, None)) for name in _TEXT_FIELDS if name not in fields):
                 fields["redacted"] = True
             event = event.model_copy(update=fields)
             if isinstance(event, Output) and event.path:
                 self._files.setdefault(event.path, os.path.abspath(event.path))  # the app may change its folder
-            if self._is_real(event):
+            if self._is_keepable(event):
                 self._inspect(event)
                 self.run.events.append(event)
                 self.host.changed(self, event)
                 if self.guard and not self._halted and (finding := self.guard.take(event)):
                     self.block(finding)
 
-    def _is_real(self, event: _AnyEvent) -> bool:
-        """A document or table of a live run is a file that exists and is not empty."""
+    def _is_keepable(self, event: _AnyEvent) -> bool:
+        """False, with a warning, for a document or table whose file is missing or empty."""
         if not _is_file(event):
             return True
         file = self._files.get(event.path or "", "")
@@ -228,12 +228,12 @@ class LiveRun:
                 self._stop(cut)
             self._outlived = holds_work and (self._teams > 0 or self.run.stop.reason in ("cancelled", "timeout"))
 
-    def close(self, was_cut: bool) -> list[Work]:
+    def close(self, was_cut: bool) -> list[PendingWork]:
         """Follows `cut_off`. Returns the work that has outlived it."""
         with self._lock:
             self._closed = True
             self.memory.clear()
-            self.run.events[:] = filter(self._is_real, self.run.events)  # the app may have removed a file since
+            self.run.events[:] = filter(self._is_keepable, self.run.events)  # the app may have removed a file since
             if self.host.contract:
                 self.host.contract._label(self.run)
             if not was_cut and (self.host.whole or self.run.stop.reason not in ("needs_human", "error")):
@@ -254,7 +254,7 @@ class LiveRun:
             return
         verdict = self.verdict()
         if not verdict.passed:
-            why = broken(verdict.error).message if verdict.error else "; ".join(verdict.reasons)
+            why = guard_failure(verdict.error).message if verdict.error else "; ".join(verdict.reasons)
             self._halted = Blocked(why, verdict)
             if self.run.stop.reason == "completed":
                 self.run.stop = Stop(reason="blocked", by=self.run.stop.by, detail=why)

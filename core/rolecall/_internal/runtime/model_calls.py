@@ -73,7 +73,7 @@ class OpaqueExchange(Exchange):
         self.scope.record(event)
         for session in self.scope.sessions:
             if all(live.host is not session for live in self.scope.runs):
-                session.outside(event)
+                session.add_outside_team(event)
 
 
 class KnownExchange(OpaqueExchange):

@@ -9,7 +9,7 @@ from typing import Any
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.intercept.threads import Carrying
 from rolecall._internal.runtime import adapters, model_routing, offline, typed_input
-from rolecall._internal.runtime.live_run import Work
+from rolecall._internal.runtime.live_run import PendingWork
 from rolecall._internal.runtime.model_routing import offline_scopes
 from rolecall._internal.runtime.scope import Scope, current
 
@@ -58,12 +58,12 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
 
 
 def hook_for_good() -> None:
-    """Those of a live capture."""
+    """Puts in the hooks that a live capture needs, and never takes them out."""
     for install in (_carrying.into_threads, model_routing.install, typed_input.install, adapters.install):
         _for_good.enter_context(_shared(install))
 
 
-def hold_hooks(left: list[Work]) -> None:
+def hold_hooks(left: list[PendingWork]) -> None:
     """Keeps in what refuses a halted team's calls, until this work is gone. It does nothing to any other code."""
     for work in left:
         stack = ExitStack()
@@ -83,7 +83,7 @@ def _into_job() -> AbstractContextManager[Any] | None:
 
 
 @contextmanager
-def _working(scope: Scope, work: Work) -> Iterator[None]:
+def _working(scope: Scope, work: PendingWork) -> Iterator[None]:
     """Holds `work` until the job is done, since cancelling a team does not end its pool's jobs."""
     with scope.entered():
         yield

@@ -17,7 +17,7 @@ from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.providers.api import Caller
 from rolecall._internal.runtime.failures import Attempt, Failures
-from rolecall._internal.runtime.live_run import LiveRun, Work
+from rolecall._internal.runtime.live_run import LiveRun, PendingWork
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
@@ -188,8 +188,8 @@ class Scope:
                 return True
         return False
 
-    def start_work(self) -> Work:
-        work = Work()
+    def start_work(self) -> PendingWork:
+        work = PendingWork()
         with self.lock:
             for live in self.runs:
                 live.work.add(work)
@@ -197,11 +197,11 @@ class Scope:
 
     def alias_waiting_team(self, key: Hashable, other: Hashable) -> None:
         for session in self.sessions:
-            session.alias(key, other)
+            session.alias_waiting_team(key, other)
 
     def forget_waiting_team(self, key: Hashable) -> None:
         for session in self.sessions:
-            session.forget(key)
+            session.forget_waiting_team(key)
 
     def failed(self, attempt: Attempt) -> None:
         if self.failures:

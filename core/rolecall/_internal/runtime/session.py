@@ -14,7 +14,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.http import Tap
-from rolecall._internal.runtime.live_run import LiveRun, Work
+from rolecall._internal.runtime.live_run import LiveRun, PendingWork
 from rolecall._internal.runtime.team_map import MapListener
 from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
 
@@ -150,9 +150,9 @@ class Session:
             if of is None or of in runs:
                 tap.end(was_left=True)
 
-    def close(self, cut: Stop | None) -> list[Work]:
+    def close(self, cut: Stop | None) -> list[PendingWork]:
         """Ends what is still open, and returns the work that goes on. `cut` is how the block was cut short, if so."""
-        left: list[Work] = []
+        left: list[PendingWork] = []
         with self.lock:
             for live in self.runs:  # first, so that their work is not outside the capture even for a moment
                 live.cut_off(cut, self.holds_work)
@@ -182,7 +182,7 @@ class Session:
         elif self.backend.records:
             self.warn("the recording was not written, since the run did not end well")
 
-    def outside(self, event: _AnyEvent) -> None:
+    def add_outside_team(self, event: _AnyEvent) -> None:
         """Takes a model call that was made outside any team."""
         with self.lock:
             if live := self.runs[0] if self.whole and self.runs else self._by_recorder:
@@ -190,12 +190,12 @@ class Session:
             else:
                 self.stray.append(event)
 
-    def alias(self, key: Hashable, other: Hashable) -> None:
+    def alias_waiting_team(self, key: Hashable, other: Hashable) -> None:
         """A team with the other key may go on with the Run that waits under this one."""
         if live := self._waiting.get(key):
             self._waiting[other] = live
 
-    def forget(self, key: Hashable) -> None:
+    def forget_waiting_team(self, key: Hashable) -> None:
         self._waiting.pop(key, None)
 
     def warn(self, warning: str) -> None:

@@ -13,7 +13,7 @@ from typing import Any, Self
 from rolecall._internal.errors import describe
 from rolecall._internal.providers.api import Caller
 from rolecall._internal.runtime.failures import Attempt, Failures
-from rolecall._internal.runtime.live_run import Work
+from rolecall._internal.runtime.live_run import PendingWork
 from rolecall._internal.runtime.pauses import is_blocking, sleep_through
 from rolecall._internal.runtime.protection import refuse_if_unguarded
 from rolecall._internal.runtime.scope import Scope
@@ -127,7 +127,7 @@ class TeamSpan(Span):
             self.scope = self.scope.child(team_failures=self.scope.failures)
         self.is_outermost, self.is_nested = bool(self._own), bool(outer.runs)  # both, between two captures
         self._key = key
-        self._work: Work | None = self.scope.start_work()
+        self._work: PendingWork | None = self.scope.start_work()
 
     def declare(self, read_map: Callable[[], TeamMap]) -> None:
         """Before `scope` is used. The map is read only if a search wants it."""

@@ -30,7 +30,7 @@ class Gate:
 
     def run(self, work: _Work, /, *args: Any, **kwargs: Any) -> Outcome:
         """Calls `work` with the arguments. The fallback gets them too, if it takes them."""
-        return self._pass(self._blocking("run", None, work, args, kwargs))
+        return self._go_through(self._blocking_passage("run", None, work, args, kwargs))
 
     def resume(self, run_id: str, work: _Work, /, *args: Any, **kwargs: Any) -> Outcome:
         """Goes on with a Run that waits or was interrupted, in any process. It takes the same work and arguments.
@@ -38,34 +38,34 @@ class Gate:
         The work starts again, and is answered from the journal as far as that goes. If it was a stream, the value is
         the list of its chunks.
         """
-        return self._pass(self._blocking("resume", run_id, work, args, kwargs))
+        return self._go_through(self._blocking_passage("resume", run_id, work, args, kwargs))
 
     def stream(self, work: _Work, /, *args: Any, **kwargs: Any) -> Stream:
         """`run`, for work that gives its result in chunks. They come before the verdict, which is in `outcome`."""
-        passage = self._blocking("stream", None, work, args, kwargs)
+        passage = self._blocking_passage("stream", None, work, args, kwargs)
         return Stream(_chunks(passage), passage)
 
     async def arun(self, work: _Work, /, *args: Any, **kwargs: Any) -> Outcome:
         """`run`, for work or a fallback that is async."""
-        return await self._pass_async(Passage(self._settings, None, work, args, kwargs))
+        return await self._go_through_async(Passage(self._settings, None, work, args, kwargs))
 
     async def aresume(self, run_id: str, work: _Work, /, *args: Any, **kwargs: Any) -> Outcome:
         """`resume`, for work or a fallback that is async."""
-        return await self._pass_async(Passage(self._settings, _checked(run_id), work, args, kwargs))
+        return await self._go_through_async(Passage(self._settings, _checked_run_id(run_id), work, args, kwargs))
 
     def astream(self, work: _Work, /, *args: Any, **kwargs: Any) -> AsyncStream:
         """`stream`, for work or a fallback that is async."""
         passage = Passage(self._settings, None, work, args, kwargs)
         return AsyncStream(_chunks_async(passage), passage)
 
-    def _blocking(self, method: str, run_id: str | None, work: _Work, args: Any, kwargs: Any) -> Passage:
-        run_id = _checked(run_id) if method == "resume" else None
+    def _blocking_passage(self, method: str, run_id: str | None, work: _Work, args: Any, kwargs: Any) -> Passage:
+        run_id = _checked_run_id(run_id) if method == "resume" else None
         if any(map(_is_async, (work, self._settings.fallback))):
             raise RolecallError(f"Gate.{method} was given an async function; use `gate.a{method}(...)`")
         return Passage(self._settings, run_id, work, args, kwargs)
 
     @staticmethod
-    def _pass(passage: Passage) -> Outcome:
+    def _go_through(passage: Passage) -> Outcome:
         if passage.open():
             with passage.watching():
                 value = passage.call()
@@ -73,13 +73,13 @@ class Gate:
         return passage.decide()
 
     @staticmethod
-    async def _pass_async(passage: Passage) -> Outcome:
+    async def _go_through_async(passage: Passage) -> Outcome:
         if await passage.open_async():
             with passage.watching():
-                value = await _settled(passage.call())
+                value = await _awaited(passage.call())
                 passage.outcome.value = [each async for each in _items(value)] if passage.is_stream else value
         outcome = passage.decide()
-        outcome.value = await _settled(outcome.value)
+        outcome.value = await _awaited(outcome.value)
         return outcome
 
 
@@ -101,12 +101,12 @@ async def _chunks_async(passage: Passage) -> AsyncGenerator[Any, None]:
     passage.is_stream = True
     if await passage.open_async():
         with passage.watching() as scope:
-            async with aclosing(_items(await _settled(passage.call()))) as items:
+            async with aclosing(_items(await _awaited(passage.call()))) as items:
                 async for item in items:
                     scope.raise_if_halted()
                     yield item
     outcome = passage.decide()
-    outcome.value = await _settled(outcome.value)
+    outcome.value = await _awaited(outcome.value)
 
 
 async def _items(stream: Any) -> AsyncGenerator[Any, None]:
@@ -119,7 +119,7 @@ async def _items(stream: Any) -> AsyncGenerator[Any, None]:
         async for item in items:
             yield item
     finally:
-        await _settled(getattr(items, "aclose", lambda: None)())
+        await _awaited(getattr(items, "aclose", lambda: None)())
 
 
 def _iterable(value: Any) -> Any:
@@ -127,7 +127,7 @@ def _iterable(value: Any) -> Any:
     return [value] if isinstance(value, str | bytes) else value
 
 
-def _checked(run_id: Any) -> str:
+def _checked_run_id(run_id: Any) -> str:
     if not isinstance(run_id, str):
         raise RolecallError(f"resume takes the Run's id first, and then the work, not {type(run_id).__name__}")
     return run_id
@@ -137,6 +137,6 @@ def _is_async(function: Any) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function)
 
 
-async def _settled(value: Any) -> Any:
+async def _awaited(value: Any) -> Any:
     """Agent Framework's stream can be awaited too, and then gives itself."""
     return await value if inspect.isawaitable(value) else value

@@ -100,7 +100,7 @@ class Passage:
 
     def _give_up(self, opening: asyncio.Future[bool]) -> None:
         if not (opening.cancelled() or opening.exception()) and self._resumable:
-            self._resumable.let_go()
+            self._resumable.release()
 
     def _keep_journal(self, mask: Any) -> None:
         from rolecall._internal.runtime.gate.resumable import Resumable

@@ -94,7 +94,7 @@ class Resumable:
                 self._stop("cancelled", "delegation was off, so the gate ran its fallback")
                 self._journal.discard()
 
-    def let_go(self) -> None:
+    def release(self) -> None:
         self._journal.lease.release()
 
     def _stop(self, reason: _Reason, detail: str) -> None:

@@ -14,7 +14,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime.gate.passage import Outcome, Passage
 
 
-class _Chunks:
+class _StreamBase:
     def __init__(self, passage: Passage) -> None:
         self._passage, self._context = passage, contextvars.copy_context()
 
@@ -26,7 +26,7 @@ class _Chunks:
         return self._passage.outcome
 
 
-class Stream(_Chunks):
+class Stream(_StreamBase):
     def __init__(self, chunks: Generator[Any, None, None], passage: Passage) -> None:
         super().__init__(passage)
         self._chunks = chunks
@@ -60,7 +60,7 @@ def _close_abandoned(context: contextvars.Context, chunks: Generator[Any, None, 
     is_closing.acquire(timeout=0.5)
 
 
-class AsyncStream(_Chunks):
+class AsyncStream(_StreamBase):
     def __init__(self, chunks: AsyncGenerator[Any, None], passage: Passage) -> None:
         super().__init__(passage)
         self._chunks = chunks
