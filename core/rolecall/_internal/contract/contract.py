@@ -85,12 +85,12 @@ class Contract:
 
     def _view_events(self, run: Run) -> list[EventView]:
         """One for each event, refused calls too."""
-        told: list[EventView] = []
-        timeline = Timeline(self._role_names, self._labels, lambda group: group.listeners.append(told.append))
+        views: list[EventView] = []
+        timeline = Timeline(self._role_names, self._labels, lambda group: group.listeners.append(views.append))
         timeline.start(run)
         timeline.follow(run.events)
         # A result comes after the call that it implies, and so takes its place.
-        by_index = {view.index: view for view in (*timeline.refusals, *told)}
+        by_index = {view.index: view for view in (*timeline.refusals, *views)}
         return [by_index[index] for index in range(len(run.events))]
 
 

@@ -20,7 +20,7 @@ from rolecall._internal.names import fold, is_glob
 from rolecall._internal.yaml_files import Place
 from rolecall.run import Message, Run
 
-_ROUNDS = 3  # that a loop gets if neither `count` nor the budget bounds it
+_ROUNDS = 3  # how many a loop gets if neither `count` nor the budget bounds it
 
 
 @dataclass(eq=False)
@@ -62,7 +62,7 @@ class Machine:
         self._closing: Turn | None = None  # the final owner's, if `order` does not end with one
         self.turns = self._main_line()
         following: dict[Turn, Turn | None] = dict(zip(self.turns, [*self.turns[1:], None], strict=True))
-        for turn in self.turns:  # which grows
+        for turn in self.turns:  # `_edges` adds the turns that only an edge leads to
             turn.edges = list(self._edges(turn, following))
         self._add_missing_roles()
         self.turns = self._reached(self.turns[0], [], [])

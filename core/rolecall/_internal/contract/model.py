@@ -107,8 +107,8 @@ def _either(mapping: Any, other: Any) -> Any:
 
 
 _PathPairs = Annotated[dict[str, Word], Field(min_length=1)]
-Same = Annotated[_PathPairs | SomeWords, _either(_PathPairs, SomeWords)]
-Grounded = Annotated[GroundedSpec | SomeWords, _either(GroundedSpec, SomeWords)]
+_SamePaths = Annotated[_PathPairs | SomeWords, _either(_PathPairs, SomeWords)]
+_GroundedValues = Annotated[GroundedSpec | SomeWords, _either(GroundedSpec, SomeWords)]
 
 # Each form of rule: its leading key -> the keys that may go with it.
 RULE_FORMS = {
@@ -135,11 +135,13 @@ class RuleSpec(Strict):
     followed_by: Pick | None = _about("This must happen some time after each event.")
     preceded_by: Pick | None = _about("This must have happened before each event.")
     next: Pick | None = _about("The next message, if there is one, must fit this.")
-    grounded: Grounded | None = _about("Paths, or {matches: PATTERN}. Each value there was in an earlier source.")
+    grounded: _GroundedValues | None = _about(
+        "Paths, or {matches: PATTERN}. Each value there was in an earlier source."
+    )
     sources: Annotated[Picks, _one_or_more(Pick)] | None = _about(
         "With `grounded`: the sources. Default: the user's messages and ok results.", "in"
     )
-    same: Same | None = _about(
+    same: _SamePaths | None = _about(
         "With after, followed_by or preceded_by: paths that are equal in both events, or a mapping of such paths."
     )
     count: Pick | None = _about("The events that min and max count.")

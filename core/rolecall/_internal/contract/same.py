@@ -9,8 +9,8 @@ from rolecall._internal.contract.view import GARBLED, MISSING, NO, NOT_KEPT, YES
 from rolecall._internal.contract.where import all_of, identity, is_number
 from rolecall._internal.values import as_text, excerpt
 
-Path = tuple[str, ...]
-Condition = tuple[Path, Callable[[Any], int]]
+FieldPath = tuple[str, ...]
+Condition = tuple[FieldPath, Callable[[Any], int]]
 _TAG = re.compile(r"(\[redacted-(?!card|phone|id)[a-z]+)-[0-9a-f]{6}\]")  # those three kinds are digits
 
 
@@ -25,7 +25,7 @@ def without_tags(key: Any) -> tuple[str, ...] | None:
     return None if untagged == key else untagged
 
 
-def _list_of(path: Path) -> Path:
+def _list_of(path: FieldPath) -> FieldPath:
     """Up to its last `*`."""
     return path[: len(path) - path[::-1].index("*")] if "*" in path else ()
 
@@ -34,7 +34,7 @@ class Keys:
     """What one side of `same` compares. Two events are alike if they have a key in common."""
 
     def __init__(
-        self, paths: Sequence[Path] = (), conditions: Sequence[Condition] = (), is_lenient: bool = False
+        self, paths: Sequence[FieldPath] = (), conditions: Sequence[Condition] = (), is_lenient: bool = False
     ) -> None:
         """`conditions` are its selector's `where`. Of a list that both speak of, only the items that meet them count.
 
@@ -43,7 +43,7 @@ class Keys:
         self.paths, self._is_lenient = paths, is_lenient
         self._conditions = [each for each in conditions if _list_of(each[0]) in {*map(_list_of, paths)} - {()}]
         self._read = [*paths, *(path for path, _ in self._conditions)]
-        lists: dict[Path, list[int]] = {}  # paths into the same list are read item by item, side by side
+        lists: dict[FieldPath, list[int]] = {}  # paths into the same list are read item by item, side by side
         for n, path in enumerate(self._read):
             lists.setdefault(_list_of(path), []).append(n)
         self._lists = list(lists.values())

@@ -39,9 +39,8 @@ class Timeline:
         self.actors: dict[str | None, str | None] = {}  # who has acted, as the Run spells it, and their role
         self.task_id = run.task_id
         self.misnumbered: dict[str, EventView] = {}  # the first message whose "turns" or "task_id" is not as expected
-        self.awaited_replies: dict[
-            tuple[str, str | None], deque[EventView]
-        ] = {}  # each "task" or "handoff" that a role owes a reply
+        # Each "task" or "handoff" to which a role owes a reply.
+        self.awaited_replies: dict[tuple[str, str | None], deque[EventView]] = {}
         self.faults: list[EventView] = []
         self.refusals: list[EventView] = []
         self.corrections: dict[int, bool] = {}  # calls whose result says otherwise than their `denied`

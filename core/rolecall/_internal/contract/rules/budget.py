@@ -3,18 +3,18 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from functools import lru_cache
+from typing import get_args
 
 from rolecall._internal.contract.model import PriceSpec
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
 from rolecall._internal.contract.view import EventGroup, EventView, Listener
 from rolecall._internal.names import is_model
-from rolecall.run import ModelCall, Run
+from rolecall.run import ModelCall, Run, _Kind
 from rolecall.verdict import Finding
 
 Prices = Mapping[str, PriceSpec]
 
 _SPENT_BY = {"turns": "message", "tool_calls": "tool_call"}  # the rest by model calls
-_EVERY_KIND = ("message", "tool_call", "tool_result", "model_call", "approval", "step", "output")
 
 
 def tokens(call: ModelCall) -> int | None:
@@ -71,7 +71,7 @@ class _Budget(Monitor):
         return found
 
 
-class _Sum(_Budget):
+class _PerEvent(_Budget):
     """Some events of one kind spend an amount each."""
 
     def __init__(self, measure: str, limit: float, role: str | None, prices: Prices) -> None:
@@ -97,7 +97,7 @@ class _Sum(_Budget):
         )
 
 
-class Count(_Sum):
+class EventCount(_PerEvent):
     def listeners(self, group: EventGroup) -> list[Listener]:
         return [self.count if self.is_own(group) else self.observe] if super().listeners(group) else []
 
@@ -113,7 +113,7 @@ class Count(_Sum):
         self.doubt = self.doubt or view
 
 
-class Spending(_Sum):
+class Spending(_PerEvent):
     guard_only_kinds = ("model_call",)
 
     def object_to(self, view: EventView) -> Finding | None:
@@ -141,7 +141,7 @@ class Spending(_Sum):
 class Seconds(_Budget):
     """The Run's time goes from its first event to its last. A role's is the sum of its turns."""
 
-    checked_kinds = observed_kinds = _EVERY_KIND
+    checked_kinds = observed_kinds = get_args(_Kind)
 
     def start(self, run: Run) -> None:
         super().start(run)
@@ -183,7 +183,7 @@ class Seconds(_Budget):
 
 
 BUDGETS: dict[str, type[_Budget]] = {
-    **dict.fromkeys(("turns", "tool_calls", "model_calls"), Count),
+    **dict.fromkeys(("turns", "tool_calls", "model_calls"), EventCount),
     **dict.fromkeys(("tokens", "usd"), Spending),
     "seconds": Seconds,
 }

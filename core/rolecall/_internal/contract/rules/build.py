@@ -22,7 +22,7 @@ from rolecall._internal.contract.rules.state import State
 from rolecall._internal.contract.rules.tally import Agree, AtLeast, AtMost, Distinct, NoLoop
 from rolecall._internal.contract.rules.total import Sum
 from rolecall._internal.contract.rules.typos import NameTypos, PathTypos, PriceTypos
-from rolecall._internal.contract.same import Keys, Path
+from rolecall._internal.contract.same import FieldPath, Keys
 from rolecall._internal.contract.schema import validator
 from rolecall._internal.contract.selector import Selector, is_of_result, kinds_of, reads_result
 from rolecall._internal.contract.where import condition
@@ -123,7 +123,7 @@ def _rule(spec: RuleSpec, place: Place, declared: DeclaredNames) -> Iterator[Rul
             picked = picked.model_copy(update={"status": ["ok"]})
         return Selector(picked, (*place, key), declared)
 
-    def paths(key: str, selector: Selector, dotted: Sequence[str], of_proof: bool = False) -> list[Path]:
+    def paths(key: str, selector: Selector, dotted: Sequence[str], of_proof: bool = False) -> list[FieldPath]:
         found = [declared.attempt((*place, key), selector.path, each, of_proof) or () for each in dotted]
         declared.paths.append((selector, [path for path in found if len(path) > 1]))
         return found

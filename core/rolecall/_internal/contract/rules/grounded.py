@@ -6,7 +6,7 @@ from typing import Any
 
 from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
-from rolecall._internal.contract.same import Path
+from rolecall._internal.contract.same import FieldPath
 from rolecall._internal.contract.selector import Selector, is_bare
 from rolecall._internal.contract.sources import Sources, scalars, words_of
 from rolecall._internal.contract.view import GARBLED, NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent
@@ -24,7 +24,7 @@ class Grounded(Rule):
     holds_on_partial_runs = may_not_apply = True
 
     def __init__(
-        self, each: Selector, paths: Sequence[Path], patterns: Sequence[Pattern], sources: Sequence[Selector]
+        self, each: Selector, paths: Sequence[FieldPath], patterns: Sequence[Pattern], sources: Sequence[Selector]
     ) -> None:
         """With no `sources`, they are the user's messages and the ok results.
 
@@ -35,7 +35,7 @@ class Grounded(Rule):
         self.source_kinds = {kind for each in sources for kind in each.needed_kinds} or {"message", "tool_result"}
         self.checked_kinds = self.needed_kinds = each.kinds
         self.observed_kinds = each.kinds | self.source_kinds | {"message", "tool_result"}
-        self.hears_crews = not sources or any(
+        self.takes_dispatches = not sources or any(
             is_bare(each.spec) and each.spec.sender and each.may_be_from("user") for each in sources
         )
         self.origin = " or ".join(map(str, sources)) if sources else "message of the user's or ok result"
@@ -43,7 +43,7 @@ class Grounded(Rule):
         self.title = f"the rule each {each} grounded {', '.join(wanted)}"
 
     def cares_about(self, group: EventGroup) -> bool:
-        is_relayed = self.hears_crews and group.kind in ("tool_result", "message")
+        is_relayed = self.takes_dispatches and group.kind in ("tool_result", "message")
         return is_relayed or any(selector.may_fit(group) for selector in (self.each, *self.sources))
 
     def start(self, run: Run) -> None:
@@ -68,9 +68,9 @@ class Grounded(Rule):
         if (answer := self._is_source(view)) in (YES, UNSURE):
             self._take(view, self.known if answer == YES else self.in_doubt)
             self.doubt = self.doubt or (view if answer == UNSURE else None)
-        elif self.hears_crews and (view.kind == "tool_result" or (view.kind == "message" and view.agent)):
+        elif self.takes_dispatches and (view.kind == "tool_result" or (view.kind == "message" and view.agent)):
             self.unread.append(view)
-        elif self.hears_crews and view.dispatch:
+        elif self.takes_dispatches and view.dispatch:
             for message in self.unread:
                 self.said.add(_said_in(message), message.index)
             self.unread.clear()
@@ -149,11 +149,13 @@ def _matches(pattern: Pattern, text: str) -> Iterator[tuple[str, str]]:
     With each comes all of the words that it is in, since the 001 of a copied `acc_001` is no invention.
     """
     spans = [(start, end) for start, end in pattern.spans(text) if text[start:end].strip("\0 \t\r\n")]
-    numbers, words = (_Stretches(unit, text if spans else "") for unit in (_NUMBER, _WORD))
+    numbers, words = (_Units(unit, text if spans else "") for unit in (_NUMBER, _WORD))
     return ((numbers.around(*span), words.around(*span)) for span in spans)
 
 
-class _Stretches:
+class _Units:
+    """The numbers, or the words, in a text. `around` widens a part of the text to whole ones."""
+
     def __init__(self, unit: re.Pattern[str], text: str) -> None:
         self._text = text
         self._inside = {n: each.span() for each in unit.finditer(text) for n in range(each.start() + 1, each.end())}

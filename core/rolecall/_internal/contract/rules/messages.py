@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from rolecall._internal.contract.findings import MOST_OF_A_KIND
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
 from rolecall._internal.contract.schema import Problem, Validate
 from rolecall._internal.contract.selector import Selector
@@ -29,7 +30,8 @@ class Authority(Monitor):
             self.unlisted[view.event.type] = None
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return [f"the type {name} is stated in the Run, but not under messages" for name in list(self.unlisted)[:10]]
+        names = list(self.unlisted)[:MOST_OF_A_KIND]
+        return [f"the type {name} is stated in the Run, but not under messages" for name in names]
 
     def check(self, view: EventView) -> Finding | None:
         entry = self.entries.get(fold(view.event.type)) if view.event.type else None
@@ -74,4 +76,4 @@ class Schemas(Monitor):
             self.warnings.append(f"{view.what} breaks a format of its schema: {problem.text}")
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return self.warnings[:10]
+        return self.warnings[:MOST_OF_A_KIND]

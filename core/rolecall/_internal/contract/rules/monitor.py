@@ -6,7 +6,7 @@ from typing import Self
 
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.timeline import Timeline
-from rolecall._internal.contract.view import UNSURE, EventGroup, EventView, Listener
+from rolecall._internal.contract.view import NO, UNSURE, EventGroup, EventView, Listener
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -85,7 +85,7 @@ class Rule(Monitor):
     name: str | None = None
     may_not_apply = False  # and then it warns
 
-    def violation(self, what: str, view: EventView | None = None, answer: int = 0) -> Finding:
+    def violation(self, what: str, view: EventView | None = None, answer: int = NO) -> Finding:
         if answer == UNSURE and view:
             return self.not_kept(view)
         found = finding("rule", self.name or what, view)

@@ -9,7 +9,7 @@ from rolecall._internal.values import excerpt
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
-_A = {"answer": "an answer", "document": "a document", "table": "a table"}
+_NOUNS = {"answer": "an answer", "document": "a document", "table": "a table"}
 
 
 class Outputs(Monitor):
@@ -74,16 +74,18 @@ class Outputs(Monitor):
         if not made and last and not (last.blank or last.is_task or last.event.handoff or fold(last.who) == "user"):
             made = [("answer", last)]
         if not made:
-            return [finding("output", f"there is no output at all, but {who} expects {_A[form]}")]
+            return [finding("output", f"there is no output at all, but {who} expects {_NOUNS[form]}")]
         if form == "answer":
             files = [(kind, view) for kind, view in made if kind != "answer"]
             return [
-                finding("output", f"{_A[kind]} was produced where {who} expects an answer", view)
+                finding("output", f"{_NOUNS[kind]} was produced where {who} expects an answer", view)
                 for kind, view in files
             ]
         flaws = [self._flaw(wanted, kind, view) for kind, view in made if _may_be(form, kind, view)]
         if not flaws:
-            return [finding("output", f"the {form} that {who} requires is missing; there is only {_A[made[-1][0]]}")]
+            return [
+                finding("output", f"the {form} that {who} requires is missing; there is only {_NOUNS[made[-1][0]]}")
+            ]
         return [] if None in flaws else [flaw for flaw in flaws[-1:] if flaw]
 
     def _flaw(self, wanted: OutputSpec, form: str, view: EventView) -> Finding | None:

@@ -1,4 +1,4 @@
-"""A rule on a role's prompts would hold for want of any, if none was kept."""
+"""Makes the rules on a role's prompts unproven if none was kept, since they would then hold by default."""
 
 from collections.abc import Sequence
 

@@ -71,15 +71,15 @@ class Models(Monitor):
     holds_on_partial_runs = True
     title = "the roles' models"
 
-    def __init__(self, routes: Mapping[str | None, list[str]]) -> None:
-        self.routes = routes
+    def __init__(self, models: Mapping[str | None, list[str]]) -> None:
+        self.models = models
 
     def check(self, view: EventView) -> Finding | None:
         if view.role is None:
             return self.unproven("the source does not say who made a model call", view)
-        if view.role not in self.routes:
+        if view.role not in self.models:
             return None
-        model, allowed = view.event.model, self.routes[view.role]
+        model, allowed = view.event.model, self.models[view.role]
         if model is None:
             return self.unproven(f"the source does not say which model {view.who} called", view)
         if any(is_model(glob, model) for glob in allowed):

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.selector import Selector
-from rolecall._internal.contract.view import NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
+from rolecall._internal.contract.view import NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
 from rolecall._internal.contract.where import identity
 from rolecall._internal.values import as_text, excerpt
 from rolecall.run import Run
@@ -33,7 +33,7 @@ class AtMost(Rule):
         self.doubts: list[EventView] = []
 
     def check(self, view: EventView) -> Finding | None:
-        if self.count < self.most or self.counted.match(view) in (0, UNSURE):
+        if self.count < self.most or self.counted.match(view) in (NO, UNSURE):
             return None
         return self.violation(f"{view.what} is over the limit of {self.most} for {self.counted}", view)
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 from typing import Any
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
-from rolecall._internal.contract.same import Path
+from rolecall._internal.contract.same import FieldPath
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import NOT_KEPT, UNSURE, EventGroup, EventView, is_absent, items_of
 from rolecall._internal.contract.where import identity, is_number
@@ -19,7 +19,7 @@ class Sum(Rule):
 
     holds_on_partial_runs = may_not_apply = True
 
-    def __init__(self, summed: Selector, path: Path, most: float) -> None:
+    def __init__(self, summed: Selector, path: FieldPath, most: float) -> None:
         self.summed, self.path, self.field, self.most = summed, path, ".".join(path), _exact(most)
         self.checked_kinds = self.observed_kinds = self.needed_kinds = summed.kinds
         self.limit = identity(most)

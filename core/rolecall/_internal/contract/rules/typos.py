@@ -2,13 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from rolecall._internal.contract.findings import MOST_OF_A_KIND
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import MISSING, EventGroup, EventView
 from rolecall._internal.names import fold, is_model, near_miss
 from rolecall.run import Run
-
-_MOST = 10
 
 
 class _Typos(Monitor):
@@ -16,7 +15,7 @@ class _Typos(Monitor):
         self.warnings: dict[str, str] = {}  # with the name that each is about
 
     def suspect(self, noun: str, named: str, found: str) -> None:
-        if len(self.warnings) < _MOST:
+        if len(self.warnings) < MOST_OF_A_KIND:
             self.warnings[f"the contract names the {noun} {named}, but the Run has {found}: is it a typo?"] = named
 
     def settle(self, run: Run) -> FindingsAndWarnings:
