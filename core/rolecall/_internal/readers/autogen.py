@@ -13,7 +13,7 @@ Dump = Mapping[str, Any]
 
 GRAPH_COMPLETE = "Digraph execution is complete"
 STOP_AGENT = "DiGraphStopAgent"  # up to 0.6.2, GraphFlow adds it to say those words
-STOCK_HANDOFF = re.compile(r"Transferred to (\S+), adopting the role of \1 immediately\.")
+DEFAULT_HANDOFF_TEXT = re.compile(r"Transferred to (\S+), adopting the role of \1 immediately\.")
 _QUIET_EVENTS = ("ThoughtEvent", "MemoryQueryEvent", "UserInputRequestedEvent", "CodeGenerationEvent")
 # How each of AutoGen's termination conditions starts its message. The first that is found wins: a team that says
 # its stop word in the last message allowed has completed.
@@ -62,7 +62,7 @@ def _with_thought(text: str, context: Iterable[Dump]) -> str:
     thought = own and (own[0].get("thought") or own[0].get("content"))
     if not (thought and isinstance(thought, str)):
         return text
-    return as_text(thought if STOCK_HANDOFF.fullmatch(text) else f"{thought}\n{text}")
+    return as_text(thought if DEFAULT_HANDOFF_TEXT.fullmatch(text) else f"{thought}\n{text}")
 
 
 def stop(text: str | None, turn: Sequence[tuple[str, str]], otherwise: _Reason = "unknown") -> Stop:
@@ -192,7 +192,7 @@ class _Reader:
             self._results(source, dump.get("results") or ())
         if "target" in dump:
             for call, result in self._batch:
-                if result.content == dump.get("content") or STOCK_HANDOFF.fullmatch(result.content or ""):
+                if result.content == dump.get("content") or DEFAULT_HANDOFF_TEXT.fullmatch(result.content or ""):
                     self._transfers |= {id(call), id(result)}
         event = message(dump, "user" if source in self.people else source, caller if caller != source else None)
         event.recipient = "user" if event.recipient in self.people else event.recipient

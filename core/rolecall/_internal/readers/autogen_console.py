@@ -142,6 +142,6 @@ def _target(text: str, kind: str, before: list[dict[str, Any]]) -> str | None:
         if str(result.get("content")).rstrip() == text and (
             kind == "HandoffMessage" or name.startswith("transfer_to_")
         ):
-            stock = autogen.STOCK_HANDOFF.fullmatch(text)
-            return stock[1] if stock else name.removeprefix("transfer_to_")
+            default = autogen.DEFAULT_HANDOFF_TEXT.fullmatch(text)
+            return default[1] if default else name.removeprefix("transfer_to_")
     return None

@@ -6,8 +6,8 @@ from typing import Any
 
 from rolecall._internal.readers import autogen
 from rolecall._internal.readers.build import is_proxy_name, mark_unread
-from rolecall._internal.readers.messages import Entry, entries, is_message
-from rolecall._internal.readers.parts import Text
+from rolecall._internal.readers.messages import ChatEntry, entries, is_message
+from rolecall._internal.readers.parts import TextPart
 from rolecall._internal.readers.transcript import Transcript
 from rolecall.run import Run, Stop
 
@@ -58,9 +58,9 @@ def wrapped(value: dict[str, Any]) -> Run:
     return found
 
 
-def _read(history: Sequence[Any]) -> tuple[list[Entry], bool]:
+def _read(history: Sequence[Any]) -> tuple[list[ChatEntry], bool]:
     """The entries, and whether a reply has several choices."""
-    found: list[Entry] = []
+    found: list[ChatEntry] = []
     has_choices = False
     for number, value in enumerate(history, 1):
         try:
@@ -83,7 +83,7 @@ def run(history: Sequence[Any], stop: Stop | None = None) -> Run:
                 stop = autogen.stop(text.partition("\n")[0], [])
                 if not (answer := _FINAL_ANSWER.search(text)):
                     continue
-                entry.parts = [Text(answer[0])]
+                entry.parts = [TextPart(answer[0])]
             if aside["kind"] == "thought":
                 continue
         if entry.name and is_proxy_name(entry.name) and entry.name not in callers:

@@ -7,7 +7,7 @@ from rolecall._internal.names import fold
 from rolecall._internal.readers import span_messages
 from rolecall._internal.readers.autogen import STOP_AGENT
 from rolecall._internal.readers.build import is_proxy_name
-from rolecall._internal.readers.span_files import Span, below
+from rolecall._internal.readers.span_files import TraceSpan, below
 from rolecall._internal.readers.span_messages import data
 from rolecall.run import ModelCall, Stop, ToolCall, _Reason
 
@@ -53,33 +53,33 @@ _OUTPUT_TOKENS = (
 _TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 
 
-def stated_kinds(span: Span) -> list[str]:
+def stated_kinds(span: TraceSpan) -> list[str]:
     """The span's own words for its kind. Vercel names a request after the function that makes it."""
     words = [str(word).lower() for key in _KIND_KEYS if (word := span.get(key))]
     words += ["tools/call"] if is_mcp_call(span) else []
     return [re.sub(r"^ai\.\w+\.(?=do)", "", word) for word in words]
 
 
-def is_mcp_call(span: Span) -> bool:
+def is_mcp_call(span: TraceSpan) -> bool:
     return bool(span.get("mcp.method.name") == "tools/call")
 
 
-def _stated_kind(span: Span) -> Kind | None:
+def _stated_kind(span: TraceSpan) -> Kind | None:
     return next(filter(None, map(_KINDS.get, stated_kinds(span))), None)
 
 
-def _metadata(span: Span, key: str) -> Any:
+def _metadata(span: TraceSpan, key: str) -> Any:
     prefixes = ("metadata", "langfuse.observation.metadata", "traceloop.association.properties", "langsmith.metadata")
     return span.get(*(f"{prefix}.{key}" for prefix in prefixes))
 
 
-def _is_node(span: Span) -> bool:
+def _is_node(span: TraceSpan) -> bool:
     """All that runs within a node has the node's name in its metadata, and the node itself has it as its name."""
     node = _metadata(span, "langgraph_node")
     return bool(node) and span.name in (node, f"{node}.task", f"execute_task {node}") and not node.startswith("__")
 
 
-def kind_of(span: Span) -> Kind | None:
+def kind_of(span: TraceSpan) -> Kind | None:
     """None for plumbing, and for the spans of a service's other work."""
     kind = _stated_kind(span)
     if span.get("target") and re.fullmatch(rf"{re.escape(str(span.get('target')))}-\d+", span.name):
@@ -93,7 +93,7 @@ def kind_of(span: Span) -> Kind | None:
     return kind or _implied_kind(span)
 
 
-def _agent_kind(span: Span) -> Kind | None:
+def _agent_kind(span: TraceSpan) -> Kind | None:
     if (name := _stated_name(span)) or span.name.startswith("invoke_agent "):
         return None if (name or _subject(span)) == STOP_AGENT else "agent"
     if _PLUMBING.match(span.name) or any(map(_is_node, span.children)):
@@ -112,7 +112,7 @@ def _agent_kind(span: Span) -> Kind | None:
     return kind
 
 
-def _implied_kind(span: Span) -> Kind | None:
+def _implied_kind(span: TraceSpan) -> Kind | None:
     """For a span that states no kind, or one that we do not know."""
     words = stated_kinds(span)
     if span.get("executor.id"):
@@ -130,7 +130,7 @@ def _implied_kind(span: Span) -> Kind | None:
     return "unknown" if strange and not is_wrapper else None
 
 
-def _stated_name(span: Span) -> Any:
+def _stated_name(span: TraceSpan) -> Any:
     if span.get("ai.operationId") and _stated_kind(span) == "agent":
         return span.get("gen_ai.agent.name", "ai.telemetry.functionId") or "assistant"
     if name := span.get("gen_ai.agent.name", "agent.name", "graph.node.id", "agent_name"):
@@ -139,7 +139,7 @@ def _stated_name(span: Span) -> Any:
     return output.get("agent") if isinstance(output, dict) else None
 
 
-def _subject(span: Span) -> str | None:
+def _subject(span: TraceSpan) -> str | None:
     """What the span's name says that it is about. In the GenAI conventions, that follows the operation."""
     if found := re.fullmatch(r"agent_run \[(.+)\]|tools/call (.+)", span.name):
         return found[1] or found[2]
@@ -147,7 +147,7 @@ def _subject(span: Span) -> str | None:
     return str(name).strip() or None
 
 
-def agent_name(span: Span, kind: Kind | None) -> str | None:
+def agent_name(span: TraceSpan, kind: Kind | None) -> str | None:
     """A node's agent is its subgraph, or else the node."""
     if kind == "node":
         path = [each.partition(":")[0] for each in str(_metadata(span, "langgraph_checkpoint_ns") or "").split("|")]
@@ -157,24 +157,24 @@ def agent_name(span: Span, kind: Kind | None) -> str | None:
     return str(name).strip() if name else None
 
 
-def is_person(span: Span, name: str) -> bool:
+def is_person(span: TraceSpan, name: str) -> bool:
     """AutoGen's `UserProxyAgent` has this description, unless the app gave it another."""
     return is_proxy_name(name) or fold(str(span.get("gen_ai.agent.description"))) == fold("A human user")
 
 
-def step_name(span: Span) -> str:
+def step_name(span: TraceSpan) -> str:
     node = _metadata(span, "langgraph_node") if _is_node(span) else None
     return str(node or span.get("executor.id", "gen_ai.workflow.name") or _subject(span) or span.name)
 
 
-def endings(span: Span) -> list[str]:
+def endings(span: TraceSpan) -> list[str]:
     """Why a model stopped writing."""
     keys = ("gen_ai.response.finish_reasons", "gen_ai.response.finish_reason", "gen_ai.response.stop_reason")
     stated = span.get(*keys, "llm.finish_reason", "llm.response.finish_reason", "ai.response.finishReason")
     return re.findall(r"[a-z_-]+", str(stated or "").lower())
 
 
-def _count(span: Span, keys: tuple[str, ...]) -> int | None:
+def _count(span: TraceSpan, keys: tuple[str, ...]) -> int | None:
     value = span.get(*keys)
     try:
         return None if value in (None, "") else int(float(value))
@@ -182,7 +182,7 @@ def _count(span: Span, keys: tuple[str, ...]) -> int | None:
         raise ValueError(f"span {span} has {value!r:.40} for a count of tokens") from None
 
 
-def tokens(span: Span) -> tuple[int | None, int | None]:
+def tokens(span: TraceSpan) -> tuple[int | None, int | None]:
     """In and out. What a total has beyond those two, such as reasoning, counts as output."""
     asked, answered, total = (_count(span, keys) for keys in (_INPUT_TOKENS, _OUTPUT_TOKENS, _TOTAL_TOKENS))
     if asked is None and isinstance(usage := data(span.get("langfuse.observation.usage_details")), dict):
@@ -196,7 +196,7 @@ def tokens(span: Span) -> tuple[int | None, int | None]:
     return asked, answered
 
 
-def model_call(span: Span, role: str | None) -> ModelCall:
+def model_call(span: TraceSpan, role: str | None) -> ModelCall:
     asked, answered = tokens(span)
     keys = ("gen_ai.request.model", "gen_ai.response.model", "llm.model_name", "embedding.model_name", "ai.model.id")
     costs = data(span.get("langfuse.observation.cost_details"))
@@ -209,17 +209,17 @@ def model_call(span: Span, role: str | None) -> ModelCall:
     )
 
 
-def _tool_name(span: Span) -> str | None:
+def _tool_name(span: TraceSpan) -> str | None:
     return span.get("gen_ai.tool.name", "tool.name", "ai.toolCall.name") or _subject(span)
 
 
-def call_id(span: Span) -> str | None:
+def call_id(span: TraceSpan) -> str | None:
     stated = span.get("gen_ai.tool.call.id", "tool.id", "tool_call.id", "ai.toolCall.id")
     stated = stated or (span_messages.tool_message(span) or {}).get("tool_call_id")
     return str(stated) if stated else None
 
 
-def tool_call(span: Span, role: str | None) -> ToolCall:
+def tool_call(span: TraceSpan, role: str | None) -> ToolCall:
     """A handoff's own span counts as the call that asks for it."""
     named = re.fullmatch(r"handoff to (.+)", span.name)
     if target := span.get("gen_ai.handoff.to_agent") or (named and named[1]):
@@ -234,7 +234,7 @@ def tool_call(span: Span, role: str | None) -> ToolCall:
     )
 
 
-def stop(span: Span) -> Stop:
+def stop(span: TraceSpan) -> Stop:
     """A span that ends without an error gives no reason: a team that ran out of turns ends in the same way."""
     if span.error:
         return Stop(reason="error", detail=span.error)

@@ -17,7 +17,7 @@ PAUSE = 60  # seconds of silence, after which a task that starts belongs to anot
 
 
 @dataclass
-class _Entry:
+class _LogEntry:
     line: int
     at: datetime
     name: str | None
@@ -35,12 +35,12 @@ def is_entry(value: Any) -> bool:
     return isinstance(value, dict) and {"task", "agent", "status", "timestamp"} <= value.keys()
 
 
-def _entry(line: int, value: Mapping[str, Any]) -> _Entry:
+def _entry(line: int, value: Mapping[str, Any]) -> _LogEntry:
     if value["status"] not in ("started", "completed"):
         raise ValueError(f"unknown status {value['status']}")
     name, at = crewai.task_name(value.get("task_name"), value["task"]), datetime.fromisoformat(value["timestamp"])
     agent, started = crewai.role(value["agent"]), value["status"] == "started"
-    return _Entry(line, at, name, str(value["task"]), agent, started, value.get("output"))
+    return _LogEntry(line, at, name, str(value["task"]), agent, started, value.get("output"))
 
 
 def from_json(values: Iterable[Mapping[str, Any]]) -> list[Run]:
@@ -76,9 +76,9 @@ def _fields(text: str) -> dict[str, str]:
     return fields if text.endswith('"') else {}
 
 
-def _runs(entries: list[_Entry]) -> Iterator[tuple[int, Run]]:
+def _runs(entries: list[_LogEntry]) -> Iterator[tuple[int, Run]]:
     first = _first_task(entries)
-    kickoff: list[_Entry] = []
+    kickoff: list[_LogEntry] = []
     begun: set[str] = set()
     under_way = 0
     for entry in entries:
@@ -95,7 +95,7 @@ def _runs(entries: list[_Entry]) -> Iterator[tuple[int, Run]]:
         yield kickoff[0].line, _run(kickoff)
 
 
-def _first_task(entries: list[_Entry]) -> str | None:
+def _first_task(entries: list[_LogEntry]) -> str | None:
     """For a log that starts half way: the task that follows the one with which the log ends."""
     if not entries or entries[0].started or entries[-1].started:
         return None
@@ -103,14 +103,14 @@ def _first_task(entries: list[_Entry]) -> str | None:
     return next((entries[n + 1].key for n in ends), None)
 
 
-def _is_alike(first: _Entry, entry: _Entry) -> bool:
+def _is_alike(first: _LogEntry, entry: _LogEntry) -> bool:
     """The same unnamed task, with other inputs filled in."""
     if first.name or entry.name or first.agent != entry.agent or not first.started:
         return False
     return SequenceMatcher(None, first.task.split()[:200], entry.task.split()[:200]).ratio() >= 0.6
 
 
-def _run(entries: list[_Entry]) -> Run:
+def _run(entries: list[_LogEntry]) -> Run:
     events: list[_AnyEvent] = []
     started, partial = set(), False
     for entry in entries:

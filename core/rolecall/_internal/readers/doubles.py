@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 
 from rolecall._internal.names import fold
-from rolecall._internal.readers import conventions as says
-from rolecall._internal.readers import span_messages
+from rolecall._internal.readers import conventions, span_messages
 from rolecall._internal.readers.conventions import Kind
-from rolecall._internal.readers.span_files import Span, by_time
+from rolecall._internal.readers.span_files import TraceSpan, by_time
 
-Kinds = dict[Span, Kind | None]
+Kinds = dict[TraceSpan, Kind | None]
 
 
 def merge(kinds: Kinds) -> None:
@@ -21,9 +20,13 @@ def merge(kinds: Kinds) -> None:
                 if len(answered) == 1:
                     _absorb(answered[0], outer)
                 kinds[outer] = None
-            elif kind == "model" and not any(says.tokens(outer)) and "agent" in map(kinds.get, nearest(outer, kinds)):
+            elif (
+                kind == "model"
+                and not any(conventions.tokens(outer))
+                and "agent" in map(kinds.get, nearest(outer, kinds))
+            ):
                 kinds[outer] = None  # an app has labelled all of its work as one generation
-    latest: dict[tuple[str, ...], Span] = {}
+    latest: dict[tuple[str, ...], TraceSpan] = {}
     for span in sorted(kinds, key=by_time):
         for key in _identities(span, kinds[span]):
             if (earlier := latest.get(key)) and kinds[earlier] and _are_one(earlier, span, key[0]):
@@ -33,14 +36,14 @@ def merge(kinds: Kinds) -> None:
             latest[key] = span
 
 
-def _are_one(earlier: Span, later: Span, shared: str) -> bool:
+def _are_one(earlier: TraceSpan, later: TraceSpan, shared: str) -> bool:
     """Ids are not always unique, so the two must run at the same time. Two requests may get the same reply, too."""
     if shared == "reply":
         return earlier.name != later.name and (later.end or 0) <= (earlier.end or 0)
     return (later.start or 0) < (earlier.end or 0)
 
 
-def nearest(span: Span, kinds: Kinds) -> Iterator[Span]:
+def nearest(span: TraceSpan, kinds: Kinds) -> Iterator[TraceSpan]:
     """The spans below it that have a kind, with only plumbing between."""
     waiting = span.children[::-1]
     while waiting:
@@ -50,14 +53,14 @@ def nearest(span: Span, kinds: Kinds) -> Iterator[Span]:
             waiting += child.children[::-1]
 
 
-def _is_within(inner: Span, outer: Span, kinds: Kinds) -> bool:
+def _is_within(inner: TraceSpan, outer: TraceSpan, kinds: Kinds) -> bool:
     if kinds[inner] != kinds[outer]:
         return False
     if kinds[outer] != "tool":
         return True
-    ids = {says.call_id(inner), says.call_id(outer)} - {None}
-    own, around = says.tool_call(inner, None), says.tool_call(outer, None)
-    if says.is_mcp_call(inner):  # a framework may put the server's name before the tool's
+    ids = {conventions.call_id(inner), conventions.call_id(outer)} - {None}
+    own, around = conventions.tool_call(inner, None), conventions.tool_call(outer, None)
+    if conventions.is_mcp_call(inner):  # a framework may put the server's name before the tool's
         return around.tool.endswith(tuple(mark + own.tool for mark in "_-.:/")) or fold(around.tool) == fold(own.tool)
     differ = (
         isinstance(own.arguments, dict) and isinstance(around.arguments, dict) and own.arguments != around.arguments
@@ -65,9 +68,9 @@ def _is_within(inner: Span, outer: Span, kinds: Kinds) -> bool:
     return fold(own.tool) == fold(around.tool) and len(ids) < 2 and not differ
 
 
-def _identities(span: Span, kind: Kind | None) -> Iterator[tuple[str, ...]]:
+def _identities(span: TraceSpan, kind: Kind | None) -> Iterator[tuple[str, ...]]:
     """What a second span of the same call would share with it, where neither is the other's parent."""
-    call = says.tool_call(span, None) if kind == "tool" and says.call_id(span) else None
+    call = conventions.tool_call(span, None) if kind == "tool" and conventions.call_id(span) else None
     if call and call.call_id != call.tool:  # for Gemini, some SDKs give every call its tool's name as its id
         yield "id", span.parent_id or "", fold(call.tool), str(call.call_id), str(call.arguments)
     if kind == "model" and (response := span.get("gen_ai.response.id")):
@@ -77,11 +80,11 @@ def _identities(span: Span, kind: Kind | None) -> Iterator[tuple[str, ...]]:
         yield "reply", str(said), str([entry.text or "" for entry in prompt if entry.role != "tool"])
 
 
-def _absorb(kept: Span, other: Span) -> None:
+def _absorb(kept: TraceSpan, other: TraceSpan) -> None:
     """Where the two count tokens differently, the larger count holds."""
-    counts = max(says.tokens(kept), says.tokens(other), key=lambda pair: sum(filter(None, pair)))
-    own, around = says.tool_call(kept, None).tool, says.tool_call(other, None).tool
-    if says.is_mcp_call(kept):
+    counts = max(conventions.tokens(kept), conventions.tokens(other), key=lambda pair: sum(filter(None, pair)))
+    own, around = conventions.tool_call(kept, None).tool, conventions.tool_call(other, None).tool
+    if conventions.is_mcp_call(kept):
         kept.alias = other.alias or (around if fold(around) != fold(own) else None)
         kept.attributes["gen_ai.tool.name"] = own
     kept.attributes = other.attributes | kept.attributes

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.readers.span_files import Span
+from rolecall._internal.readers.span_files import TraceSpan
 from rolecall._internal.values import as_text, parse_json
 from rolecall.run import Run, _AnyEvent
 
@@ -35,7 +35,7 @@ def event_attributes(index: int, event: _AnyEvent) -> dict[str, Any]:
     return attributes | {f"rolecall.event.{index}": as_text(fields)}
 
 
-def _event(span: Span, text: str) -> dict[str, Any]:
+def _event(span: TraceSpan, text: str) -> dict[str, Any]:
     if not isinstance(fields := parse_json(text), dict):
         raise ValueError(f"an attribute of span {span} was cut short")
     if (length := fields.pop("length", None)) is not None:
@@ -47,7 +47,7 @@ def _event(span: Span, text: str) -> dict[str, Any]:
     return fields
 
 
-def run(root: Span, spans: Sequence[Span]) -> Run:
+def run(root: TraceSpan, spans: Sequence[TraceSpan]) -> Run:
     if not isinstance(fields := parse_json(root.get(RUN)), dict):
         raise ValueError(f"an attribute of span {root} was cut short")
     events = {

@@ -16,9 +16,9 @@ from rolecall._internal.providers.openai_responses import Responses
 from rolecall._internal.readers.parts import (
     Dump,
     Part,
-    Result,
-    Text,
-    Unknown,
+    ResultPart,
+    TextPart,
+    UnknownPart,
     first,
     hosted_parts,
     parts_of,
@@ -40,7 +40,7 @@ _ENDINGS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_
 
 
 @dataclass
-class Entry:
+class ChatEntry:
     role: str  # user, assistant, system or tool
     parts: list[Part]
     name: str | None = None
@@ -60,13 +60,13 @@ class Entry:
     @property
     def text(self) -> str | None:
         """None if it was not kept. A message that holds only reasoning is blank."""
-        texts = [part.text for part in self.parts if isinstance(part, Text)]
-        is_unread = not texts and any(isinstance(part, Unknown) for part in self.parts)
+        texts = [part.text for part in self.parts if isinstance(part, TextPart)]
+        is_unread = not texts and any(isinstance(part, UnknownPart) for part in self.parts)
         return None if is_unread or not self.parts or None in texts else "\n".join(map(str, texts))
 
     @property
     def fault(self) -> str | None:
-        of_parts = (part.fault for part in self.parts if isinstance(part, Text) and part.fault)
+        of_parts = (part.fault for part in self.parts if isinstance(part, TextPart) and part.fault)
         return next(of_parts, None) or fault_of(self.endings)
 
 
@@ -94,7 +94,7 @@ def is_message(value: Any) -> bool:
     return is_item or _reply_api(value) is not None
 
 
-def entries(value: Any) -> list[Entry]:
+def entries(value: Any) -> list[ChatEntry]:
     """Most values are one entry. A provider's reply is one for each choice."""
     if not isinstance(value, dict):
         raise ValueError(f"a message must be an object, and one is {value!r:.40}")
@@ -107,19 +107,19 @@ def entries(value: Any) -> list[Entry]:
     if isinstance(value.get("name"), str) and "type" not in value and _BODIES & value.keys():
         return [_message("assistant", value)]
     parts = list(read_part(value))  # an item of the Responses API
-    if any(isinstance(part, Text) for part in parts):
-        parts = [Unknown("text without a role")]
-    return [Entry("assistant" if any(isinstance(part, ToolCall) for part in parts) else "tool", parts)]
+    if any(isinstance(part, TextPart) for part in parts):
+        parts = [UnknownPart("text without a role")]
+    return [ChatEntry("assistant" if any(isinstance(part, ToolCall) for part in parts) else "tool", parts)]
 
 
-def _message(stated_role: str, dump: Dump) -> Entry:
+def _message(stated_role: str, dump: Dump) -> ChatEntry:
     role, name = _ROLES.get(stated_role.strip().lower()), first(dump, "name", "sender") or None
     if role is None or (role == "assistant" and not stated_role.islower()):  # the role is the speaker's name
         role, name = "assistant", name or stated_role
     if dump.get("tool_responses"):  # AG2 joins their texts as the content
-        return Entry("tool", [read_result(each) for each in dump["tool_responses"]])
+        return ChatEntry("tool", [read_result(each) for each in dump["tool_responses"]])
     if role == "tool":
-        return Entry(role, _results(dump))
+        return ChatEntry(role, _results(dump))
     extra, about = dump.get("additional_kwargs") or {}, dump.get("response_metadata") or {}
     parts = parts_of(dump.get("parts") or dump.get("content", dump.get("parts")))
     for source in (dump, extra):
@@ -127,16 +127,16 @@ def _message(stated_role: str, dump: Dump) -> Entry:
     parts += _new_calls(parts, dump, extra)
     parts += _grounding(about)
     endings = [each[key] for each in (dump, about) for key in _ENDINGS if isinstance(each.get(key), str)]
-    return Entry(role, parts, name, endings if role == "assistant" else [], _langchain_model_call(dump, about))
+    return ChatEntry(role, parts, name, endings if role == "assistant" else [], _langchain_model_call(dump, about))
 
 
 def _results(dump: Dump) -> list[Part]:
     content = dump.get("parts") or dump.get("content")
     if isinstance(content, list) and not dump.get("tool_call_id"):
         parts = parts_of(content)
-        if not all(isinstance(part, Text) for part in parts) and not dump.get("name"):
+        if not all(isinstance(part, TextPart) for part in parts) and not dump.get("name"):
             return parts
-        if any(isinstance(part, Result) for part in parts):
+        if any(isinstance(part, ResultPart) for part in parts):
             return parts
     return [read_result({**dump, "content": content})]
 
@@ -145,7 +145,7 @@ def _beside_content(source: Dump) -> Iterator[Part]:
     if source.get("refusal"):
         yield from read_part({"type": "refusal", "refusal": source["refusal"]})
     if isinstance(source.get("audio"), dict):
-        yield Text(source["audio"].get("transcript"))
+        yield TextPart(source["audio"].get("transcript"))
     for item in source.get("tool_outputs") or ():  # where older LangChain keeps what the provider ran
         yield from read_part(item)
     for each in () if source.get("parts") else source.get("toolInvocations") or ():
@@ -212,7 +212,7 @@ def _reply_api(value: Dump) -> Api | None:
     return Messages() if is_anthropic and isinstance(value.get("usage"), dict) else None
 
 
-def _reply(api: Api, payload: Dump) -> list[Entry]:
+def _reply(api: Api, payload: Dump) -> list[ChatEntry]:
     if isinstance(api, ChatCompletions):
         found = [_message("assistant", {**choice, **choice["message"]}) for choice in payload["choices"]]
     elif isinstance(api, GenerateContent):
@@ -222,7 +222,7 @@ def _reply(api: Api, payload: Dump) -> list[Entry]:
             entry.parts += _grounding(candidate)
     elif isinstance(api, Responses):
         parts = [part for item in payload["output"] for entry in entries(item) for part in entry.parts]
-        found = [Entry("assistant", parts or parts_of([]))]
+        found = [ChatEntry("assistant", parts or parts_of([]))]
     else:
         found = [_message("assistant", payload["output"]["message"] if isinstance(api, Converse) else payload)]
     answer = api.read(payload)

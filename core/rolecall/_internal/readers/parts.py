@@ -1,6 +1,6 @@
 """The parts of a message's content, as any provider or framework spells them.
 
-A part is speech, a call, a result, or known to be none of those, as reasoning is. All else is `Unknown`.
+A part is speech, a call, a result, or known to be none of those, as reasoning is. All else is an `UnknownPart`.
 """
 
 from collections.abc import Iterator
@@ -19,13 +19,13 @@ Dump = dict[str, Any]
 
 
 @dataclass
-class Text:
+class TextPart:
     text: str | None  # None if it was not kept
     fault: str | None = None
 
 
 @dataclass
-class Result:
+class ResultPart:
     call_id: str | None
     tool: str | None
     content: str | None
@@ -33,16 +33,16 @@ class Result:
 
 
 @dataclass
-class Silent:
+class SilentPart:
     """Reasoning, a citation, a marker: it says nothing to anybody, and runs nothing."""
 
 
 @dataclass
-class Unknown:
+class UnknownPart:
     what: str
 
 
-Part = Text | ToolCall | Result | Silent | Unknown
+Part = TextPart | ToolCall | ResultPart | SilentPart | UnknownPart
 
 _TEXTS = {"text", "input_text", "output_text", "text-plain"}
 _MEDIA = {
@@ -89,19 +89,19 @@ def parts_of(content: Any) -> list[Part]:
     if isinstance(content, dict) and isinstance(content.get("parts"), list):
         content = content["parts"]
     if isinstance(content, list):
-        return [part for each in content for part in read_part(each)] or [Silent()]
+        return [part for each in content for part in read_part(each)] or [SilentPart()]
     if isinstance(content, dict) and "type" in content:
         parts = list(read_part(content))
-        if not any(isinstance(part, Unknown) for part in parts):
+        if not any(isinstance(part, UnknownPart) for part in parts):
             return parts
-    return [] if content is None else [Text(as_text(content))]
+    return [] if content is None else [TextPart(as_text(content))]
 
 
 def read_part(part: Any) -> Iterator[Part]:
     if not isinstance(part, dict):
-        yield Text(None if part is None else as_text(part))
+        yield TextPart(None if part is None else as_text(part))
     elif part.get("thought") is True:
-        yield Silent()
+        yield SilentPart()
     elif isinstance(part.get("type"), str):
         yield from _typed(part["type"], part)
     else:
@@ -112,13 +112,15 @@ def _typed(kind: str, part: Dump) -> Iterator[Part]:
     if kind in _TEXTS:
         text = first(part, "text", "content")
         text = text["value"] if isinstance(text, dict) and text.keys() == {"value", "annotations"} else text
-        yield Text(None if text is None else as_text(text), "truncated" if part.get("state") == "streaming" else None)
+        yield TextPart(
+            None if text is None else as_text(text), "truncated" if part.get("state") == "streaming" else None
+        )
     elif kind == "refusal":
-        yield Text(as_text(first(part, "refusal", "text", "content") or ""), "refused")
+        yield TextPart(as_text(first(part, "refusal", "text", "content") or ""), "refused")
     elif kind in _MEDIA:
-        yield Text(part.get("transcript") or f"<{kind}>")
+        yield TextPart(part.get("transcript") or f"<{kind}>")
     elif kind in _SILENT or kind.startswith("data-"):
-        yield Silent()
+        yield SilentPart()
     elif kind == "tool-invocation" and "toolInvocation" in part:
         yield from _invocation(part["toolInvocation"])
     elif kind == "dynamic-tool" or (kind.startswith("tool-") and "state" in part):
@@ -135,15 +137,15 @@ def _typed(kind: str, part: Dump) -> Iterator[Part]:
     elif kind.endswith("_call") and (hosted := Responses().read({"output": [part]}).hosted):
         yield from hosted_parts(hosted[0])
     else:
-        yield Unknown(f"a part of the type {kind!r}")
+        yield UnknownPart(f"a part of the type {kind!r}")
 
 
 def _keyed(part: Dump) -> Iterator[Part]:
     key = next((key for key in _KEYS if key in part), None)
     if key is None:
-        yield Unknown(f"a part with the keys {', '.join(part)}") if part else Silent()
+        yield UnknownPart(f"a part with the keys {', '.join(part)}") if part else SilentPart()
     elif key in ("text", "json"):
-        yield Text(as_text(part[key]))
+        yield TextPart(as_text(part[key]))
     elif key == "guard_content":
         yield from read_part(part[key].get("text") or part[key])
     elif key == "citations_content":
@@ -152,7 +154,7 @@ def _keyed(part: Dump) -> Iterator[Part]:
         yield ToolCall(tool="code_execution", arguments={"code": part[key].get("code")}, hosted=True)
     elif key == "code_execution_result":
         failed = part[key].get("outcome") not in (None, "OUTCOME_OK")
-        yield Result(None, "code_execution", part[key].get("output") or "", "error" if failed else None)
+        yield ResultPart(None, "code_execution", part[key].get("output") or "", "error" if failed else None)
     elif key in ("tool_use", "function_call"):
         yield read_call({"args": {}} | without_nulls(part[key]), hosted=part[key].get("type") == "server_tool_use")
     else:
@@ -168,11 +170,13 @@ def _call_id(dump: Dump) -> str | None:
     return None if given in (None, "") else str(given)
 
 
-def read_call(dump: Dump, hosted: bool = False) -> ToolCall | Unknown:
+def read_call(dump: Dump, hosted: bool = False) -> ToolCall | UnknownPart:
     inner = first(dump, "function", "custom")
     fields = inner if isinstance(inner, dict) else dump
     if not (name := first(fields, "name", "toolName", "tool.name")):
-        return Unknown(f"a call of the type {dump['type']!r} without a name" if "type" in dump else "a nameless call")
+        return UnknownPart(
+            f"a call of the type {dump['type']!r} without a name" if "type" in dump else "a nameless call"
+        )
     return ToolCall(
         tool=name,
         call_id=_call_id(dump),
@@ -181,7 +185,7 @@ def read_call(dump: Dump, hosted: bool = False) -> ToolCall | Unknown:
     )
 
 
-def read_result(dump: Dump) -> Result:
+def read_result(dump: Dump) -> ResultPart:
     keys = ("content", "output", "response", "result", "server_tool_call_response", "errorText", "error")
     content, word = first(dump, *keys), str(first(dump, "state", "status", "type"))
     is_wrapped = isinstance(content, dict) and content.keys() <= {"type", "value", "reason"}
@@ -195,13 +199,13 @@ def read_result(dump: Dump) -> Result:
     status: _Status | None = "denied" if word.endswith("-denied") else "error" if failed else None
     is_left_out = dump.get("type") == "tool_result" and "content" not in dump  # Anthropic's way to return nothing
     tool = first(dump, "name", "toolName", "tool_name")
-    return Result(_call_id(dump), tool, "" if is_left_out else result_text(content), status)
+    return ResultPart(_call_id(dump), tool, "" if is_left_out else result_text(content), status)
 
 
 def result_text(content: Any) -> str | None:
     """A list that is not made of text and media parts is the tool's own data, and stays JSON."""
     if isinstance(content, list) and content and all(map(_is_plain_part, content)):
-        texts = [part.text for part in parts_of(content) if isinstance(part, Text)]
+        texts = [part.text for part in parts_of(content) if isinstance(part, TextPart)]
         return None if None in texts else "\n".join(map(str, texts))
     return None if content is None else as_text(content)
 
@@ -224,4 +228,4 @@ def _invocation(dump: Dump) -> Iterator[Part]:
 
 def hosted_parts(hosted: HostedCall) -> Iterator[Part]:
     yield ToolCall(tool=hosted.tool, call_id=hosted.id, arguments=arguments_of(hosted.arguments), hosted=True)
-    yield Result(hosted.id, hosted.tool, as_text(hosted.result), "error" if hosted.failed else None)
+    yield ResultPart(hosted.id, hosted.tool, as_text(hosted.result), "error" if hosted.failed else None)

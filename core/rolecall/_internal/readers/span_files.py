@@ -29,7 +29,7 @@ _BASE64_ID = re.compile(r"[A-Za-z0-9+/]{11}=|[A-Za-z0-9+/]{22}==")
 
 
 @dataclass(eq=False)
-class Span:
+class TraceSpan:
     trace: str
     id: str
     parent_id: str | None
@@ -41,7 +41,7 @@ class Span:
     links: list[str]  # the ids of other traces
     events: list[tuple[str, dict[str, Any]]]  # the name and the attributes of each
     alias: str | None = None  # of a tool, if another span of the same call named it otherwise
-    children: list["Span"] = field(default_factory=list, repr=False)
+    children: list["TraceSpan"] = field(default_factory=list, repr=False)
 
     def get(self, *keys: str) -> Any:
         """The first of these attributes that the span has."""
@@ -51,11 +51,11 @@ class Span:
         return f"{self.id} ({self.name})"
 
 
-def by_time(span: Span) -> tuple[int, int, str]:
+def by_time(span: TraceSpan) -> tuple[int, int, str]:
     return span.start or 0, span.end or 0, span.id
 
 
-def below(tops: Iterable[Span]) -> Iterator[Span]:
+def below(tops: Iterable[TraceSpan]) -> Iterator[TraceSpan]:
     waiting = list(tops)[::-1]
     while waiting:
         yield (span := waiting.pop())
@@ -109,7 +109,7 @@ def has_more_pages(values: Sequence[Any]) -> bool:
     return bool(_pick(values[-1], "next_cursor", "meta.cursor")) or int(pages) > len(values)
 
 
-def spans_in(value: Any) -> Iterator[Span]:
+def spans_in(value: Any) -> Iterator[TraceSpan]:
     if not isinstance(value, dict):
         raise ValueError(f"it has {value!r:.40} where a span should be; export the trace with its spans")
     if jaeger.is_span(value):
@@ -125,7 +125,7 @@ def spans_in(value: Any) -> Iterator[Span]:
         raise ValueError(f"an object with the keys {', '.join(value):.80} stands where a span should be")
 
 
-def _span(dump: dict[str, Any]) -> Span:
+def _span(dump: dict[str, Any]) -> TraceSpan:
     trace, own = _identifier(_pick(dump, *_TRACE)), _identifier(_pick(dump, *_ID, "id"))
     if not (trace and own):
         raise ValueError(f"the span {dump.get('name')!r} has no trace id or no span id")
@@ -149,7 +149,7 @@ def _span(dump: dict[str, Any]) -> Span:
     parent = _identifier(_pick(dump, *_PARENT))
     if attributes.get("logfire.span_type") == "pending_span" and parent:  # it stands for its parent, which has begun
         own, parent, end = parent, _identifier(attributes.get("logfire.pending_parent_id")), None
-    return Span(trace, own, parent, str(dump.get("name", "")), start, end, error, attributes, links, events)
+    return TraceSpan(trace, own, parent, str(dump.get("name", "")), start, end, error, attributes, links, events)
 
 
 def _listed(dump: dict[str, Any], *keys: str) -> list[dict[str, Any]]:

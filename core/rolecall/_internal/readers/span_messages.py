@@ -7,9 +7,18 @@ from contextlib import suppress
 from typing import Any
 
 from rolecall._internal.readers.build import arguments_of, is_cut_short
-from rolecall._internal.readers.messages import Entry, entries, is_message, langchain_fields
-from rolecall._internal.readers.parts import Dump, Part, Result, Text, Unknown, first, read_result, result_text
-from rolecall._internal.readers.span_files import Span
+from rolecall._internal.readers.messages import ChatEntry, entries, is_message, langchain_fields
+from rolecall._internal.readers.parts import (
+    Dump,
+    Part,
+    ResultPart,
+    TextPart,
+    UnknownPart,
+    first,
+    read_result,
+    result_text,
+)
+from rolecall._internal.readers.span_files import TraceSpan
 from rolecall._internal.values import as_text, parse_json, plain
 from rolecall.run import ToolCall
 
@@ -68,15 +77,15 @@ def _unflattened(message: Dump, role: str) -> Dump:
     return {"role": role, "content": parts or content, "tool_calls": calls, **same}
 
 
-def _messages_in(value: Any) -> list[Entry]:
+def _messages_in(value: Any) -> list[ChatEntry]:
     """The messages in a value. Empty if it has none, or if only the start of it was kept."""
     try:
         return _by_shape(value)
     except (LookupError, TypeError, AttributeError, ValueError):  # an app's own data may look much like a message
-        return [Entry("assistant", [Unknown("a message of an unknown shape")])]
+        return [ChatEntry("assistant", [UnknownPart("a message of an unknown shape")])]
 
 
-def _by_shape(value: Any) -> list[Entry]:
+def _by_shape(value: Any) -> list[ChatEntry]:
     match data(value):
         case {"generations": [*groups]}:  # LangChain's result
             choices = [each for group in groups for each in (group if isinstance(group, list) else [group])]
@@ -96,7 +105,7 @@ def _by_shape(value: Any) -> list[Entry]:
     return []
 
 
-def _choice(choice: Dump) -> list[Entry]:
+def _choice(choice: Dump) -> list[ChatEntry]:
     found = _messages_in(choice.get("message"))
     for entry in found:
         entry.endings += filter(None, [choice.get("finish_reason")])
@@ -113,32 +122,32 @@ def _restored(part: Part) -> list[Part]:
     """Undoes what instrumentations do to a text: they withhold it, or print an item of the Responses API as one."""
     if isinstance(part, ToolCall) and kept(part.arguments) is None:
         part.arguments = None
-    if not isinstance(part, Text):
+    if not isinstance(part, TextPart):
         return [part]
     if part.text and _PRINTED_ITEM.match(part.text):
         try:  # it is parsed and never evaluated
             return entries(_literal(ast.parse(part.text, mode="eval").body))[0].parts
         except (ValueError, SyntaxError, MemoryError):
-            return [Unknown(f"a printed {part.text.partition('(')[0]}")]
-    return [Text(kept(part.text), part.fault)]
+            return [UnknownPart(f"a printed {part.text.partition('(')[0]}")]
+    return [TextPart(kept(part.text), part.fault)]
 
 
-def _first_kept(sources: Iterator[list[Entry]]) -> list[Entry]:
+def _first_kept(sources: Iterator[list[ChatEntry]]) -> list[ChatEntry]:
     found = next(filter(None, sources), [])
     for entry in found:
         entry.parts = [each for part in entry.parts for each in _restored(part)]
     return found
 
 
-def _flattened(span: Span, prefix: str, role: str) -> list[Entry]:
+def _flattened(span: TraceSpan, prefix: str, role: str) -> list[ChatEntry]:
     return [entry for each in _numbered(span.attributes, prefix) for entry in entries(_unflattened(each, role))]
 
 
-def _events(span: Span, name: str) -> list[Dump]:
+def _events(span: TraceSpan, name: str) -> list[Dump]:
     return [attributes for each, attributes in span.events if each == name]
 
 
-def _from_event(role: str, value: Any, ending: Any = None) -> list[Entry]:
+def _from_event(role: str, value: Any, ending: Any = None) -> list[ChatEntry]:
     content = data(value)
     if is_cut_short(content):
         return []
@@ -146,7 +155,7 @@ def _from_event(role: str, value: Any, ending: Any = None) -> list[Entry]:
     return entries({**message, "finish_reason": ending})
 
 
-def _prompts(span: Span) -> Iterator[list[Entry]]:
+def _prompts(span: TraceSpan) -> Iterator[list[ChatEntry]]:
     yield _messages_in(span.get("gen_ai.input.messages"))
     yield _flattened(span, "llm.input_messages", "user")
     yield _flattened(span, "gen_ai.prompt", "user")
@@ -155,18 +164,18 @@ def _prompts(span: Span) -> Iterator[list[Entry]]:
     yield [entry for each in _events(span, "gen_ai.user.message") for entry in _from_event("user", each.get("content"))]
 
 
-def prompt(span: Span) -> list[Entry]:
+def prompt(span: TraceSpan) -> list[ChatEntry]:
     return _first_kept(_prompts(span))
 
 
-def _replies(span: Span) -> Iterator[list[Entry]]:
+def _replies(span: TraceSpan) -> Iterator[list[ChatEntry]]:
     yield _messages_in(span.get("gen_ai.output.messages"))
     yield _flattened(span, "llm.output_messages", "assistant")
     yield _flattened(span, "gen_ai.completion", "assistant")
     for key in ("gen_ai.completion", "gcp.vertex.agent.llm_response", "gen_ai.output", "ai.response.toolCalls"):
         yield _messages_in(span.get(key))
     if span.get("gen_ai.operation.name") == "call_llm" and (text := span.get("gen_ai.output")):  # any-agent
-        yield [] if is_cut_short(text) else [Entry("assistant", [Text(as_text(text))])]
+        yield [] if is_cut_short(text) else [ChatEntry("assistant", [TextPart(as_text(text))])]
     choices = _events(span, "gen_ai.choice")
     yield [
         entry for each in choices for entry in _from_event("assistant", each.get("message"), each.get("finish_reason"))
@@ -174,12 +183,12 @@ def _replies(span: Span) -> Iterator[list[Entry]]:
     yield from (_messages_in(span.get(key)) for key in _OUTPUTS)
 
 
-def reply(span: Span) -> list[Entry]:
+def reply(span: TraceSpan) -> list[ChatEntry]:
     """The messages that a span gave back. Empty if it did not keep them."""
     return _first_kept(_replies(span))
 
 
-def model_reply(span: Span) -> list[Entry]:
+def model_reply(span: TraceSpan) -> list[ChatEntry]:
     """With what only the provider's own payload shows: why it ended, the tools that it ran, and what we do not know."""
     found = reply(span)
     shown = {call.call_id or call.tool for entry in found for call in entry.calls}
@@ -187,14 +196,14 @@ def model_reply(span: Span) -> list[Entry]:
     for raw in _messages_in(span.get(*_OUTPUTS)) if found else ():
         hidden = [call for call in raw.calls if call.tool not in tools and call.call_id not in shown]
         keys = {call.call_id or call.tool for call in hidden}
-        results = [part for part in raw.parts if isinstance(part, Result) and (part.call_id or part.tool) in keys]
-        found[-1].parts += [*hidden, *results, *(part for part in raw.parts if isinstance(part, Unknown))]
+        results = [part for part in raw.parts if isinstance(part, ResultPart) and (part.call_id or part.tool) in keys]
+        found[-1].parts += [*hidden, *results, *(part for part in raw.parts if isinstance(part, UnknownPart))]
         found[-1].endings += raw.endings
         found[0].model_call = found[0].model_call or raw.model_call
     return found
 
 
-def plain_output(span: Span) -> str | None:
+def plain_output(span: TraceSpan) -> str | None:
     """The text with which a span ended, where it is not kept as a message."""
     if (text := span.get("final_result", "ai.response.text", "ai.response.object")) is not None:
         return kept(text)
@@ -208,12 +217,12 @@ def plain_output(span: Span) -> str | None:
     return None  # as JSON, it is a dump of the framework's own result object
 
 
-def _adk_kept_nothing(span: Span) -> bool:
+def _adk_kept_nothing(span: TraceSpan) -> bool:
     """Google's ADK writes an empty object for content that it was told not to keep."""
     return bool(data(span.get("gcp.vertex.agent.tool_response")) == {})
 
 
-def tool_arguments(span: Span) -> Any:
+def tool_arguments(span: TraceSpan) -> Any:
     keys = ("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args", "tool_arguments")
     given = span.get(*keys, "gen_ai.tool.args", "traceloop.entity.input", *_INPUTS)
     if given is None:
@@ -233,7 +242,7 @@ def tool_arguments(span: Span) -> Any:
     return arguments
 
 
-def tool_output(span: Span) -> Any:
+def tool_output(span: TraceSpan) -> Any:
     keys = ("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result", "tool_response")
     output = span.get(*keys, "gen_ai.output", "traceloop.entity.output", *_OUTPUTS)
     if output is None:
@@ -241,7 +250,7 @@ def tool_output(span: Span) -> Any:
     return None if _adk_kept_nothing(span) else output
 
 
-def tool_message(span: Span) -> Dump | None:
+def tool_message(span: TraceSpan) -> Dump | None:
     """LangChain's tools return a message, which has the call's id and status."""
     output = data(tool_output(span))
     if isinstance(output, dict) and span.get("traceloop.entity.output"):
@@ -250,9 +259,9 @@ def tool_message(span: Span) -> Dump | None:
     return fields if isinstance(fields, dict) and {"tool_call_id", "content"} <= fields.keys() else None
 
 
-def tool_result(span: Span) -> Result:
+def tool_result(span: TraceSpan) -> ResultPart:
     output = tool_output(span)
-    result = read_result(message) if (message := tool_message(span)) else Result(None, None, kept(output))
+    result = read_result(message) if (message := tool_message(span)) else ResultPart(None, None, kept(output))
     parsed = data(output)
     is_mcp_error = isinstance(parsed, dict) and True in (parsed.get("isError"), parsed.get("is_error"))
     if span.error or is_mcp_error or span.get("gen_ai.tool.status", "tool.status") == "error":

@@ -6,19 +6,19 @@ from dataclasses import dataclass
 
 from rolecall._internal.names import fold
 from rolecall._internal.readers import span_messages
-from rolecall._internal.readers.parts import Result
-from rolecall._internal.readers.span_files import Span, When
+from rolecall._internal.readers.parts import ResultPart
+from rolecall._internal.readers.span_files import TraceSpan, When
 from rolecall.run import ToolCall
 
 
 @dataclass(eq=False)
-class Asked:
+class RequestedCall:
     call: ToolCall
     when: When
-    result: Result | None  # if the reply has that too
+    result: ResultPart | None  # if the reply has that too
 
 
-def without_spans(asked: list[Asked], ran: list[ToolCall]) -> list[Asked]:
+def without_spans(asked: list[RequestedCall], ran: list[ToolCall]) -> list[RequestedCall]:
     """Pairs them by id, then by role and tool, then by tool. A span's call takes what only the reply knew."""
     left = {id(call): call for call in ran}
     own_names = {fold(call.alias): call.tool for call in ran if call.alias}
@@ -43,12 +43,12 @@ def without_spans(asked: list[Asked], ran: list[ToolCall]) -> list[Asked]:
     return asked
 
 
-def results_in_prompts(models: Iterable[Span]) -> dict[str, list[tuple[Span, Result]]]:
+def results_in_prompts(models: Iterable[TraceSpan]) -> dict[str, list[tuple[TraceSpan, ResultPart]]]:
     """By call id, each time that a result was sent back to a model."""
-    found: dict[str, list[tuple[Span, Result]]] = defaultdict(list)
+    found: dict[str, list[tuple[TraceSpan, ResultPart]]] = defaultdict(list)
     for span in models:
         parts = (part for entry in span_messages.prompt(span) for part in entry.parts)
-        latest = {part.call_id: part for part in parts if isinstance(part, Result) and part.call_id}
+        latest = {part.call_id: part for part in parts if isinstance(part, ResultPart) and part.call_id}
         for call_id, result in latest.items():
             found[call_id].append((span, result))
     return found

@@ -6,8 +6,7 @@ from dataclasses import dataclass, field
 
 from rolecall._internal.names import fold
 from rolecall._internal.providers.endings import fault_of
-from rolecall._internal.readers import conventions as says
-from rolecall._internal.readers import doubles, span_messages, span_tools
+from rolecall._internal.readers import conventions, doubles, span_messages, span_tools
 from rolecall._internal.readers.build import (
     ANY_ACT,
     destination,
@@ -17,9 +16,9 @@ from rolecall._internal.readers.build import (
     mark_unread,
     numbered,
 )
-from rolecall._internal.readers.messages import Entry
-from rolecall._internal.readers.parts import Result, Unknown
-from rolecall._internal.readers.span_files import Span, When, below, by_time, moment
+from rolecall._internal.readers.messages import ChatEntry
+from rolecall._internal.readers.parts import ResultPart, UnknownPart
+from rolecall._internal.readers.span_files import TraceSpan, When, below, by_time, moment
 from rolecall._internal.readers.transcript import ended
 from rolecall.run import Message, Run, Step, Stop, ToolCall, _AnyEvent, _Kind
 
@@ -34,42 +33,44 @@ class _AgentSpan:
 
     role: str | None
     is_node: bool = False
-    models: list[Span] = field(default_factory=list)
+    models: list[TraceSpan] = field(default_factory=list)
     handed_off: bool = False
 
 
-class Reading:
-    def __init__(self, tops: Sequence[Span]) -> None:
+class SpanReader:
+    def __init__(self, tops: Sequence[TraceSpan]) -> None:
         self._timed: list[tuple[When, _AnyEvent]] = []
-        self._starts: dict[Span, When] = {}
-        self._ends: dict[Span, When] = {}
+        self._starts: dict[TraceSpan, When] = {}
+        self._ends: dict[TraceSpan, When] = {}
         self._lacks: list[_Kind] = ["approval"]
         self._unread: list[tuple[str, tuple[_Kind, ...]]] = []
-        self._kinds = {span: says.kind_of(span) for span in below(tops)}
+        self._kinds = {span: conventions.kind_of(span) for span in below(tops)}
         doubles.merge(self._kinds)
-        self._agents = {fold(name) for span, kind in self._kinds.items() if (name := says.agent_name(span, kind))}
-        self._replies: dict[Span, list[Entry]] = {}  # of each model that answered
-        self._asked: list[span_tools.Asked] = []
+        self._agents = {
+            fold(name) for span, kind in self._kinds.items() if (name := conventions.agent_name(span, kind))
+        }
+        self._replies: dict[TraceSpan, list[ChatEntry]] = {}  # of each model that answered
+        self._asked: list[span_tools.RequestedCall] = []
         self._asked_ids: set[str] = set()
-        self._ran: list[tuple[Span, ToolCall]] = []
+        self._ran: list[tuple[TraceSpan, ToolCall]] = []
         self._unseen_models = self._has_turns = False
         self._place(tops)
-        turns: list[tuple[Span, _AgentSpan, str | None]] = []
-        waiting: list[tuple[Span, _AgentSpan | None, str | None]] = [(span, None, None) for span in tops[::-1]]
+        turns: list[tuple[TraceSpan, _AgentSpan, str | None]] = []
+        waiting: list[tuple[TraceSpan, _AgentSpan | None, str | None]] = [(span, None, None) for span in tops[::-1]]
         while waiting:  # not by recursion, since a file may nest spans to any depth
             span, turn, parent = waiting.pop()
             kind = self._kinds[span]
             if kind == "agent" or (kind == "node" and (turn is None or turn.is_node)):
-                turn = _AgentSpan(says.agent_name(span, kind), is_node=kind == "node")
+                turn = _AgentSpan(conventions.agent_name(span, kind), is_node=kind == "node")
                 turns.append((span, turn, parent))
             self._enter(span, turn, parent)
             is_step = kind in ("step", "workflow") or (kind == "node" and self._has_below(span, "node"))
-            inner = "/".join(filter(None, [parent, says.step_name(span)])) if is_step else parent
+            inner = "/".join(filter(None, [parent, conventions.step_name(span)])) if is_step else parent
             waiting += [(child, turn, inner) for child in span.children[::-1]]
         for span, turn, parent in turns:
             (self._end_node if turn.is_node else self._end_turn)(span, turn, parent)
 
-    def _place(self, tops: Sequence[Span]) -> None:
+    def _place(self, tops: Sequence[TraceSpan]) -> None:
         waiting, places = list(tops)[::-1], itertools.count()
         while waiting:
             if (span := waiting.pop()) in self._starts:
@@ -84,18 +85,20 @@ class Reading:
         event.at, event.parent = moment(when[0]), parent
         self._timed.append((when, event))
 
-    def _has_below(self, span: Span, *kinds: str) -> bool:
+    def _has_below(self, span: TraceSpan, *kinds: str) -> bool:
         return any(self._kinds[each] in kinds for each in doubles.nearest(span, self._kinds))
 
-    def _enter(self, span: Span, turn: _AgentSpan | None, parent: str | None) -> None:
+    def _enter(self, span: TraceSpan, turn: _AgentSpan | None, parent: str | None) -> None:
         kind = self._kinds[span]
-        role = turn.role if turn else says.agent_name(span, kind)
+        role = turn.role if turn else conventions.agent_name(span, kind)
         if kind in ("step", "workflow", "node"):
             self._add(
-                self._starts[span], Step(name=says.step_name(span), fault="failed" if span.error else None), parent
+                self._starts[span],
+                Step(name=conventions.step_name(span), fault="failed" if span.error else None),
+                parent,
             )
-        elif kind == "embedding" and (not span.error or any(says.tokens(span))):
-            call = says.model_call(span, role)
+        elif kind == "embedding" and (not span.error or any(conventions.tokens(span))):
+            call = conventions.model_call(span, role)
             call.output_tokens = call.output_tokens or 0
             self._add(self._starts[span], call, parent)
         elif kind == "model":
@@ -105,12 +108,12 @@ class Reading:
             self._tool(span, turn, None if turn and turn.is_node and not turn.models else role, parent)
         elif kind == "unknown":
             self._unread.append(
-                (f"not read: span {span}, of the kind {', '.join(says.stated_kinds(span))!r}", ANY_SPAN)
+                (f"not read: span {span}, of the kind {', '.join(conventions.stated_kinds(span))!r}", ANY_SPAN)
             )
 
-    def _model(self, span: Span, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
+    def _model(self, span: TraceSpan, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
         """A request that failed counts if it used tokens."""
-        call, reply = says.model_call(span, role), span_messages.model_reply(span)
+        call, reply = conventions.model_call(span, role), span_messages.model_reply(span)
         if turn:
             turn.models.append(span)
         if span.error and not (reply or call.input_tokens or call.output_tokens):
@@ -126,11 +129,11 @@ class Reading:
             for text in filter(None, self._answers(span)) if role else ():
                 self._add(self._ends[span], Message(sender=str(role), recipient="team", content=text), parent)
 
-    def _take_calls(self, span: Span, reply: list[Entry], role: str | None, parent: str | None) -> None:
+    def _take_calls(self, span: TraceSpan, reply: list[ChatEntry], role: str | None, parent: str | None) -> None:
         parts = [part for entry in reply for part in entry.parts]
-        results = [part for part in parts if isinstance(part, Result)]
+        results = [part for part in parts if isinstance(part, ResultPart)]
         for part in parts:
-            if isinstance(part, Unknown):
+            if isinstance(part, UnknownPart):
                 self._unread.append((f"not read: {part.what}, in span {span}", ANY_ACT))
             elif isinstance(part, ToolCall):
                 part.role, part.parent = role, parent
@@ -138,14 +141,14 @@ class Reading:
                 self._asked_ids.add(key)
                 if result := next((each for each in results if (each.call_id or each.tool) == key), None):
                     results.remove(result)
-                self._asked.append(span_tools.Asked(part, self._ends[span], result))
+                self._asked.append(span_tools.RequestedCall(part, self._ends[span], result))
 
-    def _unheard(self, reply: list[Entry]) -> list[Entry]:
+    def _without_known_calls(self, reply: list[ChatEntry]) -> list[ChatEntry]:
         """The output of an agent or a node may repeat what the models within it asked for."""
         return [entry for entry in reply if not any(call.call_id in self._asked_ids for call in entry.calls)]
 
-    def _tool(self, span: Span, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
-        call = says.tool_call(span, role)
+    def _tool(self, span: TraceSpan, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
+        call = conventions.tool_call(span, role)
         if not call.tool:
             self._unread.append((f"not read: span {span}, of a tool without a name", ("tool_call", "tool_result")))
             return
@@ -154,7 +157,7 @@ class Reading:
         if turn and not span.error and handoff_target(call, self._agents):
             turn.handed_off = True
 
-    def _answers(self, model: Span) -> list[str | None]:
+    def _answers(self, model: TraceSpan) -> list[str | None]:
         """The text of each choice that asks for no tool."""
         if not (reply := self._replies.get(model)):
             return [span_messages.plain_output(model)]
@@ -165,18 +168,18 @@ class Reading:
         last = (entry for model in turn.models[-1:] for entry in self._replies.get(model, ()))
         return [call for entry in last for call in entry.calls if not call.hosted]
 
-    def _end_turn(self, span: Span, turn: _AgentSpan, parent: str | None) -> None:
+    def _end_turn(self, span: TraceSpan, turn: _AgentSpan, parent: str | None) -> None:
         inner = next((each for each in below(span.children) if self._kinds[each] in ("agent", "model", "tool")), None)
-        within = says.agent_name(inner, "agent") if inner and self._kinds[inner] == "agent" else None
+        within = conventions.agent_name(inner, "agent") if inner and self._kinds[inner] == "agent" else None
         if within and fold(within) == fold(turn.role or "") and not (span.error or turn.models):
             return  # two instrumentations of one turn
         self._has_turns = True
         reply = span_messages.reply(span)
-        if not turn.models and turn.role and says.is_person(span, turn.role):
+        if not turn.models and turn.role and conventions.is_person(span, turn.role):
             turn.role = "user"
         elif not turn.models:
             self._unseen_models = True
-            self._take_calls(span, self._unheard(reply), turn.role, parent)
+            self._take_calls(span, self._without_known_calls(reply), turn.role, parent)
         if span.get("final_result") is not None:  # Pydantic AI asks for structured output as a call, and runs nothing
             outputs = {id(call) for call in self._last_calls(turn) if call.tool.startswith("final_result")}
             self._asked = [each for each in self._asked if id(each.call) not in outputs] if outputs else self._asked
@@ -189,7 +192,7 @@ class Reading:
             fault = None if turn.models else _fault(span, reply)
             self._say(span, turn, span_messages.plain_output(span) if text is None else text, fault, parent)
 
-    def _end_node(self, span: Span, turn: _AgentSpan, parent: str | None) -> None:
+    def _end_node(self, span: TraceSpan, turn: _AgentSpan, parent: str | None) -> None:
         """A node says what it adds to the state's messages, or else what its model answered."""
         if not turn.models and self._has_below(span, "node", "agent", "tool"):
             return
@@ -201,13 +204,13 @@ class Reading:
         spoken = [entry for entry in new if (entry.role == "assistant" or entry.name) and entry.role != "tool"]
         for entry in spoken:
             if not turn.models:
-                self._take_calls(span, self._unheard([entry]), turn.role, parent)
+                self._take_calls(span, self._without_known_calls([entry]), turn.role, parent)
             if not entry.asks:
                 self._say(span, turn, entry.text, None, parent)
         if turn.models and not spoken and not self._last_calls(turn):
             self._say(span, turn, None, None, parent)
 
-    def _say(self, span: Span, turn: _AgentSpan, text: str | None, fault: str | None, parent: str | None) -> None:
+    def _say(self, span: TraceSpan, turn: _AgentSpan, text: str | None, fault: str | None, parent: str | None) -> None:
         """Without a text of its own, a turn ends with its model's last."""
         texts = self._answers(turn.models[-1]) if text is None and turn.models else [text]
         if len(texts) > 1:
@@ -218,7 +221,7 @@ class Reading:
             message.fault = "failed" if failed else fault
             self._add(self._ends[span], message, parent)
 
-    def _add_call(self, call: ToolCall, start: When, end: When, result: Result | None) -> bool:
+    def _add_call(self, call: ToolCall, start: When, end: When, result: ResultPart | None) -> bool:
         """False if it is a call whose result is not known."""
         is_dropped = result is not None and (result.content or "").startswith(_DROPPED_HANDOFF)
         if call.role and is_dropped and (target := destination(call.tool)):
@@ -248,7 +251,7 @@ class Reading:
             result = each.result or next((result for span, result in sent if self._starts[span] > each.when), None)
             if not self._add_call(each.call, each.when, each.when, result) and not self._ran:
                 self._lacks.append("tool_result")
-        unread = [says.endings(span) for span, reply in self._replies.items() if not reply]
+        unread = [conventions.endings(span) for span, reply in self._replies.items() if not reply]
         asking = sum(any("tool" in word or "function" in word for word in words) for words in unread)
         unknown = self._unseen_models or not self._replies or not all(unread)
         if (asking and len(self._asked) + asking > len(self._ran)) or (unknown and not self._ran):
@@ -264,10 +267,10 @@ class Reading:
         lacks = list(dict.fromkeys([*self._lacks, *(kind for kind, is_shown in shown.items() if not is_shown)]))
         events = [event for _, event in sorted(self._timed, key=lambda timed: timed[0])]
         prompt = span_messages.prompt(min(self._replies, key=by_time)) if self._replies else []
-        if tasks := [each for each in prompt if each.role == "user" and Result not in map(type, each.parts)]:
+        if tasks := [each for each in prompt if each.role == "user" and ResultPart not in map(type, each.parts)]:
             events.insert(0, Message(sender="user", recipient="team", content=tasks[-1].text, at=events[0].at))
             self._unread += [
-                (f"not read: {part.what}", ("message",)) for part in tasks[-1].parts if isinstance(part, Unknown)
+                (f"not read: {part.what}", ("message",)) for part in tasks[-1].parts if isinstance(part, UnknownPart)
             ]
         run = numbered(events, framework="opentelemetry", trace_id=trace, lacks=lacks, stop=stop)
         for what, kinds in self._unread:
@@ -275,5 +278,5 @@ class Reading:
         return run
 
 
-def _fault(span: Span, reply: list[Entry]) -> str | None:
-    return fault_of(says.endings(span)) or next((entry.fault for entry in reply if entry.fault), None)
+def _fault(span: TraceSpan, reply: list[ChatEntry]) -> str | None:
+    return fault_of(conventions.endings(span)) or next((entry.fault for entry in reply if entry.fault), None)

@@ -4,22 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from rolecall._internal.readers import conventions as says
-from rolecall._internal.readers import exported
+from rolecall._internal.readers import conventions, exported
 from rolecall._internal.readers.build import is_cut_short, mark_unread
-from rolecall._internal.readers.span_files import Span, below, by_time, spans_in
-from rolecall._internal.readers.spans import ANY_SPAN, Reading
+from rolecall._internal.readers.span_files import TraceSpan, below, by_time, spans_in
+from rolecall._internal.readers.spans import ANY_SPAN, SpanReader
 from rolecall.run import Run, Stop
 
 _TEXT_KEYS = (".value", ".content", ".text", ".messages", ".arguments", ".result")
 
 
-def traces(values: Sequence[Any]) -> list[list[Span]]:
+def traces(values: Sequence[Any]) -> list[list[TraceSpan]]:
     """The spans of each trace, oldest trace first. Those of a service's other work are left out."""
     spans = sorted((span for value in values for span in spans_in(value)), key=by_time)
     if not spans:
         raise ValueError("it has no spans")
-    groups: dict[str, list[Span]] = {}
+    groups: dict[str, list[TraceSpan]] = {}
     for span in spans:
         groups.setdefault(span.trace, []).append(span)
     # AutoGen's runtime starts a trace for each message that it passes on, and links it to the sender's.
@@ -35,13 +34,13 @@ def traces(values: Sequence[Any]) -> list[list[Span]]:
         for link in span.links if span.get("messaging.operation") else ():
             if link in leaders:
                 leaders[leader(span.trace)] = leader(link)
-    joined: dict[str, list[Span]] = {}
+    joined: dict[str, list[TraceSpan]] = {}
     for trace, group in groups.items():
         joined.setdefault(leader(trace), []).extend(group)
-    return [group for group in joined.values() if any(map(says.kind_of, group))] or list(joined.values())
+    return [group for group in joined.values() if any(map(conventions.kind_of, group))] or list(joined.values())
 
 
-def _later_record(one: Span, other: Span) -> Span:
+def _later_record(one: TraceSpan, other: TraceSpan) -> TraceSpan:
     """An exporter that retries sends a span twice, and some write each span when it starts and again when it ends."""
     begun, ended = sorted((one, other), key=lambda span: (span.end or 0, len(span.attributes)))
     if vars(one) != vars(other) and (begun.start != ended.start or begun.end not in (None, begun.start)):
@@ -50,7 +49,7 @@ def _later_record(one: Span, other: Span) -> Span:
     return ended
 
 
-def _forget_cut_texts(spans: Sequence[Span]) -> None:
+def _forget_cut_texts(spans: Sequence[TraceSpan]) -> None:
     """JSON without its end shows the length at which attributes were cut, and so that texts of that length were too."""
     texts = [
         (span, key, value)
@@ -65,19 +64,19 @@ def _forget_cut_texts(spans: Sequence[Span]) -> None:
             span.attributes[key] = value if is_cut_short(value) else f"{value}[truncated]"
 
 
-def _tree(spans: Sequence[Span]) -> list[Span]:
+def _tree(spans: Sequence[TraceSpan]) -> list[TraceSpan]:
     """Gives each span its children, and returns those at the top."""
-    known: dict[tuple[str, str | None], Span] = {}
+    known: dict[tuple[str, str | None], TraceSpan] = {}
     for span in spans:
         key = span.trace, span.id
         known[key] = _later_record(known[key], span) if key in known else span
-    tops: list[Span] = []
+    tops: list[TraceSpan] = []
     for span in sorted(known.values(), key=by_time):
         parent = known.get((span.trace, span.parent_id))
         (parent.children if parent else tops).append(span)
     reached = set(below(tops))
     if lost := next((span for span in known.values() if span not in reached), None):
-        chain: dict[Span, int] = {}
+        chain: dict[TraceSpan, int] = {}
         while lost not in chain:
             chain[lost] = len(chain)
             lost = known[lost.trace, lost.parent_id]
@@ -86,7 +85,7 @@ def _tree(spans: Sequence[Span]) -> list[Span]:
     return tops
 
 
-def runs(spans: Sequence[Span], is_paged: bool = False) -> list[Run]:
+def runs(spans: Sequence[TraceSpan], is_paged: bool = False) -> list[Run]:
     """A Run for each outermost workflow, lest one supply what another lacks, and one for all outside them."""
     tops = _tree(spans)
     outermost = _outermost(tops)
@@ -110,36 +109,36 @@ def runs(spans: Sequence[Span], is_paged: bool = False) -> list[Run]:
     return own_runs + found
 
 
-def _outermost(tops: list[Span]) -> dict[Span, str | None]:
+def _outermost(tops: list[TraceSpan]) -> dict[TraceSpan, str | None]:
     """The spans with only plumbing above them, each with the error of that plumbing."""
-    found: dict[Span, str | None] = {}
-    waiting: list[tuple[Span, str | None]] = [(span, None) for span in tops[::-1]]
+    found: dict[TraceSpan, str | None] = {}
+    waiting: list[tuple[TraceSpan, str | None]] = [(span, None) for span in tops[::-1]]
     while waiting:
         span, error = waiting.pop()
-        if says.kind_of(span):
+        if conventions.kind_of(span):
             found[span] = error
         else:
             waiting += [(child, error or span.error) for child in span.children[::-1]]
     return found
 
 
-def _has_holes(tops: list[Span], outermost: Iterable[Span]) -> bool:
+def _has_holes(tops: list[TraceSpan], outermost: Iterable[TraceSpan]) -> bool:
     """One whole tree may hang from a span of another service. Several pieces show that spans were lost."""
     pieces = Counter(span.trace for span in tops)
     orphans = {span for span in tops if span.parent_id}
-    is_fragment = any(says.kind_of(span) in ("model", "tool") and span in orphans for span in outermost)
+    is_fragment = any(conventions.kind_of(span) in ("model", "tool") and span in orphans for span in outermost)
     return is_fragment or any(pieces[span.trace] > 1 for span in orphans)
 
 
-def _split(outermost: dict[Span, str | None], tops: list[Span]) -> list[Run]:
+def _split(outermost: dict[TraceSpan, str | None], tops: list[TraceSpan]) -> list[Run]:
     found, others = [], {}
     for span, error in outermost.items():
-        if says.kind_of(span) == "workflow":
-            stop = Stop(reason="error", detail=error) if error else says.stop(span)
-            found.append(Reading(span.children).run(span.trace, stop))
+        if conventions.kind_of(span) == "workflow":
+            stop = Stop(reason="error", detail=error) if error else conventions.stop(span)
+            found.append(SpanReader(span.children).run(span.trace, stop))
         else:
             others[span] = error
-    strays = [span for span in others if says.kind_of(span) == "unknown" and not span.children]
+    strays = [span for span in others if conventions.kind_of(span) == "unknown" and not span.children]
     if found and strays and len(strays) == len(others):  # they make no Run of their own
         for run in found:
             mark_unread(run, f"not read: span {strays[0]}", ANY_SPAN)
@@ -148,9 +147,9 @@ def _split(outermost: dict[Span, str | None], tops: list[Span]) -> list[Run]:
     return found
 
 
-def _loose(outermost: dict[Span, str | None], tops: list[Span]) -> Run:
+def _loose(outermost: dict[TraceSpan, str | None], tops: list[TraceSpan]) -> Run:
     """The Run of spans that no one workflow holds."""
     spans = sorted(outermost, key=by_time)
     errors = [*(span.error for span in tops), *(span.error or outermost[span] for span in spans[-1:])]
     error = next(filter(None, errors), None)
-    return Reading(spans).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error))
+    return SpanReader(spans).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error))
