@@ -9,6 +9,7 @@ from typing import Any
 
 from rolecall._internal.readers import autogen
 from rolecall._internal.readers.autogen_saved import starts_run
+from rolecall._internal.readers.build import ANY_ACT
 from rolecall._internal.readers.stream import Damage, Item, check_length
 from rolecall._internal.values import parse_json
 
@@ -99,7 +100,7 @@ def _summed_up(dumps: list[dict[str, Any]], text: str) -> Any:
         return Damage(f"its summary counts {summary[1]} messages, but {shown} are shown; does a message quote a log?")
     run = autogen.run(dumps, None if summary[2] == "None" else summary[2], lone=summary[2] == "None")
     if len(dumps) < int(summary[1]) and dumps[0]["source"] != "user":  # the log starts half way
-        run.lacks += ["message", "tool_call", "tool_result"]
+        run.lacks += ANY_ACT
     return run
 
 

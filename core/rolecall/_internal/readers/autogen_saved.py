@@ -6,6 +6,7 @@ from typing import Any
 
 from rolecall._internal.readers import autogen
 from rolecall._internal.readers.autogen import Dump
+from rolecall._internal.readers.build import ANY_ACT
 from rolecall.run import Run
 
 _TYPE = re.compile(r"[A-Z]\w*(?:Message|Event)(?:\[.*\])?")
@@ -68,7 +69,7 @@ def state(value: Dump) -> Run:
         raise ValueError("it has no group chat manager, whose thread holds the conversation")
     run = autogen.run(managers[0]["message_thread"])
     if managers[0].get("type") == "MagenticOneOrchestratorState":  # it keeps no events, and starts over when it replans
-        run.lacks += ["message", "tool_call", "tool_result"]
+        run.lacks += ANY_ACT
     return run
 
 

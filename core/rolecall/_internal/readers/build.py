@@ -10,6 +10,9 @@ from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind, _
 
 ANY_ACT: tuple[_Kind, ...] = ("message", "tool_call", "tool_result")
 
+# What `mark_unread` is told by more than one reader.
+SEVERAL_CHOICES = "a reply has several choices, and nothing says which was used"
+ONE_PAGE = "the file is one page of a longer list"
 _OPENING = re.compile(r"""\s*(?:\{\s*(?:["']|\Z)|\[\s*["'{\[])""")
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*+(?:"|\\?\Z)|'(?:[^'\\]|\\.)*+(?:'|\\?\Z)""", re.DOTALL)
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from rolecall._internal.readers import autogen
-from rolecall._internal.readers.build import is_proxy_name, mark_unread
+from rolecall._internal.readers.build import ONE_PAGE, SEVERAL_CHOICES, is_proxy_name, mark_unread
 from rolecall._internal.readers.messages import ChatEntry, entries, is_message
 from rolecall._internal.readers.parts import TextPart
 from rolecall._internal.readers.transcript import Transcript
@@ -54,7 +54,7 @@ def wrapped(value: dict[str, Any]) -> Run:
             history += beside
     found = run(history)
     if value.get("has_more"):
-        mark_unread(found, "the file is one page of a longer list")
+        mark_unread(found, ONE_PAGE)
     return found
 
 
@@ -97,5 +97,5 @@ def run(history: Sequence[Any], stop: Stop | None = None) -> Run:
     lacks = ["model_call", "approval", "step", *(("tool_call", "tool_result") if has_asides else ())]
     result = transcript.run(framework="chat", lacks=lacks, stop=stop or Stop())
     if has_choices:
-        mark_unread(result, "a reply has several choices, and nothing says which was used", ["message"])
+        mark_unread(result, SEVERAL_CHOICES, ["message"])
     return result

@@ -98,7 +98,7 @@ _PIECES = [
     _Pieces(
         "AutoGen message",
         autogen_saved.is_message,
-        lambda all: [autogen_saved.messages(all)],
+        lambda values: [autogen_saved.messages(values)],
         autogen_saved.starts_run,
         autogen_saved.could_be_message,
     ),
@@ -107,15 +107,17 @@ _PIECES = [
     _Pieces(
         "LangChain message",
         langchain.is_message,
-        lambda all: [langchain.run(all)],
+        lambda values: [langchain.run(values)],
         langchain.starts_run,
         langchain.could_be_message,
     ),
-    _Pieces("chat message", messages.is_message, lambda all: [chat.run(all)], chat.starts_run, chat.could_be_message),
+    _Pieces(
+        "chat message", messages.is_message, lambda values: [chat.run(values)], chat.starts_run, chat.could_be_message
+    ),
     _Pieces(
         "LangGraph update",
         langgraph.is_update,
-        lambda all: [langgraph.stream(all)],
+        lambda values: [langgraph.stream(values)],
         continues=langgraph.could_be_update,
     ),
 ]

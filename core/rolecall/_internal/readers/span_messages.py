@@ -3,7 +3,6 @@
 import ast
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from rolecall._internal.readers.build import arguments_of, is_cut_short
@@ -19,7 +18,7 @@ from rolecall._internal.readers.parts import (
     result_text,
 )
 from rolecall._internal.readers.span_files import TraceSpan
-from rolecall._internal.values import as_text, parse_json, plain
+from rolecall._internal.values import as_text, parse_json, parse_result
 from rolecall.run import ToolCall
 
 _WITHHELD = ("__REDACTED__", "[truncated]")  # how OpenInference and Mastra end a text that they did not keep
@@ -229,8 +228,7 @@ def tool_arguments(span: TraceSpan) -> Any:
         given = next((each.get("content") for each in _events(span, "gen_ai.tool.message")), None)
     match arguments := None if _adk_kept_nothing(span) else arguments_of(kept(given)):
         case str(text) if text.startswith("{'"):  # as Python prints a dict
-            with suppress(ValueError, SyntaxError, TypeError, MemoryError):
-                return plain(ast.literal_eval(text))
+            return parse_result(text, text)
         case {"args": [], "kwargs": dict(named)}:
             return named
         case {"args": list(), "kwargs": dict()}:  # without their names, no path leads to them

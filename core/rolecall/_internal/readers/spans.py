@@ -9,6 +9,7 @@ from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.readers import conventions, doubles, span_messages, span_tools
 from rolecall._internal.readers.build import (
     ANY_ACT,
+    SEVERAL_CHOICES,
     destination,
     handoff,
     handoff_target,
@@ -214,7 +215,7 @@ class SpanReader:
         """Without a text of its own, a turn ends with its model's last."""
         texts = self._answers(turn.models[-1]) if text is None and turn.models else [text]
         if len(texts) > 1:
-            self._unread.append(("a reply has several choices, and nothing says which was used", ("message",)))
+            self._unread.append((SEVERAL_CHOICES, ("message",)))
         failed = span.error or (turn.models and turn.models[-1].error)
         for each in texts:
             message = Message(sender=str(turn.role), recipient="team", content=each)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from rolecall._internal.readers import conventions, exported
-from rolecall._internal.readers.build import is_cut_short, mark_unread
+from rolecall._internal.readers.build import ONE_PAGE, is_cut_short, mark_unread
 from rolecall._internal.readers.span_files import TraceSpan, below, by_time, spans_in
 from rolecall._internal.readers.spans import ANY_SPAN, SpanReader
 from rolecall.run import Run, Stop
@@ -105,7 +105,7 @@ def runs(spans: Sequence[TraceSpan], is_paged: bool = False) -> list[Run]:
             missing = f"the parent {orphan.parent_id} of span {orphan} is missing"
             mark_unread(run, missing, (*ANY_SPAN, "step") if has_holes else ())
         if is_paged:
-            mark_unread(run, "the file is one page of a longer list", (*ANY_SPAN, "step"))
+            mark_unread(run, ONE_PAGE, (*ANY_SPAN, "step"))
     return own_runs + found
 
 

@@ -10,10 +10,11 @@ from typing import Annotated, Any, get_args
 import msgspec
 from pydantic import BaseModel
 
+from rolecall._internal.values import MAX_DEPTH
 from rolecall.run import Run, Stop, _AnyEvent
 
 # Near the reader's limits, pydantic decides.
-_MOST_BYTES, _MOST_DEPTH = 1 << 20, 190
+_MOST_BYTES = 1 << 20
 
 
 def _twin(model: type[BaseModel], **given: tuple[Any, ...]) -> Any:
@@ -41,7 +42,7 @@ def parse(raw: bytes) -> Any:
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
     openers = len(raw) - len(raw.replace(b"{", b"").replace(b"[", b""))  # twice as fast as `count`
-    return twin if twin and openers - len(twin.events) < _MOST_DEPTH else None
+    return twin if twin and openers - len(twin.events) < MAX_DEPTH else None
 
 
 def whole(twin: Any) -> Run:
