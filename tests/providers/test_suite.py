@@ -13,7 +13,8 @@ from rolecall._internal.journal.checkpoint import Checkpoint
 from rolecall._internal.journal.storage import Journal
 from rolecall._internal.runtime.capture import recording
 from rolecall._internal.runtime.session import Session
-from rolecall._internal.store.store import Store
+from rolecall._internal.store.leases import Lease
+from rolecall._internal.store.store import RunStore
 from support import events, faults, served
 
 pytestmark = [pytest.mark.parametrize("ask", VENDORS + LITELLM), pytest.mark.parametrize("stream", [False, True])]
@@ -89,14 +90,15 @@ def test_it_is_counted_recorded_and_replayed(ask, stream, provider, tmp_path):
 
 def test_the_journal_answers_it_again(ask, stream, provider, tmp_path, monkeypatch):
     monkeypatch.setenv("ROLECALL_JOURNAL_KEY", "k")
-    store = Store(str(tmp_path / "runs.db"), create=True)
-    journal = Journal(store, "job")
-    journal.append({})
-    for url in (provider, NOWHERE):
-        checkpoint = Checkpoint(journal, journal.history(), (), lambda: None)
-        with recording(Session(Backend(), RoleNames({}), checkpoint=checkpoint), outer=None):
-            assert ask(url, stream) == (TEXT, CALLS)
-    store.engine.dispose()
+    store = RunStore(str(tmp_path / "runs.db"), create=True)
+    with Lease.for_new_job(store) as lease:
+        journal = Journal(lease, new=True)
+        journal.append({})
+        for url in (provider, NOWHERE):
+            checkpoint = Checkpoint(journal, journal.history(), (), lambda: None)
+            with recording(Session(Backend(), RoleNames({}), checkpoint=checkpoint), outer=None):
+                assert ask(url, stream) == (TEXT, CALLS)
+    store.disconnect()
 
 
 def test_the_guard_does_not_send_what_it_forbids(ask, stream, provider):
