@@ -81,7 +81,8 @@ def test_it_is_counted_recorded_and_replayed(ask, stream, provider, tmp_path):
     with rolecall.capture(replay=tmp_path / "r.yaml") as replayed:
         assert ask(NOWHERE, stream) == (TEXT, CALLS)
     (call,), (again,) = events(live.run, "model_call"), events(replayed.run, "model_call")
-    assert call.model_dump(exclude={"at"}) == again.model_dump(exclude={"at"}) and call.fault is None
+    times = {"at", "seconds"}
+    assert call.model_dump(exclude=times) == again.model_dump(exclude=times) and call.fault is None
     asks_for_no_usage = stream and ask.__name__.removeprefix("litellm_").startswith(
         ("azure_i", "azure_ai", "groq", "openai")
     )
