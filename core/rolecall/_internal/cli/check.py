@@ -27,7 +27,7 @@ from rolecall._internal.report.summary import Summary
 
 @click.command(short_help="Hold saved runs against a contract.")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
-@click.option("--contract", required=True, metavar="FILE")
+@click.option("--contract", required=True, metavar="FILE", help="The contract to judge the Runs by.")
 @click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
 @html_option
 @worker_options

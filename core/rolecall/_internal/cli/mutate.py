@@ -14,7 +14,7 @@ from rolecall._internal.report.text import one_line
 
 @click.command(short_help="List the damage to a good Run that a contract misses.")
 @click.argument("path")
-@click.option("--contract", required=True, metavar="FILE")
+@click.option("--contract", required=True, metavar="FILE", help="The contract to test. The Runs must pass it.")
 @json_option
 def mutate(path: str, contract: str, as_json: bool) -> None:
     """Damage each Run in known ways, and list what the contract misses. The status is 1 if it misses any."""

@@ -24,9 +24,11 @@ from rolecall._internal.search.forks import attempt
 
 @click.command(short_help="Write a native project for a contract.")
 @click.argument("folder", metavar="DIR")
-@click.option("--contract", required=True, metavar="FILE")
+@click.option("--contract", required=True, metavar="FILE", help="The contract to write an app for.")
 @click.option("--script", metavar="FILE", help="Default: script.yaml beside the contract, or else a made-up one.")
-@click.option("--to", "framework", required=True, metavar="FRAMEWORK")
+@click.option(
+    "--to", "framework", required=True, metavar="FRAMEWORK", help="agent-framework, autogen, crewai or langgraph."
+)
 def port(folder: str, contract: str, script: str | None, framework: str) -> None:
     """Write an app, its contract, a script and a test into DIR, and run it. No file is ever overwritten."""
     known = {adapter.name: adapter for adapter in adapters()}

@@ -42,10 +42,10 @@ from rolecall._internal.runner.launch import launch, second_start
 )
 @click.option("--store", metavar="PATH-OR-URL", help="Store the Runs, with a journal to resume from.")
 @click.option("--redact", multiple=True, metavar="PATTERN", help="More text that must not reach the disk.")
-@click.option("--task-id", metavar="TEXT")
-@click.option("--tenant", metavar="TEXT")
-@click.option("--actor", metavar="TEXT")
-@click.option("--trace-id", metavar="TEXT")
+@click.option("--task-id", metavar="TEXT", help="Set on each Run as its task id.")
+@click.option("--tenant", metavar="TEXT", help="Set on each Run as its tenant.")
+@click.option("--actor", metavar="TEXT", help="Set on each Run as its actor.")
+@click.option("--trace-id", metavar="TEXT", help="Set on each Run as its trace id.")
 @click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
 @click.option(
     "--timeout",

@@ -13,7 +13,7 @@ from rolecall._internal.errors import RolecallError
 
 
 @click.command(short_help="Answer model requests from a script, on loopback.")
-@click.option("--script", required=True, metavar="FILE")
+@click.option("--script", required=True, metavar="FILE", help="The model's replies.")
 @click.option("--contract", metavar="FILE", help="Resolve role names as this contract does.")
 @click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free one.")
 def serve(script: str, contract: str | None, port: int) -> None:

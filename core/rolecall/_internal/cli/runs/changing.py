@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from rolecall._internal.cli.common import complain
-from rolecall._internal.cli.runs.options import owner_options, store_if_any, store_option
+from rolecall._internal.cli.runs.options import owner_filters, owner_options, store_if_any, store_option
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.report.text import plural
 from rolecall._internal.store.filters import matching, older_than, timestamp
@@ -21,7 +21,7 @@ _yes = click.option("--yes", is_flag=True, help="Do not ask before deleting.")
 @click.command("import")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @store_option
-@owner_options
+@owner_options("Set on each Run as its {}.")
 @click.option("--redact", multiple=True, metavar="PATTERN", help="More text that must not reach the store.")
 def import_(paths: tuple[str, ...], store: str, redact: tuple[str, ...], **owners: str | None) -> None:
     """Store the Runs in any readable files, redacted. A stored Run is never replaced."""
@@ -57,7 +57,7 @@ def link(id: str, incident: str, store: str) -> None:
 @click.command()
 @click.argument("ids", nargs=-1, metavar="[ID]...")
 @store_option
-@owner_options
+@owner_filters
 @_yes
 def delete(ids: tuple[str, ...], store: str, yes: bool, **owners: str | None) -> None:
     """Delete these Runs, or all of a tenant, an actor or a trace, linked or not."""
@@ -72,7 +72,7 @@ def delete(ids: tuple[str, ...], store: str, yes: bool, **owners: str | None) ->
 @click.command()
 @click.option("--older-than", "age", required=True, metavar="AGE", help="Such as 30d, 12h or 2w.")
 @store_option
-@owner_options
+@owner_filters
 @_yes
 def prune(age: str, store: str, yes: bool, **owners: str | None) -> None:
     """Delete the Runs that were stored longer ago than this, but for those linked to an incident."""

@@ -10,7 +10,7 @@ import click
 
 from rolecall._internal.analysis.stats import Stats
 from rolecall._internal.cli.common import complain, html_option, json_option, print_json
-from rolecall._internal.cli.runs.options import owner_options, store_if_any, store_option
+from rolecall._internal.cli.runs.options import owner_filters, store_if_any, store_option
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.rules.budget import cost_of
 from rolecall._internal.errors import RolecallError
@@ -37,8 +37,8 @@ def _found(store: RunStore, since: str | None, filters: dict[str, Any], errors: 
 
 @click.command("list")
 @store_option
-@owner_options
-@click.option("--status", type=click.Choice(STATUSES))
+@owner_filters
+@click.option("--status", type=click.Choice(STATUSES), help="Only Runs with this status.")
 @_since
 @click.option("--limit", type=click.IntRange(0), metavar="N", help="Only the newest N.")
 @json_option
@@ -78,7 +78,7 @@ def show(id: str, store: str, as_json: bool) -> None:
 
 @click.command()
 @store_option
-@owner_options
+@owner_filters
 @click.option(
     "--contract", metavar="FILE", help="Judge the Runs by this. Default: the verdicts that they were stored with."
 )

@@ -1,6 +1,7 @@
 """What the commands of `rolecall runs` share."""
 
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import click
@@ -11,14 +12,27 @@ from rolecall._internal.store.database import NoStore
 from rolecall._internal.store.store import RunStore
 
 store_option = click.option(
-    "--store", default=DEFAULT, envvar="ROLECALL_STORE", metavar="PATH-OR-URL", show_default=True
+    "--store",
+    default=DEFAULT,
+    envvar="ROLECALL_STORE",
+    metavar="PATH-OR-URL",
+    show_default=True,
+    help="An SQLite file or a postgresql:// URL. ROLECALL_STORE sets it too.",
 )
 
 
-def owner_options(command: Any) -> Any:
-    for name in ("--trace-id", "--actor", "--tenant"):
-        command = click.option(name, metavar="TEXT")(command)
-    return command
+def owner_options(about: str) -> Callable[[Any], Any]:
+    """`about` is their help, with `{}` for the kind of owner."""
+
+    def add(command: Any) -> Any:
+        for owner in ("trace id", "actor", "tenant"):
+            command = click.option(f"--{owner.replace(' ', '-')}", metavar="TEXT", help=about.format(owner))(command)
+        return command
+
+    return add
+
+
+owner_filters = owner_options("Only Runs with this {}.")
 
 
 def store_if_any(address: str) -> RunStore:
