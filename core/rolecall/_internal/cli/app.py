@@ -47,3 +47,8 @@ def locate(words: tuple[str, ...], module: str | None) -> tuple[str, tuple[str, 
 def beside(folders: list[Path], name: str) -> str | None:
     files = (folder / f"{name}.{suffix}" for folder in folders for suffix in ("yaml", "yml"))
     return next((str(file) for file in files if file.is_file()), None)
+
+
+def not_found(folders: list[Path], name: str) -> str:
+    """What to say when `beside` finds no such file, and its option was not given."""
+    return f"there is no {folders[0] / f'{name}.yaml'}, and no --{name}"

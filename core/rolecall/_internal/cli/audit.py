@@ -16,8 +16,7 @@ from rolecall._internal.cli.searching import command_for, deadline_after, job_fo
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable, write_text
 from rolecall._internal.names import fits, nearest
-from rolecall._internal.report.coverage import coverage_lines
-from rolecall._internal.report.faults import fault_lines
+from rolecall._internal.report.faults import fault_lines, search_lines
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
 from rolecall._internal.search.audit import Audit
@@ -97,7 +96,7 @@ def _print(job: Job, found: Audit, scripts: list[str | None]) -> None:
     for fault, script in zip(found.faults, scripts, strict=True):
         command = script and command_for(job, "run", "--script", script)
         click.echo("\n".join(fault_lines(fault, _where(job, fault), command)) + "\n")
-    for line in (*coverage_lines(found.coverage), *(f"note: {one_line(note)}" for note in found.notes)):
+    for line in search_lines(found):
         click.echo(line)
     hint = " With --out DIR, each gets a script that shows it." * bool(found.faults and not any(scripts))
     click.echo(

@@ -19,7 +19,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.files import check_writable
 from rolecall._internal.readers.sources import size_of
 from rolecall._internal.report import terminal
-from rolecall._internal.report.batch import Batch
+from rolecall._internal.report.batch import Batch, is_better_to_show
 from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.summary import Summary
@@ -48,7 +48,7 @@ def check(
         new_batch = partial(Batch, loaded, as_json, bool(junit), bool(html))
         for batch in _batches(paths, loaded, new_batch, progress, stack, **workers):
             summary.merge(batch.summary)
-            if batch.shown and (shown is None or (batch.shown[1].findings and not shown[1].findings)):
+            if batch.shown and is_better_to_show(batch.shown[1], shown):
                 shown = batch.shown
             if batch.lines:
                 print_json(b"\n".join(batch.lines))

@@ -10,11 +10,13 @@ from rolecall._internal.report.text import visible
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, and nothing else.")
 html_option = click.option("--html", metavar="FILE", help="Also write a report in one HTML file.")
+jobs_option = click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core.")
+SECONDS = click.FloatRange(0, min_open=True)
 
 
 def worker_options(command: Callable[..., Any]) -> Callable[..., Any]:
     command = click.option("--scheduler", metavar="ADDRESS", help="Work on a dask.distributed cluster.")(command)
-    return click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core.")(command)
+    return jobs_option(command)
 
 
 def complain(message: str) -> None:

@@ -14,8 +14,8 @@ from rolecall._internal import yaml_files
 from rolecall._internal.analysis.pools import pool
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.backends.script_model import ScriptSpec
-from rolecall._internal.cli.app import app_options, beside, locate
-from rolecall._internal.cli.common import html_option, json_option, print_json, worker_options
+from rolecall._internal.cli.app import app_options, beside, locate, not_found
+from rolecall._internal.cli.common import SECONDS, html_option, json_option, print_json, worker_options
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
@@ -41,15 +41,8 @@ from rolecall.redact import _Redactor
 @click.option(
     "--max-runs", type=click.IntRange(1), metavar="N", help=f"Default: each change, and {COMBINATIONS} combinations."
 )
-@click.option("--time-limit", type=click.FloatRange(0, min_open=True), metavar="S", help="For all, with start-up.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    default=30,
-    metavar="S",
-    show_default=True,
-    help="For each try.",
-)
+@click.option("--time-limit", type=SECONDS, metavar="S", help="For all, with start-up.")
+@click.option("--timeout", type=SECONDS, default=30, metavar="S", show_default=True, help="For each try.")
 @click.option("--seed", type=int, default=0, help="For the combinations.")
 @worker_options
 @html_option
@@ -62,9 +55,7 @@ def explore(
     app, arguments, folders = locate(words, module)
     paths = {name: options[name] or beside(folders, name) or "" for name in ("contract", "script")}
     if not paths["contract"]:
-        raise RolecallError(
-            f"there is no {folders[0] / 'contract.yaml'}, and no --contract; `rolecall init` writes one"
-        )
+        raise RolecallError(f"{not_found(folders, 'contract')}; `rolecall init` writes one")
     contract = Contract.load(paths["contract"])
     for path in (Path(out, "escape-1.yaml"), *([html] if html else ())):
         check_writable(path, paths.values())
@@ -102,7 +93,7 @@ def explore(
 
 
 def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> ScriptSpec:
-    """From the search's fullest try that keeps the contract."""
+    """The script of the search's fullest try that keeps the contract."""
     _, found = search(job, time.time() + (options["time_limit"] or 120) / 2, options["jobs"], options["seed"])
     good = best(
         found.searched, lambda each: each.is_over and all(contract.check(run).passed for run in each.result.runs)
@@ -115,7 +106,7 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
 
 
 def _command(job: Job, contract: str | None, script: Path, outcome: Outcome) -> str:
-    """With which `run` does what the try did."""
+    """The `run` command that does what the try did."""
     options = ["--script", str(script), *(["--contract", contract] if contract else [])]
     options += ["--guard"] * job.guard + ["--whole"] * job.whole
     return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))

@@ -9,7 +9,7 @@ from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.files import create_files
 from rolecall._internal.report import terminal
-from rolecall._internal.report.coverage import coverage_lines
+from rolecall._internal.report.faults import search_lines
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.scaffold.init import project
 
@@ -29,7 +29,7 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     create_files(folder, files)
     for run in runs[:3]:
         click.echo("\n".join(terminal.transcript(run)))
-    for line in (*coverage_lines(found.coverage), *(f"note: {one_line(note)}" for note in found.notes)):
+    for line in search_lines(found):
         click.echo(line)
     click.echo(f"Wrote {', '.join(str(folder / name) for name in files)}.")
     for problem in problems:

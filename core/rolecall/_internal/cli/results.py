@@ -12,7 +12,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.files import write_text
 from rolecall._internal.report import terminal
 from rolecall._internal.report.coverage import coverage_lines
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.store.address import public
 from rolecall.redact import _Redactor
@@ -45,7 +45,7 @@ def present(
                 click.echo(terminal.report(run, verdict, contract))
             judged.append((run, verdict))
         sys.stdout.flush()
-        if result.error == "interrupted":
+        if result.error == INTERRUPTED.detail:
             break
     runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
     lines = [*coverage_lines(graph.coverage)] if is_suite else []

@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from rolecall._internal.backends.script import load_script
-from rolecall._internal.cli.app import app_options, beside, locate
-from rolecall._internal.cli.common import html_option, json_option
+from rolecall._internal.cli.app import app_options, beside, locate, not_found
+from rolecall._internal.cli.common import SECONDS, html_option, json_option
 from rolecall._internal.cli.results import present
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
@@ -47,12 +47,7 @@ from rolecall._internal.runner.launch import launch, second_start
 @click.option("--actor", metavar="TEXT", help="Set on each Run as its actor.")
 @click.option("--trace-id", metavar="TEXT", help="Set on each Run as its trace id.")
 @click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
-@click.option(
-    "--timeout",
-    type=click.FloatRange(0, min_open=True),
-    metavar="S",
-    help=f"Default: {OFFLINE_TIMEOUT}, unless --live.",
-)
+@click.option("--timeout", type=SECONDS, metavar="S", help=f"Default: {OFFLINE_TIMEOUT}, unless --live.")
 @html_option
 @json_option
 def run(
@@ -76,12 +71,12 @@ def run(
     files = [file for each in scripts for file in _scripts_in(each)] or [
         beside(folders, "script") if scripted else None
     ]
-    no_contract = f"there is no {folders[0] / 'contract.yaml'}, and no --contract"
+    no_contract = not_found(folders, "contract")
     if contract is None and (reference or options["guard"]):
         raise RolecallError(no_contract)
     loaded = Contract.load(contract) if contract else None
     for path in filter(None, (out, html, options["record"])):
-        is_topped_up = path is options["record"]
+        is_topped_up = path is options["record"]  # --record may name the file that --replay reads
         check_writable(path, [app, contract, *files, None if is_topped_up else options["replay"], options["store"]])
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
@@ -98,8 +93,7 @@ def run(
         if (again := second_start(job, result)) and not (job.store and result.runs):
             result = begin(again)
         if result.error and result.error.startswith("the script "):
-            missing = f"there is no {folders[0] / 'script.yaml'}, and no --script"
-            result.error = f"{script or missing}: {result.error}"
+            result.error = f"{script or not_found(folders, 'script')}: {result.error}"
         if loaded is None:  # a newcomer still sees what the team did
             result.error = result.error or f"nothing was judged: {no_contract}"
         result.source = script if is_suite else None

@@ -9,6 +9,7 @@ from typing import Any
 import click
 import psutil
 
+from rolecall._internal.cli.common import SECONDS, jobs_option
 from rolecall._internal.report.progress import StatusLine
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
@@ -19,11 +20,10 @@ _FOR_THE_REPORT = 0.5  # seconds
 
 
 def search_options(command: Callable[..., Any]) -> Callable[..., Any]:
-    seconds = click.FloatRange(0, min_open=True)
     for option in (
         click.option("--seed", type=int, default=0, help="For the order of equally good tries."),
-        click.option("--jobs", type=click.IntRange(1), metavar="N", help="Processes. Default: one a core."),
-        click.option("--time-limit", type=seconds, default=60, metavar="S", show_default=True, help="With start-up."),
+        jobs_option,
+        click.option("--time-limit", type=SECONDS, default=60, metavar="S", show_default=True, help="With start-up."),
     ):
         command = option(command)
     return command
@@ -63,5 +63,5 @@ def job_for(app: str, is_module: bool, arguments: tuple[str, ...], input: str | 
 
 
 def command_for(job: Job, name: str, *options: str) -> str:
-    """That starts the app as the search did."""
+    """The command line that starts the app as the search did."""
     return shlex.join(["rolecall", name, *job.words(*options)])

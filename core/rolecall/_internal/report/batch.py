@@ -8,11 +8,16 @@ from rolecall.run import Run
 from rolecall.verdict import Verdict
 
 
+def is_better_to_show(verdict: Verdict, shown: tuple[Run, Verdict] | None) -> bool:
+    """The terminal shows the transcript of the first Run that fails, or else of the first."""
+    return shown is None or bool(verdict.findings and not shown[1].findings)
+
+
 class Batch:
     def __init__(self, contract: Contract, as_json: bool, junit: bool, html: bool) -> None:
         self.summary = Summary()
         self.errors: list[str] = []
-        self.shown: tuple[Run, Verdict] | None = None  # the first that fails, or else the first
+        self.shown: tuple[Run, Verdict] | None = None
         self.lines: list[bytes] = []
         self.cases: list[str] = []
         self.items: list[str] = []  # of the HTML page, as is the graph
@@ -32,7 +37,7 @@ class Batch:
             self.lines.append(verdict.__pydantic_serializer__.to_json(verdict))
         else:
             self.summary.add(verdict)
-            if run and (self.shown is None or (verdict.findings and not self.shown[1].findings)):
+            if run and is_better_to_show(verdict, self.shown):
                 self.shown = _whole(run), verdict
         contract, encoder = self._tools
         if junit:

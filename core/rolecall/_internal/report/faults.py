@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from click import style
 
+from rolecall._internal.report.coverage import coverage_lines
 from rolecall._internal.report.text import one_line
+from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.faults.fault import Fault
 from rolecall._internal.values import shorten
 
@@ -16,3 +18,9 @@ def fault_lines(fault: Fault, where: str, command: str | None) -> Iterator[str]:
     yield f"   fix: {one_line(fault.fix)}"
     if command:
         yield f"   see: {one_line(command)}"
+
+
+def search_lines(found: Audit) -> Iterator[str]:
+    """What the search reached, and its notes."""
+    yield from coverage_lines(found.coverage)
+    yield from (f"note: {one_line(note)}" for note in found.notes)
