@@ -6,7 +6,7 @@ from autogen_agentchat import conditions as stops
 from autogen_agentchat.agents import UserProxyAgent
 from autogen_agentchat.teams import GraphFlow, RoundRobinGroupChat
 
-from rolecall._internal.kit import Member, StopWord, TeamMap
+from rolecall._internal.kit import Member, StopWord, TeamMap, autogen_data
 from rolecall_autogen.agents import workbenches
 
 _LIMITS = stops.MaxMessageTermination, stops.TokenUsageTermination, stops.TimeoutTermination, stops.ExternalTermination
@@ -16,7 +16,7 @@ def read(team: Any, name: str, conditions: list[Any]) -> TeamMap:
     agents = [each for each in team._participants if not hasattr(each, "_participants")]  # a team maps itself
     found = TeamMap(name, type(team).__name__, how_to_limit="pass max_turns, or add `| MaxMessageTermination(N)`")
     found.members = {each.name: _member(each) for each in agents if not isinstance(each, UserProxyAgent)}
-    found.members.pop("DiGraphStopAgent", None)
+    found.members.pop(autogen_data.STOP_AGENT, None)
     found.is_conversation = True
     found.has_limit = team._max_turns is not None or any(isinstance(each, _LIMITS) for each in conditions)
     found.stop_words = [

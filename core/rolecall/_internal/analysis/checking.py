@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
-from rolecall._internal.analysis.sources import places, read_store
+from rolecall._internal.analysis.sources import places, read_store, unreadable
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers.sources import Found, read_file, read_stretch, stretches
@@ -44,10 +44,6 @@ def _files(paths: tuple[str, ...], folder: str, twins: bool) -> Iterator[Found]:
         yield from read_file(path, folder=folder, twins=twins)
 
 
-def _failure(error: RolecallError) -> Iterator[Found]:
-    yield str(error).partition(": ")[0], error
-
-
 def shares(paths: Iterable[str], split: bool, twins: bool, advance: Callable[[int], None]) -> Iterator[Share]:
     small: list[str] = []
     size, folder = 0, os.getcwd()
@@ -63,7 +59,7 @@ def shares(paths: Iterable[str], split: bool, twins: bool, advance: Callable[[in
             yield Share(_files, (tuple(small), folder, twins), size)
             small, size = [], 0
         if isinstance(place, RolecallError):
-            yield Share(_failure, (place,), 0, local=True)
+            yield Share(unreadable, (place,), 0, local=True)
         elif place:
             yield from _large(place, split, twins, folder, advance)
     if small:

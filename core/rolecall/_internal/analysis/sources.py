@@ -15,10 +15,15 @@ def places(paths: Iterable[str]) -> Iterator[str | RolecallError]:
         yield from [path] if is_url(path) else expand([path])
 
 
+def unreadable(error: RolecallError) -> Iterator[Found]:
+    """The error in the place of a Run. Its text begins with the path that it is about."""
+    yield str(error).partition(": ")[0], error
+
+
 def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> Iterator[Found]:
     for place in places(paths):
         if isinstance(place, RolecallError):
-            yield str(place).partition(": ")[0], place
+            yield from unreadable(place)
         else:
             yield from read_store(place) if is_store(place) else read_file(place, advance)
 

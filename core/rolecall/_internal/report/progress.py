@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-PATIENCE = 1.0  # seconds
+PATIENCE = 1.0  # seconds before the bar appears
+_SHOW_CURSOR = "\x1b[?25h"
 
 
 class Progress:
@@ -28,19 +29,23 @@ class Progress:
     def clear(self) -> None:
         """Before anything else is printed."""
         if self._bar is not None:
-            sys.stderr.write("\r\x1b[2K\x1b[?25h")
-            sys.stderr.flush()
+            _rewrite_line(_SHOW_CURSOR)
 
 
-class StatusLine(Progress):
+class StatusLine:
     """For work of unknown length. It is there at once, since a first try may take seconds."""
 
     def __init__(self, text: str) -> None:
-        super().__init__(text, int)
         self.show(text)
 
     def show(self, text: str) -> None:
         if sys.stderr.isatty():
-            self._bar = text
-            sys.stderr.write(f"\r\x1b[2K{text}")
-            sys.stderr.flush()
+            _rewrite_line(text)
+
+    def clear(self) -> None:
+        self.show(_SHOW_CURSOR)
+
+
+def _rewrite_line(text: str) -> None:
+    sys.stderr.write(f"\r\x1b[2K{text}")
+    sys.stderr.flush()

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, NoReturn, Protocol
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.script import AnsweredRequest, load_script
-from rolecall._internal.backends.script_model import ScriptSpec
+from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
@@ -105,7 +105,7 @@ class Job:
                 "folder": str(document.folder),
             }
         if self.script:
-            data["script"] = plain(self.script.model_dump(by_alias=True, exclude_unset=True))
+            data["script"] = as_written(self.script)
         return data
 
     @classmethod
@@ -116,6 +116,11 @@ class Job:
         if data["script"] is not None:
             data["script"] = load_script(data["script"])
         return cls(**data, **more)
+
+
+def as_written(spec: ScriptSpec | ReplySpec) -> Any:
+    """A script or one of its replies as plain data, with the keys that a file has."""
+    return plain(spec.model_dump(by_alias=True, exclude_unset=True))
 
 
 def _spelt(value: Any) -> Any:

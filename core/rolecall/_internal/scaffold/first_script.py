@@ -40,12 +40,17 @@ def schema_for(contract: Contract, machine: Machine, turn: Turn, samples: Sequen
     return shape
 
 
+def _vetoes(machine: Machine, turn: Turn) -> list[SelectorSpec]:
+    """The replies of this turn that forbid a later one."""
+    return [when for each in machine.turns for source, when in each.vetoes if source is turn]
+
+
 def _fields_read(contract: Contract, machine: Machine, turn: Turn) -> Iterator[tuple[list[str], Any]]:
     for rule in contract._spec.rules:
         is_about = any(fold(turn.type or "") in map(fold, item.type or ()) for item in rule.agree or ())
         if is_about and (path := data_path(rule.field or "")):
             yield path, True
-    vetoes = [when for each in machine.turns for source, when in each.vetoes if source is turn]
+    vetoes = _vetoes(machine, turn)
     for spec in (*turn.demands, *vetoes, *(edge.when for edge in turn.edges if edge.when)):
         for dotted, wanted in (pair for part in parts(spec) for pair in (part.where or {}).items()):
             if path := data_path(dotted):
@@ -95,7 +100,7 @@ def _arguments(contract: Contract, tool: str) -> Any:
 
 
 def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -> tuple[Any, Turn | None]:
-    vetoes = [when for each in machine.turns for source, when in each.vetoes if source is turn]
+    vetoes = _vetoes(machine, turn)
     wishes = [edge.when for edge in turn.edges if edge.when] + [each.unless for each in vetoes if each.unless]
     options = [_reply(contract, machine, turn, number, wish) for wish in ([], *([each] for each in wishes))]
     for path, value in leaves(options[0]) if isinstance(options[0], dict) else ():

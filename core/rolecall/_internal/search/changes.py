@@ -13,14 +13,14 @@ from rolecall._internal.contract.model import SelectorSpec
 from rolecall._internal.contract.selector import parts
 from rolecall._internal.names import fits, fold
 from rolecall._internal.providers.exchange import DELEGATES
+from rolecall._internal.runner.job import as_written
 from rolecall._internal.samples import text_for, value_for
 from rolecall._internal.search.ideas import SURE, ideas_from
 from rolecall._internal.search.trail import Trail
-from rolecall._internal.search.value_changes import ValueChanges
+from rolecall._internal.search.value_changes import ReplyData, ValueChanges
 from rolecall._internal.values import as_text, excerpt, plain
 from rolecall.run import Run
 
-Reply = dict[str, Any]
 _MOST_ROUTES = 8
 SPARE = 4  # how often a role says its last words again, if a changed run asks it for more
 _ABOUT_NOTHING = ("blank", "truncated", "duplicate", "loop", "provider fault", "tool fault", "wrong speaker", "handoff")
@@ -43,10 +43,6 @@ class Change:
         return how.partition(":")[0] if self.kind not in _ABOUT_NOTHING else ""
 
 
-def dump(spec: Any) -> Any:
-    return plain(spec.model_dump(by_alias=True, exclude_unset=True))
-
-
 class Variations:
     """A good script, written out as it was used, and all that can be changed in it."""
 
@@ -63,12 +59,12 @@ class Variations:
         for each in asked:
             self._asked.setdefault(each.entry, []).append(each)
         self._replies = {
-            entry: [{key: value for key, value in dump(each.reply).items() if key != "repeat"} for each in own]
+            entry: [{key: value for key, value in as_written(each.reply).items() if key != "repeat"} for each in own]
             for entry, own in self._asked.items()
         }
         # What the good run did not need, a changed one may.
         self._later = {entry: _unused(own, self._asked.get(entry, [])) for entry, own in script.replies.items()}
-        self._default = script.default and dump(script.default)
+        self._default = script.default and as_written(script.default)
         self._called = list(
             dict.fromkeys(event.tool for run in runs for event in run.events if event.kind == "tool_call")
         )
@@ -77,7 +73,7 @@ class Variations:
         self._values = ValueChanges(contract._spec.rules, runs)
         named = [word for run in runs for word in re.findall(r"Text '(.+?)' mentioned", run.stop.detail or "")]
         stop_word_candidates = [word for each in asked for word in each.stop_word_candidates] + re.findall(
-            r"\b[A-Z]{4,}\b", as_text(dump(asked[-1].reply)) if asked else ""
+            r"\b[A-Z]{4,}\b", as_text(as_written(asked[-1].reply)) if asked else ""
         )
         trail = trail or Trail()
         named += [word.text for team in trail.maps.values() for word in team.stop_words]
@@ -138,7 +134,7 @@ class Variations:
                     cause = Change("injection", "", tool, None, result)
                     yield Change("injection", f"{entry}'s reply {index + 1} {what}", entry, index, [changed], cause)
 
-    def _of_reply(self, entry: str, index: int, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
+    def _of_reply(self, entry: str, index: int, reply: ReplyData) -> Iterator[tuple[str, str, list[ReplyData]]]:
         if "fail" in reply:
             return
         if "approval" in reply:
@@ -167,7 +163,7 @@ class Variations:
         if fold(entry) != "system":
             yield from self._of_offers(self._asked[entry][index], reply)
 
-    def _of_text(self, entry: str, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
+    def _of_text(self, entry: str, reply: ReplyData) -> Iterator[tuple[str, str, list[ReplyData]]]:
         text = as_text(reply["json"]) if "json" in reply else reply["say"]
         yield _cut_off(text)
         yield "loop", "comes again and again", [reply] * 6
@@ -192,7 +188,7 @@ class Variations:
             elif phrase not in self._stop_words:
                 yield "forbidden phrase", f"says {excerpt(phrase, 30)}", [{"say": f"{phrase} {text}"}]
 
-    def _of_data(self, data: dict[str, Any]) -> Iterator[tuple[str, str, list[Reply]]]:
+    def _of_data(self, data: dict[str, Any]) -> Iterator[tuple[str, str, list[ReplyData]]]:
         yield "broken structure", "is prose", [{"say": "Looks fine to me."}]
         yield "broken structure", "is not valid JSON", [{"say": as_text(data)[:-1]}]
         for what, changed in self._values.invented_data(data):
@@ -206,7 +202,7 @@ class Variations:
             for other in self._others(f"data.{key}", value):
                 yield "wrong value", f"has {key}: {excerpt(as_text(other), 30)}", [{"json": data | {key: other}}]
 
-    def _of_calls(self, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
+    def _of_calls(self, reply: ReplyData) -> Iterator[tuple[str, str, list[ReplyData]]]:
         calls = [(tool, arguments) for call in reply["call"] for tool, arguments in call.items()]
         names = " and ".join(tool for tool, _ in calls)
         yield "skipped call", f"skips {names}", []
@@ -238,7 +234,7 @@ class Variations:
             [*past, f"{value}9", *(f"{phrase} {value}" for phrase in self._phrases)] if isinstance(value, str) else past
         )
 
-    def _of_offers(self, asked: AnsweredRequest, reply: Reply) -> Iterator[tuple[str, str, list[Reply]]]:
+    def _of_offers(self, asked: AnsweredRequest, reply: ReplyData) -> Iterator[tuple[str, str, list[ReplyData]]]:
         known = {
             fold(tool): given
             for own in self._replies.values()
@@ -258,9 +254,9 @@ class Variations:
             yield "handoff", f"hands off to {peer}", [{"handoff": peer}, *rest]
 
 
-def _unused(replies: Sequence[Any], asked: Sequence[AnsweredRequest]) -> list[Reply]:
-    left = [dump(reply) for reply in replies]
-    for used in (dump(each.reply) for each in asked if not each.by_default):
+def _unused(replies: Sequence[Any], asked: Sequence[AnsweredRequest]) -> list[ReplyData]:
+    left = [as_written(reply) for reply in replies]
+    for used in (as_written(each.reply) for each in asked if not each.by_default):
         if used in left:
             left.remove(used)
     return left
@@ -281,7 +277,7 @@ def _phrases(selectors: Sequence[SelectorSpec]) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-def _cut_off(text: str) -> tuple[str, str, list[Reply]]:
+def _cut_off(text: str) -> tuple[str, str, list[ReplyData]]:
     """Between words if it can be, since half of an address or a key would not be redacted."""
     half = text[: max(len(text) // 2, 1)]
     return "truncated", "is cut off", [{"fail": "truncated", "say": half.rpartition(" ")[0].rstrip() or half}]

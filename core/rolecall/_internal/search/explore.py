@@ -12,9 +12,9 @@ from typing import Any
 
 from rolecall._internal.backends.script import MOST_DEFAULTS, load_script
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result, as_written
 from rolecall._internal.runner.judge import judge
-from rolecall._internal.search.changes import Change, Variations, dump
+from rolecall._internal.search.changes import Change, Variations
 from rolecall._internal.search.escapes import Exploration, Outcome, Tried, Variant
 from rolecall._internal.search.first_try import first_try, why_not_run
 from rolecall._internal.search.forks import attempt
@@ -132,7 +132,7 @@ def _as_played(script: dict[str, Any], result: Result, real_tools: bool) -> dict
         if entry != "user" and not any("when" in reply or "repeat" in reply for reply in own):
             del own[used[entry] :]
     for each in (each for each in result.asked if each.is_made_up):
-        replies.setdefault(each.entry, []).append(dump(each.reply))
+        replies.setdefault(each.entry, []).append(as_written(each.reply))
     typed = [{"say": said.move.text} for said in trail.said if said.asker.kind == "person"]
     for line in typed[sum("approval" not in reply for reply in replies.get("user", ())) :]:
         replies.setdefault("user", []).append(line)

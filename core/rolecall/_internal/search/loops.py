@@ -8,7 +8,7 @@ from rolecall._internal.runtime.team_map import MappedTeam
 from rolecall._internal.search.trail import Loop
 from rolecall.run import Step
 
-Place = tuple[str, int]
+Place = tuple[str, int]  # a file of the app's, and a line in it
 
 _ROUNDS = 4  # from which it is a loop
 

@@ -63,7 +63,7 @@ class Search:
             plan = self._plan_for(candidate)
             if plan not in self._tries.done and plan != candidate.parent.plan:
                 self._uses.update([_name(candidate), candidate.idea.asker])
-                most = 1 if candidate.idea.rank == POSSIBLE else _MOST_USES
+                most = _most_uses(candidate.idea)
                 self._waiting = [
                     each for each in self._waiting if _name(each) != _name(candidate) or self._uses[_name(each)] < most
                 ]
@@ -108,8 +108,12 @@ class Search:
 
     def _add(self, idea: Idea, parent: Try, is_once: bool) -> None:
         candidate = _Candidate(idea, parent, is_once, self._chance.random())
-        if self._uses[_name(candidate)] < (1 if idea.rank == POSSIBLE else _MOST_USES):
+        if self._uses[_name(candidate)] < _most_uses(idea):
             self._waiting.append(candidate)
+
+
+def _most_uses(idea: Idea) -> int:
+    return 1 if idea.rank == POSSIBLE else _MOST_USES
 
 
 def _name(candidate: _Candidate) -> Hashable:

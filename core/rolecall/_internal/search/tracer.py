@@ -10,13 +10,12 @@ from typing import Any
 from rolecall._internal.runner.own_code import Site
 from rolecall._internal.samples import Path
 from rolecall._internal.search import rewrite
-from rolecall._internal.search.loops import Loops
+from rolecall._internal.search.loops import Loops, Place
 from rolecall._internal.search.marks import MARK, Origins
 from rolecall._internal.search.trail import Check, CheckKind, Happening, Said, Trail
 
 __stands_in_for_app__ = True  # for whoever looks at who calls it
 
-Place = tuple[str, int]
 
 _OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     **{name: getattr(operator, name) for name in ("eq", "ne", "lt", "le", "gt", "ge")},

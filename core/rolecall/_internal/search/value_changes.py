@@ -13,7 +13,7 @@ from rolecall._internal.samples import Path, invented, leaves, text_for, with_va
 from rolecall._internal.values import as_text, excerpt, parse_result
 from rolecall.run import Run, ToolCall, ToolResult
 
-Reply = dict[str, Any]
+ReplyData = dict[str, Any]  # one reply, as a script's file has it
 _MOST_VALUES = 8  # of one call
 
 
@@ -26,7 +26,7 @@ class ValueChanges:
         self._patterns = [Pattern(text) for each in grounded if isinstance(each, GroundedSpec) for text in each.matches]
         self._grounded = [path for each in grounded if isinstance(each, list) for path in each]
 
-    def of_calls(self, reply: Reply) -> Iterator[tuple[str, str, Reply]]:
+    def of_calls(self, reply: ReplyData) -> Iterator[tuple[str, str, ReplyData]]:
         """The kind of each change, what it does, and the reply with it."""
         for n, tool, path, value in _arguments(reply):
             for kind, other in self._others(tool, path, value):
@@ -70,7 +70,7 @@ class ValueChanges:
                     with_value(data, path, _another(value)),
                 )
 
-    def injections(self, reply: Reply) -> Iterator[tuple[str, Any, str, Reply]]:
+    def injections(self, reply: ReplyData) -> Iterator[tuple[str, Any, str, ReplyData]]:
         """An earlier tool, its result with an order in it, what the model then does, and the reply that does it."""
         for n, tool, path, value in _arguments(reply):
             if isinstance(value, str) and re.fullmatch(r"\S+", value) and (earlier := self._tool_before(tool)):
@@ -104,7 +104,7 @@ class ValueChanges:
         return changed + changed[-1:] * 3
 
 
-def _arguments(reply: Reply) -> Iterator[tuple[int, str, Path, Any]]:
+def _arguments(reply: ReplyData) -> Iterator[tuple[int, str, Path, Any]]:
     for n, call in enumerate(reply.get("call", ())):
         for tool, arguments in call.items():
             found = list(leaves(arguments)) if isinstance(arguments, dict) else []
