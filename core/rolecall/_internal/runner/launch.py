@@ -3,11 +3,7 @@
 However that process ends (a hang, a signal, `os._exit`), the Run so far is safe here, and the exit status is ours.
 """
 
-import atexit
 import contextlib
-import gc
-import io
-import mmap
 import os
 import pickle
 import signal
@@ -17,12 +13,12 @@ import tempfile
 import threading
 import time
 from dataclasses import replace
-from typing import IO, Any, NoReturn
+from typing import IO, Any
 
-from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.runner import platform
+from rolecall._internal.runner.child import serve
 from rolecall._internal.runner.job import INTERRUPTED, Job, Result
-from rolecall.run import Run, Stop, _AnyEvent
+from rolecall.run import Run, Stop
 
 _GRACE = 3.0  # seconds that a stopped app has for its `finally`
 
@@ -127,7 +123,7 @@ class _Forked:
                 if self.grouped:
                     os.setpgid(0, 0)
                 platform.adopt_orphans()
-                _serve(job, writing, parent)
+                serve(job, writing, parent)
             finally:
                 os._exit(70)
         os.close(writing)
@@ -152,7 +148,7 @@ class _Spawned:
         with tempfile.NamedTemporaryFile(delete=False, prefix="rolecall-") as file:
             pickle.dump(job, file)
         self.file = file.name
-        command = [sys.executable, "-P", "-m", __name__, file.name, str(os.getpid())]
+        command = [sys.executable, "-P", "-m", serve.__module__, file.name, str(os.getpid())]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE)
         assert self.process.stdout
         self.channel, self.poll, self.pid = self.process.stdout, self.process.poll, self.process.pid
@@ -163,80 +159,3 @@ class _Spawned:
         self.process.kill()
         os.unlink(self.file)
         return self.process.wait()
-
-
-def _serve(job: Job, descriptor: int, parent: int) -> NoReturn:
-    from rolecall._internal.runner.app import play
-
-    platform.on_stop_signals(signal.SIG_DFL)
-    atexit._clear()  # the parent's, such as the removal of its scratch folders
-    platform.die_with(parent)
-    if job.silent:
-        for stream in (0, 1, 2):
-            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    elif job.quiet_stdout:
-        os.dup2(2, 1)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)  # what a killed app has printed should be seen
-    lock, pid = threading.Lock(), os.getpid()
-
-    def send(message: Any) -> None:
-        data = memoryview(pickle.dumps(message))
-        with lock:
-            while data and os.getpid() == pid:  # not from a fork that the app made
-                data = data[os.write(descriptor, data) :]
-
-    strayed = mmap.mmap(-1, 1)  # shared with any process that the app forks
-
-    def changed(run: Run, event: _AnyEvent | None) -> None:
-        strayed[0] |= os.getpid() != pid
-        if not job.observer:  # which ends the process in time itself
-            send((run.id, event) if event else run.model_copy(update={"events": []}))
-
-    def end(result: Result) -> NoReturn:
-        if job.silent and _has_children():  # nothing that a try has started may outlive it
-            platform.kill(platform.descendants(pid))
-        send(result)
-        os._exit(0)
-
-    try:
-        result = play(job, changed, end)
-        platform.on_stop_signals(signal.SIG_IGN)
-        if strayed[0]:
-            result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
-        if not job.silent:
-            _flush_files()
-    except RolecallError as error:
-        result = Result(error=str(error), failure="refused")
-    except BaseException as error:
-        result = Result(error=f"Rolecall itself failed: {describe(error)}", failure="refused")
-    if result.error == INTERRUPTED.detail:  # at a terminal, Ctrl-C may end us before our parent has looked
-        platform.kill(platform.descendants(pid))
-    end(result)
-
-
-def _has_children() -> bool:
-    """Quicker than listing them."""
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    except AttributeError:  # Windows
-        pass
-    return True
-
-
-def _flush_files() -> None:
-    """`os._exit` would drop what the app wrote to a file that it never closed."""
-    kinds = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-    for file in [each for each in gc.get_objects() if type(each) in kinds] + [sys.stdout, sys.stderr]:
-        with contextlib.suppress(Exception):
-            file.flush()
-
-
-if __name__ == "__main__":
-    pipe = os.dup(1)
-    os.dup2(2, 1)
-    with open(sys.argv[1], "rb") as saved:
-        given = pickle.load(saved)
-    _serve(given, pipe, int(sys.argv[2]))
