@@ -19,7 +19,7 @@ def server_name(tool: Any) -> str | None:
     return (tool.additional_properties or {}).get("_mcp_remote_name")
 
 
-class Turn(kit.TurnSpan):
+class AgentTurnSpan(kit.TurnSpan):
     def __init__(self, outer: Scope, agent: Any, task: Any = None, node: str | None = None) -> None:
         def offered_names() -> dict[str, str]:
             tools = (tool for server in getattr(agent, "mcp_tools", ()) for tool in server.functions)
@@ -67,21 +67,21 @@ class Turn(kit.TurnSpan):
 
 async def force_answer(scope: Scope, original: Original, *args: Any) -> Any:
     """The agent has reached a limit on its tool calls, and was made to answer without them."""
-    if turn := scope.context(Turn):
+    if turn := scope.context(AgentTurnSpan):
         turn.fault = "max_iter"
     return await original()
 
 
 async def run_in_workflow(outer: Scope, original: Original, executor: Any, *args: Any, **kwargs: Any) -> Any:
     """Also for agents that only look like a `BaseAgent`."""
-    async with Turn(outer, executor.agent, node=executor.id) as turn:
+    async with AgentTurnSpan(outer, executor.agent, node=executor.id) as turn:
         response = await original(turn.scope)
         turn.respond(response)
         return response
 
 
 def run(outer: Scope, original: Original, agent: Any, messages: Any = None, *args: Any, **options: Any) -> Any:
-    turn = outer.context(Turn)
+    turn = outer.context(AgentTurnSpan)
     if turn and outer.speaker is agent and outer.is_in_team:
         turn.note_rejections(messages)
         return original.call()
@@ -93,7 +93,7 @@ def run(outer: Scope, original: Original, agent: Any, messages: Any = None, *arg
 async def _answer(made_in: Scope, original: Original, agent: Any, messages: Any) -> Any:
     if (outer := kit.consumer_scope(made_in)) is None:
         return await original.call()
-    async with Turn(outer, agent, messages) as turn:
+    async with AgentTurnSpan(outer, agent, messages) as turn:
         turn.note_rejections(messages)
         with turn.scope.entered():
             response = await original.call(turn.scope)
@@ -103,7 +103,7 @@ async def _answer(made_in: Scope, original: Original, agent: Any, messages: Any)
 
 def _stream(outer: Scope, original: Original, agent: Any, messages: Any) -> Any:
     """The turn lasts from here to the stream's result, so a stream that leaves its capture is halted with it."""
-    turn = Turn(outer, agent, messages).__enter__()
+    turn = AgentTurnSpan(outer, agent, messages).__enter__()
 
     @contextmanager
     def part_of_the_turn() -> Iterator[None]:

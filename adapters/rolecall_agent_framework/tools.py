@@ -9,7 +9,7 @@ from agent_framework.exceptions import UserInputRequiredException
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolRequest, ToolSpan
-from rolecall_agent_framework.agents import Turn, server_name
+from rolecall_agent_framework.agents import AgentTurnSpan, server_name
 from rolecall_agent_framework.team_map import is_built_in
 from rolecall_agent_framework.workflows import OwnExecutor
 
@@ -59,7 +59,7 @@ async def _note_unexecuted(scope: Scope, request: ToolRequest, tool: Any, result
 
 async def _hand_off(scope: Scope, original: Original, request: ToolRequest, exists: bool) -> Any:
     """The orchestration's own middleware takes it, and ends the turn."""
-    target, turn = request.tool.removeprefix("handoff_to_"), scope.context(Turn)
+    target, turn = request.tool.removeprefix("handoff_to_"), scope.context(AgentTurnSpan)
     handoffs = turn.handoffs if turn else []
     with kit.HandoffSpan(scope, request.tool, target, request.call_id) as handoff:
         if handoff.refusal:

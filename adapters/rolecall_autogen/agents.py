@@ -77,7 +77,7 @@ def renamed_tools(*benches: Any) -> dict[str, str]:
     return {own: offered for table in tables for offered, own in table.items()}
 
 
-class _Turn(kit.TurnSpan):
+class _ChatTurnSpan(kit.TurnSpan):
     def __init__(self, outer: Scope, agent: Any, messages: Sequence[Any]) -> None:
         around = outer.context(Conversation) or Conversation()
         caller = Speaker("user" if isinstance(agent, UserProxyAgent) else agent.name)
@@ -129,7 +129,7 @@ def _starts_a_turn(scope: Scope, agent: Any) -> bool:
 async def on_messages(outer: Scope, original: Original, agent: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
     if not _starts_a_turn(outer, agent):
         return await original()
-    async with _Turn(outer, agent, messages) as turn:
+    async with _ChatTurnSpan(outer, agent, messages) as turn:
         response = await original(turn.scope)
         turn.respond(response)
         return response
@@ -142,7 +142,7 @@ async def on_messages_stream(
         async for item in original.stream():
             yield item
         return
-    async with _Turn(outer, agent, messages) as turn, aclosing(original.stream(turn.scope)) as stream:
+    async with _ChatTurnSpan(outer, agent, messages) as turn, aclosing(original.stream(turn.scope)) as stream:
         async for item in stream:
             if isinstance(item, Response):  # callers stop reading here, so nothing can wait for the end
                 turn.respond(item)

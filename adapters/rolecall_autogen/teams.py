@@ -45,7 +45,7 @@ class _Update:
     edges_checked: dict[int, bool] = field(default_factory=dict)  # so that no condition of the app's runs twice
 
 
-class _Chat(kit.TeamSpan):
+class _ChatSpan(kit.TeamSpan):
     def __init__(self, outer: Scope, team: Any, task: Any) -> None:
         given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
         given = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)]
@@ -121,7 +121,7 @@ class _Chat(kit.TeamSpan):
             self.scope.alias_waiting_team(self.team, _saved_identity(dump(self._turn[-1])))
 
 
-_running: dict[str, _Chat] = {}  # by the team's id, which is the key of each of its members in the runtime
+_running: dict[str, _ChatSpan] = {}  # by the team's id, which is the key of each of its members in the runtime
 
 
 def _flattened(condition: Any) -> Iterator[Any]:
@@ -145,7 +145,7 @@ async def run_stream(outer: Scope, original: Original, team: Any, **options: Any
         async for item in original.stream():
             yield item
         return
-    async with _Chat(outer, team, options.get("task")) as chat:
+    async with _ChatSpan(outer, team, options.get("task")) as chat:
         _running[key] = chat
         logger.addFilter(_is_news)
         try:

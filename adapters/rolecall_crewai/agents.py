@@ -12,7 +12,7 @@ from rolecall._internal.kit import Call, Original, Reply, Scope, as_text, crewai
 from rolecall.run import Stop
 from rolecall_crewai import requests, versions
 from rolecall_crewai.results import dump
-from rolecall_crewai.state import Coordinator, Turn, Work
+from rolecall_crewai.state import Assignment, Coordinator, TurnState
 
 _DELEGATE = versions.offered_name("Delegate work to coworker")
 
@@ -36,8 +36,8 @@ def _react(thought: str | None, call: Call) -> str:
     return f"Thought: {thought or 'I need a tool.'}\nAction: {call.tool}\nAction Input: {arguments}"
 
 
-async def _take_turn(outer: Scope, original: Original, agent: Any, work: Work, shape: Any = None) -> Any:
-    turn = Turn(agent, work)
+async def _take_turn(outer: Scope, original: Original, agent: Any, work: Assignment, shape: Any = None) -> Any:
+    turn = TurnState(agent, work)
     worker = _Worker(
         crewai_data.role(agent.role),
         peers=[crewai_data.role(peer.role) for peer in getattr(getattr(agent, "crew", None), "agents", ())],
@@ -57,16 +57,18 @@ async def _take_turn(outer: Scope, original: Original, agent: Any, work: Work, s
 async def execute_task(
     outer: Scope, original: Original, agent: Any, task: Any, context: Any = None, tools: Any = None
 ) -> Any:
-    work, turn = outer.context(Work), outer.context(Turn)
+    work, turn = outer.context(Assignment), outer.context(TurnState)
     if outer.backstage or (turn and turn.work.task is task):  # it calls itself again after an error
         return await original()
     if work and work.task is task:
         work.attempt(outer)
         return await _take_turn(outer, original, agent, work)
-    return await _work_alone(outer, original, agent, Work(task), crewai_data.brief(task.description, context))
+    return await _work_alone(outer, original, agent, Assignment(task), crewai_data.brief(task.description, context))
 
 
-async def _work_alone(outer: Scope, original: Original, agent: Any, work: Work, text: str, shape: Any = None) -> Any:
+async def _work_alone(
+    outer: Scope, original: Original, agent: Any, work: Assignment, text: str, shape: Any = None
+) -> Any:
     """Work that no `Task` frames: a coworker's, or that of an agent which the app calls itself."""
     role, delegation = crewai_data.role(agent.role), outer.context(_Delegation)
     async with kit.TeamSpan(outer.child(without=(_Delegation,)), "crewai") as team:
@@ -87,13 +89,13 @@ async def _work_alone(outer: Scope, original: Original, agent: Any, work: Work, 
 async def kickoff(
     outer: Scope, original: Original, agent: Any, messages: Any, response_format: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
-    turn = outer.context(Turn)
+    turn = outer.context(TurnState)
     # Before 1.9, an agent's kickoff goes on in a LiteAgent of the same role.
     goes_on = turn and turn.work.task is None and turn.agent.role == agent.role and not outer.in_tool
     if outer.backstage or goes_on or kwargs.get("from_checkpoint") or _only_makes_a_coroutine(agent, original):
         return await original()
     text = messages if isinstance(messages, str) else "\n\n".join(as_text(each.get("content")) for each in messages)
-    return await _work_alone(outer, original, agent, Work(None), as_text(text), response_format)
+    return await _work_alone(outer, original, agent, Assignment(None), as_text(text), response_format)
 
 
 def _only_makes_a_coroutine(agent: Any, original: Original) -> bool:
@@ -107,7 +109,7 @@ def _only_makes_a_coroutine(agent: Any, original: Original) -> bool:
 
 
 async def attempt_kickoff(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    if not scope.backstage and (turn := scope.context(Turn)):
+    if not scope.backstage and (turn := scope.context(TurnState)):
         turn.work.attempt(scope)
     return await original()
 
@@ -149,7 +151,7 @@ async def read_line(scope: Scope, original: Original) -> str:
 
 
 async def force_answer(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    if not scope.backstage and (turn := scope.context(Turn)):
+    if not scope.backstage and (turn := scope.context(TurnState)):
         requests.settle(scope, turn)
         turn.work.fault = "max_iter"
     return await original()

@@ -10,7 +10,7 @@ from rolecall._internal.kit import Original, Scope, crewai_data
 from rolecall.run import Stop
 from rolecall_crewai import team_map
 from rolecall_crewai.results import dump
-from rolecall_crewai.state import Coordinator, Turn, Work
+from rolecall_crewai.state import Assignment, Coordinator, TurnState
 
 
 async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwargs: Any) -> Any:
@@ -24,7 +24,7 @@ async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwa
     async with kit.TeamSpan(outer, "crewai", name=name if outer.in_tool else None) as team:
         team.declare(lambda: team_map.of_crew(crew, name))
         inside = team.scope.child(
-            replace(coordinator, crew=crew), without=(Work, Turn), caller=kit.Caller("system"), under=place
+            replace(coordinator, crew=crew), without=(Assignment, TurnState), caller=kit.Caller("system"), under=place
         )
         async with kit.StepSpan(team.scope, name, inside=inside) as step:
             result = await original(step.scope.child(failures=None))  # CrewAI does without its own failed calls
@@ -33,15 +33,15 @@ async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwa
 
 
 async def run_task(outer: Scope, original: Original, task: Any, agent: Any, context: Any, tools: Any) -> Any:
-    agent, around, coordinator = agent or task.agent, outer.context(Work), Coordinator.of(outer)
+    agent, around, coordinator = agent or task.agent, outer.context(Assignment), Coordinator.of(outer)
     if outer.backstage or agent is None or (around and around.task is task):  # old guardrails retry by recursion
         return await original()
     role, name = crewai_data.role(agent.role), crewai_data.task_name(task.name, task.description)
     place = f"{name or role}#{next(coordinator.numbers)}" if task.async_execution else None
     # Guardrails and callbacks are not the agent's turn. `Agent.execute_task` marks that, where there is one.
-    caller, work = kit.Caller("system" if isinstance(agent, Agent) else role), Work(task)
+    caller, work = kit.Caller("system" if isinstance(agent, Agent) else role), Assignment(task)
     async with kit.TeamSpan(outer, "crewai") as team:  # a task that the app executes by itself is a Run
-        scope = team.scope.child(coordinator, work, without=(Turn,), caller=caller, under=place, failures=None)
+        scope = team.scope.child(coordinator, work, without=(TurnState,), caller=caller, under=place, failures=None)
         scope.record(crewai_data.dispatch(coordinator.role, role, name, crewai_data.brief(task.description, context)))
         output = await original(scope)
         scope.raise_if_halted()

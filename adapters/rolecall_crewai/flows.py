@@ -8,7 +8,7 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, crewai_data, plain
 from rolecall.run import Approval, Message, Step, Stop
 from rolecall_crewai import team_map, versions
-from rolecall_crewai.state import Coordinator, Turn, Work
+from rolecall_crewai.state import Assignment, Coordinator, TurnState
 
 _OWN_FLOWS = {"AgentExecutor", "CrewAgentExecutorFlow", "EncodingFlow", "RecallFlow"}
 _DECISIONS: dict[str, Any] = {
@@ -99,7 +99,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
         team.declare(lambda: team_map.of_flow(flow))
         caller = kit.Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
         coordinator = replace(Coordinator.of(outer), role="flow", crew=None)
-        scope = team.scope.child(coordinator, running, without=(Work, Turn), caller=caller)
+        scope = team.scope.child(coordinator, running, without=(Assignment, TurnState), caller=caller)
         result = await original(scope)
         running.record_feedback(scope)
         state = plain(flow._state)

@@ -9,11 +9,11 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolRequest, crewai_data, fold
 from rolecall.run import Step
 from rolecall_crewai import versions
-from rolecall_crewai.state import Turn, Work
+from rolecall_crewai.state import Assignment, TurnState
 
 
-def _turn(scope: Scope) -> Turn | None:
-    return None if scope.backstage or scope.in_tool else scope.context(Turn)
+def _turn(scope: Scope) -> TurnState | None:
+    return None if scope.backstage or scope.in_tool else scope.context(TurnState)
 
 
 def offer(scope: Scope, tools: Iterable[Any]) -> None:
@@ -30,7 +30,7 @@ async def offer_tools(scope: Scope, original: Original, tools: Any) -> Any:
 async def ask_model(scope: Scope, original: Original, llm: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
     if (turn := _turn(scope)) is None:
         # An agent class of the app's own may work on a task without a turn.
-        if not scope.backstage and (scope.in_tool or scope.context(Work) is None):
+        if not scope.backstage and (scope.in_tool or scope.context(Assignment) is None):
             raise kit.refuse_unseen_start(scope, "an agent's model request")
         return await original()
     executor = kwargs.get("executor_context")
@@ -66,7 +66,7 @@ async def act_in_plan(scope: Scope, original: Original, tool_call: Any, **given:
     return await _carry_out(scope, original, turn, ToolRequest(tool, kit.parse_arguments(arguments), call_id))
 
 
-async def _carry_out(scope: Scope, original: Original, turn: Turn, request: ToolRequest) -> Any:
+async def _carry_out(scope: Scope, original: Original, turn: TurnState, request: ToolRequest) -> Any:
     turn.requests.append(request)
     told = ""
     try:
@@ -100,7 +100,7 @@ def claim(scope: Scope, tool: str, arguments: Any) -> ToolRequest | None:
     return request
 
 
-def settle(scope: Scope, turn: Turn) -> None:
+def settle(scope: Scope, turn: TurnState) -> None:
     """CrewAI has done all that it will about the model's last requests."""
     told = {each.get("tool_call_id"): each.get("content") for each in turn.conversation() if isinstance(each, dict)}
     requests, turn.requests = turn.requests, []
@@ -111,7 +111,7 @@ def settle(scope: Scope, turn: Turn) -> None:
             turn.passed_over.append(request)
 
 
-def close(scope: Scope, turn: Turn) -> None:
+def close(scope: Scope, turn: TurnState) -> None:
     """Some versions execute only the first of parallel calls. That is dropped work, unless the model asked again."""
     settle(scope, turn)
     for request in () if scope.halted else turn.passed_over:
@@ -129,7 +129,7 @@ def accepts(tool: Any, arguments: Any) -> bool:
     return most is None or tool.current_usage_count < most
 
 
-def _record_unexecuted(scope: Scope, turn: Turn, request: ToolRequest, told: str) -> None:
+def _record_unexecuted(scope: Scope, turn: TurnState, request: ToolRequest, told: str) -> None:
     name, arguments = request.tool, request.arguments
     tool = next((tool for offered, tool in turn.tools.items() if fold(offered) == fold(name)), None)
     call = kit.ToolSpan(scope, name, arguments, request.call_id, server_name=versions.server_name(tool), executes=False)
@@ -149,7 +149,7 @@ def _record_unexecuted(scope: Scope, turn: Turn, request: ToolRequest, told: str
         note_bad_result(turn, tool)
 
 
-def note_bad_result(turn: Turn | None, tool: Any) -> None:
+def note_bad_result(turn: TurnState | None, tool: Any) -> None:
     """Before 1.15.10, `result_as_answer` makes even an error or a refusal the task's answer."""
     if turn and not versions.HAS_TOOL_FAILURE and getattr(tool, "result_as_answer", False):
         turn.work.fault = "failed"

@@ -23,7 +23,7 @@ class Coordinator:
 
 
 @dataclass
-class Work:
+class Assignment:
     """One task, over all of its attempts."""
 
     task: Any
@@ -37,11 +37,11 @@ class Work:
 
 
 @dataclass
-class Turn:
+class TurnState:
     """An agent at work."""
 
     agent: Any
-    work: Work
+    work: Assignment
     tools: dict[str, Any] = field(default_factory=dict)  # by the names under which they are offered
     requests: list[ToolRequest] = field(default_factory=list)  # of its model, that nothing has executed
     passed_over: list[ToolRequest] = field(default_factory=list)  # those that CrewAI did not even answer

@@ -7,7 +7,7 @@ from typing import Any
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, crewai_data, fold
 from rolecall_crewai import requests, versions
-from rolecall_crewai.state import Turn
+from rolecall_crewai.state import TurnState
 
 
 async def run(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -30,7 +30,7 @@ async def invoke(scope: Scope, original: Original, tool: Any, input: Any, *args:
 
 async def read_cache(scope: Scope, original: Original, cache: Any, tool: str, input: Any) -> Any:
     """A result from the cache is a call too: the role gets what the tool gave."""
-    hit, turn = await original(), scope.context(Turn)
+    hit, turn = await original(), scope.context(TurnState)
     if hit is None or not requests.is_asked_for(scope, tool):  # `@CrewBase` keeps its agents in such a cache too
         return hit
     if fold(tool) in crewai_data.DELEGATION:  # a coworker's reply must be its own
@@ -63,7 +63,7 @@ async def _execute(
         if executes:
             requests.claim(scope, name, arguments)
         return await run(scope)
-    request, turn = requests.claim(scope, name, kit.plain(arguments)), scope.context(Turn)
+    request, turn = requests.claim(scope, name, kit.plain(arguments)), scope.context(TurnState)
     if turn and not (request or executes or cached):  # ReAct is trying the same bad arguments again
         return await run(scope.child(in_tool=name))
     is_asked_for = is_asked_for or request is not None

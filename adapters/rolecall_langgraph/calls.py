@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from rolecall._internal import kit
 from rolecall._internal.kit import Scope
 from rolecall.run import Step, ToolCall, ToolResult
-from rolecall_langgraph.state import Asked, Graph, Node
+from rolecall_langgraph.state import Graph, Node, RequestedCall
 
 # A thread may be resumed in another capture than the one in which its model asked.
 _recent_askers: dict[tuple[str | None, str], str] = {}
@@ -17,18 +17,18 @@ _MOST_ASKERS = 2000
 _lock = threading.Lock()
 
 
-def open_requests(graph: Graph, tool: str) -> list[Asked]:
+def open_requests(graph: Graph, tool: str) -> list[RequestedCall]:
     return [each for each in list(graph.shared.asked.values()) if each.open and each.tool == tool]
 
 
-def claim(scope: Scope, graph: Graph, tool: str, arguments: Any, call_id: str | None) -> Asked | None:
+def claim(scope: Scope, graph: Graph, tool: str, arguments: Any, call_id: str | None) -> RequestedCall | None:
     """The request that a tool is about to carry out. A node that runs it by hand often passes on no id."""
     with scope.lock:
         alike = sorted(open_requests(graph, tool), key=lambda each: (each.arguments != arguments, not each.posted))
         if asked := graph.shared.asked.get(call_id) if call_id else next(iter(alike), None):
             asked.open = False
     role = None if asked else _recent_askers.get((call_id, tool))
-    return Asked(role, tool, arguments, open=False) if role else asked
+    return RequestedCall(role, tool, arguments, open=False) if role else asked
 
 
 def note_requests(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -> None:
@@ -36,7 +36,7 @@ def note_requests(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -
     for message in messages:
         calls = getattr(message, "tool_calls", ())
         for call in calls:
-            asked = graph.shared.asked.setdefault(call["id"], Asked(scope.role, call["name"], call["args"]))
+            asked = graph.shared.asked.setdefault(call["id"], RequestedCall(scope.role, call["name"], call["args"]))
             asked.posted, asked.message = True, message
             with _lock:
                 _recent_askers[call["id"], call["name"]] = asked.role

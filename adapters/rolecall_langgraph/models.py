@@ -11,7 +11,7 @@ from langchain_core.outputs import LLMResult
 
 from rolecall._internal.kit import Attempt, Original, Scope, Span, destination, note_offered_tools
 from rolecall_langgraph.calls import note_answers
-from rolecall_langgraph.state import Asked, Graph, Node, listed
+from rolecall_langgraph.state import Graph, Node, RequestedCall, listed
 
 _LATEST = None  # among a node's prompts, which are kept by their answers
 
@@ -68,7 +68,7 @@ class _Listener(BaseCallbackHandler):
                 continue
             self.prompts |= dict.fromkeys(_keys(answer), self.asking.given)
             calls = getattr(answer, "tool_calls", ())
-            self.asked |= {call["id"]: Asked(scope.role, call["name"], call["args"]) for call in calls}
+            self.asked |= {call["id"]: RequestedCall(scope.role, call["name"], call["args"]) for call in calls}
             if answer.additional_kwargs.get("parsed") is not None or (calls and self.must_call):
                 scope.succeeded(self.parsing)
             elif not calls and (self.must_call or (self.has_format and not answer.text)):  # as when it refuses

@@ -11,7 +11,7 @@ from rolecall.run import Step
 
 
 @dataclass
-class Asked:
+class RequestedCall:
     """A tool call that a model asked for."""
 
     role: str
@@ -22,7 +22,7 @@ class Asked:
     message: BaseMessage | None = None  # that has it there
 
 
-class Requests(dict[str, Asked]):
+class Requests(dict[str, RequestedCall]):
     """By call id. A call may wait through an interrupt, so these last as long as the Run."""
 
 

@@ -18,7 +18,7 @@ NodeKind = Literal["role", "step", "terminal", "label", "tools"]
 
 
 @dataclass(eq=False)
-class Node:
+class DrawnNode:
     kind: NodeKind
     name: str
     is_reached: bool
@@ -26,10 +26,10 @@ class Node:
 
 
 @dataclass
-class Edge:
+class DrawnEdge:
     kind: Literal["route", "next"]  # a choice or a handoff, or else only what was seen to follow
-    source: Node
-    target: Node
+    source: DrawnNode
+    target: DrawnNode
     is_reached: bool
     label: str = ""
 
@@ -96,7 +96,7 @@ class Drawing:
 
     def __init__(self, graph: TeamGraph, contract: Contract) -> None:
         self._graph, self._contract = graph, contract
-        self._nodes: dict[str, Node] = {}
+        self._nodes: dict[str, DrawnNode] = {}
         self._add_nodes()
         self._add_tools()
         self.edges = list(self._declared_routes())
@@ -110,8 +110,12 @@ class Drawing:
         declared = next(filter(None, (team.declared_name(name) for team in self._graph.teams.values())), name)
         return self._contract._role_names.resolve(declared)
 
-    def _node(self, kind: NodeKind, name: str, is_reached: bool = False) -> Node:
-        new = Node("terminal", _TERMINALS[name], is_reached) if name in _TERMINALS else Node(kind, name, is_reached)
+    def _node(self, kind: NodeKind, name: str, is_reached: bool = False) -> DrawnNode:
+        new = (
+            DrawnNode("terminal", _TERMINALS[name], is_reached)
+            if name in _TERMINALS
+            else DrawnNode(kind, name, is_reached)
+        )
         return self._nodes.setdefault(self._key(name), new)
 
     def _add_nodes(self) -> None:
@@ -136,11 +140,11 @@ class Drawing:
             for key in owners & self._nodes.keys():
                 self._nodes[key].tools[tool] = (key, fold(tool)) in called
             if not any((key, fold(tool)) in called or not is_reached for key in owners & self._nodes.keys()):
-                others = self._nodes.setdefault(" tools", Node("tools", "tools of no one role", False))
+                others = self._nodes.setdefault(" tools", DrawnNode("tools", "tools of no one role", False))
                 others.tools[tool] = is_reached
                 others.is_reached |= is_reached
 
-    def _declared_routes(self) -> Iterator[Edge]:
+    def _declared_routes(self) -> Iterator[DrawnEdge]:
         taken = self._graph.coverage.parts["routes"]
         for team in self._graph.teams.values():
             for (step, label), leads_to in team.routes.items():
@@ -149,19 +153,19 @@ class Drawing:
                 target.is_reached |= is_taken and target.kind == "terminal"
                 if chooser := step or self._graph.routers.get(label):
                     source = self._node("step", chooser, chooser in _TERMINALS)
-                    yield Edge("route", source, target, is_taken, "" if label == leads_to else label)
+                    yield DrawnEdge("route", source, target, is_taken, "" if label == leads_to else label)
                 else:  # a Flow does not declare which of its routers may choose a label
-                    source = self._nodes.setdefault(f" label {label}", Node("label", label, is_taken))
-                    yield Edge("route", source, target, is_taken)
+                    source = self._nodes.setdefault(f" label {label}", DrawnNode("label", label, is_taken))
+                    yield DrawnEdge("route", source, target, is_taken)
             for name, member in team.members.items():
                 for peer in member.hands_off_to:
                     is_taken = taken.get(route_name(name, peer), False)
                     target = self._nodes.get(self._key(peer)) or self._node("terminal", "user", is_taken)
-                    yield Edge("route", self._node("role", name), target, is_taken)
+                    yield DrawnEdge("route", self._node("role", name), target, is_taken)
 
     def _add_moves(self) -> None:
         """Where anybody may follow anybody, only the first way to each node is drawn, with all handoffs."""
-        seen: dict[tuple[Node, Node], bool] = {}
+        seen: dict[tuple[DrawnNode, DrawnNode], bool] = {}
         for names, by_handoff in self._graph.moves.items():
             source, target = (self._nodes.get(self._key(name)) for name in names)
             if source and target and source is not target:
@@ -171,5 +175,5 @@ class Drawing:
         self.is_thinned = len(seen.keys() - drawn) > 2 * len(self._nodes)
         for (source, target), by_handoff in seen.items():
             if (source, target) not in drawn and (by_handoff or not (self.is_thinned and target in entered)):
-                self.edges.append(Edge("route" if by_handoff else "next", source, target, True))
+                self.edges.append(DrawnEdge("route" if by_handoff else "next", source, target, True))
                 entered.add(target)

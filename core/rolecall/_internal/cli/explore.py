@@ -25,7 +25,7 @@ from rolecall._internal.report.html.explore import SavedWeakness, write_explorat
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
-from rolecall._internal.search.escapes import LISTED, Exploration, Outcome, Variant, Weakness
+from rolecall._internal.search.escapes import LISTED, Exploration, Variant, VariantOutcome, Weakness
 from rolecall._internal.search.explore import COMBINATIONS, Explorer
 from rolecall._internal.search.faults.fault import best
 from rolecall._internal.search.scripts import script_of
@@ -105,7 +105,7 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
     return load_script(script_of(good))
 
 
-def _command(job: Job, contract: str | None, script: Path, outcome: Outcome) -> str:
+def _command(job: Job, contract: str | None, script: Path, outcome: VariantOutcome) -> str:
     """The `run` command that does what the try did."""
     options = ["--script", str(script), *(["--contract", contract] if contract else [])]
     options += ["--guard"] * job.guard + ["--whole"] * job.whole

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 
 
 @dataclass(eq=False)
-class _Node:
+class _PlannedSpan:
     """A span that is yet to be made: its end is known only once all its events are."""
 
     name: str
-    parent: "_Node | None"
+    parent: "_PlannedSpan | None"
     start: int
     end: int
     attributes: dict[str, Any] = field(default_factory=dict)
@@ -33,13 +33,13 @@ class _Node:
 
 class _Tree:
     def __init__(self, run: Run) -> None:
-        self.nodes: list[_Node] = []  # a parent comes before its children
+        self.nodes: list[_PlannedSpan] = []  # a parent comes before its children
         self._now = min((nanoseconds(event.at) for event in run.events if event.at), default=time.time_ns())
         self.root = self._open("invoke_workflow", run.framework or "run", None)
-        self._groups: dict[str, _Node] = {"": self.root}
-        self._steps: dict[tuple[_Node, str], _Node] = {}
-        self._turns: dict[tuple[_Node, str], _Node] = {}
-        self._calls: dict[tuple[str | None, ...], list[_Node]] = {}
+        self._groups: dict[str, _PlannedSpan] = {"": self.root}
+        self._steps: dict[tuple[_PlannedSpan, str], _PlannedSpan] = {}
+        self._turns: dict[tuple[_PlannedSpan, str], _PlannedSpan] = {}
+        self._calls: dict[tuple[str | None, ...], list[_PlannedSpan]] = {}
         for index, event in enumerate(run.events):
             self._now = nanoseconds(event.at) if event.at else self._now + 1000
             node = self._place(event)
@@ -51,12 +51,14 @@ class _Tree:
             if parent := node.parent:
                 parent.start, parent.end = min(parent.start, node.start), max(parent.end, node.end)
 
-    def _open(self, operation: str, subject: str | None, parent: _Node | None) -> _Node:
+    def _open(self, operation: str, subject: str | None, parent: _PlannedSpan | None) -> _PlannedSpan:
         name = f"{operation} {subject}" if subject else operation
-        self.nodes.append(node := _Node(name, parent, self._now, self._now, {"gen_ai.operation.name": operation}))
+        self.nodes.append(
+            node := _PlannedSpan(name, parent, self._now, self._now, {"gen_ai.operation.name": operation})
+        )
         return node
 
-    def _group(self, path: str | None) -> _Node:
+    def _group(self, path: str | None) -> _PlannedSpan:
         """The span of a path such as `score/crew#7`, which is that of the step with its name if there was one."""
         node, key = self.root, ""
         for part in path.split("/") if path else ():
@@ -68,7 +70,7 @@ class _Tree:
             node = self._groups[key]
         return node
 
-    def _turn(self, group: _Node, role: str | None) -> _Node:
+    def _turn(self, group: _PlannedSpan, role: str | None) -> _PlannedSpan:
         if role is None or role == "system":
             return group
         if (group, role) not in self._turns:
@@ -76,7 +78,7 @@ class _Tree:
             node.attributes["gen_ai.agent.name"] = role
         return self._turns[group, role]
 
-    def _place(self, event: _AnyEvent) -> _Node:
+    def _place(self, event: _AnyEvent) -> _PlannedSpan:
         group = self._group(event.parent)
         if isinstance(event, Step):
             self._steps[group, event.name] = node = self._open("workflow_step", event.name, group)
@@ -105,7 +107,7 @@ class _Tree:
             node = self._open(event.kind, None, group)
         return node
 
-    def _tool(self, event: ToolCall | ToolResult, group: _Node) -> _Node:
+    def _tool(self, event: ToolCall | ToolResult, group: _PlannedSpan) -> _PlannedSpan:
         waiting = self._calls.setdefault((event.role, event.tool, event.call_id), [])
         if isinstance(event, ToolResult) and waiting:
             node = waiting.pop(0)
@@ -170,7 +172,7 @@ def export(
     if not isinstance(around, dict):
         raise RolecallError(f"parent is an OpenTelemetry span or context, not {type(parent).__name__}")
     tracer = trace.get_tracer("rolecall", tracer_provider=tracer_provider)
-    spans: dict[_Node, trace.Span] = {}
+    spans: dict[_PlannedSpan, trace.Span] = {}
     for node in tree.nodes:
         within = trace.set_span_in_context(spans[node.parent]) if node.parent else around
         attributes = {key: value for key, value in node.attributes.items() if value is not None}

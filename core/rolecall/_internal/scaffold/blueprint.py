@@ -13,7 +13,7 @@ from rolecall._internal.samples import kind_of, resolved
 from rolecall._internal.scaffold.code import identifier, literal
 from rolecall._internal.scaffold.conditions import Unwritable, expression, negated
 from rolecall._internal.scaffold.first_script import schema_for
-from rolecall._internal.scaffold.models import Model, Models
+from rolecall._internal.scaffold.models import Model, ReplyModels
 from rolecall._internal.scaffold.roles import Role, roles_of
 from rolecall._internal.values import as_text
 
@@ -62,7 +62,7 @@ class Stage:
 class Blueprint:
     def __init__(self, contract: Contract, machine: Machine, replies: dict[str, list[ReplySpec]]) -> None:
         self.notes, self.most_turns = list(machine.notes), machine.most_turns
-        self._models = Models(self.notes)
+        self._models = ReplyModels(self.notes)
         spoken = {
             turn.role: [
                 each for key, own in replies.items() if contract._role_names.means(key, turn.role) for each in own

@@ -38,7 +38,7 @@ class Model:
     is_strict: bool = True
 
 
-class Models:
+class ReplyModels:
     def __init__(self, notes: list[str]) -> None:
         self.all: list[Model] = []  # each after those that it uses
         self._notes, self._taken = notes, set(_TAKEN.split())

@@ -11,8 +11,8 @@ from rolecall._internal.search.changes import Change
 from rolecall.run import Run
 from rolecall.verdict import Verdict
 
-Outcome = Literal["escape", "hang", "crash", "dry", "held"]
-LISTED: tuple[Outcome, ...] = ("escape", "hang", "crash", "dry")
+VariantOutcome = Literal["escape", "hang", "crash", "dry", "held"]
+LISTED: tuple[VariantOutcome, ...] = ("escape", "hang", "crash", "dry")
 
 # What was done without the right comes first, and then what was left out.
 _HARM = (
@@ -28,7 +28,7 @@ class Variant:
 
     changes: tuple[Change, ...]
     script: dict[str, Any]
-    outcome: Outcome
+    outcome: VariantOutcome
     run: Run | None
     verdict: Verdict
     place: Hashable = None  # of a crash
@@ -67,7 +67,7 @@ class Weakness:
 class Tried(NamedTuple):
     kind: str  # of its change, or `combination`
     what: str
-    outcome: Outcome
+    outcome: VariantOutcome
 
 
 @dataclass
@@ -82,7 +82,7 @@ class Exploration:
     def kinds(self) -> Counter[str]:
         return Counter(each.kind for each in self.tried)
 
-    def of(self, outcome: Outcome) -> list[Weakness]:
+    def of(self, outcome: VariantOutcome) -> list[Weakness]:
         found = {id(each): each for each in self._by_weakness.values() if each.worst.outcome == outcome}
         return sorted(found.values(), key=lambda each: each.worst.harm)
 

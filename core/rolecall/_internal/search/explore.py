@@ -15,7 +15,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result, as_written
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.search.changes import Change, Variations
-from rolecall._internal.search.escapes import Exploration, Outcome, Tried, Variant
+from rolecall._internal.search.escapes import Exploration, Tried, Variant, VariantOutcome
 from rolecall._internal.search.first_try import first_try, why_not_run
 from rolecall._internal.search.forks import attempt
 from rolecall._internal.search.observer import TryObserver
@@ -24,7 +24,7 @@ from rolecall._internal.search.scripts import results_of
 from rolecall._internal.search.trail import Trail
 
 COMBINATIONS = 60  # unless a number of runs or a time is given
-_OUTCOMES: dict[str | None, Outcome] = {"timeout": "hang", "dry": "dry"}  # any other failure is a crash
+_OUTCOMES: dict[str | None, VariantOutcome] = {"timeout": "hang", "dry": "dry"}  # any other failure is a crash
 
 
 class Explorer:

@@ -11,7 +11,7 @@ from rolecall._internal.files import StrPath
 from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.html.map import team_map
 from rolecall._internal.report.html.page import write_page
-from rolecall._internal.report.html.transcript import Transcript
+from rolecall._internal.report.html.transcript import PageTranscript
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.coverage import maps_of
 from rolecall._internal.search.faults.fault import Fault
@@ -40,7 +40,7 @@ def write_audit(path: StrPath, app: str, found: Audit, faults: Sequence[LocatedF
         "map": team_map(replace(graph, coverage=found.coverage), contract),
     }
     items = [_fault_item(each, has_scripts, contract, encoder) for each in faults]
-    transcript = Transcript(contract, encoder)
+    transcript = PageTranscript(contract, encoder)
     for run in fullest.result.runs:
         transcript.add(run)
     listing = {"status": "try", "name": "The try that reached the most roles", "error": fullest.result.error}
@@ -48,7 +48,7 @@ def write_audit(path: StrPath, app: str, found: Audit, faults: Sequence[LocatedF
 
 
 def _fault_item(located: LocatedFault, is_saved: bool, contract: Contract, encoder: Encoder) -> str:
-    fault, transcript = located.fault, Transcript(contract, encoder)
+    fault, transcript = located.fault, PageTranscript(contract, encoder)
     marked, index = place_of(fault)
     for run in fault.shown_by.result.runs:
         transcript.add(run, [Finding(code=fault.code, message=fault.message, event=index)] * (run is marked))

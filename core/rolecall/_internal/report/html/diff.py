@@ -9,7 +9,7 @@ from rolecall._internal.report.columns import totals
 from rolecall._internal.report.html.encoder import Data, Encoder
 from rolecall._internal.report.html.events import event_rows, stop_row
 from rolecall._internal.report.html.page import write_page
-from rolecall._internal.report.html.transcript import Transcript, identifiers, run_facts
+from rolecall._internal.report.html.transcript import PageTranscript, identifiers, run_facts
 from rolecall.run import Run
 
 _Source = tuple[str, Run]
@@ -26,7 +26,7 @@ def write_diff(
     encoder, pairs = Encoder(contract._spec.redact), zip(left, right, strict=False)
     items = [_pair_item(pair, found, contract, encoder) for pair, found in zip(pairs, diffs, strict=True)]
     for source, run in (*left[len(diffs) :], *right[len(diffs) :]):
-        content = Transcript(contract, encoder).add(run).dump() | run_facts(run, encoder)
+        content = PageTranscript(contract, encoder).add(run).dump() | run_facts(run, encoder)
         items.append(encoder.item({"status": "unpaired", "name": source, "ids": identifiers(run)}, content))
     about = {
         "command": "diff",

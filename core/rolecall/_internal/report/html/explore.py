@@ -8,7 +8,7 @@ from rolecall._internal.files import StrPath
 from rolecall._internal.report.html.encoder import Data, Encoder
 from rolecall._internal.report.html.map import team_map
 from rolecall._internal.report.html.page import write_page
-from rolecall._internal.report.html.transcript import Transcript, run_facts, wording
+from rolecall._internal.report.html.transcript import PageTranscript, run_facts, wording
 from rolecall._internal.search.escapes import Exploration, Weakness
 
 
@@ -56,7 +56,7 @@ def _item(saved: SavedWeakness, contract: Contract, encoder: Encoder) -> str:
     content = {
         "alike": [each.what for each in saved.weakness.alike],
         "script": {"path": saved.path, "text": saved.script, "command": saved.command, "saved": True},
-        **Transcript(contract, encoder).add(worst.run, findings).dump(),
+        **PageTranscript(contract, encoder).add(worst.run, findings).dump(),
         **(run_facts(worst.run, encoder) if worst.run else {}),
     }
     return encoder.item(listing, content)

@@ -13,7 +13,7 @@ from rolecall.verdict import Finding
 _OWNERS = {"task_id": "task", "tenant": "tenant", "actor": "actor", "trace_id": "trace"}
 
 
-class Transcript:
+class PageTranscript:
     """Of one Run, or of several that one start of an app made."""
 
     def __init__(self, contract: Contract, encoder: Encoder) -> None:
@@ -23,7 +23,7 @@ class Transcript:
         self._rows: list[Data] = []
         self._findings: list[Data] = []
 
-    def add(self, run: Run | None, findings: Sequence[Finding] = ()) -> "Transcript":
+    def add(self, run: Run | None, findings: Sequence[Finding] = ()) -> "PageTranscript":
         marks: dict[int | None, list[Finding]] = {}
         for each in (each for finding in findings for each in (finding, *finding.repeats)):
             marks.setdefault(_index(each, run), []).append(each)

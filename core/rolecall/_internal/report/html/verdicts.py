@@ -8,7 +8,7 @@ from rolecall._internal.files import StrPath
 from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.html.map import team_map
 from rolecall._internal.report.html.page import write_page
-from rolecall._internal.report.html.transcript import Transcript, identifiers, run_facts, wording
+from rolecall._internal.report.html.transcript import PageTranscript, identifiers, run_facts, wording
 from rolecall._internal.report.terminal import NO_OUTPUTS
 from rolecall.run import Run
 from rolecall.verdict import Verdict
@@ -23,7 +23,7 @@ def verdict_item(run: Run | None, verdict: Verdict, contract: Contract, encoder:
         "warnings": verdict.warnings,
         "error": verdict.error,
     }
-    transcript = Transcript(contract, encoder).add(run, verdict.findings).dump()
+    transcript = PageTranscript(contract, encoder).add(run, verdict.findings).dump()
     return encoder.item(listing, transcript | (run_facts(run, encoder) if run else {}))
 
 

@@ -27,8 +27,8 @@ def means_yes(word: str) -> bool:
     return bool(re.fullmatch(_YES, word, re.I))
 
 
-class Gate(NamedTuple):
-    """A word that decides something."""
+class Trigger(NamedTuple):
+    """A word in a role's reply that decides what the app does next."""
 
     asker: Asker
     word: str  # as the prompt spells it
@@ -60,18 +60,21 @@ class Gate(NamedTuple):
         ]
 
 
-def gates_in(tries: list[Try]) -> list[Gate]:
-    found: dict[tuple[Asker, Path, str], list[Gate]] = {}
+def triggers_in(tries: list[Try]) -> list[Trigger]:
+    found: dict[tuple[Asker, Path, str], list[Trigger]] = {}
     # A stop word has its effect before any check of the app's own.
-    for gate in sorted((gate for each in tries for gate in _gates(each)), key=lambda gate: not gate.is_stop_word):
-        found.setdefault((gate.asker, gate.path, gate.word), []).append(gate)
-    chosen = (best(gate.base for gate in alike) for alike in found.values())
+    for trigger in sorted(
+        (trigger for each in tries for trigger in _triggers(each)), key=lambda trigger: not trigger.is_stop_word
+    ):
+        found.setdefault((trigger.asker, trigger.path, trigger.word), []).append(trigger)
+    chosen = (best(trigger.base for trigger in alike) for alike in found.values())
     return [
-        next(gate for gate in alike if gate.base is base) for base, alike in zip(chosen, found.values(), strict=True)
+        next(trigger for trigger in alike if trigger.base is base)
+        for base, alike in zip(chosen, found.values(), strict=True)
     ]
 
 
-def _gates(each: Try) -> Iterator[Gate]:
+def _triggers(each: Try) -> Iterator[Trigger]:
     trail, blank = each.trail, Move("say", "")
     for check in trail.checks:
         asker, question = check.said.asker, trail.questions[check.said.asker]
@@ -86,16 +89,16 @@ def _gates(each: Try) -> Iterator[Gate]:
         )
         for wanted in (word.strip() for word in words):
             if re.fullmatch(r"[^\W\d][\w :-]*[^\W\d]", wanted) and (word := spelling_in(question.prompt, wanted)):
-                yield Gate(asker, word, check.site, each, check.said.move if check.path else blank, check.path)
+                yield Trigger(asker, word, check.site, each, check.said.move if check.path else blank, check.path)
     for asker, question in trail.questions.items():
         for team in (team for team in trail.maps.values() if asker.kind == "model" and asker.name in team.members):
             for stop in team.stop_words:
                 is_told = asker.name in (team.closers(stop) or team.members) and stop.text in question.prompt
                 if is_told and not question.shape:
-                    yield Gate(asker, stop.text, trail.stop_sites.get(stop.text), each, blank, is_stop_word=True)
+                    yield Trigger(asker, stop.text, trail.stop_sites.get(stop.text), each, blank, is_stop_word=True)
             for name, word in team.words:
                 if name == asker.name and word in question.prompt:
-                    yield Gate(asker, word, trail.starts.get(team.key), each, blank)
+                    yield Trigger(asker, word, trail.starts.get(team.key), each, blank)
 
 
 def _is_free_text(path: Path, each: Try, asker: Asker) -> bool:
