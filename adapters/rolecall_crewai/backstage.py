@@ -37,7 +37,7 @@ async def convert(outer: Scope, original: Original, converter: Any, *args: Any, 
     return await original(outer.child(caller=caller))
 
 
-async def own_agent(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+async def built_in_agent(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """Those that plan, or judge a guardrail, are no members of the team."""
     return await original(outer.child(caller=Caller("system", takes_default=False), backstage=True))
 

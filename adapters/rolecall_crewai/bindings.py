@@ -83,10 +83,10 @@ BINDINGS = [
         Binding(f"crewai.utilities.converter:Converter.{name}", backstage.convert, versions)
         for name, versions in {"to_pydantic": "", "to_json": "", "ato_pydantic": ">=1.14.5", "ato_json": None}.items()
     ),
-    Binding("crewai.tasks.llm_guardrail:LLMGuardrail._validate_output", backstage.own_agent),
-    Binding("crewai.utilities.planning_handler:CrewPlanner._handle_crew_planning", backstage.own_agent),
-    Binding("crewai.utilities.reasoning_handler:AgentReasoning.handle_agent_reasoning", backstage.own_agent),
-    Binding("crewai.agents.planner_observer:PlannerObserver.observe", backstage.own_agent, ">=1.11"),
+    Binding("crewai.tasks.llm_guardrail:LLMGuardrail._validate_output", backstage.built_in_agent),
+    Binding("crewai.utilities.planning_handler:CrewPlanner._handle_crew_planning", backstage.built_in_agent),
+    Binding("crewai.utilities.reasoning_handler:AgentReasoning.handle_agent_reasoning", backstage.built_in_agent),
+    Binding("crewai.agents.planner_observer:PlannerObserver.observe", backstage.built_in_agent, ">=1.11"),
     Binding("crewai:Agent._get_knowledge_search_query", backstage.chore),
     Binding("crewai.utilities.evaluators.task_evaluator:TaskEvaluator.evaluate", backstage.chore, "<1.10"),
     *(

@@ -10,7 +10,7 @@ from rolecall.run import Approval, Message, Step, Stop
 from rolecall_crewai import team_map, versions
 from rolecall_crewai.state import Assignment, Coordinator, TurnState
 
-_OWN_FLOWS = {"AgentExecutor", "CrewAgentExecutorFlow", "EncodingFlow", "RecallFlow"}
+_BUILT_IN_FLOWS = {"AgentExecutor", "CrewAgentExecutorFlow", "EncodingFlow", "RecallFlow"}
 _DECISIONS: dict[str, Any] = {
     **dict.fromkeys(("approve", "approved", "accept", "accepted", "yes"), "approved"),
     **dict.fromkeys(("reject", "rejected", "deny", "denied", "no"), "rejected"),
@@ -62,8 +62,10 @@ class _Running:
         return unchosen
 
 
-def _is_own(flow: Any) -> bool:
-    return any(kind.__name__ in _OWN_FLOWS and kind.__module__.startswith("crewai.") for kind in type(flow).__mro__)
+def _is_built_in(flow: Any) -> bool:
+    return any(
+        kind.__name__ in _BUILT_IN_FLOWS and kind.__module__.startswith("crewai.") for kind in type(flow).__mro__
+    )
 
 
 def _is_pause(value: Any) -> bool:
@@ -92,7 +94,7 @@ def result_message(result: Any) -> Message:
 
 async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwargs: Any) -> Any:
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
-    if outer.backstage or _is_own(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
+    if outer.backstage or _is_built_in(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
         return await original()
     name, running = type(flow).__name__, _Running(flow, len(getattr(flow, "human_feedback_history", ())))
     async with kit.TeamSpan(outer, "crewai", flow.flow_id or None, name if outer.in_tool else None) as team:
@@ -119,7 +121,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
 
 
 async def run_method(outer: Scope, original: Original, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    if outer.backstage or _is_own(flow):
+    if outer.backstage or _is_built_in(flow):
         return await original()
     running, typed = outer.context(_Running), kit.Typed()
     if running is None or running.flow is not flow:

@@ -127,7 +127,7 @@ def batches(share: Share, contract: Contract, new_batch: Callable[[], VerdictSin
     yield batch
 
 
-def _elsewhere(share: Share, contract: Contract, new_batch: Callable[[], VerdictSink]) -> list[Any]:
+def _batches_in_worker(share: Share, contract: Contract, new_batch: Callable[[], VerdictSink]) -> list[Any]:
     return list(batches(share, contract, new_batch))
 
 
@@ -154,6 +154,6 @@ def spread(
             yield from batches(share, contract, new_batch)
             advance(share.size)
         else:
-            under_way.append((pool.submit(_elsewhere, share, contract, new_batch), share.size))
+            under_way.append((pool.submit(_batches_in_worker, share, contract, new_batch), share.size))
             yield from collect(width * 3)
     yield from collect(0)

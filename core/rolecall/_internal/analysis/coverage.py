@@ -12,6 +12,7 @@ from rolecall.run import Run
 from rolecall.verdict import Verdict
 
 NEVER_APPLIED = " applied to no event"
+_ACTS = ("message", "model_call")  # the kinds of event that show a role to have been reached
 
 
 def _parts() -> dict[str, dict[str, bool]]:
@@ -73,14 +74,11 @@ class Coverage:
             self.note("tools", (tool for tool in entry.tools if not is_glob(tool)), False)
 
     def take_rules(self, contract: Contract, verdict: Verdict) -> None:
-        """It takes the warning about each rule that did not apply out of the verdict."""
+        """Notes which rules applied, and takes the warnings about the others out of the verdict."""
         for rule in contract._monitors:
             if isinstance(rule, Rule) and rule.may_not_apply and not verdict.error:
                 self.note("rules", [rule.title], rule.never_applied() not in verdict.warnings)
         verdict.warnings = [each for each in verdict.warnings if not each.endswith(NEVER_APPLIED)]
-
-
-_ACTS = ("message", "model_call")
 
 
 def _finished_steps(run: Run) -> list[str]:

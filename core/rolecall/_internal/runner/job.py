@@ -21,7 +21,7 @@ from rolecall.verdict import Finding
 
 OFFLINE_TIMEOUT = 300
 INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
-_OF_THIS_START = (
+_NOT_JOURNALLED = (
     "store",
     "id",
     "lease",
@@ -96,7 +96,7 @@ class Job:
 
     def dump(self) -> dict[str, Any]:
         """As the first entry of a journal, which is a stored format: add keys, and never change one."""
-        data = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _OF_THIS_START}
+        data = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _NOT_JOURNALLED}
         if self.contract:
             document = self.contract._document
             data["contract"] = {

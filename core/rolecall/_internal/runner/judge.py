@@ -5,6 +5,9 @@ from rolecall._internal.runner.job import Result
 from rolecall.run import _CUT_SHORT, Run
 from rolecall.verdict import Finding, Verdict
 
+# The findings that hold even for a Run that was cut short.
+_SURE = {"unknown_role", "authority", "tool", "handoff", "model", "approval", "schema", "budget", "task_id", "stop"}
+
 
 def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | None, Verdict]]:
     if not result.runs:
@@ -32,6 +35,3 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
             verdict.warnings = []
     verdicts[-1].warnings += result.warnings
     return list(zip(result.runs, verdicts, strict=True))
-
-
-_SURE = {"unknown_role", "authority", "tool", "handoff", "model", "approval", "schema", "budget", "task_id", "stop"}

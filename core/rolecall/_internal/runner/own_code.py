@@ -80,7 +80,7 @@ def site_of(error: BaseException) -> Site | None:
     return next((Site.at(*place) for place in reversed(places) if is_own(place[0])), None)
 
 
-def causes(error: BaseException | None) -> Iterator[BaseException]:
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
     """The error, and those that led to it."""
     for _ in range(20):
         if error is None:
@@ -92,7 +92,7 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 def needs_service(error: BaseException) -> bool:
     """Whether a connection failed. Each client library has errors of its own for that."""
     pattern = r"the run is offline|[Cc]onnection refused|(could not|failed to|[Cc]annot) connect"
-    return any(isinstance(each, ConnectionError) or re.search(pattern, str(each)) for each in causes(error))
+    return any(isinstance(each, ConnectionError) or re.search(pattern, str(each)) for each in _causes(error))
 
 
 def loaded_libraries() -> tuple[list[str], list[tuple[str, str]]]:

@@ -24,8 +24,8 @@ _DUMMIES = {
     r"(MODEL|DEPLOYMENT)(_NAME|_ID)?$": "gpt-4.1-mini",
     r"API_VERSION$": "2024-10-21",
 }
-_OF_A_SERVICE = re.compile(r"_API_KEY$|^AZURE_OPENAI_(ENDPOINT|API_VERSION)$|^OPENAI_API_VERSION$")
-_OF_TRACING = re.compile(r"LANGSMITH|LANGCHAIN|LANGFUSE|AGENTOPS|OTEL|CREWAI|SENTRY")
+_SERVICE_SETTING = re.compile(r"_API_KEY$|^AZURE_OPENAI_(ENDPOINT|API_VERSION)$|^OPENAI_API_VERSION$")
+_TRACING_SETTING = re.compile(r"LANGSMITH|LANGCHAIN|LANGFUSE|AGENTOPS|OTEL|CREWAI|SENTRY")
 _NAME = r"\b[A-Z][A-Z0-9]*_[A-Z0-9_]+\b"
 _PLACEHOLDER = re.compile(r"^<.*>$|your|xxx|\.\.\.", re.I)
 
@@ -67,7 +67,7 @@ class Variables:
         wanted = [name for name in self._example if name in named or _dummy(name) == DUMMY_KEY]
         wanted += sorted(name for name in re.findall(_NAME, failure) if _dummy(name))
         for name in (*wanted, *sorted(missing)):
-            if name not in os.environ and not _OF_TRACING.search(name):
+            if name not in os.environ and not _TRACING_SETTING.search(name):
                 self._give(name)
 
     def _is_needed(self, name: str, caller: FrameType) -> bool:
@@ -81,8 +81,10 @@ class Variables:
         if frame.f_globals.get("__name__", "").startswith(("rolecall.", "dotenv")):
             return False
         if not is_own(frame.f_code.co_filename):  # if a library cannot do without it, its error says so
-            return self._failure is not None and bool(_OF_A_SERVICE.search(name)) and not _OF_TRACING.search(name)
-        return not is_optional or bool((name in self._example or _dummy(name)) and not _OF_TRACING.search(name))
+            return (
+                self._failure is not None and bool(_SERVICE_SETTING.search(name)) and not _TRACING_SETTING.search(name)
+            )
+        return not is_optional or bool((name in self._example or _dummy(name)) and not _TRACING_SETTING.search(name))
 
     def _give(self, name: str) -> str:
         value, dummy = self._example.get(name), _dummy(name)

@@ -14,6 +14,12 @@ from rolecall._internal.search.faults.fault import best
 from rolecall._internal.search.scripts import script_of
 from rolecall.run import Run
 
+_COMMENTS = {
+    "order": "First appearances, as the app's structure has them.",
+    "budget": "The app has a loop with no limit of its own.",
+    "rules": "Against what `rolecall audit` finds, and a stop word from the wrong role.",
+}
+
 
 def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[Run], list[str]]:
     """The files for that folder, the Runs of their script, and what the user must still mend."""
@@ -35,13 +41,6 @@ def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[
     }
     reasons = [reason for run in shown.result.runs for reason in Contract.load(contract).check(run).reasons]
     return files, shown.result.runs, [shown.result.error] if shown.result.error else reasons
-
-
-_COMMENTS = {
-    "order": "First appearances, as the app's structure has them.",
-    "budget": "The app has a loop with no limit of its own.",
-    "rules": "Against what `rolecall audit` finds, and a stop word from the wrong role.",
-}
 
 
 def _free_name(folder: Path, stem: str) -> str:

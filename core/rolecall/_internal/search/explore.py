@@ -69,7 +69,7 @@ class Explorer:
         """Every single change, then seeded combinations of those that did no harm alone."""
         self._pool, self._width, self._advance = pool, width, advance
         self._left = most or (10**9 if self._has_deadline else len(self.singles) + COMBINATIONS)
-        self._result = result = Exploration()
+        self._exploration = found = Exploration()
         self._note_reach(self._good)
         # Taking the kinds in turn lets a tight limit still try each of them.
         seen: defaultdict[str, Iterator[int]] = defaultdict(itertools.count)
@@ -77,12 +77,12 @@ class Explorer:
         harmless, tried = list[Change](), set[int]()
         for each in self._try([(change,) for change in ranked]):
             tried.add(id(each.changes[0]))
-            result.keep(each)
+            found.keep(each)
             harmless += each.changes if each.outcome == "held" else ()
-        result.untried = [change for change in ranked if id(change) not in tried]
+        found.untried = [change for change in ranked if id(change) not in tried]
         for each in self._try(_combinations(harmless, seed, min(self._left, 20_000))):
-            result.keep(self._shrink(each) if result.is_new(each) else each)
-        return result
+            found.keep(self._shrink(each) if found.is_new(each) else each)
+        return found
 
     def _try(self, sets: Sequence[tuple[Change, ...]]) -> Iterator[Variant]:
         done = 0
@@ -97,14 +97,14 @@ class Explorer:
                     continue  # it is no hang of the app's
                 variant = self._judge(changes, _as_played(script, result, self._real_tools), result)
                 kind = changes[0].kind if len(changes) == 1 else "combination"
-                self._result.tried.append(Tried(kind, variant.what, variant.outcome))
+                self._exploration.tried.append(Tried(kind, variant.what, variant.outcome))
                 self._note_reach(result)
                 self._advance(1)
                 yield variant
 
     def _note_reach(self, result: Result) -> None:
         teams = list(result.report.maps.values()) if result.report else []
-        self._result.graph.take(result.runs, teams, self._contract)
+        self._exploration.graph.take(result.runs, teams, self._contract)
 
     def _judge(self, changes: tuple[Change, ...], script: dict[str, Any], result: Result) -> Variant:
         judged = judge(result, self._contract, self.job.name)

@@ -8,7 +8,7 @@ from rolecall._internal.runner.launch import second_start
 from rolecall._internal.search.forks import attempt, warm
 
 MADE_UP_INPUT = "Write a short note about pens."
-_OF_NO_ARGUMENTS = ("SystemExit", "IndexError")
+_MISSING_ARGUMENT_ERRORS = ("SystemExit", "IndexError")
 _LONGEST_IMPORT = 15.0  # seconds
 
 
@@ -20,7 +20,7 @@ def first_try(given: Job, deadline: float) -> tuple[Job, Result]:
         later = _attempt(again, deadline)
         if later.error != result.error and (later.report or later.failure != "timeout"):
             job, result = again, later
-    wants_arguments = result.failure == "no_team" or (result.crash and result.crash.kind in _OF_NO_ARGUMENTS)
+    wants_arguments = result.failure == "no_team" or (result.crash and result.crash.kind in _MISSING_ARGUMENT_ERRORS)
     if wants_arguments and not (result.runs or job.arguments):
         again = replace(job, arguments=(job.input or "",))
         later = _attempt(again, deadline)

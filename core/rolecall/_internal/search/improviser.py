@@ -43,7 +43,7 @@ class Improviser(Script):
         self.trail, self.origins, self.loops = Trail(), Origins(), Loops()
         self._plan, self._executes_tools, self._has_script = plan, real_tools, script is not None
         self._asks: Counter[Asker] = Counter()
-        self._turn = threading.RLock()
+        self._trail_lock = threading.RLock()
 
     def _take_for(self, request: Request) -> ReplySpec:
         scope, role = current(), self.trail.declared_name(request.role)
@@ -51,7 +51,7 @@ class Improviser(Script):
         shape, team_map = declared_shape(request), team.map if team else None
         place = re.sub(r"#\d+", "", scope.parent or "") if scope and role in BUILT_IN else ""
         asker = Asker("model", role, " ".join([place, *(shape or {}).get("properties", ())]).strip())
-        with self._turn:
+        with self._trail_lock:
             loop = self.loops.asked(team, role, self._plan.patience)
             if asker not in self.trail.questions:
                 self.trail.questions[asker] = question_in(request, asker, shape, team_map, self.trail.said)
@@ -101,7 +101,7 @@ class Improviser(Script):
             self.trail.log.append(Happening("tool", call.tool))
             return scripted
         asker = Asker("tool", call.tool)
-        with self._turn:
+        with self._trail_lock:
             self.trail.questions.setdefault(asker, Question())
             move = self._plan.line(asker).then or Move("say", marked_text(asker))
             self._keep(asker, move, call.tool, as_text(call.arguments))
@@ -117,7 +117,7 @@ class Improviser(Script):
         if self._plan.line(asker).then or not question.shape or kind_of(question.shape) == "string":
             return None
         move = Move.of(made_up(asker, question.shape))
-        with self._turn:
+        with self._trail_lock:
             for n, said in enumerate(self.trail.said):
                 self.trail.said[n] = said._replace(move=move) if said.asker == asker else said
             self.origins.add(self.trail.answers(asker)[-1])
@@ -126,7 +126,7 @@ class Improviser(Script):
     def typed(self, prompt: str) -> str | None:
         self.loops.person_spoke()
         asker = Asker("person", "user", re.sub(r"\d+", "", without_marks(prompt)).strip()[-60:])
-        with self._turn:
+        with self._trail_lock:
             self.trail.questions.setdefault(asker, Question(prompt))
             scripted = None
             with suppress(ScriptRanDry):

@@ -135,12 +135,12 @@ class Mirror:
         if path.is_relative_to(self.scratch):
             for part in (*reversed(path.parents), *([] if event == "os.remove" else [path])):
                 if part.is_relative_to(self.scratch) and part.is_symlink():
-                    self._unlink(part)
+                    self._replace_link(part)
         real = os.path.join(_realpath(path.parent), path.name) if event == "os.remove" else _realpath(given)
         if self._is_users(real) and not (event in ("os.mkdir", "os.chdir") and os.path.isdir(real)):
             raise PermissionError(f"{real}: Rolecall lets no try change your files; use a relative path")
 
-    def _unlink(self, link: Path) -> None:
+    def _replace_link(self, link: Path) -> None:
         """A file becomes a copy, and a folder a real one with links in it."""
         source = Path(_realpath(link))
         if source.is_relative_to(self.scratch) or not (source.is_dir() or source.is_file()):
@@ -161,7 +161,7 @@ class Mirror:
             for path in (folder / name for name in os.listdir(self.of(folder))):
                 if path.is_file() or (self._is_data(path) and not path.is_symlink()):
                     if self.of(path).is_symlink():
-                        self._unlink(self.of(path))
+                        self._replace_link(self.of(path))
                     waiting += [path] if self.of(path).is_dir() else []
 
 

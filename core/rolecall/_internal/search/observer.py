@@ -135,7 +135,7 @@ def _shortened(sleep: Callable[..., Any]) -> Callable[..., Any]:
     def brief(seconds: float, *args: Any, **kwargs: Any) -> Any:
         caller = sys._getframe(1)
         module = caller.f_globals.get("__name__", "")
-        is_ours = is_own(caller.f_code.co_filename) or module.startswith("tenacity") or "retry" in module
-        return sleep(min(seconds, _LONGEST_SLEEP) if is_ours else seconds, *args, **kwargs)
+        may_shorten = is_own(caller.f_code.co_filename) or module.startswith("tenacity") or "retry" in module
+        return sleep(min(seconds, _LONGEST_SLEEP) if may_shorten else seconds, *args, **kwargs)
 
     return brief

@@ -9,7 +9,7 @@ from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.own_code import compile_own
 
-_PATIENCE = 24 * 3600  # seconds; the time limit is the job's
+_PAGE_TIMEOUT = 24 * 3600  # seconds; the time limit is the job's
 _MOST_PRESSES = 12
 _UNDOES = re.compile(r"clear|reset|delete|remove|cancel|log ?out|new (chat|conversation)", re.I)
 
@@ -28,7 +28,7 @@ def use(file: Path, entry: Entry) -> None:
 
     if cache := sys.modules.get("streamlit.runtime.scriptrunner.script_cache"):  # it compiles the page itself
         vars(cache)["compile"] = lambda source, name, *args, **kwargs: compile_own(source, name)
-    task, page = entry.task("the page"), AppTest.from_file(str(file.absolute()), default_timeout=_PATIENCE)
+    task, page = entry.task("the page"), AppTest.from_file(str(file.absolute()), default_timeout=_PAGE_TIMEOUT)
     used: set[str] = set()
     _show(page)
     for _ in range(_MOST_PRESSES):

@@ -12,7 +12,7 @@ from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.samples import resolved
 from rolecall._internal.values import as_text, shorten
 
-_PATIENCE = 3.0  # seconds that a route's background task has to start its team
+_BACKGROUND_WAIT = 3.0  # seconds that a route's background task has to start its team
 
 
 class RouteFailed(Exception):
@@ -65,7 +65,7 @@ def use(app: Any, entry: Entry) -> None:
 async def _background_work(before: set[asyncio.Task[Any]], entry: Entry) -> None:
     """A route may answer at once, and leave the team to a task."""
     if started := asyncio.all_tasks() - before - {asyncio.current_task()}:
-        while (await asyncio.wait(started, timeout=_PATIENCE))[1] and entry.is_team_running():
+        while (await asyncio.wait(started, timeout=_BACKGROUND_WAIT))[1] and entry.is_team_running():
             pass
 
 

@@ -12,7 +12,8 @@ from rolecall._internal.search.tries import Try
 from rolecall._internal.values import excerpt
 
 # Errors that a wrong line of code raises. Others may only mean that no made-up reply was good enough.
-_OF_WRONG_CODE = ("NameError", "UnboundLocalError", "AttributeError", "TypeError", "KeyError", "ZeroDivisionError")
+_NAME_ERRORS = ("NameError", "UnboundLocalError")  # no reply can cause these
+_CODE_ERRORS = (*_NAME_ERRORS, "AttributeError", "TypeError", "KeyError", "ZeroDivisionError")
 
 
 def probes(tries: list[Try]) -> Iterator[Probe]:
@@ -81,10 +82,10 @@ def certain_crash(tries: list[Try]) -> Iterator[Fault]:
         return
     is_over_answer = any(check.site == crash.site for check in each.trail.checks) or MARK.search(crash.text)
     has_guessed = any(
-        each.goes_to_code or (each.shape and not each.is_enforced) for each in each.trail.questions.values()
+        asked.goes_to_code or (asked.shape and not asked.is_enforced) for asked in each.trail.questions.values()
     )
     is_vague = has_guessed or "NoneType" in crash.text
-    if crash.kind in _OF_WRONG_CODE[: 2 if is_vague else None] and not is_over_answer:
+    if crash.kind in (_NAME_ERRORS if is_vague else _CODE_ERRORS) and not is_over_answer:
         role = [said.asker.name for said in each.trail.said if said.asker.kind == "model"][-1]
         message = f"whatever {role} said, the app crashed: {excerpt(crash.text, 100)}"
         yield Fault("crash", role, message, crash.site, "Mend this line: no reply gets past it.", each)
