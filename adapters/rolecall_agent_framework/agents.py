@@ -15,7 +15,7 @@ _WORKFLOW_AGENTS = WorkflowAgent, FunctionalWorkflowAgent  # their agents speak 
 
 
 def server_name(tool: Any) -> str | None:
-    """Of an MCP tool."""
+    """The name that an MCP tool's server gave it."""
     return (tool.additional_properties or {}).get("_mcp_remote_name")
 
 

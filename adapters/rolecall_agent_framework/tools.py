@@ -112,9 +112,8 @@ def _given_result(call: ToolSpan) -> str:
 
 
 async def invoke(scope: Scope, original: Original, tool: Any, /, **given: Any) -> Any:
-    if scope.in_tool or (
-        not scope.runs and scope.context(ToolRequest) is None
-    ):  # what a tool calls is part of that tool
+    # What a tool calls is part of that tool.
+    if scope.in_tool or (not scope.runs and scope.context(ToolRequest) is None):
         return await original()
     direct = {key: value for key, value in given.items() if key in tool.parameters().get("properties", ())}
     arguments = given.get("arguments") or direct or getattr(given.get("context"), "arguments", None) or {}

@@ -141,7 +141,7 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 async def run_stream(outer: Scope, original: Original, team: Any, **options: Any) -> AsyncGenerator[Any, None]:
     key, logger = str(team._team_id), logging.getLogger("autogen_core")
-    if key in _running:  # so it will refuse
+    if key in _running:  # AutoGen will refuse to run it twice at once.
         async for item in original.stream():
             yield item
         return

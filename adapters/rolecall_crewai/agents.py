@@ -141,7 +141,7 @@ async def take_planned_step(scope: Scope, original: Original, executor: Any, tod
 
 
 async def review(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    """`human_input=True`."""
+    """A task with `human_input=True` asks a person about the agent's answer."""
     return await original(outer.child(kit.Review()))
 
 

@@ -19,7 +19,7 @@ _DEFAULT_REPLIES: dict[str, Callable[[str], str]] = {
 
 
 async def chore(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    """A script need not list these."""
+    """Memory or knowledge asks a model. It has a default reply, so a script need not list it."""
     text = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
     reply = _DEFAULT_REPLIES[original.function.__name__](text)
     return await original(outer.child(caller=Caller("system", default_reply=reply), backstage=True))

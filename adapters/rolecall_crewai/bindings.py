@@ -35,9 +35,8 @@ BINDINGS = [
     Binding("crewai:Crew.kickoff", crews.kickoff, starts_team=True),
     Binding("crewai:Crew.replay", crews.kickoff, starts_team=True),
     Binding("crewai:Crew.akickoff", crews.kickoff, ">=1.7", starts_team=True),
-    Binding(
-        "crewai:Crew._execute_tasks", crews.kickoff, starts_team=True
-    ),  # for a `kickoff` that was looked up before the capture
+    # These two catch a `kickoff` that was looked up before the capture.
+    Binding("crewai:Crew._execute_tasks", crews.kickoff, starts_team=True),
     Binding("crewai:Crew._aexecute_tasks", crews.kickoff, ">=1.7", starts_team=True),
     Binding("crewai:Crew.kickoff_async", tether),
     Binding("crewai:Crew.kickoff_for_each_async", tether),

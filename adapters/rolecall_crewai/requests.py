@@ -49,7 +49,7 @@ async def ask_model(scope: Scope, original: Original, llm: Any, messages: Any, *
 
 
 async def act(scope: Scope, original: Original, agent_action: Any, *args: Any, **kwargs: Any) -> Any:
-    """ReAct. It calls a tool again if that raises."""
+    """CrewAI acts on a call in ReAct text. It calls a tool again if that raises."""
     if (turn := _turn(scope)) is None:
         return await original()
     request = ToolRequest(versions.offered_name(agent_action.tool), kit.parse_arguments(agent_action.tool_input))

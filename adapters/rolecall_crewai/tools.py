@@ -20,7 +20,7 @@ async def run(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwar
 
 
 async def invoke(scope: Scope, original: Original, tool: Any, input: Any, *args: Any, **kwargs: Any) -> Any:
-    """ReAct."""
+    """A call that a model wrote as ReAct text."""
     arguments = kit.parse_arguments(input)
     if isinstance(arguments, dict):
         arguments.pop("security_context", None)  # older versions add it

@@ -49,7 +49,7 @@ class Condition(NamedTuple):
 
 
 def conditions(flow: Any) -> dict[str, Condition | None]:
-    """Of each method. A plain start method has None."""
+    """What each method listens for. A plain start method has None."""
     if hasattr(flow, "_listener_methods"):
         given = {name: flow._start_condition(name) for name in flow._start_method_names()}
         given |= {name: condition for name, _, condition in flow._listener_methods()}
@@ -78,7 +78,7 @@ def offered_name(name: str) -> str:
 
 
 def server_name(tool: Any) -> str | None:
-    """Of an MCP tool, which ReAct wraps in a structured tool."""
+    """The name that an MCP tool's server gave it. ReAct wraps the tool in a structured one."""
     inner = tool if isinstance(tool, tools.BaseTool) else getattr(tool, "_original_tool", None)
     return getattr(inner, "original_tool_name", None)
 

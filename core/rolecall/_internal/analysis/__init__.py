@@ -1,1 +1,1 @@
-"""Looks at Runs and contracts from outside: compares, infers, damages and explores them."""
+"""Looks at Runs and contracts from outside: checks, compares, infers, damages and counts them."""

@@ -36,7 +36,7 @@ class Share:
     read: Callable[..., Iterator[Found]]
     arguments: tuple[Any, ...]
     size: int
-    local: bool = False  # a pipe, or a file that cannot be split and may be of any length
+    local: bool = False  # It is read in this process: a pipe, or a file that cannot be split and may be of any length.
 
 
 def _files(paths: tuple[str, ...], folder: str, twins: bool) -> Iterator[Found]:
@@ -54,7 +54,7 @@ def shares(paths: Iterable[str], split: bool, twins: bool, advance: Callable[[in
             size += length * (10 if place.endswith(".gz") else 1) + 2000  # opening a file costs about as much
             if size < SHARE_BYTES:
                 continue
-            place = ""
+            place = ""  # It is among the small files, which now fill a share.
         if small:
             yield Share(_files, (tuple(small), folder, twins), size)
             small, size = [], 0

@@ -155,7 +155,7 @@ def _outputs(stories: list[list[EventView]]) -> dict[str, str]:
 
 
 def render(contract: Mapping[str, Any], origin: str, comments: Mapping[str, str] = {}) -> str:
-    """As short, commented YAML."""
+    """The contract as short, commented YAML."""
     text = f"# {origin}, loosen and add.\n"
     for key, value in contract.items():
         text += f"\n# {comment}\n" if (comment := comments.get(key) or _COMMENTS.get(key)) else ""

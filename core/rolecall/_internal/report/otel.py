@@ -122,7 +122,7 @@ class _Tree:
 
 
 def _failure(run: Run, verdict: Verdict | None) -> str | None:
-    """Its `error.type`. A stop that the contract allows is none, nor is a wait."""
+    """The root span's `error.type`. A stop that the contract allows is no error, nor is a wait."""
     has_bad_stop = run.stop.reason in (*_CUT_SHORT, "budget", "blocked")
     if verdict is not None and verdict.status in ("pass", "waiting"):
         return None

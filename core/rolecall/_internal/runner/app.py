@@ -35,7 +35,7 @@ _for_good = ExitStack()
 
 
 def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Callable[[Result], NoReturn]) -> Result:
-    """An observer may `end` it early."""
+    """Runs the job in this process. The job's observer may cut it short, and `end` then gets the result."""
     session = _session(job)
     session.listener = listener
     folder, teams = os.getcwd(), dict[tuple[str, ...], TeamMap]()

@@ -43,7 +43,7 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
 
     def changed(run: Run, event: _AnyEvent | None) -> None:
         strayed[0] |= os.getpid() != pid
-        if not job.observer:  # which ends the process in time itself
+        if not job.observer:  # An observer ends the process in time, so the result will have the events.
             send((run.id, event) if event else run.model_copy(update={"events": []}))
 
     def end(result: Result) -> NoReturn:

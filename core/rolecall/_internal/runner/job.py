@@ -90,7 +90,7 @@ class Job:
         return self.app or "reference"
 
     def words(self, *options: str) -> list[str]:
-        """That name the app on a command line, with these options."""
+        """The words that name the app on a command line, with these options."""
         given = [] if self.input is None else ["--input", self.input]
         return [*["-m"] * self.is_module, self.name, *given, *options, *["--"] * bool(self.arguments), *self.arguments]
 
@@ -153,8 +153,7 @@ class Result:
     report: Any = None  # the observer's
     waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
     asked: list[AnsweredRequest] = field(default_factory=list)
-    modules: list[str] = field(default_factory=list)  # the installed ones that the app loaded
-    models: list[tuple[str, str]] = field(
-        default_factory=list
-    )  # and their pydantic classes that were built on first use
+    # The installed modules that the app loaded, and those of their pydantic classes that were built on first use.
+    modules: list[str] = field(default_factory=list)
+    models: list[tuple[str, str]] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it

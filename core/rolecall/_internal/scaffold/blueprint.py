@@ -28,7 +28,7 @@ _TAKEN += " bool construct validate fields model_config model_fields messages co
 class Route:
     test: str  # in Python; empty for the last
     to: str  # a stage's name, ACCEPT or REJECT
-    unless: str = ""  # and then it rejects
+    unless: str = ""  # a test in Python; if it holds, the route leads to REJECT instead
 
 
 @dataclass(eq=False)
@@ -89,7 +89,7 @@ class Blueprint:
             stage.entries = self.leading_to(stage.name)
         self.can_reject = any(REJECT in stage.targets for stage in self.stages)
         self.counts_turns = any(edge.most_before is not None for turn in machine.turns for edge in turn.edges)
-        # A framework's own limit, only as a last resort
+        # This goes into the framework's own limit on steps, which is only a last resort.
         self.most_steps = 2 * (self.most_turns or len(self.stages) * max(turn.most or 1 for turn in machine.turns)) + 4
         self.notes += _left_to_the_guard(contract)
 

@@ -128,7 +128,7 @@ def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete
 
 
 def _order(seen: dict[str, Any], teams: list[TeamMap]) -> list[Any] | None:
-    """Not where a model picks who is next."""
+    """There is no order where a model picks who is next."""
     for team in teams:
         sources = [source for source, _ in team.routes]
         is_chosen = (team.is_conversation and not team.order) or any(
@@ -146,7 +146,7 @@ def _has_one_end(teams: list[TeamMap], stops: list[Any]) -> bool:
 
 
 def _budget(found: Audit, runs: list[Run]) -> dict[str, int] | None:
-    """Only to end a loop that has no limit. It is far above any good run."""
+    """A budget is written only to end a loop that has no limit, and is far above any good run."""
     most = max((sum(event.kind == "model_call" for event in run.events) for run in runs), default=0)
     return (
         {"model_calls": max(LOOP_REQUESTS, 3 * most)} if any(each.code == "endless" for each in found.faults) else None

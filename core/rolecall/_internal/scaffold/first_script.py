@@ -85,7 +85,7 @@ def script_for(contract: Contract, machine: Machine) -> dict[str, Any]:
 
 
 def _arguments(contract: Contract, tool: str) -> Any:
-    """Those that rules ask for."""
+    """The arguments that the rules ask of a call of this tool."""
     arguments: Any = {}
     for rule in contract._spec.rules:
         sides = [each for each in (rule.each, rule.preceded_by, rule.followed_by) if each]

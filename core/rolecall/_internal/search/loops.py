@@ -10,18 +10,18 @@ from rolecall.run import Step
 
 Place = tuple[str, int]  # a file of the app's, and a line in it
 
-_ROUNDS = 4  # from which it is a loop
+_ROUNDS = 4  # This many rounds make a loop.
 
 
 @dataclass
 class _Stretch:
-    """Of a team's run, or of a `while`, since a person last spoke."""
+    """The part of a team's run, or of a `while`, since a person last spoke."""
 
     requests: int = 0
     rounds: Counter[str] = field(default_factory=Counter)
     roles: Counter[str] = field(default_factory=Counter)
     last_step: str | None = None
-    last_round: int = -1  # the count of requests then
+    last_round: int = -1  # the count of requests when the latest round began
 
     @property
     def is_loop(self) -> bool:

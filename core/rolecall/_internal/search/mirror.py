@@ -53,7 +53,7 @@ class Mirror:
         return self.scratch / "files" / path.relative_to(path.anchor)
 
     def shown(self, text: str) -> str:
-        """With the real paths."""
+        """The text with the real paths in the place of the scratch ones."""
         return text.replace(str(self.scratch / "files"), "" if os.name == "posix" else self.roots[0].drive)
 
     def build(self) -> None:
@@ -92,7 +92,7 @@ class Mirror:
         return not (is_tooling or folder.name.endswith("_cache") or self.scratch.is_relative_to(folder))
 
     def guard(self) -> None:
-        """In the try's process, for good."""
+        """Keeps this process, which is the try's, from changing the user's files. It cannot be undone."""
         copied_to.append(str(self.scratch / "files"))
         sys.path[:] = [self._inside(each) for each in sys.path]
         os.environ |= {name: self._inside(os.environ[name]) for name in ("HOME", "PWD") if name in os.environ}

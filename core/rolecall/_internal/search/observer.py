@@ -30,7 +30,7 @@ from rolecall.run import Run, _AnyEvent
 
 _IDLE = 1.0  # seconds without work, after which an app whose teams have ended is only waiting
 _IDLE_BEFORE_A_TEAM = 8.0
-_QUIET = 5.0  # seconds after which it is taken to be, though it works, if it neither imports nor asks anything
+_QUIET = 5.0  # seconds with no import and no request, after which even a busy app counts as waiting
 _LONGEST_SLEEP = 0.01
 
 

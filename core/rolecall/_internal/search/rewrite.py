@@ -21,7 +21,7 @@ _TRACED_CALLS = WORD_METHODS | SEPARATOR_METHODS | PATTERN_METHODS | JSON_PARSER
 
 
 def install(tracer: object, on_file: Callable[[ast.AST, str], None]) -> None:
-    """For good, since a try's process ends with the try. `on_file` sees each tree as it was written."""
+    """It is never undone, since the process ends with its try. `on_file` sees each tree as it was written."""
     setattr(builtins, _TRACER, tracer)
     own_code.rewriters += [on_file, _rewrite]
     get_code = SourceFileLoader.get_code

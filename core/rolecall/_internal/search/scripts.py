@@ -24,7 +24,7 @@ def script_of(each: Try) -> dict[str, Any]:
 
 
 def results_of(trail: Trail, scripted: Iterable[str] = ()) -> dict[str, Any]:
-    """For each tool that has none yet, and is no agent."""
+    """A result for each tool that has none yet, and is no agent."""
     offered = (move for question in trail.questions.values() for move in question.actions if move.kind == "call")
     # A list would be taken for one result after another.
     answers = (said for said in trail.said if said.asker.kind == "tool")

@@ -31,7 +31,7 @@ class Said(NamedTuple):
 
 
 class Happening(NamedTuple):
-    """`branch` is the outcome of a condition in the app's own code."""
+    """One entry of a try's log. A `branch` is the outcome of a condition in the app's own code."""
 
     kind: Literal["ask", "person", "step", "tool", "route", "branch", "end"]
     name: str
@@ -55,7 +55,7 @@ class Check(NamedTuple):
 
 
 class Loop(NamedTuple):
-    """At which a try was cut."""
+    """The loop at which a try was cut."""
 
     team: TeamMap | None  # None for a `while` of the app's own
     site: Site | None

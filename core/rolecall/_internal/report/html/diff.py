@@ -51,7 +51,8 @@ def _pair_item(pair: Sequence[_Source], found: Diff, contract: Contract, encoder
     for number, ((one, other), (_, _, is_same)) in enumerate(zip(found._acts, found.rows, strict=True)):
         differences = one.differences(other) if one and other else []
         cells = [side.cell(act, differences) for side, act in zip(sides, (one, other), strict=True)]
-        stopped = ends.index(min(ends)) if min(ends) < number <= max(ends) else None  # the side that has
+        # Which side has stopped, in the rows where only the other goes on.
+        stopped = ends.index(min(ends)) if min(ends) < number <= max(ends) else None
         rows.append({"same": is_same, "differences": differences, "cells": cells, "stopped": stopped})
     heads = [{"name": source, "totals": totals(run, contract)} for source, run in pair]
     return encoder.item(listing, {"sides": heads, "pairs": rows})

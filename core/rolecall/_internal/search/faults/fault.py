@@ -23,8 +23,8 @@ class Fault:
     site: Site | None
     fix: str
     shown_by: Try
-    word: str = ""  # that it is about
-    work: Happening | None = None  # that was wrongly done, or left out
+    word: str = ""  # the word or field that it is about
+    work: Happening | None = None  # what was wrongly done, or left out
     weakness: object = None  # what makes two faults of one code the same, if not their site
     is_field: bool = False  # the word is the name of a field that is true or false
 
@@ -38,7 +38,7 @@ def varied(base: Try, asker: Asker, move: Move) -> Plan:
 
 
 def best(tries: Iterable[Try], fits: Callable[[Try], bool] = lambda each: True) -> Try | None:
-    """To probe from: one that ends well, with the most roles and the shortest script."""
+    """The try to probe from: one that ends well, with the most roles and the shortest script."""
     return min(
         filter(fits, tries),
         key=lambda each: (not each.ends_as_done, -len(each.roles), len(each.trail.said), each.plan.size),
