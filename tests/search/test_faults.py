@@ -2,7 +2,7 @@
 
 import pytest
 
-from small_apps import CHAT, FLOW, GRAPH, STARTED, WORKFLOW, audit, gated, variant
+from small_apps import CHAT, DEFINED, FLOW, GRAPH, STARTED, WORKFLOW, audit, gated, variant
 
 SLOW = pytest.mark.slow
 
@@ -202,6 +202,13 @@ def test_its_sound_twin_is_left_in_peace(shell, code, role, source):
     shell.write("app.py", variant(source, is_faulty=False))
     findings, summary = audit(shell, "app.py")
     assert findings == [] and role in summary["coverage"]["roles"]["reached"]
+
+
+@pytest.mark.needs("langgraph")
+def test_a_certain_crash_is_found_though_one_try_asks_no_model(shell):
+    shell.write("app.py", DEFINED + 'if input("Task? ") != "quit":\n    desk.invoke({})\nprint(dsek)')
+    (finding,), _ = audit(shell, "app.py")
+    assert (finding["code"], finding["role"]) == ("crash", "editor")
 
 
 @pytest.mark.needs("langgraph")

@@ -77,8 +77,9 @@ def _swallowed(asker: Asker, tries: list[Try]) -> Probe:
 def certain_crash(tries: list[Try]) -> Iterator[Fault]:
     """The same line fails in every try, and not over what was made up."""
     crashes = {each.result.crash and (each.result.crash.site, each.result.crash.kind) for each in tries}
-    each = min(tries, key=lambda each: len(each.trail.said))
-    if len(crashes) > 1 or (crash := each.result.crash) is None or crash.needs or crash.site is None:
+    with_a_model = (each for each in tries if any(said.asker.kind == "model" for said in each.trail.said))
+    each = min(with_a_model, key=lambda each: len(each.trail.said), default=None)
+    if each is None or len(crashes) > 1 or (crash := each.result.crash) is None or crash.needs or crash.site is None:
         return
     is_over_answer = any(check.site == crash.site for check in each.trail.checks) or MARK.search(crash.text)
     has_guessed = any(
