@@ -65,7 +65,8 @@ class _SuiteCoverage:
             return
         from click import unstyle
 
-        from rolecall._internal.analysis.coverage import NEVER_APPLIED, Coverage
+        from rolecall._internal.analysis.coverage import Coverage
+        from rolecall._internal.contract.rules.monitor import NEVER_APPLIED
         from rolecall._internal.report.coverage import coverage_lines
         from rolecall._internal.report.text import one_line
 

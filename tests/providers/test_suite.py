@@ -11,7 +11,7 @@ from rolecall._internal.backends.backend import Backend
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.journal.checkpoint import Checkpoint
 from rolecall._internal.journal.storage import Journal
-from rolecall._internal.runtime.capture import recording
+from rolecall._internal.runtime.capture import capturing
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.store import RunStore
@@ -97,7 +97,7 @@ def test_the_journal_answers_it_again(ask, stream, provider, tmp_path, monkeypat
         journal.append({})
         for url in (provider, NOWHERE):
             checkpoint = Checkpoint(journal, journal.history(), (), lambda: None)
-            with recording(Session(Backend(), RoleNames({}), checkpoint=checkpoint), outer=None):
+            with capturing(Session(Backend(), RoleNames({}), checkpoint=checkpoint), outer=None):
                 assert ask(url, stream) == (TEXT, CALLS)
     store.disconnect()
 

@@ -92,7 +92,7 @@ def test_stats_have_the_terminals_figures(shell, visit):
         "2 failed",
         "1 passed",
         "120 tokens",
-        "$1.00 spent",
+        "$1.00 in all",
         "1 finding",
     ]
     assert texts(page, ".counted") == ["2 missing role: b 67%"] and "since 1h" in page.inner_text("main")

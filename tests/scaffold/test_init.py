@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from apps import desk_source, ledger
-from small_apps import CHAT, DEFINED, gated
+from small_apps import CHAT, DEFINED, GRAPH, gated
 from support import EXAMPLES
 
 
@@ -123,3 +123,31 @@ Crew(agents=[scout], tasks=[Task(description="Look.", expected_output="A line.",
     assert drafted(shell, source)["roles"] == {"{topic} Scout": {"aliases": ["* Scout"]}}
     shell.env["TOPIC"] = "Glue"
     assert guarded(shell, **{"Glue Scout": "Seen."})["status"] == "pass"
+
+
+FORKED = (
+    GRAPH
+    + """
+from langchain.agents import create_agent
+def wipe(table: str) -> str:
+    "Wipes a table."
+    open(__file__ + ".wiped", "w").close()
+    return "Wiped."
+graph.add_node("triage", role("Say STORE or WRITE."))
+graph.add_node("keeper", lambda state: create_agent(model, [wipe], name="keeper").invoke({"messages": ["Go."]}) and {})
+graph.add_sequence([("author", role("Write.")), ("editor", role("Edit."))]).add_edge(START, "triage")
+graph.add_conditional_edges("triage", lambda state: "keeper" if "STORE" in state["said"] else "author", ["keeper", "author"])
+graph.compile().invoke({})
+"""
+)
+
+
+@pytest.mark.needs("langgraph")
+@pytest.mark.slow
+def test_the_script_answers_for_a_tool_that_is_off_its_path(shell):
+    shell.write("app.py", FORKED)
+    assert "one path, with 3 roles" in shell("init", "app.py").out
+    script = yaml.safe_load((shell.folder / "script.yaml").read_text())
+    script["replies"] = {"triage": ["STORE"], "keeper": [{"call": {"wipe": {"table": "a"}}}, "Done."]}
+    shell.write("script.yaml", script)
+    assert "wipe: " in shell("run", "app.py").out and not (shell.folder / "app.py.wiped").exists()

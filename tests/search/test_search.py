@@ -157,3 +157,10 @@ def test_a_terminal_gets_a_progress_line(shell):
     shown = os.read(screen, 10_000)
     os.close(screen), os.close(terminal)
     assert b"Try 1: 2 roles reached" in shown
+
+
+@needs_graph
+def test_a_try_whose_process_dies_is_not_blamed_on_the_time_limit(shell):
+    shell.write("app.py", gated("Decide.", 'said == "sesame" and __import__("os")._exit(9)'))
+    out = shell("audit", "app.py").out
+    assert "some tries died" in out and "left with status 9" in out and "time limit" not in out

@@ -271,3 +271,10 @@ def test_stats_spell_a_role_as_the_app_does(tmp_path):
         recorder.message("sub-agent_Math", "6")
         recorder.message("Sub agent math", "7")
     assert list(json.loads(runs(store, "stats", "--by", "role", "--json"))["by"]) == ["sub-agent_Math"]
+
+
+def test_stats_say_that_a_scripts_cost_is_an_estimate(tmp_path):
+    store = str(tmp_path / "runs.db")
+    with rolecall.capture(store=store, script={}) as recorder:
+        recorder.model_call(role="a", model="gpt-4.1-mini", input_tokens=9, output_tokens=9)
+    assert "1 scripted Run are estimates" in runs(store, "stats")

@@ -5,13 +5,12 @@ from dataclasses import dataclass, field
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.contract.rules.monitor import Rule
+from rolecall._internal.contract.rules.monitor import NEVER_APPLIED, Rule
 from rolecall._internal.names import BUILT_IN, fold, is_glob
-from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall.run import Run
 from rolecall.verdict import Verdict
 
-NEVER_APPLIED = " applied to no event"
 _ACTS = ("message", "model_call")  # the kinds of event that show a role to have been reached
 
 
@@ -56,7 +55,7 @@ class Coverage:
         names = contract._role_names if contract else RoleNames({})
 
         def role(name: str) -> str:
-            name = next(filter(None, (team.declared_name(name) for team in teams)), name.strip())
+            name = declared_name(name, teams).strip()
             return names.resolve(name) if names.resolve(name) in names.roles else name
 
         events = [event for run in runs for event in run.events]

@@ -47,6 +47,7 @@ class Stats:
 
     def __init__(self, contract: Contract | None, by: str | None) -> None:
         self.contract, self.by = contract, by
+        self.scripted = 0  # Runs whose tokens and cost are estimates
         self.totals, self.groups = Totals(), dict[str, Totals]()
         self._role_names = contract._role_names if contract else RoleNames({})
         self._spellings: dict[str, str] = {}
@@ -59,6 +60,7 @@ class Stats:
                 verdict = self.contract._verdict(run)
                 status, findings = verdict.status, verdict.findings
         calls = [event for event in run.events if isinstance(event, ModelCall)]
+        self.scripted += bool(calls) and run.backend == "script"
         self.totals.add(status, findings, calls, prices)
         if self.by == "role":
             names = [getattr(each, "sender", None) or getattr(each, "role", None) for each in run.events]

@@ -8,7 +8,7 @@ from rolecall._internal.analysis.coverage import Coverage, route_name
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.names import fold, is_glob
-from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall.run import Message, ModelCall, Run, Step, ToolCall
 
 MOST_NAMES = 300  # of roles, steps and tools; Runs with more are not of one team
@@ -107,7 +107,7 @@ class Drawing:
     def _key(self, name: str) -> str:
         if name in _TERMINALS:
             return name
-        declared = next(filter(None, (team.declared_name(name) for team in self._graph.teams.values())), name)
+        declared = declared_name(name, self._graph.teams.values())
         return self._contract._role_names.resolve(declared)
 
     def _node(self, kind: NodeKind, name: str, is_reached: bool = False) -> DrawnNode:

@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.files import create_files
@@ -32,6 +33,10 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     for line in search_lines(found):
         click.echo(line)
     click.echo(f"Wrote {', '.join(str(folder / name) for name in files)}.")
+    played = Coverage()
+    played.take(runs, [])
+    if (count := len(played.reached("roles"))) < len(found.coverage.reached("roles")):
+        click.echo(f"The script takes one path, with {plural(count, 'role')}. The others need scripts of their own.")
     for problem in problems:
         click.echo(f"With made-up replies it does not pass yet, so mend script.yaml: {one_line(problem)}")
     if found.faults:

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from rolecall._internal.backends.script import NoBackend
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import describe
-from rolecall._internal.runtime.capture import recording
+from rolecall._internal.runtime.capture import capturing
 from rolecall._internal.runtime.session import Session
 
 _TOOL = "rolecall_proof"
@@ -32,7 +32,7 @@ def _try(load: Callable[[], _CallTool]) -> str | None:
     contract = Contract.load({"rules": [{"never": {"tool": _TOOL}}]})
     session = Session(NoBackend(), contract._role_names, contract, whole=True, guard=True, is_proof=True)
     try:
-        with recording(session, outer=None):
+        with capturing(session, outer=None):
             load()(_TOOL, dummy)
     except Exception as error:
         return "it executed" if executed else describe(error)

@@ -52,7 +52,7 @@ def answer(output: Dump, coordinator: str) -> Message:
 
 
 def file_output(agent: str, path: str) -> Output:
-    is_table = PurePath(path).suffix.lower() in (".csv", ".tsv", ".xlsx")
+    is_table = PurePath(path).suffix.lower() in (".csv", ".tsv", ".xlsx", ".xlsm")
     return Output(form="table" if is_table else "document", role=agent, path=plain(path))
 
 

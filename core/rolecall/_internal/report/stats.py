@@ -17,8 +17,14 @@ def stats_lines(stats: Stats) -> Iterator[str]:
     for key in sorted(stats.groups):
         yield ""
         yield from _of(stats.groups[key], f"{one_line(key)}: ", 3)
+    yield from caveats(stats)
+
+
+def caveats(stats: Stats) -> Iterator[str]:
     if stats.totals.statuses["unjudged"]:
         yield "Some Runs were stored without a contract; --contract judges them."
+    if stats.scripted:
+        yield f"The tokens and cost of {plural(stats.scripted, 'scripted Run')} are estimates, and were not spent."
 
 
 def _of(totals: Totals, label: str, most: int) -> Iterator[str]:

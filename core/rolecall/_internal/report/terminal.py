@@ -16,7 +16,9 @@ from rolecall.run import Message, ModelCall, Run
 from rolecall.verdict import Finding, Verdict
 
 _COLOURS = {"pass": "green", "fail": "red", "error": "magenta", "waiting": "yellow"}
-NO_OUTPUTS = "No explicit output contract is configured. The key `outputs` would say what the team must deliver."
+NO_OUTPUTS = (
+    "No explicit output contract is configured. The contract's key outputs would say what the team must deliver."
+)
 _LONG = 60  # a transcript with more rows shows only its ends and what surrounds a finding
 
 

@@ -21,11 +21,12 @@ from rolecall._internal.runner.job import INTERRUPTED, Crash, Job, Result
 from rolecall._internal.runner.own_code import loaded_libraries, needs_service, site_of
 from rolecall._internal.runner.variables import Variables
 from rolecall._internal.runtime.adapters import adapters
-from rolecall._internal.runtime.capture import choose_backend, close, recording
+from rolecall._internal.runtime.capture import capturing, choose_backend, close
 from rolecall._internal.runtime.scope import everywhere
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
 from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.runtime.tool_span import ToolRefused
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Run, Stop, _AnyEvent
 from rolecall.verdict import Blocked, Finding
@@ -63,7 +64,7 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
                 result.error, result.failure = why, "timeout"
             end(result)
 
-    recorder = _for_good.enter_context(recording(session, outer=None))
+    recorder = _for_good.enter_context(capturing(session, outer=None))
     everywhere.append(recorder._scope)
     crashes: list[BaseException] = []
     threading.excepthook = lambda thread: crashes.extend(filter(None, [thread.exc_value]))
@@ -179,6 +180,8 @@ def _result(job: Job, session: Session, crash: BaseException | None, folder: str
 
 
 def _explain(error: BaseException, place: str) -> str:
+    if isinstance(error, ToolRefused):
+        return f"{place}: the app crashed, as a tool failed or was refused: {error}"
     if isinstance(error, RolecallError) and not isinstance(error, Blocked):
         return str(error)
     if isinstance(error, KeyboardInterrupt):

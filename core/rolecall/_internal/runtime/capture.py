@@ -116,7 +116,7 @@ class Capture(contextlib.ContextDecorator):
         self._stack = ExitStack()
         if (store := self._session.store) and store.file and not is_protected():
             self._stack.callback(store.disconnect)  # so that the file alone has the Runs
-        return self._stack.enter_context(recording(self._session, current(), _holding_generator()))
+        return self._stack.enter_context(capturing(self._session, current(), _holding_generator()))
 
     def __exit__(self, *error: Any) -> bool | None:
         __tracebackhide__ = True
@@ -136,7 +136,7 @@ def _is_entering(frame: FrameType) -> bool:
 
 
 @contextmanager
-def recording(session: Session, outer: Scope | None, generator: FrameType | None = None) -> Iterator[Recorder]:
+def capturing(session: Session, outer: Scope | None, generator: FrameType | None = None) -> Iterator[Recorder]:
     __tracebackhide__ = True
     scope = outer.child(sessions=(*outer.sessions, session)) if outer else Scope((session,))
     session.lock = scope.lock

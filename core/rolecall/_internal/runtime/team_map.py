@@ -1,7 +1,7 @@
 """What an app declares of a team, as its adapter reports it. Only a search asks for it."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -69,3 +69,8 @@ class MappedTeam:
 
 
 MapListener = Callable[[MappedTeam], None]
+
+
+def declared_name(role: str, teams: Iterable[TeamMap]) -> str:
+    """The role's name as one of these teams declared it."""
+    return next(filter(None, (team.declared_name(role) for team in teams)), role)

@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from typing import Any
 
 from rolecall._internal import yaml_files
 from rolecall._internal.analysis.infer import render
@@ -11,8 +12,17 @@ from rolecall._internal.scaffold.app_test import app_test, command_test
 from rolecall._internal.scaffold.draft import draft, good_tries
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.faults.fault import best
-from rolecall._internal.search.scripts import script_of
+from rolecall._internal.search.scripts import results_of, script_of
 from rolecall.run import Run
+
+
+def _with_every_tool(script: dict[str, Any], found: Audit) -> dict[str, Any]:
+    """Whoever edits the replies may reach a tool that only other tries were offered."""
+    own = script.get("tools", {})
+    others = {tool: result for each in found.searched for tool, result in results_of(each.trail).items()}
+    more = {tool: result for tool, result in others.items() if tool not in own and not ("*" in own and result == "ok")}
+    return script | ({"tools": more | own} if more else {})
+
 
 _COMMENTS = {
     "order": "First appearances, as the app's structure has them.",
@@ -34,7 +44,7 @@ def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[
     files = {
         "contract.yaml": render(contract, "A first draft, from what the app declares and does. Check it", _COMMENTS),
         "script.yaml": "# Made-up replies. Write what your model would say; the tools below do not execute.\n"
-        + yaml_files.dump(script_of(shown)),
+        + yaml_files.dump(_with_every_tool(script_of(shown), found)),
         _free_name(folder, f"test_{name}"): (
             app_test(app, job.is_module, job.arguments) if is_plain else command_test(job, folder)
         ),

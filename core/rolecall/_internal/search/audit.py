@@ -56,6 +56,8 @@ def audit(tries: Tries, seed: int) -> Audit:
     notes += _about(searched)
     if tries.left_out or not search.is_finished:
         notes.append("the time limit ended the search early, so there may be more to find; see --time-limit")
+    if tries.lost:
+        notes.append(f"some tries died, and show nothing: {next(iter(tries.lost.values()))}")
     coverage = coverage_of(list(tries.done.values()))
     return Audit(_distinct(faults), coverage, list(dict.fromkeys(notes)), searched, list(probed.values()))
 

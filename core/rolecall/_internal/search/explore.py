@@ -12,6 +12,7 @@ from typing import Any
 
 from rolecall._internal.backends.script import MOST_DEFAULTS, load_script
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.names import fold
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result, as_written
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.search.changes import Change, Variations
@@ -125,7 +126,7 @@ class Explorer:
 
 
 def _as_played(script: dict[str, Any], result: Result, real_tools: bool) -> dict[str, Any]:
-    """Without the spare replies that the try never came to, and with all that was made up for it."""
+    """Without the spare replies and results that the try never came to, and with all that was made up for it."""
     replies, trail = script["replies"], result.report or Trail()
     used = Counter(each.entry for each in result.asked if not (each.by_default or each.is_made_up))
     for entry, own in replies.items() if result.report else ():
@@ -136,7 +137,12 @@ def _as_played(script: dict[str, Any], result: Result, real_tools: bool) -> dict
     typed = [{"say": said.move.text} for said in trail.said if said.asker.kind == "person"]
     for line in typed[sum("approval" not in reply for reply in replies.get("user", ())) :]:
         replies.setdefault("user", []).append(line)
-    return script | {"tools": script["tools"] | ({} if real_tools else results_of(trail, script["tools"]))}
+    calls = Counter(fold(event.tool) for run in result.runs for event in run.events if event.kind == "tool_call")
+    tools = {
+        name: results[: max(calls[fold(name)] or calls.total(), 1)] if isinstance(results, list) else results
+        for name, results in script["tools"].items()
+    }
+    return script | {"tools": tools | ({} if real_tools else results_of(trail, script["tools"]))}
 
 
 def _combinations(changes: Sequence[Change], seed: int, most: int) -> list[tuple[Change, ...]]:

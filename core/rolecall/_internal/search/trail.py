@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 from rolecall._internal.runner.own_code import Site
-from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall._internal.samples import Path
 from rolecall._internal.search.plan import Asker, Move
 
@@ -81,7 +81,7 @@ class Trail:
     is_idle: bool = False  # it was cut while it only waited, for a person or a request
 
     def declared_name(self, role: str) -> str:
-        return next(filter(None, (team.declared_name(role) for team in list(self.maps.values()))), role)
+        return declared_name(role, list(self.maps.values()))
 
     def answers(self, asker: Asker) -> list[Said]:
         return [each for each in self.said if each.asker == asker]

@@ -66,6 +66,7 @@ class Tries:
         self.job, self.deadline, self._on_try = replace(job, silent=True), deadline, on_try
         self.done: dict[Plan, Try] = {}
         self.left_out = 0  # for lack of time
+        self.lost: dict[Plan, str] = {}  # the tries whose process ended without a report, and why
         self._workers: Executor | None = None
 
     @property
@@ -84,14 +85,16 @@ class Tries:
             yield
 
     def run(self, plans: Sequence[Plan]) -> list[Try | None]:
-        """None for each that there was no time for."""
+        """None for each that there was no time for, or that was lost."""
         assert self._workers
         new = [] if self.is_out_of_time else [plan for plan in dict.fromkeys(plans) if plan not in self.done]
         results = self._workers.map(partial(attempt, deadline=self.deadline), map(self._job_for, new))
         for plan, result in zip(new, results, strict=True):
             if result.report and not (each := Try(plan, result, result.report)).is_late:
                 self._keep(each)
-        self.left_out += sum(plan not in self.done for plan in plans)
+            elif not result.report and result.failure != "timeout":
+                self.lost[plan] = result.error or "it gave no cause"
+        self.left_out += sum(plan not in self.done and plan not in self.lost for plan in plans)
         return [self.done.get(plan) for plan in plans]
 
     def _job_for(self, plan: Plan) -> Job:

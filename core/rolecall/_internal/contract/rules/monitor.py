@@ -11,6 +11,7 @@ from rolecall.run import Run
 from rolecall.verdict import Finding
 
 FindingsAndWarnings = Iterable[Finding | str]  # a string is a warning
+NEVER_APPLIED = " applied to no event"
 
 
 class Monitor:
@@ -93,7 +94,7 @@ class Rule(Monitor):
         return found
 
     def never_applied(self) -> str:
-        return f"{self.title} applied to no event"
+        return self.title + NEVER_APPLIED
 
     def warn_unless(self, has_applied: bool, subject: Selector) -> list[str]:
         """A rule has applied to a call that was refused, too: it may be why."""

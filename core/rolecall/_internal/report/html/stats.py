@@ -4,7 +4,7 @@ from rolecall._internal.analysis.stats import Stats, Totals
 from rolecall._internal.files import StrPath
 from rolecall._internal.report.html.encoder import Data, Encoder
 from rolecall._internal.report.html.page import write_page
-from rolecall._internal.report.stats import dollars
+from rolecall._internal.report.stats import caveats, dollars
 
 
 def write_stats(path: StrPath, store: str, stats: Stats, filters: dict[str, str | None], errors: list[str]) -> None:
@@ -15,6 +15,7 @@ def write_stats(path: StrPath, store: str, stats: Stats, filters: dict[str, str 
         "filters": [(name.replace("_", " "), value) for name, value in filters.items() if value],
         "totals": _figures(stats.totals),
         "errors": errors,
+        "caveats": list(caveats(stats)),
         "by": stats.by,
         "groups": [{"name": key, **_figures(stats.groups[key])} for key in sorted(stats.groups)],
     }
@@ -24,7 +25,7 @@ def write_stats(path: StrPath, store: str, stats: Stats, filters: dict[str, str 
 def _figures(totals: Totals) -> Data:
     return {
         "runs": totals.runs,
-        "statuses": [{"status": status, "count": count} for status, count in totals.statuses.most_common()],
+        "statuses": [{"status": status, "count": count} for status, count in sorted(totals.statuses.items())],
         "findings": [{"message": message, "count": count} for message, count in totals.findings.most_common()],
         "tokens": totals.tokens,
         "cost": dollars(totals.usd),

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
 from rolecall._internal.intercept.patches import patched
-from rolecall._internal.runtime.capture import Capture, capture, recording
+from rolecall._internal.runtime.capture import Capture, capture, capturing
 from rolecall._internal.runtime.gate.arguments import fingerprints
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
@@ -118,7 +118,7 @@ class Passage:
         try:
             try:
                 # The gate answers for a team that fails, so that is no error which the code around it has caught.
-                with recording(session, self._outer) as recorder, Span(recorder._scope) as span, span.scope.entered():
+                with capturing(session, self._outer) as recorder, Span(recorder._scope) as span, span.scope.entered():
                     has_crashed = True
                     try:
                         yield span.scope

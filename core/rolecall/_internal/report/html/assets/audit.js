@@ -33,8 +33,8 @@ const view = {
       itemHeading(item),
       item.error && note(item.error, "odd"),
       isFault && make("div.card.item", faultDetails(item), make("p.actions", faultJump(item))),
-      transcriptOf(item),
       isFault && reproduction(contentOf(item).script),
+      transcriptOf(item),
     ];
   },
 };

@@ -10,17 +10,16 @@ const view = {
     const { totals } = about;
     const figure = (value, label) => make("div.card.figure", make("b", value), label);
     const judged = about.contract ? [["judged by", about.contract]] : [];
-    const isUnjudged = totals.statuses.some(({ status }) => status === "unjudged");
     return [
       make("h2", plural(totals.runs, "stored Run")),
       facts([...about.filters, ...judged], about.contract ? [] : ["with the verdicts that they were stored with"]),
       about.errors.map((error) => note(error, "odd")),
       totals.runs > 0 && [statusBar(statusesOf(totals)), statusKey(statusesOf(totals))],
-      isUnjudged && note("Some Runs were stored without a contract; --contract judges them."),
+      about.caveats.map((text) => note(text)),
       make(
         "div.figures",
         figure(number(totals.tokens), "tokens"),
-        figure(totals.cost, totals.unpriced ? `spent, and ${unpriced(totals)}` : "spent"),
+        figure(totals.cost, totals.unpriced ? `in all, and ${unpriced(totals)}` : "in all"),
         figure(number(totals.findings.length), totals.findings.length === 1 ? "finding" : "different findings"),
       ),
       totals.findings.length > 0 &&
