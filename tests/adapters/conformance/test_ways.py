@@ -48,11 +48,11 @@ def test_a_canned_tool_does_not_execute(desk, way):
 # One process imports the framework, and each run forks from it.
 RESUME = """
 import json, pathlib, sys
-from rolecall import Contract
+from rolecall import Contract, Store
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner import stored
 from rolecall._internal.runner.job import Job
-from rolecall._internal.store.store import Store
+from rolecall._internal.store.store import RunStore
 __import__(sys.argv[1])
 ledger, contract = pathlib.Path("ledger"), Contract.load({"approvals": ["refund"]})
 for way, replies in json.loads(sys.argv[2]).items():
@@ -60,9 +60,9 @@ for way, replies in json.loads(sys.argv[2]).items():
     options = dict(contract=contract, script=load_script({"replies": replies}), store="runs.db", timeout=120)
     paused = stored.start(Job(f"{sys.argv[1]}:{way}", is_module=True, guard=True, quiet_stdout=True, **options))
     assert paused.waiting and "refund" not in ledger.read_text(), (way, paused.error)
-    stored.decide("runs.db", paused.waiting[0], None, "approved", "ops", None)
+    Store("runs.db").approve(paused.waiting[0], by="ops")
     error = stored.resume("runs.db", paused.waiting[0], True)[1].error
-    print(json.dumps([way, error, Store("runs.db").get(paused.waiting[0]).status, sorted(ledger.read_text().splitlines())]))
+    print(json.dumps([way, error, RunStore("runs.db").get(paused.waiting[0]).status, sorted(ledger.read_text().splitlines())]))
 """
 
 
