@@ -94,7 +94,10 @@ class RoleSpec(Strict):
 class GroundedSpec(Strict):
     """Which values must have come from somewhere."""
 
-    matches: SomeWords = Field(description="Each match of these patterns in the event's text.")
+    matches: SomeWords = Field(
+        description="Each match of these patterns in the event's text.",
+        json_schema_extra={"minItems": 1},  # pydantic 2.11 leaves it out
+    )
 
 
 def _either(mapping: Any, other: Any) -> Any:
