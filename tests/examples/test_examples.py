@@ -15,13 +15,19 @@ APPS = [
         id=f"{path.parent.name}/{path.name}",
     )
     for path in sorted(EXAMPLES.glob("*/*.py"))
+    if path.stem != "service"  # it waits for requests, which test_service.py sends
 ]
 
 
 @pytest.mark.parametrize("app", APPS)
-def test_every_app_passes_its_contract(shell, app):
-    done = shell("run", app)
+def test_every_app_passes_its_contract_and_matches_its_deterministic_run(shell, app):
+    done = shell("run", app, "--out", "native.json")
     assert done.code == 0 and "PASS" in done.out, done
+    if app.stem != "plain" and app.parent.name != "branch_outputs":
+        contract, plain = app.with_name("contract.yaml"), app.with_name("plain.py")
+        shell("run", plain if plain.exists() else "--reference", "--contract", contract, "--out", "plain.json")
+        done = shell("diff", "plain.json", "native.json", "--contract", contract)
+        assert done.code == 0, done.out
 
 
 def reasons(name, start, **changes):
@@ -150,17 +156,6 @@ def test_each_branch_has_its_form_in_autogen_too(tmp_path, monkeypatch, request_
     main = example("branch_outputs/autogen_team.py")["main"]
     assert reasons("branch_outputs", lambda: asyncio.run(main(request_))) == []
     assert [path.name for path in tmp_path.iterdir()] == [file] * bool(file)
-
-
-@pytest.mark.parametrize(
-    "app", [app for app in APPS if app.values[0].stem != "plain" and app.values[0].parent.name != "branch_outputs"]
-)
-def test_each_native_run_matches_its_deterministic_one(shell, app):
-    contract, plain = app.with_name("contract.yaml"), app.with_name("plain.py")
-    shell("run", plain if plain.exists() else "--reference", "--contract", contract, "--out", "a.json")
-    shell("run", app, "--out", "b.json")
-    done = shell("diff", "a.json", "b.json", "--contract", contract)
-    assert done.code == 0, done.out
 
 
 @crewai

@@ -97,7 +97,7 @@ def test_stats_have_the_terminals_figures(shell, visit):
     ]
     assert texts(page, ".counted") == ["2 missing role: b 67%"] and "since 1h" in page.inner_text("main")
     assert texts(page, ".groups > li:has-text('acme')") == [
-        "acme 2 Runs 90 tokens $0.7500 1 passed 1 failed 1 missing role: b"
+        "acme 2 Runs 90 tokens $0.7500 1 failed 1 passed 1 missing role: b"
     ]
     assert fits_its_width(page) and "example" not in (shell.folder / "s.html").read_text()
     shell("runs", "stats", "--store", "s.db", "--html", "s.db").refused("would be overwritten")
