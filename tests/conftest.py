@@ -1,3 +1,4 @@
+import gc
 import importlib.util
 import os
 import tempfile
@@ -22,6 +23,7 @@ os.environ.update(
     OPENAI_BASE_URL="http://127.0.0.1:9/v1",
     ANTHROPIC_BASE_URL="http://127.0.0.1:9",
 )
+gc.set_threshold(50_000)  # with four frameworks loaded, each full collection is slow
 
 FRAMEWORKS = {
     "autogen": "autogen_agentchat",

@@ -24,6 +24,7 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     platform.on_stop_signals(signal.SIG_DFL)
     atexit._clear()  # the parent's, such as the removal of its scratch folders
     platform.die_with(parent)
+    gc.set_threshold(50_000)  # at Python's default, looking for garbage slows a framework's import
     if job.silent:
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
