@@ -1,7 +1,6 @@
 """What every adapter must do, written once, on the plain desk of `apps.py`."""
 
 import contextlib
-import shutil
 
 import pytest
 
@@ -162,13 +161,11 @@ def test_a_ported_project_passes_its_contract_its_test_ruff_and_mypy(framework, 
     shell("port", "--contract", "contract.yaml", "--to", framework, "new").refused("exists")
     tested = shell.python("-m", "pytest", "-q", "new")
     assert tested.code == 0, tested.out
-    if shutil.which("ruff") and shutil.which("mypy"):  # the lint group
-        for words in (
-            ["ruff", "check", "new"],
-            ["mypy", "--strict", "--cache-dir", EXAMPLES.parent / ".mypy_cache/ported", "new"],
-        ):
-            linted = shell.python("-m", *words, timeout=900)
-            assert linted.code == 0, linted.out
+    pytest.importorskip("mypy", reason="the lint group is not installed")
+    cache = EXAMPLES.parent / ".mypy_cache"  # the project's own, which has the frameworks in it already
+    for words in (["ruff", "check", "new"], ["mypy", "--strict", "--cache-dir", cache, "new"]):
+        linted = shell.python("-m", *words, timeout=900)
+        assert linted.code == 0, linted.out
 
 
 @pytest.mark.parametrize("options", [{"guard": True}, {}], ids=["guarded", "offline"])
