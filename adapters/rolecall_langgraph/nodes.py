@@ -45,6 +45,11 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
             for route in node.routes:  # it leaves its graph, so even one agent's is a route
                 scope.record(route)
             raise
+        except KeyError:  # if a label is not in its edge's path map, the node itself has finished
+            if unrouted := [route for route in node.routes if route.fault]:
+                speak(scope, graph, node, task, task.writes)
+                _record(scope, graph, unrouted)
+            raise
         scope.raise_if_halted()
         for command in listed(result):
             if isinstance(command, Command):

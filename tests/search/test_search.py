@@ -32,6 +32,16 @@ def test_a_gate_in_the_apps_own_code_is_opened(shell, condition):
 
 
 @needs_graph
+def test_a_reply_that_is_itself_the_label_of_a_route_leads_to_every_role(shell):
+    source = """
+graph.add_node("judge", role("Decide.")).add_node("printer", role("Print.")).add_edge(START, "judge")
+graph.add_conditional_edges("judge", lambda state: state["said"], {"to press": "printer", "stop": END})
+graph.compile().invoke({})"""
+    shell.write("app.py", GRAPH + source)
+    assert reached(shell, "app.py") == {"judge", "printer"}
+
+
+@needs_graph
 @pytest.mark.slow
 def test_an_answer_that_opened_one_gate_stays_for_the_next_and_the_search_repeats_itself(shell):
     source = """

@@ -133,6 +133,17 @@ def test_a_route_follows_the_answer_and_must_lead_somewhere(by_edge, route, expe
     assert faults(run) == expected and run.events[3].content == "One." and run.events[4].branch
 
 
+def test_a_label_that_the_path_map_lacks_is_kept_with_the_answer_that_gave_it():
+    def start():
+        graph = chain(a=talk).add_node("b", talk).add_conditional_edges("a", lambda state: "nobody", {"on": "b"})
+        with pytest.raises(KeyError):
+            graph.compile().invoke(GO)
+
+    run = play(start, {"a": ["One."]})
+    assert run.events[3].content == "One." and (run.events[4].branch, run.events[4].fault) == ("nobody", "unrouted")
+    assert run.stop.reason == "error"
+
+
 @pytest.mark.parametrize("answer", [talk, lambda state: {"messages": [("ai", "One.")]}])
 @pytest.mark.parametrize("before", [{}, {"prepare": lambda state: {}}])
 def test_a_route_to_the_parent_graph_follows_the_answer_too(answer, before):
