@@ -20,6 +20,7 @@ class Idea(NamedTuple):
     name: tuple[Any, ...]  # the same idea has the same name in every try
     move: Move
     rank: int
+    is_label: bool = False  # the app routes on the answer as it stands
 
 
 def ideas_from(trail: Trail) -> Iterator[Idea]:
@@ -59,7 +60,7 @@ def _of_question(asker: Asker, question: Question, answers: list[Said], trail: T
     marked = {path: value for path, value in base.values.items() if MARK.search(str(value))} or {(): marked_text(asker)}
     for path, text in marked.items():
         for word in _labels(trail) if any(text in each.detail for each in trail.log if each.kind == "route") else ():
-            yield Idea(asker, (path, "word", word, 0), base.having(path, word), SURE)
+            yield Idea(asker, (path, "word", word, 0), base.having(path, word), SURE, is_label=True)
     if not structured:
         for word, rank in _words(asker, question, trail):
             yield Idea(asker, ((), "word", word, 0), Move("say", word), rank)

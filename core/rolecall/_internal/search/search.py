@@ -12,7 +12,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
-from rolecall._internal.search.ideas import POSSIBLE, SURE, Idea, ideas_from
+from rolecall._internal.search.ideas import LIKELY, POSSIBLE, SURE, Idea, ideas_from
 from rolecall._internal.search.plan import Line, Plan
 from rolecall._internal.search.tries import Tries, Try
 
@@ -96,6 +96,9 @@ class Search:
         for idea in sorted(ideas_from(each.trail), key=lambda idea: idea.rank) if new or is_fuller else ():
             best.setdefault((idea.asker, idea.move), idea)
         for idea in best.values():
+            if idea.is_label and idea.asker.kind == "model":  # once at first, since a loop may use up the time
+                self._add(idea, each, is_once=True)
+                idea = idea._replace(rank=LIKELY)
             self._add(idea, each, is_once=idea.move.kind in ("call", "handoff") or idea.asker.kind == "person")
         return bool(new)
 
