@@ -24,6 +24,7 @@ def squeezed(text):
 
 
 @pytest.mark.needs("autogen", "crewai", "agent_framework")
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [page for page in PAGES if re.search("```(console|python|yaml)", page.read_text())],

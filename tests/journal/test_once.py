@@ -109,6 +109,7 @@ report("slow, with its connections lost")
 """
 
 
+@pytest.mark.slow
 def test_no_tool_runs_twice(shell, store):
     done = shell.python("-c", DESK, store)
     assert done.code == 0, done.err[-3000:]

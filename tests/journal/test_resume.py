@@ -19,6 +19,7 @@ def begin(shell, source, *flags, store="runs.db", replies=REPLIES, contract=ASKS
 
 
 @autogen
+@pytest.mark.slow
 def test_two_resume_at_once_and_only_one_pays(shell, store):
     done, row = begin(shell, desk_source("autogen"), store=store)
     assert (done.code, row["status"], row["waiting"][0]["arguments"]) == (3, "waiting", {"order": "A1", "amount": 40})
@@ -92,6 +93,7 @@ def test_killed_at_every_point_it_resumes_and_no_tool_runs_twice(shell, framewor
 
 
 @autogen
+@pytest.mark.slow
 def test_killing_rolecall_itself_frees_the_run_at_once(shell, store):
     shell.write(
         "app.py",
@@ -115,6 +117,7 @@ def test_killing_rolecall_itself_frees_the_run_at_once(shell, store):
 
 
 @autogen
+@pytest.mark.slow
 def test_a_changed_app_and_a_lost_key_execute_nothing_and_lose_nothing(shell):
     shell.env["TASK"] = "Refund A1 at 10:00."
     _, row = begin(shell, desk_source("autogen"), "--mask", r"\d\d:\d\d")
@@ -249,6 +252,7 @@ def test_an_approval_and_an_answer_do_not_go_to_another_question(shell, change):
 
 
 @autogen
+@pytest.mark.slow
 def test_a_resumed_run_has_spent_the_time_that_it_took_before(shell):
     source = desk_source("autogen").replace('    note(f"lookup {order}")', "    import time; time.sleep(2)")
     _, row = begin(shell, source)

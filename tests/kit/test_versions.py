@@ -41,6 +41,7 @@ with rolecall.capture(script={{"replies": {REPLIES}}}):
     assert ledger(shell.folder) == []
 
 
+@pytest.mark.slow
 def test_a_newer_version_runs_with_a_warning_and_is_guarded(shell, framework):
     claim_version(shell, framework, "99.0.0")
     script = {"replies": {"clerk": ["Nothing."], "auditor": [REFUND, "Audited."]}}
@@ -52,6 +53,7 @@ def test_a_newer_version_runs_with_a_warning_and_is_guarded(shell, framework):
 
 @pytest.mark.needs("autogen")
 @pytest.mark.parametrize("flags, code", [(["--guard"], 2), ([], 0)])
+@pytest.mark.slow
 def test_a_newer_version_whose_tools_go_past_the_hooks_is_not_guarded(shell, flags, code):
     claim_version(shell, "autogen", "99.0.0")
     rerouted = """
