@@ -3,6 +3,7 @@
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, computed_field, model_serializer
+from pydantic.version import version_short
 
 from rolecall._internal.errors import RolecallError
 
@@ -34,12 +35,16 @@ class Verdict(BaseModel):
     status: Literal["pass", "fail", "error", "waiting"]
     findings: list[Finding] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
-    error: str | None = None
+    if version_short() != "2.11":
+        error: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    else:
+        # Our oldest pydantic lacks `exclude_if`. This does the same at twice the cost, which `check` pays for each Run.
+        error: str | None = None  # type: ignore[no-redef]
 
-    # A return type would take the place of the verdict's own JSON Schema.
-    @model_serializer(mode="wrap")
-    def _without_an_empty_error(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-        return {name: value for name, value in serialize(self).items() if name != "error" or value is not None}
+        # A return type would take the place of the verdict's own JSON Schema.
+        @model_serializer(mode="wrap")
+        def _without_an_empty_error(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+            return {name: value for name, value in serialize(self).items() if name != "error" or value is not None}
 
     @computed_field  # type: ignore[prop-decorator]
     @property
