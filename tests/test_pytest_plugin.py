@@ -34,6 +34,7 @@ def test_findings_fail_a_test_with_the_marked_transcript_also_under_xdist(shell)
     )
 
 
+@pytest.mark.slow
 def test_the_option_records_again(shell):
     pytest.importorskip("openai")
     ask = "openai.OpenAI(api_key='k').chat.completions.create(model='m', messages=[]).choices[0].message.content"

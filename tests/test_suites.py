@@ -45,6 +45,7 @@ def test_a_rule_that_never_applied_is_named_once(desk):
     assert desk.python("-m", "pytest", "-q", "-k", "a1 or a2").out.count("applied to no event") == 1
 
 
+@pytest.mark.slow
 def test_workers_add_up_and_a_bad_run_can_be_expected(desk):
     out = desk.python("-m", "pytest", "-q", "-n", "2", "--rolecall-coverage").out
     assert "1 failed, 4 passed" in out and "expected, but not found: rule" in out

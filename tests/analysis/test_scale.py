@@ -63,6 +63,7 @@ def cluster(shell):
             process.communicate()
 
 
+@pytest.mark.slow
 def test_a_worker_that_is_killed_loses_no_verdict_and_repeats_none(shell, cluster):
     address, workers = cluster
     shell.write("large.jsonl", "".join(map(line, range(40_000))))

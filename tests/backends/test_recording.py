@@ -129,6 +129,7 @@ def test_a_recording_grows_as_the_run_does(tmp_path):
     assert sizes[1] < 12 * sizes[0]
 
 
+@pytest.mark.slow
 def test_a_replay_can_answer_for_the_tools(shell, framework):
     shell.write("app.py", desk_source(framework))
     shell.write("contract.yaml", CONTRACT)

@@ -19,6 +19,7 @@ APPS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("app", APPS)
 def test_every_app_passes_its_contract_and_matches_its_deterministic_run(shell, app):
     done = shell("run", app, "--out", "native.json")

@@ -22,6 +22,7 @@ def claim_version(shell, framework, version):
     shell.env["PYTHONPATH"] = str(shell.folder / "claimed")
 
 
+@pytest.mark.slow
 def test_a_version_that_is_too_old_is_refused_by_name_even_if_the_app_goes_on(shell, framework):
     claim_version(shell, framework, "0.1.0")
     source = f"try:\n    import {PATCHED[framework][0]}\nexcept Exception:\n    pass\n{PLAIN}"

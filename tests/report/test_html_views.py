@@ -135,6 +135,7 @@ def test_audit_has_the_line_to_mend_the_turn_and_the_map(shell, visit):
     assert command == "rolecall run app.py --script negation.yaml" and "- INVALID" in script
 
 
+@pytest.mark.slow
 @pytest.mark.needs("langgraph")
 def test_explore_has_each_script_its_command_and_what_was_left_untried(shell, visit):
     mail = "complaints.and.refunds@support.example.org"

@@ -96,6 +96,7 @@ def test_audit_starts_it_by_itself_and_says_how_but_run_does_not(shell, way):
         run(shell, *words).refused("--input")
 
 
+@pytest.mark.slow
 @needs_graph
 def test_a_functions_parameters_come_from_arguments_or_json(shell):
     shell.write("app.py", DEFINED + "def go(subject, times: int, end=''): desk.invoke({'text': subject * times + end})")
@@ -145,6 +146,7 @@ def test_a_bad_project_or_notebook_is_named(shell, name, content, words):
     run(shell, name if name.endswith("ipynb") else "p").refused(*words)
 
 
+@pytest.mark.slow
 @needs_graph
 def test_variables_that_the_app_needs_come_from_the_example_or_are_dummies(shell):
     source = """import os

@@ -4,11 +4,9 @@ import pytest
 
 from small_apps import CHAT, DEFINED, FLOW, GRAPH, STARTED, WORKFLOW, audit, gated, variant
 
-SLOW = pytest.mark.slow
 
-
-def case(name, framework, code, role, source, *marks):
-    return pytest.param(code, role, source, id=name, marks=[pytest.mark.needs(framework), *marks])
+def case(name, framework, code, role, source):
+    return pytest.param(code, role, source, id=name, marks=pytest.mark.needs(framework))
 
 
 CASES = [
@@ -36,7 +34,6 @@ asyncio.run(team.run(task="Go."))""",
         "dead_end",
         "judge",
         gated("Answer PRINT or SKIP.", '<<said||bare(said)>> == "PRINT"'),
-        SLOW,
     ),
     case(
         "no edge fits",
@@ -71,7 +68,6 @@ class Desk(Flow):
     def check(self):
         return ask("Reader", "Read.")
 Desk().kickoff()""",
-        SLOW,
     ),
     case(
         "anything but a no",
@@ -96,7 +92,6 @@ def judge(state):
         <<return {"tries": 1}||raise>>
 graph.add_node(judge).add_node("printer", role("Print.")).add_edge(START, "judge")
 graph.add_conditional_edges("judge", lambda state: "printer" if state["tries"] else END).compile().invoke({})""",
-        SLOW,
     ),
     case(
         "an outage kept quiet",
@@ -161,7 +156,6 @@ async def main():
         if "SHIP" in (await agent("judge").run(task="Go.")).messages[-1].content:
             break
 asyncio.run(main())""",
-        SLOW,
     ),
     case(
         "a code fence",
@@ -176,12 +170,12 @@ asyncio.run(main())""",
         "crash",
         "judge",
         gated("Give a mark up to 10.", 'int(<<said||(re.findall(r"\\d+", said) or [0])[0]>>) > 8'),
-        SLOW,
     ),
-    case("a wrong name", "langgraph", "crash", "editor", STARTED + "print(<<dsek||desk>>)  # here", SLOW),
+    case("a wrong name", "langgraph", "crash", "editor", STARTED + "print(<<dsek||desk>>)  # here"),
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "role", "source"), CASES)
 def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, role, source):
     source = variant(source, is_faulty=True)
@@ -196,7 +190,7 @@ def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, 
     )
 
 
-@SLOW
+@pytest.mark.slow
 @pytest.mark.parametrize(("code", "role", "source"), CASES)
 def test_its_sound_twin_is_left_in_peace(shell, code, role, source):
     shell.write("app.py", variant(source, is_faulty=False))
@@ -211,6 +205,7 @@ def test_a_certain_crash_is_found_though_one_try_asks_no_model(shell):
     assert (finding["code"], finding["role"]) == ("crash", "editor")
 
 
+@pytest.mark.slow
 @pytest.mark.needs("langgraph")
 def test_a_fan_out_is_no_loop(shell):
     source = """
@@ -224,7 +219,7 @@ graph.compile().invoke({})"""
 
 
 @pytest.mark.needs("crewai")
-@SLOW
+@pytest.mark.slow
 def test_a_verdict_that_the_framework_has_had_repaired_opens_no_gate(shell):
     source = """
 from crewai import Crew, Task
