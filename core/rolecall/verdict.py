@@ -38,7 +38,7 @@ class Verdict(BaseModel):
     if version_short() != "2.11":
         error: str | None = Field(default=None, exclude_if=lambda value: value is None)
     else:
-        # Our oldest pydantic lacks `exclude_if`. This does the same at twice the cost, which `check` pays for each Run.
+        # Our oldest pydantic lacks `exclude_if`. This stand-in is slower, so newer ones do not use it.
         error: str | None = None  # type: ignore[no-redef]
 
         # A return type would take the place of the verdict's own JSON Schema.
