@@ -18,10 +18,10 @@ from rolecall._internal.runner import platform, reference
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.start import start
 from rolecall._internal.runner.job import INTERRUPTED, Crash, Job, Result
-from rolecall._internal.runner.own_code import loaded_libraries, needs_service, site_of
 from rolecall._internal.runner.variables import Variables
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.capture import capturing, choose_backend, close
+from rolecall._internal.runtime.own_code import loaded_libraries, needs_service, site_of
 from rolecall._internal.runtime.scope import everywhere
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for

@@ -11,7 +11,7 @@ from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
-from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.values import plain

@@ -15,7 +15,7 @@ from typing import Any
 
 from rolecall._internal.files import read_text
 from rolecall._internal.providers.detect import DUMMY_KEY
-from rolecall._internal.runner.own_code import is_own
+from rolecall._internal.runtime.own_code import is_own
 
 _EXAMPLES = (".env.example", ".env.sample", ".env.template", "env.example", "example.env")
 _DUMMIES = {

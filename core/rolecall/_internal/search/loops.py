@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import MappedTeam
 from rolecall._internal.search.trail import Loop
 from rolecall.run import Step

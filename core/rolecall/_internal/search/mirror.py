@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rolecall._internal.runner.own_code import copied_to, is_own, library_folders
+from rolecall._internal.runtime.own_code import copied_to, is_own, library_folders
 
 _MOST_ENTRIES, _MOST_BYTES = 300, 16 << 20
 _PROJECT_FILES = (".git", "pyproject.toml", "langgraph.json")

@@ -16,7 +16,7 @@ from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.detect import DUMMY_KEY
-from rolecall._internal.runner.own_code import Site, calling_site, is_own
+from rolecall._internal.runtime.own_code import Site, calling_site, is_own
 from rolecall._internal.runtime.scope import current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import MappedTeam

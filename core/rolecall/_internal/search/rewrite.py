@@ -6,7 +6,7 @@ from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from rolecall._internal.runner import own_code
+from rolecall._internal.runtime import own_code
 
 _TRACER = "__rolecall__"  # among the builtins
 _OPERATORS = {ast.Eq: "eq", ast.NotEq: "ne", ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge"}

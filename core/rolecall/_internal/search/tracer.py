@@ -7,7 +7,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
-from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.samples import Path
 from rolecall._internal.search import rewrite
 from rolecall._internal.search.loops import Loops, Place

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall._internal.samples import Path
 from rolecall._internal.search.plan import Asker, Move

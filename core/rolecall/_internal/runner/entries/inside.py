@@ -11,8 +11,8 @@ from pydantic import TypeAdapter, ValidationError
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runner.entries import web
 from rolecall._internal.runner.entries.entry import Entry, finish
-from rolecall._internal.runner.own_code import is_own
 from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.samples import schema_of
 from rolecall._internal.values import parse_json
 

@@ -12,7 +12,7 @@ from typing import Any
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.files import read_text
 from rolecall._internal.runner.entries.entry import Entry
-from rolecall._internal.runner.own_code import compile_own, needs_service
+from rolecall._internal.runtime.own_code import compile_own, needs_service
 
 _MAGIC = re.compile(r"^([ \t]*)(?:%{1,2}[a-zA-Z]|![^=]|pip install ).*(?:\\\n.*)*", re.M)
 _NOT_PYTHON = re.compile(r"\s*%%(?!time|capture)")

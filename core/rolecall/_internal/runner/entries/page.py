@@ -7,7 +7,7 @@ from typing import Any
 
 from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runner.entries.entry import Entry
-from rolecall._internal.runner.own_code import compile_own
+from rolecall._internal.runtime.own_code import compile_own
 
 _PAGE_TIMEOUT = 24 * 3600  # seconds; the time limit is the job's
 _MOST_PRESSES = 12

@@ -14,7 +14,7 @@ from rolecall._internal.names import nearest
 from rolecall._internal.runner.entries import notebook, page, project, web
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.inside import search_module, start_named
-from rolecall._internal.runner.own_code import compile_own
+from rolecall._internal.runtime.own_code import compile_own
 
 
 def start(app: str, is_module: bool, entry: Entry) -> None:

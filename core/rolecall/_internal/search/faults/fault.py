@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass, replace
 
 from rolecall._internal.names import BUILT_IN
-from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search.plan import Asker, Move, Plan
 from rolecall._internal.search.trail import Happening
 from rolecall._internal.search.tries import Try

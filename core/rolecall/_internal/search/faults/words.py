@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from rolecall._internal.runner.own_code import Site
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.samples import Path
 from rolecall._internal.search.faults.fault import best
 from rolecall._internal.search.marks import marked_text

@@ -44,14 +44,14 @@ class Site(NamedTuple):
 def library_folders() -> tuple[str, ...]:
     """With Rolecall's own, which in a clone are not among the others."""
     ours = ["rolecall", *(adapter.package for adapter in adapters())]
-    folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")]
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")]
     folders += [os.path.dirname(sys.modules[name].__file__ or "") for name in ours if name in sys.modules]
     folders += [each for each in sys.path if os.path.basename(each) in ("site-packages", "dist-packages")]
     return tuple(os.path.join(each, "") for each in folders)
 
 
 def is_own(file: str) -> bool:
-    return not file.startswith(("<", *library_folders(), os.path.join(sysconfig.get_path("scripts"), "")))
+    return not file.startswith(("<", *library_folders()))
 
 
 def compile_own(source: str | bytes | ast.AST, file: str, flags: int = 0) -> CodeType:
