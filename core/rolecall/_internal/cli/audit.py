@@ -1,10 +1,10 @@
 """`rolecall audit`."""
 
+import itertools
 import json
 import os
 import sys
-from collections import Counter
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -12,12 +12,13 @@ import click
 from rolecall._internal import yaml_files
 from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.common import html_option, json_option, print_json
+from rolecall._internal.cli.outputs import ReportingCommand, check_outputs
+from rolecall._internal.cli.saved_scripts import ScriptFolder
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import check_writable, write_text
 from rolecall._internal.names import fits, nearest
 from rolecall._internal.report.faults import fault_lines, search_lines
-from rolecall._internal.report.text import one_line, plural
+from rolecall._internal.report.text import plural
 from rolecall._internal.runner.job import Job
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.faults.fault import CODES, Fault
@@ -25,7 +26,7 @@ from rolecall._internal.search.scripts import script_of
 from rolecall.redact import _Redactor
 
 
-@click.command(short_help="Find faults in an app, with no contract, script or key.")
+@click.command(cls=ReportingCommand, short_help="Find faults in an app, with no contract, script or key.")
 @app_arguments
 @click.option("--out", metavar="DIR", help="Write a script for each finding, with which `run` shows it.")
 @click.option("--ignore", multiple=True, metavar="CODE[:ROLE]", help="Leave such findings out.")
@@ -41,8 +42,9 @@ def audit(
     ignored = [(code, role or "*") for code, _, role in (each.partition(":") for each in options["ignore"])]
     if unknown := next((code for code, _ in ignored if code not in CODES), None):
         raise RolecallError(f"--ignore: there is no code {unknown}; {nearest(unknown, CODES)}")
-    for path in filter(None, (out and Path(out, "crash.yaml"), html)):
-        check_writable(path, [app])
+    inputs = [None if module else app, *arguments]
+    check_outputs(lambda: inputs, html=html)
+    folder = ScriptFolder(out, [*inputs, html]) if out else None
     job = job_for(app, bool(module), arguments, options["input"])
     job, found = search(job, deadline, options["jobs"], options["seed"])
     kept = [
@@ -51,9 +53,8 @@ def audit(
     if len(kept) < len(found.faults):
         found.notes.append(f"--ignore left out {plural(len(found.faults) - len(kept), 'finding')}")
     found.faults = kept
-    paths = _script_paths(kept, Path(out or ""))
-    if out:
-        _write_scripts(kept, paths)
+    names = {fault.code: _script_names(fault.code) for fault in kept}
+    paths = [_save(fault, folder, names[fault.code]) if folder else next(names[fault.code]) for fault in kept]
     scripts = [path if out else None for path in paths]
     (_print_json if as_json else _print)(job, found, scripts)
     if html:
@@ -65,19 +66,14 @@ def _where(job: Job, fault: Fault) -> str:
     return fault.site.shown(os.path.realpath(job.folder or "")) if fault.site else job.name
 
 
-def _script_paths(faults: list[Fault], folder: Path) -> list[str]:
-    paths, counts = [], Counter[str]()
-    for fault in faults:
-        counts[fault.code] += 1
-        paths.append(str(folder / f"{fault.code}{f'-{counts[fault.code]}' * (counts[fault.code] > 1)}.yaml"))
-    return paths
+def _script_names(code: str) -> Iterator[str]:
+    yield f"{code}.yaml"
+    yield from (f"{code}-{number}.yaml" for number in itertools.count(2))
 
 
-def _write_scripts(faults: list[Fault], paths: list[str]) -> None:
-    redactor = _Redactor(())
-    for fault, path in zip(faults, paths, strict=True):
-        heading = f"# {fault.code}: {one_line(redactor.text(fault.message))}\n"
-        write_text(path, heading + yaml_files.dump(script_of(fault.shown_by)))
+def _save(fault: Fault, folder: ScriptFolder, names: Iterator[str]) -> str:
+    heading = f"{fault.code}: {_Redactor(()).text(fault.message)}"
+    return folder.save(names, [heading], yaml_files.dump(script_of(fault.shown_by)))
 
 
 def _print_json(job: Job, found: Audit, scripts: list[str | None]) -> None:

@@ -15,8 +15,8 @@ import click
 from rolecall._internal.analysis.checking import SHARE_BYTES, shares, spread
 from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.cli.common import complain, exit_status, html_option, json_option, print_json, worker_options
+from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, files_at, load_contract
 from rolecall._internal.contract.contract import Contract
-from rolecall._internal.files import check_writable
 from rolecall._internal.readers.sources import size_of
 from rolecall._internal.report import terminal
 from rolecall._internal.report.batch import Batch, is_better_to_show
@@ -25,7 +25,7 @@ from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.summary import Summary
 
 
-@click.command(short_help="Hold saved runs against a contract.")
+@click.command(cls=ReportingCommand, short_help="Hold saved runs against a contract.")
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("--contract", required=True, metavar="FILE", help="The contract to judge the Runs by.")
 @click.option("--junit", metavar="FILE", help="Also write JUnit XML.")
@@ -37,9 +37,8 @@ def check(
 ) -> None:
     """Give a verdict for each Run in these files, folders, globs or stores. - is standard input."""
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # they would watch every parse, and are slow to look for
-    loaded, summary, graph, shown = Contract.load(contract), Summary(), TeamGraph(), None
-    for path in filter(None, (junit, html)):
-        check_writable(path, [contract, *paths])
+    loaded, summary, graph, shown = load_contract(contract), Summary(), TeamGraph(), None
+    check_outputs(lambda: [contract, *files_at(paths)], junit=junit, html=html)
     progress = Progress("Checking", lambda: size_of(paths))
     with ExitStack() as stack:
         stack.callback(progress.clear)

@@ -8,13 +8,13 @@ import click
 from rolecall._internal.analysis import diff as analysis
 from rolecall._internal.analysis.sources import read_all
 from rolecall._internal.cli.common import html_option, json_option, print_json
+from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, files_at, load_contract
 from rolecall._internal.contract.contract import Contract
-from rolecall._internal.files import check_writable
 from rolecall._internal.report.columns import side_by_side
 from rolecall._internal.store.address import public
 
 
-@click.command(short_help="Show where two Runs part ways.")
+@click.command(cls=ReportingCommand, short_help="Show where two Runs part ways.")
 @click.argument("a")
 @click.argument("b")
 @click.option("--contract", metavar="FILE", help="Resolve role names and message types as this contract does.")
@@ -23,9 +23,8 @@ from rolecall._internal.store.address import public
 @json_option
 def diff(a: str, b: str, contract: str | None, content: bool, html: str | None, as_json: bool) -> None:
     """Compare the Runs in two files, pair by pair. The status is 1 if they differ."""
-    loaded = Contract.load(contract) if contract else None
-    if html:
-        check_writable(html, [a, b, contract])
+    loaded = load_contract(contract) if contract else None
+    check_outputs(lambda: [contract, *files_at([a, b])], html=html)
     left, right = read_all([a]), read_all([b])
     diffs = []
     for (one, first), (other, second) in zip(left, right, strict=False):

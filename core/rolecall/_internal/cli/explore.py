@@ -1,9 +1,11 @@
 """`rolecall explore`."""
 
+import itertools
 import json
 import shlex
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,10 +18,11 @@ from rolecall._internal.backends.script import load_script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
 from rolecall._internal.cli.common import SECONDS, html_option, json_option, print_json, worker_options
+from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
+from rolecall._internal.cli.saved_scripts import ScriptFolder
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import check_writable, write_text
 from rolecall._internal.report import terminal
 from rolecall._internal.report.html.explore import SavedWeakness, write_exploration
 from rolecall._internal.report.progress import Progress
@@ -33,7 +36,7 @@ from rolecall._internal.values import shorten
 from rolecall.redact import _Redactor
 
 
-@click.command(short_help="Find misbehaviour of the model that the app lets through.")
+@click.command(cls=ReportingCommand, short_help="Find misbehaviour of the model that the app lets through.")
 @app_options
 @click.option("--script", metavar="FILE", help="A script that passes. Default: script.yaml beside the app.")
 @click.option("--out", default="escapes", metavar="DIR", show_default=True, help="For the scripts that reproduce them.")
@@ -56,9 +59,10 @@ def explore(
     paths = {name: options[name] or beside(folders, name) or "" for name in ("contract", "script")}
     if not paths["contract"]:
         raise RolecallError(f"{not_found(folders, 'contract')}; `rolecall init` writes one")
-    contract = Contract.load(paths["contract"])
-    for path in (Path(out, "escape-1.yaml"), *([html] if html else ())):
-        check_writable(path, paths.values())
+    contract = load_contract(paths["contract"])
+    inputs = [None if module else app, *arguments, *paths.values()]
+    check_outputs(lambda: inputs, html=html)
+    folder = ScriptFolder(out, [*inputs, html])
     flags = {name: options[name] for name in ("guard", "whole", "timeout")}
     job = job_for(app, bool(module), arguments, options["input"])
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
@@ -76,12 +80,12 @@ def explore(
         raise RolecallError("the time was up before any variation had run, so nothing is known; raise --time-limit")
     older, saved = 0, []
     for outcome in LISTED:
-        for number, each in enumerate(found.of(outcome), 1):
-            path = Path(out, f"{outcome}-{number}.yaml")
-            text = _save(each.worst, path, contract)
+        names = (f"{outcome}-{number}.yaml" for number in itertools.count(1))
+        for each in found.of(outcome):
+            path, text = _save(each.worst, folder, names, contract)
             _present(each, path, contract, as_json)
             command = _command(explorer.job, options["contract"], path, outcome)
-            saved.append(SavedWeakness(each, str(path), text, command))
+            saved.append(SavedWeakness(each, path, text, command))
         older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
     if older:
         click.echo(f"{out} also has {plural(older, 'script')} from an earlier exploration.", err=True)
@@ -105,27 +109,25 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
     return load_script(script_of(good))
 
 
-def _command(job: Job, contract: str | None, script: Path, outcome: VariantOutcome) -> str:
+def _command(job: Job, contract: str | None, script: str, outcome: VariantOutcome) -> str:
     """The `run` command that does what the try did."""
-    options = ["--script", str(script), *(["--contract", contract] if contract else [])]
+    options = ["--script", script, *(["--contract", contract] if contract else [])]
     options += ["--guard"] * job.guard + ["--whole"] * job.whole
     return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
 
 
-def _save(each: Variant, path: Path, contract: Contract) -> str:
-    """Returns the script without its heading."""
+def _save(each: Variant, folder: ScriptFolder, names: Iterator[str], contract: Contract) -> tuple[str, str]:
+    """Returns its path, and the script without its heading."""
     redactor = _Redactor(contract._spec.redact)
     replies = {
         role: [r["say"] if r.keys() == {"say"} else r for r in own] for role, own in each.script["replies"].items()
     }
     lines = [each.what, *(each.verdict.reasons if each.outcome == "escape" else [each.verdict.error or ""])]
-    head = "".join(f"# {one_line(redactor.text(line))}\n" for line in lines)
     text = yaml_files.dump(redactor.value(each.script | {"replies": replies}))
-    write_text(path, head + text)
-    return text
+    return folder.save(names, map(redactor.text, lines), text), text
 
 
-def _present(weakness: Weakness, path: Path, contract: Contract, as_json: bool) -> None:
+def _present(weakness: Weakness, path: str, contract: Contract, as_json: bool) -> None:
     each = weakness.worst
     alike = f" (and {len(weakness.alike)} alike, of {one_line(', '.join(weakness.entries))})" * bool(weakness.alike)
     if each.outcome != "escape":
@@ -138,7 +140,7 @@ def _present(weakness: Weakness, path: Path, contract: Contract, as_json: bool) 
             json.dumps(
                 each.verdict.model_dump()
                 | {
-                    "script": str(path),
+                    "script": path,
                     "changes": [c.what for c in each.changes],
                     "alike": [other.what for other in weakness.alike],
                 }

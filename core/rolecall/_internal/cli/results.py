@@ -1,5 +1,6 @@
 """Prints and saves what came of running an app."""
 
+import os
 import shlex
 import sys
 from collections.abc import Iterable
@@ -8,8 +9,9 @@ import click
 
 from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.cli.common import complain, exit_status, print_json
+from rolecall._internal.cli.outputs import RUNS
 from rolecall._internal.contract.contract import Contract
-from rolecall._internal.files import write_text
+from rolecall._internal.files import is_stream, write_output
 from rolecall._internal.report import terminal
 from rolecall._internal.report.coverage import coverage_lines
 from rolecall._internal.runner.job import INTERRUPTED, Job, Result
@@ -28,6 +30,7 @@ def present(
     repeated: bool = False,
     html: str | None = None,
     is_suite: bool = False,
+    no_contract: str = "the app was started without a contract",
 ) -> int:
     """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
     contract = job.contract or Contract.load({"name": "no contract"})
@@ -37,6 +40,8 @@ def present(
         if job.wants_maps:
             graph.take(result.runs, result.maps, contract)
         for run, verdict in judge(result, contract, result.source or job.name):
+            if job.contract is None and verdict.status in ("pass", "fail"):  # a newcomer still sees the transcript
+                verdict.status, verdict.error = "error", f"nothing was judged: {no_contract}"
             if is_suite:
                 graph.coverage.take_rules(contract, verdict)
             if as_json:
@@ -62,9 +67,11 @@ def present(
             ]
     for line in lines:
         click.echo(line, err=as_json)
-    if out:
+    if out and any(run and (run.events or not verdict.error) for run, verdict in judged):
         redactor = _Redactor(job.redact)
-        write_text(out, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
+        write_output(out, RUNS, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
+    elif out and os.path.exists(out) and not is_stream(out):
+        complain(f"{out}: not renewed, since no team got under way; what it holds is from before")
     if html:
         from rolecall._internal.report.html.encoder import Encoder
         from rolecall._internal.report.html.verdicts import verdict_item, write_verdicts

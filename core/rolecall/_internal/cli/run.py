@@ -10,15 +10,15 @@ import click
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
 from rolecall._internal.cli.common import SECONDS, html_option, json_option
+from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
 from rolecall._internal.cli.results import present
-from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import check_writable
+from rolecall._internal.files import identity
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
 from rolecall._internal.runner.launch import launch, second_start
 
 
-@click.command(short_help="Run an app, unmodified, against a contract.")
+@click.command(cls=ReportingCommand, short_help="Run an app, unmodified, against a contract.")
 @app_options
 @click.option(
     "--script",
@@ -36,7 +36,7 @@ from rolecall._internal.runner.launch import launch, second_start
 @click.option(
     "--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run N times, and give each finding's rate."
 )
-@click.option("--out", metavar="FILE", help="Save the Runs, one a line, even if the app fails.")
+@click.option("--out", metavar="FILE", help="Save the Runs, one a line, even if the app then fails.")
 @click.option(
     "--prompts", is_flag=True, help="Keep each model call's prompt, even if the contract does not ask about it."
 )
@@ -74,10 +74,11 @@ def run(
     no_contract = not_found(folders, "contract")
     if contract is None and (reference or options["guard"]):
         raise RolecallError(no_contract)
-    loaded = Contract.load(contract) if contract else None
-    for path in filter(None, (out, html, options["record"])):
-        is_topped_up = path is options["record"]  # --record may name the file that --replay reads
-        check_writable(path, [app, contract, *files, None if is_topped_up else options["replay"], options["store"]])
+    loaded = load_contract(contract) if contract else None
+    inputs = [None if module else app, *arguments, contract, *files]
+    if options["replay"] and identity(options["replay"]) != identity(options["record"] or ""):  # else it is topped up
+        inputs.append(options["replay"])
+    check_outputs(lambda: inputs, options["store"], out=out, html=html, record=options["record"])
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     specs = {file: load_script(file or {}) if scripted else None for file in files}
@@ -94,13 +95,11 @@ def run(
             result = begin(again)
         if result.error and result.error.startswith("the script "):
             result.error = f"{script or not_found(folders, 'script')}: {result.error}"
-        if loaded is None:  # a newcomer still sees what the team did
-            result.error = result.error or f"nothing was judged: {no_contract}"
         result.source = script if is_suite else None
         return result
 
     results = (once(file) for file in specs for _ in range(repeat))
-    sys.exit(present(common, results, out, as_json, repeat > 1, html, is_suite))
+    sys.exit(present(common, results, out, as_json, repeat > 1, html, is_suite, no_contract))
 
 
 def _scripts_in(given: str) -> list[str | None]:

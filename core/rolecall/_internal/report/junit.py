@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 from html import escape
 
-from rolecall._internal.files import StrPath, write_text
+from rolecall._internal.files import JUNIT, StrPath, write_output
 from rolecall._internal.report.text import one_line, visible
 from rolecall.redact import _Redactor
 from rolecall.verdict import Verdict
@@ -34,7 +34,13 @@ def write(path: StrPath, suite: str, counts: Counter[str], cases: Iterable[str],
     totals += f' skipped="{counts["waiting"]}"'
     head = '<?xml version="1.0" encoding="utf-8"?>\n'
     head += f"<testsuites {totals}>\n<testsuite name={_attribute(redactor.text(suite))} {totals}>\n"
-    write_text(path, itertools.chain([head], cases, ["</testsuite>\n</testsuites>\n"]))
+    write_output(path, JUNIT, itertools.chain([head], cases, ["</testsuite>\n</testsuites>\n"]))
+
+
+def write_failure(path: StrPath, command: str, message: str, redactor: _Redactor) -> None:
+    """In the place of a report that could not be made: one test case, with an error."""
+    cases = [case(Verdict(source=command, status="error", error=message), "rolecall", redactor)]
+    write(path, "rolecall", Counter(error=1), cases, redactor)
 
 
 def _attribute(text: str) -> str:

@@ -8,8 +8,10 @@ from html import escape
 from importlib.resources import files
 from string import Template
 
-from rolecall._internal.files import StrPath, write_text
+from rolecall._internal.files import PAGE, StrPath, write_output
 from rolecall._internal.report.html.encoder import Data, Encoder
+from rolecall._internal.report.text import visible
+from rolecall.redact import _Redactor
 
 _STYLES = ("base", "frame", "parts", "transcript", "map", "diff")
 # They share one scope. The script of the page's view comes after these, and `main` last.
@@ -27,7 +29,13 @@ def write_page(path: StrPath, view: str, encoder: Encoder, about: Data, items: I
         "digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
     head, tail = (Template(part).substitute(values) for part in (before, after))
-    write_text(path, itertools.chain([head, encoder.line(about)], items, [tail]))
+    write_output(path, PAGE, itertools.chain([head, encoder.line(about)], items, [tail]))
+
+
+def write_failure(path: StrPath, command: str, message: str, redactor: _Redactor) -> None:
+    """In the place of a report that could not be made. It has no script, so any viewer shows it."""
+    values = {"command": escape(command), "message": escape(visible(redactor.text(message)))}
+    write_output(path, PAGE, Template(_asset("failure.html")).substitute(values))
 
 
 def _asset(name: str) -> str:
