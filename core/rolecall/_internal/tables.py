@@ -3,14 +3,19 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import NamedTuple
 
 _SEPARATORS = ",;\t|"
 _SAMPLE = 50  # lines, from which the separator and the width are told
+_SAMPLE_CELLS = 10_000
+LONGEST_ROW = 1 << 17  # characters; the csv module takes no longer cell
 _RULE = re.compile(r"\s*\|?(\s*:?-+:?\s*\|)*\s*:?-+:?\s*\|?\s*")  # under a Markdown table's header
 _FENCE = re.compile(r"^```\w*\n(.*?)^```", re.M | re.S)
+
+
+FilledRow = tuple[int, dict[int, str]]  # its number, and by column the text of each cell that has some
 
 
 class Table(NamedTuple):
@@ -65,40 +70,56 @@ def of_separated(lines: Iterable[str]) -> Table:
         return max(((count, width) for width, count in widths.items()), default=(0, 0))
 
     try:
-        return of_rows(csv.reader(chain(sample, rest), delimiter=max(_SEPARATORS, key=evenness), skipinitialspace=True))
+        table = of_rows(_separated_rows(chain(sample, rest), max(_SEPARATORS, key=evenness)))
     except csv.Error as error:
         raise NoTable(str(error)) from None
-
-
-def of_rows(given: Iterable[Sequence[str]]) -> Table:
-    rows = _filled(given)
-    sample = list(islice(rows, _SAMPLE))
-    is_wide = any(len(row) > 1 for _, row in sample)
-    while is_wide and len(sample[0][1]) == 1 and (sample[0][1][0].startswith("#") or not _is_prose(sample[0][1])):
-        del sample[0]  # a title
-    if not sample:
+    if table is None:
         raise NoTable("it is empty")
-    (_, header), *first = sample
+    return table
+
+
+def _separated_rows(lines: Iterable[str], separator: str) -> Iterator[FilledRow]:
+    number = length = 0
+
+    def measured(line: str) -> str:
+        """With quotes, a row may go on for any number of lines."""
+        nonlocal length
+        length += len(line)
+        if length >= LONGEST_ROW:
+            raise NoTable(f"row {number + 1} reaches the limit of {LONGEST_ROW:,} characters")
+        return line
+
+    for number, row in enumerate(csv.reader(map(measured, lines), delimiter=separator, skipinitialspace=True), 1):
+        length = 0
+        if cells := {column: text for column, cell in enumerate(row) if (text := cell.strip())}:
+            yield number, cells
+
+
+def of_rows(rows: Iterator[FilledRow]) -> Table | None:
+    """None if there are none. Empty columns on the left are a margin."""
+    sample, size = list[FilledRow](), 0
+    while len(sample) < _SAMPLE and size < _SAMPLE_CELLS and (row := next(rows, None)):
+        sample.append(row)
+        size += len(row[1])
+    if not sample:
+        return None
+    margin = min(min(cells) for _, cells in sample)
+    is_wide = any(max(cells) > margin for _, cells in sample)
+    while is_wide and max(top := sample[0][1]) == margin and (top[margin][0] == "#" or not _is_prose([top[margin]])):
+        del sample[0]  # a title
+    (_, names), *first = sample
+    header = [names.get(column, "") for column in range(margin, max(names) + 1)]
     if _is_prose(header) or all(re.fullmatch(r"[\d.,:/ -]*", cell) for cell in header):
         raise NoTable("its first line is no header")
-    count = filled = 0
-    for number, row in chain(first, rows):
-        if len(row) > len(header):
-            raise NoTable(f"row {number} has {len(row)} cells, but the header has {len(header)}")
-        count, filled = count + 1, filled + (len(row) > 1 or not (len(header) > 1 or _is_prose(row)))
-    if count and not filled:
+    count, fits = 0, False
+    for number, cells in chain(first, rows):
+        if (width := max(cells) + 1 - margin) > len(header):
+            raise NoTable(f"row {number} has {width} cells, but the header has {len(header)}")
+        count += 1
+        fits = fits or width > 1 or not (len(header) > 1 or _is_prose(list(cells.values())))
+    if count and not fits:
         raise NoTable("no row fits its header")
     return Table(header, count)
-
-
-def _filled(rows: Iterable[Sequence[str]]) -> Iterator[tuple[int, list[str]]]:
-    """Each with its number, and without the empty cells at its end."""
-    for number, row in enumerate(rows, 1):
-        cells = [cell.strip() for cell in row]
-        while cells and not cells[-1]:
-            cells.pop()
-        if cells:
-            yield number, cells
 
 
 def _is_prose(cells: list[str]) -> bool:

@@ -1,19 +1,17 @@
-"""Looks into the files that a Run delivers. However large one is, only a little of it is in memory at a time."""
+"""Looks into the files that a Run delivers. However large one is, the memory that this takes is bounded."""
 
 import glob
 import json
 import os
-import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from typing import Any
 
 from rolecall._internal import tables
 from rolecall._internal.errors import describe
+from rolecall._internal.runtime import workbooks
 from rolecall._internal.values import clean, shorten
 from rolecall.run import Output
 
-_HEAD, _LONGEST_LINE, _MOST_AT_ONCE = 1 << 16, 1 << 18, 64 << 20
+_HEAD, _MAX_JSON = 1 << 16, 100 << 20
 _SEPARATED, _WORKBOOKS, _MARKDOWN = (".csv", ".tsv"), (".xlsx", ".xlsm"), (".md", ".markdown")
 _TEXTS = (".txt", ".html", ".htm", ".rst", ".tex", ".xml", ".yaml", ".yml")
 _STARTS = {".pdf": b"%PDF-", ".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".jpeg": b"\xff\xd8", ".rtf": b"{\\rtf"}
@@ -44,7 +42,7 @@ def inspect(output: Output, path: str) -> None:
         if suffix in _SEPARATED:
             table = tables.of_separated(_lines(path))
         elif suffix in _WORKBOOKS:
-            table = _workbook(path)
+            table = workbooks.first_table(path)
         elif suffix in _MARKDOWN:
             _check_document(path, ".txt")
             table = tables.of_markdown(_lines(path))
@@ -65,6 +63,7 @@ def inspect(output: Output, path: str) -> None:
 
 
 def _lines(path: str) -> Iterator[str]:
+    """Of a line that is longer than a row may be, only its start."""
     from charset_normalizer import from_bytes
 
     with open(path, "rb") as raw:
@@ -72,30 +71,28 @@ def _lines(path: str) -> Iterator[str]:
     head = head if b"\0" in head or len(head) < _HEAD else head.rpartition(b"\n")[0]  # not half a character
     guess = from_bytes(head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"], language_threshold=2).best()
     with open(path, encoding=guess.encoding if guess else "utf_8", errors="replace", newline="") as file:
-        while line := file.readline(_LONGEST_LINE):
+        starts_a_line = True
+        while line := file.readline(tables.LONGEST_ROW + 1):
             if "\0" in line:
                 raise ValueError("it is not text")
-            yield line.removeprefix("\ufeff")
+            if starts_a_line:
+                yield line.removeprefix("\ufeff")
+            starts_a_line = line.endswith(("\n", "\r"))
 
 
-def _workbook(path: str) -> tables.Table:
-    """Its first sheet that is a table."""
-    with zipfile.ZipFile(path) as archive:
-        if any("sharedStrings" in each.filename and each.file_size > _MOST_AT_ONCE for each in archive.infolist()):
-            raise ValueError(f"it has more than {_MOST_AT_ONCE >> 20} MB of text, which is too much to read")
-    try:
-        import openpyxl
-    except ImportError:
-        raise ValueError("reading a workbook needs openpyxl: pip install openpyxl") from None
-    failures = []
-    with closing(openpyxl.load_workbook(path, read_only=True)) as book:
-        for sheet in book.worksheets:
-            rows: Any = sheet.iter_rows(values_only=True)
-            try:
-                return tables.of_rows(["" if cell is None else str(cell) for cell in row] for row in rows)
-            except tables.NoTable as failure:
-                failures.append(failure)
-    raise failures[0]
+def _check_json(path: str) -> None:
+    """Without building its values, which would take many times its size."""
+    import msgspec
+
+    if os.path.getsize(path) > _MAX_JSON:
+        raise ValueError(f"it is larger than the limit of {_MAX_JSON >> 20} MB")
+    with open(path, "rb") as file:
+        encoding = json.detect_encoding(file.read(4))
+    with open(path, encoding=encoding, newline="") as file:
+        text = file.read()
+    for number in ("NaN", "-Infinity", "Infinity"):  # Python writes and reads these
+        text = text.replace(number, "null")
+    msgspec.json.decode(text, type=msgspec.Raw)
 
 
 def _check_document(path: str, suffix: str) -> None:
@@ -105,11 +102,11 @@ def _check_document(path: str, suffix: str) -> None:
             raise ValueError(f"it is no {suffix} file")
         if suffix == ".pdf" and (file.seek(max(size - 2048, 0)) < 0 or b"%%EOF" not in file.read()):
             raise ValueError("it is cut off")
-        if suffix == ".json" and size <= _MOST_AT_ONCE:
-            json.loads(file.read())
-        if suffix in _MEMBERS and not any(
-            name.startswith(_MEMBERS[suffix]) for name in zipfile.ZipFile(file).namelist()
-        ):
-            raise ValueError(f"it is no {suffix} file")
+    if suffix == ".json":
+        _check_json(path)
+    if suffix in _MEMBERS:
+        with workbooks.open_archive(path) as archive:
+            if not any(name.startswith(_MEMBERS[suffix]) for name in archive.namelist()):
+                raise ValueError(f"it is no {suffix} file")
     if suffix in _TEXTS and not any(line.strip() for line in _lines(path)):
         raise ValueError("it is blank")
