@@ -38,11 +38,23 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
-    """pytest-xdist carries a report's attributes from its worker."""
     report = yield
-    if call.when == "teardown":
+    if call.when == "teardown":  # pytest-xdist carries a report's attributes from its worker
         report.rolecall_coverage = item.stash.get(_COVERAGE, [])
+    if "rolecall" in getattr(item, "fixturenames", ()):
+        _hide_secrets(report, item)
     return report
+
+
+def _hide_secrets(report: pytest.TestReport, item: pytest.Item) -> None:
+    """A traceback shows values, and the captured output has all that the app printed."""
+    from rolecall._internal.secrets.printing import hide
+    from rolecall._internal.secrets.variables import read_files
+
+    read_files(item.path.parent)
+    report.sections = [(name, hide(text)) for name, text in report.sections]
+    if report.failed and (hidden := hide(text := report.longreprtext)) != text:
+        report.longrepr = hidden
 
 
 class _SuiteCoverage:
@@ -118,6 +130,9 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
     from rolecall._internal.analysis.coverage import Coverage
     from rolecall._internal.report.terminal import report
     from rolecall._internal.report.text import one_line
+    from rolecall._internal.secrets.variables import read_files
+
+    read_files(request.path.parent)
 
     def locate(path: Any, new: bool) -> Any:
         if not isinstance(path, str | os.PathLike):

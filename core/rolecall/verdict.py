@@ -72,5 +72,7 @@ class Blocked(RolecallError):
     """A Run broke its contract."""
 
     def __init__(self, message: str, verdict: Verdict | None = None) -> None:
-        super().__init__(message)
+        from rolecall._internal.secrets.printing import hide
+
+        super().__init__(hide(message))  # it ends up in logs
         self.verdict = verdict

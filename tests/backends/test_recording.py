@@ -82,7 +82,7 @@ def test_a_mask_that_touches_a_secret_from_the_model_does_not_spoil_the_replay(t
         with rolecall.capture(live=True, record=path, mask=r"\b\d{4}\b"):
             echo(echo("Whom?", url), url)
     with rolecall.capture(replay=path):
-        assert echo(echo("Whom?")).startswith("Call [redacted-phone-")
+        assert echo(echo("Whom?")).startswith("Call [redacted-masked-")
 
 
 def test_a_recording_is_not_replaced_by_one_that_missed_a_call(shell):
@@ -165,7 +165,7 @@ def test_the_frozen_recording_of_format_2_replays_with_its_tool():
         ("extends: 1", "extends: 9", r"r.yaml:\d+: extends must be"),
         ("status: ok", "status: fine", r"r.yaml:\d+: .*a result needs"),
         ("tool: lookup", "tool: other", "r.yaml is stale: it has no result for system's call of lookup"),
-        ("format: 2", "format: 3", "r.yaml:1: .*upgrade Rolecall"),
+        ("format: 2", "format: 4", "r.yaml:1: .*upgrade Rolecall"),
     ],
 )
 def test_a_damaged_or_stale_recording_is_named(shell, old, new, words):

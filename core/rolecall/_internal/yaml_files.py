@@ -15,6 +15,7 @@ from typing import Any
 import yaml
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.secrets.printing import hide_variables
 
 Place = tuple[str | int, ...]
 
@@ -170,6 +171,7 @@ class _Dumper(yaml.SafeDumper):
         return True
 
     def text(self, value: str) -> yaml.Node:
+        value = hide_variables(value)  # a search puts into its scripts whatever the app compares a reply with
         style = "|" if "\n" in value else None if isinstance(scalar(value), str) else "'"
         return self.represent_scalar(
             "tag:yaml.org,2002:str", value, style='"' if re.search("[\x85\u2028\u2029]", value) else style

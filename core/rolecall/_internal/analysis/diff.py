@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
+from functools import partial
 from itertools import zip_longest
 from typing import Any
 
@@ -12,7 +14,9 @@ from rolecall._internal.contract.view import EventView
 from rolecall._internal.contract.where import identity
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fold
+from rolecall._internal.secrets.placeholders import PLACEHOLDER, key_name_in, tag_of
 from rolecall._internal.values import as_text
+from rolecall.redact import _Redactor
 from rolecall.run import Run
 
 _REACH = 500  # how far ahead a concurrent act is looked for
@@ -76,6 +80,7 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
     hidden = {"tool_call", "output"} & {*a.lacks, *b.lacks}
     typed = bool(loaded._spec.messages) or all(any(_type(event) for event in run.events) for run in (a, b))
     left, right = (Acts(run, loaded, hidden, typed, content) for run in (a, b))
+    true_keys = _make_comparable(left.acts, right.acts, loaded)
     _match_concurrent(left, right)
     rows: list[tuple[str | None, str | None, bool]] = []
     acts: list[tuple[Act | None, Act | None]] = []
@@ -87,11 +92,36 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
         for one, other in zip_longest(left.acts[i:j], right.acts[k:m]):
             rows.append((one.text if one else None, other.text if other else None, tag == "equal"))
             acts.append((one, other))
-    return Diff(
-        rows,
-        [f"{kind.replace('_', ' ')}s were not compared: a source does not show them all" for kind in sorted(hidden)],
-        acts,
-    )
+    notes = [f"{kind.replace('_', ' ')}s were not compared: a source does not show them all" for kind in sorted(hidden)]
+    if any(row[2] and true_keys.get(one) != true_keys.get(other) for row, (one, other) in zip(rows, acts, strict=True)):
+        notes.append("redacted values were not compared: the Runs were not redacted under the same key")
+    return Diff(rows, notes, acts)
+
+
+def _make_comparable(left: list[Act], right: list[Act], contract: Contract) -> dict[Act | None, tuple[Any, ...]]:
+    """If either Run is redacted, redacts both. If their tags are then of several keys, drops those.
+
+    Returns the key that each act had, if it has dropped them.
+    """
+    if _key_names(left) == _key_names(right) <= {""}:  # neither is, or both were by an earlier release
+        return {}
+    acts = [*left, *right]
+    before: dict[Act | None, tuple[Any, ...]] = {act: act.key for act in acts}
+    _change_texts(acts, _Redactor(contract._spec.redact).text)
+    if len(_key_names(acts)) == 1:
+        _change_texts(acts, partial(PLACEHOLDER.sub, lambda found: tag_of(found[0])))  # a value may have two kinds
+        return {}
+    _change_texts(acts, partial(PLACEHOLDER.sub, "\0"))
+    return before
+
+
+def _key_names(acts: list[Act]) -> set[str]:
+    return {key_name_in(each) for act in acts for each in PLACEHOLDER.findall(str(act.key))}
+
+
+def _change_texts(acts: list[Act], change: Callable[[str], str]) -> None:
+    for act in acts:
+        act.key = (act.key[0], *(change(part) if isinstance(part, str) else part for part in act.key[1:]))
 
 
 def _type(event: Any) -> str | None:

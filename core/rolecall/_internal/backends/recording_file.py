@@ -1,8 +1,9 @@
 """A recording on disk: YAML that a person can review.
 
-A request repeats the conversation so far, so format 2 writes only what is new in it. An exchange that `extends` an
+A request repeats the conversation so far, so only what is new in it is written. An exchange that `extends` an
 earlier one, by its number, has that one's request, but for the keys that it gives itself. It `keeps` that many of the
-messages, and adds its own. Format 1 has every request whole, and no tool results.
+messages, and adds its own. Format 1 has every request whole, and no tool results. Formats 1 and 2 have
+placeholders with short tags, which a replay must work out as they were then.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +19,7 @@ from rolecall._internal.files import StrPath, write_text
 from rolecall._internal.providers.detect import APIS
 
 MAX_BYTES = 256 << 20
-_FORMAT = 2
+_FORMAT = 3
 _CANDIDATES = 8  # of a role's latest requests, since it may be in several conversations at once
 
 
@@ -56,7 +57,7 @@ class Recorded(Strict):
 
 
 class RecordingFile(Strict):
-    format: Literal[1, 2]
+    format: Literal[1, 2, 3]
     mask: list[Text] = Field(default=[])
     redact: list[Text] = Field(default=[])
     exchanges: list[Recorded]

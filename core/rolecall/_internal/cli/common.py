@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from rolecall._internal.report.text import visible
+from rolecall._internal.secrets.printing import hide_in_json
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines, and nothing else.")
 html_option = click.option("--html", metavar="FILE", help="Also write a report in one HTML file.")
@@ -26,7 +27,7 @@ def complain(message: str) -> None:
 
 def print_json(line: str | bytes) -> None:
     """Always as UTF-8, whatever the terminal's encoding."""
-    sys.stdout.buffer.write((line.encode() if isinstance(line, str) else line) + b"\n")
+    sys.stdout.buffer.write(hide_in_json(line.encode() if isinstance(line, str) else line) + b"\n")
 
 
 def exit_status(statuses: Iterable[str]) -> int:

@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+import traceback
 from importlib import import_module
 from typing import Any
 
@@ -14,6 +15,7 @@ import click
 from rolecall._internal.cli.common import complain
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.runner.platform import on_stop_signals
+from rolecall._internal.secrets.printing import hide
 
 _COMMANDS = ("audit", "init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs")
 
@@ -48,11 +50,14 @@ class _Commands(click.Group):
             complain("out of memory")
         except BrokenPipeError:  # `| head`: not everything was judged
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        except (click.ClickException, click.exceptions.Exit):
+        except click.ClickException as error:
+            error.message = hide(error.message)  # type: ignore[misc]  # it may quote an argument
+            raise
+        except click.exceptions.Exit:
             raise
         except Exception as error:  # Python's own status would be 1, which means a verdict
             if os.environ.get("ROLECALL_DEBUG"):
-                raise
+                click.echo(hide(traceback.format_exc()), err=True, nl=False)
             complain(f"internal error, please report it (ROLECALL_DEBUG=1 shows where): {describe(error)}")
         sys.exit(2)
 

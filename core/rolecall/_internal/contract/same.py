@@ -11,7 +11,7 @@ from rolecall._internal.values import as_text, excerpt
 
 FieldPath = tuple[str, ...]
 Condition = tuple[FieldPath, Callable[[Any], int]]
-_TAG = re.compile(r"(\[redacted-(?!card|phone|id)[a-z]+)-[0-9a-f]{6}\]")  # those three kinds are digits
+_TAG = re.compile(r"(\[redacted-(?!card|phone|id)[a-z]+)-[0-9a-f]+\]")  # those three kinds are digits
 
 
 def without_tags(key: Any) -> tuple[str, ...] | None:

@@ -6,7 +6,8 @@ from unicodedata import normalize
 
 from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.view import NO, UNSURE, YES, EventView, Test
-from rolecall.redact import _PLACEHOLDER, _could_be_removed
+from rolecall._internal.secrets.placeholders import PLACEHOLDER
+from rolecall.redact import _could_be_removed
 
 _ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
 
@@ -29,10 +30,10 @@ def contains(literals: list[str]) -> Test:
         texts = _spellings(texts)
         if not view.redacted:
             return any(literal in text for text in texts for literal in literals)
-        if any(literal in part for text in texts for part in _PLACEHOLDER.split(text) for literal in literals):
+        if any(literal in part for text in texts for part in PLACEHOLDER.split(text) for literal in literals):
             return YES
         # An event that is marked, and has no placeholder here, was redacted by other hands or in another field.
-        removed = {each for text in texts for each in _PLACEHOLDER.findall(text)} or {""}
+        removed = {each for text in texts for each in PLACEHOLDER.findall(text)} or {""}
         return UNSURE if any(_could_be_removed(literal, each) for literal in literals for each in removed) else NO
 
     return test
@@ -45,7 +46,7 @@ def matches(patterns: list[Pattern]) -> Test:
         texts = _spellings(texts)
         if not view.redacted:
             return any(pattern.is_in(text) for text in texts for pattern in patterns)
-        if any(pattern.is_in(_PLACEHOLDER.sub("\0", text)) for text in texts for pattern in patterns):
+        if any(pattern.is_in(PLACEHOLDER.sub("\0", text)) for text in texts for pattern in patterns):
             return YES
         return NO if all(_starts_otherwise(each.text, text) for text in texts for each in patterns) else UNSURE
 
@@ -55,4 +56,4 @@ def matches(patterns: list[Pattern]) -> Test:
 def _starts_otherwise(pattern: str, text: str) -> bool:
     """Whether a pattern such as `^ACCEPTED` fails on the text before its first placeholder, whatever that hides."""
     anchored = None if "|" in pattern else re.match(r"\^([\w :]+)(?![*?{])", pattern)
-    return bool(anchored) and any(a != b for a, b in zip(anchored[1], _PLACEHOLDER.split(text)[0], strict=False))  # type: ignore[index]
+    return bool(anchored) and any(a != b for a, b in zip(anchored[1], PLACEHOLDER.split(text)[0], strict=False))  # type: ignore[index]

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rolecall._internal.contract.view import GARBLED, MISSING, NO, NOT_KEPT, UNSURE, WRONG_TYPE, YES, Items
+from rolecall._internal.secrets.placeholders import PLACEHOLDER
 from rolecall._internal.yaml_files import Code
-from rolecall.redact import _PLACEHOLDER
 
 _COMPARISONS = {"lt": operator.lt, "le": operator.le, "gt": operator.gt, "ge": operator.ge}
 
@@ -93,7 +93,7 @@ def condition(wanted: Any, of_all_items: bool = False) -> Callable[[Any], int]:
             return (all_of if of_all_items else any_of)(map(test, value))
         if value is NOT_KEPT or value is GARBLED:
             return UNSURE if value is NOT_KEPT else WRONG_TYPE
-        if isinstance(value, str) and _PLACEHOLDER.search(value):
+        if isinstance(value, str) and PLACEHOLDER.search(value):
             return UNSURE
         return all_of(each(value) for each in tests)
 

@@ -11,6 +11,8 @@ from typing import Any
 
 import wrapt
 
+from rolecall._internal.secrets.variables import learn_variables
+
 # wrapt's convention: (the function, bound if it is a method; its instance or None; arguments; keyword arguments)
 Wrapper = Callable[[Callable[..., Any], Any, tuple[Any, ...], dict[str, Any]], Any]
 
@@ -70,6 +72,7 @@ class Patches(ExitStack):
 
     def setenv(self, name: str, value: str) -> None:
         before = os.environ.get(name)
+        learn_variables({name: before})  # the app may have read it already
         os.environ[name] = value
         self.callback(lambda: os.environ.pop(name, None) if before is None else os.environ.update({name: before}))
 

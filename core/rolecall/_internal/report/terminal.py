@@ -10,7 +10,8 @@ from click import style
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.rules.budget import tokens
 from rolecall._internal.report.rows import row
-from rolecall._internal.report.text import one_line, plural, visible
+from rolecall._internal.report.text import escaped, one_line, plural, visible
+from rolecall._internal.secrets.printing import hide
 from rolecall._internal.values import shorten
 from rolecall.run import Message, ModelCall, Run
 from rolecall.verdict import Finding, Verdict
@@ -79,12 +80,17 @@ def transcript(run: Run, findings: Sequence[Finding] = (), whole: bool = False) 
         each = rows[n]
         number = (turn if event.turn is None else event.turn) if isinstance(event, Message) else ""
         tag = style(one_line(each.tag).ljust(middle), fg="cyan") + "  " if middle else ""
-        first, *rest = _wrap(each.text, room) if whole else [visible(shorten(each.text, room))]
+        first, *rest = _wrap(each.text, room) if whole else [_cut(each.text, room)]
         first = first if isinstance(event, Message) else style(first, dim=True)
         yield f"{number:>4}  {style(one_line(each.who).ljust(left), bold=True)}  {tag}{first}"
         yield from (" " * (left + 8 + (middle and middle + 2)) + line for line in rest)
         yield from (f"      {style('^', fg='red', bold=True)} {_finding(finding)}" for finding in marks.get(n, ()))
     yield style(f"      {ending(run)}", dim=True)
+
+
+def _cut(text: str, room: int) -> str:
+    """Secrets go first, while they are whole."""
+    return escaped(shorten(hide(text), room))
 
 
 def _wrap(text: str, room: int) -> list[str]:
@@ -95,7 +101,7 @@ def _wrap(text: str, room: int) -> list[str]:
 def ending(run: Run) -> str:
     stop = run.stop
     text = f"stop: {stop.reason}" + (f" by {stop.by}" if stop.by else "")
-    text += f" ({shorten(stop.detail, 80)})" if stop.detail and stop.reason != "error" else ""
+    text += f" ({_cut(stop.detail, 80)})" if stop.detail and stop.reason != "error" else ""
     return one_line("; ".join(filter(None, [text, usage(run)])))
 
 

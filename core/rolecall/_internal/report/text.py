@@ -2,11 +2,18 @@
 
 import re
 
+from rolecall._internal.secrets.printing import hide
+
 # What moves the cursor, reorders a line or is forbidden in XML. Newlines and tabs stay.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def visible(text: str) -> str:
+    """All that is printed of users' text passes through here, so this also hides the secrets in it."""
+    return escaped(hide(text))
+
+
+def escaped(text: str) -> str:
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
 

@@ -10,11 +10,15 @@ import pickle
 import signal
 import sys
 import threading
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner import platform
 from rolecall._internal.runner.job import INTERRUPTED, Job, Result
+from rolecall._internal.runner.output import Output
+from rolecall._internal.secrets import variables
 from rolecall.run import Run, _AnyEvent
 
 
@@ -30,13 +34,18 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
     elif job.quiet_stdout:
         os.dup2(2, 1)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(line_buffering=True)  # what a killed app has printed should be seen
+    _watch_variables(job)
+    output = None if job.silent else Output()
     lock, pid = threading.Lock(), os.getpid()
+    sent_secrets: tuple[str, ...] = ()
 
     def send(message: Any) -> None:
-        data = memoryview(pickle.dumps(message))
+        """Our parent prints and saves the Runs, so it must know the secrets that only the app has read or set."""
+        nonlocal sent_secrets
         with lock:
+            if (secrets := variables.known().values) != sent_secrets:
+                message, sent_secrets = variables.WithSecrets(message, secrets), secrets
+            data = memoryview(pickle.dumps(message))
             while data and os.getpid() == pid:  # not from a fork that the app made
                 data = data[os.write(descriptor, data) :]
 
@@ -50,6 +59,8 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     def end(result: Result) -> NoReturn:
         if job.silent and _has_children():  # nothing that a try has started may outlive it
             platform.kill(platform.descendants(pid))
+        if output:
+            output.finish()
         send(result)
         os._exit(0)
 
@@ -67,6 +78,19 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     if result.error == INTERRUPTED.detail:  # at a terminal, Ctrl-C may end us before our parent has looked
         platform.kill(platform.descendants(pid))
     end(result)
+
+
+def _watch_variables(job: Job) -> None:
+    """What python-dotenv reads need not get into the environment, and its file may have any name."""
+
+    def learn(read: Callable[..., Any], instance: Any, arguments: Any, options: Any) -> Any:
+        variables.learn_variables(values := read(*arguments, **options))
+        return values
+
+    app = os.path.join(job.folder or "", "" if job.is_module else job.app or "")
+    variables.read_files(app if os.path.isdir(app) else os.path.dirname(app))
+    patches = Patches()  # for the life of the process
+    patches.on_import("dotenv.main", lambda module: patches.wrap(module.DotEnv, "dict", learn))
 
 
 def _has_children() -> bool:

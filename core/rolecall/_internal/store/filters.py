@@ -10,7 +10,7 @@ from typing import Any
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.store.schema import runs
-from rolecall.redact import _redact_key, _Redactor
+from rolecall.redact import _EarlierRedactor, _redact_key, _Redactor
 
 OWNERS = ("tenant", "actor", "trace_id")
 STATUSES = ("pass", "fail", "error", "waiting", "running", "interrupted", "unjudged")
@@ -28,7 +28,9 @@ def digest(text: str | None, key: str) -> str | None:
 
 def _digests(text: str) -> list[str | None]:
     """A Run may have been stored before a key was set, or imported when it was redacted already."""
-    return [digest(each, key) for each in (text, _Redactor().text(text)) for key in (_redact_key(), "")]
+    keys = {_redact_key(), ""}
+    spellings = {text, _Redactor().text(text), *(_EarlierRedactor((), key).text(text) for key in keys)}
+    return [digest(each, key) for each in spellings for key in keys]
 
 
 def matching(ids: Sequence[str] = (), **owners: str | None) -> list[Any]:

@@ -11,8 +11,9 @@ from rolecall._internal.contract.selector import Selector, is_bare
 from rolecall._internal.contract.sources import Sources, scalars, words_of
 from rolecall._internal.contract.view import GARBLED, NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent
 from rolecall._internal.contract.where import any_of
+from rolecall._internal.secrets.placeholders import PLACEHOLDER
 from rolecall._internal.values import as_text, excerpt
-from rolecall.redact import _PLACEHOLDER, _could_be_removed
+from rolecall.redact import _could_be_removed
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -81,9 +82,7 @@ class Grounded(Rule):
         if (texts := view.texts()) is None:
             self.unkept = self.unkept or view
         elif view.event.redacted:
-            self.redacted |= dict.fromkeys(
-                [each for text in texts for each in _PLACEHOLDER.findall(text)] or [""], view
-            )
+            self.redacted |= dict.fromkeys([each for text in texts for each in PLACEHOLDER.findall(text)] or [""], view)
 
     def check(self, view: EventView) -> Finding | None:
         if not (applies := self.each.match(view)):
@@ -117,12 +116,12 @@ class Grounded(Rule):
         if texts is None or view.redacted:  # what was taken out may have been a match
             yield "", NOT_KEPT, ""
         said = view.event.arguments if view.kind == "tool_call" else _said_in(view)
-        for text in (_PLACEHOLDER.sub("\0", as_text(each)) for each in scalars(said) if each is not None):
+        for text in (PLACEHOLDER.sub("\0", as_text(each)) for each in scalars(said) if each is not None):
             yield from (("the text", *found) for pattern in self.patterns for found in _matches(pattern, text))
 
     def _why_unproven(self, view: EventView, value: str, words: list[str]) -> Finding | None:
         """A placeholder stands for one spelling, so the same value in another case has another."""
-        if _PLACEHOLDER.search(value):
+        if PLACEHOLDER.search(value):
             return self.not_kept(view)
         hiding = (source for placeholder, source in self.redacted.items() if _could_be_removed(value, placeholder))
         if source := self.unkept or (self.doubt if self.in_doubt.has(words) else None) or next(hiding, None):

@@ -8,7 +8,7 @@ from rolecall._internal.contract.schema import Problem, Validate
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventView
 from rolecall._internal.names import fold
-from rolecall.redact import _PLACEHOLDER
+from rolecall._internal.secrets.placeholders import PLACEHOLDER
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
@@ -72,7 +72,7 @@ class Schemas(Monitor):
         return finding("schema", f"{view.what} does not fit its schema: {problem.text}", view)
 
     def observe(self, view: EventView) -> None:
-        if (problem := self._problem(view)) and problem.is_of_format and not _PLACEHOLDER.search(problem.text):
+        if (problem := self._problem(view)) and problem.is_of_format and not PLACEHOLDER.search(problem.text):
             self.warnings.append(f"{view.what} breaks a format of its schema: {problem.text}")
 
     def settle(self, run: Run) -> FindingsAndWarnings:

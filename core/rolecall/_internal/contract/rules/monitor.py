@@ -79,6 +79,9 @@ class Monitor:
         how = "part of it was redacted" if view.redacted else "the source did not keep enough of it"
         return self.unproven(f"it depends on {view.what}, and {how}", view)
 
+    def not_comparable(self, view: EventView) -> Finding:
+        return self.unproven(f"{view.what} is compared with a value that was not redacted under the same key", view)
+
 
 class Rule(Monitor):
     """An entry of `rules`. Its name, if it has one, is its finding's message."""

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rolecall._internal.contract.lookalikes import Lookalikes
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.same import Keys, without_tags
 from rolecall._internal.contract.selector import Selector
@@ -62,6 +63,7 @@ class NeverAfterSame(Never):
         super().start(run)
         self.triggers: dict[Any, tuple[EventView, int]] = {}
         self.redacted_triggers: set[tuple[str, ...]] = set()  # their keys, without the tags
+        self.lookalikes = Lookalikes()
         self.keyless_trigger: EventView | None = None
         self.warnings: dict[Keys, str] = {}
 
@@ -80,7 +82,9 @@ class NeverAfterSame(Never):
             found.append(next(iter(self.triggers.values())))
         if not found:
             may_be_same = self.redacted_triggers and any(without_tags(key) in self.redacted_triggers for key in keys)
-            return self.not_kept(view) if may_be_same else None
+            if may_be_same:
+                return self.not_kept(view)
+            return self.not_comparable(view) if self.lookalikes.of(keys, view) else None
         trigger, was = min(found, key=lambda each: each[1])
         if was == UNSURE:
             return self.not_kept(trigger)
@@ -95,7 +99,8 @@ class NeverAfterSame(Never):
         if answer := self.earlier.match(view):
             if self._lacks(self.earlier_keys, view):
                 self.keyless_trigger = self.keyless_trigger or view
-            for key in self.earlier_keys.of(view):
+            self.lookalikes.add(keys := self.earlier_keys.of(view), view)
+            for key in keys:
                 sureness = UNSURE if answer == UNSURE or key is NOT_KEPT else YES
                 if key not in self.triggers or sureness < self.triggers[key][1]:
                     self.triggers[key] = view, sureness
@@ -128,6 +133,7 @@ class _Each(Rule):
 
     def start(self, run: Run) -> None:
         self.applied = False
+        self.lookalikes = Lookalikes()  # of the other events
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         return self.warn_unless(self.applied, self.each)
@@ -171,6 +177,8 @@ class PrecededBy(_Each):
             return None
         if self.doubt:
             return self.not_kept(self.doubt)
+        if self.lookalikes.of(keys, view):
+            return self.not_comparable(view)
         what = f"{view.what} was not preceded by {self.other}{self.alike}{_values(self.keys, view)}"
         return self.violation(what, view, UNSURE if NOT_KEPT in keys and self.proofs else applies)
 
@@ -178,8 +186,9 @@ class PrecededBy(_Each):
         self.applied = self.applied or bool(self.each.match(view))
         if (keys := self.proven_keys(view)) is None:
             self.doubt = self.doubt or view
-        else:
+        elif keys:
             self.proofs.update(keys)
+            self.lookalikes.add(keys, view)
 
 
 class FollowedBy(_Each):
@@ -193,6 +202,8 @@ class FollowedBy(_Each):
         keys = self.proven_keys(view) if self.waiting else []
         if keys is None:
             self.doubt = view
+        elif keys:
+            self.lookalikes.add(keys, view)
         start = view.call.index if view.kind == "tool_result" else view.index
         for key in keys or ():
             for earlier in self.by_key.pop(key, ()):
@@ -212,6 +223,8 @@ class FollowedBy(_Each):
         for view, applies in self.waiting.items():
             if self.doubt and self.doubt.index > view.index:
                 yield self.not_kept(self.doubt)
+            elif any(other.index > view.index for other in self.lookalikes.of(self.keys.of(view), view)):
+                yield self.not_comparable(view)
             else:
                 what = f"{view.what} was not followed by {self.other}{self.alike}{_values(self.keys, view)}"
                 yield self.violation(what, view, applies)

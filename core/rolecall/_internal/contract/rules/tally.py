@@ -1,7 +1,8 @@
 """Rules that compare or count many events: `count`, `distinct`, `agree`, `no_loop`."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
+from rolecall._internal.contract.lookalikes import Key, Lookalikes, may_be_equal
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
@@ -11,13 +12,17 @@ from rolecall.run import Run
 from rolecall.verdict import Finding
 
 
-def _comparable_text(view: EventView) -> str | None:
-    """What an event says, case and spacing aside, or None if the source did not keep it."""
-    event = view.event
+def _text_of(view: EventView) -> str | None:
+    """What an event says, or None if the source did not keep it."""
     if view.kind == "tool_call":
-        return None if event.arguments is None else identity(event.arguments)
+        return None if view.event.arguments is None else identity(view.event.arguments)
     texts = view.texts()
-    return None if texts is None else "".join(texts[0].casefold().split())
+    return None if texts is None else texts[0]
+
+
+def _comparable(text: str, view: EventView) -> str:
+    """Case and spacing aside."""
+    return text if view.kind == "tool_call" else "".join(text.casefold().split())
 
 
 class AtMost(Rule):
@@ -94,6 +99,7 @@ class Distinct(Rule):
     def start(self, run: Run) -> None:
         self.said: dict[str, dict[int, tuple[EventView, int]]] = {}
         self.latest: tuple[EventView | None, list[tuple[int, int]]] = None, []  # `observe` asks what `check` just did
+        self.lookalikes = Lookalikes()
 
     def _which(self, view: EventView) -> list[tuple[int, int]]:
         if self.latest[0] is not view:
@@ -102,18 +108,22 @@ class Distinct(Rule):
 
     def check(self, view: EventView) -> Finding | None:
         for n, answer in self._which(view):
-            if (gist := _comparable_text(view)) is None:
+            if (text := _text_of(view)) is None:
                 return self.not_kept(view)
-            for other, (earlier, was) in self.said.get(gist, {}).items():
+            for other, (earlier, was) in self.said.get(_comparable(text, view), {}).items():
                 if other != n or len(self.items) == 1:
                     what = f"{view.what} repeats {earlier.what} on turn {earlier.turn}"
                     return self.violation(what, view, max(answer, was))
+            for earlier in self.lookalikes.of([(text,)], view):
+                if len(self.items) == 1 or any(item.match(earlier) for m, item in enumerate(self.items) if m != n):
+                    return self.not_comparable(view)
         return None
 
     def observe(self, view: EventView) -> None:
         for n, answer in self._which(view):
-            if gist := _comparable_text(view):
+            if (text := _text_of(view)) and (gist := _comparable(text, view)):
                 self.said.setdefault(gist, {}).setdefault(n, (view, answer))
+                self.lookalikes.add([(text,)], view)
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         return () if self.said else [self.never_applied()]
@@ -147,7 +157,11 @@ class Agree(Rule):
                 yield self.violation(f"{view.what} has no {self.field} to agree on", view)
             elif first is None:
                 first = view, value
-            elif identity(value) != identity(first[1]):
+            elif identity(value) == identity(first[1]):
+                continue
+            elif may_be_equal(identity(value), identity(first[1])):
+                yield self.not_comparable(view)
+            else:
                 ours, theirs = excerpt(as_text(value)), excerpt(as_text(first[1]))
                 yield self.violation(f"{view.what} has {self.field} {ours}, but {first[0].what} has {theirs}", view)
         if len(self.last) < 2:
@@ -164,23 +178,31 @@ class NoLoop(Rule):
         self.title = f"the rule no_loop {times}"
 
     def start(self, run: Run) -> None:
-        self.counts: dict[Hashable, int] = {}
+        self.counts: dict[Key, int] = {}
+        self.lookalikes = Lookalikes()
 
     @staticmethod
-    def _key(view: EventView) -> tuple[str | None, ...] | None:
-        event = view.event
-        if view.kind == "tool_call":
-            return view.role, event.parent, "call", event.tool, _comparable_text(view)
-        return (view.role, event.parent, "message", event.recipient, _comparable_text(view)) if view.agent else None
+    def _keys(view: EventView) -> tuple[Key, Key] | None:
+        """As it is counted, and as it is spelt."""
+        event, is_call = view.event, view.kind == "tool_call"
+        if not (is_call or view.agent):
+            return None
+        who, text = (view.role, event.parent, view.kind, event.tool if is_call else event.recipient), _text_of(view)
+        return (*who, text and _comparable(text, view)), (*who, text)
 
     def check(self, view: EventView) -> Finding | None:
-        key = self._key(view)
-        if key is None or self.counts.get(key, 0) + 1 < self.times:
+        if (keys := self._keys(view)) is None:
             return None
+        key, spelt = keys
+        if (count := self.counts.get(key, 0) + 1) < self.times:
+            may_be_loop = count + len(self.lookalikes.of([spelt], view)) >= self.times
+            return self.not_comparable(view) if may_be_loop else None
         if key[-1] is None:
             return self.not_kept(view)
         return self.violation(f"{view.what} came {self.times} times, the same each time", view)
 
     def observe(self, view: EventView) -> None:
-        if key := self._key(view):
+        if keys := self._keys(view):
+            key, spelt = keys
             self.counts[key] = self.counts.get(key, 0) + 1
+            self.lookalikes.add([spelt], view)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
-from rolecall._internal.report.text import visible
+from rolecall._internal.report.text import escaped
 from rolecall._internal.values import plain
 from rolecall.redact import _Redactor
 
@@ -21,7 +21,7 @@ class Encoder:
         self.text = lru_cache(maxsize=4096)(self._text)  # names and findings come again and again
 
     def _text(self, text: str) -> str:
-        return visible(self.redactor.text(text))
+        return escaped(self.redactor.text(text))
 
     def structure(self, value: Any, spread: bool = False) -> str:
         """A user's data as JSON text. It is redacted first, while its sensitive fields can still be told."""

@@ -1,19 +1,28 @@
-"""Where the secrets in a text are. RE2 finds the candidates in linear time, and Python checks each."""
+"""Secrets and personal data by their form. RE2 finds the candidates in linear time, and Python checks each."""
 
 import re
 from collections.abc import Callable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 from rolecall._internal.names import fold
+from rolecall._internal.secrets.placeholders import Span
+
+SHORTEST = 8  # a shorter value that nothing labels may as well be an ordinary word
+_CACHE_BYTES = 8 << 20  # random ids fill whatever cache RE2 is given
 
 # A field whose folded name ends in one of these is secret, whatever it holds.
+_PERSONAL_FIELDS = ("cardnumber", "cvv", "cvc", "iban", "ssn")
 _FIELDS = (
     *("password", "passwd", "passphrase", "pwd", "secret", "token", "authorization", "cookie", "credentials"),
-    *("apikey", "accesskey", "secretkey", "privatekey", "cardnumber", "cvv", "cvc", "iban", "ssn"),
+    *("apikey", "accesskey", "secretkey", "privatekey", *_PERSONAL_FIELDS),
 )
 _LABELS = "|".join(re.sub("(key|number)$", r"[_ -]?\1", name) for name in _FIELDS)  # the same, in text
 _PAGING = re.compile(rb"(?i)(page|next|continuation)[_ -]?token$")  # a place in a list, which a replay needs
+_LOOKUP_KEY = re.compile(
+    r"(public|publishable|site|partition|sort|range|hash|row|foreign|cache|memory|input|output|state|object|s3|project"
+    r"|issue|idempotency|routing)keys?$"
+)
 _VALUE = re.compile(
     rb"""(?ix) \\"(?P<escaped>[^"\n]*?)\\" | "(?P<double>(?:[^"\\\n]|\\.)*+) | b?'(?P<single>[^'\n]*)'
     | `(?P<code>[^`\n]*)` | (?P<nested>\[[^][]*] | \{[^{}]*})(?![^\s,;&"'}\])])
@@ -44,6 +53,11 @@ _Check = Callable[[bytes, int, int], _Extent]
 
 def is_sensitive(field: str) -> bool:
     return fold(field).endswith(_FIELDS) and not _PAGING.search(fold(field).encode())
+
+
+def is_lookup_key(name: str) -> bool:
+    """Whether that is the name of a key that opens nothing, such as `sort_key`."""
+    return bool(_LOOKUP_KEY.search(fold(name)))
 
 
 def _starts_word(raw: bytes, start: int) -> bool:
@@ -115,6 +129,33 @@ def _url_password(raw: bytes, start: int, end: int) -> _Extent:
     return start + 4 + len(user), end - 1
 
 
+def _query_value(raw: bytes, start: int, end: int) -> _Extent:
+    name, value = re.split(rb"=|%3[Dd]", raw[start:end], maxsplit=1)
+    value_start, value = end - len(value), value.rstrip(b".:")
+    if _PAGING.search(name) or is_lookup_key(name.decode()):
+        return None
+    shortest = 20 if name.lower().endswith(b"code") else SHORTEST  # not a voucher's or a country's
+    return (value_start, value_start + len(value)) if len(value) >= shortest else None
+
+
+def _sure(check: _Check) -> _Check:
+    """Printed lines hold source code and ordinary arguments too, so a label alone is not enough."""
+
+    def stricter(raw: bytes, start: int, end: int) -> _Extent:
+        if not (span := check(raw, start, end)):
+            return None
+        value = raw[span[0] : span[1]]
+        if re.match(rb"[*<{$]", value):  # a template, or hidden already
+            return None
+        if check is not _field_value:
+            return span
+        is_personal = fold(raw[start:end].decode(errors="replace")).startswith(_PERSONAL_FIELDS)
+        is_code = re.search(rb"[(\[{]", value) and raw[span[0] - 1] not in b"\"'"
+        return span if len(value) >= SHORTEST and is_random(value) and not (is_personal or is_code) else None
+
+    return stricter
+
+
 def _email(raw: bytes, start: int, end: int) -> _Extent:
     if raw[start - 1 : start] == b"\\" and raw[start : start + 1] in (b"n", b"r", b"t"):
         start += 1
@@ -149,7 +190,8 @@ _KEY_PREFIXES = (
     r"sk-|[sr]k_(?:live|test)_|whsec_|gh[pousr]_|github_pat_|glpat-|xox[abeprs]-|hf_|gsk_|xai-|pplx-|tvly-|npm_|pypi-"
     r"|lsv2_|AIza|ya29\."
 )
-_KINDS: list[tuple[str, str, _Check]] = [
+_Form = tuple[str, str, _Check]  # a kind, a pattern and its check
+_CREDENTIALS: list[_Form] = [
     ("key", r"-----BEGIN [A-Z ]*PRIVATE KEY-----(?s:.*?)(?:-----END [A-Z ]*PRIVATE KEY-----|$)", _whole),
     ("key", rf"(?:{_KEY_PREFIXES})[\w-]{{16,}}|(?:AKIA|ASIA)[A-Z0-9]{{16}}|SG\.[\w-]{{16,}}\.[\w-]{{16,}}", _key),
     ("key", r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*", _whole),
@@ -162,6 +204,15 @@ _KINDS: list[tuple[str, str, _Check]] = [
     ),
     ("secret", r"""://[^\s/"'@:]*(?::[^\s/"']+)?@""", _url_password),
     ("secret", r"""://[^\s/"'@:\[]+:[^\s/"'@]*/[^\s"'@]*@""", _url_password),
+]
+_IN_A_QUERY: _Form = (
+    "secret",
+    r"(?:[?&;]|%3[Ff]|%26|\\u0026)"
+    r"(?i:[\w.-]{0,40}(?:key|token|secret|password|signature|credential)|(?:[\w.-]{0,40}[_-])?(?:sig|auth|pass|jwt)"
+    r"""|appid|code)(?:=|%3[Dd])[^\s&;#,"'`<>()\[\]{}\\]+""",
+    _query_value,
+)
+_PERSONAL: list[_Form] = [
     (
         "email",
         # Its dots may be escaped, as in a rule's pattern.
@@ -184,28 +235,48 @@ _KINDS: list[tuple[str, str, _Check]] = [
     ("id", r"\d{3}-\d\d-\d{4}", _phone),
 ]
 
+Scope = Literal["all", "credentials", "printed", "earlier"]
+_FORMS: dict[Scope, list[_Form]] = {
+    "all": [*_CREDENTIALS, _IN_A_QUERY, *_PERSONAL],
+    "credentials": [*_CREDENTIALS, _IN_A_QUERY],
+    "printed": [(kind, pattern, _sure(check)) for kind, pattern, check in (*_CREDENTIALS, _IN_A_QUERY)],
+    "earlier": [*_CREDENTIALS, *_PERSONAL],  # recordings of formats 1 and 2 replay only if these find what they did
+}
 
-@cache
-def _compiled() -> tuple[Any, list[Any]]:
+
+def byte_options(most_bytes: int) -> Any:
+    """For RE2, to search bytes and not characters."""
     import re2
 
     options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.max_mem = 8 << 20  # random ids fill whatever cache RE2 is given
-    every = re2.Set.SearchSet(options)
-    for _, pattern, _ in _KINDS:
+    options.encoding, options.max_mem = re2.Options.Encoding.LATIN1, most_bytes
+    return options
+
+
+@cache
+def _compiled(pattern: str) -> Any:
+    import re2
+
+    return re2.compile(pattern.encode(), byte_options(_CACHE_BYTES))
+
+
+@cache
+def _compiled_set(scope: Scope) -> Any:
+    import re2
+
+    every = re2.Set.SearchSet(byte_options(_CACHE_BYTES))
+    for _, pattern, _ in _FORMS[scope]:
         every.Add(pattern.encode())
     every.Compile()
-    return every, [re2.compile(pattern.encode(), options) for _, pattern, _ in _KINDS]
+    return every
 
 
-def find(raw: bytes) -> Iterator[tuple[int, int, str]]:
-    """(start, end, kind) for each secret in UTF-8 text. They may overlap."""
-    every, patterns = _compiled()
-    for index in sorted(every.Match(raw) or ()):  # one pass says which kinds are worth looking for
-        kind, _, check = _KINDS[index]
+def find(raw: bytes, scope: Scope = "all") -> Iterator[Span]:
+    """Each secret in UTF-8 text. They may overlap."""
+    for index in sorted(_compiled_set(scope).Match(raw) or ()):  # one pass says which forms are worth looking for
+        kind, pattern, check = _FORMS[scope][index]
         position = 0
-        while found := patterns[index].search(raw, position):
+        while found := _compiled(pattern).search(raw, position):
             start, end = found.span()
             if span := check(raw, start, end):
                 yield *span, kind
