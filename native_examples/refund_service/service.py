@@ -70,8 +70,13 @@ class Question(BaseModel):
 
 
 class Decision(BaseModel):
+    """It names its call, so a copy that arrives late cannot decide the next one."""
+
     by: str
     approve: bool
+    call: str | None = None  # from /approvals; only a request's first decision may leave it out
+    result: str | None = None  # for a call that was cut off: what came of it,
+    again: bool = False  # or that it is to run again
 
 
 @app.post("/requests")
@@ -102,7 +107,10 @@ def approvals(tenant: Tenant) -> list[Any]:
 def decide(run_id: str, decision: Decision, tenant: Tenant) -> None:
     if run_id not in {call.run_id for call in store.waiting(tenant=tenant)}:
         raise HTTPException(404, "No call waits in that request.")
-    (store.approve if decision.approve else store.reject)(run_id, by=decision.by)
+    if decision.approve:
+        store.approve(run_id, by=decision.by, call=decision.call, result=decision.result, again=decision.again)
+    else:
+        store.reject(run_id, by=decision.by, call=decision.call)
 
 
 @app.post("/requests/{run_id}/resume")

@@ -41,7 +41,9 @@ def test_a_refund_waits_on_one_worker_and_is_paid_once_by_another(shell):
         assert other.get("/approvals", headers={"x-tenant": "rival"}).json() == []
         assert other.post(f"/requests/{run}/resume", json=REFUND).status_code == 202
 
-        other.post(f"/approvals/{run}", json={"by": "pat", "approve": True}).raise_for_status()
+        decision = {"by": "pat", "approve": True, "call": other.get("/approvals").json()[0]["call"]}
+        assert other.post(f"/approvals/{run}", json=decision | {"call": "another"}).status_code == 409
+        assert [each.post(f"/approvals/{run}", json=decision).status_code for each in (other, one)] == [200, 404]
         assert other.post(f"/requests/{run}/resume", json=REFUND, headers={"x-tenant": "rival"}).status_code == 409
         assert not ledger.exists()
         assert other.post(f"/requests/{run}/resume", json=REFUND).json()["answer"] == "Your refund is on its way."

@@ -64,7 +64,7 @@ report("killed between two tools")
 start()
 os.waitpid(elsewhere(during=to_self(signal.SIGKILL)), 0)
 seen += [resume(), store.waiting()[0].waits_for]
-store.approve(run, by="pat", result="paid A")
+store.approve(run, by="pat", call=store.waiting()[0].call, result="paid A")
 seen += [resume()]
 report("killed inside a tool")
 

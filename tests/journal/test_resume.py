@@ -74,7 +74,7 @@ for point in itertools.count(1):
     result = stored.resume(store, run, True)[1]
     if result.waiting:  # a person looks at the ledger
         tool = Store(store).waiting()[0].tool
-        Store(store).approve(run, by="ops", result="done" if tool in ledger.read_text() else None)
+        Store(store).approve(run, by="ops", **{"result": "done"} if tool in ledger.read_text() else {"again": True})
         result = stored.resume(store, run, True)[1]
     print(json.dumps([result.error, contract.check(RunStore(store).get(run).run).reasons, ledger.read_text().replace("shipped\\n", "")]))
 """

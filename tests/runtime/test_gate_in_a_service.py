@@ -16,7 +16,6 @@ from sqlalchemy.orm import Session
 
 import rolecall
 from rolecall._internal.runtime.scope import current
-from rolecall._internal.store import database
 from support import said
 
 CONTRACT = {"approvals": ["pay"], "rules": [{"never": {"contains": "promise"}}]}
@@ -120,7 +119,7 @@ async def test_a_store_that_is_down_starts_no_team(monkeypatch):
     with pytest.raises(rolecall.RolecallError, match="cannot use the store"):
         down.resume("any", paid.append, 1)
 
-    monkeypatch.setattr(database, "PATIENCE", 0.1)
+    monkeypatch.setenv("ROLECALL_STORE_TIMEOUT", "0.1")
     with closing(sqlite3.connect("runs.db", isolation_level=None)) as other:
         outcome = gate().run(lambda: (other.execute("BEGIN IMMEDIATE"), pay("ann")))
     assert outcome.fell_back and "locked" in outcome.verdict.error and paid == []

@@ -1,5 +1,6 @@
 import json
 import random
+import runpy
 import shutil
 import sqlite3
 import subprocess
@@ -13,9 +14,9 @@ from click.testing import CliRunner
 
 import rolecall
 from rolecall._internal.cli.runs import runs as command
-from rolecall._internal.store import database, scrub
+from rolecall._internal.store import schema, scrub
 from rolecall._internal.store.store import RunStore
-from support import FIXTURES, run_of, said, say
+from support import FIXTURES, events, run_of, said, say
 
 
 def keep(store, text="hello", **owners):
@@ -70,7 +71,7 @@ def test_eight_processes_write_at_once_to_a_store_that_none_has_made(store):
 
 def test_a_newer_schema_is_refused(store):
     with RunStore(store, create=True).writing() as connection:
-        connection.execute(sa.text("UPDATE rolecall_meta SET version = 3"))
+        connection.execute(schema.meta.update().values(version=schema.VERSION + 1))
     with pytest.raises(rolecall.RolecallError, match="upgrade Rolecall"):
         RunStore(store)
 
@@ -93,7 +94,7 @@ def test_a_large_store_loses_deleted_bytes_and_nothing_that_is_written_meanwhile
                     id=str(n),
                     tenant=str(n % 2),
                 )
-                opened.save(connection, run, run, None, status="pass")
+                opened.save(connection, run, run.model_dump_json(), None, status="pass")
     with monkeypatch.context() as killed, pytest.raises(ZeroDivisionError):
         killed.setattr(scrub, "_drop", lambda *_: 1 / 0)
         rolecall.Store(store).delete("1")
@@ -170,14 +171,14 @@ def test_the_first_version_is_read_as_it_is_and_migrated_whole_by_a_write(store,
     before, (call,) = rolecall.Store(store).runs(), rolecall.Store(store).waiting()
     assert RunStore(store).version == 1
     new = keep(store)
-    assert RunStore(store).version == 2 and listed(store) == [call.run_id, new]
+    assert RunStore(store).version == schema.VERSION and listed(store) == [call.run_id, new]
     assert (rolecall.Store(store).runs()[:1], rolecall.Store(store).waiting()) == (before, [call])
     rolecall.Store(store).approve(call.run_id, by="pat")
     assert rolecall.Store(store).waiting() == []
 
 
 def test_deletion_leaves_no_bytes_or_says_so(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.1)
+    monkeypatch.setenv("ROLECALL_STORE_TIMEOUT", "0.1")
     store = str(tmp_path / "runs.db")
     for n in range(60):
         keep(store, f"{'gone' if n % 2 else 'kept'}-text " * (n * 9 + 1), tenant=str(n % 2))
@@ -191,7 +192,7 @@ def test_deletion_leaves_no_bytes_or_says_so(tmp_path, monkeypatch):
 
 
 def test_a_locked_a_damaged_and_an_unreachable_store_are_named(tmp_path, monkeypatch):
-    monkeypatch.setattr(database, "PATIENCE", 0.1)
+    monkeypatch.setenv("ROLECALL_STORE_TIMEOUT", "0.1")
     path = tmp_path / "runs.db"
     keep(str(path))
     with (
@@ -230,10 +231,29 @@ def test_the_frozen_second_version_opens_and_its_gates_run_resumes(shell):
     assert (failed["status"], failed["usd"]) == ("fail", 1.0) and failed["finding"].startswith(
         "clerk acted, but is not"
     )
+    assert RunStore(str(shell.folder / "runs.db")).version == 2
     assert shell("runs", "approve", waiting["id"], "--by", "ops").code == 0
+    assert RunStore(str(shell.folder / "runs.db")).version == schema.VERSION
     resume = f"from store_work import *; print(GATE.resume({waiting['id']!r}, work, 40).value)"
     assert shell.python("-c", resume).out == "paid\n"
     assert said(shell.saved("runs.db")[1]) == [("user", "typed once"), ("clerk", "Paid.")]
+
+
+@pytest.mark.parametrize("sample", ["format2/store_with_requests.sql", "format3/store.sql"])
+def test_a_frozen_journal_answers_its_model_requests(sample, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("ROLECALL_JOURNAL_KEY", "frozen")
+    with closing(sqlite3.connect("runs.db")) as made:
+        made.executescript((FIXTURES / sample).read_text())
+    app, store = runpy.run_path(str(FIXTURES / "format3/store_work.py")), rolecall.Store("runs.db")
+    gate, (call,) = app["gate"]({"default": "Not from the journal."}), store.waiting()
+    store.approve(call.run_id, by="pat")
+    if sample.startswith("format3"):
+        with pytest.raises(rolecall.RolecallError, match=r"closure \(account\)"):
+            gate.resume(call.run_id, app["request"]("bob"))
+        rejected = gate.resume(store.runs()[1].id, app["request"]("bob"))
+        assert [(each.decision, each.by) for each in events(rejected.run, "approval")] == [("rejected", "sam")]
+    assert gate.resume(call.run_id, app["request"]("ann")).value == "Forty."
 
 
 def test_reading_makes_no_store_and_changes_no_other_database(shell):

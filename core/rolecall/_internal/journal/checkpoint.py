@@ -12,7 +12,8 @@ from typing import Any
 
 from rolecall._internal.backends.matching import Matcher, difference
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.journal.storage import Entry, History, Journal, ToolState
+from rolecall._internal.journal.history import Entry, History, ToolState
+from rolecall._internal.journal.storage import Journal
 from rolecall._internal.names import fold
 
 _SHOWN = ("role", "request", "tool", "arguments")  # of two entries, where they diverge
@@ -54,7 +55,7 @@ class Checkpoint:
         self._answers: dict[str, deque[Entry]] = {}
         for entry in history.answers:
             if entry["kind"] == "model":  # an earlier release may have worked its id out otherwise
-                entry["id"] = self.model_id(entry["role"], entry["request"])
+                entry["id"] = self.model_id(entry["role"], history.request(entry))
             self._answers.setdefault(entry["id"], deque()).append(entry)
         started = [state.call for state in history.tools.values() if state.started or state.result]
         self._unused = {id(entry): entry for entry in (*history.answers, *started)}
@@ -95,6 +96,8 @@ class Checkpoint:
         with self._lock:
             left = list(self._unused.values())
         old = next((each for each in left if new and each["role"] == new["role"]), left[0])
+        if old["kind"] == "model":
+            old = old | {"request": self.history.request(old)}
         before, now = (
             {key: self._matcher.masked(each[key]) for key in _SHOWN if key in each} for each in (old, new or {})
         )
@@ -160,7 +163,11 @@ class Checkpoint:
 
     def write(self, entry: Entry) -> None:
         entry = entry | {"seconds": self.clock.seconds()}
+        if entry["kind"] == "model":
+            entry["root"], entry["parts"] = self.history.parts.split(entry.pop("request"))
         self.journal.append(entry)
-        if entry["kind"] not in ("model", "typed"):
+        if entry["kind"] == "model":  # only now may another entry count on them
+            self.history.parts.add(entry["parts"])
+        elif entry["kind"] != "typed":
             with self._lock:
                 self.history.take(entry)

@@ -19,7 +19,7 @@ from rolecall.run import ToolCall
 
 if TYPE_CHECKING:  # they import the store's libraries, which a capture without a store does not pay for
     from rolecall._internal.journal.checkpoint import Checkpoint
-    from rolecall._internal.journal.storage import ToolState
+    from rolecall._internal.journal.history import ToolState
 
 _Stopped = Callable[[], object]  # whether there is no point in waiting any longer
 
@@ -69,9 +69,8 @@ class JournalledTool:
         inner = self._checkpoint.use_tool(state)
         for entry in () if backend.replays_tools or backend is self._checkpoint.earlier_backend else inner:
             if entry["kind"] == "model":
-                backend.skip(
-                    Request(APIS[entry["api"]], Caller(entry["role"]), "", entry["request"]), entry["response"]
-                )
+                body = self._checkpoint.history.request(entry)
+                backend.skip(Request(APIS[entry["api"]], Caller(entry["role"]), "", body), entry["response"])
             elif entry["kind"] == "typed":
                 backend.typed("")
             else:

@@ -3,21 +3,26 @@
 import hashlib
 import json
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy as sa
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.journal.history import Entry
+from rolecall._internal.journal.history import History as History
 from rolecall._internal.store.database import Database
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.schema import journal, runs
+from rolecall._internal.store.write_queue import WriteQueue
 
-Entry = dict[str, Any]
 _ADD = journal.insert()
+_UNSEALED = b"rejected without the key "  # longer than a nonce, with which every other row starts
+
+
+class Unreadable(RolecallError):
+    """The journal is damaged, or this process lacks its key."""
 
 
 def _key(create: bool) -> tuple[bytes, str]:
@@ -42,50 +47,7 @@ def _key(create: bool) -> tuple[bytes, str]:
         return hashlib.sha256(path.read_bytes().strip()).digest(), str(path)
     except OSError as error:
         cause = f"cannot get the journal's key: {error.strerror}; restore the file, or set ROLECALL_JOURNAL_KEY"
-        raise RolecallError(f"{path}: {cause}") from None
-
-
-@dataclass
-class ToolState:
-    """What the journal knows of one call."""
-
-    call: Entry  # id, run, role, tool, arguments, within
-    decision: Entry | None = None  # a person's, on whether it may run at all
-    asked: bool = False
-    started: bool = False  # and nobody has said since what to do about it
-    result: Entry | None = None
-
-    @property
-    def waits_for(self) -> str | None:
-        if self.started and not self.result:
-            return "result"
-        return "approval" if self.asked and not self.decision else None
-
-
-@dataclass
-class History:
-    job: Entry
-    answers: list[Entry] = field(default_factory=list)  # of models and of the user
-    tools: dict[str, ToolState] = field(default_factory=dict)
-    marks: dict[str, str | None] = field(default_factory=dict)  # where a framework's own state stood at first
-
-    @property
-    def is_of_gate(self) -> bool:
-        return "gate" in self.job
-
-    def take(self, entry: Entry) -> None:
-        kind = entry["kind"]
-        if kind in ("model", "typed"):
-            self.answers.append(entry)
-            return
-        if kind == "mark":
-            self.marks[entry["id"]] = entry["value"]
-            return
-        state = self.tools.setdefault(entry["id"], ToolState(entry))
-        state.asked = state.asked or kind == "asked"
-        state.started = kind == "start" or (state.started and kind != "again")
-        state.decision = entry if kind == "decision" else state.decision
-        state.result = entry if kind == "result" else state.result
+        raise Unreadable(f"{path}: {cause}") from None
 
 
 def read_history(database: Database, job: str) -> History | None:
@@ -96,15 +58,38 @@ def read_history(database: Database, job: str) -> History | None:
     if not rows:
         return None
     key, where = _key(create=False)
+    cipher = AESGCM(key)
+
+    def decrypt(row: bytes) -> Entry:
+        return dict(json.loads(cipher.decrypt(row[:12], row[12:], job.encode())))
+
+    def read(row: bytes) -> Entry:
+        if row.startswith(_UNSEALED):  # anybody could have written it, so it can do nothing but reject
+            return dict(json.loads(row.removeprefix(_UNSEALED)), kind="rejection")
+        return decrypt(row)
+
     try:
-        first, *rest = (json.loads(AESGCM(key).decrypt(row[:12], row[12:], job.encode())) for row in rows)
+        first, rest = decrypt(rows[0]), [read(row) for row in rows[1:]]
     except (InvalidTag, ValueError):
         cause = f"its journal is damaged, or the key in {where} is not the one that wrote it"
-        raise RolecallError(f"{database.name}: {cause}") from None
+        raise Unreadable(f"{database.name}: {cause}") from None
     history = History(first)
     for entry in rest:
         history.take(entry)
     return history
+
+
+def add_rejection(connection: sa.Connection, job: str, run: str, call: str, by: str) -> None:
+    """For a process that lacks the key. One that has it reads this as any other rejection."""
+    connection.execute(
+        _ADD, {"job": job, "sealed": _UNSEALED + json.dumps({"run": run, "call": call, "by": by}).encode()}
+    )
+
+
+def discard(connection: sa.Connection, job: str) -> None:
+    """Nothing resumes a job that has finished, so its true values need not stay."""
+    connection.execute(journal.delete().where(journal.c.job == job))
+    connection.execute(runs.update().where(runs.c.job == job).values(waiting=None))
 
 
 class Journal:
@@ -112,24 +97,24 @@ class Journal:
 
     def __init__(self, lease: Lease, new: bool = False) -> None:
         self.lease, self.job = lease, lease.job
+        self.writes = WriteQueue(lease)
         self._cipher = AESGCM(_key(create=new)[0])
 
     def append(self, entry: Entry) -> None:
-        """Returns once the entry is on disk."""
+        """Returns once the entry is on disk, unless its `writes` are deferred."""
         if entry.get("kind") == "start" and self.lease.process != os.getpid():
             raise RolecallError(f"a forked process may not call {entry['tool']}: its parent goes on with the same Run")
+        row = self._row(entry)
+        self.writes.put(lambda connection: connection.execute(_ADD, row))
+
+    def add(self, connection: sa.Connection, entry: Entry) -> None:
+        """As part of a transaction under the lease."""
+        connection.execute(_ADD, self._row(entry))
+
+    def _row(self, entry: Entry) -> dict[str, str | bytes]:
         nonce = os.urandom(12)
         sealed = nonce + self._cipher.encrypt(nonce, json.dumps(entry).encode(), self.job.encode())
-        with self.lease.writing() as connection:
-            connection.execute(_ADD, {"job": self.job, "sealed": sealed})
+        return {"job": self.job, "sealed": sealed}
 
     def history(self) -> History | None:
         return read_history(self.lease.database, self.job)
-
-    def discard(self) -> None:
-        """Nothing resumes a job that has finished, so its true values need not stay."""
-        if self.lease.process != os.getpid():  # it is for a forked child's parent to say
-            return
-        with self.lease.writing() as connection:
-            connection.execute(journal.delete().where(journal.c.job == self.job))
-            connection.execute(runs.update().where(runs.c.job == self.job).values(waiting=None))

@@ -4,8 +4,9 @@ import os
 from dataclasses import replace
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.journal.decisions import show_waiting, take_up
-from rolecall._internal.journal.storage import Journal
+from rolecall._internal.journal.decisions import show_waiting
+from rolecall._internal.journal.jobs import take_up
+from rolecall._internal.journal.storage import Journal, discard
 from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall._internal.runner.launch import launch
 from rolecall._internal.store.filters import of_job
@@ -44,17 +45,18 @@ def _launch(store: RunStore, journal: Journal, job: Job) -> Result:
             raise RolecallError(f"another process has taken over the Run {lease.job}, and finished it")
         runs = store.ids(of_job(journal.job))
         unfinished = runs and (result.error or result.waiting)
-        for run in runs if unfinished else ():
-            show_waiting(store, lease, history, run)
+        with lease.writing() as connection:
+            for run in runs if unfinished else ():
+                show_waiting(store, connection, history, run)
         for each in result.runs if result.error else ():  # the app's process could not say how it ended
             if each.id in runs and (
                 (stored := store.get(each.id)).status == "running" or stored.run.stop == INTERRUPTED
             ):
-                stored.run.stop = _Redactor(job.redact).run(each).stop
                 with lease.writing() as connection:
-                    store.save(connection, stored.run, stored.run, lease.job, status="error")
+                    store.set_stop(connection, stored, _Redactor(job.redact).run(each).stop)
         if not unfinished:
-            journal.discard()
+            with lease.writing() as connection:
+                discard(connection, lease.job)
     except RolecallError as error:
         result.error = result.error or str(error)
     return result

@@ -7,26 +7,26 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
 from rolecall._internal.errors import RolecallError, StoreDown
-from rolecall._internal.store import schema
+from rolecall._internal.store import postgres, schema
 from rolecall._internal.store.address import is_url, public
 
-PATIENCE = 15  # seconds to wait for another writer
-_CONNECT_SECONDS = 5
 _SCHEMA_LOCK = int.from_bytes(hashlib.sha256(b"rolecall schema").digest()[:7])
-# Nothing may outlast a transaction: behind pgbouncer the next one has another connection. A process that is paused in
-# the middle of one loses it, and so holds nobody up for longer than they will wait.
-_LIMITS = (
-    f"SELECT set_config('lock_timeout', '{PATIENCE}s', true), "
-    f"set_config('idle_in_transaction_session_timeout', '{PATIENCE - 5}s', true)"
-)
 _T = TypeVar("_T")
+
+
+def seconds_in(variable: str, default: float) -> float:
+    given = os.environ.get(variable) or default
+    with suppress(ValueError):
+        if 0 < float(given) < 1e6:
+            return float(given)
+    raise RolecallError(f"{variable}: expected a number of seconds, not {given!r}")
 
 
 class NoStore(RolecallError):
@@ -39,6 +39,7 @@ class Database:
     def __init__(self, address: str, create: bool = False) -> None:
         """Without `create`, it changes nothing in a database that is no store."""
         self.name, self._create = public(address), create
+        self.patience = seconds_in("ROLECALL_STORE_TIMEOUT", 15)  # for another writer, or for a server's answer
         self.has_failed = False
         # An SQLite file has one writer at a time. Threads queue here, where that costs nothing, and not in SQLite.
         self._write_turn, self._read_turn = threading.RLock(), threading.RLock()
@@ -60,14 +61,14 @@ class Database:
             file.parent.mkdir(parents=True, exist_ok=True)
         elif not file.exists():
             raise NoStore(f"{self.name}: there is no store there")
-        options = {"timeout": PATIENCE, "isolation_level": None}  # we begin transactions ourselves
+        options = {"timeout": self.patience, "isolation_level": None}  # we begin transactions ourselves
         engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), connect_args=options)
-        create = self._create
+        create, patience = self._create, self.patience
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: Any, record: Any) -> None:
             if create:  # the switch lasts, and does not wait for others who are making it too
-                _once_unlocked(lambda: connection.execute("PRAGMA journal_mode=WAL"))
+                _once_unlocked(lambda: connection.execute("PRAGMA journal_mode=WAL"), patience)
             connection.execute("PRAGMA synchronous=FULL")
             connection.execute("PRAGMA secure_delete=ON")
 
@@ -76,13 +77,8 @@ class Database:
     def _postgres(self, url: sa.URL) -> sa.Engine:
         if url.get_backend_name() not in ("postgres", "postgresql"):
             raise RolecallError(f"{self.name}: a store is an SQLite file or a postgresql:// URL")
-        url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
-        given = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": PATIENCE * 1000}
-        options: dict[str, Any] = {name: value for name, value in given.items() if name not in url.query}
-        if url.get_driver_name() == "psycopg":
-            options["prepare_threshold"] = None  # prepared statements collide behind pgbouncer
         try:
-            return sa.create_engine(url, connect_args=options, pool_pre_ping=True, pool_size=4, max_overflow=4)
+            return postgres.create_engine(url, self.patience)
         except ImportError:
             raise RolecallError(f'{self.name}: PostgreSQL needs its driver: pip install "rolecall[postgres]"') from None
 
@@ -126,7 +122,7 @@ class Database:
     def _connection(self, turn: threading.RLock) -> Iterator[sa.Connection]:
         with self._explained(), ExitStack() as stack:
             if self.file:
-                if not turn.acquire(timeout=PATIENCE):
+                if not turn.acquire(timeout=self.patience):
                     raise StoreDown(f"{self.name}: cannot use the store: database is locked")
                 stack.callback(turn.release)
             yield stack.enter_context(self._engine.connect())
@@ -142,10 +138,10 @@ class Database:
     def _transaction(self) -> Iterator[sa.Connection]:
         with self._connection(self._write_turn) as connection:
             if self.file:  # a transaction that starts as a reader fails at once if it meets a writer later
-                with impatient(connection):
-                    _once_unlocked(lambda: connection.exec_driver_sql("BEGIN IMMEDIATE"))
+                with self.impatient(connection):
+                    _once_unlocked(lambda: connection.exec_driver_sql("BEGIN IMMEDIATE"), self.patience)
             else:
-                connection.exec_driver_sql(_LIMITS)
+                connection.exec_driver_sql(postgres.limits(self.patience))
             yield connection
             connection.commit()
 
@@ -153,20 +149,19 @@ class Database:
         """In seconds, for a statement. Machines that share a server go by its clock."""
         return time.time() if self.file else sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
+    @contextmanager
+    def impatient(self, connection: sa.Connection) -> Iterator[None]:
+        """SQLite waits for a lock in ever longer sleeps, so who has waited longest is the least likely to get it."""
+        driver: Any = connection.connection.driver_connection
+        driver.execute("PRAGMA busy_timeout=8")
+        try:
+            yield
+        finally:
+            driver.execute(f"PRAGMA busy_timeout={int(self.patience * 1000)}")
 
-@contextmanager
-def impatient(connection: sa.Connection) -> Iterator[None]:
-    """SQLite waits for a lock in ever longer sleeps, so who has waited longest is the least likely to get it."""
-    driver: Any = connection.connection.driver_connection
-    driver.execute("PRAGMA busy_timeout=8")
-    try:
-        yield
-    finally:
-        driver.execute(f"PRAGMA busy_timeout={int(PATIENCE * 1000)}")
 
-
-def _once_unlocked(attempt: Callable[[], _T]) -> _T:
-    deadline = time.monotonic() + PATIENCE
+def _once_unlocked(attempt: Callable[[], _T], patience: float) -> _T:
+    deadline = time.monotonic() + patience
     while True:
         try:
             return attempt()

@@ -4,6 +4,8 @@ It is a row with a random token. Every write for the job looks for that token in
 has lost the job writes nothing more, and so runs no tool. That alone keeps a tool from running twice. The rest only
 says when another may take over: when the holder lets go, when its process is seen to be gone, or when it has not
 renewed the lease in time. No connection holds anything, so losing one loses nothing.
+
+A Run without a journal has a lease too, which only shows that its process is still there.
 """
 
 import json
@@ -21,39 +23,35 @@ import psutil
 import sqlalchemy as sa
 
 from rolecall._internal.errors import RolecallError, StoreDown
-from rolecall._internal.store.database import Database
+from rolecall._internal.store.background import keep_trying
+from rolecall._internal.store.database import Database, seconds_in
 from rolecall._internal.store.schema import leases
+
+_DROP = leases.delete().where(leases.c.job == sa.bindparam("of"), leases.c.token == sa.bindparam("ours"))
 
 
 class LeaseLost(RolecallError):
     """Another process has taken the job over, or deleted it."""
 
 
-def _seconds() -> float:
-    given = os.environ.get("ROLECALL_LEASE_SECONDS") or "30"
-    with suppress(ValueError):
-        if 0 < float(given) < 1e6:
-            return float(given)
-    raise RolecallError(f"ROLECALL_LEASE_SECONDS: expected a number of seconds, not {given!r}")
-
-
 class Lease:
-    def __init__(self, database: Database, job: str, token: str) -> None:
-        """For a process that works for the holder. To become the holder, use `take`."""
-        self.database, self.job, self.token = database, job, token
+    def __init__(self, database: Database, job: str, token: str | None = None) -> None:
+        """With the holder's token, it works for the holder. To become the holder, use `take` or `add`."""
+        self.database, self.job, self.token = database, job, token or os.urandom(16).hex()
         self.process = os.getpid()
-        self._seconds = _seconds()
-        self._ours = (leases.c.job == job) & (leases.c.token == token)
+        self.failure: StoreDown | None = None  # of its last write
+        self._seconds = seconds_in("ROLECALL_LEASE_SECONDS", 30)
+        self._ours = (leases.c.job == job) & (leases.c.token == self.token)
 
     @classmethod
     def take(cls, database: Database, job: str, patience: float = 0) -> "Lease | None":
         """None if another holds the job for all those seconds."""
-        lease, deadline = cls(database, job, os.urandom(16).hex()), time.monotonic() + patience
+        lease, deadline = cls(database, job), time.monotonic() + patience
         while not lease._try():
             if time.monotonic() >= deadline:
                 return None
             time.sleep(0.05)
-        _renewer(os.getpid()).add(lease)
+        lease.keep_renewed()
         return lease
 
     @classmethod
@@ -69,25 +67,55 @@ class Lease:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self.job))))
             if held_jobs(database, connection, leases.c.job == self.job, clear=True):
                 return False
-            ours = {"job": self.job, "token": self.token, "holder": _holder(os.getpid())}
-            connection.execute(leases.insert().values(**ours, expires=database.now() + self._seconds))
+            self.add(connection)
         return True
+
+    def add(self, connection: sa.Connection) -> None:
+        """For a job that nobody holds."""
+        ours = {"job": self.job, "token": self.token, "holder": _holder(self.process)}
+        connection.execute(leases.insert().values(**ours, expires=self.database.now() + self._seconds))
+
+    def keep_renewed(self) -> None:
+        _renewer(self.process, self.database.address).add(self)
+
+    def drop(self, connection: sa.Connection) -> None:
+        self._stop_renewing()
+        connection.execute(_DROP, {"of": self.job, "ours": self.token})
 
     @contextmanager
     def writing(self) -> Iterator[sa.Connection]:
         """A transaction that happens only if the lease still holds, and renews it."""
-        with self.database.writing() as connection:
-            renewal = leases.update().where(self._ours).values(expires=self.database.now() + self._seconds)
-            if not connection.execute(renewal).rowcount:
-                raise LeaseLost(f"another process has taken over the Run {self.job}, so this one goes no further")
-            yield connection
+        try:
+            with self.database.writing() as connection:
+                renewal = leases.update().where(self._ours).values(expires=self.database.now() + self._seconds)
+                if not connection.execute(renewal).rowcount:
+                    raise LeaseLost(f"another process has taken over the Run {self.job}, so this one goes no further")
+                yield connection
+        except StoreDown as error:
+            self.failure = error
+            raise
+        self.failure = None
 
     def release(self) -> None:
-        """If the store is down, the lease runs out by itself."""
-        if self.process == os.getpid():
-            _renewer(self.process).discard(self)
-            with suppress(StoreDown), self.database.writing() as connection:
-                connection.execute(leases.delete().where(self._ours))
+        """It does not wait for a store that is known to be down."""
+        if self.process != os.getpid():
+            return
+        if self.failure is None:
+            with suppress(StoreDown):
+                return self._release()
+        self.release_later()
+
+    def release_later(self) -> None:
+        """If the store stays down, the lease runs out by itself."""
+        self._stop_renewing()
+        keep_trying(self._release)
+
+    def _release(self) -> None:
+        with self.database.writing() as connection:
+            self.drop(connection)
+
+    def _stop_renewing(self) -> None:
+        _renewer(self.process, self.database.address).discard(self)
 
     def __enter__(self) -> "Lease":
         return self
@@ -131,7 +159,7 @@ def _is_gone(holder: str) -> bool:
 
 
 class _Renewer:
-    """One thread renews all of a process's leases, for as long as there are any."""
+    """One thread renews all of a process's leases in one store, for as long as there are any."""
 
     def __init__(self) -> None:
         self._due: weakref.WeakKeyDictionary[Lease, float] = weakref.WeakKeyDictionary()
@@ -165,6 +193,6 @@ class _Renewer:
 
 
 @cache
-def _renewer(process: int) -> _Renewer:
-    """A forked child gets its own, and so renews none of its parent's."""
+def _renewer(process: int, address: str) -> _Renewer:
+    """A forked child gets its own, and so renews none of its parent's. A store that hangs holds up no other."""
     return _Renewer()

@@ -4,7 +4,8 @@ from typing import Any
 
 import sqlalchemy as sa
 
-VERSION = 2
+# Version 3 has the tables of version 2. Its journals keep requests in parts, and every running Run has a lease.
+VERSION = 3
 _SINCE_2 = {"since": 2}
 
 _tables = sa.MetaData()
@@ -47,7 +48,7 @@ journal = sa.Table(
     sa.Column("job", sa.Text, nullable=False, index=True),
     sa.Column("sealed", sa.LargeBinary, nullable=False),
 )
-# Who may go on with a job. Since version 2.
+# Who may go on with a job, or is running a Run that has no job, under that Run's id. Since version 2.
 leases = sa.Table(
     "rolecall_leases",
     _tables,
@@ -78,4 +79,5 @@ def bring_up_to_date(connection: sa.Connection) -> None:
         for table, name in ((meta, "deletions INTEGER"), (runs, "findings TEXT"), (runs, "prices TEXT")):
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {name}")
         next(index for index in runs.indexes if "status" in index.columns).create(connection)
-        connection.execute(meta.update().values(version=VERSION, deletions=0))
+        connection.execute(meta.update().values(deletions=0))
+    connection.execute(meta.update().where(meta.c.version < VERSION).values(version=VERSION))

@@ -13,8 +13,7 @@ from collections.abc import Callable
 import sqlalchemy as sa
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.store import database as connections
-from rolecall._internal.store.database import Database, impatient
+from rolecall._internal.store.database import Database
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.schema import events, journal, meta, runs
 
@@ -115,9 +114,9 @@ def _drop(lease: Lease, name: str) -> None:
 
 def _empty_the_log(database: Database) -> None:
     """Writers wait for a checkpoint that waits for a reader, so each try gives up at once."""
-    deadline = time.monotonic() + connections.PATIENCE
+    deadline = time.monotonic() + database.patience
     while True:
-        with database.reading() as connection, impatient(connection):
+        with database.reading() as connection, database.impatient(connection):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
             if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                 return

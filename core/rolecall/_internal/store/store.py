@@ -18,8 +18,9 @@ from rolecall._internal.store.filters import OWNERS, STATUSES, digest, matching
 from rolecall._internal.store.leases import held_jobs
 from rolecall._internal.store.schema import VERSION, columns_in, events, journal, leases, meta, runs
 from rolecall._internal.store.scrub import in_steps, scrub
+from rolecall._internal.store.tickets import Ticket
 from rolecall.redact import _redact_key
-from rolecall.run import Run, Stop, _AnyEvent
+from rolecall.run import Run, Stop
 from rolecall.verdict import Finding
 
 UNFINISHED = ("running", "interrupted", "waiting", "error")
@@ -30,6 +31,7 @@ _MOST_SHARED = 16
 _THE_RUN = runs.c.id == sa.bindparam("run")
 _ADD_RUN, _ADD_EVENT, _CHANGE_RUN = runs.insert(), events.insert(), runs.update().where(_THE_RUN)
 _DROP_EVENTS = events.delete().where(events.c.run == sa.bindparam("of"))
+_LEASED_AS = sa.func.coalesce(runs.c.job, runs.c.id)
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,7 @@ class Stored:
     run: Run
     job: str | None
     stored: float
-    status: str  # `interrupted` if it was running, and nobody holds its job
+    status: str  # `interrupted` if it was running, and nobody holds its lease
     incident: str | None
     waiting: list[dict[str, Any]]
     findings: list[Finding]  # and `prices`: of the contract that it ran under
@@ -51,9 +53,9 @@ class Stored:
 
 
 class RunStore(Database):
-    def save(self, connection: sa.Connection, true: Run, redacted: Run, job: str | None, **values: Any) -> None:
+    def save(self, connection: sa.Connection, true: Run, body: str, job: str | None, **values: Any) -> None:
         """`true` gives only the digests by which the Run is found. `values` has at least its status."""
-        values["body"] = redacted.model_dump_json()
+        values["body"] = body
         if connection.execute(_CHANGE_RUN, {"run": true.id, **values}).rowcount:
             connection.execute(_DROP_EVENTS, {"of": true.id})
         else:
@@ -62,13 +64,14 @@ class RunStore(Database):
 
     def add(self, connection: sa.Connection, true: Run, redacted: Run) -> bool:
         """False if it has another Run with that id, which stays."""
+        body = redacted.model_dump_json()
         before = connection.scalar(sa.select(runs.c.body).where(_THE_RUN), {"run": true.id})
         if before is None:
-            self.save(connection, true, redacted, None, status="unjudged")
-        return before in (None, redacted.model_dump_json())
+            self.save(connection, true, body, None, status="unjudged")
+        return before in (None, body)
 
-    def append(self, connection: sa.Connection, run: str, event: _AnyEvent) -> None:
-        connection.execute(_ADD_EVENT, {"run": run, "body": event.model_dump_json()})
+    def append(self, connection: sa.Connection, run: str, event: str) -> None:
+        connection.execute(_ADD_EVENT, {"run": run, "body": event})
 
     def update(self, connection: sa.Connection, run: str, **values: str | None) -> None:
         connection.execute(_CHANGE_RUN, {"run": run, **values})
@@ -96,7 +99,7 @@ class RunStore(Database):
         found = [*more, *matching((), **owners)]
         with self.reading() as connection:
             if status in ("running", "interrupted"):
-                is_alive = runs.c.job.is_(None) | runs.c.job.in_(held_jobs(self, connection))
+                is_alive = _LEASED_AS.in_(held_jobs(self, connection))
                 found += [runs.c.status == "running", is_alive if status == "running" else ~is_alive]
             elif status:
                 found.append(runs.c.status == status)
@@ -129,7 +132,7 @@ class RunStore(Database):
                 tail = events.select().where(events.c.run.in_([row.id for row in rows])).order_by(events.c.number)
                 for event in connection.execute(tail):
                     tails.setdefault(event.run, []).append(event.body)
-                running = [row.job for row in rows if row.job and row.status == "running"]
+                running = [row.job or row.id for row in rows if row.status == "running"]
                 held = held_jobs(self, connection, leases.c.job.in_(running)) if running else set()
             if not rows:
                 return
@@ -141,13 +144,18 @@ class RunStore(Database):
             run = Run.model_validate_json(row.body)
             if tail:
                 run.events += Run.model_validate_json(f'{{"events": [{",".join(tail)}]}}').events
-            status = "interrupted" if row.status == "running" and row.job and row.job not in held else row.status
+            status = "interrupted" if row.status == "running" and (row.job or row.id) not in held else row.status
             findings = [Finding(**each) for each in json.loads(row._mapping.get("findings") or "[]")]
             prices = {glob: PriceSpec(**each) for glob, each in json.loads(row._mapping.get("prices") or "{}").items()}
             waiting = json.loads(row.waiting or "[]")
             return Stored(run, row.job, row.stored, status, row.incident, waiting, findings, prices)
         except ValueError:
             return RolecallError(f"{self.name}: the Run {row.id} is damaged")
+
+    def set_stop(self, connection: sa.Connection, stored: Stored, stop: Stop) -> None:
+        """For a Run whose own process could not say how it ended. `stop` is redacted."""
+        stored.run.stop = stop
+        self.save(connection, stored.run, stored.run.model_dump_json(), stored.job, status="error")
 
     def ids(self, conditions: Sequence[Any]) -> list[str]:
         with self.reading() as connection:
@@ -173,6 +181,7 @@ class RunStore(Database):
                 if idle := [row.id for row in rows if row.job not in busy]:
                     connection.execute(runs.delete().where(runs.c.id.in_(idle)))
                     connection.execute(events.delete().where(events.c.run.in_(idle)))
+                    connection.execute(leases.delete().where(leases.c.job.in_(idle)))
                     connection.execute(meta.update().values(deletions=meta.c.deletions + 1))
             deleted, spared = deleted + len(idle), spared + len(rows) - len(idle)
             return bool(left)
@@ -196,6 +205,8 @@ class RunStore(Database):
                 connection.execute(journal.delete().where(journal.c.job.in_(some), has_no_run))
                 if not jobs:
                     connection.execute(events.delete().where(~sa.exists().where(runs.c.id == events.c.run)))
+            for job in some:
+                Ticket(self, job).remove()
             return bool(jobs)
 
         in_steps(step)

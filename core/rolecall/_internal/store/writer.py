@@ -4,9 +4,13 @@ import json
 import threading
 from collections.abc import Mapping, Sequence
 
+import sqlalchemy as sa
+
 from rolecall._internal.contract.model import PriceSpec
+from rolecall._internal.errors import RolecallError
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.store import RunStore
+from rolecall._internal.store.write_queue import WriteQueue
 from rolecall.redact import _Redactor
 from rolecall.run import Run, _AnyEvent
 from rolecall.verdict import Verdict
@@ -15,12 +19,23 @@ from rolecall.verdict import Verdict
 class RunWriter:
     def __init__(self, store: RunStore, patterns: Sequence[str], prices: Mapping[str, PriceSpec]) -> None:
         self.store = store
-        self.lease: Lease | None = None  # of the job, if the Runs have a journal
+        self.writes = WriteQueue(store)
+        self.writes.on_failure.append(self._let_go)
         self.held = False  # while a resumed app only repeats itself, what is stored stays as it is
         self._redactor = _Redactor(patterns)
         self._prices = json.dumps({glob: dict(price) for glob, price in prices.items()}) if prices else None
         self._saved: dict[str, object] = {}  # for each Run that is stored up to its last event, all else of it
+        self._running: dict[str, Lease] = {}  # the Runs' own leases, if they have no journal
         self._lock = threading.RLock()
+
+    @property
+    def lease(self) -> Lease | None:
+        """Of the job, if the Runs have a journal."""
+        return self.writes.target if isinstance(self.writes.target, Lease) else None
+
+    @lease.setter
+    def lease(self, lease: Lease) -> None:
+        self.writes.target = lease
 
     def changed(self, run: Run, event: _AnyEvent | None, status: str, verdict: Verdict | None = None) -> None:
         with self._lock:
@@ -29,17 +44,34 @@ class RunWriter:
                 return
             header = status, run.stop, run.framework, run.task_id, run.state
             if event and run.id in self._saved:
-                redacted = self._redactor.event(event)
-                with (self.lease or self.store).writing() as connection:
-                    self.store.append(connection, run.id, redacted)
+                body = self._redactor.event(event).model_dump_json()
+                self.writes.put(lambda connection: self.store.append(connection, run.id, body))
             elif status != "running" or self._saved.get(run.id) != header:
                 self._save(run, status, verdict)
                 self._saved[run.id] = header
 
     def _save(self, run: Run, status: str, verdict: Verdict | None) -> None:
-        redacted = self._redactor.run(run)
+        body = self._redactor.run(run).model_dump_json()
         found = self._redactor.verdict(verdict).findings if verdict is not None and verdict.findings else None
         findings = found and json.dumps([each.model_dump() for each in found])
         job = self.lease.job if self.lease else None
-        with (self.lease or self.store).writing() as connection:
-            self.store.save(connection, run, redacted, job, status=status, findings=findings, prices=self._prices)
+
+        def write(connection: sa.Connection) -> None:
+            self.store.save(connection, run, body, job, status=status, findings=findings, prices=self._prices)
+            if job is None:
+                self._show_if_running(connection, run.id, status == "running")
+
+        self.writes.put(write)
+
+    def _show_if_running(self, connection: sa.Connection, run: str, is_running: bool) -> None:
+        if is_running and run not in self._running:
+            lease = self._running[run] = Lease(self.store, run)
+            lease.add(connection)
+            lease.keep_renewed()
+        elif not is_running and run in self._running:
+            self._running.pop(run).drop(connection)
+
+    def _let_go(self, error: RolecallError) -> None:
+        """Nothing more will be written, so the Runs that are under way become `interrupted`."""
+        for lease in self._running.values():
+            lease.release_later()

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from typing import Any
 
 import click
 
@@ -12,7 +13,7 @@ from rolecall._internal.store.address import public
 from rolecall._internal.store.store import RunStore
 
 _by = click.option("--by", required=True, metavar="NAME", help="The person who decides.")
-_call = click.option("--call", metavar="ID", help="Which call, if several wait.")
+_call = click.option("--call", metavar="ID", help="Which call. Only a Run's first decision may leave it out.")
 
 
 @click.command()
@@ -20,10 +21,11 @@ _call = click.option("--call", metavar="ID", help="Which call, if several wait."
 @_by
 @_call
 @click.option("--result", metavar="TEXT", help="For a call that started and has no result: it did run, and gave this.")
+@click.option("--again", is_flag=True, help="For a call that started and has no result: run it again.")
 @store_option
-def approve(id: str, by: str, call: str | None, result: str | None, store: str) -> None:
-    """Allow one waiting call. One that started and has no result runs again, unless --result is given."""
-    _decide(store, id, call, "approved", by, result)
+def approve(id: str, store: str, **decision: Any) -> None:
+    """Allow one waiting call. One that started and has no result needs --result or --again."""
+    _decide(store, id, decision="approved", **decision)
 
 
 @click.command()
@@ -31,17 +33,19 @@ def approve(id: str, by: str, call: str | None, result: str | None, store: str) 
 @_by
 @_call
 @store_option
-def reject(id: str, by: str, call: str | None, store: str) -> None:
+def reject(id: str, store: str, **decision: Any) -> None:
     """Refuse one waiting call. The agent is told, and the team goes on without it."""
-    _decide(store, id, call, "rejected", by, None)
+    _decide(store, id, decision="rejected", **decision)
 
 
-def _decide(store: str, id: str, call: str | None, decision: str, by: str, result: str | None) -> None:
-    from rolecall._internal.journal.decisions import decide
+def _decide(store: str, id: str, **decision: Any) -> None:
+    from rolecall._internal.journal.decisions import Decision, decide
 
-    meaning, history = decide(RunStore(store), id, call, decision, by, result)
-    command = f"rolecall runs resume {id} --store {shlex.quote(public(store))}"
-    click.echo(one_line(f"{meaning}. Next: {'your service calls gate.resume' if history.is_of_gate else command}"))
+    meaning, history = decide(RunStore(store), id, Decision(**decision))
+    if history:
+        command = f"rolecall runs resume {id} --store {shlex.quote(public(store))}"
+        meaning += f". Next: {'your service calls gate.resume' if history.is_of_gate else command}"
+    click.echo(one_line(meaning))
 
 
 @click.command()

@@ -22,6 +22,11 @@ from rolecall._internal.store.filters import STATUSES, timestamp
 from rolecall._internal.store.store import RunStore, Stored
 from rolecall._internal.values import as_text
 
+_WAITS_FOR = {
+    "approval": "needs approval",
+    "result": "started, and has no result",
+    "fallback": "may have answered before the Run was cut off",
+}
 _since = click.option("--since", metavar="AGE-OR-DATE", help="Only Runs stored since then, such as 7d or 2030-01-31.")
 
 
@@ -59,7 +64,7 @@ def list_(store: str, since: str | None, as_json: bool, **filters: Any) -> None:
         if found.status == "waiting" and not found.waiting:
             click.echo("    decided, and ready to resume")
         for call in found.waiting:
-            why = "needs approval" if call["for"] == "approval" else "started, and has no result"
+            why = _WAITS_FOR[call["for"]]
             line = f"{call['role']}: {call['tool']} {as_text(call['arguments'])} {why} (call {call['call']})"
             click.echo(f"    {one_line(line)}")
     sys.exit(2 * bool(errors))

@@ -16,16 +16,19 @@ _MOST_NESTED_OBJECTS = 3
 _NEW_EACH_TIME = {"id", "created_at"}  # as in a framework's message
 
 
-def fingerprints(work: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> dict[str, str]:
-    """For each argument, by its name: a digest of it, and another of it without the values that it made up itself."""
+def by_name(work: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
     while isinstance(work, partial):
         args, kwargs = (*work.args, *args), work.keywords | kwargs
         work = work.func
     try:
-        named = inspect.signature(work).bind(*args, **kwargs).arguments
+        return inspect.signature(work).bind(*args, **kwargs).arguments
     except (TypeError, ValueError):
-        named = {str(n): each for n, each in enumerate(args, 1)} | kwargs
-    return {name: " ".join(_digest(_data(value, whole)) for whole in (True, False)) for name, value in named.items()}
+        return {str(n): each for n, each in enumerate(args, 1)} | kwargs
+
+
+def fingerprints(named: dict[str, Any]) -> dict[str, str]:
+    """For each argument: a digest of it, and another of it without the values that it made up itself."""
+    return {name: " ".join(digest(_data(value, whole)) for whole in (True, False)) for name, value in named.items()}
 
 
 def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
@@ -34,7 +37,7 @@ def changed(before: Mapping[str, str], now: Mapping[str, str]) -> list[str]:
     ]
 
 
-def _digest(data: Any) -> str:
+def digest(data: Any) -> str:
     text = json.dumps(data, sort_keys=True)
     return hashlib.sha256(re.sub(r" at 0x[0-9a-fA-F]+>", ">", text).encode()).hexdigest()[:16]
 
@@ -46,14 +49,14 @@ def _data(value: Any, whole: bool, within: tuple[int, ...] = (), objects: int = 
     inner = partial(_data, whole=whole, within=(*within, id(value)), objects=objects)
     if isinstance(value, list | tuple):
         return [inner(item) for item in value]
-    if (parts := value if isinstance(value, Mapping) else _fields(value, whole)) is not None:
+    if (parts := value if isinstance(value, Mapping) else fields_of(value, whole)) is not None:
         return {str(name): inner(part) for name, part in parts.items()}
     if objects < _MOST_NESTED_OBJECTS and _hides_its_state(type(value)):
         return [type(value).__name__, inner(_public_state(value), objects=objects + 1)]
     return plain(value)
 
 
-def _fields(value: Any, whole: bool) -> dict[str, Any] | None:
+def fields_of(value: Any, whole: bool) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
         made_up = () if whole else _NEW_EACH_TIME - value.model_fields_set
         return {name: each for name, each in value if name not in made_up}

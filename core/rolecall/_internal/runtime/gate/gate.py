@@ -67,7 +67,7 @@ class Gate:
     @staticmethod
     def _go_through(passage: Passage) -> Outcome:
         if passage.open():
-            with passage.watching():
+            with passage, passage.watching():
                 value = passage.call()
                 passage.outcome.value = list(_iterable(value)) if passage.is_stream else value
         return passage.decide()
@@ -75,9 +75,10 @@ class Gate:
     @staticmethod
     async def _go_through_async(passage: Passage) -> Outcome:
         if await passage.open_async():
-            with passage.watching():
-                value = await _awaited(passage.call())
-                passage.outcome.value = [each async for each in _items(value)] if passage.is_stream else value
+            async with passage:
+                with passage.watching():
+                    value = await _awaited(passage.call())
+                    passage.outcome.value = [each async for each in _items(value)] if passage.is_stream else value
         outcome = passage.decide()
         outcome.value = await _awaited(outcome.value)
         return outcome
@@ -86,7 +87,7 @@ class Gate:
 def _chunks(passage: Passage) -> Generator[Any, None, None]:
     passage.is_stream = True
     if passage.open():
-        with passage.watching() as scope:
+        with passage, passage.watching() as scope:
             items = iter(_iterable(passage.call()))
             try:
                 for item in items:
@@ -100,11 +101,12 @@ def _chunks(passage: Passage) -> Generator[Any, None, None]:
 async def _chunks_async(passage: Passage) -> AsyncGenerator[Any, None]:
     passage.is_stream = True
     if await passage.open_async():
-        with passage.watching() as scope:
-            async with aclosing(_items(await _awaited(passage.call()))) as items:
-                async for item in items:
-                    scope.raise_if_halted()
-                    yield item
+        async with passage:
+            with passage.watching() as scope:
+                async with aclosing(_items(await _awaited(passage.call()))) as items:
+                    async for item in items:
+                        scope.raise_if_halted()
+                        yield item
     outcome = passage.decide()
     outcome.value = await _awaited(outcome.value)
 

@@ -6,7 +6,8 @@ import asyncio
 import inspect
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,16 +15,18 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.runtime.capture import Capture, capture, capturing
-from rolecall._internal.runtime.gate.arguments import fingerprints
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import Span
+from rolecall._internal.store.background import in_thread
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Run
 from rolecall.verdict import Blocked, Finding, Verdict
 
 if TYPE_CHECKING:
     from rolecall._internal.runtime.gate.resumable import Resumable
+
+_GRACE = 1  # seconds for which a cancelled request waits for its last writes, which then go on without it
 
 
 @dataclass
@@ -48,7 +51,10 @@ class Settings(NamedTuple):
 
 
 class Passage:
-    """Call `open`, then the work inside `watching` if it is to run, and then `decide`."""
+    """Call `open`, then the work inside `with passage, passage.watching()` if it is to run, and then `decide`.
+
+    `open_async` and `async with` leave all that waits for the store to other threads.
+    """
 
     def __init__(
         self, settings: Settings, run_id: str | None, work: Callable[..., Any], args: Any, kwargs: dict[str, Any]
@@ -75,6 +81,7 @@ class Passage:
             opened = capture(contract=contract, guard=True, whole=True, **{"live": not offline, **options})
             assert isinstance(opened, Capture)
             self._session: Session = opened._session
+            self._writes = self._session.writer and self._session.writer.writes
             if waits and not is_journalled:
                 self._keep_journal(options.get("mask", ()))
         except StoreDown as error:
@@ -88,61 +95,101 @@ class Passage:
         return True
 
     async def open_async(self) -> bool:
-        """A store may take seconds to turn out to be down, and other requests must not wait for that."""
         if not self._settings.options.get("store"):
             return self.open()
-        opening = asyncio.ensure_future(asyncio.to_thread(self.open))
+        outer = current()  # a generator's capture is found only from its own stack
+        with outer.entered() if outer else nullcontext():
+            opening = in_thread(self.open)
         try:
-            return await asyncio.shield(opening)
+            return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:
-            opening.add_done_callback(self._give_up)
+            in_thread(lambda: self._give_up(opening))
             raise
 
-    def _give_up(self, opening: asyncio.Future[bool]) -> None:
-        if not (opening.cancelled() or opening.exception()) and self._resumable:
-            self._resumable.release()
+    def _give_up(self, opening: Future[bool]) -> None:
+        if opening.result() and self._resumable:
+            self._resumable.end(is_answered=self._run_id is None, falls_back=False)
 
     def _keep_journal(self, mask: Any) -> None:
-        from rolecall._internal.runtime.gate.resumable import Resumable
+        from rolecall._internal.runtime.gate.resumable import Resumable, Work
 
-        given, masks = fingerprints(self._work, self._args, self._kwargs), [mask] if isinstance(mask, str) else mask
+        work, masks = Work(self._work, self._args, self._kwargs), [mask] if isinstance(mask, str) else mask
         if self._run_id is None:
-            self._resumable = Resumable.begin(self._session, given, self.is_stream, masks)
+            has_fallback = self._settings.fallback is not None
+            self._resumable = Resumable.begin(self._session, work, masks, self.is_stream, has_fallback)
         else:
-            self._resumable = Resumable.take_up(self._session, self._run_id, given, masks)
+            self._resumable = Resumable.take_up(self._session, self._run_id, work, masks)
             self.is_stream = self._resumable.is_stream
 
     @contextmanager
     def watching(self) -> Iterator[Scope]:
-        session, is_answered = self._session, False
-        try:
+        # The gate answers for a team that fails, so that is no error which the code around it has caught.
+        with capturing(self._session, self._outer) as recorder, Span(recorder._scope) as span, span.scope.entered():
+            has_crashed = True
             try:
-                # The gate answers for a team that fails, so that is no error which the code around it has caught.
-                with capturing(session, self._outer) as recorder, Span(recorder._scope) as span, span.scope.entered():
-                    has_crashed = True
-                    try:
-                        yield span.scope
-                        has_crashed = False
-                    finally:
-                        session.end_replay(has_crashed)
-            except Exception as error:
-                if not self._answers_for(error):
-                    raise
-                self._judge(error)
-            except BaseException as error:  # the client has gone
-                self._judge(error)
-                self.is_over = True
-                raise
-            else:
-                self._judge(None)
-            verdict = self.outcome.verdict
+                yield span.scope
+                has_crashed = False
+            finally:
+                self._session.end_replay(has_crashed)
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if error is None or isinstance(error, Exception):
+            return self._close(error)
+        self._abandon(error)
+        self._end(is_answered=False)
+        return False
+
+    async def __aenter__(self) -> None:
+        pass
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
+        if self._writes is None:
+            return self.__exit__(kind, error, traceback)
+        if error is None or isinstance(error, Exception):
+            return await asyncio.wrap_future(in_thread(lambda: self._close(error)))
+        self._abandon(error)
+        ending = in_thread(lambda: self._end(is_answered=False))
+        if isinstance(error, asyncio.CancelledError) or (self.is_stream and isinstance(error, GeneratorExit)):
+            with suppress(TimeoutError, RolecallError):
+                await asyncio.wait_for(asyncio.wrap_future(ending), _GRACE)
+        return False
+
+    def _abandon(self, error: BaseException) -> None:
+        """The client has gone."""
+        self._judge(error)
+        self.is_over = True
+
+    def _close(self, error: Exception | None) -> bool:
+        """Whether the gate answers for the error."""
+        session, is_answered, failure = self._session, False, error
+        try:
+            if self._writes:
+                self._writes.wait()
+                failure = error or self._writes.error
+            if failure and not self._answers_for(failure):
+                if failure is error:
+                    return False
+                raise failure
+            self._judge(failure)
             was_turned_down = session.halted is not None and not session.errors
-            is_answered = (
-                (verdict is not None and verdict.passed) or was_turned_down or self._settings.fallback is not None
-            )
+            is_answered = self._has_passed or was_turned_down or self._settings.fallback is not None
         finally:
-            if self._resumable:
-                self._resumable.end(is_answered and not self.outcome.waiting)
+            self._end(is_answered and not self.outcome.waiting)
+        return True
+
+    def _end(self, is_answered: bool) -> None:
+        if self._writes:
+            self._writes.wait()
+        if self._resumable:
+            falls_back = is_answered and not self._has_passed and self._settings.fallback is not None
+            self._resumable.end(is_answered, falls_back)
+
+    @property
+    def _has_passed(self) -> bool:
+        return self.outcome.verdict is not None and self.outcome.verdict.passed
 
     def _answers_for(self, error: Exception) -> bool:
         """A dry script, a stop from outside and a wait in another's journal are not this team's failures."""
@@ -170,7 +217,7 @@ class Passage:
     def decide(self) -> Outcome:
         outcome, fallback = self.outcome, self._settings.fallback
         verdict, self.is_over = outcome.verdict, True
-        if outcome.waiting or (verdict is not None and verdict.passed):
+        if outcome.waiting or self._has_passed:
             return outcome
         if fallback is None:
             why = "delegation is off" if verdict is None else verdict.error or "; ".join(verdict.reasons)

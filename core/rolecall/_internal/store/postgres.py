@@ -1,0 +1,70 @@
+"""Connections to PostgreSQL that do not depend on the server's settings, nor wait for it without end."""
+
+import time
+from collections.abc import Generator
+from typing import Any
+
+import sqlalchemy as sa
+
+_CONNECT_SECONDS = 5
+
+
+def create_engine(url: sa.URL, patience: float) -> sa.Engine:
+    url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
+    given = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": int(patience * 1000)}
+    engine = sa.create_engine(
+        url,
+        connect_args={name: value for name, value in given.items() if name not in url.query},
+        isolation_level="READ COMMITTED",  # at a stricter level, requests that share nothing but a table fail
+        pool_pre_ping=True,
+        pool_size=4,
+        max_overflow=4,
+        pool_timeout=patience,
+    )
+    if url.get_driver_name() == "psycopg":
+        _give_up_on_silence(engine, patience)
+    return engine
+
+
+def limits(patience: float) -> str:
+    """The first statement of a write.
+
+    Nothing may outlast a transaction: behind pgbouncer the next one has another connection. A process that is paused
+    in the middle of one loses it, and so holds nobody up for longer than they will wait.
+    """
+    milliseconds = max(int(patience * 1000), 2)
+    return (
+        f"SELECT set_config('lock_timeout', '{milliseconds}', true), "
+        f"set_config('idle_in_transaction_session_timeout', '{milliseconds * 2 // 3}', true)"
+    )
+
+
+def _give_up_on_silence(engine: sa.Engine, patience: float) -> None:
+    """libpq's timeouts miss a server, or a proxy, that takes our packets and never answers."""
+    import psycopg
+
+    class Connection(psycopg.Connection[Any]):
+        def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
+            try:
+                return super().wait(_until_silent(gen, patience), *args, **kwargs)
+            except TimeoutError:
+                self.pgconn.finish()
+                raise psycopg.OperationalError(f"the server has not answered for {patience:g} seconds") from None
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, record: Any, args: Any, options: Any) -> Any:
+        return Connection.connect(*args, **options, prepare_threshold=None)  # they would collide behind pgbouncer
+
+
+def _until_silent(steps: Generator[Any, Any, Any], seconds: float) -> Generator[Any, Any, Any]:
+    """psycopg resumes an operation when its socket is ready, and ten times a second with 0 when it is not."""
+    ready, deadline = None, time.monotonic() + seconds
+    while True:
+        try:
+            wanted = steps.send(ready)
+        except StopIteration as done:
+            return done.value
+        if ready := (yield wanted):
+            deadline = time.monotonic() + seconds
+        elif time.monotonic() > deadline:
+            raise TimeoutError
