@@ -225,7 +225,8 @@ PLAIN_OPTIONS = {"replies": {"user": ["yes"]}, "contract": {"approvals": ["refun
 
 
 def test_only_a_named_person_decides_and_a_waiting_run_is_checked_as_such(shell):
-    _, row = begin(shell, PLAIN, **PLAIN_OPTIONS)
+    done, row = begin(shell, PLAIN, **PLAIN_OPTIONS)
+    assert f"runs approve {row['id']} --call {row['waiting'][0]['call']} --by NAME" in done.out
     for name in (" ", "Clerk", "system"):
         shell("runs", "approve", row["id"], "--by", name).refused("--by")
     checked = shell("check", "runs.db", "--contract", "contract.yaml")

@@ -256,6 +256,17 @@ def test_a_frozen_journal_answers_its_model_requests(sample, tmp_path, monkeypat
     assert gate.resume(call.run_id, app["request"]("ann")).value == "Forty."
 
 
+@pytest.mark.parametrize("words", [("resume", "any", "--out"), ("stats", "--html")])
+@pytest.mark.parametrize("target", ["runs.db", "notes.txt"])
+def test_an_output_replaces_neither_the_store_nor_another_file(tmp_path, words, target):
+    store = str(tmp_path / "runs.db")
+    run = keep(store)
+    (tmp_path / "notes.txt").write_text("mine")
+    with pytest.raises(rolecall.RolecallError, match="would be overwritten"):
+        runs(store, *words, tmp_path / target)
+    assert (listed(store), (tmp_path / "notes.txt").read_text()) == ([run], "mine")
+
+
 def test_reading_makes_no_store_and_changes_no_other_database(shell):
     with closing(sqlite3.connect(shell.folder / "app.db")) as other:
         other.execute("CREATE TABLE orders (id)")

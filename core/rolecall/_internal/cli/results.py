@@ -11,6 +11,7 @@ from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.cli.common import complain, exit_status, print_json
 from rolecall._internal.cli.outputs import RUNS
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import is_stream, write_output
 from rolecall._internal.report import terminal
 from rolecall._internal.report.coverage import coverage_lines
@@ -59,12 +60,8 @@ def present(
 
         lines += rates(verdicts)
     for run, verdict in judged:
-        if run and verdict.status == "waiting":
-            store = f"--store {shlex.quote(public(job.store or ''))}"
-            lines += [
-                f"To go on: rolecall runs approve {run.id} --by NAME {store}",
-                f"     then: rolecall runs resume {run.id} {store}",
-            ]
+        if run and verdict.status == "waiting" and job.store:
+            lines += _how_to_go_on(run.id, job.store)
     for line in lines:
         click.echo(line, err=as_json)
     if out and any(run and (run.events or not verdict.error) for run, verdict in judged):
@@ -82,3 +79,19 @@ def present(
     for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
         complain(error)
     return exit_status(verdict.status for verdict in verdicts)
+
+
+def _how_to_go_on(run: str, address: str) -> list[str]:
+    """Each decision names its call, so that a line from the shell's history cannot decide a later one."""
+    from rolecall._internal.store.store import RunStore
+
+    try:
+        calls = RunStore(address).get(run).waiting
+    except RolecallError:  # it waits in a store of the app's own, or this one has gone down
+        return []
+    store = f"--store {shlex.quote(public(address))}"
+    lines = []
+    for call in calls:
+        more = "" if call["for"] == "approval" else " (--result TEXT | --again)"
+        lines.append(f"To go on: rolecall runs approve {run} --call {call['call']}{more} --by NAME {store}")
+    return [*lines, f"     then: rolecall runs resume {run} {store}"]

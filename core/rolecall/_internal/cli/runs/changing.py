@@ -26,7 +26,9 @@ _yes = click.option("--yes", is_flag=True, help="Do not ask before deleting.")
 def import_(paths: tuple[str, ...], store: str, redact: tuple[str, ...], **owners: str | None) -> None:
     """Store the Runs in any readable files, redacted. A stored Run is never replaced."""
     from rolecall._internal.analysis.sources import read_paths
+    from rolecall._internal.cli.outputs import check_outputs
 
+    check_outputs(lambda: (), store)
     opened, redactor, count, failed = RunStore(store, create=True), _Redactor(redact), 0, False
     given, found = {key: value for key, value in owners.items() if value}, (each for _, each in read_paths(paths))
     while some := list(islice(found, _AT_A_TIME)):

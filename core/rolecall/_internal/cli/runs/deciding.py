@@ -55,8 +55,10 @@ def _decide(store: str, id: str, **decision: Any) -> None:
 @json_option
 def resume(id: str, store: str, out: str | None, as_json: bool) -> None:
     """Start the app again, answer it from the journal, and go on where that ends."""
+    from rolecall._internal.cli.outputs import check_outputs
     from rolecall._internal.cli.results import present
     from rolecall._internal.runner import stored
 
+    check_outputs(lambda: (), store, out=out)
     job, result = stored.resume(store, id, as_json)
     sys.exit(present(job, [result], out, as_json))

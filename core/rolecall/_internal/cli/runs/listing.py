@@ -10,11 +10,10 @@ import click
 
 from rolecall._internal.analysis.stats import Stats
 from rolecall._internal.cli.common import complain, html_option, json_option, print_json
+from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
 from rolecall._internal.cli.runs.options import owner_filters, store_if_any, store_option
-from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.rules.budget import cost_of
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import check_writable
 from rolecall._internal.report.stats import dollars, stats_lines
 from rolecall._internal.report.text import one_line
 from rolecall._internal.store.address import public
@@ -81,7 +80,7 @@ def show(id: str, store: str, as_json: bool) -> None:
     show_run(RunStore(store).get(id).run, id, as_json)
 
 
-@click.command()
+@click.command(cls=ReportingCommand)
 @store_option
 @owner_filters
 @click.option(
@@ -95,9 +94,8 @@ def stats(
     store: str, contract: str | None, since: str | None, by: str | None, html: str | None, as_json: bool, **owners: Any
 ) -> None:
     """Count the Runs by status and by finding, and add up their tokens and their cost."""
-    if html:
-        check_writable(html, [store, contract])
-    counted, errors = Stats(Contract.load(contract) if contract else None, by), list[str]()
+    check_outputs(lambda: [contract], store, html=html)
+    counted, errors = Stats(load_contract(contract) if contract else None, by), list[str]()
     for found in _found(RunStore(store), since, owners, errors):
         counted.add(found)
     if as_json:
