@@ -45,7 +45,7 @@ def audit(
     inputs = [None if module else app, *arguments]
     check_outputs(lambda: inputs, html=html)
     folder = ScriptFolder(out, [*inputs, html]) if out else None
-    job = job_for(app, bool(module), arguments, options["input"])
+    job = job_for(app, bool(module), arguments, options)
     job, found = search(job, deadline, options["jobs"], options["seed"])
     kept = [
         each for each in found.faults if not any(each.code == code and fits(role, each.role) for code, role in ignored)

@@ -64,7 +64,7 @@ def explore(
     check_outputs(lambda: inputs, html=html)
     folder = ScriptFolder(out, [*inputs, html])
     flags = {name: options[name] for name in ("guard", "whole", "timeout")}
-    job = job_for(app, bool(module), arguments, options["input"])
+    job = job_for(app, bool(module), arguments, options)
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
     explorer = Explorer(replace(job, contract=contract, script=script, **flags), options["real_tools"], deadline)
     if explorer.taken:

@@ -24,7 +24,7 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     app, arguments, folders = locate(words, module)
     folder = folders[-1]
     create_files(folder, dict.fromkeys(("contract.yaml", "script.yaml"), ""), only_check=True)
-    job = job_for(app, bool(module), arguments, options["input"])
+    job = job_for(app, bool(module), arguments, options)
     job, found = search(job, deadline, options["jobs"], options["seed"])
     files, runs, problems = project(job, found, folder)
     create_files(folder, files)
@@ -41,8 +41,5 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
         click.echo(f"With made-up replies it does not pass yet, so mend script.yaml: {one_line(problem)}")
     if found.faults:
         click.echo(f"For {plural(len(found.faults), 'fault')} in the app: {one_line(command_for(job, 'audit'))}")
-    click.echo(
-        "Unlike this search, `run` and the test let the app write its real files, with the script's replies in them."
-    )
     click.echo(one_line(f"Next: {command_for(job, 'run')}, then {command_for(job, 'explore')}"))
     sys.exit(int(bool(problems)))

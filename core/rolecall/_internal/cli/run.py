@@ -47,6 +47,7 @@ from rolecall._internal.runner.launch import launch, second_start
 @click.option("--actor", metavar="TEXT", help="Set on each Run as its actor.")
 @click.option("--trace-id", metavar="TEXT", help="Set on each Run as its trace id.")
 @click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
+@click.option("--isolate", is_flag=True, help="Let the app change no file, start no program and reach no service.")
 @click.option("--timeout", type=SECONDS, metavar="S", help=f"Default: {OFFLINE_TIMEOUT}, unless --live.")
 @html_option
 @json_option
@@ -121,6 +122,10 @@ def _check_options(has_app: bool, has_script: bool, reference: bool, repeat: int
         raise RolecallError("--replay-tools needs --replay: the results are in a recording")
     if options["record"] and (not options["live"] or repeat > 1):
         raise RolecallError("--record writes down one run of the real provider: it needs --live, and no --repeat")
+    if options["allow_service"] and not options["isolate"]:
+        raise RolecallError("--allow-service needs --isolate; without that, the app reaches all of this machine")
+    if options["isolate"] and options["store"]:
+        raise RolecallError("--isolate takes no --store")
     if reference and (has_app or options["live"] or options["replay"]):
         raise RolecallError("--reference takes no app and no model, only a contract and a script")
     Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern

@@ -10,6 +10,7 @@ import click
 import psutil
 
 from rolecall._internal.cli.common import SECONDS, jobs_option
+from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.report.progress import StatusLine
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Job
@@ -51,6 +52,11 @@ def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Job,
             found = audit(tries, seed)
     finally:
         status.clear()
+    refusals = Refusals()
+    for each in tries.done.values():
+        refusals.add(each.result.refusals)
+    of_first_try = tries.first.result.refusals.notes()
+    found.notes = [*(note for note in found.notes if note not in of_first_try), *refusals.notes()]
     if taken := tries.first.result.taken:
         found.notes.insert(0, one_line(f"the app runs no team by itself, so Rolecall started {taken}"))
     if tries.job.arguments != job.arguments:
@@ -58,10 +64,12 @@ def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Job,
     return tries.job, found
 
 
-def job_for(app: str, is_module: bool, arguments: tuple[str, ...], input: str | None) -> Job:
-    return Job(app, is_module, arguments, input=input, folder=os.getcwd())
+def job_for(app: str, is_module: bool, arguments: tuple[str, ...], options: dict[str, Any]) -> Job:
+    given = {name: options[name] for name in ("input", "allow_service")}
+    return Job(app, is_module, arguments, folder=os.getcwd(), **given)
 
 
 def command_for(job: Job, name: str, *options: str) -> str:
     """The command line that starts the app as the search did."""
-    return shlex.join(["rolecall", name, *job.words(*options)])
+    isolate = ["--isolate"] if name == "run" else []
+    return shlex.join(["rolecall", name, *job.words(*isolate, *options)])

@@ -14,10 +14,11 @@ from rolecall._internal.intercept.patches import Patches, Wrapper
 class Connections:
     def __init__(self, check_host: Callable[[str], None]) -> None:
         """`check_host` gets hosts other than this machine."""
+        self.is_on = True
 
         def look_up(host: Any, *args: Any, **kwargs: Any) -> None:
             name = host.decode(errors="replace") if isinstance(host, bytes) else host or ""
-            if not _is_local(name):
+            if self.is_on and not _is_local(name):
                 check_host(name)
 
         def connect(sock: socket.socket, *args: Any) -> None:

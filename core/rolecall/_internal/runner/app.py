@@ -14,7 +14,8 @@ from typing import Any, NoReturn
 from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
-from rolecall._internal.runner import platform, reference
+from rolecall._internal.isolation.refusals import Refusals
+from rolecall._internal.runner import isolated, platform, reference
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.start import start
 from rolecall._internal.runner.job import INTERRUPTED, Crash, Job, Result
@@ -37,6 +38,9 @@ _for_good = ExitStack()
 
 def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Callable[[Result], NoReturn]) -> Result:
     """Runs the job in this process. The job's observer may cut it short, and `end` then gets the result."""
+    if job.folder:
+        os.chdir(job.folder)
+    refusals = isolated.begin(job) if job.isolate else Refusals()
     session = _session(job)
     session.listener = listener
     folder, teams = os.getcwd(), dict[tuple[str, ...], TeamMap]()
@@ -54,6 +58,8 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
         result.may_lack_variables = (
             session.backend.sealed and job.failed_with is None and variables.may_explain(result.error or "")
         )
+        if job.isolate:
+            isolated.explain(result, refusals, job)
         return result
 
     def cut(why: str) -> NoReturn:
@@ -109,10 +115,6 @@ def _interrupt(session: Session, *signal_and_frame: object) -> None:
 
 
 def _session(job: Job) -> Session:
-    if job.folder:
-        os.chdir(job.folder)
-    if job.prepare:
-        job.prepare()
     role_names = job.contract._role_names if job.contract else RoleNames({})
     record = job.record and os.path.abspath(job.record)  # the app may change its folder
     backend = choose_backend(
@@ -121,8 +123,6 @@ def _session(job: Job) -> Session:
     backend = job.observer.backend(job.script, role_names) if job.observer else backend
     if job.silent and isinstance(backend, Script):
         backend.asked = []
-    if job.data_home:
-        os.environ["XDG_DATA_HOME"] = job.data_home
     owners = {name: getattr(job, name) for name in ("task_id", "tenant", "actor", "trace_id")}
     session = Session(
         backend,

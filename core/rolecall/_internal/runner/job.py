@@ -11,6 +11,7 @@ from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
+from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import TeamMap
@@ -26,10 +27,11 @@ _NOT_JOURNALLED = (
     "id",
     "lease",
     "observer",
-    "prepare",
+    "isolate",
+    "allow_service",
+    "scratch",
     "wants_maps",
     "wants_libraries",
-    "data_home",
     "silent",
     "quiet_stdout",
 )
@@ -66,6 +68,8 @@ class Job:
     whole: bool = False
     prompts: bool = False
     allow_network: bool = False
+    isolate: bool = False
+    allow_service: tuple[str, ...] = ()  # with `isolate`
     timeout: float | None = None
     task_id: str | None = None
     tenant: str | None = None
@@ -80,8 +84,7 @@ class Job:
     wants_maps: bool = False
     wants_libraries: bool = False
     observer: Observer | None = None
-    prepare: Callable[[], None] | None = None  # in the app's process, before it starts
-    data_home: str | None = None  # where frameworks keep their own files, if not in the user's home
+    scratch: str | None = None  # where its changes land, with `isolate`
     silent: bool = False  # a try: it prints nothing, reads nothing, and reports what was asked
     quiet_stdout: bool = False  # the app's printing goes to standard error
 
@@ -92,6 +95,7 @@ class Job:
     def words(self, *options: str) -> list[str]:
         """The words that name the app on a command line, with these options."""
         given = [] if self.input is None else ["--input", self.input]
+        given += [word for address in self.allow_service for word in ("--allow-service", address)]
         return [*["-m"] * self.is_module, self.name, *given, *options, *["--"] * bool(self.arguments), *self.arguments]
 
     def dump(self) -> dict[str, Any]:
@@ -146,6 +150,7 @@ class Result:
     error: str | None = None  # why the Runs cannot be judged
     failure: Failure | None = None
     crash: Crash | None = None
+    refusals: Refusals = field(default_factory=Refusals)  # by isolation
     taken: str | None = None  # what was started with the job's input
     may_lack_variables: bool = False
     maps: list[TeamMap] = field(default_factory=list)

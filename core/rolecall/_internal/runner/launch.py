@@ -15,7 +15,7 @@ import time
 from dataclasses import replace
 from typing import IO, Any
 
-from rolecall._internal.runner import platform
+from rolecall._internal.runner import isolated, platform
 from rolecall._internal.runner.child import serve
 from rolecall._internal.runner.job import INTERRUPTED, Job, Result
 from rolecall.run import Run, Stop
@@ -32,6 +32,13 @@ def second_start(job: Job, result: Result) -> Job | None:
 
 
 def launch(job: Job) -> Result:
+    if not job.isolate:
+        return _launch(job)
+    with isolated.in_scratch(job) as placed:
+        return _launch(placed)
+
+
+def _launch(job: Job) -> Result:
     sys.stdout.flush()
     sys.stderr.flush()
     child = _Forked(job) if platform.CAN_FORK else _Spawned(job)

@@ -81,4 +81,5 @@ def _check_host(host: str) -> None:
         raise ConnectionRefusedError(message)
 
 
-watch_connections = Connections(_check_host).watch
+connections = Connections(_check_host)  # isolation turns it off, and judges connections itself
+watch_connections = connections.watch

@@ -18,12 +18,6 @@ from rolecall._internal.runtime.adapters import adapters
 
 # Each changes the syntax tree of a file of the app's, in place.
 rewriters: list[Callable[[ast.AST, str], None]] = []
-# In a try, the folder under which the app's files are copied, each with its whole path.
-copied_to: list[str] = []
-
-
-def _real(path: str) -> str:
-    return next((path.removeprefix(each) for each in copied_to), path)
 
 
 class Site(NamedTuple):
@@ -33,11 +27,11 @@ class Site(NamedTuple):
 
     @staticmethod
     def at(file: str, line: int) -> "Site":
-        return Site(_real(file), line, linecache.getline(file, line).strip())
+        return Site(file, line, linecache.getline(file, line).strip())
 
     def shown(self, folder: str) -> str:
         """As `file:line`, seen from that folder."""
-        return f"{self.file.removeprefix(os.path.join(_real(folder), ''))}:{self.line}"
+        return f"{self.file.removeprefix(os.path.join(folder, ''))}:{self.line}"
 
 
 @cache

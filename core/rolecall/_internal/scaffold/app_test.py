@@ -1,14 +1,13 @@
-"""The test that `init` and `port` write beside an app."""
+"""The tests that `init` and `port` write beside an app."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from rolecall._internal.runner.job import Job
 from rolecall._internal.scaffold.code import literal
 
-_TEST = """{imports}
+_FIXTURE_TEST = """import runpy
 import sys
 from pathlib import Path
 from typing import Any
@@ -17,48 +16,40 @@ HERE = Path(__file__).parent
 
 
 def test_the_team_keeps_its_contract(rolecall: Any, monkeypatch: Any) -> None:
-{paths}    monkeypatch.setattr(sys, "argv", {argv})
+    monkeypatch.syspath_prepend(HERE)
+    monkeypatch.setattr(sys, "argv", ["app.py"])
     with rolecall(script="script.yaml", contract="contract.yaml"{guard}):
         try:
-            {start}
+            runpy.run_path(str(HERE / "app.py"), run_name="__main__")
         except SystemExit as ended:
             assert not ended.code
 """
-_COMMAND_TEST = """import subprocess
+_ISOLATED_TEST = """import subprocess
 import sys
 from pathlib import Path
 
+FOLDER = Path(__file__).resolve().parents[{depth}]
 ARGUMENTS = {words}
 
 
 def test_the_team_keeps_its_contract() -> None:
-    command = [sys.executable, "-m", "rolecall", "run", *ARGUMENTS]
-    done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
+    command = [sys.executable, "-m", "rolecall", "run", "--isolate", *ARGUMENTS]
+    done = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 """
 
 
-def app_test(app: str, is_module: bool = False, arguments: Sequence[str] = (), guard: bool = False) -> str:
+def ported_app_test(guard: bool) -> str:
     """It starts the app as `rolecall run` does, so two apps of one name do not meet in `sys.modules`."""
-    module, _, function = app.partition(":")
-    imports, start = "import runpy", f'runpy.run_path(str(HERE / {literal(app)}), run_name="__main__")'
-    if is_module and function:
-        imports = "import asyncio\nimport importlib"
-        start = (
-            f"result = vars(importlib.import_module({literal(module)}))[{literal(function)}]()\n"
-            "            if asyncio.iscoroutine(result):\n"
-            "                asyncio.run(result)"
-        )
-    elif is_module:
-        start = f'runpy.run_module({literal(module)}, run_name="__main__", alter_sys=True)'
-    folders = ['HERE / "src"', "HERE"] if is_module else ["HERE"]
-    paths = "".join(f"    monkeypatch.syspath_prepend({folder})\n" for folder in folders)
-    argv = literal([app, *arguments])
-    return _TEST.format(imports=imports, paths=paths, argv=argv, guard=", guard=True" * guard, start=start)
+    return _FIXTURE_TEST.format(guard=", guard=True" if guard else "")
 
 
-def command_test(job: Job, folder: Path) -> str:
-    """For an app that needs more to start than Python does: input, variables, or the reader of a notebook."""
-    app = job.name if job.is_module else os.path.relpath(job.name, folder)
-    words = replace(job, app=app).words("--contract", "contract.yaml", "--script", "script.yaml")
-    return _COMMAND_TEST.format(words=literal(words))
+def isolated_test(job: Job, folder: Path) -> str:
+    """For a test in that folder. It starts the app where the search did, if that is the folder or one above it."""
+    folder, current = folder.resolve(), Path.cwd().resolve()
+    start = current if folder.is_relative_to(current) else folder
+    inner = folder.relative_to(start)
+    app = job.name if job.is_module else Path(os.path.relpath(os.path.realpath(job.name), start)).as_posix()
+    contract, script = ((inner / name).as_posix() for name in ("contract.yaml", "script.yaml"))
+    words = replace(job, app=app).words("--contract", contract, "--script", script)
+    return _ISOLATED_TEST.format(depth=len(inner.parts), words=literal(words))

@@ -8,7 +8,7 @@ from rolecall._internal import yaml_files
 from rolecall._internal.analysis.infer import render
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.job import Job
-from rolecall._internal.scaffold.app_test import app_test, command_test
+from rolecall._internal.scaffold.app_test import isolated_test
 from rolecall._internal.scaffold.draft import draft, good_tries
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.faults.fault import best
@@ -39,15 +39,11 @@ def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[
     stem = app.partition(".")[0].partition(":")[0] if job.is_module else Path(job.name).resolve().stem
     name = re.sub(r"[^A-Za-z0-9]", "_", stem)
     contract = {"name": name, **draft(found)}
-    is_plain = job.input is None and job.failed_with is None and (job.is_module or app.endswith(".py"))
-    is_plain &= not (job.arguments and ":" in app)
     files = {
         "contract.yaml": render(contract, "A first draft, from what the app declares and does. Check it", _COMMENTS),
         "script.yaml": "# Made-up replies. Write what your model would say; the tools below do not execute.\n"
         + yaml_files.dump(_with_every_tool(script_of(shown), found)),
-        _free_name(folder, f"test_{name}"): (
-            app_test(app, job.is_module, job.arguments) if is_plain else command_test(job, folder)
-        ),
+        _free_name(folder, f"test_{name}"): isolated_test(job, folder),
     }
     reasons = [reason for run in shown.result.runs for reason in Contract.load(contract).check(run).reasons]
     return files, shown.result.runs, [shown.result.error] if shown.result.error else reasons

@@ -12,7 +12,7 @@ from rolecall._internal.document import MAX_BYTES, Document
 from rolecall._internal.files import read_text
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.names import fits
-from rolecall._internal.scaffold.app_test import app_test
+from rolecall._internal.scaffold.app_test import ported_app_test
 from rolecall._internal.scaffold.blueprint import Blueprint
 from rolecall._internal.scaffold.first_script import script_for
 from rolecall._internal.scaffold.rendering import render
@@ -25,7 +25,7 @@ def project(contract: Contract, script_path: str | None, adapter: Adapter) -> tu
     plan = Blueprint(contract, machine, load_script(script_path or script).replies)
     files = {
         "app.py": render("port.py.jinja", adapter.package, plan=plan),
-        f"test_{adapter.name.replace('-', '_')}_app.py": app_test("app.py", guard=bool(contract._spec.approvals)),
+        f"test_{adapter.name.replace('-', '_')}_app.py": ported_app_test(guard=bool(contract._spec.approvals)),
     }
     if tools := {tool.function: tool for role in plan.roles for tool in role.tools}:
         files["tools.py"] = render("tools.py.jinja", adapter.package, tools=list(tools.values()))

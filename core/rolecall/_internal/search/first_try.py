@@ -3,6 +3,7 @@
 import time
 from dataclasses import replace
 
+from rolecall._internal.runner.isolated import isolation_of
 from rolecall._internal.runner.job import Job, Result
 from rolecall._internal.runner.launch import second_start
 from rolecall._internal.search.forks import attempt, warm
@@ -35,7 +36,8 @@ def _attempt(job: Job, deadline: float) -> Result:
     began = time.time()
     result = attempt(replace(job, wants_libraries=True), deadline)
     if deadline - time.time() > min(time.time() - began, _LONGEST_IMPORT):  # an import cannot be interrupted
-        warm(result, deadline)
+        with isolation_of(job).for_imports():
+            warm(result, deadline)
     return result
 
 
@@ -43,11 +45,12 @@ def why_not_run(job: Job, result: Result) -> str:
     """The cause, and the next step."""
     needs = result.crash and result.crash.needs
     if result.error is None:
-        return f"{job.name} asked no model, so there is nothing to vary; check the input that starts it"
-    if needs == "service":
-        return f"{result.error}; it needs a service, and a try reaches only this machine: start one here"
+        advice = result.refusals.notes() or ["check the input that starts it"]
+        return "; ".join([f"{job.name} asked no model, so there is nothing to vary", *advice])
     if result.failure == "timeout":
         return f"{job.name} had asked no model when it was ended ({result.error}); see --time-limit, or -m MODULE:NAME"
-    if result.failure == "crash" and not needs:
+    if needs == "service" and not result.refusals:
+        return f"{result.error}; it needs a service: start one, and give its address with --allow-service HOST:PORT"
+    if result.failure == "crash" and not (needs or result.refusals):
         return f"{result.error}; see that it starts without Rolecall, and give it its arguments after --"
     return result.error

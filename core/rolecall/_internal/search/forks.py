@@ -2,42 +2,27 @@
 
 import gc
 import io
-import os
 import sys
-import tempfile
 import time
 import warnings
 from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import replace
 from importlib import import_module
-from pathlib import Path
 
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner import launch, platform
 from rolecall._internal.runner.job import Job, Result
 from rolecall._internal.runtime import adapters
 from rolecall._internal.runtime.capture import capture
-from rolecall._internal.search.mirror import Mirror, roots_of
 
 _GRACE = 0.5  # seconds in which a try that is out of time may report by itself
 
 
 def attempt(job: Job, deadline: float = float("inf")) -> Result:
-    """Runs the job on a scratch copy of its files, so that it changes none, and sees none of another try."""
+    """Runs the job isolated, so that it changes nothing, and sees nothing of another try."""
     if (left := deadline - time.time()) <= 0:
         return Result(error="timed out before it started", failure="timeout")
-    folder, name = Path(job.folder or Path.cwd()).resolve(), job.app or ""
-    app = folder if job.is_module else (folder / name).resolve()
-    with tempfile.TemporaryDirectory(prefix="rolecall-", ignore_cleanup_errors=True) as scratch:
-        mirror = Mirror(Path(os.path.realpath(scratch)), roots_of(folder, app))
-        mirror.build()
-        is_relative = job.is_module or (not os.path.isabs(name) and Path(os.path.normpath(folder / name)) == app)
-        inside = name if is_relative else str(mirror.of(app))
-        timeout = min(job.timeout or left, left) + _GRACE
-        placed = replace(job, app=inside, folder=str(mirror.of(folder)), data_home=scratch, prepare=mirror.guard)
-        result = launch.launch(replace(placed, timeout=timeout))
-    result.error = result.error and mirror.shown(result.error)
-    return result
+    return launch.launch(replace(job, isolate=True, timeout=min(job.timeout or left, left) + _GRACE))
 
 
 def warm(first: Result, deadline: float = float("inf")) -> None:

@@ -85,7 +85,7 @@ def certain_crash(tries: list[Try]) -> Iterator[Fault]:
     has_guessed = any(
         asked.goes_to_code or (asked.shape and not asked.is_enforced) for asked in each.trail.questions.values()
     )
-    is_vague = has_guessed or "NoneType" in crash.text
+    is_vague = has_guessed or "NoneType" in crash.text or bool(each.result.refusals)
     if crash.kind in (_NAME_ERRORS if is_vague else _CODE_ERRORS) and not is_over_answer:
         role = [said.asker.name for said in each.trail.said if said.asker.kind == "model"][-1]
         message = f"whatever {role} said, the app crashed: {excerpt(crash.text, 100)}"

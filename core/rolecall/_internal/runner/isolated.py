@@ -1,0 +1,65 @@
+"""What a job needs in order to run isolated."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rolecall._internal.files import write_text
+from rolecall._internal.isolation.refusals import Refusals
+from rolecall._internal.runner.job import Job, Result
+
+if TYPE_CHECKING:
+    from rolecall._internal.isolation.isolation import Isolation
+
+# How native code words a refusal by the kernel, or the lack of a folder that only Python can see.
+_NATIVE_FAILURE = re.compile(r"permission denied|operation not permitted|os error (2|13)\b", re.I)
+
+
+def isolation_of(job: Job) -> Isolation:
+    from rolecall._internal.isolation.isolation import Isolation, roots_of
+    from rolecall._internal.isolation.scratch import scratch_folder
+    from rolecall._internal.isolation.services import Address
+
+    folder = Path(job.folder or "").resolve()
+    roots = roots_of(folder, folder if job.is_module else (folder / (job.app or "")).resolve())
+    scratch = os.path.dirname(job.scratch) if job.scratch else scratch_folder()
+    return Isolation(scratch, roots, tuple(map(Address.parse, job.allow_service)), job.allow_network, job.live)
+
+
+@contextmanager
+def in_scratch(job: Job) -> Iterator[Job]:
+    """In the parent: the job with a scratch folder of its own. A recording is Rolecall's file, and so is kept."""
+    with tempfile.TemporaryDirectory(dir=isolation_of(job).scratch, ignore_cleanup_errors=True) as folder:
+        recording = Path(folder, "recording.yaml")
+        yield replace(job, scratch=folder, record=job.record and str(recording))
+        if job.record and recording.exists():
+            write_text(job.record, recording.read_text(encoding="utf-8"))
+
+
+def begin(job: Job) -> Refusals:
+    """In the app's process, before any of its code."""
+    assert job.scratch
+    isolation = isolation_of(replace(job, folder=os.getcwd()))
+    isolation.confine()
+    return isolation.begin(job.scratch)
+
+
+def explain(result: Result, refusals: Refusals, job: Job) -> None:
+    """What was refused may be why the app stopped, even if it caught the error."""
+    result.refusals.add(refusals)
+    notes = refusals.notes()
+    if result.failure == "no_team" and notes:
+        result.error = "; ".join([f"{job.name} ran no team", *notes])
+    elif result.failure == "crash" and result.error:
+        if not notes and _NATIVE_FAILURE.search(result.error):
+            notes = ["isolation lets native code and other programs change no file, and reach no service"]
+        result.error = "; ".join([result.error, *notes])
+    else:
+        result.warnings += notes

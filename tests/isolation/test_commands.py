@@ -1,0 +1,73 @@
+"""The commands that isolate an app, on a real framework."""
+
+import shlex
+import socket
+
+import pytest
+
+from support import completion, server
+
+pytestmark = pytest.mark.needs("autogen")
+
+ASK = """
+import asyncio, os, socket, subprocess
+from pathlib import Path
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import MaxMessageTermination, TextMentionTermination
+from autogen_agentchat.teams import RoundRobinGroupChat
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+def ask():
+    clerk = AssistantAgent("clerk", OpenAIChatCompletionClient(model="gpt-4.1-mini"), system_message="Say APPROVED if it is good.")
+    team = RoundRobinGroupChat([clerk], termination_condition=TextMentionTermination("APPROVED") | MaxMessageTermination(3))
+    return asyncio.run(team.run(task="Check the report.")).messages[-1].content
+"""
+WRITES = ASK + "Path('report.md').write_text(ask())\nsubprocess.run(['rm', 'kept.txt'], check=True)"
+
+
+def test_the_command_that_an_audit_prints_changes_nothing(shell):
+    report, kept = shell.write("report.md", "real"), shell.write("kept.txt", "real")
+    shell.write("app.py", WRITES)
+    finding, *_, summary = shell("audit", "app.py", "--json", "--out", "found").lines
+    assert "isolation did not start rm, and made up the output" in summary["notes"]
+    assert "NOT APPROVED" in shell(*shlex.split(finding["command"])[1:]).out
+    assert (report.read_text(), kept.read_text()) == ("real", "real")
+
+
+def test_an_app_that_stops_quietly_for_lack_of_a_service_is_told_the_flag(shell):
+    with socket.create_server(("127.0.0.1", 0), backlog=100) as service:
+        address = f"localhost:{service.getsockname()[1]}"
+        shell.write(
+            "app.py", ASK + f"if socket.socket().connect_ex(('localhost', {service.getsockname()[1]})) == 0: ask()"
+        )
+        shell("audit", "app.py").refused("ran no team", f"--allow-service {address}")
+        finding = shell("audit", "app.py", "--json", "--out", "found", "--allow-service", address).lines[0]
+        assert f"--allow-service {address} --isolate" in finding["command"]
+
+
+def test_a_file_that_an_isolated_app_delivers_is_judged(shell):
+    contract = {"outputs": {"files": ["out/*.csv"], "fallback": "table"}}
+    app = ASK + "ask(); os.mkdir('out'); Path('out/a.csv').write_text('order,amount\\nA1,40\\n')"
+    done = shell.app(app, "--isolate", "--whole", contract=contract, script={"default": "APPROVED"})
+    assert done.code == 0, done
+    assert [(each.path, each.rows) for each in shell.saved()[0].events if each.kind == "output"] == [("out/a.csv", 1)]
+    assert not (shell.folder / "out").exists()
+
+
+def test_a_live_run_reaches_its_model_and_keeps_its_recording(shell):
+    shell.write("kept.txt", "real")
+    with server(lambda path, body: completion("APPROVED")) as (url, received):
+        shell.env |= {"OPENAI_BASE_URL": url, "OPENAI_API_KEY": "dummy"}
+        assert shell.app(WRITES, "--isolate", "--live", "--record", "recording.yaml").code == 0
+    assert len(received) == 1 and shell.app(WRITES, "--isolate", "--replay", "recording.yaml").code == 0
+    assert not (shell.folder / "report.md").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "words"),
+    [
+        (["--isolate", "--allow-service", "5432"], "expected HOST:PORT"),
+        (["--allow-service", "db:1"], "needs --isolate"),
+    ],
+)
+def test_a_bad_service_is_refused(shell, flags, words):
+    shell.app("raise SystemExit(9)", *flags).refused(words)
