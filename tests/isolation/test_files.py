@@ -167,7 +167,8 @@ NATIVE = {
     "faiss": "faiss.write_index(faiss.IndexFlatL2(7), 'data/index'); print(faiss.read_index('data/index').d)",
     "lancedb": "lancedb.connect('db/a').create_table('t', [{'n': 7}]); print(lancedb.connect('db/a').open_table('t').to_arrow()['n'][0])",
     "pyarrow.parquet": "pyarrow.parquet.write_table(pyarrow.table({'n': [7]}), 'a.parquet'); print(pyarrow.parquet.read_table('a.parquet')['n'][0])",
-    "chromadb": "(notes := chromadb.PersistentClient('db/a').create_collection('notes')).add(['7'], [[1.0]]); print(notes.get()['ids'][0])",
+    "pandas": "pandas.DataFrame({'n': [7]}).to_parquet('a.parquet'); print(pandas.read_parquet('a.parquet').n[0])",
+    "chromadb": "(notes := chromadb.PersistentClient('db/a', chromadb.Settings(anonymized_telemetry=False)).create_collection('notes')).add(['7'], [[1.0]]); print(notes.get()['ids'][0])",
 }
 
 

@@ -14,14 +14,23 @@ from rolecall._internal.isolation.overlay import Overlay
 _SQLITE = ("-wal", "-journal")
 _DBM = (".db", ".dir", ".pag", ".dat", ".bak", *_SQLITE)
 
-# Each function, with the position and the name of its path, and the files that belong to that.
-_WRITERS: dict[str, tuple[int, str, tuple[str, ...]]] = {
+# Each function that opens a database, with the position and the name of its path, and the files beside that.
+_DATABASES = {
     "dbm:open": (0, "file", _DBM),
     "duckdb:connect": (0, "database", (".wal",)),
-    "faiss:write_index": (1, "fname", ()),
     "lancedb:connect": (0, "uri", ()),
     "lancedb:connect_async": (0, "uri", ()),
-    "pyarrow.parquet:ParquetWriter.__init__": (1, "where", ()),
+}
+_WRITERS = {
+    "cv2:imwrite": (0, "filename"),
+    "faiss:write_index": (1, "fname"),
+    "pandas:DataFrame.to_parquet": (1, "path"),
+    **{f"polars:DataFrame.write_{form}": (1, "file") for form in ("csv", "ipc", "json", "ndjson", "parquet")},
+    "pyarrow.csv:write_csv": (1, "output_file"),
+    "pyarrow.feather:write_feather": (1, "dest"),
+    "pyarrow.parquet:ParquetWriter.__init__": (1, "where"),
+    "pymupdf:Document.save": (1, "filename"),
+    "pymupdf:Pixmap.save": (1, "filename"),
 }
 _READERS = {"faiss:read_index": (0, "fname"), "pyarrow.parquet:read_table": (0, "source")}
 
@@ -34,20 +43,24 @@ def install() -> None:
     for target in ("sqlite3:connect", "pysqlite3:connect"):
         hooks.add_on_import(target, _connect_sqlite)
         hooks.add_on_import(target.replace(":", ".dbapi2:"), _connect_sqlite)
-    for target, (position, name, endings) in _WRITERS.items():
-        hooks.add_on_import(target, partial(_with_path, position, name, partial(_to_change, endings=endings)))
-    for target, (position, name) in _READERS.items():
-        hooks.add_on_import(target, partial(_with_path, position, name, Overlay.to_read))
+    for target, (position, name, endings) in _DATABASES.items():
+        hooks.add_on_import(target, partial(_with_path, position, name, partial(_database, endings=endings)))
+    for functions, locate in ((_WRITERS, Overlay.to_change), (_READERS, Overlay.to_read)):
+        for target, (position, name) in functions.items():
+            hooks.add_on_import(target, partial(_with_path, position, name, locate))
     hooks.add_on_import("chromadb.config:Settings.require", _chroma_setting)
 
 
-def _to_change(overlay: Overlay, path: str, endings: tuple[str, ...] = ()) -> str:
-    """These libraries make the folders on the way themselves."""
-    with hooks.bypassed(False):
-        os.makedirs(os.path.dirname(os.path.abspath(path)), exist_ok=True)
+def _database(overlay: Overlay, path: str, endings: tuple[str, ...] = ()) -> str:
+    """One that the app may not change is copied too, since even reading it can write beside it."""
+    place = overlay.place_of(path)
+    if os.path.exists(place) and not overlay.may_change(path):
+        return overlay.private_copy(place, endings)
+    with hooks.bypassed(False):  # these libraries make the folders on the way themselves
+        os.makedirs(os.path.dirname(place), exist_ok=True)
     actual = overlay.to_change(path)
     for ending in endings:
-        overlay.to_change(overlay.place_of(path) + ending)
+        overlay.to_change(path + ending)
     return actual
 
 
@@ -69,11 +82,10 @@ def _with_path(
 
 def _chroma_setting(overlay: Overlay, original: Function, settings: Any, key: str) -> Any:
     value = original(settings, key)
-    return _to_change(overlay, value) if key == "persist_directory" and value else value
+    return _database(overlay, value) if key == "persist_directory" and value else value
 
 
 def _connect_sqlite(overlay: Overlay, original: Function, database: Any, *args: Any, **options: Any) -> Any:
-    """A database that the app may not change is copied too, since even reading one can write beside it."""
     name, query = os.fsdecode(database), None
     if name.startswith("file:") and options.get("uri"):
         parts = urlsplit(name)
@@ -81,14 +93,9 @@ def _connect_sqlite(overlay: Overlay, original: Function, database: Any, *args: 
     read_only = None
     if name not in ("", ":memory:") and "mode=memory" not in (query or ""):
         place = overlay.place_of(name)
-        if not overlay.may_change(name):
-            if not os.path.isfile(place):
-                overlay.refuse(place)
-            read_only, name = place, overlay.private_copy(place, _SQLITE)
-        elif os.path.isdir(overlay.to_read(os.path.dirname(place))):
-            name = _to_change(overlay, name, _SQLITE)
-        else:  # SQLite has an error of its own for that
-            name = os.path.join(os.devnull, "missing")
+        read_only = None if overlay.may_change(name) else place
+        has_folder = os.path.isdir(overlay.to_read(os.path.dirname(place)))
+        name = _database(overlay, name, _SQLITE) if has_folder else os.path.join(os.devnull, "SQLite cannot open this")
         database = name if query is None else f"{Path(name).as_uri()}?{query}"
     connection = original(database, *args, **options)
     connection.set_authorizer(partial(_authorize, overlay, read_only))
