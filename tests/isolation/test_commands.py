@@ -67,7 +67,8 @@ def test_a_live_run_reaches_its_model_and_keeps_its_recording(shell):
     [
         (["--isolate", "--allow-service", "5432"], "expected HOST:PORT"),
         (["--allow-service", "db:1"], "needs --isolate"),
+        (["--isolate", "--store", "runs.db"], "takes no --store"),
     ],
 )
-def test_a_bad_service_is_refused(shell, flags, words):
+def test_options_that_do_not_fit_are_refused(shell, flags, words):
     shell.app("raise SystemExit(9)", *flags).refused(words)

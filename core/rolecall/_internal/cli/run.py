@@ -125,7 +125,10 @@ def _check_options(has_app: bool, has_script: bool, reference: bool, repeat: int
     if options["allow_service"] and not options["isolate"]:
         raise RolecallError("--allow-service needs --isolate; without that, the app reaches all of this machine")
     if options["isolate"] and options["store"]:
-        raise RolecallError("--isolate takes no --store")
+        raise RolecallError(
+            "--isolate takes no --store, since a journal would count work that was thrown away as done; "
+            "save the Runs with --out, and store them with `rolecall runs import`"
+        )
     if reference and (has_app or options["live"] or options["replay"]):
         raise RolecallError("--reference takes no app and no model, only a contract and a script")
     Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern
