@@ -81,7 +81,7 @@ def test_a_driver_fails_with_its_own_error(isolated, needs_package, service, dri
         except driver.OperationalError as error:
             print(error)
     """
-    assert isolated.prints(code) == [f"Rolecall's isolation refused a connection to localhost:{service.port}"]
+    assert isolated.prints(code) == ["Connection refused by Rolecall's isolation"]
 
 
 def test_another_machine_is_refused_before_its_name_is_looked_up(isolated):

@@ -132,7 +132,7 @@ def test_an_app_that_never_ends_still_gives_its_findings(shell, forever):
         ("import no_such_thing", ["app.py:1", "no_such_thing", "install"]),
         ("def (", ["app.py:1", "SyntaxError"]),
         ("print('hello')", ["ran no team", "-m MODULE:FUNCTION"]),
-        ("import socket; socket.create_connection(('127.0.0.1', 9))", ["app.py:1", "needs a service"]),
+        ("import socket; socket.create_connection(('127.0.0.1', 9))", ["app.py:1", "--allow-service 127.0.0.1:9"]),
         ("while True: pass", ["asked no model", "--time-limit"]),
     ],
 )

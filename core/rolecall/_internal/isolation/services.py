@@ -84,7 +84,7 @@ class Services:
     def check(self, address: Address, error: type[Exception] | None = None) -> None:
         """Raises that error, or else ConnectionRefusedError."""
         if not self.allows(address):
-            message = f"Rolecall's isolation refused a connection to {self._names.get(address, address)}"
+            message = "Connection refused by Rolecall's isolation"
             raise error(message) if error else ConnectionRefusedError(errno.ECONNREFUSED, message)
 
     def check_look_up(self, host: str, port: int | None) -> None:
