@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from http.client import HTTPConnection
 from pathlib import Path
+from typing import Any
 
 import httpx
 from _measure import ROLECALL
@@ -63,6 +64,29 @@ def scripted_calls() -> None:
             recorder.step("start")
             ours = microseconds(post)
         print(f"{name}: {ours:.0f} µs against {bare:.0f} for httpx's mock: adds {ours - bare:.0f} (target: 1,000)")
+
+
+def function_tools() -> None:
+    def refund(order: str) -> str:
+        return "refunded"
+
+    def round_trip() -> None:
+        reply = client.post("http://127.0.0.1:9/v1/chat/completions", json=ASK).json()["choices"][0]["message"]
+        for call in reply.get("tool_calls", ()):
+            told = {"role": "tool", "tool_call_id": call["id"], "content": refund("A1")}
+            client.post("http://127.0.0.1:9/v1/chat/completions", json={"model": "m", "messages": [reply, told]})
+
+    def model(request: Any) -> object:
+        return "Done." if len(request.messages) == 2 else {"call": {"refund": {"order": "A1"}}}
+
+    client, unhooked = httpx.Client(), microseconds(lambda: refund("A1"))
+    with rolecall.capture(script=model, whole=True):
+        plain = microseconds(
+            lambda: client.post("http://127.0.0.1:9/v1/chat/completions", json=ASK | {"messages": [{}] * 2})
+        )
+        first, later = microseconds(round_trip, 1), microseconds(round_trip, 200)
+    print(f"a function as a tool: {later / plain / 2:.1f}x its two requests, after {first / 1000:.0f} ms to find it")
+    print(f"the same function when no model asked: adds {microseconds(lambda: refund('A1')) - unhooked:.0f} µs")
 
 
 def serve(clients: int = 200, each: int = 10) -> None:
@@ -118,6 +142,7 @@ def redaction() -> None:
 
 
 scripted_calls()
+function_tools()
 serve()
 guard_decision()
 redaction()

@@ -11,4 +11,5 @@ _ADAPTER = _kit.Adapter(
     oldest="1.13",
     newest_tested="1.26.0",
     modules=("agent_framework", "agent_framework_openai", "agent_framework_orchestrations"),
+    tool_class="agent_framework._tools:FunctionTool",
 )

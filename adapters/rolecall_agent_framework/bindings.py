@@ -2,8 +2,12 @@
 
 from rolecall._internal.kit import Binding, Hook
 from rolecall_agent_framework import agents, orchestrations, tools, workflows
+from rolecall_agent_framework.tools import offered_names
+
+__all__ = ["BINDINGS", "offered_names"]
 
 _EDGES = "agent_framework._workflows._edge_runner"
+_LOOP = "agent_framework._tools:FunctionInvocationLayer"
 
 
 def _orchestration(name: str, hook: Hook | None = None, overrides: bool = False) -> Binding:
@@ -25,6 +29,8 @@ BINDINGS = [
     Binding("agent_framework:AgentExecutor._run_agent_streaming", agents.run_in_workflow, starts_team=True),
     Binding("agent_framework:ResponseStream.with_pull_context_manager"),
     Binding("agent_framework._tools:_ensure_function_invocation_limit_fallback_response", agents.force_answer),
+    Binding(f"{_LOOP}._get_response_with_function_invocation", tools.loop),
+    Binding(f"{_LOOP}._stream_response_with_function_invocation", tools.stream_loop),
     Binding("agent_framework._tools:_auto_invoke_function", tools.model_asks),
     Binding("agent_framework._tools:_validate_arguments_against_schema"),
     Binding("agent_framework:FunctionTool.invoke", tools.invoke),

@@ -1,10 +1,11 @@
 """Tool calls and handoffs. A model's request goes through the app's middleware, and then to the tool."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, Mapping
+from contextlib import aclosing
 from typing import Any
 
-from agent_framework import Content, MiddlewareTermination, _tools
+from agent_framework import Content, FunctionTool, MiddlewareTermination, _tools
 from agent_framework.exceptions import UserInputRequiredException
 
 from rolecall._internal import kit
@@ -14,6 +15,28 @@ from rolecall_agent_framework.team_map import is_built_in
 from rolecall_agent_framework.workflows import OwnExecutor
 
 _SIGNALS = kit.Signals(suspends=(UserInputRequiredException,))  # an agent that is used as a tool asks a person
+
+
+def offered_names(tool: Any) -> list[str]:
+    return [] if tool.declaration_only else [tool.name]
+
+
+def _in_loop(scope: Scope, options: Any) -> Scope:
+    """The framework hands the calls of a tool that is only declared back to the app."""
+    tools = (options or {}).get("tools") or ()
+    declared = {each.name for each in tools if isinstance(each, FunctionTool) and each.declaration_only}
+    return scope.child(team_runs=lambda tool, offer: tool not in declared)
+
+
+async def loop(scope: Scope, original: Original, *args: Any, **given: Any) -> Any:
+    """The framework's own loop of asking the model and executing tools."""
+    return await original(_in_loop(scope, given.get("options")))
+
+
+async def stream_loop(scope: Scope, original: Original, *args: Any, **given: Any) -> AsyncGenerator[Any, None]:
+    async with aclosing(original.stream(_in_loop(scope, given.get("options")))) as updates:
+        async for update in updates:
+            yield update
 
 
 async def model_asks(scope: Scope, original: Original, function_call_content: Any, *args: Any, **given: Any) -> Any:
@@ -112,8 +135,7 @@ def _given_result(call: ToolSpan) -> str:
 
 
 async def invoke(scope: Scope, original: Original, tool: Any, /, **given: Any) -> Any:
-    # What a tool calls is part of that tool.
-    if scope.in_tool or (not scope.runs and scope.context(ToolRequest) is None):
+    if kit.is_part_of_a_tool(scope, tool.name) or (not scope.runs and scope.context(ToolRequest) is None):
         return await original()
     direct = {key: value for key, value in given.items() if key in tool.parameters().get("properties", ())}
     arguments = given.get("arguments") or direct or getattr(given.get("context"), "arguments", None) or {}
@@ -127,7 +149,7 @@ async def invoke(scope: Scope, original: Original, tool: Any, /, **given: Any) -
 
 
 def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if scope.in_tool or not scope.runs:
+    if kit.is_part_of_a_tool(scope, tool.name) or not scope.runs:
         return original.call()
     arguments = dict(zip(tool.parameters().get("properties", ()), args, strict=False)) | kwargs
     is_async = inspect.iscoroutinefunction(tool.func)

@@ -76,9 +76,9 @@ async def execute(outer: Scope, original: Original, executor: Any, *args: Any, *
         raise kit.refuse_unseen_start(outer, f"the executor {executor.id}")
     if isinstance(executor, AgentExecutor) or not team_map.is_own(executor):
         return await original()
-    async with kit.StepSpan(
-        outer, executor.id, inside=outer.child(OwnExecutor(executor.id), under=executor.id)
-    ) as step:
+    caller = kit.Caller("system", acts_as=executor.id) if outer.role == "system" else outer.caller
+    inside = outer.child(OwnExecutor(executor.id), under=executor.id, caller=caller)
+    async with kit.StepSpan(outer, executor.id, inside=inside) as step:
         return await original(step.scope)
 
 

@@ -11,5 +11,6 @@ _ADAPTER = _kit.Adapter(
     oldest="0.5.7",
     newest_tested="0.7.5",
     modules=("autogen_agentchat", "autogen_core", "autogen_ext"),
+    tool_class="autogen_core.tools:BaseTool",
     ports_handoffs=True,
 )

@@ -3,8 +3,9 @@
 from rolecall._internal.kit import Binding, tether
 from rolecall_autogen import agents, teams, tools
 from rolecall_autogen.results import read
+from rolecall_autogen.tools import offered_names
 
-__all__ = ["BINDINGS", "read"]
+__all__ = ["BINDINGS", "offered_names", "read"]
 
 _AGENTS, _TEAMS, _TOOLS = "autogen_agentchat.agents", "autogen_agentchat.teams", "autogen_core.tools"
 _CHAT = f"{_TEAMS}._group_chat"
@@ -34,11 +35,13 @@ BINDINGS = [
     Binding(f"{_AGENTS}:AssistantAgent._handoffs"),
     Binding(f"{_AGENTS}:AssistantAgent._system_messages"),
     Binding(f"{_AGENTS}:AssistantAgent._workbench"),
+    Binding(f"{_AGENTS}:AssistantAgent._call_llm", tools.ask_model),
     Binding(f"{_AGENTS}:AssistantAgent._execute_tool_call", tools.model_asks),
     Binding(f"{_AGENTS}:AssistantAgent._check_and_handle_handoff", tools.choose_handoff),
     Binding(f"{_AGENTS}:CodeExecutorAgent.execute_code_block", tools.ask_to_run_code),
     Binding("autogen_core.code_executor:CodeExecutor.execute_code_blocks", tools.run_code, overrides=True),
     Binding(f"{_TOOLS}:Workbench.call_tool", tools.call_workbench, overrides=True),
+    Binding(f"{_TOOLS}:Workbench.list_tools", tools.list_tools, overrides=True),
     Binding(f"{_TOOLS}:StaticWorkbench._override_name_to_original", versions=">=0.6.4"),
     Binding(f"{_TOOLS}:StaticWorkbench._tools"),
     Binding(f"{_TOOLS}:FunctionTool._func"),

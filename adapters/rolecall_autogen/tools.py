@@ -24,6 +24,23 @@ class _Worded(str):
     """A result from the script or the journal, which is text already."""
 
 
+def offered_names(tool: Any) -> list[str]:
+    return [tool.name]
+
+
+async def list_tools(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    schemas = await original()
+    kit.note_listed_tools(scope, (each["name"] for each in schemas))
+    return schemas
+
+
+async def ask_model(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> AsyncGenerator[Any, None]:
+    """An `AssistantAgent` answers each call in the reply, even one of a tool that it lacks."""
+    async with aclosing(original.stream(scope.child(team_runs=kit.every_tool))) as stream:
+        async for item in stream:
+            yield item
+
+
 async def model_asks(
     scope: Scope, original: Original, tool_call: Any, workbench: Any, handoff_tools: Any, **more: Any
 ) -> Any:
@@ -93,8 +110,7 @@ def _accepts(tool: Any, arguments: str) -> bool:
 
 
 def _is_a_call(scope: Scope, tool: str) -> bool:
-    """What a tool calls is part of that tool, unless a model may have asked for it."""
-    return bool(scope.runs) and (scope.in_tool is None or tool in scope.offered_in_tool)
+    return bool(scope.runs) and not kit.is_part_of_a_tool(scope, tool)
 
 
 def _span(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> ToolSpan:

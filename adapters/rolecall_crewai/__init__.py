@@ -11,6 +11,7 @@ _ADAPTER = _kit.Adapter(
     oldest="0.152",
     newest_tested="1.15.44",
     modules=("crewai",),
+    tool_class="crewai.tools:BaseTool",
     quiet={
         "CREWAI_DISABLE_TELEMETRY": "true",
         "CREWAI_DISABLE_VERSION_CHECK": "true",

@@ -134,7 +134,8 @@ async def delegate(outer: Scope, original: Original, tool: Any, agent_name: Any,
 
 async def take_planned_step(scope: Scope, original: Original, executor: Any, todo: Any, *args: Any, **more: Any) -> Any:
     """CrewAI goes on to the next step of a plan whether or not this one failed."""
-    result, attempt = await original(), kit.Attempt(scope.role, todo.description)
+    result = await original(scope.child(team_runs=kit.every_tool))
+    attempt = kit.Attempt(scope.role, todo.description)
     if scope.team_failures and not scope.backstage:
         (scope.team_failures.succeeded if result.success else scope.team_failures.failed)(attempt)
     return result

@@ -7,8 +7,9 @@ let the tool run if they fail, and neither reaches a thread that the app starts.
 from rolecall._internal.kit import Binding, tether
 from rolecall_crewai import agents, backstage, crews, flows, requests, tools
 from rolecall_crewai.results import read
+from rolecall_crewai.tools import offered_names
 
-__all__ = ["BINDINGS", "read"]
+__all__ = ["BINDINGS", "offered_names", "read"]
 
 _FLOW, _UTILS, _STREAMS = "crewai.flow.flow:Flow", "crewai.utilities.agent_utils", "crewai.utilities.streaming"
 # The class that runs an agent's loop, and the versions in which it is the default.
@@ -76,6 +77,8 @@ BINDINGS = [
     Binding("crewai.tools.tool_failure:ToolFailure", versions=">=1.15.10"),
     Binding("crewai.agents.cache.cache_handler:CacheHandler.read", tools.read_cache),
     Binding("crewai.agents.cache.cache_handler:CacheHandler.add", tools.add_to_cache),
+    Binding("crewai.llms.base_llm:BaseLLM.call", tools.ask_with_functions, overrides=True),
+    Binding("crewai.llms.base_llm:BaseLLM.acall", tools.ask_with_functions, None, overrides=True),
     Binding("crewai.llms.base_llm:BaseLLM._handle_tool_execution", tools.call_for_llm, ">=1"),
     Binding("crewai.llm:LLM._handle_tool_call", tools.call_for_litellm),
     *(

@@ -37,7 +37,7 @@ async def ask_model(scope: Scope, original: Original, llm: Any, messages: Any, *
     turn.conversation = lambda: messages
     settle(scope, turn)
     answered = scope.caller.answered
-    answer = await original()
+    answer = await original(scope.child(team_runs=kit.every_tool))
     # Some of CrewAI's clients lose the calls in a stream, and give text of their own.
     if isinstance(answer, str) and scope.caller.answered > answered:
         turn.passed_over += [ToolRequest(tool, None) for tool in scope.caller.last_called if tool in turn.tools]

@@ -10,6 +10,10 @@ from rolecall_crewai import requests, versions
 from rolecall_crewai.state import TurnState
 
 
+def offered_names(tool: Any) -> list[str]:
+    return [versions.offered_name(tool.name)]
+
+
 async def run(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
     """Native calls, and those that the app's own code makes."""
     arguments = dict(zip(getattr(tool.args_schema, "model_fields", ()), args, strict=False)) | kwargs
@@ -57,7 +61,7 @@ async def _execute(
     cached: bool = False,
     is_asked_for: bool = False,  # by a model that has no turn
 ) -> Any:
-    if scope.in_tool or scope.backstage or not scope.runs:  # what a tool calls is part of that tool
+    if kit.is_part_of_a_tool(scope, name) or scope.backstage or not scope.runs:
         return await run(scope)
     if fold(name) in crewai_data.DELEGATION:  # it is recorded as a handoff, further in
         if executes:
@@ -101,6 +105,21 @@ def _given_result(call: kit.ToolSpan, tool: Any, has_model: bool) -> Any:
     if hasattr(tool, "run") and hasattr(tool, "current_usage_count"):
         tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
     return call.content if has_model else call.as_returned_by(getattr(tool, "func", None) or tool._run)
+
+
+async def ask_with_functions(
+    scope: Scope,
+    original: Original,
+    llm: Any,
+    messages: Any = None,
+    tools: Any = None,
+    callbacks: Any = None,
+    available_functions: Any = None,
+    *args: Any,
+    **kwargs: Any,
+) -> Any:
+    """Given a table of functions, `LLM.call` executes the call itself."""
+    return await original(scope.child(team_runs=kit.every_tool) if available_functions else scope)
 
 
 async def call_for_llm(

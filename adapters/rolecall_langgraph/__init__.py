@@ -11,5 +11,6 @@ _ADAPTER = _kit.Adapter(
     oldest="1.0",
     newest_tested="1.3.6",
     modules=("langgraph", "langchain", "langchain_core", "langchain_openai"),
+    tool_class="langchain_core.tools.base:BaseTool",
     quiet={"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"},
 )

@@ -5,6 +5,9 @@ It is loaded while `langgraph.graph` may still be importing, so the adapter's mo
 
 from rolecall._internal.kit import Binding, tether
 from rolecall_langgraph import graphs, mcp, models, nodes, tools
+from rolecall_langgraph.tools import offered_names
+
+__all__ = ["BINDINGS", "offered_names"]
 
 _PARSERS, _CALLBACKS = "langchain_core.output_parsers", "langchain_core.callbacks"
 

@@ -1,14 +1,14 @@
-"""The calls that models ask for, and what became of those that no tool ran."""
+"""The calls that models ask for, and what became of those that no `ToolNode` ran."""
 
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
 
 from rolecall._internal import kit
-from rolecall._internal.kit import Scope
-from rolecall.run import Step, ToolCall, ToolResult
+from rolecall._internal.kit import Offer, Scope
+from rolecall.run import Step
 from rolecall_langgraph.state import Graph, Node, RequestedCall
 
 # A thread may be resumed in another capture than the one in which its model asked.
@@ -17,14 +17,52 @@ _MOST_ASKERS = 2000
 _lock = threading.Lock()
 
 
-def open_requests(graph: Graph, tool: str) -> list[RequestedCall]:
-    return [each for each in list(graph.shared.asked.values()) if each.open and each.tool == tool]
+def is_the_graphs(graph: Graph, node: Node, tool: str, offer: Offer) -> bool:
+    """Whether a call is a handoff, a `ToolNode`'s, or the structured output of `create_agent`."""
+    if _destination(graph, tool) or (node.is_prebuilt and offer.forced):
+        return True
+    if not (node.prompts and graph.tools):  # a `ToolNode` gets the replies of LangChain's models
+        return False
+    # It also answers the call of a tool that nobody has.
+    return tool in graph.tools or all(each in graph.tools or _destination(graph, each) for each in offer.tools)
+
+
+def _destination(graph: Graph, tool: str) -> str | None:
+    return target if (target := kit.destination(tool)) in graph.shared.names else None
+
+
+def _request(scope: Scope, graph: Graph, call: Any) -> RequestedCall:
+    is_for_tool_node = call["name"] in graph.tools and not scope.in_tool
+    return RequestedCall(scope.role, call["name"], call["args"], is_for_tool_node=is_for_tool_node)
+
+
+def _as_call(call_id: str, asked: RequestedCall) -> kit.Call:
+    return kit.Call(asked.tool, kit.plain(asked.arguments), call_id or "")
+
+
+def note_asked(scope: Scope, graph: Graph, calls: Iterable[Any], unheard: Offer | None = None) -> None:
+    """With `unheard`, the reply to that offer was not on the wire, so the runtime has yet to learn of its calls."""
+    asked = {call["id"]: _request(scope, graph, call) for call in calls}
+    graph.shared.asked.update(asked)
+    others = [_as_call(call_id, each) for call_id, each in asked.items() if not each.is_for_tool_node]
+    if unheard and not kit.expect_calls(scope, others, unheard):
+        scope.raise_if_halted()
+
+
+def note_left_over(scope: Scope, graph: Graph, messages: Sequence[BaseMessage]) -> None:
+    """As a node starts. A thread may go on with calls that a model asked for before this Run."""
+    for call in getattr(messages[-1], "tool_calls", ()) if messages else ():
+        with scope.lock:  # nodes may start side by side
+            if call["id"] not in graph.shared.asked and call["name"] not in graph.tools:
+                role = _recent_askers.get((call["id"], call["name"]), scope.role)
+                note_asked(scope.child(caller=kit.Caller(role)), graph, [call], Offer())
 
 
 def claim(scope: Scope, graph: Graph, tool: str, arguments: Any, call_id: str | None) -> RequestedCall | None:
     """The request that a tool is about to carry out. A node that runs it by hand often passes on no id."""
     with scope.lock:
-        alike = sorted(open_requests(graph, tool), key=lambda each: (each.arguments != arguments, not each.posted))
+        alike = [each for each in list(graph.shared.asked.values()) if each.open and each.tool == tool]
+        alike.sort(key=lambda each: (each.arguments != arguments, not each.posted))
         if asked := graph.shared.asked.get(call_id) if call_id else next(iter(alike), None):
             asked.open = False
     role = None if asked else _recent_askers.get((call_id, tool))
@@ -36,7 +74,9 @@ def note_requests(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -
     for message in messages:
         calls = getattr(message, "tool_calls", ())
         for call in calls:
-            asked = graph.shared.asked.setdefault(call["id"], RequestedCall(scope.role, call["name"], call["args"]))
+            if call["id"] not in graph.shared.asked:  # the node has it from a bare SDK, or has made it up
+                note_asked(scope, graph, [call], None if scope.caller.answered else Offer())
+            asked = graph.shared.asked[call["id"]]
             asked.posted, asked.message = True, message
             with _lock:
                 _recent_askers[call["id"], call["name"]] = asked.role
@@ -47,29 +87,26 @@ def note_requests(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -
 
 
 def note_answers(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -> None:
-    """A plain function shows only by the tool message that holds its result, so it is recorded after it ran."""
-    shared, node = graph.shared, scope.context(Node)
+    """Tool messages that the app's own code has made."""
+    shared = graph.shared
     for message in (each for each in messages if isinstance(each, ToolMessage)):
         with scope.lock:
             asked = shared.asked.get(message.tool_call_id)
-            if asked is None or not asked.open:
+            if asked is None or asked.is_answered:
                 continue
-            asked.open = False
+            was_open, asked.open, asked.is_answered = asked.open, False, True
         content, call_id = kit.as_text(message.content), message.tool_call_id
-        if asked.tool in shared.tools:  # a real tool that has not run: middleware or a person has turned it down
+        if was_open and asked.is_for_tool_node:  # it has not run: middleware or a person has turned it down
             own_name = next((own for own, offered in shared.offered_names.items() if offered == asked.tool), None)
             asker = scope.child(caller=kit.Caller(asked.role))
             kit.ToolSpan(asker, asked.tool, asked.arguments, call_id, server_name=own_name).deny(content)
-        elif (target := kit.destination(asked.tool)) and target in shared.names:
+        elif was_open and (target := _destination(graph, asked.tool)):
             scope.record(kit.handoff(asked.role, target))
-        elif not (node and node.is_prebuilt):  # `create_agent` answers a call that is structured output
-            call: Any = {"role": asked.role, "tool": kit.plain(asked.tool), "call_id": call_id}
-            failed = message.status == "error" or kit.reports_error(content)  # apps seldom set the status
-            scope.record(ToolCall(**call, arguments=kit.plain(asked.arguments)))
-            scope.record(ToolResult(**call, status="error" if failed else "ok", content=content))
+        else:
+            kit.take_result(scope, _as_call(call_id, asked), content, message.status == "error")
 
 
-def note_rewritten(graph: Graph, messages: Iterable[BaseMessage]) -> None:
+def note_rewritten(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) -> None:
     """A person may take a call out of its message while the graph waits."""
     calls = {
         message.id: [call["id"] for call in getattr(message, "tool_calls", ())] for message in messages if message.id
@@ -77,11 +114,12 @@ def note_rewritten(graph: Graph, messages: Iterable[BaseMessage]) -> None:
     for call_id, asked in list(graph.shared.asked.items()):
         if asked.message is not None and call_id not in calls.get(asked.message.id or "", [call_id]):
             asked.open = False
+            kit.withdraw_call(scope, _as_call(call_id, asked))
 
 
 def note_unanswered(scope: Scope, graph: Graph, asked_around: set[str]) -> None:
-    """At the end of an outermost graph. A call of something that is no tool is a way to get structured output."""
+    """At the end of an outermost graph."""
     for call_id, asked in list(graph.shared.asked.items()):
-        if call_id not in asked_around and asked.open and asked.posted and asked.tool in graph.shared.tools:
+        if call_id not in asked_around and asked.open and asked.posted and asked.is_for_tool_node:
             asked.open = False
             scope.record(Step(name=asked.role, branch=asked.tool, fault="unrouted"))

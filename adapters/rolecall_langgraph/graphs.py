@@ -50,12 +50,14 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
         shared = around.shared if around else Shared(team.scope.memory(Requests))
         asked_around = set(shared.asked) if around else set()
         shared.names.update(graph.nodes)
+        tools = set(around.tools if around else ())
         for node in graph.nodes.values():
             for name, tool in getattr(node.bound, "tools_by_name", {}).items():
-                shared.tools.add(name)
+                tools.add(name)
                 shared.offered_names[mcp.server_name(tool) or name] = name
         declared = getattr(getattr(graph, "builder", None), "nodes", {})
-        this = Graph(agent, graph.nodes, shared, {name: node.ends or () for name, node in declared.items()})
+        destinations = {name: node.ends or () for name, node in declared.items()}
+        this = Graph(agent, graph.nodes, shared, destinations, frozenset(tools))
         scope = team.scope.child(this)
         if (task := _task(input)) is not None:
             team.record_if_outermost(Message(sender="user", recipient="team", content=task))
@@ -117,7 +119,7 @@ async def end_loop(scope: Scope, original: Original, loop: Any, kind: Any, error
     is_suppressed = await original()
     if graph := scope.context(Graph):
         graph.interrupted = isinstance(error, GraphInterrupt) or (graph.interrupted and kind is GeneratorExit)
-        calls.note_rewritten(graph, history(loop.output))
+        calls.note_rewritten(scope, graph, history(loop.output))
         if isinstance(loop.output, dict):
             graph.state = plain({key: value for key, value in loop.output.items() if key != "messages"})
         for name, channel in loop.channels.items() if error is None else ():

@@ -9,9 +9,9 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
-from rolecall._internal.kit import Attempt, Original, Scope, Span, destination, note_offered_tools
-from rolecall_langgraph.calls import note_answers
-from rolecall_langgraph.state import Graph, Node, RequestedCall, listed
+from rolecall._internal.kit import Attempt, Offer, Original, Scope, Span, destination, note_offered_tools
+from rolecall_langgraph.calls import note_answers, note_asked
+from rolecall_langgraph.state import Graph, Node, listed
 
 _LATEST = None  # among a node's prompts, which are kept by their answers
 
@@ -39,14 +39,17 @@ class _Listener(BaseCallbackHandler):
     def __init__(
         self, scope: Scope, graph: Graph, node: Node, prompt: list[BaseMessage], options: dict[str, Any]
     ) -> None:
-        self.scope, self.asked, self.prompts = scope, graph.shared.asked, node.prompts
+        self.scope, self.graph, self.prompts = scope, graph, node.prompts
+        self.heard = scope.caller.answered
         self.asking = Attempt(scope.role, "\n".join(message.text for message in prompt))
         self.parsing = self.asking._replace(fault="unparsed")
         self.must_call = options.get("tool_choice") not in (None, "auto", "none")
         self.has_format = bool(options.get("response_format"))
         self.prompts[_LATEST] = self.asking.given
+        tools = list(_tool_names(options))
+        self.offer = Offer(dict.fromkeys(tools), tools if self.must_call else ())
         if not self.must_call:  # or else they may be structured output
-            note_offered_tools(scope, (name for name in _tool_names(options) if destination(name) is None))
+            note_offered_tools(scope, (name for name in tools if destination(name) is None))
 
     def on_llm_error(self, error: BaseException, **kwargs: Any) -> None:
         if self.has_format and isinstance(error, ValueError):  # the provider's SDK parses structured output itself
@@ -68,7 +71,8 @@ class _Listener(BaseCallbackHandler):
                 continue
             self.prompts |= dict.fromkeys(_keys(answer), self.asking.given)
             calls = getattr(answer, "tool_calls", ())
-            self.asked |= {call["id"]: RequestedCall(scope.role, call["name"], call["args"]) for call in calls}
+            is_heard = scope.caller.answered > self.heard  # not if a cache has answered, or a model in this process
+            note_asked(scope, self.graph, calls, None if is_heard else self.offer)
             if answer.additional_kwargs.get("parsed") is not None or (calls and self.must_call):
                 scope.succeeded(self.parsing)
             elif not calls and (self.must_call or (self.has_format and not answer.text)):  # as when it refuses

@@ -1,6 +1,7 @@
 """Nodes and their routes: each node is a step, and one that speaks or calls a model is a role."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from langgraph.constants import END
@@ -10,6 +11,7 @@ from langgraph.types import Command
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
 from rolecall.run import Step
+from rolecall_langgraph import calls
 from rolecall_langgraph.speech import speak
 from rolecall_langgraph.state import Graph, Node, history, listed, listed_routes
 
@@ -31,7 +33,8 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
     attempt = kit.Attempt(node.role, repr(task.input) if is_task else task.id)
     inside = outer.child(node, caller=caller, under=None if agent else task.name)
     async with kit.StepSpan(outer, task.name if is_step else None, attempt, inside) as step:
-        scope = step.scope
+        scope = step.scope.child(team_runs=partial(calls.is_the_graphs, graph, node))
+        calls.note_left_over(scope, graph, history(task.input))
         try:
             result = original and await original(scope)
         except GraphInterrupt:

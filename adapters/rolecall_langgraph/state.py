@@ -18,7 +18,9 @@ class RequestedCall:
     tool: str
     arguments: Any
     open: bool = True  # nothing has run it, or answered it
+    is_answered: bool = False  # by a tool message
     posted: bool = False  # to the state, for another node to run
+    is_for_tool_node: bool = False  # or else it is the runtime that follows it
     message: BaseMessage | None = None  # that has it there
 
 
@@ -32,7 +34,6 @@ class Shared:
 
     asked: Requests
     names: set[str] = field(default_factory=set)  # of all nodes
-    tools: set[str] = field(default_factory=set)  # of those that cannot run unseen
     offered_names: dict[str, str] = field(default_factory=dict)  # an MCP server's name for a tool -> LangChain's
     seen: dict[Any, Any] = field(default_factory=dict)  # state repeats its history, so each message counts once
 
@@ -49,6 +50,7 @@ class Graph:
     nodes: dict[str, Any]
     shared: Shared
     destinations: dict[str, Any]  # that each node declares
+    tools: frozenset[str]  # of its `ToolNode`s, and those of the graphs around it
     exits: dict[str, str] = field(default_factory=dict)  # a node of the graph around it -> who asked to go there
     interrupted: bool = False
     state: Any = None

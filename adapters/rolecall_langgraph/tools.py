@@ -35,8 +35,6 @@ class _Execution:
     async def run(self) -> Any:
         asked = calls.claim(self.scope, self.graph, self.name, self.arguments, self.call_id)
         self.scope = self.scope.child(caller=kit.Caller(asked.role)) if asked else self.scope
-        if self.tool is not None:
-            self.graph.shared.tools.add(self.name)
         if target := self._declared_handoff():
             value = await self._hand_off(target)
         else:
@@ -171,6 +169,10 @@ def _accepts(tool: Any, arguments: Any) -> bool:
     return False
 
 
+def offered_names(tool: Any) -> list[str]:
+    return [tool.name]
+
+
 async def run_in_tool_node(scope: Scope, original: Original, node: Any, request: Any, *args: Any) -> Any:
     if (graph := scope.context(Graph)) is None:
         return await original()
@@ -182,9 +184,8 @@ async def run_in_tool_node(scope: Scope, original: Original, node: Any, request:
 
 
 async def run_by_hand(scope: Scope, original: Original, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
-    graph, within = scope.context(Graph), scope.in_tool
-    # What a tool calls is part of that tool, unless a model asked for it.
-    if graph is None or within == tool.name or (within and not calls.open_requests(graph, tool.name)):
+    graph = scope.context(Graph)
+    if graph is None or kit.is_part_of_a_tool(scope, tool.name):
         return await original()
     if not isinstance(tool_input, dict):
         arguments = {next(iter(tool.args), "input"): tool_input}

@@ -15,6 +15,11 @@ ANTHROPIC_TOOLS = [{"name": "look", "input_schema": LOOK}]
 CLAUDE = "anthropic.claude-3-5-sonnet-20241022-v2:0"
 
 
+def look(q):
+    """The tool that they all offer."""
+    return f"saw {q}"
+
+
 def _response_format(schema):
     return (
         {"response_format": {"type": "json_schema", "json_schema": {"name": "out", "schema": schema}}} if schema else {}

@@ -70,14 +70,35 @@ class _Answering(asyncio.Protocol):
             self._transport.close()
 
 
+class _Held(asyncio.StreamReader):
+    """The rest of a response that was read ahead."""
+
+    def __init__(self, rest: bytes) -> None:
+        super().__init__(limit=len(rest) + 1)
+        self.feed_data(rest)
+        self.feed_eof()
+
+    async def readany(self) -> bytes:
+        return await self.read()
+
+    async def readchunk(self) -> tuple[bytes, bool]:
+        return await self.read(), False
+
+
 def _tap(aiohttp: ModuleType, response: Any, tap: Tap) -> None:
     content = response.content
 
     def reader(name: str) -> Callable[..., Awaitable[Any]]:
         async def read(self: Any, *args: Any, **kwargs: Any) -> Any:
+            nonlocal content
+            if isinstance(content, _Held):
+                return await getattr(content, name)(*(() if name == "readline" else args))
             with tap.reading():
                 part = await getattr(content, name)(*args, **kwargs)
-            tap.keep(part[0] if isinstance(part, tuple) else part)
+                tap.keep(part[0] if isinstance(part, tuple) else part)
+                if tap.is_holding:
+                    content = _Held(tap.keep(await content.read()))
+                    tap.release()
             if content.at_eof():
                 tap.end()
             return part
@@ -96,5 +117,6 @@ def _tap(aiohttp: ModuleType, response: Any, tap: Tap) -> None:
     loops = {
         name: getattr(aiohttp.StreamReader, name) for name in ("__aiter__", "iter_any", "iter_chunked", "iter_chunks")
     }
-    response.content = type("TappedReader", (wrapt.ObjectProxy,), reads | loops)(content)
+    methods = reads | loops | {"at_eof": lambda self: content.at_eof()}
+    response.content = type("TappedReader", (wrapt.ObjectProxy,), methods)(content)
     response.release, response.close = leaving(response.release), leaving(response.close)

@@ -17,6 +17,9 @@ _LAST_EVENT = re.compile(rb"\n(data: ?\[DONE\]|event: ?message_stop)\r?\n")
 class Exchange:
     """One model request. If it has no answer, it goes to the provider, and `Tap` collects what comes back."""
 
+    hold_from: re.Pattern[bytes] | None = None  # from here on, a live reply is kept from the app until it is observed
+    withheld: Exception | None = None  # once it is observed, why the app must not get the rest
+
     def waits(self) -> Iterator[float]:
         """Pauses to sleep for before it is answered."""
         yield from ()
@@ -30,16 +33,24 @@ class Exchange:
     def observe(self, status: int, body: bytes, was_left: bool) -> None:
         """With `was_left`, the app did not read to the end, though it may have read all that matters."""
 
+    def raise_if_withheld(self) -> None:
+        if self.withheld:
+            raise self.withheld
+
 
 # (method, URL, JSON body or None, headers) -> the exchange, or None for traffic that is none of ours
 Intercept = Callable[[str, str, Any, Mapping[str, Any]], Exchange | None]
 
 
 class Tap:
-    """Collects a live response while the app reads it, so that a stream reaches the app as it comes."""
+    """Collects a live response while the app reads it, so that a stream reaches the app as it comes.
 
-    def __init__(self, exchange: Exchange, status: int, decode: Callable[[bytes], bytes] = bytes) -> None:
-        self._exchange, self._status, self._decode = exchange, status, decode
+    Once it `is_holding`, the part that was just kept is not for the app yet. Keep all the rest, and call `release`.
+    """
+
+    def __init__(self, exchange: Exchange, status: int) -> None:
+        self._exchange, self._status = exchange, status
+        self.is_holding = False
         self._parts: list[bytes] | None = []
         self._tail = b""
         exchange.receiving(self)
@@ -47,7 +58,9 @@ class Tap:
     def keep(self, part: bytes) -> bytes:
         if self._parts is not None:
             self._parts.append(part)
-            self._tail = (self._tail + part)[-256:]
+            latest, marker = self._tail + part, self._exchange.hold_from
+            self.is_holding = self.is_holding or bool(marker and marker.search(latest))
+            self._tail = latest[-256:]
             if _LAST_EVENT.search(self._tail):
                 self.end()
         return part
@@ -55,7 +68,23 @@ class Tap:
     def end(self, was_left: bool = False) -> None:
         parts, self._parts = self._parts, None
         if parts is not None:
-            self._exchange.observe(self._status, self._decode(b"".join(parts)), was_left)
+            self._exchange.observe(self._status, b"".join(parts), was_left)
+
+    def release(self) -> None:
+        """Raises if the app must not get what was held."""
+        self.end()
+        self._exchange.raise_if_withheld()
+        self.is_holding = False
+
+    def passing(self, parts: Iterator[bytes]) -> Iterator[bytes]:
+        """The parts, each when the app may have it."""
+        with self.reading():
+            for part in map(self.keep, parts):
+                if self.is_holding:
+                    part += b"".join(map(self.keep, parts))
+                    self.release()
+                yield part
+        self.release()
 
     @contextmanager
     def reading(self) -> Iterator[None]:

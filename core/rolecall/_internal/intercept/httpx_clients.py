@@ -33,26 +33,31 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
     package = httpx.__name__
 
     class TappedStream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[name-defined,misc]
-        def __init__(self, stream: Any, tap: Tap) -> None:
-            self.stream, self.tap = stream, tap
+        """A response's body, decompressed."""
+
+        def __init__(self, response: Any, tap: Tap) -> None:
+            self.response, self.tap = response, tap
 
         def __iter__(self) -> Iterator[bytes]:
-            with self.tap.reading():
-                yield from map(self.tap.keep, self.stream)
-            self.tap.end()
+            return self.tap.passing(self.response.iter_bytes())
 
         async def __aiter__(self) -> AsyncIterator[bytes]:
-            with self.tap.reading():
-                async for part in self.stream:
-                    yield self.tap.keep(part)
-            self.tap.end()
+            tap, parts = self.tap, self.response.aiter_bytes()
+            with tap.reading():
+                async for part in parts:
+                    tap.keep(part)
+                    if tap.is_holding:
+                        part += b"".join([tap.keep(each) async for each in parts])
+                        tap.release()
+                    yield part
+            tap.release()
 
         def close(self) -> None:
-            self.stream.close()
+            self.response.close()
             self.tap.end(was_left=True)
 
         async def aclose(self) -> None:
-            await self.stream.aclose()
+            await self.response.aclose()
             self.tap.end(was_left=True)
 
     class Transport:
@@ -96,20 +101,16 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
         return httpx.Response(answer.status, headers=answer.headers, stream=httpx.ByteStream(answer.body))
 
     def tapped(response: Any, exchange: Exchange) -> Any:
-        def decode(raw: bytes) -> bytes:
-            try:
-                return bytes(httpx.Response(response.status_code, headers=response.headers, content=raw).read())
-            except httpx.DecodingError:
-                return b""
-
-        if not response.is_closed:
-            response.stream = TappedStream(response.stream, Tap(exchange, response.status_code, decode))
-            return response
-        exchange.observe(response.status_code, response.content, False)
-        headers = [
-            pair for pair in response.headers.multi_items() if pair[0] not in ("content-encoding", "content-length")
-        ]
-        return httpx.Response(response.status_code, headers=headers, stream=httpx.ByteStream(response.content))
+        status = response.status_code
+        if response.is_closed:
+            exchange.observe(status, response.content, False)
+            exchange.raise_if_withheld()
+            stream = httpx.ByteStream(response.content)
+        else:
+            stream = TappedStream(response, Tap(exchange, status))
+        of_encoding = (b"content-encoding", b"content-length") if "content-encoding" in response.headers else ()
+        headers = [pair for pair in response.headers.raw if pair[0].lower() not in of_encoding]
+        return httpx.Response(status, headers=headers, stream=stream, extensions=response.extensions)
 
     class ModelMocker(Mocker):
         name = f"rolecall-{package}-{id(httpx)}"

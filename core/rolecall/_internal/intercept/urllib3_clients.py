@@ -33,6 +33,7 @@ def _wrapper(urllib3: ModuleType, intercept: Intercept) -> Wrapper:
             response = wrapped(*args, **kwargs)
         if preloads:
             exchange.observe(response.status, response.data, False)
+            exchange.raise_if_withheld()
         else:
             _tap(response, Tap(exchange, response.status))
         return response
@@ -50,12 +51,15 @@ def _wrapper(urllib3: ModuleType, intercept: Intercept) -> Wrapper:
 
 def _tap(response: Any, tap: Tap) -> None:
     """Every way to read the response goes through `read`, `read1` or `read_chunked`."""
-    read_chunked, stream, close = response.read_chunked, response.stream, response.close
+    read_all, read_chunked, stream, close = response.read, response.read_chunked, response.stream, response.close
 
     def reader(read: Callable[..., bytes], reads_all: bool) -> Callable[..., bytes]:
         def tapped(amt: int | None = None, *args: Any, **kwargs: Any) -> bytes:
             with tap.reading():
                 part = tap.keep(read(amt, *args, **kwargs))
+                if tap.is_holding:
+                    part += tap.keep(read_all(None, *args, **kwargs))
+                    tap.release()
             if (reads_all and (amt is None or amt < 0)) or (amt != 0 and not part and response.closed):
                 tap.end()
             return part
@@ -63,9 +67,7 @@ def _tap(response: Any, tap: Tap) -> None:
         return tapped
 
     def chunks(*args: Any, **kwargs: Any) -> Iterator[bytes]:
-        with tap.reading():
-            yield from map(tap.keep, read_chunked(*args, **kwargs))
-        tap.end()
+        return tap.passing(read_chunked(*args, **kwargs))
 
     def parts(*args: Any, **kwargs: Any) -> Iterator[bytes]:
         yield from stream(*args, **kwargs)

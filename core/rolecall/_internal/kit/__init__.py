@@ -10,15 +10,25 @@ from rolecall._internal.kit.task import Task
 from rolecall._internal.kit.unseen import refuse_unseen_start
 from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Caller, Request
-from rolecall._internal.providers.exchange import Call, Reply
+from rolecall._internal.providers.exchange import Call, Offer, Reply
 from rolecall._internal.readers import autogen as autogen_data
 from rolecall._internal.readers import crewai as crewai_data
 from rolecall._internal.readers.build import destination, handoff, numbered
+from rolecall._internal.runtime.app_tools.open_calls import is_part_of_a_tool
+from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result, withdraw_call
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
 from rolecall._internal.runtime.pauses import run_blocking
-from rolecall._internal.runtime.scope import Scope, Signals, current
-from rolecall._internal.runtime.spans import Span, StepSpan, TeamSpan, TurnSpan, count_model_call, note_offered_tools
+from rolecall._internal.runtime.scope import Scope, Signals, current, every_tool
+from rolecall._internal.runtime.spans import (
+    Span,
+    StepSpan,
+    TeamSpan,
+    TurnSpan,
+    count_model_call,
+    note_listed_tools,
+    note_offered_tools,
+)
 from rolecall._internal.runtime.team_map import Member, StopWord, TeamMap
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
@@ -34,6 +44,7 @@ __all__ = [
     "HandoffSpan",
     "Hook",
     "Member",
+    "Offer",
     "Original",
     "Reply",
     "Request",
@@ -61,8 +72,12 @@ __all__ = [
     "current",
     "destination",
     "dropped_handoff",
+    "every_tool",
+    "expect_calls",
     "fold",
     "handoff",
+    "is_part_of_a_tool",
+    "note_listed_tools",
     "note_offered_tools",
     "numbered",
     "parse_arguments",
@@ -72,5 +87,7 @@ __all__ = [
     "reports_error",
     "run_blocking",
     "schema_of",
+    "take_result",
     "tether",
+    "withdraw_call",
 ]

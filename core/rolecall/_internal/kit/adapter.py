@@ -23,7 +23,8 @@ from rolecall._internal.runtime.scope import Scope, current
 class Adapter:
     """It is made without importing the framework. `package` has three modules, which are imported when needed:
 
-    - `bindings`, with `BINDINGS`, and `read(result)` if a result in memory can be read as a Run
+    - `bindings`, with `BINDINGS`, `offered_names(tool)`, which gives the names under which a model may be offered a
+      `tool_class`, and `read(result)` if a result in memory can be read as a Run
     - `proof`, with `call_tool(name, function)`, which has an agent call that tool, without a provider
     - `start`, with `rank(thing)`, which is 0 for what is no team and 1 for an agent, and `start(thing, task)`
 
@@ -36,6 +37,7 @@ class Adapter:
     oldest: str
     newest_tested: str
     modules: tuple[str, ...]  # the top-level modules that the extra brings
+    tool_class: str  # as `module:Class`. Its hooks see one execute, also if the app's own loop calls it.
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
     ports_handoffs: bool = False  # in that app, agents can hand off to each other
 

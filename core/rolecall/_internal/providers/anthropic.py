@@ -13,11 +13,12 @@ from rolecall._internal.providers.api import (
     Request,
     arguments_object,
     pieces,
+    result_content,
     system_messages,
     unanswered,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
 from rolecall._internal.values import parse_json
 
@@ -33,6 +34,7 @@ class Messages(Api):
     vendor = "anthropic"
     flavors = ("anthropic", "default")
     call_keys = ("input",)
+    call_marker = re.compile(rb'"tool_use"')
     media_keys = ("source", "url", "data", "file_id")
 
     def claims(self, path: str, body: Payload) -> bool:
@@ -47,6 +49,13 @@ class Messages(Api):
 
     def tools(self, body: Payload) -> dict[str, Any]:
         return {str(tool["name"]): tool.get("input_schema") for tool in body.get("tools") or () if "name" in tool}
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        blocks = (block for each in body["messages"] if isinstance(each["content"], list) for block in each["content"])
+        for block in blocks:
+            if block.get("type") == "tool_result":
+                content = result_content(block.get("content"))
+                yield CallResult(block["tool_use_id"], None, content, bool(block.get("is_error")))
 
     def forced_tool(self, body: Payload) -> str | None:
         choice = body.get("tool_choice") or {}
@@ -86,8 +95,9 @@ class Messages(Api):
         answered = sum(counts.get("output_tokens") or 0 for counts in parts)
         usage = Usage(asked if "input_tokens" in parts[0] else None, answered if "output_tokens" in parts[0] else None)
         blocks = payload["content"]
-        called = tuple(block["name"] for block in blocks if block.get("type") == "tool_use")
-        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(blocks)), called)
+        uses = (block for block in blocks if block.get("type") == "tool_use")
+        calls = tuple(Call(use["name"], use.get("input") or {}, use.get("id") or "") for use in uses)
+        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(blocks)), calls)
 
     def billed(self, payload: Payload) -> list[Payload]:
         """The counts at the top leave out an iteration that compacts the context, or that asks another model."""

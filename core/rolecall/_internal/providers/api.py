@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from rolecall._internal.names import fold
-from rolecall._internal.providers.exchange import Answer, Call, Reply, Response, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, Offer, Reply, Response, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, ServerSentEvents
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ class Caller:
     role: str
     stand_ins: tuple[str, ...] = ()  # whose scripted replies it gets, in order, if not the role's alone
     takes_default: bool = True
+    acts_as: str | None = None  # the role whose tool calls its model's are, if not its own
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
     tools: dict[str, Any] = field(default_factory=dict)  # by name, with schemas, where a prompt offers them in words
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
@@ -122,6 +123,20 @@ class Request:
     def _offered(self) -> dict[str, Any]:
         return self._api.tools(self.body)
 
+    @cached_property
+    def _offer(self) -> Offer:
+        try:
+            return Offer(self._offered, self._forced_tools)
+        except (LookupError, TypeError, AttributeError):  # it is for the provider to turn them down
+            return Offer()
+
+    @cached_property
+    def _results(self) -> list[CallResult]:
+        try:
+            return list(self._api.results(self.body))
+        except (LookupError, TypeError, AttributeError):  # its messages are not of the usual shape
+            return []
+
     @property
     def _handoffs(self) -> dict[str, str]:
         """peer -> the tool that hands off to it, by the names that frameworks give such tools"""
@@ -155,6 +170,7 @@ class Api(ABC):
     call_keys: tuple[str, ...] = ()
     media_keys: tuple[str, ...] = ()
     data_keys: tuple[str, ...] = ()  # those among them that hold any JSON
+    call_marker: re.Pattern[bytes] | None = None  # found in a reply's bytes before any tool call in it is whole
     broken_event: str | None = "error"  # the name of a chunk that a script breaks
     # How genai-prices reads its usage: whose format it is, and the names that this format has for other hosts.
     vendor: str | None = None
@@ -194,6 +210,10 @@ class Api(ABC):
     def tools(self, body: Payload) -> dict[str, Any]:
         """tool -> the JSON Schema of its arguments"""
         return {}
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        """Of the calls in its messages, in order."""
+        yield from ()
 
     def forced_tool(self, body: Payload) -> str | None:
         """The tool that the model must call, or `ANY_TOOL`."""
@@ -311,6 +331,14 @@ def arguments_text(call: Call) -> str:
 def arguments_object(call: Call) -> Payload:
     """For the formats that cannot carry arguments that are not JSON."""
     return call.arguments if isinstance(call.arguments, dict) else {"raw": call.arguments}
+
+
+def result_content(content: Any) -> Any:
+    """A tool's result, which may be given as a list of parts."""
+    if not (content and isinstance(content, list) and all(isinstance(part, dict) for part in content)):
+        return "" if content is None else content
+    parts = [part.get("text", part.get("json", part)) for part in content]
+    return "\n".join(part if isinstance(part, str) else json.dumps(part, ensure_ascii=False) for part in parts)
 
 
 def pieces(text: str) -> list[str]:

@@ -16,11 +16,12 @@ from rolecall._internal.providers.api import (
     Request,
     arguments_object,
     pieces,
+    result_content,
     system_messages,
     unanswered,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Response, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Response, Usage
 from rolecall._internal.providers.framing import Chunk, EventStream, Framing
 from rolecall._internal.values import parse_json
 
@@ -61,6 +62,8 @@ class BedrockApi(Api):
 
 class InvokeAnthropic(BedrockApi, Messages):
     name = "bedrock-anthropic"
+    # A stream's events are in base64, which spells `"tool_use"` in one of three ways, by where it starts.
+    call_marker = re.compile(rb'"tool_use"|InRvb2xfdXNl|dG9vbF91c2Ui|b29sX3VzZS')
 
     def claims(self, path: str, body: Payload) -> bool:
         is_invoke = path.endswith(("/invoke", "/invoke-with-response-stream")) and self.model_in(path) is not None
@@ -84,6 +87,7 @@ class Converse(BedrockApi):
     call_keys = ("toolUse", "input")
     media_keys = ("image", "document", "video", "source", "bytes")
     data_keys = ("json", "input")
+    call_marker = re.compile(rb'"toolUse"')
 
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith(("/converse", "/converse-stream")) and self.model_in(path) is not None
@@ -94,6 +98,13 @@ class Converse(BedrockApi):
     def tools(self, body: Payload) -> dict[str, Any]:
         specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools", ()) if "toolSpec" in tool]
         return {spec["name"]: spec.get("inputSchema", {}).get("json") for spec in specs}
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        blocks = (block for message in body.get("messages") or () for block in message["content"])
+        for each in (block["toolResult"] for block in blocks if "toolResult" in block):
+            yield CallResult(
+                each["toolUseId"], None, result_content(each.get("content")), each.get("status") == "error"
+            )
 
     def forced_tool(self, body: Payload) -> str | None:
         choice = (body.get("toolConfig") or {}).get("toolChoice") or {}
@@ -139,14 +150,15 @@ class Converse(BedrockApi):
         usage = Usage(counts["inputTokens"] + cached, counts["outputTokens"]) if counts else Usage()
         results = {each["toolResult"]["toolUseId"]: each["toolResult"] for each in blocks if "toolResult" in each}
         uses, hosted = [each["toolUse"] for each in blocks if "toolUse" in each], []
-        called = tuple(use["name"] for use in uses if use.get("type") != "server_tool_use")
+        own = (use for use in uses if use.get("type") != "server_tool_use")
+        calls = tuple(Call(use["name"], use.get("input") or {}, use.get("toolUseId") or "") for use in own)
         for use in (use for use in uses if use.get("type") == "server_tool_use"):
             result = results.get(use["toolUseId"], {})
             failed = result.get("status") == "error"
             hosted.append(
                 HostedCall(use["name"], use.get("input"), use["toolUseId"], failed, result.get("content", ""))
             )
-        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), called)
+        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), calls)
 
     def tier(self, payload: Payload) -> dict[str, str]:
         return {"service_tier": payload["serviceTier"]["type"]} if payload.get("serviceTier") else {}

@@ -1,5 +1,6 @@
 """A model's reply, in no provider's format, and what goes back over HTTP."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,7 +12,25 @@ DELEGATES = ("transferto", "handoffto", "delegatework", "askquestion")
 class Call:
     tool: str
     arguments: Any  # text stands for arguments that are not valid JSON
-    id: str = ""
+    id: str = ""  # some APIs give none
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The tools that a request offers, each with the JSON Schema of its arguments."""
+
+    tools: Mapping[str, Any] = field(default_factory=dict)
+    forced: Sequence[str] = ()  # those of which the model must call one
+
+
+@dataclass(frozen=True)
+class CallResult:
+    """What a request tells the model of a call. Its API has the call's id, or the tool's name, or neither."""
+
+    id: str | None
+    tool: str | None
+    content: Any
+    failed: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,7 +73,7 @@ class Answer:
     endings: tuple[str | None, ...] = ()  # the provider's word for why each choice ended, or None if it never did
     model: str | None = None
     hosted: tuple[HostedCall, ...] = ()
-    called: tuple[str, ...] = ()  # the app's tools that it asks for
+    calls: tuple[Call, ...] = ()  # of the app's tools
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from rolecall._internal.providers.api import (
     unanswered,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, JsonArray, ServerSentEvents
 
 _STATUSES = {
@@ -57,6 +57,7 @@ class GenerateContent(GoogleApi):
     call_keys = ("functionCall", "function_call", "args")
     media_keys = ("inlineData", "inline_data", "fileData", "file_data", "data", "fileUri", "file_uri")
     data_keys = ("args", "response")
+    call_marker = re.compile(rb'"functionCall"')
 
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith((":generateContent", ":streamGenerateContent")) and "contents" in body
@@ -75,6 +76,15 @@ class GenerateContent(GoogleApi):
         return {
             each["name"]: _schema(field(each, "parametersJsonSchema") or each.get("parameters")) for each in declared
         }
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        """A result is an object. Google's own SDK puts a function's value, or its error, under one key."""
+        parts = (part for content in _listed(body["contents"]) for part in _listed(content.get("parts")))
+        for each in filter(None, (field(part, "functionResponse") for part in parts)):
+            told = each.get("response") or {}
+            is_wrapped = len(told) == 1 and told.keys() <= {"result", "output", "error"}
+            content = next(iter(told.values())) if is_wrapped else told
+            yield CallResult(each.get("id"), each.get("name"), content, bool(told.get("error")))
 
     def forced_tool(self, body: Payload) -> str | None:
         config = field(body, "toolConfig", "functionCallingConfig") or {}
@@ -123,9 +133,10 @@ class GenerateContent(GoogleApi):
             usage = Usage(asked, counts.get("candidatesTokenCount", 0) + counts.get("thoughtsTokenCount", 0))
         endings = tuple(each.get("finishReason") for each in candidates) or ("refusal",)
         hosted = tuple(call for each in candidates for call in _hosted(each))
-        parts = [part for each in candidates[:1] for part in field(each, "content", "parts") or ()]
-        called = tuple(part["functionCall"]["name"] for part in parts if "functionCall" in part)
-        return Answer(usage, endings, payload.get("modelVersion"), hosted, called)
+        parts = [part for each in candidates for part in field(each, "content", "parts") or ()]
+        asked_for = (part["functionCall"] for part in parts if "functionCall" in part)
+        calls = tuple(Call(each["name"], each.get("args") or {}, each.get("id") or "") for each in asked_for)
+        return Answer(usage, endings, payload.get("modelVersion"), hosted, calls)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         """Plain text at its start comes in pieces, and all the rest in the last chunk."""

@@ -1,5 +1,6 @@
 """Ollama's chat and generate. They stream unless they are told not to."""
 
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,7 +14,7 @@ from rolecall._internal.providers.api import (
     system_messages,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, Reply, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, JsonLines
 
 
@@ -29,6 +30,7 @@ class OllamaChat(OllamaApi):
     call_keys = ("tool_calls", "function", "arguments")
     media_keys = ("images",)
     data_keys = ("arguments",)
+    call_marker = re.compile(rb'"tool_calls"')
     _text_key = "content"
 
     def claims(self, path: str, body: Payload) -> bool:
@@ -42,6 +44,11 @@ class OllamaChat(OllamaApi):
 
     def tools(self, body: Payload) -> dict[str, Any]:
         return {tool["function"]["name"]: tool["function"].get("parameters") for tool in body.get("tools") or ()}
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        for each in self.messages(body):
+            if each.get("role") == "tool":
+                yield CallResult(None, each.get("tool_name") or each.get("name"), each.get("content") or "")
 
     def output_schema(self, body: Payload) -> Any:
         return body["format"] if isinstance(body.get("format"), dict) else None
@@ -68,8 +75,9 @@ class OllamaChat(OllamaApi):
         answered = payload.get("eval_count")
         asked = payload.get("prompt_eval_count", None if answered is None else 0)  # a count of zero is left out
         ending = payload.get("done_reason", "stop") if payload["done"] else None
-        called = tuple(call["function"]["name"] for call in said.get("tool_calls") or ())
-        return Answer(Usage(asked, answered), (ending,), called=called)
+        functions = (call["function"] for call in said.get("tool_calls") or ())
+        calls = tuple(Call(each["name"], each.get("arguments") or {}) for each in functions)
+        return Answer(Usage(asked, answered), (ending,), calls=calls)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         said, head = self._said(payload), {key: payload.get(key) for key in ("model", "created_at")} | {"done": False}

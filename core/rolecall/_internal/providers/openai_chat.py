@@ -13,10 +13,11 @@ from rolecall._internal.providers.api import (
     Request,
     arguments_text,
     pieces,
+    result_content,
     unanswered,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
 
 _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
@@ -34,11 +35,12 @@ class OpenAIApi(Api):
         return path.partition("/deployments/")[2].partition("/")[0]  # Azure
 
     def tools(self, body: Payload) -> dict[str, Any]:
-        entries = [entry.get("function") or entry for entry in body.get("tools") or () if isinstance(entry, dict)]
+        offered = body.get("tools") or body.get("functions") or ()
+        entries = [each.get("function") or each.get("custom") or each for each in offered if isinstance(each, dict)]
         return {str(entry["name"]): entry.get("parameters") for entry in entries if "name" in entry}
 
     def forced_tool(self, body: Payload) -> str | None:
-        choice = body.get("tool_choice")
+        choice = body.get("tool_choice") or body.get("function_call")
         if isinstance(choice, dict):
             return (choice.get("function") or choice).get("name")
         return ANY_TOOL if choice in ("required", "any") else None
@@ -50,12 +52,18 @@ class OpenAIApi(Api):
 class ChatCompletions(OpenAIApi):
     name = "openai-chat"
     flavors = ("chat", "default")
+    call_marker = re.compile(rb'"tool_calls"\s*:\s*\[\s*\{|"function_call"\s*:\s*\{')
 
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith("/chat/completions")
 
     def messages(self, body: Payload) -> list[Any]:
         return list(body.get("messages") or ())
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        for each in self.messages(body):
+            if each.get("role") in ("tool", "function"):
+                yield CallResult(each.get("tool_call_id"), each.get("name"), result_content(each.get("content")))
 
     def output_schema(self, body: Payload) -> Any:
         form = body.get("response_format")
@@ -85,6 +93,8 @@ class ChatCompletions(OpenAIApi):
                 for call in reply.calls
             ]
         reason = "length" if reply.fail == "truncated" else "tool_calls" if reply.calls else "stop"
+        if reason == "tool_calls" and request.body.get("functions"):  # the older form, with one call and no id
+            message["function_call"], reason = message.pop("tool_calls")[0]["function"], "function_call"
         counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
         return {
             "id": "chatcmpl-rolecall",
@@ -102,14 +112,14 @@ class ChatCompletions(OpenAIApi):
         if asked is not None and answered is not None:  # some hosts count reasoning only in the total
             answered = max(answered, (counts.get("total_tokens") or 0) - asked)
         messages = [choice.get("message") or {} for choice in payload["choices"]]
-        called = tuple(call["function"]["name"] for call in messages[0].get("tool_calls") or () if "function" in call)
+        calls = (*_calls(messages[0]), *(call for message in messages[1:] for call in _calls(message)))
         endings = (
             "refusal" if message.get("refusal") else choice.get("finish_reason", "stop")
             for choice, message in zip(payload["choices"], messages, strict=True)
         )
         executed = (each for message in messages for each in message.get("executed_tools") or ())
         hosted = (HostedCall(each["type"], each.get("arguments"), None, False, each.get("output")) for each in executed)
-        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted), called)
+        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted), calls)
 
     def billed(self, payload: Payload) -> list[Payload]:
         return [payload if payload.get("usage") else payload | {"usage": payload["x_groq"]["usage"]}]
@@ -141,6 +151,16 @@ class ChatCompletions(OpenAIApi):
             if "tool_calls" in choice["message"]:
                 choice["message"]["tool_calls"] = list(choice["message"]["tool_calls"].values())
         return payload | {"object": "chat.completion", "choices": list(choices.values())}
+
+
+def _calls(message: Payload) -> Iterator[Call]:
+    for call in message.get("tool_calls") or ():
+        if custom := call.get("custom"):
+            yield Call(custom["name"], custom.get("input") or "", call.get("id") or "")
+        elif function := call.get("function"):
+            yield Call(function["name"], function.get("arguments") or {}, call.get("id") or "")
+    if function := message.get("function_call"):
+        yield Call(function["name"], function.get("arguments") or {})
 
 
 def _deltas(message: Payload, splits_calls: bool) -> Iterator[Payload]:

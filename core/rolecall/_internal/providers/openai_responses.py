@@ -1,11 +1,20 @@
 """OpenAI Responses."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from rolecall._internal.providers.api import REFUSAL, Payload, Request, arguments_text, pieces, system_messages
-from rolecall._internal.providers.exchange import Answer, HostedCall, Reply, Usage
+from rolecall._internal.providers.api import (
+    REFUSAL,
+    Payload,
+    Request,
+    arguments_text,
+    pieces,
+    result_content,
+    system_messages,
+)
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
 from rolecall._internal.providers.openai_chat import OpenAIApi
 
@@ -15,12 +24,21 @@ _EMPTY: dict[str, Payload] = {
     "reasoning": {"summary": []},
 }
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+_RUN_BY_THE_APP = (
+    "function_call",
+    "custom_tool_call",
+    "computer_call",
+    "local_shell_call",
+    "apply_patch_call",
+    "shell_call",
+)
 
 
 class Responses(OpenAIApi):
     name = "openai-responses"
     history_key = "input"
     flavors = ("responses",)
+    call_marker = re.compile("|".join(f'"{kind}"' for kind in _RUN_BY_THE_APP).encode())
 
     def claims(self, path: str, body: Payload) -> bool:
         """A background request's answer is fetched later, where we do not see it."""
@@ -30,6 +48,11 @@ class Responses(OpenAIApi):
         given = body.get("input") or []
         system = system_messages(body.get("instructions"))
         return system + ([{"role": "user", "content": given}] if isinstance(given, str) else list(given))
+
+    def results(self, body: Payload) -> Iterator[CallResult]:
+        for item in self.messages(body):
+            if str(item.get("type")).endswith("_call_output"):
+                yield CallResult(item.get("call_id") or item.get("id"), None, result_content(item.get("output")))
 
     def output_schema(self, body: Payload) -> Any:
         return ((body.get("text") or {}).get("format") or {}).get("schema")
@@ -102,7 +125,7 @@ class Responses(OpenAIApi):
             (None if ending in ("in_progress", "queued") else ending,),
             payload.get("model"),
             tuple(_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED),
-            tuple(item["name"] for item in payload["output"] if item.get("type") == "function_call"),
+            tuple(_calls(payload["output"])),
         )
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
@@ -111,6 +134,15 @@ class Responses(OpenAIApi):
 
     def assemble(self, chunks: Iterable[Chunk]) -> Payload:
         return [chunk["response"] for _, chunk in chunks if "response" in chunk][-1]  # type: ignore[no-any-return]
+
+
+def _calls(output: list[Payload]) -> Iterator[Call]:
+    """A shell that the provider hosts has its call's output in the same reply."""
+    answered = {item.get("call_id") for item in output if str(item.get("type")).endswith("_call_output")}
+    for item in output:
+        if item.get("type") in _RUN_BY_THE_APP and item.get("call_id", "") not in answered:
+            given: Any = next((item[key] for key in ("arguments", "input", "action", "operation") if item.get(key)), {})
+            yield Call(item.get("name") or item["type"].removesuffix("_call"), given, item.get("call_id") or "")
 
 
 def _hosted(item: Payload) -> HostedCall:

@@ -17,6 +17,7 @@ from rolecall._internal.contract.contract import Contract, ContractLike
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import StrPath
+from rolecall._internal.runtime.app_tools.wire import settle
 from rolecall._internal.runtime.process import hold_hooks, hook
 from rolecall._internal.runtime.protection import is_protected
 from rolecall._internal.runtime.recorder import Recorder
@@ -163,6 +164,7 @@ def capturing(session: Session, outer: Scope | None, generator: FrameType | None
 def close(recorder: Recorder, cut: Stop | None) -> None:
     """Ends what is still open. `cut` is how the block was cut short, if it was."""
     recorder._session.count_left_replies()
+    settle(recorder._session)
     recorder._end(cut or Stop())
     hold_hooks(recorder._session.close(cut))
 

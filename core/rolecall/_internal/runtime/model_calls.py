@@ -12,6 +12,7 @@ from rolecall._internal.providers.detect import refusal
 from rolecall._internal.providers.exchange import Answer, Response, Usage, estimate_tokens
 from rolecall._internal.providers.hosts import provider_of
 from rolecall._internal.providers.prices import list_price
+from rolecall._internal.runtime.app_tools import wire
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, clean, parse_arguments
@@ -92,7 +93,9 @@ class KnownExchange(OpaqueExchange):
         is_housekeeping = scope.caller.default_reply is not None or not self.api.is_chat
         checkpoint = None if is_housekeeping else scope.checkpoint
         self.entry = checkpoint and JournalledRequest(checkpoint, request, scope.journalled)
-        scope.offered_in_tool.update(request.tools if scope.in_tool else ())
+        wire.take_request(scope, request)
+        if wire.may_be_asked(scope, request._offer):
+            self.hold_from = self.api.call_marker
         self.attempt = Attempt(scope.role, request._gist)
         if not (is_housekeeping or scope.backstage):  # a framework may do without its own calls
             scope.failed(self.attempt)  # until it is answered, since nothing tells us of a connection that broke
@@ -117,7 +120,7 @@ class KnownExchange(OpaqueExchange):
             return self.api.refuse(400, f"{_STOPPED}: {describe(error).splitlines()[-1]}")
         if response and response.payload:
             self._answered(response.payload, self.api.read(response.payload))
-        return response
+        return self.api.refuse(400, _STOPPED) if self.withheld else response
 
     def _answer(self) -> Response | None:
         if earlier := self.entry and self.entry.resume(self.scope.backend):
@@ -132,6 +135,7 @@ class KnownExchange(OpaqueExchange):
         try:
             payload = self.api.parse(self.request, body)
         except BrokenStream:  # as after an error status, another try makes up for it
+            self._withhold_unread_call()
             self.record(Usage())
             return
         answer = payload and self.api.read(payload)
@@ -139,6 +143,7 @@ class KnownExchange(OpaqueExchange):
         if not (payload and answer) or (was_left and is_unfinished):  # it can be neither recorded nor journalled
             scope.miss_in_recording("was not read to its end" if was_left else "could not be read")
             scope.succeeded(self.attempt)
+            self._withhold_unread_call()
             self.record(Usage(), None if was_left else "unparsed")
             return
         try:
@@ -149,10 +154,14 @@ class KnownExchange(OpaqueExchange):
             scope.fail(error)
         self._answered(payload, answer)
 
+    def _withhold_unread_call(self) -> None:
+        if self._tap and self._tap.is_holding and self.scope.is_guarded:
+            self.withheld = RolecallError(f"{self.scope.role}'s model reply broke off in a tool call")
+
     def _answered(self, payload: Payload, answer: Answer) -> None:
         scope, usage = self.scope, answer.usage
         scope.succeeded(self.attempt)
-        scope.caller.last_called = answer.called
+        scope.caller.last_called = tuple(call.tool for call in answer.calls)
         self.call.finish_reasons = [clean(str(ending or "error")) for ending in answer.endings]
         if self._session_with_prompts:
             self._session_with_prompts.conversations |= self.api.keeps(
@@ -169,6 +178,8 @@ class KnownExchange(OpaqueExchange):
             call: Any = {"role": scope.role, "tool": clean(hosted.tool), "call_id": hosted.id}
             self._record(ToolCall(**call, arguments=parse_arguments(hosted.arguments), hosted=True))
             self._record(ToolResult(**call, status="error" if hosted.failed else "ok", content=as_text(hosted.result)))
+        if not wire.expect_calls(scope, answer.calls, self.request._offer, self.request):
+            self.withheld = scope.halted or RolecallError(_STOPPED)
 
     def _reply_fault(self, answer: Answer) -> str | None:
         scope, paused = self.scope, self.attempt._replace(fault="truncated")

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ValidationError
 
 from rolecall._internal.document import explain
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.runtime.app_tools.open_calls import taken_by_framework
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.spans import TeamSpan
 from rolecall._internal.runtime.tool_span import ToolSpan
@@ -54,7 +55,11 @@ class Recorder:
         self._count += 1
         call = _make(ToolCall, {"call_id": f"c{self._count}", "arguments": {}, **fields}, tool=tool)
         scope = self._here()
-        if scope.is_guarded and not call.denied:
+        if asked := taken_by_framework(scope, tool, call.arguments, None):  # the app reports it, so we do not
+            asked.close()
+        if asked and asked.recorded and set(scope.runs) <= set(asked.scope.runs):
+            call = asked.recorded
+        elif scope.is_guarded and not call.denied:
             span = ToolSpan(scope, tool, call.arguments, executes=False)
             span.call = call
             with span:  # the app executes the tool afterwards, and reports its result itself

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.providers.api import Caller
+from rolecall._internal.providers.exchange import Offer
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import LiveRun, PendingWork
 from rolecall._internal.runtime.session import Session
@@ -67,6 +68,14 @@ def _of_generator(scope: Scope | None) -> Scope | None:
     return scope if held is None or (scope and held.sessions[-1] in scope.sessions) else held
 
 
+def no_tool(tool: str, offer: Offer) -> bool:
+    return False
+
+
+def every_tool(tool: str, offer: Offer) -> bool:
+    return True
+
+
 class Signals(NamedTuple):
     """The exceptions that a framework steers with, and that are no errors."""
 
@@ -85,7 +94,9 @@ class Scope:
     speaker: object = None  # the framework's agent, during its own turn
     asker: str | None = None  # the role that is using an agent as a tool, or as a coworker
     in_tool: str | None = None  # the tool whose own code this is
-    offered_in_tool: set[str] = field(default_factory=set)  # the tools that its code has offered to a model
+    frameworks: frozenset[str | None] = frozenset()  # of the teams that it is inside
+    # Whether the framework carries out a call of that tool that a model asks for here.
+    team_runs: Callable[[str, Offer], bool] = no_tool
     backstage: bool = False  # the framework is working for itself, and only its model calls are recorded
     signals: Signals = field(default_factory=Signals)
     failures: Failures | None = None  # of the nearest span

@@ -51,6 +51,8 @@ class Session:
     stray: list[_AnyEvent] = field(default_factory=list)  # model calls that are part of no Run yet
     # Model replies that the app has not read to their end, each with the Runs that it is part of.
     open_replies: dict[Tap, tuple[LiveRun, ...]] = field(default_factory=dict)
+    open_calls: list[Any] = field(default_factory=list)  # see `app_tools/open_calls.py`
+    listed_tools: set[str] = field(default_factory=set)  # of servers that a framework's own client talks to
     conversations: dict[str, str] = field(default_factory=dict)  # the prompts that a provider keeps, by their ids
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
@@ -60,6 +62,7 @@ class Session:
     closed: bool = False
     on_close: list[Callable[[], None]] = field(default_factory=list)
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
+    _outside_teams: LiveRun | None = None
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, LiveRun] = field(default_factory=dict)
 
@@ -75,6 +78,10 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return any(live.has_team for live in self.runs)
+
+    @property
+    def is_written_by_recorder(self) -> bool:
+        return self._by_recorder is not None
 
     def use_store(self, address: str, patterns: Sequence[str]) -> RunStore:
         from rolecall._internal.store.store import shared
@@ -119,6 +126,19 @@ class Session:
             while self.stray and (self.whole or framework is None):
                 live.add(self.stray.pop(0))
         return live
+
+    def outside_teams(self) -> LiveRun:
+        """Where a tool call is judged that no team is around. Unless the capture is one whole Run, it is not kept."""
+        with self.lock:
+            if self.whole and not self.runs:
+                self.runs.append(live := LiveRun(self, self._new_run()))
+                self.changed(live, None)
+                while self.stray:
+                    live.add(self.stray.pop(0))
+            if self.whole:
+                return self.runs[0]
+            self._outside_teams = self._outside_teams or LiveRun(self, Run(events=[]))
+            return self._outside_teams
 
     def _new_run(self) -> Run:
         run = Run(events=[], backend=self.backend.name).model_copy(update=self.owners)
@@ -165,6 +185,10 @@ class Session:
         return left
 
     def changed(self, live: LiveRun, event: _AnyEvent | None) -> None:
+        if live is self._outside_teams:
+            if event and event.kind == "tool_result":
+                self.warn(f"{event.tool} was called outside any team, so the call is in no Run")
+            return
         if self.listener:
             self.listener(live.run, event)
         try:

@@ -12,11 +12,12 @@ from typing import Any, Self
 
 from rolecall._internal.errors import describe
 from rolecall._internal.providers.api import Caller
+from rolecall._internal.runtime.app_tools.wire import settle
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import PendingWork
 from rolecall._internal.runtime.pauses import is_blocking, sleep_through
 from rolecall._internal.runtime.protection import refuse_if_unguarded
-from rolecall._internal.runtime.scope import Scope
+from rolecall._internal.runtime.scope import Scope, no_tool
 from rolecall._internal.runtime.team_map import MappedTeam, TeamMap
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
@@ -122,6 +123,7 @@ class TeamSpan(Span):
         joined = {live.host for live in outer.runs}
         self._own = {session: session.join(framework, key) for session in outer.sessions if session not in joined}
         inside = outer.child(runs=(*outer.runs, *self._own.values()), in_tool=None, speaker=None)
+        inside = inside.child(frameworks=outer.frameworks | {framework}, team_runs=no_tool)
         super().__init__(outer, None if name is None else Attempt(name, prompt, by_team=True), inside)
         if self._own:
             self.scope = self.scope.child(team_failures=self.scope.failures)
@@ -156,6 +158,8 @@ class TeamSpan(Span):
             self._work = None
             self._count_left_streams()
             for session, live in self._own.items():
+                if not (session.whole or stop.reason == "needs_human"):
+                    settle(session, live)
                 session.leave(live, self._key, stop, state, ended_well)
 
     def _begin(self) -> None:
@@ -238,6 +242,11 @@ def note_offered_tools(scope: Scope, names: Iterable[str]) -> None:
     """For the map, if one is wanted: tools that a team declares nowhere, and only hands to a model."""
     if team := scope.context(MappedTeam):
         team.map.tools += [name for name in names if name not in team.map.tools]
+
+
+def note_listed_tools(scope: Scope, names: Iterable[str]) -> None:
+    """A server's tools, whose calls the adapter sees even if the app's own loop makes them."""
+    scope.sessions[-1].listed_tools.update(names)
 
 
 def stop_for(error: BaseException | None) -> Stop:

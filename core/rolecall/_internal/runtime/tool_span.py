@@ -1,8 +1,9 @@
 """One tool call, from the decision whether it executes to its result."""
 
 import itertools
+import sys
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, Self, get_type_hints
 
 from pydantic import TypeAdapter
@@ -10,15 +11,20 @@ from pydantic import TypeAdapter
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.entries import JournalledTool
+from rolecall._internal.runtime.app_tools.open_calls import OpenCall, taken_by_framework
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
-from rolecall._internal.runtime.scope import Scope
+from rolecall._internal.runtime.scope import Scope, no_tool
 from rolecall._internal.values import as_text, clean, parse_arguments, parse_json, plain
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Approval, ToolCall, ToolResult, _AnyEvent, _Status
 from rolecall.verdict import Finding
 
 _numbers = itertools.count(1)
+
+
+def new_call_id() -> str:
+    return f"call_{next(_numbers)}"
 
 
 def refused_because(finding: Finding) -> str:
@@ -58,6 +64,8 @@ class ToolSpan:
     that an interrupt leaves it open, and the same call goes on when it is next executed.
     """
 
+    _carries_out_open_calls = True
+
     def __init__(
         self,
         outer: Scope,
@@ -71,15 +79,25 @@ class ToolSpan:
         is_agent: bool = False,  # its own calls are journalled, not its result
         by_hand: bool = False,
         provisional: bool = False,  # it may turn out to be no tool call, so unless it is guarded it is recorded last
+        asked: OpenCall | None = None,  # the call that it carries out, if no framework's loop has that
     ) -> None:
         if (request := outer.context(ToolRequest)) and request.tool in (tool, server_name):
             call_id, request.latest = None if request.latest else call_id or request.call_id, self
-        self._outer = outer
+        arguments, key_id, here = parse_arguments(arguments), call_id, outer
+        is_in_run = False
+        with outer.lock:
+            if asked is None and self._carries_out_open_calls:
+                asked = taken_by_framework(outer, tool, arguments, call_id)
+            if asked:
+                is_in_run, first_id = asked.take(outer, arguments)
+                outer, call_id, by_hand = asked.runs_for(outer), first_id or call_id, False
+        self._outer, self._open_call = outer, asked
         self.scope = outer.child(
             under=server_name or tool,
             without=(ToolRequest,),
             in_tool=tool,
-            offered_in_tool=set(),
+            runs=here.runs,
+            team_runs=no_tool,
             asker=outer.role,
             speaker=None,
             failures=Failures(),
@@ -88,8 +106,8 @@ class ToolSpan:
             role=outer.role,
             tool=clean(server_name or tool),
             alias=clean(tool) if server_name and server_name != tool else None,
-            call_id=call_id or f"call_{next(_numbers)}",
-            arguments=parse_arguments(arguments),
+            call_id=call_id or new_call_id(),
+            arguments=arguments,
             by_hand=by_hand,
         )
         self.status: _Status | None = None
@@ -99,10 +117,13 @@ class ToolSpan:
         self.is_only_text = True  # False if its text would not do in its place, so that a recording cannot replay it
         self.executed = False
         self.advice = ""  # added to the guard's refusal
-        self._key = (outer.role, tool, call_id, as_text(self.call.arguments))
+        self._key = (outer.role, tool, key_id, as_text(self.call.arguments))
         self._executes, self._cached, self._is_agent = executes and not cached, cached, is_agent
         self._entry: JournalledTool | None = None
         self._asked = outer  # with only those Runs for which the call is new
+        if asked and is_in_run:
+            self._asked = outer.child(runs=tuple(live for live in outer.runs if live not in asked.scope.runs))
+        self._kept: dict[str, Any] | None = None
         self._events: list[_AnyEvent] = []  # inside it, if a journal or a recording is to keep them
         self._team_failed = self._is_recorded = False
         self._is_held_back = provisional and not outer.is_guarded
@@ -176,9 +197,8 @@ class ToolSpan:
         self._settle_failures()
         outcome = ToolOutcome(status, self.content, self.error, self._events, self._team_failed)
         if self._is_recorded and status != "denied":
-            self._outer.backend.observe_tool(
-                self.call, outcome if self.is_only_text else None, self._outer.in_recorded_tool
-            )
+            replayable = replace(outcome, value=self._kept) if self.is_only_text else None
+            self._outer.backend.observe_tool(self.call, replayable, self._outer.in_recorded_tool)
         try:
             self._journal_the_end(replace(outcome, value=self.value))
         except RolecallError as error:
@@ -187,20 +207,23 @@ class ToolSpan:
             self._record_result()
 
     def keep(self, result: Any) -> None:
-        """Before `finish`, for a result that the app's own code gets, and so must get again on a resume."""
-        if self.is_journalled:
-            self.value = {"data": plain(result)}
+        """Before `finish`, for a result that the app's own code gets, and so must get again on a resume or a replay."""
+        if self.is_journalled or self._is_recorded:
+            self.value = self._kept = {"data": plain(result)}
+            if type(result) is not type(self._kept["data"]):
+                self._kept["type"] = [type(result).__module__, type(result).__qualname__]
 
     def as_returned_by(self, function: Any) -> Any:
         """A canned or journalled result for the app's own code, of the function's return type."""
         self.content = self._outer.backend.result_for_code(self.call, function) or self.content
         parsed = parse_json(self.content)
         data = parsed if isinstance(parsed, list | dict) else self.content
-        data = self.value.get("data", data) if isinstance(self.value, dict) else data
+        kept = self.value if isinstance(self.value, dict) else {}
+        data = kept.get("data", data)
         try:
-            kind = get_type_hints(function)["return"]
-            return self.content if kind is str else TypeAdapter(kind).validate_python(data)
-        except Exception:  # it has no annotation, or one that pydantic cannot build
+            kind = get_type_hints(function).get("return") or _class_named(*kept["type"])
+            return self.content if kind is str and not kept else TypeAdapter(kind).validate_python(data)
+        except Exception:  # its type is not known, or is one that pydantic cannot build
             return data
 
     def confirm(self) -> None:
@@ -214,10 +237,13 @@ class ToolSpan:
         ended: Any = {"status": self.status, "content": self.content, "cached": cached}
         self._outer.record(ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, **ended))
 
+    def _timed_call(self) -> ToolCall:
+        timed = {"at": self.call.at or self._outer.now(), "parent": self.call.parent or self._outer.parent}
+        return self.call.model_copy(update=timed)
+
     def _ask_guard(self) -> bool:
         """Whether all that the call lacks is a person's yes."""
-        timed = {"at": self.call.at or self._outer.now(), "parent": self.call.parent or self._outer.parent}
-        found = self._asked.objections(self.call.model_copy(update=timed))
+        found = self._asked.objections(self._timed_call())
         self._outer.raise_if_halted()
         if refusal := next((each for each in found if each.code != "approval"), None):
             raise _Denial(refused_because(refusal) + self.advice)
@@ -306,6 +332,8 @@ class ToolSpan:
 
     def _suspend(self) -> None:
         with self._outer.lock:
+            if self._open_call:
+                self._open_call.is_suspended = True
             for live in () if self._is_held_back else self._outer.runs:
                 live.suspended_calls[self._key] = self.call.call_id
         try:
@@ -321,3 +349,8 @@ class ToolSpan:
                 self.call.call_id = live.suspended_calls.pop(self._key, self.call.call_id)
         if len(new) < len(self._outer.runs):
             self._asked = self._outer.child(runs=new)
+
+
+def _class_named(module: str, name: str) -> Any:
+    """It is never imported."""
+    return reduce(getattr, name.split("."), sys.modules[module])

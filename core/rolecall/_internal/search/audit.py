@@ -116,6 +116,7 @@ def _about(tries: list[Try]) -> Iterator[str]:
         for word in team.stop_words:
             if word.sources is None and len(team.members) > 1:
                 yield f"any role can end the run by mentioning {word.text}; {word.declared_with} takes `sources`"
+    yield from (note for each in tries for note in each.trail.notes())
     for warning in tries[0].result.warnings:
         if not warning.startswith(("model calls outside", "some providers would")):
             yield warning

@@ -18,6 +18,7 @@ def coverage_of(tries: list[Try]) -> Coverage:
     # A graph may offer tools that it never declares, and carry out the calls by itself.
     offered = (move for each in tries for question in each.trail.questions.values() for move in question.actions)
     coverage.note("tools", (tool for move in offered if move.kind == "call" for tool in move.data), False)
+    coverage.note("tools", (tool for each in tries for tool in each.trail.unasked), False)
     made = (said.move for each in tries for said in each.trail.said)
     coverage.note("tools", (tool for move in made if move.kind == "call" for tool in move.data), True)
     return coverage

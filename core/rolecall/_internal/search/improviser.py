@@ -6,15 +6,17 @@ import zlib
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, NoReturn, get_type_hints
 
-from rolecall._internal.backends.script import Script
+from rolecall._internal.backends.script import AnsweredRequest, Script
 from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import ScriptRanDry
 from rolecall._internal.names import BUILT_IN, fold
 from rolecall._internal.providers.api import Request
+from rolecall._internal.runtime.app_tools.wire import cannot_be_intercepted
 from rolecall._internal.runtime.scope import current
 from rolecall._internal.runtime.team_map import MappedTeam, TeamMap
 from rolecall._internal.runtime.typed_input import Review
@@ -48,13 +50,14 @@ class Improviser(Script):
     def _take_for(self, request: Request) -> ReplySpec:
         scope, role = current(), self.trail.declared_name(request.role)
         team = scope.context(MappedTeam) if scope else None
-        shape, team_map = declared_shape(request), team.map if team else None
+        unasked = self._unasked(request)
+        shape, team_map = declared_shape(request, unasked), team.map if team else None
         place = re.sub(r"#\d+", "", scope.parent or "") if scope and role in BUILT_IN else ""
         asker = Asker("model", role, " ".join([place, *(shape or {}).get("properties", ())]).strip())
         with self._trail_lock:
             loop = self.loops.asked(team, role, self._plan.patience)
             if asker not in self.trail.questions:
-                self.trail.questions[asker] = question_in(request, asker, shape, team_map, self.trail.said)
+                self.trail.questions[asker] = question_in(request, asker, shape, team_map, self.trail.said, unasked)
             spec = self._scripted(request)
             move = _move_of(spec) if spec else self._planned(asker) or self._default(asker, team_map)
             if not (loop or len(self.trail.said) >= _MOST_REQUESTS + self._plan.patience):
@@ -63,6 +66,16 @@ class Improviser(Script):
                 return spec or ReplySpec.model_validate(move.reply)
             self.trail.loop = loop
         self.cut(f"the team had not stopped after {loop.requests if loop else len(self.trail.said)} requests")
+
+    def _unasked(self, request: Request) -> list[str]:
+        scope = current()
+        tools = cannot_be_intercepted(scope, request._offer) if scope and not self._executes_tools else []
+        self.trail.unasked.update(dict.fromkeys(tools))
+        return tools
+
+    def _note(self, request: Request, spec: ReplySpec) -> AnsweredRequest:
+        noted, unasked = super()._note(request, spec), self._unasked(request)
+        return replace(noted, offered={tool: shape for tool, shape in noted.offered.items() if tool not in unasked})
 
     def _scripted(self, request: Request) -> ReplySpec | None:
         with suppress(ScriptRanDry):

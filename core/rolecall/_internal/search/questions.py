@@ -1,7 +1,7 @@
 """Reads from a model request what may be answered to it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from rolecall._internal.names import fold
@@ -18,9 +18,9 @@ _FINISHES = re.compile("done|finish|final|complete|answer|respon", re.I)
 _MOST_PROMPT = 40_000
 
 
-def declared_shape(request: Request) -> dict[str, Any] | None:
+def declared_shape(request: Request, unasked: Collection[str]) -> dict[str, Any] | None:
     """The JSON Schema that a request or its framework has for the answer."""
-    shape, forced = request._shape, request._forced_tools
+    shape, forced = request._shape, [tool for tool in request._forced_tools if tool not in unasked]
     if not shape and forced:  # libraries put the tool for the output last
         shape = request._offered.get(next((each for each in forced[::-1] if _FINISHES.search(each)), forced[-1]))
     if not shape and request._caller.output_type:
@@ -37,7 +37,9 @@ def made_up(asker: Asker, shape: Any) -> Any:
     return data
 
 
-def question_in(request: Request, asker: Asker, shape: Any, team: TeamMap | None, said: Sequence[Said]) -> Question:
+def question_in(
+    request: Request, asker: Asker, shape: Any, team: TeamMap | None, said: Sequence[Said], unasked: Collection[str]
+) -> Question:
     member = (team and team.members.get(asker.name)) or Member()
     spoken = {value for each in said for _, value in leaves(each.move.data) if each.move.kind == "say"}
     lines = [line for line in request.text[:_MOST_PROMPT].splitlines() if line not in spoken]
@@ -49,8 +51,9 @@ def question_in(request: Request, asker: Asker, shape: Any, team: TeamMap | None
         question.shape = shape_in("\n".join(lines)) or ({"type": "object"} if asks_for_json else None)
     if asker.name == "system":
         question.choices = request._peers
-    tools = {**request._caller.tools, **request._offered}
-    handoffs = {peer: tool for peer, tool in request._handoffs.items() if not (tools[tool] or {}).get("required")}
+    tools = {tool: schema for tool, schema in (request._caller.tools | request._offered).items() if tool not in unasked}
+    handoffs = {peer: tool for peer, tool in request._handoffs.items() if tool in tools}
+    handoffs = {peer: tool for peer, tool in handoffs.items() if not (tools[tool] or {}).get("required")}
     peers = [*member.hands_off_to, *(each for each in handoffs if fold(each) not in map(fold, member.hands_off_to))]
     question.actions = [Move("handoff", peer) for peer in peers]
     for tool, schema in tools.items():

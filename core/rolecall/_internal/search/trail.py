@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from rolecall._internal.runtime.app_tools.unseen_span import NO_FUNCTION
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall._internal.samples import Path
@@ -77,11 +78,15 @@ class Trail:
     catches: list[tuple[int, Site]] = field(default_factory=list)  # each `except` that ran, with its place in the log
     has_handlers: bool = False  # the app has an `except`
     fields: dict[str, Site] = field(default_factory=dict)  # where each name that may be a verdict is read, or declared
+    unasked: dict[str, None] = field(default_factory=dict)  # the offered tools that would have executed unseen
     loop: Loop | None = None
     is_idle: bool = False  # it was cut while it only waited, for a person or a request
 
     def declared_name(self, role: str) -> str:
         return declared_name(role, list(self.maps.values()))
+
+    def notes(self) -> list[str]:
+        return [f"no try asked for {tool}, which would have executed: it {NO_FUNCTION}" for tool in self.unasked]
 
     def answers(self, asker: Asker) -> list[Said]:
         return [each for each in self.said if each.asker == asker]

@@ -83,6 +83,14 @@ def by_hand():
     run(WorkflowBuilder(start_executor=clerk).add_edge(clerk, agent("auditor")).build())
 
 
+def own_code(work):
+    @executor(id="clerk")
+    async def clerk(task: str, context: WorkflowContext[str]) -> None:
+        await context.send_message(await work())
+
+    run(WorkflowBuilder(start_executor=clerk).add_edge(clerk, agent("auditor")).build())
+
+
 def mcp():
     async def main():
         async with MCPStdioTool("shop", **server(), tool_name_prefix="shop", load_prompts=False) as shop:

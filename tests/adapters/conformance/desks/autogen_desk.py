@@ -85,6 +85,19 @@ def by_hand():
     asyncio.run(team(Clerk("clerk", "Refunds.")).run(task=TASK))
 
 
+def own_code(work):
+    class Clerk(BaseChatAgent):
+        produced_message_types = (TextMessage,)
+
+        async def on_reset(self, token):
+            pass
+
+        async def on_messages(self, messages, token):
+            return Response(chat_message=TextMessage(source="clerk", content=await work()))
+
+    asyncio.run(team(Clerk("clerk", "Refunds.")).run(task=TASK))
+
+
 def mcp():
     from autogen_ext.tools.mcp import McpWorkbench, StdioServerParams
 

@@ -90,6 +90,19 @@ def by_hand():
     crew(Clerk(role="clerk", goal="g", backstory="b", llm="gpt-4.1-mini"), agent("auditor")).kickoff()
 
 
+def own_code(work):
+    class Clerk(Flow):
+        @start()
+        async def clerk(self):
+            await work()
+
+        @listen(clerk)
+        async def audit(self):
+            await crew(agent("auditor")).kickoff_async()
+
+    Clerk().kickoff()
+
+
 def mcp():
     from crewai.mcp import MCPServerStdio
 

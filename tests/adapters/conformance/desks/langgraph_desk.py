@@ -69,6 +69,13 @@ def by_hand():
     asyncio.run(team(clerk).ainvoke(GO))
 
 
+def own_code(work):
+    async def clerk(state):
+        return {"messages": [("ai", await work())]}
+
+    asyncio.run(team(clerk).ainvoke(GO))
+
+
 def mcp(**options):
     from langchain_mcp_adapters.client import MultiServerMCPClient
 

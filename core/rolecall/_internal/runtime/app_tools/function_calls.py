@@ -1,0 +1,116 @@
+"""The hook in a function that has a tool's name. If a model has asked for the function, this is the tool's call."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+from weakref import WeakSet
+
+from pydantic import BaseModel
+
+from rolecall._internal.runtime.app_tools import open_calls
+from rolecall._internal.runtime.app_tools.open_calls import OpenCall
+from rolecall._internal.runtime.pauses import blocking, run_blocking
+from rolecall._internal.runtime.scope import Scope, current
+from rolecall._internal.runtime.tool_span import ToolSpan
+from rolecall._internal.values import as_text, plain, reports_error
+
+_DECLARED = ("__annotations__", "__defaults__", "__kwdefaults__")
+_declarations: dict[tuple[str, int, str], dict[str, Any]] = {}  # by the function's place
+caches = WeakSet[Any]()  # what `functools.cache` has made of functions that have a hook
+
+
+def remember(function: FunctionType) -> None:
+    """Keeps what a function has beside its code, since the hook gets only that."""
+    _declarations[_place(function)] = {name: getattr(function, name) for name in _DECLARED}
+
+
+def _place(function: FunctionType) -> tuple[str, int, str]:
+    return function.__code__.co_filename, function.__code__.co_firstlineno, function.__name__
+
+
+def call_function(function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    __tracebackhide__ = True
+    execution = _Execution(function, args, kwargs)
+    if (span := execution.span()) is None:
+        return function(*args, **kwargs)
+    return execution.run(span) if inspect.iscoroutinefunction(function) else run_blocking(execution.run(span))
+
+
+@dataclass
+class _Execution:
+    function: FunctionType
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    def span(self) -> ToolSpan | None:
+        """None if no model has asked for it."""
+        name, scope = self.function.__name__, current() or self._scope_of_asker()
+        if scope is None or not open_calls.waiting_for(scope, name):
+            return None
+        with scope.lock:
+            calls = [each for each in open_calls.waiting_for(scope, name) if not self._is_a_step(scope, each)]
+            asked = open_calls.best_of(calls, scope, self._arguments)
+            return ToolSpan(scope, name, self._arguments(asked), asked=asked) if asked else None
+
+    async def run(self, call: ToolSpan) -> Any:
+        __tracebackhide__ = True
+        async with call:
+            if call.status:
+                return self._given_result(call)
+            with call.scope.entered(), blocking(False):
+                result = self.function(*self.args, **self.kwargs)
+                result = await result if inspect.iscoroutinefunction(self.function) else result
+            call.keep(result)
+            call.finish("error" if reports_error(as_text(result)) else "ok", result)
+            return result
+
+    def _given_result(self, call: ToolSpan) -> Any:
+        """A refusal is returned, for the app to tell its model. A failure is raised, as the function's own would be."""
+        __tracebackhide__ = True
+        for cache in (each for each in list(caches) if each.__name__ == call.call.tool):
+            call.scope.sessions[-1].on_close.append(cache.cache_clear)  # or later requests would get this answer
+        if call.status == "denied" and not call.scope.halted:
+            return call.content
+        if call.status != "ok" and call.value is None:
+            raise call.failure
+        return call.as_returned_by(self._declared())
+
+    def _scope_of_asker(self) -> Scope | None:
+        """In a thread that was started before the capture. Only the very call that a model asked for is taken."""
+        calls = (each for each in open_calls.everywhere() if each.tool == self.function.__name__)
+        same = (each for each in calls if each.executed_in is None and self._arguments(each) == each.arguments)
+        return next((each.scope for each in same), None)
+
+    def _is_a_step(self, scope: Scope, call: OpenCall) -> bool:
+        """Whether the function is a node or a Flow method that only shares the tool's name."""
+        is_named_so = (scope.parent or "").rpartition("/")[2] == call.tool and scope.parent != call.scope.parent
+        return is_named_so and not self._parameters().keys() & _as_dict(call.arguments).keys()
+
+    def _declared(self) -> FunctionType:
+        for name, value in _declarations.get(_place(self.function), {}).items():
+            setattr(self.function, name, value)
+        return self.function
+
+    def _parameters(self) -> dict[str, Any]:
+        code = self.function.__code__
+        return dict(zip(code.co_varnames[: code.co_argcount], self.args, strict=False)) | self.kwargs
+
+    def _arguments(self, call: OpenCall) -> Any:
+        """The model's, as the app left them: with no defaults, and none that the model was not offered."""
+        asked, given = _as_dict(call.arguments), self._parameters()
+        if not asked.keys() & given.keys():  # it may take them all as one
+            given = {key: value for each in given.values() for key, value in _as_dict(each).items()} | given
+        offered = _as_dict(_as_dict(call.schema).get("properties"))
+        defaults = {name: each.default for name, each in inspect.signature(self._declared()).parameters.items()}
+        added = [name for name in offered if name in given and given[name] is not defaults.get(name, ...)]
+        left = {name: plain(given[name]) for name in (*asked, *added) if name in given}
+        changed = {name: value for name, value in left.items() if name not in asked or value != asked[name]}
+        return asked | changed if changed else call.arguments
+
+
+def _as_dict(value: Any) -> dict[str, Any]:
+    if isinstance(value, BaseModel):
+        return {name: getattr(value, name) for name in value.model_fields_set}
+    return dict(value) if isinstance(value, Mapping) else {}

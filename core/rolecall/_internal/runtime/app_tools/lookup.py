@@ -1,0 +1,172 @@
+"""What a tool's name stands for in this process. Each function of that name in the app's own code gets a hook.
+
+A function may be anywhere: in a dict, in a closure, in a module that was imported long ago. So the garbage collector
+is asked for all objects. That is too slow for each request, so the answer is kept until more of the app's code is
+loaded, and the hooks stay in. They do nothing unless a model has asked for their function.
+"""
+
+import gc
+import inspect
+import operator
+import sys
+import threading
+import traceback
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from enum import Enum
+from functools import cache
+from itertools import chain, compress, filterfalse, repeat, tee
+from types import AsyncGeneratorType, CodeType, CoroutineType, FunctionType, GeneratorType
+from typing import Any, NamedTuple
+
+from rolecall._internal.intercept import functions
+from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime.app_tools.function_calls import caches, call_function, remember
+from rolecall._internal.runtime.own_code import is_own
+from rolecall._internal.runtime.scope import Scope
+
+
+class Kind(Enum):
+    INTERCEPTED = "a function of the app's, or a tool of a framework that is running: we see it before it executes"
+    CLASS = "a class of the app's, which only describes the call"
+    UNKNOWN = "anything else: a lambda under another name, a branch on the name, a library's function, a server's tool"
+
+
+class _Found(NamedTuple):
+    is_function: bool
+    is_class: bool
+    frameworks: frozenset[str]  # that have a tool object of that name
+
+
+_FRAMES = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
+_CACHE = type(cache(len))
+_known: list[dict[str, _Found]] = [{}]  # one dict, which is replaced when it is out of date
+_lock = threading.RLock()
+
+
+def kinds_of(scope: Scope, names: Collection[str]) -> dict[str, Kind]:
+    known = _known[0]
+    if not all(name in known for name in names):
+        with _lock:
+            _watch_for_new_code()
+            kept = _known[0]
+            found, unsettled = _search({name for name in names if name not in kept})
+            kept.update({name: each for name, each in found.items() if name not in unsettled})
+            known = kept | found
+    return {name: _kind(scope, name, known[name]) for name in names}
+
+
+def _kind(scope: Scope, name: str, found: _Found) -> Kind:
+    is_listed = any(name in session.listed_tools for session in scope.sessions)
+    if found.is_function or found.frameworks & scope.frameworks or is_listed:
+        return Kind.INTERCEPTED
+    return Kind.CLASS if found.is_class else Kind.UNKNOWN
+
+
+@cache
+def _watch_for_new_code() -> None:
+    """Python tells of each import, reload and `exec`."""
+
+    def hear(event: str, args: tuple[Any, ...]) -> None:
+        if event == "exec" and isinstance(args[0], CodeType) and is_own(args[0].co_filename):
+            _known[0] = {}
+
+    sys.addaudithook(hear)
+
+
+def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
+    """Also gives the names of which a function without a hook may yet be made."""
+    if not names:
+        return {}, set()
+    frames = [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
+    by_type: dict[int, list[Any]] = {}
+    for each in chain(_tracked_objects(), _module_level_objects()):
+        by_type.setdefault(id(type(each)), []).append(each)
+    frames += [getattr(each, name) for kind, name in _FRAMES.items() for each in by_type.get(id(kind), ())]
+    frames = [frame for frame in frames if frame and _is_own(frame.f_code, frame.f_globals)]
+    own = [each for each in by_type.get(id(FunctionType), ()) if _is_own(each.__code__, each.__globals__)]
+
+    stale = {name for name in names for frame in frames if functions.may_define_unhooked(frame, [name], call_function)}
+    inner = {code.co_name for each in own for code in functions.inner_code(each.__code__) if functions.can_hook(code)}
+    hooked, unsettled = _hook(own, names)
+    for each in by_type.get(id(_CACHE), ()):
+        if getattr(each, "__name__", None) in hooked:
+            caches.add(each)
+    modules = {each.__globals__.get("__name__") for each in own}
+    kinds = (each for group in by_type.values() if issubclass(type(group[0]), type) for each in group)
+    classes = {each.__name__ for each in kinds if each.__name__ in names and _is_own_class(each, modules)}
+    tools = [(adapter.name, name) for adapter in adapters() for name in _tool_names(adapter, by_type)]
+    found = {
+        name: _Found(
+            name in hooked or name in inner - stale,
+            name in classes,
+            frozenset(framework for framework, tool in tools if tool == name),
+        )
+        for name in names
+    }
+    return found, stale | unsettled
+
+
+def _hook(own: list[FunctionType], names: set[str]) -> tuple[set[str], set[str]]:
+    """The names of the functions that now have a hook, and those among them that must be looked for again."""
+    hooked, unsettled = set[str](), set[str]()
+    for function in filterfalse(functions.is_rebuilt, own):
+        code = functions.with_inner_hooks(function.__code__, names, call_function)
+        if code is not function.__code__:  # another thread may have begun to run its old code
+            unsettled.update(each.co_name for each in functions.inner_code(code))
+        if (name := function.__name__) in names and functions.can_hook(code) and not _is_decorator(function):
+            hooked.add(name)
+            if not code.co_qualname.endswith(name):  # it was renamed, as the next one that is made will be
+                unsettled.add(name)
+            code = functions.with_hook(code, name, call_function)
+            remember(function)
+        if code is not function.__code__:
+            function.__code__ = code
+    return hooked, unsettled
+
+
+def _is_decorator(function: FunctionType) -> bool:
+    """Whether it wraps a namesake of the app's. It is then middleware, and the call is judged behind it."""
+    inner = inspect.unwrap(function)
+    is_namesake = inner is not function and inspect.isfunction(inner) and inner.__name__ == function.__name__
+    return is_namesake and _is_own(inner.__code__, inner.__globals__) and functions.can_hook(inner.__code__)
+
+
+def _tracked_objects() -> list[Any]:
+    """Without tuples: to hold one that another thread is still building raises SystemError in that thread.
+
+    So they are dropped within one call into C, during which no other thread runs.
+    """
+    objects, same = tee(chain.from_iterable(map(gc.get_objects, [None])))
+    return list(compress(objects, map(operator.is_not, map(type, same), repeat(tuple))))
+
+
+def _module_level_objects() -> Iterator[Any]:
+    """The collector does not list what was there at `gc.freeze()`, which servers call before they fork."""
+    spaces = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
+    for space in (each for each in spaces if is_own(str(each.get("__file__") or "<"))):
+        for value in list(space.values()):
+            members = list(vars(value).values()) if issubclass(type(value), type) else []
+            for each in (value, *members):
+                yield each
+                if type(each) in (FunctionType, staticmethod, classmethod):
+                    yield inspect.unwrap(each)
+
+
+def _is_own(code: CodeType, space: dict[str, Any]) -> bool:
+    """`python -c` and the prompt have no file."""
+    return is_own(code.co_filename) or (code.co_filename.startswith("<") and space.get("__name__") == "__main__")
+
+
+def _is_own_class(kind: type, modules_with_own_code: set[Any]) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__file__", None)
+    return kind.__module__ in modules_with_own_code or is_own(file or "<")
+
+
+def _tool_names(adapter: Any, by_type: dict[int, list[Any]]) -> Iterator[str]:
+    module, _, name = adapter.tool_class.partition(":")
+    if (base := getattr(sys.modules.get(module), name, None)) is None:
+        return
+    for tool in (each for group in by_type.values() if base in type(group[0]).__mro__ for each in group):
+        with suppress(AttributeError):  # it is half built
+            yield from adapter.load("bindings").offered_names(tool)

@@ -1,0 +1,47 @@
+"""A call whose execution we will not see. All that we can do about it is to keep the reply from the app."""
+
+from rolecall._internal.backends.tool_outcome import ToolOutcome
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.runtime.tool_span import ToolSpan
+from rolecall.verdict import Finding
+
+NO_FUNCTION = "is no function of that name in the app's own code"
+
+
+class UnseenToolSpan(ToolSpan):
+    """It is entered and left before the app gets the reply, and finished when a request has the call's result.
+
+    Whatever would refuse or answer another call halts the Run here. The journal has its start and never its result,
+    so a resumed run goes past it only if a person lets it run again.
+    """
+
+    _carries_out_open_calls = False
+
+    def _ask_guard(self) -> bool:
+        for live in self._outer.runs:
+            if (found := live.objections(self._timed_call())) and not live.halted:
+                message = f"{found[0].message}; the run was stopped, since {self.call.tool} {NO_FUNCTION}"
+                live.block(Finding(code=found[0].code, message=message))
+        self._outer.raise_if_halted()
+        return False
+
+    def _admit(self, was_approved: bool) -> None:
+        if self._executes and self._outer.backend.replays_tools:
+            raise self._cannot_answer()
+        super()._admit(was_approved)
+        self._is_recorded = False
+
+    def _replay(self, outcome: ToolOutcome) -> None:
+        self._outer.fail(error := self._cannot_answer())
+        self.finish("denied", str(error))
+
+    def _cannot_answer(self) -> RolecallError:
+        call = self.call
+        return RolecallError(
+            f"{call.role}'s call of {call.tool} must not execute, and cannot be answered in its place, since it "
+            f"{NO_FUNCTION}; the run was stopped"
+        )
+
+    def _journal_the_end(self, outcome: ToolOutcome) -> None:
+        if outcome.status == "denied":
+            super()._journal_the_end(outcome)
