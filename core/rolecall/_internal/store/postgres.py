@@ -46,7 +46,7 @@ def _give_up_on_silence(engine: sa.Engine, patience: float) -> None:
     class Connection(psycopg.Connection[Any]):
         def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                return super().wait(_until_silent(gen, patience), *args, **kwargs)
+                return super().wait(_within(patience, gen), *args, **kwargs)
             except TimeoutError:
                 self.pgconn.finish()
                 raise psycopg.OperationalError(f"the server has not answered for {patience:g} seconds") from None
@@ -56,15 +56,14 @@ def _give_up_on_silence(engine: sa.Engine, patience: float) -> None:
         return Connection.connect(*args, **options, prepare_threshold=None)  # they would collide behind pgbouncer
 
 
-def _until_silent(steps: Generator[Any, Any, Any], seconds: float) -> Generator[Any, Any, Any]:
-    """psycopg resumes an operation when its socket is ready, and ten times a second with 0 when it is not."""
+def _within(seconds: float, steps: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """psycopg resumes an operation's steps ten times a second, whether or not its socket is ready."""
     ready, deadline = None, time.monotonic() + seconds
     while True:
         try:
             wanted = steps.send(ready)
         except StopIteration as done:
             return done.value
-        if ready := (yield wanted):
-            deadline = time.monotonic() + seconds
-        elif time.monotonic() > deadline:
+        if time.monotonic() > deadline:
             raise TimeoutError
+        ready = yield wanted
