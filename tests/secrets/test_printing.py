@@ -49,6 +49,11 @@ def test_personal_data_source_code_and_ordinary_arguments_are_shown(text):
     assert hide(text) == text
 
 
+@pytest.mark.parametrize("piece", ["token:", "token:a1(", "?key=&"])
+def test_repetitive_text_is_read_to_its_end(piece):
+    assert hide(f"{piece * 20_000} Bearer abc123def456").endswith(" Bearer [redacted-secret]")
+
+
 @pytest.fixture
 def leaky(shell, monkeypatch):
     """Runs a command, in this process, beside a Run that has a key in each of its texts."""

@@ -138,22 +138,28 @@ def _query_value(raw: bytes, start: int, end: int) -> _Extent:
     return (value_start, value_start + len(value)) if len(value) >= shortest else None
 
 
-def _sure(check: _Check) -> _Check:
+def _is_template(value: bytes) -> bool:
+    """Or hidden already."""
+    return value.startswith((b"*", b"<", b"{", b"$"))
+
+
+def _printed_url_password(raw: bytes, start: int, end: int) -> _Extent:
+    span = _url_password(raw, start, end)
+    return None if span and _is_template(raw[span[0] : span[1]]) else span
+
+
+def _printed_field_value(raw: bytes, start: int, end: int) -> _Extent:
     """Printed lines hold source code and ordinary arguments too, so a label alone is not enough."""
-
-    def stricter(raw: bytes, start: int, end: int) -> _Extent:
-        if not (span := check(raw, start, end)):
-            return None
-        value = raw[span[0] : span[1]]
-        if re.match(rb"[*<{$]", value):  # a template, or hidden already
-            return None
-        if check is not _field_value:
-            return span
-        is_personal = fold(raw[start:end].decode(errors="replace")).startswith(_PERSONAL_FIELDS)
-        is_code = re.search(rb"[(\[{]", value) and raw[span[0] - 1] not in b"\"'"
-        return span if len(value) >= SHORTEST and is_random(value) and not (is_personal or is_code) else None
-
-    return stricter
+    offset = max(start - 16, 0)
+    near = raw[offset : end + 128]  # to read all of each value that is then turned down would take quadratic time
+    if not (span := _field_value(near, start - offset, end - offset)):
+        return None
+    value = near[span[0] : span[1]]
+    is_personal = fold(raw[start:end].decode(errors="replace")).startswith(_PERSONAL_FIELDS)
+    is_code = re.search(rb"[(\[{]", value) and near[span[0] - 1] not in b"\"'"
+    if len(value) < SHORTEST or not is_random(value) or is_personal or is_code or _is_template(value):
+        return None
+    return _field_value(raw, start, end)
 
 
 def _email(raw: bytes, start: int, end: int) -> _Extent:
@@ -235,11 +241,12 @@ _PERSONAL: list[_Form] = [
     ("id", r"\d{3}-\d\d-\d{4}", _phone),
 ]
 
+_WHEN_PRINTED: dict[_Check, _Check] = {_field_value: _printed_field_value, _url_password: _printed_url_password}
 Scope = Literal["all", "credentials", "printed", "earlier"]
 _FORMS: dict[Scope, list[_Form]] = {
     "all": [*_CREDENTIALS, _IN_A_QUERY, *_PERSONAL],
     "credentials": [*_CREDENTIALS, _IN_A_QUERY],
-    "printed": [(kind, pattern, _sure(check)) for kind, pattern, check in (*_CREDENTIALS, _IN_A_QUERY)],
+    "printed": [(kind, form, _WHEN_PRINTED.get(check, check)) for kind, form, check in (*_CREDENTIALS, _IN_A_QUERY)],
     "earlier": [*_CREDENTIALS, *_PERSONAL],  # recordings of formats 1 and 2 replay only if these find what they did
 }
 

@@ -11,6 +11,8 @@ from rolecall._internal.values import as_text, excerpt
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
+_Keys = tuple[Key, Key]  # an event as it is counted, and as it is spelt
+
 
 def _text_of(view: EventView) -> str | None:
     """What an event says, or None if the source did not keep it."""
@@ -180,10 +182,10 @@ class NoLoop(Rule):
     def start(self, run: Run) -> None:
         self.counts: dict[Key, int] = {}
         self.lookalikes = Lookalikes()
+        self.latest: tuple[EventView | None, _Keys | None] = None, None  # `observe` asks what `check` just did
 
     @staticmethod
-    def _keys(view: EventView) -> tuple[Key, Key] | None:
-        """As it is counted, and as it is spelt."""
+    def _keys(view: EventView) -> _Keys | None:
         event, is_call = view.event, view.kind == "tool_call"
         if not (is_call or view.agent):
             return None
@@ -191,7 +193,8 @@ class NoLoop(Rule):
         return (*who, text and _comparable(text, view)), (*who, text)
 
     def check(self, view: EventView) -> Finding | None:
-        if (keys := self._keys(view)) is None:
+        self.latest = view, (keys := self._keys(view))
+        if keys is None:
             return None
         key, spelt = keys
         if (count := self.counts.get(key, 0) + 1) < self.times:
@@ -202,7 +205,7 @@ class NoLoop(Rule):
         return self.violation(f"{view.what} came {self.times} times, the same each time", view)
 
     def observe(self, view: EventView) -> None:
-        if keys := self._keys(view):
+        if keys := self.latest[1] if self.latest[0] is view else self._keys(view):
             key, spelt = keys
             self.counts[key] = self.counts.get(key, 0) + 1
             self.lookalikes.add([spelt], view)
