@@ -25,6 +25,11 @@ class Letter(pydantic.BaseModel):
     to: str
 
 
+class Names(pydantic.RootModel[list[str]]):
+    def __iter__(self):
+        return iter(self.root)
+
+
 class Service:
     def __init__(self):
         self.served = 0
@@ -76,6 +81,7 @@ WORKS = {
     "a set": lambda name: [holding({name, "x"})],
     "a dataclass": lambda name: [holding(Customer(name, object()))],
     "a model": lambda name: [holding(Letter(to=name))],
+    "a model that iterates": lambda name: [holding(Names([name]))],
     "a namespace": lambda name: [holding(SimpleNamespace(to=name))],
     "a function": lambda name: [holding(tool_for(name))],
     "a list of functions": lambda name: [holding([pay, tool_for(name)])],

@@ -25,7 +25,11 @@ from rolecall._internal.store.tickets import Ticket
 from rolecall.redact import _Redactor
 from rolecall.run import Stop
 
-MAY_WAIT = (runs.c.status.in_(UNFINISHED), sa.exists().where(journal.c.job == runs.c.job))
+MAY_WAIT = (
+    runs.c.status.in_(UNFINISHED),
+    (runs.c.status != "error") | runs.c.waiting.is_not(None),  # a cancelled request may have left a call
+    sa.exists().where(journal.c.job == runs.c.job),
+)
 _FALLBACK_CALL = {"call": FALLBACK, "for": "fallback", "role": "system", "tool": FALLBACK, "arguments": {}}
 
 
@@ -57,7 +61,8 @@ def _decisions(history: History, run: str) -> list[tuple[str, Entry]]:
 
 def show_waiting(store: RunStore, connection: sa.Connection, history: History, run: str) -> None:
     """Writes the calls that wait beside the Run, redacted, for those who have no key."""
-    calls = _Redactor(history.job["redact"]).value(waiting_calls(history, run))
+    redactor = _Redactor(history.job["redact"])
+    calls = [redactor.value(each) | {"call": each["call"]} for each in waiting_calls(history, run)]
     store.update(connection, run, waiting=json.dumps(calls) if calls else None)
 
 

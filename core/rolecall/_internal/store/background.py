@@ -30,7 +30,7 @@ def in_thread(function: Callable[[], _T]) -> Future[_T]:
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="rolecall-store").start()
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), name="rolecall-store", daemon=False).start()
     return future
 
 

@@ -59,7 +59,7 @@ def _data(value: Any, whole: bool, within: tuple[int, ...] = (), objects: int = 
 def fields_of(value: Any, whole: bool) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
         made_up = () if whole else _NEW_EACH_TIME - value.model_fields_set
-        return {name: each for name, each in value if name not in made_up}
+        return {name: each for name, each in BaseModel.__iter__(value) if name not in made_up}
     if declared := getattr(type(value), "__dataclass_fields__", None):
         return {name: getattr(value, name, None) for name in declared}
     return None

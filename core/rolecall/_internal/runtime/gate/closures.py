@@ -93,6 +93,8 @@ class _Variables:
 
     def _is_own_record(self, kind: type) -> bool:
         """A dataclass or a pydantic model. A framework's agents and tools are such too, and so are their subclasses."""
+        if hasattr(kind, "__mapper__"):  # a row of SQLAlchemy's, whose fields come and go with its session
+            return False
         records = [each for each in kind.__mro__ if any(map(vars(each).get, _DECLARED_FIELDS))]
         return bool(records) and all(self._is_own(each.__module__) for each in records)
 
