@@ -96,7 +96,8 @@ def test_a_value_is_found_in_its_routine_encodings(monkeypatch, encode):
 
 def test_a_key_that_was_cut_or_folded_is_found_by_its_pieces(monkeypatch):
     monkeypatch.setenv("SHOP_KEY", key := "q7Wd2Lx9Rt4Yb8Nc3Vm6Zk1Hs5Jf0Pg7Ua2")
-    assert hide(f"│ {key[:17]} │\n│ {key[17:]} │") == f"│ {HIDDEN} │\n│ {HIDDEN} │"
+    assert {hide(f"│ {key[:at]} │\n│ {key[at:]} │") for at in range(8, 28)} == {f"│ {HIDDEN} │\n│ {HIDDEN} │"}
+    assert {hide(key[at : at + 8]) for at in range(28)} == {HIDDEN}
     assert hide(f"'{key[:9]}...{key[-13:]}'") == f"'{HIDDEN}{HIDDEN}'"
     assert {hide(shorten(f"at {key}", width)) for width in range(8, 35)} == {f"at {HIDDEN}"}
 

@@ -13,7 +13,7 @@ from rolecall._internal.secrets.placeholders import Span
 
 # RE2 looks only for anchors, which keeps its pattern small. One is the first _ANCHOR bytes of a value. A traceback or a
 # panel may show any piece of a random key, so that has one at every _STRIDE bytes, and each _PIECE bytes hold one.
-_PIECE, _ANCHOR, _STRIDE = 12, 7, 6
+_PIECE, _ANCHOR, _STRIDE = 8, 6, 3
 _LONGEST_IN_PIECES = 2048
 _LONGEST_CUT = 32  # a longer start is found as a piece, or is no key's
 _WORD = re.compile(rb"[\w+/=-]{16,}")

@@ -49,8 +49,8 @@ def known() -> Literals:
     if current != _environment:
         if _environment is None:
             read_files()
-        snapshot = dict(current)
-        learn_variables(os.environ.copy())
+        snapshot = dict(current)  # in one step, since another thread may be changing it
+        learn_variables({os.fsdecode(name): os.fsdecode(value) for name, value in snapshot.items()})
         _environment = snapshot
     return _literals(len(_values))
 
@@ -83,7 +83,7 @@ def secrets_in(name: str, value: str) -> tuple[str, ...]:
         found.append(last)
     if _CONNECTION.match(value):
         raw = value.encode()
-        parts = [raw[start:end].decode() for start, end, _ in forms.find(raw, "credentials")]
+        parts = [raw[start:end].decode(errors="replace") for start, end, _ in forms.find(raw, "credentials")]
         found += [*parts, *map(unquote, parts)]
     return tuple(each.strip() for each in found if not _is_ordinary(each.strip(), name))
 
