@@ -410,6 +410,16 @@ def test_requests_side_by_side_keep_to_their_own_calls_and_search_no_more(monkey
     assert values[:4] == [[n] for n in range(4)] and sorted(paid) == [(n, n) for n in range(4)]
 
 
+TABLE = {"renamed_at_import": renamed("renamed_at_import")}
+
+
+def test_a_function_that_was_renamed_once_is_searched_for_once(monkeypatch):
+    for _ in range(2):
+        with in_a_turn(calling("renamed_at_import", order="A1"), "Done.", **NO_TOOLS):
+            assert loop(TABLE) != ["did A1"]
+        monkeypatch.setattr(lookup, "_search", lambda names: pytest.fail("it searched again"))
+
+
 def test_a_worker_thread_from_before_the_capture_is_guarded():
     jobs, done = queue.Queue(), queue.Queue()
     threading.Thread(target=lambda: done.put(charge(**jobs.get())), daemon=True).start()

@@ -102,6 +102,16 @@ def test_a_frameworks_own_tools_cost_no_search_for_functions(desk, way, monkeypa
     assert results(run) == [("clerk", "refund", "ok")]
 
 
+@pytest.mark.needs("autogen")
+def test_the_tool_of_another_framework_inside_this_one_counts_once(desk):
+    async def work():
+        clerk = import_module("autogen_desk").agent("teller", tools=import_module("shop").TOOLS)
+        return (await clerk.run(task="Refund A1.")).messages[-1].content
+
+    run = desk.play("own_code", {"teller": [PAY, "Done."], "auditor": ["Audited."]}, work)
+    assert results(run) == [("teller", "refund", "ok")] and len(events(run, "tool_call")) == 1
+
+
 def test_a_loop_inside_a_frameworks_tool_is_guarded(desk, monkeypatch):
     def lookup(order: str) -> str:
         """Look an order up."""

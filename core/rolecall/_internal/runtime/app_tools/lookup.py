@@ -39,6 +39,7 @@ class _Found(NamedTuple):
 
 
 _FRAMES = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
+_MOST_TOOLS = 1000  # a longer list or dict is data
 _CACHE = type(cache(len))
 _known: list[dict[str, _Found]] = [{}]  # one dict, which is replaced when it is out of date
 _lock = threading.RLock()
@@ -80,7 +81,8 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
         return {}, set()
     frames = [frame for top in sys._current_frames().values() for frame, _ in traceback.walk_stack(top)]
     by_type: dict[int, list[Any]] = {}
-    for each in chain(_tracked_objects(), _module_level_objects()):
+    lasting = list(_module_level_objects())
+    for each in chain(_tracked_objects(), lasting):
         by_type.setdefault(id(type(each)), []).append(each)
     frames += [getattr(each, name) for kind, name in _FRAMES.items() for each in by_type.get(id(kind), ())]
     frames = [frame for frame in frames if frame and _is_own(frame.f_code, frame.f_globals)]
@@ -88,7 +90,7 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
 
     stale = {name for name in names for frame in frames if functions.may_define_unhooked(frame, [name], call_function)}
     inner = {code.co_name for each in own for code in functions.inner_code(each.__code__) if functions.can_hook(code)}
-    hooked, unsettled = _hook(own, names)
+    hooked, unsettled = _hook(own, names, set(map(id, lasting)))
     for each in by_type.get(id(_CACHE), ()):
         if getattr(each, "__name__", None) in hooked:
             caches.add(each)
@@ -107,7 +109,7 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
     return found, stale | unsettled
 
 
-def _hook(own: list[FunctionType], names: set[str]) -> tuple[set[str], set[str]]:
+def _hook(own: list[FunctionType], names: set[str], lasting: set[int]) -> tuple[set[str], set[str]]:
     """The names of the functions that now have a hook, and those among them that must be looked for again."""
     hooked, unsettled = set[str](), set[str]()
     for function in filterfalse(functions.is_rebuilt, own):
@@ -116,7 +118,7 @@ def _hook(own: list[FunctionType], names: set[str]) -> tuple[set[str], set[str]]
             unsettled.update(each.co_name for each in functions.inner_code(code))
         if (name := function.__name__) in names and functions.can_hook(code) and not _is_decorator(function):
             hooked.add(name)
-            if not code.co_qualname.endswith(name):  # it was renamed, as the next one that is made will be
+            if not (code.co_qualname.endswith(name) or id(function) in lasting):  # each request may rename its own
                 unsettled.add(name)
             code = functions.with_hook(code, name, call_function)
             remember(function)
@@ -147,6 +149,8 @@ def _module_level_objects() -> Iterator[Any]:
     for space in (each for each in spaces if is_own(str(each.get("__file__") or "<"))):
         for value in list(space.values()):
             members = list(vars(value).values()) if issubclass(type(value), type) else []
+            if type(value) in (dict, list, tuple) and len(value) <= _MOST_TOOLS:
+                members = list(value.values() if type(value) is dict else value)
             for each in (value, *members):
                 yield each
                 if type(each) in (FunctionType, staticmethod, classmethod):
@@ -164,9 +168,11 @@ def _is_own_class(kind: type, modules_with_own_code: set[Any]) -> bool:
 
 
 def _tool_names(adapter: Any, by_type: dict[int, list[Any]]) -> Iterator[str]:
+    """An app may use a framework's tools without the framework, and then its adapter is not loaded."""
     module, _, name = adapter.tool_class.partition(":")
-    if (base := getattr(sys.modules.get(module), name, None)) is None:
+    base, bindings = getattr(sys.modules.get(module), name, None), sys.modules.get(f"{adapter.package}.bindings")
+    if base is None or bindings is None:
         return
     for tool in (each for group in by_type.values() if base in type(group[0]).__mro__ for each in group):
         with suppress(AttributeError):  # it is half built
-            yield from adapter.load("bindings").offered_names(tool)
+            yield from bindings.offered_names(tool)
