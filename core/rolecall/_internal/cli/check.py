@@ -23,6 +23,7 @@ from rolecall._internal.report.batch import Batch, is_better_to_show
 from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.summary import Summary
+from rolecall._internal.secrets.printing import hide_variables
 
 
 @click.command(cls=ReportingCommand, short_help="Hold saved runs against a contract.")
@@ -51,8 +52,9 @@ def check(
                 shown = batch.shown
             if batch.lines:
                 print_json(b"\n".join(batch.lines))
-            cases.writelines(batch.cases)
-            items.writelines(batch.items)
+            for file, parts in ((cases, batch.cases), (items, batch.items)):
+                # The workers of a cluster do not have this machine's variables.
+                file.writelines(map(hide_variables, parts) if workers["scheduler"] else parts)
             graph.merge(batch.graph)
             for error in batch.errors:
                 progress.clear()

@@ -31,7 +31,8 @@ def diff(a: str, b: str, contract: str | None, content: bool, html: str | None, 
         found = analysis.diff(first, second, loaded, content=content)
         diffs.append(found)
         if as_json:
-            print_json(json.dumps({"a": one, "b": other, "same": not found, "first": found.first, "rows": found.rows}))
+            line = {"a": one, "b": other, "same": not found, "first": found.first, "rows": found.rows}
+            print_json(json.dumps(line | {"notes": found.notes}))
         else:
             click.echo("\n".join(side_by_side(found, (one, other), (first, second), loaded)))
     if html:

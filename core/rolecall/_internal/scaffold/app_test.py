@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rolecall._internal.runner.job import Job
 from rolecall._internal.scaffold.code import literal
+from rolecall._internal.secrets.printing import hide_variables
 
 _FIXTURE_TEST = """import runpy
 import sys
@@ -52,4 +53,4 @@ def isolated_test(job: Job, folder: Path) -> str:
     app = job.name if job.is_module else Path(os.path.relpath(os.path.realpath(job.name), start)).as_posix()
     contract, script = ((inner / name).as_posix() for name in ("contract.yaml", "script.yaml"))
     words = replace(job, app=app).words("--contract", contract, "--script", script)
-    return _ISOLATED_TEST.format(depth=len(inner.parts), words=literal(words))
+    return _ISOLATED_TEST.format(depth=len(inner.parts), words=literal([hide_variables(word) for word in words]))
