@@ -1,5 +1,6 @@
 import pytest
 
+from rolecall import Store
 from support import completion, server
 
 TESTS = """
@@ -86,3 +87,10 @@ def test_does_not_expect(rolecall):
 """
     out = shell.python("-m", "pytest", "-q", shell.write("test_team.py", tests)).out
     assert "2 failed, 1 passed" in out and "stranger acted" in out and "KeyError: 'its own'" in out
+
+
+def test_a_run_with_no_contract_is_not_stored_as_passed(rolecall, tmp_path):
+    with rolecall(store=tmp_path / "runs.db") as recorder:
+        recorder.message("clerk", "Done.")
+        recorder.stop()
+    assert [run.id for run in Store(tmp_path / "runs.db").runs(status="unjudged")] == [recorder.run.id]

@@ -151,7 +151,9 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         recorder, problem, teams = None, None, dict[Any, Any]()
         ended: BaseException | None = None
         try:
-            contract = options["contract"] = Contract.load(options.get("contract") or {})
+            contract = Contract.load(options.get("contract") or {})
+            if options.get("contract") is not None or options.get("guard"):  # or a store would list the Run as `pass`
+                options["contract"] = contract
             with capture(**options) as recorder:
                 if _wants_coverage(request.config):
                     recorder._session.map_listener = lambda team: teams.update({team.map.key: team.map})

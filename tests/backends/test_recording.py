@@ -13,6 +13,8 @@ from support import FIXTURES, completion, events, served, server
 
 openai = pytest.importorskip("openai")
 
+OLD = "format: 2\nexchanges: []\ncount: 0\n"
+
 
 def echo(text, url="http://127.0.0.1:9/v1"):
     client = openai.OpenAI(base_url=url, api_key="k")
@@ -33,13 +35,20 @@ def test_concurrent_calls_replay_rightly_with_their_secrets_put_back(tmp_path):
     assert "@example" not in path.read_text()
 
 
+def test_a_recording_does_not_replace_a_file_of_another_kind(shell):
+    path = shell.write("script.yaml", {"default": "Done."})
+    with pytest.raises(rolecall.RolecallError, match="is not a recording"), rolecall.capture(live=True, record=path):
+        pass
+    assert path.read_text() == "default: Done.\n"
+
+
 def test_an_interrupted_recording_leaves_the_old_file(shell):
-    path = shell.write("recording.yaml", "old")
+    path = shell.write("recording.yaml", OLD)
     with server(lambda *_: completion("new")) as (url, _), pytest.raises(KeyboardInterrupt):
         with rolecall.capture(live=True, record=path):
             echo("hi", url)
             raise KeyboardInterrupt
-    assert [each.read_text() for each in shell.folder.iterdir()] == ["old"]
+    assert [each.read_text() for each in shell.folder.iterdir()] == [OLD]
 
 
 def test_the_frozen_recording_replays_and_a_damaged_one_is_named_with_its_line(shell):
@@ -70,10 +79,10 @@ def test_a_recording_masks_a_secret_that_varies_and_spells_out_no_pattern(tmp_pa
 
 
 def test_a_run_that_ends_in_an_error_leaves_the_old_recording(shell):
-    path = shell.write("recording.yaml", "old")
+    path = shell.write("recording.yaml", OLD)
     with rolecall.capture(live=True, record=path) as recorder:
         recorder.stop("error")
-    assert path.read_text() == "old" and "not written" in recorder.warnings[0]
+    assert path.read_text() == OLD and "not written" in recorder.warnings[0]
 
 
 def test_a_mask_that_touches_a_secret_from_the_model_does_not_spoil_the_replay(tmp_path):
@@ -86,13 +95,13 @@ def test_a_mask_that_touches_a_secret_from_the_model_does_not_spoil_the_replay(t
 
 
 def test_a_recording_is_not_replaced_by_one_that_missed_a_call(shell):
-    path, body = shell.write("recording.yaml", "old"), json.dumps({"model": "m", "messages": []}).encode()
+    path, body = shell.write("recording.yaml", OLD), json.dumps({"model": "m", "messages": []}).encode()
     with server(lambda *_: {"choices": []}) as (url, received):
         with pytest.raises(rolecall.RolecallError, match="could not be read"), rolecall.capture(live=True, record=path):
             openai.OpenAI(base_url=url, api_key="k").chat.completions.create(model="m", messages=[])
         with pytest.raises(rolecall.RolecallError, match=r"http\.client"), rolecall.capture(live=True, record=path):
             urllib.request.urlopen(f"{url}/chat/completions", body)
-    assert path.read_text() == "old" and len(received) == 1
+    assert path.read_text() == OLD and len(received) == 1
 
 
 def test_only_what_a_recording_lacks_is_sent(tmp_path):

@@ -15,7 +15,7 @@ from rolecall._internal.backends.recorded_secrets import Answers, AsRecorded, Pa
 from rolecall._internal.backends.recording_file import Recorded
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import StrPath, check_writable
+from rolecall._internal.files import RECORDING, StrPath, check_writable
 from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Payload, Request
 from rolecall._internal.providers.exchange import Response
@@ -138,7 +138,7 @@ class Record(Backend):
     strict = records = True
 
     def __init__(self, path: StrPath, mask: Sequence[str], redact: Sequence[str], earlier: Replay | None) -> None:
-        check_writable(path)
+        check_writable(path, kind=RECORDING)
         mask, redact = (earlier.mask, earlier.redact) if earlier else (mask, redact)
         self._path, self._mask, self._redact = path, list(dict.fromkeys(mask)), list(dict.fromkeys(redact))
         self._earlier = earlier or Backend()

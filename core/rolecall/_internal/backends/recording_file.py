@@ -15,7 +15,7 @@ from rolecall._internal import yaml_files
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.document import Document, Strict, Text
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import StrPath, write_text
+from rolecall._internal.files import RECORDING, StrPath, write_output
 from rolecall._internal.providers.detect import APIS
 
 MAX_BYTES = 256 << 20
@@ -89,7 +89,7 @@ def load(path: StrPath) -> tuple[RecordingFile, list[int]]:
 def write(path: StrPath, mask: Sequence[str], redact: Sequence[str], exchanges: list[dict[str, Any]]) -> None:
     head = {key: list(value) for key, value in (("mask", mask), ("redact", redact)) if value}
     short = list(_without_repeats(exchanges))
-    write_text(path, yaml_files.dump({"format": _FORMAT, **head, "exchanges": short, "count": len(short)}))
+    write_output(path, RECORDING, yaml_files.dump({"format": _FORMAT, **head, "exchanges": short, "count": len(short)}))
 
 
 def _without_repeats(exchanges: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:

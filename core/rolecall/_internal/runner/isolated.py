@@ -11,9 +11,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rolecall._internal.files import write_text
+from rolecall._internal.files import RECORDING, write_output
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.secrets.placeholders import current_key
 
 if TYPE_CHECKING:
     from rolecall._internal.isolation.isolation import Isolation
@@ -36,11 +37,13 @@ def isolation_of(job: Job) -> Isolation:
 @contextmanager
 def in_scratch(job: Job) -> Iterator[Job]:
     """In the parent: the job with a scratch folder of its own. A recording is Rolecall's file, and so is kept."""
+    if job.record:
+        current_key(create=True)  # one that the app's process made would be thrown away
     with tempfile.TemporaryDirectory(dir=isolation_of(job).scratch, ignore_cleanup_errors=True) as folder:
         recording = Path(folder, "recording.yaml")
         yield replace(job, scratch=folder, record=job.record and str(recording))
         if job.record and recording.exists():
-            write_text(job.record, recording.read_text(encoding="utf-8"))
+            write_output(job.record, RECORDING, recording.read_text(encoding="utf-8"))
 
 
 def begin(job: Job) -> Refusals:
