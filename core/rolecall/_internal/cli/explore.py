@@ -70,6 +70,8 @@ def explore(
     if explorer.taken:
         started = f"{explorer.taken}, with --input {shlex.quote(explorer.job.input or '')}"
         click.echo(one_line(f"The app runs no team by itself, so Rolecall started {started}."), err=True)
+    for note in explorer.notes:
+        click.echo(f"note: {one_line(note)}", err=True)
     progress = Progress("Exploring", lambda: options["max_runs"] or len(explorer.singles) + COMBINATIONS)
     try:
         with pool(options["jobs"], options["scheduler"]) as (workers, width):

@@ -46,7 +46,7 @@ class Explorer:
         observer = replace(observer, plan=plan, seconds=job.timeout or seconds)
         self.job, self.taken = replace(started, timeout=job.timeout, observer=observer), result.taken
         self._variations = Variations(job.script, result.asked, job.contract, result.runs, result.report)
-        self.notes: list[str] = result.report.notes() if result.report else []
+        self.notes: list[str] = [*result.report.notes(), *result.refusals.notes()] if result.report else []
         self.singles = self._variations.changes()
         if not self.singles:
             raise RolecallError(f"{job.name} asked no model, so there is nothing to vary")
