@@ -17,6 +17,8 @@ from types import FunctionType, MappingProxyType, MethodType, ModuleType, Simple
 from typing import Any
 from uuid import UUID
 
+from pydantic import RootModel
+
 from rolecall._internal.runtime.gate.arguments import digest, fields_of
 from rolecall._internal.runtime.own_code import library_folders
 from rolecall._internal.values import plain
@@ -96,7 +98,9 @@ class _Variables:
         if hasattr(kind, "__mapper__"):  # a row of SQLAlchemy's, whose fields come and go with its session
             return False
         records = [each for each in kind.__mro__ if any(map(vars(each).get, _DECLARED_FIELDS))]
-        return bool(records) and all(self._is_own(each.__module__) for each in records)
+        return bool(records) and all(
+            self._is_own(each.__module__) or each.__module__ == RootModel.__module__ for each in records
+        )
 
     def _is_own_function(self, value: Any) -> bool:
         if issubclass(type(value), partial):
