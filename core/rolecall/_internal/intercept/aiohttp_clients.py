@@ -29,9 +29,7 @@ def _wrapper(aiohttp: ModuleType, intercept: Intercept) -> Wrapper:
             url = str(aiohttp.client.URL(url).update_query(query))
         if is_sending() or (exchange := intercept(method.upper(), url, body, options.get("headers") or {})) is None:
             return await send(method, str_or_url, **options)
-        for pause in exchange.waits():
-            await asyncio.sleep(pause)
-        answer = exchange.answer()
+        answer = await exchange.areply()
         with sending():
             if answer:
                 return await deliver(answer, send, options.get("raise_for_status"))
@@ -98,9 +96,8 @@ def _tap(aiohttp: ModuleType, response: Any, tap: Tap) -> None:
                 tap.keep(part[0] if isinstance(part, tuple) else part)
                 if tap.is_holding:
                     content = _Held(tap.keep(await content.read()))
-                    tap.release()
-            if content.at_eof():
-                tap.end()
+            if tap.is_holding or tap.has_ended or content.at_eof():
+                await tap.arelease()
             return part
 
         return read

@@ -1,7 +1,9 @@
 """What the patches on all HTTP clients share."""
 
+import asyncio
 import json
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -20,6 +22,23 @@ class Exchange:
     hold_from: re.Pattern[bytes] | None = None  # from here on, a live reply is kept from the app until it is observed
     withheld: Exception | None = None  # once it is observed, why the app must not get the rest
 
+    def reply(self) -> Response | None:
+        """Its answer, when the app may have that."""
+        for pause in self.waits():
+            time.sleep(pause)
+        if (answer := self.answer()) is None:
+            return None
+        self.commit()
+        return self.unless_withheld(answer)
+
+    async def areply(self) -> Response | None:
+        for pause in self.waits():
+            await asyncio.sleep(pause)
+        if (answer := self.answer()) is None:
+            return None
+        await self.acommit()
+        return self.unless_withheld(answer)
+
     def waits(self) -> Iterator[float]:
         """Pauses to sleep for before it is answered."""
         yield from ()
@@ -33,9 +52,14 @@ class Exchange:
     def observe(self, status: int, body: bytes, was_left: bool) -> None:
         """With `was_left`, the app did not read to the end, though it may have read all that matters."""
 
-    def raise_if_withheld(self) -> None:
-        if self.withheld:
-            raise self.withheld
+    def commit(self) -> None:
+        """Waits until the reply is in the store. If that fails, it is withheld."""
+
+    async def acommit(self) -> None:
+        pass
+
+    def unless_withheld(self, answer: Response) -> Response:
+        return answer
 
 
 # (method, URL, JSON body or None, headers) -> the exchange, or None for traffic that is none of ours
@@ -46,6 +70,7 @@ class Tap:
     """Collects a live response while the app reads it, so that a stream reaches the app as it comes.
 
     Once it `is_holding`, the part that was just kept is not for the app yet. Keep all the rest, and call `release`.
+    Call that too before you hand over the part with which it `has_ended`.
     """
 
     def __init__(self, exchange: Exchange, status: int) -> None:
@@ -65,6 +90,10 @@ class Tap:
                 self.end()
         return part
 
+    @property
+    def has_ended(self) -> bool:
+        return self._parts is None
+
     def end(self, was_left: bool = False) -> None:
         parts, self._parts = self._parts, None
         if parts is not None:
@@ -73,7 +102,17 @@ class Tap:
     def release(self) -> None:
         """Raises if the app must not get what was held."""
         self.end()
-        self._exchange.raise_if_withheld()
+        self._exchange.commit()
+        self._let_go()
+
+    async def arelease(self) -> None:
+        self.end()
+        await self._exchange.acommit()
+        self._let_go()
+
+    def _let_go(self) -> None:
+        if self._exchange.withheld:
+            raise self._exchange.withheld
         self.is_holding = False
 
     def passing(self, parts: Iterator[bytes]) -> Iterator[bytes]:
@@ -82,6 +121,7 @@ class Tap:
             for part in map(self.keep, parts):
                 if self.is_holding:
                     part += b"".join(map(self.keep, parts))
+                if self.is_holding or self.has_ended:
                     self.release()
                 yield part
         self.release()

@@ -5,8 +5,6 @@ transports (aiohttp's, in LiteLLM) and would compete with the user's own routes,
 pass on. openai 3 uses httpx2, which respx does not know, so each package gets a mocker.
 """
 
-import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator
 from functools import cache
 from types import ModuleType
@@ -48,9 +46,10 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
                     tap.keep(part)
                     if tap.is_holding:
                         part += b"".join([tap.keep(each) async for each in parts])
-                        tap.release()
+                    if tap.is_holding or tap.has_ended:
+                        await tap.arelease()
                     yield part
-            tap.release()
+            await tap.arelease()
 
         def close(self) -> None:
             self.response.close()
@@ -68,9 +67,7 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
             exchange = find(request)
             if exchange is None:
                 return self.real.handle_request(request)
-            for pause in exchange.waits():
-                time.sleep(pause)
-            if answer := exchange.answer():
+            if answer := exchange.reply():
                 return deliver(answer, request)
             with sending():
                 return tapped(self.real.handle_request(request), exchange)
@@ -79,9 +76,7 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
             exchange = find(request)
             if exchange is None:
                 return await self.real.handle_async_request(request)
-            for pause in exchange.waits():
-                await asyncio.sleep(pause)
-            if answer := exchange.answer():
+            if answer := await exchange.areply():
                 return deliver(answer, request)
             with sending():
                 return tapped(await self.real.handle_async_request(request), exchange)
@@ -102,12 +97,7 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
 
     def tapped(response: Any, exchange: Exchange) -> Any:
         status = response.status_code
-        if response.is_closed:
-            exchange.observe(status, response.content, False)
-            exchange.raise_if_withheld()
-            stream = httpx.ByteStream(response.content)
-        else:
-            stream = TappedStream(response, Tap(exchange, status))
+        stream = TappedStream(response, Tap(exchange, status))
         of_encoding = (b"content-encoding", b"content-length") if "content-encoding" in response.headers else ()
         headers = [pair for pair in response.headers.raw if pair[0].lower() not in of_encoding]
         return httpx.Response(status, headers=headers, stream=stream, extensions=response.extensions)

@@ -1,7 +1,6 @@
 """Takes model requests out of urllib3, which carries those of requests and of botocore."""
 
 import io
-import time
 from collections.abc import Callable, Iterator
 from functools import cache
 from types import ModuleType
@@ -24,18 +23,17 @@ def _wrapper(urllib3: ModuleType, intercept: Intercept) -> Wrapper:
         asked = given["method"].upper(), url, json_body(given.get("body")), given.get("headers") or {}
         if is_sending() or (exchange := intercept(*asked)) is None:
             return wrapped(*args, **kwargs)
-        for pause in exchange.waits():
-            time.sleep(pause)
         preloads = given.get("preload_content", True)
-        if answer := exchange.answer():
+        if answer := exchange.reply():
             return deliver(answer, pool, url, preloads)
         with sending():
             response = wrapped(*args, **kwargs)
+        tap = Tap(exchange, response.status)
         if preloads:
-            exchange.observe(response.status, response.data, False)
-            exchange.raise_if_withheld()
+            tap.keep(response.data)
+            tap.release()
         else:
-            _tap(response, Tap(exchange, response.status))
+            _tap(response, tap)
         return response
 
     def deliver(answer: Response, pool: Any, url: str, preloads: bool) -> Any:
@@ -59,9 +57,9 @@ def _tap(response: Any, tap: Tap) -> None:
                 part = tap.keep(read(amt, *args, **kwargs))
                 if tap.is_holding:
                     part += tap.keep(read_all(None, *args, **kwargs))
-                    tap.release()
-            if (reads_all and (amt is None or amt < 0)) or (amt != 0 and not part and response.closed):
-                tap.end()
+            is_last = (reads_all and (amt is None or amt < 0)) or (amt != 0 and not part and response.closed)
+            if is_last or tap.is_holding or tap.has_ended:
+                tap.release()
             return part
 
         return tapped
@@ -71,7 +69,7 @@ def _tap(response: Any, tap: Tap) -> None:
 
     def parts(*args: Any, **kwargs: Any) -> Iterator[bytes]:
         yield from stream(*args, **kwargs)
-        tap.end()
+        tap.release()
 
     def closing() -> None:
         close()

@@ -10,8 +10,7 @@ from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.journal.history import Entry
-from rolecall._internal.journal.history import History as History
+from rolecall._internal.journal.history import Entry, History
 from rolecall._internal.store.database import Database
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.schema import journal, runs

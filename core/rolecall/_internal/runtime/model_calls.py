@@ -14,6 +14,7 @@ from rolecall._internal.providers.hosts import provider_of
 from rolecall._internal.providers.prices import list_price
 from rolecall._internal.runtime.app_tools import wire
 from rolecall._internal.runtime.failures import Attempt
+from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, clean, parse_arguments
 from rolecall.run import Message, ModelCall, ToolCall, ToolResult, _AnyEvent
@@ -44,6 +45,12 @@ class OpaqueExchange(Exchange):
                 if route := next((each for each in live.objections(self.call) if each.code != "budget"), None):
                     live.block(route)
         return scope.halted is not None
+
+    def commit(self) -> None:
+        run_blocking(self.acommit())
+
+    async def acommit(self) -> None:
+        self.withheld = await self.scope.committed() or self.withheld
 
     def receiving(self, tap: Tap) -> None:
         self._tap = tap
@@ -120,7 +127,10 @@ class KnownExchange(OpaqueExchange):
             return self.api.refuse(400, f"{_STOPPED}: {describe(error).splitlines()[-1]}")
         if response and response.payload:
             self._answered(response.payload, self.api.read(response.payload))
-        return self.api.refuse(400, _STOPPED) if self.withheld else response
+        return response
+
+    def unless_withheld(self, answer: Response) -> Response:
+        return self.api.refuse(400, _STOPPED) if self.withheld and answer.status == 200 else answer
 
     def _answer(self) -> Response | None:
         if earlier := self.entry and self.entry.resume(self.scope.backend):

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine, Iterable, Iterator
+from concurrent.futures import Future
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -34,8 +35,16 @@ async def sleep_through(pauses: Iterable[float]) -> None:
             await asyncio.sleep(seconds)
 
 
+async def wait_until(done: Future[None]) -> None:
+    """Like `sleep_through`."""
+    if is_blocking():
+        done.result()
+    else:
+        await asyncio.wrap_future(done)
+
+
 def run_blocking(coroutine: Coroutine[Any, Any, _T]) -> _T:
-    """Runs a coroutine without an event loop. In the end it may await nothing but `sleep_through`."""
+    """Runs a coroutine without an event loop. In the end it may await nothing but the two above."""
     __tracebackhide__ = True
     try:
         with blocking(True):

@@ -19,6 +19,7 @@ from rolecall._internal.providers.api import Caller
 from rolecall._internal.providers.exchange import Offer
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import LiveRun, PendingWork
+from rolecall._internal.runtime.pauses import wait_until
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
@@ -184,6 +185,17 @@ class Scope:
             self.backend.observe_result(event)
         for live in self.runs if runs is None else runs:
             live.add(event)
+
+    async def committed(self) -> RolecallError | None:
+        """Waits until all that was recorded or journalled is on disk, and gives the error if it could not be written.
+
+        Never wait under the lock: an event loop may need it, and so does the thread that finds the error.
+        """
+        queues = [session.writes for session in self.sessions if session.writes]
+        for queue in queues:
+            if pending := queue.pending():
+                await wait_until(pending)
+        return next((queue.error for queue in queues if queue.error), None)
 
     def warn(self, warning: str) -> None:
         self.sessions[-1].warn(warning)

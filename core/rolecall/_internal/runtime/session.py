@@ -20,8 +20,10 @@ from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
 
 if TYPE_CHECKING:
     from rolecall._internal.journal.checkpoint import Checkpoint
-    from rolecall._internal.journal.storage import History, Journal
+    from rolecall._internal.journal.history import History
+    from rolecall._internal.journal.storage import Journal
     from rolecall._internal.store.store import RunStore
+    from rolecall._internal.store.write_queue import WriteQueue
     from rolecall._internal.store.writer import RunWriter
 
 
@@ -39,6 +41,7 @@ class Session:
     is_proof: bool = False  # it only shows that a framework's tool can be refused
     store: RunStore | None = None
     writer: RunWriter | None = None  # until a write fails
+    writes: WriteQueue | None = None  # the writer's and the journal's
     checkpoint: Checkpoint | None = None
     # Of each event, and with None of each start and stop.
     listener: Callable[[Run, _AnyEvent | None], None] | None = None
@@ -89,6 +92,7 @@ class Session:
 
         self.store = shared(address, create=True)
         self.writer = RunWriter(self.store, patterns, self.contract._spec.prices if self.contract else {})
+        self.writes = self.writer.writes
         return self.store
 
     def use_journal(self, journal: Journal, history: History, mask: Sequence[str]) -> None:
@@ -98,8 +102,15 @@ class Session:
         writer = self.writer
         assert writer
         self.checkpoint = Checkpoint(journal, history, mask, lambda: setattr(writer, "held", False))
-        writer.lease, writer.held = journal.lease, self.checkpoint.replaying
+        writer.use_lease(journal.lease)
+        journal.writes, writer.held = writer.writes, self.checkpoint.replaying
         self.opened = None if writer.held else self.opened
+
+    def defer_writes(self) -> None:
+        """From now on, only `Scope.committed` waits for the store."""
+        assert self.writes
+        self.writes.is_deferred = True
+        self.writes.on_failure.append(self._lose_store)
 
     def end_replay(self, has_crashed: bool) -> None:
         """As the work ends. If it has not used the journal up, and nothing stopped it, it has diverged."""
@@ -194,7 +205,12 @@ class Session:
         try:
             if self.writer:
                 self.writer.changed(live.run, event, *(("running", None) if event else live.standing()))
-        except RolecallError as error:  # nothing may happen unrecorded
+        except RolecallError as error:
+            self._lose_store(error)
+
+    def _lose_store(self, error: RolecallError) -> None:
+        """Nothing may happen unrecorded."""
+        with self.lock:
             self.writer = None
             self.errors.append(error)
             self.halt("error", error)

@@ -165,10 +165,15 @@ class ToolSpan:
             if not outer.halted:
                 outer.fail(error)
             self.deny(stopped_because(error))
+        if self.status is None:
+            await self._commit_the_start()
         self.executed = self.status is None
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        run_blocking(self.__aexit__(kind, error, traceback))
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         signals = self._outer.signals
         if self.status is None and isinstance(error, Exception):
             if isinstance(error, signals.ends):
@@ -180,9 +185,8 @@ class ToolSpan:
                 self.finish("error", str(error))
         if self._entry:
             self._entry.stopped_running()
-
-    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        self.__exit__(kind, error, traceback)
+        if self.status and self.is_journalled and isinstance(error, Exception | None):
+            await self._outer.committed()
 
     def deny(self, why: str) -> None:
         """Records a call that did not happen. It need not have been entered."""
@@ -300,6 +304,24 @@ class ToolSpan:
             self._replay(outcome)
         elif error := outer.halted:  # recording the call has failed, or has ended the Run
             self.finish("denied", stopped_because(error))
+
+    async def _commit_the_start(self) -> None:
+        """The tool must not execute unrecorded, nor after its request has been given up meanwhile."""
+        outer = self._outer
+        try:
+            error = await outer.committed()
+        except BaseException:
+            self._call_off("The call was cancelled before it started.")
+            raise
+        if outer.sessions[-1].closed and not isinstance(outer.halted, Waiting):
+            error = error or outer.halted
+        if error:
+            self._call_off(stopped_because(error))
+
+    def _call_off(self, why: str) -> None:
+        self.finish("denied", why)
+        if self._entry:
+            self._entry.stopped_running()
 
     def _replay(self, outcome: ToolOutcome) -> None:
         for event in outcome.events:

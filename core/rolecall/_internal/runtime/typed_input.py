@@ -48,6 +48,8 @@ async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
             text = clean(read()) if scripted is None else scripted
             if entry:
                 entry.answered(text)
+                if failure := await scope.committed():
+                    raise failure
     except RolecallError as error:
         if not scope.halted:
             scope.fail(error)

@@ -22,20 +22,16 @@ class RunWriter:
         self.writes = WriteQueue(store)
         self.writes.on_failure.append(self._let_go)
         self.held = False  # while a resumed app only repeats itself, what is stored stays as it is
+        self._job: str | None = None
         self._redactor = _Redactor(patterns)
         self._prices = json.dumps({glob: dict(price) for glob, price in prices.items()}) if prices else None
         self._saved: dict[str, object] = {}  # for each Run that is stored up to its last event, all else of it
         self._running: dict[str, Lease] = {}  # the Runs' own leases, if they have no journal
         self._lock = threading.RLock()
 
-    @property
-    def lease(self) -> Lease | None:
-        """Of the job, if the Runs have a journal."""
-        return self.writes.target if isinstance(self.writes.target, Lease) else None
-
-    @lease.setter
-    def lease(self, lease: Lease) -> None:
-        self.writes.target = lease
+    def use_lease(self, lease: Lease) -> None:
+        """For Runs that have a journal."""
+        self.writes.target, self._job = lease, lease.job
 
     def changed(self, run: Run, event: _AnyEvent | None, status: str, verdict: Verdict | None = None) -> None:
         with self._lock:
@@ -54,11 +50,10 @@ class RunWriter:
         body = self._redactor.run(run).model_dump_json()
         found = self._redactor.verdict(verdict).findings if verdict is not None and verdict.findings else None
         findings = found and json.dumps([each.model_dump() for each in found])
-        job = self.lease.job if self.lease else None
 
         def write(connection: sa.Connection) -> None:
-            self.store.save(connection, run, body, job, status=status, findings=findings, prices=self._prices)
-            if job is None:
+            self.store.save(connection, run, body, self._job, status=status, findings=findings, prices=self._prices)
+            if self._job is None:
                 self._show_if_running(connection, run.id, status == "running")
 
         self.writes.put(write)

@@ -31,6 +31,13 @@ class UnseenToolSpan(ToolSpan):
         super()._admit(was_approved)
         self._is_recorded = False
 
+    async def _commit_the_start(self) -> None:
+        """That is waited for with the reply, where an event loop can go on."""
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if self._entry:
+            self._entry.stopped_running()
+
     def _replay(self, outcome: ToolOutcome) -> None:
         self._outer.fail(error := self._cannot_answer())
         self.finish("denied", str(error))

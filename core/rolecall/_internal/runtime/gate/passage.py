@@ -67,7 +67,7 @@ class Passage:
     def call(self) -> Any:
         return patched(self._work)(*self._args, **self._kwargs)
 
-    def open(self) -> bool:
+    def open(self, defers_writes: bool = False) -> bool:
         """Whether the team may start. Raises, and changes nothing, for a Run that cannot be resumed."""
         if not (_delegating() or self._run_id is not None):
             return False
@@ -81,9 +81,11 @@ class Passage:
             opened = capture(contract=contract, guard=True, whole=True, **{"live": not offline, **options})
             assert isinstance(opened, Capture)
             self._session: Session = opened._session
-            self._writes = self._session.writer and self._session.writer.writes
+            self._writes = self._session.writes
             if waits and not is_journalled:
                 self._keep_journal(options.get("mask", ()))
+            elif defers_writes and self._writes:  # so that no team starts if the store is down
+                self._writes.put(lambda connection: None)
         except StoreDown as error:
             if self._run_id is not None:  # it still waits, so a fallback could do its work a second time
                 raise
@@ -92,6 +94,8 @@ class Passage:
         if self._resumable and not _delegating():
             self._resumable.roll_back(is_answered=self._settings.fallback is not None)
             return False
+        if defers_writes:
+            self._session.defer_writes()
         return True
 
     async def open_async(self) -> bool:
@@ -99,7 +103,7 @@ class Passage:
             return self.open()
         outer = current()  # a generator's capture is found only from its own stack
         with outer.entered() if outer else nullcontext():
-            opening = in_thread(self.open)
+            opening = in_thread(lambda: self.open(defers_writes=True))
         try:
             return await asyncio.wrap_future(opening)
         except asyncio.CancelledError:

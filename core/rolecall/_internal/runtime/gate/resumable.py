@@ -47,8 +47,6 @@ class Resumable:
         self.is_stream: bool = history.job["gate"]["is_stream"]
         session.owners = history.job["owners"]
         session.use_journal(journal, history, mask)
-        assert session.writer
-        journal.writes = session.writer.writes
         if session.checkpoint and journal.job in session.backend.jobs:
             session.checkpoint.earlier_backend = session.backend
         if session.backend.offline:
