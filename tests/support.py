@@ -19,6 +19,7 @@ import yaml
 from packaging.requirements import Requirement
 
 import rolecall
+import warm
 from rolecall._internal.backends.script import Script
 from rolecall._internal.backends.server import Server
 from rolecall._internal.contract.role_names import RoleNames
@@ -125,18 +126,37 @@ class Done:
         assert all(word in self.err.splitlines()[-1] for word in words), self
 
 
+def _texts(files):
+    return (file.read_text(errors="replace") for file in files if file.is_file())
+
+
 class Shell:
-    """Runs the command in a scratch folder, without a key."""
+    """Runs the command in a scratch folder, without a key.
+
+    It forks from a process that has the app's frameworks loaded. Set `is_cold` for a test of imports or start-up.
+    """
 
     def __init__(self, folder):
-        self.folder = folder
+        self.folder, self.is_cold = folder, sys.platform != "linux"
         self.env = {name: value for name, value in os.environ.items() if not name.endswith("_API_KEY")}
         self.env |= {"HOME": str(folder), "XDG_CONFIG_HOME": str(folder / ".config")}
 
     def python(self, *args, stdin=b"", timeout=180):
-        command = [sys.executable, *map(str, args)]
-        done = subprocess.run(command, cwd=self.folder, env=self.env, input=stdin, capture_output=True, timeout=timeout)
-        return Done(done.returncode, done.stdout.decode(), done.stderr.decode())
+        args = list(map(str, args))
+        read_at_start = (name for name in self.env if name.startswith(("PYTHON", "LANG", "LC_")))
+        if self.is_cold or any(self.env[name] != os.environ.get(name) for name in read_at_start):
+            options = {"cwd": self.folder, "env": self.env, "input": stdin, "timeout": timeout}
+            done = subprocess.run([sys.executable, *args], capture_output=True, **options)
+            code, out, err = done.returncode, done.stdout, done.stderr
+        else:
+            code, out, err = warm.run(args, self._libraries(args), self.folder, self.env, stdin, timeout)
+        return Done(code, out.decode(), err.decode())
+
+    def _libraries(self, args):
+        """Those that the code among the arguments imports, or else the code in the folder."""
+        named = [self.folder / each for each in args if each.endswith(".py") and "\n" not in each]
+        nearby = (each for each in self.folder.rglob("*.py") if "native_examples" not in each.parts)
+        return warm.libraries_in([*args, *_texts(named)]) or warm.libraries_in(_texts(nearby))
 
     def __call__(self, *args, **options):
         return self.python("-P", "-m", "rolecall", *args, **options)
