@@ -39,6 +39,10 @@ def pytest_report_header():
     return [f"not installed, so not tested: {name}" for name in MISSING]
 
 
+def pytest_collection_finish():
+    gc.freeze()  # or each test that collects garbage, or looks through all objects, would go through four frameworks
+
+
 def pytest_runtest_setup(item):
     for mark in item.iter_markers("needs"):
         if absent := set(mark.args) & set(MISSING):

@@ -49,6 +49,7 @@ def test_the_option_records_again(shell):
 
 
 def test_loading_the_plugin_imports_nothing_else(shell):
+    shell.is_cold = True
     code = "import sys, pytest; before = set(sys.modules); import rolecall.pytest_plugin; print(sorted(set(sys.modules) - before))"
     assert shell.python("-c", code).out.strip() == "['rolecall', 'rolecall.pytest_plugin']"
 

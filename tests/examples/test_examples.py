@@ -22,7 +22,9 @@ APPS = [
 @pytest.mark.slow
 @pytest.mark.parametrize("app", APPS)
 def test_every_app_passes_its_contract_and_matches_its_deterministic_run(shell, app):
+    shell.is_cold = True  # so that the framework is imported after the hooks are in, as it is for a user
     done = shell("run", app, "--out", "native.json")
+    shell.is_cold = False
     assert done.code == 0 and "PASS" in done.out, done
     if app.stem != "plain" and app.parent.name != "branch_outputs":
         contract, plain = app.with_name("contract.yaml"), app.with_name("plain.py")

@@ -1,13 +1,23 @@
 import importlib.util
+import pickle
 import textwrap
 
 import pytest
 
 from rolecall._internal.isolation import landlock
-from rolecall._internal.runner.job import Job
-from rolecall._internal.runner.launch import launch
+from support import Shell
 
 IMPORTS = "import asyncio, io, os, shutil, socket, sqlite3, subprocess, sys, tempfile\nfrom pathlib import Path\n"
+LAUNCH = """
+import pickle, sys
+from rolecall._internal.isolation import landlock
+from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.launch import launch
+if not {has_landlock}:
+    landlock.is_available = lambda: False
+with open("result", "wb") as file:
+    pickle.dump(launch(Job("app.py", timeout=120, **{options})), file)
+"""
 
 
 def contents(folder):
@@ -22,8 +32,9 @@ def contents(folder):
 class Isolated:
     """Runs code as an isolated app, in a folder with a project, a home and a third place, none of which may change."""
 
-    def __init__(self, folder, capfd):
-        self.folder, self._capfd = folder, capfd
+    def __init__(self, folder, shell, has_landlock):
+        self.folder, self._shell, self._has_landlock = folder, shell, has_landlock
+        shell.env["HOME"] = str(folder / "home")
         self.project, self.home, self.elsewhere = folder / "project", folder / "home", folder / "elsewhere"
         for name in ("project/data/deep/kept.txt", "project/zone/code.py", "home/kept.txt", "elsewhere/kept.txt"):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -33,9 +44,15 @@ class Isolated:
         """The result, with what the app printed as `printed`."""
         (self.project / "app.py").write_text(IMPORTS + textwrap.dedent(code))
         before = contents(self.folder)
-        result = launch(Job("app.py", folder=str(self.project), isolate=True, timeout=120, **options))
-        result.printed = self._capfd.readouterr().out.splitlines()
+        result = self.launch(**{"folder": str(self.project), "isolate": True} | options)
         assert contents(self.folder) == before
+        return result
+
+    def launch(self, **options):
+        done = self._shell.python("-c", LAUNCH.format(has_landlock=self._has_landlock, options=options))
+        assert done.code == 0, done.err
+        result = pickle.loads((self._shell.folder / "result").read_bytes())
+        result.printed = done.out.splitlines()
         return result
 
     def prints(self, code, **options):
@@ -46,21 +63,18 @@ class Isolated:
 
 
 @pytest.fixture(params=["landlock", "hooks alone"])
-def has_landlock(request, monkeypatch):
-    if request.param == "hooks alone":
-        monkeypatch.setattr(landlock, "is_available", lambda: False)
-    elif not landlock.is_available():
+def has_landlock(request):
+    if request.param == "landlock" and not landlock.is_available():
         pytest.skip("this kernel has no Landlock")
     return request.param == "landlock"
 
 
 @pytest.fixture
-def isolated(has_landlock, tmp_path, monkeypatch, capfd):
-    monkeypatch.setenv("HOME", str(tmp_path / "home"))
-    return Isolated(tmp_path, capfd)
+def isolated(has_landlock, tmp_path, tmp_path_factory):
+    return Isolated(tmp_path, Shell(tmp_path_factory.mktemp("launcher")), has_landlock)
 
 
 @pytest.fixture
 def needs_package():
-    """Skips without importing it, since a fork should not inherit its threads."""
+    """Skips a test that lacks it, without the cost of importing it."""
     return lambda name: importlib.util.find_spec(name) or pytest.skip(f"needs {name}")

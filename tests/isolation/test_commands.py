@@ -5,7 +5,7 @@ import socket
 
 import pytest
 
-from support import completion, server
+from support import EXAMPLES, completion, server
 
 pytestmark = pytest.mark.needs("autogen")
 
@@ -72,3 +72,14 @@ def test_a_live_run_reaches_its_model_and_keeps_its_recording(shell):
 )
 def test_options_that_do_not_fit_are_refused(shell, flags, words):
     shell.app("raise SystemExit(9)", *flags).refused(words)
+
+
+@pytest.mark.slow
+@pytest.mark.needs("crewai")
+def test_what_a_framework_writes_as_it_is_imported_and_runs_stays_out_of_the_home_folder(shell):
+    shell.is_cold = True
+    for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
+        del shell.env[name]
+    app = shell.write("project/app.py", (EXAMPLES / "delivery/crewai_flow.py").read_text())
+    assert "roles: 3 of 3 reached" in shell("audit", app, "--time-limit", 170).out
+    assert sorted(shell.folder.rglob("*")) == [app.parent, app]

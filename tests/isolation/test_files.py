@@ -7,9 +7,6 @@ from contextlib import closing
 
 import pytest
 
-from rolecall._internal.runner.job import Job
-from rolecall._internal.runner.launch import launch
-
 KEPT = "data/deep/kept.txt"
 # Each change, and what the app then finds.
 CHANGES = {
@@ -30,7 +27,7 @@ CHANGES = {
     "a temporary file here": ("tempfile.NamedTemporaryFile(dir='data').close(); tempfile.TemporaryFile(dir='data')", "os.listdir('data')", "['deep']"),
     "in one step": (f"file = tempfile.NamedTemporaryFile('w', delete=False); file.write('new'); file.close(); os.replace(file.name, '{KEPT}')", f"open('{KEPT}').read()", "new"),
     "a module": ("Path('zone/made.py').write_text('n = 1'); import zone.made, zone.code", "zone.made.n", "1"),
-    "a log": ("import logging; logging.basicConfig(filename='app.log', force=True); logging.error('new')", "open('app.log').read().strip()", "ERROR:root:new"),
+    "a log": ("import logging; logging.basicConfig(filename='app.log'); logging.error('new')", "open('app.log').read().strip()", "ERROR:root:new"),
     "an archive": ("shutil.unpack_archive(shutil.make_archive('all', 'bztar', 'data'), 'out')", "open('out/deep/kept.txt').read()", "'real'"),
     "a shelf": ("import shelve; shelf = shelve.open('shelf'); shelf['a'] = 1; shelf.close()", "shelve.open('shelf')['a']", "1"),
     "in a fork": (f"import multiprocessing as mp; p = mp.get_context('fork').Process(target=os.remove, args=['{KEPT}']); p.start(); p.join()", f"os.path.exists('{KEPT}')", "False"),
@@ -66,15 +63,14 @@ for seed in range(40):
 """
 
 
-def test_any_series_of_changes_goes_as_it_does_on_the_real_files(isolated, tmp_path_factory, capfd):
+def test_any_series_of_changes_goes_as_it_does_on_the_real_files(isolated, tmp_path_factory):
     for seed in range(40):
         (start := isolated.project / f"cases/{seed}/a").mkdir(parents=True)
         (start / "a").write_text("real"), (start / "b").mkdir(), (start.parent / "b").write_text("also real")
         (start.parent / "c").symlink_to("a")
     printed = isolated.prints("START = os.path.abspath('cases')" + RANDOM_CHANGES)
     twin = shutil.copytree(isolated.project, tmp_path_factory.mktemp("twin") / "project", symlinks=True)
-    launch(Job("app.py", folder=str(twin)))
-    assert printed == capfd.readouterr().out.splitlines() and len(printed) == 1200
+    assert printed == isolated.launch(folder=str(twin)).printed and len(printed) == 1200
 
 
 @pytest.mark.parametrize(

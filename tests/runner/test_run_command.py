@@ -58,6 +58,7 @@ def test_an_interrupted_run_is_kept(shell, sent):
     ],
 )
 def test_what_cannot_be_judged_does_not_pass(shell, source, words):
+    shell.is_cold = "site-packages" in source
     shell.app(source).refused(*words)
 
 
@@ -104,6 +105,7 @@ def test_a_failure_marks_its_turn_and_escapes_users_text(shell):
 
 def test_check_imports_no_framework_and_nothing_heavy(shell):
     shell.app(WHOLE)
+    shell.is_cold = True
     imported = shell.python(
         "-X", "importtime", "-m", "rolecall", "check", "out.json", "--contract", "contract.yaml"
     ).err

@@ -175,7 +175,6 @@ asyncio.run(main())""",
 ]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("code", "role", "source"), CASES)
 def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, role, source):
     source = variant(source, is_faulty=True)
@@ -190,7 +189,6 @@ def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, 
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("code", "role", "source"), CASES)
 def test_its_sound_twin_is_left_in_peace(shell, code, role, source):
     shell.write("app.py", variant(source, is_faulty=False))
@@ -205,7 +203,6 @@ def test_a_certain_crash_is_found_though_one_try_asks_no_model(shell):
     assert (finding["code"], finding["role"]) == ("crash", "editor")
 
 
-@pytest.mark.slow
 @pytest.mark.needs("langgraph")
 def test_a_fan_out_is_no_loop(shell):
     source = """
@@ -219,7 +216,6 @@ graph.compile().invoke({})"""
 
 
 @pytest.mark.needs("crewai")
-@pytest.mark.slow
 def test_a_verdict_that_the_framework_has_had_repaired_opens_no_gate(shell):
     source = """
 from crewai import Crew, Task
