@@ -1,6 +1,7 @@
 """The commands that isolate an app, on a real framework."""
 
 import shlex
+import shutil
 import socket
 
 import pytest
@@ -80,6 +81,13 @@ def test_what_a_framework_writes_as_it_is_imported_and_runs_stays_out_of_the_hom
     shell.is_cold = True
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME"):
         del shell.env[name]
-    app = shell.write("project/app.py", (EXAMPLES / "delivery/crewai_flow.py").read_text())
-    assert "roles: 3 of 3 reached" in shell("audit", app, "--time-limit", 170).out
-    assert sorted(shell.folder.rglob("*")) == [app.parent, app]
+    project = shutil.copytree(EXAMPLES / "delivery", shell.folder / "project")
+    before = sorted(shell.folder.rglob("*"))
+    assert "roles: 3 of 3 reached" in shell("audit", project / "crewai_flow.py", "--time-limit", 170).out
+    assert sorted(shell.folder.rglob("*")) == before
+
+
+@pytest.mark.parametrize("command", [["audit", "--time-limit", 3], ["run", "--isolate", "--timeout", 1]])
+def test_an_app_that_waits_for_a_service_until_the_time_is_up_is_told_the_flag(shell, command):
+    shell.write("app.py", "import socket, time\nwhile socket.socket().connect_ex(('localhost', 9)): time.sleep(0.05)")
+    shell(*command, "app.py").refused("--allow-service localhost:9")

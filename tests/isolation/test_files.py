@@ -31,6 +31,8 @@ CHANGES = {
     "an archive": ("shutil.unpack_archive(shutil.make_archive('all', 'bztar', 'data'), 'out')", "open('out/deep/kept.txt').read()", "'real'"),
     "a shelf": ("import shelve; shelf = shelve.open('shelf'); shelf['a'] = 1; shelf.close()", "shelve.open('shelf')['a']", "1"),
     "in a fork": (f"import multiprocessing as mp; p = mp.get_context('fork').Process(target=os.remove, args=['{KEPT}']); p.start(); p.join()", f"os.path.exists('{KEPT}')", "False"),
+    "a library's own cache": ("import yaml; (cache := Path(yaml.__file__).with_name('cache')).write_text('new')", "cache.read_text()", "new"),
+    "a history": ("import readline; readline.write_history_file('history')", "os.path.exists('history')", "True"),
     "a device": ("open(os.devnull, 'w').write('new')", "open('/dev/stdout', 'a').write('')", "0"),
 }  # fmt: skip
 

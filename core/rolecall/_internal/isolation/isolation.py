@@ -55,7 +55,7 @@ class Isolation:
         os.makedirs(temporary := os.path.join(folder, "tmp"), exist_ok=True)
         tempfile.tempdir = os.environ["TMPDIR"] = temporary
         refusals = Refusals()
-        overlay = Overlay(folder, self.scratch, self.roots, refusals)
+        overlay = Overlay(folder, self.scratch, (*self.roots, *_package_folders()), refusals)
         programs.hooks.target = programs.Programs(
             overlay, refusals, self._restrict if landlock.is_available() else None
         )
@@ -85,6 +85,11 @@ def roots_of(folder: Path, app: Path) -> tuple[str, ...]:
     project = [each for each in (own, *own.parents) if any((each / name).exists() for name in _PROJECT_FILES)]
     homes = [os.path.expanduser("~"), *filter(None, map(os.environ.get, _HOME_VARIABLES))]
     return tuple(dict.fromkeys(os.path.realpath(each) for each in (*map(str, (folder, own, *project)), *homes)))
+
+
+def _package_folders() -> list[str]:
+    """Some libraries keep a cache among their own files."""
+    return [os.path.realpath(each) for each in library_folders() if Path(each).name.endswith("-packages")]
 
 
 def _turn_off() -> None:

@@ -31,6 +31,8 @@ _WRITERS = {
     "pyarrow.parquet:ParquetWriter.__init__": (1, "where"),
     "pymupdf:Document.save": (1, "filename"),
     "pymupdf:Pixmap.save": (1, "filename"),
+    "readline:append_history_file": (1, "filename"),
+    "readline:write_history_file": (0, "filename"),
 }
 _READERS = {"faiss:read_index": (0, "fname"), "pyarrow.parquet:read_table": (0, "source")}
 
@@ -48,6 +50,7 @@ def install() -> None:
     for functions, locate in ((_WRITERS, Overlay.to_change), (_READERS, Overlay.to_read)):
         for target, (position, name) in functions.items():
             hooks.add_on_import(target, partial(_with_path, position, name, locate))
+    hooks.add_on_import("_winapi:CopyFile2", _copy_on_windows)
     hooks.add_on_import("chromadb.config:Settings.require", _chroma_setting)
 
 
@@ -80,6 +83,11 @@ def _with_path(
         return original(*given, **options)
 
 
+def _copy_on_windows(overlay: Overlay, original: Function, source: str, target: str, *args: Any) -> Any:
+    """`shutil.copy2` uses it."""
+    return original(overlay.to_read(source), overlay.to_change(target, needs="an empty file"), *args)
+
+
 def _chroma_setting(overlay: Overlay, original: Function, settings: Any, key: str) -> Any:
     value = original(settings, key)
     return _database(overlay, value) if key == "persist_directory" and value else value
@@ -87,8 +95,8 @@ def _chroma_setting(overlay: Overlay, original: Function, settings: Any, key: st
 
 def _connect_sqlite(overlay: Overlay, original: Function, database: Any, *args: Any, **options: Any) -> Any:
     name, query = os.fsdecode(database), None
-    if name.startswith("file:") and options.get("uri"):
-        parts = urlsplit(name)
+    if name.startswith("file:"):  # many builds of SQLite take it for a URI even without being told
+        parts, options = urlsplit(name), options | {"uri": True}
         name, query = unquote(parts.path), parts.query
     read_only = None
     if name not in ("", ":memory:") and "mode=memory" not in (query or ""):

@@ -135,6 +135,7 @@ def install() -> None:
     for name in ("connect", "sendto"):
         hooks.add(socket.socket, name, _connect)
     hooks.add(socket.socket, "connect_ex", _connect_with_code)
+    hooks.add_on_import("asyncio.proactor_events:BaseProactorEventLoop.sock_connect", _connect_on_windows)
     wrapt.register_post_import_hook(_use_plain_loop, "uvloop")
 
 
@@ -194,3 +195,9 @@ def _connect_with_code(services: Services, original: Function, sock: socket.sock
         return _connect(services, original, sock, address)
     except ConnectionRefusedError:
         return errno.ECONNREFUSED
+
+
+def _connect_on_windows(services: Services, original: Function, loop: Any, sock: socket.socket, address: Any) -> Any:
+    """There, asyncio connects without the socket's own method."""
+    services.check(_address(address))
+    return original(loop, sock, address)

@@ -67,7 +67,8 @@ def _launch(job: Job) -> Result:
     for run in runs:
         run.stop = cut if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.whole else run.stop
     failure: Any = {"timeout": "timeout", "error": "crash"}.get(cut.reason, "refused")
-    return Result(runs, error=cut.detail, failure=failure)
+    refused = inbox.result.refusals.notes() if inbox.result and cut.reason == "timeout" else []
+    return Result(runs, error="; ".join([cut.detail or "", *refused]), failure=failure)
 
 
 def _wait(child: "_Forked | _Spawned", inbox: "_Inbox", seconds: float | None) -> bool:

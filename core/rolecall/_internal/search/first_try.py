@@ -48,7 +48,8 @@ def why_not_run(job: Job, result: Result) -> str:
         advice = result.refusals.notes() or ["check the input that starts it"]
         return "; ".join([f"{job.name} asked no model, so there is nothing to vary", *advice])
     if result.failure == "timeout":
-        return f"{job.name} had asked no model when it was ended ({result.error}); see --time-limit, or -m MODULE:NAME"
+        advice = result.refusals.notes() or ["see --time-limit, or -m MODULE:NAME"]
+        return "; ".join([f"{job.name} had asked no model when it was ended ({result.error})", *advice])
     if needs == "service" and not result.refusals:
         return f"{result.error}; it needs a service: start one, and give its address with --allow-service HOST:PORT"
     if result.failure == "crash" and not (needs or result.refusals):
