@@ -112,21 +112,21 @@ class Resumable:
         session, lease = self._session, self._journal.lease
         if session.halted or not is_answered:
             self._wait_for_running_tools()
+        stop = None if session.writer and not session.writer.held and session.runs else FELL_BACK
         with lease:
             try:
                 if lease.failure:  # rather than wait for the store a second time
                     raise lease.failure
                 if is_answered:
-                    is_stored = session.writer and not session.writer.held and session.runs
-                    finish(self._store, lease, None if is_stored else FELL_BACK)
+                    finish(self._store, lease, stop)
                 elif not self._journal.writes.error:
                     self._pause()
             except StoreDown:
-                if not falls_back:  # the outcome stands, and a resume would find every result
-                    return
-                if not (self._history.fell_back is None and self._ticket.take_for_fallback()):
+                # Any other outcome stands, since a resume would find every result.
+                if falls_back and not (self._history.fell_back is None and self._ticket.take_for_fallback()):
                     raise
-                keep_trying(lambda: finish(self._store, lease, FELL_BACK, by_force=True))
+                if is_answered:
+                    keep_trying(lambda: finish(self._store, lease, stop, by_force=True))
 
     def roll_back(self, is_answered: bool) -> None:
         """In place of `end`, if delegation is off."""
