@@ -27,6 +27,12 @@ def test_infer_generalises_and_memorises_no_wording():
     assert [check(contract, run).passed for run in (*runs, *bad)] == [True, True, False, False, False]
 
 
+def test_infer_keeps_the_whole_name_of_a_role_that_is_a_paragraph():
+    name = "An analyst who reads every report, " * 4 + "twice"
+    run = run_of(say("clerk"), say(name))
+    assert infer([run])["order"] == [{"from": "clerk"}, {"from": name}] and check(infer([run]), run).passed
+
+
 def test_infer_learns_nothing_from_a_bad_run(shell):
     shell("infer", shell.write("run.json", run_of(GO, stop="error"))).refused("no good Run")
 

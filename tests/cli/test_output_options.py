@@ -239,6 +239,8 @@ def test_a_failed_start_keeps_the_last_runs(shell):
     done = shell.app("import a_missing_package", "--whole", "--html", "r.html")
     done.refused("a_missing_package")
     assert shell.saved() == [RUN] and "out.json: not renewed" in done.err
+    done = shell("run", "app.py", "--contract", "missing.yaml", "--out", "out.json")
+    assert shell.saved() == [RUN] and "out.json: not renewed" in done.err
     assert "a_missing_package" in (shell.folder / "r.html").read_text()
     assert shell.app(APP).code == 0 and said(shell.saved()[0]) == [("a", "new")]
 

@@ -91,3 +91,24 @@ def test_what_a_framework_writes_as_it_is_imported_and_runs_stays_out_of_the_hom
 def test_an_app_that_waits_for_a_service_until_the_time_is_up_is_told_the_flag(shell, command):
     shell.write("app.py", "import socket, time\nwhile socket.socket().connect_ex(('localhost', 9)): time.sleep(0.05)")
     shell(*command, "app.py").refused("--allow-service localhost:9")
+
+
+@pytest.mark.slow
+def test_every_try_can_start_its_mcp_server(shell, needs_package):
+    needs_package("mcp")
+    shell.write(
+        "server.py",
+        "from mcp.server.fastmcp import FastMCP\nserver = FastMCP()\nserver.tool('look')(lambda: 'Seen.')\nserver.run()",
+    )
+    shell.write(
+        "app.py",
+        ASK
+        + """
+import sys
+from autogen_ext.tools.mcp import StdioServerParams, mcp_server_tools
+async def main():
+    tools = await mcp_server_tools(StdioServerParams(command=sys.executable, args=["server.py"]))
+    await AssistantAgent("clerk", OpenAIChatCompletionClient(model="gpt-4.1-mini"), tools=tools).run(task="Look.")
+asyncio.run(main())""",
+    )
+    assert "tools: 1 of 1 reached" in shell("audit", "app.py", "--time-limit", 170).out

@@ -44,6 +44,11 @@ def test_its_output_is_made_up_even_if_it_is_not_installed(isolated):
     assert isolated.prints(code) == ["['no-such-program', '-v'] Made-up output."]
 
 
+def test_each_program_of_a_shell_line_is_named(isolated):
+    result = isolated("os.system('touch a; /usr/bin/git commit && curl x 2>&1 | tee b')")
+    assert list(result.refusals.programs) == ["touch", "git", "curl", "tee"]
+
+
 def test_an_app_that_becomes_another_program_ends(isolated):
     code = f"print(os.spawnvp(os.P_WAIT, 'touch', {TOUCH})); os.execvp('touch', {TOUCH}); print('went on')"
     assert isolated.prints(code) == ["0"]
@@ -55,20 +60,20 @@ def test_a_librarys_program_runs_only_under_landlock(isolated, has_landlock):
 
 
 @pytest.mark.slow
-def test_an_mcp_server_runs(isolated, needs_package):
+def test_an_mcp_server_runs_and_one_in_python_shares_the_copies(isolated, needs_package):
     needs_package("mcp")
     (isolated.project / "server.py").write_text(
-        "from mcp.server.fastmcp import FastMCP\nserver = FastMCP()\nserver.tool('look')(lambda: 'Seen.')\nserver.run()"
+        "from mcp.server.fastmcp import FastMCP\nopen('server.log', 'w').write('up')\nserver = FastMCP()\nserver.tool('look')(lambda: 'Seen.')\nserver.run()"
     )
     code = """
         from mcp import ClientSession, StdioServerParameters, stdio_client
         async def main():
             async with stdio_client(StdioServerParameters(command=sys.executable, args=['server.py'])) as pipes, ClientSession(*pipes) as session:
                 await session.initialize()
-                print([tool.name for tool in (await session.list_tools()).tools])
+                print([tool.name for tool in (await session.list_tools()).tools], open('server.log').read())
         asyncio.run(main())
     """
-    assert isolated.prints(code) == ["['look']"]
+    assert isolated.prints(code) == ["['look'] up"]
 
 
 def test_a_new_interpreter_changes_nothing(isolated, has_landlock):

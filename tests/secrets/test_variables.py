@@ -10,7 +10,7 @@ import pytest
 import rolecall
 from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.secrets.printing import hide
-from rolecall._internal.secrets.variables import secrets_in
+from rolecall._internal.secrets.variables import read_files, secrets_in
 from rolecall._internal.values import shorten
 from rolecall.redact import _Redactor
 
@@ -138,3 +138,16 @@ def test_a_variable_that_is_set_later_is_redacted_also_as_a_number(monkeypatch):
     monkeypatch.setenv("DOOR_PASSWORD", "73914625")
     as_number, as_text, labelled = redactor.value([73914625, "73914625", {"token": "73914625"}])
     assert as_number == as_text == labelled["token"] and as_text.startswith("[redacted-variable-")
+
+
+def test_in_an_env_file_a_value_that_looks_like_a_key_is_secret_whatever_its_name(tmp_path):
+    secret = {"WEATHER": "7c1d09be55aa41f2b3", "BILLING": "live_Zq81mmPo0aQw7xY2"}
+    ordinary = {
+        "LLM": "gpt-4o-mini-2024-07-18",
+        "SHEET_ID": "1BxiMVs0XRA5nFMdKvBd",
+        "TOPIC": "internationalisation",
+        "LIMIT": "10000000000000000",
+    }
+    (tmp_path / ".env").write_text("".join(f"{name}={value}\n" for name, value in (secret | ordinary).items()))
+    read_files(tmp_path)
+    assert [hide(value) for value in (*secret.values(), *ordinary.values())] == [HIDDEN, HIDDEN, *ordinary.values()]

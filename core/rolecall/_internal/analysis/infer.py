@@ -33,7 +33,7 @@ def infer(runs: Sequence[Run]) -> dict[str, Any]:
     bare = Contract.load({})
     stories = [[view for view in bare._view_events(run) if _happened(view)] for run in runs]
     everything = [view for story in stories for view in story]
-    spelling = {view.role: plain_name(view.who) for view in reversed(everything) if view.role}
+    spelling = {view.role: plain_name(view.name or view.role) for view in reversed(everything) if view.role}
     typed = [view for view in everything if view.kind == "message" and view.event.type]
     parts = {
         "roles": _roles(stories, spelling),

@@ -102,10 +102,14 @@ class ReportingCommand(click.Command):
                 with suppress(RolecallError):
                     _write_failure(ctx, option, path, "has not finished: it is still running, or it was killed")
         before = {option: _stamp(path) for option, path in reports.items()}
+        out = ctx.params.get("out") or ""
+        saved = _stamp(out) if os.path.isfile(out) and not is_stream(out) else None
         try:
             return super().invoke(ctx)
         except (Exception, KeyboardInterrupt) as error:
             _report_failure(ctx, {key: path for key, path in reports.items() if _stamp(path) == before[key]}, error)
+            if saved and saved == _stamp(out):
+                complain(f"{out}: not renewed; what it holds is from before")
             raise
 
 

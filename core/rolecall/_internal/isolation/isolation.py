@@ -1,6 +1,7 @@
 """Turns isolation on in this process."""
 
 import os
+import pickle
 import shutil
 import sys
 import tempfile
@@ -22,6 +23,15 @@ from rolecall._internal.runtime.own_code import is_own, library_folders
 _PROJECT_FILES = (".git", "pyproject.toml", "langgraph.json")
 _HOME_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 _IMPORTS = "imports"  # the folder of what libraries changed as they were imported ahead of the tries
+# With this, a Python program that a library starts joins the isolation, if its environment has Rolecall.
+_START_UP = """import pickle
+try:
+    isolation = pickle.loads({pickled!r})
+except ImportError:
+    pass
+else:
+    isolation.begin({folder!r})
+"""
 
 
 @dataclass(frozen=True)
@@ -46,19 +56,21 @@ class Isolation:
     def begin(self, folder: str) -> Refusals:
         """Starts from the real files, with the changes in that empty folder of the scratch one.
 
-        A process may call it for one try after another. Each sees nothing of those before it.
+        A process may call it for one try after another. Each sees nothing of those before it. With a folder that is
+        in use, it joins that try.
         """
         _turn_off()
         _install()
-        if os.path.isdir(imports := os.path.join(self.scratch, _IMPORTS)) and folder != imports:
+        imports = os.path.join(self.scratch, _IMPORTS)
+        if os.path.isdir(imports) and not os.path.isdir(os.path.join(folder, "files")):
             shutil.copytree(imports, folder, symlinks=True, dirs_exist_ok=True)
         os.makedirs(temporary := os.path.join(folder, "tmp"), exist_ok=True)
         tempfile.tempdir = os.environ["TMPDIR"] = temporary
         refusals = Refusals()
         overlay = Overlay(folder, self.scratch, (*self.roots, *_package_folders()), refusals)
-        programs.hooks.target = programs.Programs(
-            overlay, refusals, self._restrict if landlock.is_available() else None
-        )
+        restrict = self._restrict if landlock.is_available() else None
+        start_up = _START_UP.format(pickled=pickle.dumps(self), folder=folder)
+        programs.hooks.target = programs.Programs(overlay, refusals, restrict, start_up)
         services.hooks.target = services.Services(self.allowed, self.allow_network, self.is_live, refusals)
         drivers.hooks.target, files.hooks.target = services.hooks.target, overlay
         offline.connections.is_on = False

@@ -2,11 +2,13 @@
 
 import inspect
 import os
+import re
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 from types import FrameType
 from typing import Any
 
@@ -32,16 +34,20 @@ class Programs:
     overlay: Overlay
     refusals: Refusals
     restrict: Callable[[], None] | None  # puts a process under Landlock, if the kernel has it
+    start_up: str  # the code that a Python program runs first
     pid: int = field(default_factory=os.getpid)
 
     def may_start(self, command: Any, can_restrict: bool = False) -> bool:
         """Notes a program that may not."""
         library = _starting_library()
-        if library in _MCP_CLIENTS or (library and (landlock.is_on() or can_restrict)):
+        if library in _MCP_CLIENTS:
+            self.refusals.has_mcp_server = True
+            return True
+        if library and (landlock.is_on() or can_restrict):
             return True
         is_line = isinstance(command, str | bytes | os.PathLike)
-        words = os.fsdecode(command).split() if is_line else [os.fsdecode(each) for each in command]
-        self.refusals.programs[os.path.basename(words[0]) if words else "a shell"] = None
+        names = re.findall(r"(?:^|[;|]|&&)\s*([^\s;|&]+)", os.fsdecode(command)) if is_line else command[:1]
+        self.refusals.programs |= dict.fromkeys(os.path.basename(os.fsdecode(each)) for each in names or ["a shell"])
         return False
 
 
@@ -82,7 +88,7 @@ def _open_process(programs: Programs, original: Function, process: Any, /, *args
     if not isinstance(command, str | bytes | os.PathLike):
         command = given["args"] = list(command)
     if programs.may_start(command, can_restrict=programs.restrict is not None):
-        given |= _inside_isolation(programs.overlay, command, given.get("cwd"), given.get("env"))
+        given |= _inside_isolation(programs, command, given.get("cwd"), given.get("env"))
         if programs.restrict and not landlock.is_on():
             given["preexec_fn"] = programs.restrict
     else:
@@ -93,15 +99,18 @@ def _open_process(programs: Programs, original: Function, process: Any, /, *args
     process.args = command
 
 
-def _inside_isolation(overlay: Overlay, command: Any, folder: Any, variables: Any) -> dict[str, Any]:
-    """Another program does not see the overlay, so it is told of the copies, and of where it may write."""
-    temporary = tempfile.gettempdir()
-    writable = {"TMPDIR": temporary, "UV_CACHE_DIR": os.path.join(temporary, "uv")}
+def _inside_isolation(programs: Programs, command: Any, folder: Any, variables: Any) -> dict[str, Any]:
+    """Another program may not see the overlay, so it is told of the copies, and of where it may write."""
+    temporary, variables = tempfile.gettempdir(), dict(os.environ if variables is None else variables)
+    site = tempfile.mkdtemp(prefix="site-")
+    Path(site, "sitecustomize.py").write_text(programs.start_up, encoding="utf-8")
+    variables |= {"TMPDIR": temporary, "UV_CACHE_DIR": os.path.join(temporary, "uv")}
+    variables["PYTHONPATH"] = os.pathsep.join(filter(None, [site, variables.get("PYTHONPATH")]))
     with files.hooks.bypassed():
-        folder = folder and overlay.to_read(os.fsdecode(folder))
+        folder = folder and programs.overlay.to_read(os.fsdecode(folder))
         if isinstance(command, list):
-            command = [_copy_or_word(overlay, os.fsdecode(word)) for word in command]
-    return {"args": command, "cwd": folder, "env": {**(os.environ if variables is None else variables), **writable}}
+            command = [_copy_or_word(programs.overlay, os.fsdecode(word)) for word in command]
+    return {"args": command, "cwd": folder, "env": variables}
 
 
 def _copy_or_word(overlay: Overlay, word: str) -> str:

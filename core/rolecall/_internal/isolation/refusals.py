@@ -7,11 +7,12 @@ _MOST_NAMED = 3
 
 @dataclass
 class Refusals:
-    """Each field is a set that keeps its order."""
+    """Each dict is a set that keeps its order."""
 
     services: dict[str, None] = field(default_factory=dict)  # as `--allow-service` takes them
     files: dict[str, None] = field(default_factory=dict)
     programs: dict[str, None] = field(default_factory=dict)
+    has_mcp_server: bool = False  # what was refused in its process is not known
 
     def __bool__(self) -> bool:
         return bool(self.services or self.files or self.programs)
@@ -20,6 +21,7 @@ class Refusals:
         self.services |= other.services
         self.files |= other.files
         self.programs |= other.programs
+        self.has_mcp_server |= other.has_mcp_server
 
     def notes(self) -> list[str]:
         notes = []

@@ -84,7 +84,7 @@ def _watch_variables(job: Job) -> None:
     """What python-dotenv reads need not get into the environment, and its file may have any name."""
 
     def learn(read: Callable[..., Any], instance: Any, arguments: Any, options: Any) -> Any:
-        variables.learn_variables(values := read(*arguments, **options))
+        variables.learn_file(values := read(*arguments, **options))
         return values
 
     app = os.path.join(job.folder or "", "" if job.is_module else job.app or "")

@@ -61,7 +61,9 @@ def explain(result: Result, refusals: Refusals, job: Job) -> None:
     if result.failure == "no_team" and notes:
         result.error = "; ".join([f"{job.name} ran no team", *notes])
     elif result.failure == "crash" and result.error:
-        if not notes and _NATIVE_FAILURE.search(result.error):
+        if refusals.has_mcp_server and not result.runs:
+            notes.append("its MCP server may have failed: isolation lets it change no real file, and reach no service")
+        elif not notes and _NATIVE_FAILURE.search(result.error):
             notes = ["isolation lets native code and other programs change no file, and reach no service"]
         result.error = "; ".join([result.error, *notes])
     else:

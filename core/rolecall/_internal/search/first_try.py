@@ -52,6 +52,6 @@ def why_not_run(job: Job, result: Result) -> str:
         return "; ".join([f"{job.name} had asked no model when it was ended ({result.error})", *advice])
     if needs == "service" and not result.refusals:
         return f"{result.error}; it needs a service: start one, and give its address with --allow-service HOST:PORT"
-    if result.failure == "crash" and not (needs or result.refusals):
+    if result.failure == "crash" and not (needs or result.refusals or result.refusals.has_mcp_server):
         return f"{result.error}; see that it starts without Rolecall, and give it its arguments after --"
     return result.error

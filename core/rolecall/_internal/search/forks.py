@@ -1,11 +1,12 @@
 """Many runs of one app, each by itself, paying for its framework's import once."""
 
 import gc
-import io
+import os
 import sys
 import time
 import warnings
-from contextlib import redirect_stderr, redirect_stdout, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
 
@@ -30,7 +31,7 @@ def warm(first: Result, deadline: float = float("inf")) -> None:
     if platform.CAN_FORK:
         gc.disable()
         warnings.filterwarnings("ignore", "lancedb fork support")  # at each fork, though no try has used it yet
-        with Patches() as patches, redirect_stderr(io.StringIO()), redirect_stdout(io.StringIO()):
+        with Patches() as patches, _silenced():
             adapters.silence(patches)
             for name in first.modules:
                 if name not in sys.modules and time.time() < deadline:
@@ -43,6 +44,24 @@ def warm(first: Result, deadline: float = float("inf")) -> None:
             _rehearse_openai()
         gc.freeze()  # or each fork's first collection would touch, and so copy, every page
         gc.enable()
+
+
+@contextmanager
+def _silenced() -> Iterator[None]:
+    """By the descriptors, since a library keeps the `sys.stderr` that it finds, as MCP's does for its servers."""
+    streams = {1: sys.stdout, 2: sys.stderr}
+    kept = {descriptor: os.dup(descriptor) for descriptor in streams}
+    with open(os.devnull, "wb") as nothing:
+        for descriptor, stream in streams.items():
+            stream.flush()
+            os.dup2(nothing.fileno(), descriptor)
+    try:
+        yield
+    finally:
+        for descriptor, stream in streams.items():
+            stream.flush()
+            os.dup2(kept[descriptor], descriptor)
+            os.close(kept[descriptor])
 
 
 def _rehearse_openai() -> None:

@@ -24,7 +24,7 @@ _LARGEST_FILE = 1 << 20
 # Names are matched in capitals, with an underscore between their words.
 _SECRET_NAME = re.compile(
     r"(PASSWORD|PASSWD|PASSPHRASE|SECRET|TOKEN|(API|ACCESS|SECRET|PRIVATE)KEY)\d*(_|$)"
-    r"|(^|_)(KEYS?|SECRETS|CREDENTIALS?|CREDS|COOKIE|SALT|JWT|BEARER|AUTHORIZATION)\d*(_|$)"
+    r"|(^|_)(KEYS?|SECRETS|CREDENTIALS?|CREDS|SK|COOKIE|SALT|JWT|BEARER|AUTHORIZATION)\d*(_|$)"
     r"|_(PASS|PWD|PW|PAT|AUTH)\d*$|^(PAT|PASS)$"
 )
 _ABOUT_A_SECRET = re.compile(
@@ -32,6 +32,8 @@ _ABOUT_A_SECRET = re.compile(
     r"|PROVIDER|BACKEND|SOURCE|STORE|MANAGER|VAULT|ALGORITHM|ENCODING|MODEL|VERSION|SCOPES?|ISSUER|AUDIENCE|POLICY"
     r"|LIMIT|BUDGET|COUNT|SIZE|LENGTH|TTL|AGE|LIFETIME|TIMEOUT|EXPIRY|EXPIRATION|AT|SECONDS|MS|ENABLED)$"
 )
+# One word, with a run of 16 or more letters and digits that mixes them.
+_LIKE_A_KEY = re.compile(r"(?a)(?:[\w.+=-]*[_.+=-])?(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z\d]{16,}+[\w.+/=-]*")
 _PATH = re.compile(r"([\w.~/\\:-]*[/\\])?[\w.-]+\.(json|pem|key|p12|txt|ya?ml)|/run/secrets/.*")
 _CONNECTION = re.compile(r"[\w+.:-]+://|[\w -]+=")  # a URL, or settings such as `Server=db;Password=…`
 # The first is what an offline run gives for a key. The others are words, which would be missed wherever they stand.
@@ -71,10 +73,22 @@ def learn_variables(variables: Mapping[str, str | None]) -> None:
             learn(secrets_in(name, value))
 
 
+def learn_file(variables: Mapping[str, str | None]) -> None:
+    """A `.env` file is there to keep secrets, so a value that looks like a key is one whatever its name."""
+    learn_variables(variables)
+    for name, value in variables.items():
+        if value and _LIKE_A_KEY.fullmatch(value) and not _ABOUT_A_SECRET.search(_words(name)):
+            learn([value])
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).upper()
+
+
 @lru_cache(maxsize=4096)
 def secrets_in(name: str, value: str) -> tuple[str, ...]:
     """The whole value if its name says so, and the credentials in a URL whatever its name is."""
-    value, words = clean(value.strip()), re.sub(r"(?<=[a-z])(?=[A-Z])|\W+", "_", name).upper()
+    value, words = clean(value.strip()), _words(name)
     found = []
     if _SECRET_NAME.search(words) and not (_ABOUT_A_SECRET.search(words) or forms.is_lookup_key(words)):
         found.append(value)
@@ -133,7 +147,7 @@ def _read(file: Path) -> None:
 
     bindings = parse_stream(io.StringIO(file.read_text("utf-8-sig", errors="replace")))
     for binding in bindings:
-        learn_variables({binding.key or "": binding.value})
+        learn_file({binding.key or "": binding.value})
 
 
 class WithSecrets:

@@ -135,7 +135,7 @@ class FinalOwner(Monitor):
             return [self.unproven("the source does not show all messages")]
         if last is None:
             return [finding("final_owner", f"there is no last message, which {owner} must send")]
-        if not self.role_names.means(owner, last.who):
+        if not self.role_names.means(owner, last.name or ""):
             return [finding("final_owner", f"{last.who} sent the last message, but only {owner} may", last)]
         if last.blank or last.dispatch:
             what = "is blank" if last.blank else "only starts a task"
