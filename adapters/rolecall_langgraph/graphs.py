@@ -21,6 +21,8 @@ def stream(outer: Scope, original: Original, graph: Any, /, *args: Any, **kwargs
         input, config = _input_and_config(*args, **kwargs)
         if threads.is_first_use(scope, graph, config):
             threads.rewind(scope, original, input, config, graph.checkpointer.get_tuple(threads.end_of(config)))
+            scope.wait_until_committed()  # where the thread stood, before the graph moves it
+            scope.raise_if_halted()
         yield from original.stream(scope)
 
 
@@ -29,6 +31,8 @@ async def astream(outer: Scope, original: Original, graph: Any, /, *args: Any, *
         input, config = _input_and_config(*args, **kwargs)
         if threads.is_first_use(scope, graph, config):
             threads.rewind(scope, original, input, config, await graph.checkpointer.aget_tuple(threads.end_of(config)))
+            await scope.committed()
+            scope.raise_if_halted()
         async with aclosing(original.stream(scope)) as items:
             async for item in items:
                 yield item

@@ -88,9 +88,10 @@ async def autogen():
 
 async def langgraph():
     from langchain.agents import create_agent
+    from langgraph.checkpoint.memory import InMemorySaver
 
-    agent = create_agent("openai:gpt-4.1-mini", [lookup, refund], name="clerk")
-    await agent.ainvoke({"messages": [("user", "Go.")]})
+    agent = create_agent("openai:gpt-4.1-mini", [lookup, refund], name="clerk", checkpointer=InMemorySaver())
+    await agent.ainvoke({"messages": [("user", "Go.")]}, {"configurable": {"thread_id": "1"}})
 
 
 async def agent_framework():

@@ -118,7 +118,6 @@ class Checkpoint:
         """The value that the key had when the job first came here. It is for state that a framework keeps."""
         if key not in self.history.marks:
             self.write({"kind": "mark", "id": key, "value": value})
-            self.journal.writes.wait()  # before the framework moves on from there
         return self.history.marks[key]
 
     def has_answer(self, key: str) -> bool:

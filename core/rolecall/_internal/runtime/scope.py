@@ -19,7 +19,7 @@ from rolecall._internal.providers.api import Caller
 from rolecall._internal.providers.exchange import Offer
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.live_run import LiveRun, PendingWork
-from rolecall._internal.runtime.pauses import wait_until
+from rolecall._internal.runtime.pauses import run_blocking, wait_until
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
@@ -196,6 +196,9 @@ class Scope:
             if pending := queue.pending():
                 await wait_until(pending)
         return next((queue.error for queue in queues if queue.error), None)
+
+    def wait_until_committed(self) -> None:
+        run_blocking(self.committed())
 
     def warn(self, warning: str) -> None:
         self.sessions[-1].warn(warning)
