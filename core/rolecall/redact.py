@@ -22,10 +22,6 @@ _UNTOUCHED = {
 }
 
 
-def _redact_key() -> str:
-    return placeholders.shared_key()
-
-
 class _Redactor:
     """Under one key, equal values get equal placeholders in every file, so that rules and diffs can compare them.
 
@@ -166,7 +162,10 @@ def _could_be_removed(literal: str, placeholder: str) -> bool:
 
 def _may_stand_for(placeholder: str, secret: str) -> bool:
     if not (key_name := placeholders.key_name_in(placeholder)):
-        return any(placeholder == placeholders.short_placeholder("secret", secret, key) for key in (_redact_key(), ""))
+        return any(
+            placeholder == placeholders.short_placeholder("secret", secret, key)
+            for key in (placeholders.shared_key(), "")
+        )
     key = placeholders.current_key()
     return key_name != placeholders.name_of_key(key) or placeholder == placeholders.placeholder("secret", secret, key)
 

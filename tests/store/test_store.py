@@ -293,7 +293,8 @@ def test_an_actor_is_found_with_a_key_and_after_redaction(store, shell, monkeypa
     runs(store, "import", shell.write("out.json", rolecall.read(store)[1].model_copy(update={"id": "again"})))
     assert listed(store, "--actor", "pat@example.org") == [early, keyed, "again"]
     monkeypatch.delenv("ROLECALL_REDACT_KEY")
-    assert listed(store, "--actor", "pat@example.org") == [early]
+    done = CliRunner().invoke(command, ["list", "--actor", "pat@example.org", "--store", store])
+    assert done.exit_code == 2 and early in done.output and "2 of its Runs" in done.output
 
 
 def test_stats_spell_a_role_as_the_app_does(tmp_path):

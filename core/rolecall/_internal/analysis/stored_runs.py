@@ -10,7 +10,8 @@ from rolecall._internal.journal.decisions import MAY_WAIT, Decision, all_waiting
 from rolecall._internal.names import nearest
 from rolecall._internal.store.address import public
 from rolecall._internal.store.database import NoStore
-from rolecall._internal.store.filters import OWNERS, matching, timestamp
+from rolecall._internal.store.filters import matching, timestamp
+from rolecall._internal.store.owners import OWNERS
 from rolecall._internal.store.store import RunStore, shared
 from rolecall.run import Run
 
@@ -89,13 +90,16 @@ class Store:
         self, *run_ids: str, tenant: str | None = None, actor: str | None = None, trace_id: str | None = None
     ) -> int:
         """Deletes these Runs, or all of a tenant, an actor or a trace, with their journals. Returns how many."""
-        if not (conditions := matching(run_ids, tenant=tenant, actor=actor, trace_id=trace_id)):
+        if not run_ids and tenant is None and actor is None and trace_id is None:
             raise RolecallError("name the Runs to delete: by id, tenant, actor or trace_id")
         store = shared(self._address)
+        conditions, gap = store.search(*matching(run_ids), tenant=tenant, actor=actor, trace_id=trace_id)
         store.require(run_ids, conditions)
         deleted, spared = store.delete(conditions)
         if spared:
             raise RolecallError(f"{deleted} Runs were deleted, but {spared} could not be: a process is running them")
+        if gap:
+            raise RolecallError(f"{deleted} Runs were deleted, but {gap}")
         return deleted
 
     def _matching(self, filters: dict[str, Any], *more: Any) -> tuple[RunStore | None, list[Any]]:
@@ -108,4 +112,7 @@ class Store:
             store = shared(self._address)
         except NoStore:
             return None, []
-        return store, store.conditions(*more, **filters)
+        conditions, gap = store.search(*more, **filters)
+        if gap:
+            raise gap
+        return store, conditions

@@ -15,9 +15,9 @@ from typing import Any, Generic, TypeVar
 from rolecall._internal.backends.matching import MASKED, Matcher
 from rolecall._internal.providers.api import Payload, Request
 from rolecall._internal.secrets import forms, variables
-from rolecall._internal.secrets.placeholders import KEYED, PLACEHOLDER, Span, key_name_in, kind_of, tag_of
+from rolecall._internal.secrets.placeholders import KEYED, PLACEHOLDER, Span, key_name_in, kind_of, shared_key, tag_of
 from rolecall._internal.values import plain
-from rolecall.redact import _EarlierRedactor, _redact_key, _Redactor
+from rolecall.redact import _EarlierRedactor, _Redactor
 
 Secrets = dict[str, str]  # the value of each placeholder
 _Answer = TypeVar("_Answer")
@@ -67,7 +67,7 @@ class AsRecorded:
 
     def redactor(self) -> _Redactor:
         if self._format in (1, 2):
-            return _EarlierRedactor(self._patterns, _redact_key())
+            return _EarlierRedactor(self._patterns, shared_key())
         return (_Replaying if self._format else _Recording)(self._patterns, self.matcher)
 
     def _redact(self, text: str) -> tuple[Any, Secrets]:

@@ -1,7 +1,5 @@
 """Which stored Runs a command is about."""
 
-import hashlib
-import hmac
 import re
 import time
 from collections.abc import Sequence
@@ -9,33 +7,18 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.store.owners import digests_of
 from rolecall._internal.store.schema import runs
-from rolecall.redact import _EarlierRedactor, _redact_key, _Redactor
 
-OWNERS = ("tenant", "actor", "trace_id")
 STATUSES = ("pass", "fail", "error", "waiting", "running", "interrupted", "unjudged")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 
 Moment = str | datetime | timedelta
 
 
-def digest(text: str | None, key: str) -> str | None:
-    if text is None:
-        return None
-    raw = text.encode(errors="replace")
-    return (hmac.digest(key.encode(), raw, "sha256") if key else hashlib.sha256(raw).digest()).hex()
-
-
-def _digests(text: str) -> list[str | None]:
-    """A Run may have been stored before a key was set, or imported when it was redacted already."""
-    keys = {_redact_key(), ""}
-    spellings = {text, _Redactor().text(text), *(_EarlierRedactor((), key).text(text) for key in keys)}
-    return [digest(each, key) for each in spellings for key in keys]
-
-
 def matching(ids: Sequence[str] = (), **owners: str | None) -> list[Any]:
-    """Conditions on id, tenant, actor and trace_id."""
-    conditions = [runs.c[name].in_(_digests(value)) for name, value in owners.items() if value is not None]
+    """Conditions on id, tenant, actor and trace_id. For a search that must not miss, see `RunStore.search`."""
+    conditions = [runs.c[name].in_(digests_of(value)) for name, value in owners.items() if value is not None]
     return [*conditions, *([runs.c.id.in_(ids)] if ids else ())]
 
 

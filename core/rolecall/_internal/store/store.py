@@ -14,12 +14,12 @@ from rolecall._internal.contract.model import PriceSpec
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.store.address import is_url
 from rolecall._internal.store.database import Database
-from rolecall._internal.store.filters import OWNERS, STATUSES, digest, matching
+from rolecall._internal.store.filters import STATUSES, matching
 from rolecall._internal.store.leases import held_jobs
+from rolecall._internal.store.owners import OWNERS, digests_for, owned_by
 from rolecall._internal.store.schema import VERSION, columns_in, events, journal, leases, meta, runs
 from rolecall._internal.store.scrub import in_steps, scrub
 from rolecall._internal.store.tickets import Ticket
-from rolecall.redact import _redact_key
 from rolecall.run import Run, Stop
 from rolecall.verdict import Finding
 
@@ -59,7 +59,7 @@ class RunStore(Database):
         if connection.execute(_CHANGE_RUN, {"run": true.id, **values}).rowcount:
             connection.execute(_DROP_EVENTS, {"of": true.id})
         else:
-            owners = {name: digest(getattr(true, name), _redact_key()) for name in OWNERS}
+            owners = digests_for({name: getattr(true, name) for name in OWNERS}, body)
             connection.execute(_ADD_RUN, {"id": true.id, "job": job, "stored": time.time(), **values, **owners})
 
     def add(self, connection: sa.Connection, true: Run, redacted: Run) -> bool:
@@ -83,20 +83,23 @@ class RunStore(Database):
             return found
         raise RolecallError(f"{self.name}: it has no Run with the id {run}")
 
-    def conditions(
+    def search(
         self,
         *more: Any,
         status: str | None = None,
         since: float | None = None,
         limit: int | None = None,
         **owners: str | None,
-    ) -> list[Any]:
-        """With `limit`, the newest so many. Both that and `since` become a first number, so no older Run is read."""
+    ) -> tuple[list[Any], RolecallError | None]:
+        """The conditions, and the error to report after using them if some Runs cannot be searched by their owners.
+
+        With `limit`, the newest so many. Both that and `since` become a first number, so no older Run is read.
+        """
         if status not in (None, *STATUSES):
             raise RolecallError(f"unknown status {status}; there are {', '.join(STATUSES)}")
         if limit is not None and not (isinstance(limit, int) and limit >= 0):
             raise RolecallError(f"limit is a number of Runs, not {limit!r}")
-        found = [*more, *matching((), **owners)]
+        found, gap = [*more], None
         with self.reading() as connection:
             if status in ("running", "interrupted"):
                 is_alive = _LEASED_AS.in_(held_jobs(self, connection))
@@ -106,11 +109,14 @@ class RunStore(Database):
             if since is not None:  # without the `+ 0`, the planner would walk the whole table and not the index
                 first = connection.scalar(sa.select(sa.func.min(runs.c.number + 0)).where(runs.c.stored >= since))
                 found += [sa.false() if first is None else runs.c.number >= first, runs.c.stored + 0 >= since]
+            if named := {name: value for name, value in owners.items() if value is not None}:
+                owned, gap = owned_by(connection, found, named)
+                found += owned
             if limit is not None:
                 newest = sa.select(runs.c.number).where(*found).order_by(runs.c.number.desc()).limit(limit).subquery()
                 low, high = connection.execute(sa.select(sa.func.min(newest.c[0]), sa.func.max(newest.c[0]))).one()
                 found.append(sa.false() if low is None else runs.c.number.between(low, high))
-        return found
+        return found, RolecallError(f"{self.name}: {gap}") if gap else None
 
     def span(self) -> range:
         """The numbers of the Runs, so that workers can each take a share."""

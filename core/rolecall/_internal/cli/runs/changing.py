@@ -61,14 +61,17 @@ def link(id: str, incident: str, store: str) -> None:
 @store_option
 @owner_filters
 @_yes
-def delete(ids: tuple[str, ...], store: str, yes: bool, **owners: str | None) -> None:
+def delete(ids: tuple[str, ...], store: str, yes: bool, **owners: Any) -> None:
     """Delete these Runs, or all of a tenant, an actor or a trace, linked or not."""
-    opened, conditions = RunStore(store), matching(ids, **owners)
-    if not conditions:
+    if not ids and all(value is None for value in owners.values()):
         raise RolecallError("name the Runs to delete: by id, --tenant, --actor or --trace-id")
+    opened = RunStore(store)
+    conditions, gap = opened.search(*matching(ids), **owners)
     opened.require(ids, conditions)
     if spared := _delete(opened, conditions, yes):
         raise RolecallError(f"{plural(spared, 'Run')} could not be deleted, because a process is running it")
+    if gap:
+        raise gap
 
 
 @click.command()
@@ -76,10 +79,13 @@ def delete(ids: tuple[str, ...], store: str, yes: bool, **owners: str | None) ->
 @store_option
 @owner_filters
 @_yes
-def prune(age: str, store: str, yes: bool, **owners: str | None) -> None:
+def prune(age: str, store: str, yes: bool, **owners: Any) -> None:
     """Delete the Runs that were stored longer ago than this, but for those linked to an incident."""
-    conditions = older_than(timestamp(age, "--older-than")) + matching((), **owners)
-    _delete(store_if_any(store), conditions, yes)
+    old, opened = older_than(timestamp(age, "--older-than")), store_if_any(store)
+    conditions, gap = opened.search(*old, **owners)
+    _delete(opened, conditions, yes)
+    if gap:
+        raise gap
 
 
 def _delete(store: RunStore, conditions: list[Any], yes: bool) -> int:

@@ -4,6 +4,7 @@ import json
 import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from typing import Any
 
 import click
@@ -31,7 +32,8 @@ _since = click.option("--since", metavar="AGE-OR-DATE", help="Only Runs stored s
 
 def _found(store: RunStore, since: str | None, filters: dict[str, Any], errors: list[str]) -> Iterator[Stored]:
     start = None if since is None else timestamp(since, "--since")
-    for _, found in store.find(store.conditions(since=start, **filters)):
+    conditions, gap = store.search(since=start, **filters)
+    for found in chain((each for _, each in store.find(conditions)), [gap] if gap else ()):
         if isinstance(found, RolecallError):
             errors.append(str(found))
             complain(str(found))
