@@ -9,6 +9,7 @@ from itertools import zip_longest
 from typing import Any
 from urllib.parse import urlsplit
 
+from rolecall._internal.intercept.sockets import NO_GRPC_SERVER, grpc_address
 from rolecall._internal.isolation.hooks import Function, Hooks
 from rolecall._internal.isolation.services import Address, Services
 
@@ -55,9 +56,9 @@ def _check(
 
 def _open_channel(services: Services, original: Function, target: str, *args: Any, **options: Any) -> Any:
     """gRPC connects only at the first call, and many clients open a channel that they never use."""
-    named = re.sub("^(dns|ipv4|ipv6):/*", "", target)
+    named = grpc_address(target)
     address = Address(re.sub("^unix:(//)?", "", named)) if named.startswith("unix:") else _with_port(named, 443)
-    return original(target if services.allows(address) else f"unix:{os.devnull}", *args, **options)
+    return original(target if services.allows(address) else NO_GRPC_SERVER, *args, **options)
 
 
 def _with_port(server: str, default: Any) -> Address:
