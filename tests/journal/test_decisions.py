@@ -81,6 +81,21 @@ def test_each_rerun_of_a_call_that_was_cut_off_needs_a_decision_of_its_own(store
     assert (gate.resume(run, work, "A").value, len(paid)) == (["it went through"], 3)
 
 
+def test_a_call_that_was_cut_off_is_listed_as_a_new_question_that_no_late_rejection_answers(store):
+    gate, opened = desk(store)
+    run = gate.run(work, "ann@example.org").run.id
+    (asked,) = opened.waiting()
+    opened.approve(run, by="pat", call=asked.call)
+    crashes.append(Crash())
+    with pytest.raises(Crash):
+        gate.resume(run, work, "ann@example.org")
+    refused("no such call.* already approved", opened.reject, run, call=asked.call)
+    (listed,) = json.loads(CliRunner().invoke(command, ["list", "--json", "--store", store]).stdout)["waiting"]
+    assert (listed["call"], listed["for"]) == (f"{asked.call}.1", "result") and "ann" not in str(listed)
+    opened.approve(run, by="pat", call=asked.call, again=True)
+    assert gate.resume(run, work, "ann@example.org").value == ["paid"]
+
+
 def test_the_command_line_runs_a_call_again_only_when_told(tmp_path):
     store = str(tmp_path / "runs.db")
     gate = rolecall.Gate({}, store=store, wait=True)

@@ -111,7 +111,7 @@ def _turn_off() -> None:
 
 @cache
 def _install() -> None:
-    library_folders()  # it imports the adapters, which it cannot do in the midst of another import
+    library_folders()  # the hooks need it, and it reads files itself
     for part in (files, native_files, programs, services, drivers):
         part.install()
     files.hooks.add(SourceFileLoader, "set_data", _keep_bytecode)

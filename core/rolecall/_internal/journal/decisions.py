@@ -61,9 +61,20 @@ def _decisions(history: History, run: str) -> list[tuple[str, Entry]]:
 
 def show_waiting(store: RunStore, connection: sa.Connection, history: History, run: str) -> None:
     """Writes the calls that wait beside the Run, redacted, for those who have no key."""
-    redactor = _Redactor(history.job["redact"])
-    calls = [redactor.value(each) | {"call": each["call"]} for each in waiting_calls(history, run)]
+    calls = _redacted(history, waiting_calls(history, run))
     store.update(connection, run, waiting=json.dumps(calls) if calls else None)
+
+
+def cut_off_calls(store: RunStore, run: str) -> list[Entry]:
+    """Those of a Run whose process did not live to show them, redacted."""
+    found = [each for _, each in all_waiting(store, [*MAY_WAIT, runs.c.id == run])]
+    history = read_history(store, store.get(run).job or "") if found and "error" not in found[0] else None
+    return _redacted(history, found) if history else found
+
+
+def _redacted(history: History, calls: list[Entry]) -> list[Entry]:
+    redactor = _Redactor(history.job["redact"])
+    return [redactor.value(each) | {"call": each["call"]} for each in calls]
 
 
 def all_waiting(store: RunStore, conditions: Sequence[Any]) -> Iterator[tuple[str, Entry]]:
@@ -126,7 +137,9 @@ def unknown_fallback(run: str) -> RolecallError:
 
 def _choose(waiting: list[Entry], run: str, given: Decision, role_names: RoleNames, why: str) -> Entry:
     """The call that the decision is for. `why` tells of an earlier decision that it may be a copy of."""
-    calls = [each for each in waiting if given.call in (None, each["call"])]
+    # No approval has `again` or a result, so with those the name under which the call was approved is not stale.
+    first_run = f"{given.call}.1" if given.again or given.result is not None else None
+    calls = [each for each in waiting if given.call is None or each["call"] in (given.call, first_run)]
     choices = ", ".join(f"--call {each['call']} ({each['tool']})" for each in waiting)
     if not calls:
         raise RolecallError(f"no such call waits in the Run {run}{why}" + (f"; these do: {choices}" if choices else ""))

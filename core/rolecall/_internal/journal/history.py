@@ -28,8 +28,9 @@ class ToolState:
 
     @property
     def name(self) -> str:
-        """What a decision calls it. Each rerun has another name, so that the decision for one allows no other."""
-        return f"{self.call['id']}.{self.reruns + 1}" if self.reruns else str(self.call["id"])
+        """What a decision calls it. Each question about it has another name, so that an answer fits no later one."""
+        is_cut_off_after_approval = self.waits_for == "result" and self.decision is not None
+        return f"{self.call['id']}.{self.reruns + 1}" if self.reruns or is_cut_off_after_approval else self.call["id"]
 
     def rejection(self, by: str) -> Entry:
         if self.waits_for == "approval":

@@ -18,6 +18,11 @@ def adapters() -> list[Any]:
     return [entry.load() for entry in _entries()]
 
 
+def packages() -> list[str]:
+    """Their names, without importing them."""
+    return [entry.module for entry in _entries()]
+
+
 def install(patches: Patches) -> None:
     for entry in _entries():
         patches.on_import(entry.name, partial(_install, entry, patches))

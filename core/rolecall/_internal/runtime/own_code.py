@@ -9,12 +9,13 @@ import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
 from functools import cache
+from importlib.util import find_spec
 from types import CodeType, FrameType
 from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime import adapters
 
 # Each changes the syntax tree of a file of the app's, in place.
 rewriters: list[Callable[[ast.AST, str], None]] = []
@@ -36,10 +37,10 @@ class Site(NamedTuple):
 
 @cache
 def library_folders() -> tuple[str, ...]:
-    """With Rolecall's own, which in a clone are not among the others."""
-    ours = ["rolecall", *(adapter.package for adapter in adapters())]
+    """With Rolecall's own, which in a clone are not among the others. It loads no adapter."""
+    ours = filter(None, map(find_spec, ("rolecall", *adapters.packages())))
     folders = [sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")]
-    folders += [os.path.dirname(sys.modules[name].__file__ or "") for name in ours if name in sys.modules]
+    folders += [folder for spec in ours for folder in spec.submodule_search_locations or ()]
     folders += [each for each in sys.path if os.path.basename(each) in ("site-packages", "dist-packages")]
     return tuple(os.path.join(each, "") for each in folders)
 

@@ -15,6 +15,7 @@ from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load
 from rolecall._internal.cli.runs.options import owner_filters, store_if_any, store_option
 from rolecall._internal.contract.rules.budget import cost_of
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.journal.decisions import cut_off_calls
 from rolecall._internal.report.stats import dollars, stats_lines
 from rolecall._internal.report.text import one_line
 from rolecall._internal.store.address import public
@@ -51,20 +52,22 @@ def _found(store: RunStore, since: str | None, filters: dict[str, Any], errors: 
 def list_(store: str, since: str | None, as_json: bool, **filters: Any) -> None:
     """List the Runs, oldest first, each with its cost, its first finding and the calls that wait for a person."""
     errors: list[str] = []
-    for found in _found(store_if_any(store), since, filters, errors):
+    opened = store_if_any(store)
+    for found in _found(opened, since, filters, errors):
+        waiting = cut_off_calls(opened, found.run.id) if found.status == "interrupted" else found.waiting
         run, when = found.run, datetime.fromtimestamp(found.stored, UTC).isoformat(timespec="seconds")
         finding, usd = next((each.message for each in found.findings), None), cost_of(run, found.prices)
         owners = {"tenant": run.tenant, "actor": run.actor, "trace_id": run.trace_id, "incident": found.incident}
         if as_json:
             row = {"id": run.id, "status": found.status, "stored": when, "stop": run.stop.reason, **owners}
-            print_json(json.dumps(row | {"waiting": found.waiting, "finding": finding, "usd": usd}))
+            print_json(json.dumps(row | {"waiting": waiting, "finding": finding, "usd": usd}))
             continue
         tags = [f"{key}={value}" for key, value in owners.items() if value and key != "trace_id"]
         rest = "  ".join(map(one_line, [*tags, *([] if usd is None else [dollars(usd)]), finding or ""]))
         click.echo(f"{one_line(run.id):<18}  {found.status:<11}  {when}  {run.stop.reason:<11}  {rest}".rstrip())
-        if found.status == "waiting" and not found.waiting:
+        if found.status == "waiting" and not waiting:
             click.echo("    decided, and ready to resume")
-        for call in found.waiting:
+        for call in waiting:
             why = _WAITS_FOR[call["for"]]
             line = f"{call['role']}: {call['tool']} {as_text(call['arguments'])} {why} (call {call['call']})"
             click.echo(f"    {one_line(line)}")
