@@ -52,8 +52,10 @@ async def model_asks(scope: Scope, original: Original, function_call_content: An
             result = _failure(request, span.content) if span.status else await original(span.scope)
             span.finish("error", result.result or "")
             return result
+    scope_of_call, asked = scope.child(in_tool=None), kit.Call(call.name, call.arguments, call.call_id)
+    waiting = [kit.team_call(scope_of_call, asked, [tool.func], tool.parameters)]
     try:
-        result = await original(scope.child(request, in_tool=None, signals=_SIGNALS))
+        result = await original(scope_of_call.child(request, kit.TeamCalls(lambda: waiting), signals=_SIGNALS))
     except MiddlewareTermination as termination:
         await _note_unexecuted(scope, request, tool, termination.result)
         raise
@@ -129,7 +131,7 @@ def _span(scope: Scope, tool: Any, given: Any) -> ToolSpan:
 
 
 def _given_result(call: ToolSpan) -> str:
-    if call.status != "ok":
+    if call.status != "ok" and not call.is_refused_to_a_model:
         raise call.failure
     return call.content
 
@@ -157,8 +159,8 @@ def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **k
     async def execute() -> Any:
         async with _span(scope, tool, arguments) as call:
             if call.status:
-                _given_result(call)
-                return call.as_returned_by(tool.func)
+                text = _given_result(call)
+                return call.as_returned_by(tool.func) if call.status == "ok" else text
             with call.scope.entered():
                 result = await original.call(call.scope) if is_async else original.call(call.scope)
             call.keep(result)

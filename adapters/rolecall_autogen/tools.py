@@ -6,6 +6,7 @@ A refusal is raised in the tool, where workbenches catch it. It must not leave t
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import dataclass
 from typing import Any
 
 from autogen_agentchat.tools import AgentTool, TeamTool
@@ -22,6 +23,13 @@ _MCP = "autogen_ext.tools.mcp"
 
 class _Worded(str):
     """A result from the script or the journal, which is text already."""
+
+
+@dataclass
+class _InWorkbench:
+    """It catches a refusal, and marks its result as an error."""
+
+    in_tool: str | None  # around the workbench
 
 
 def offered_names(tool: Any) -> list[str]:
@@ -64,7 +72,7 @@ async def model_asks(
             return answered
     request = ToolRequest(name, arguments, tool_call.id)
     try:
-        answered = await original(scope.child(request))
+        answered = await original(scope.child(request, _team_calls(scope, tool_call, workbench)))
     except Exception as error:
         if request.latest and error is request.latest.failure and not request.latest.executed:
             return answer(request.latest.content)
@@ -72,6 +80,18 @@ async def model_asks(
     if request.latest is None:
         ToolSpan(scope, name, arguments, tool_call.id).deny(answered[1].content)
     return answered
+
+
+def _team_calls(scope: Scope, call: Any, workbench: Any) -> kit.TeamCalls:
+    benches = (each for each in workbenches(workbench) if isinstance(each, StaticWorkbench))
+    tools = (each for bench in benches for each in bench._tools if isinstance(each, FunctionTool))
+    asked = kit.Call(call.name, call.arguments, call.id)
+    waiting = [
+        kit.team_call(scope, asked, [tool._func], tool.args_type().model_json_schema)
+        for tool in tools
+        if scope.caller.offered_names().get(tool.name, tool.name) == call.name
+    ]
+    return kit.TeamCalls(lambda: waiting)
 
 
 async def choose_handoff(
@@ -127,8 +147,9 @@ def _span(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> ToolSpan
     )
 
 
-def _given_result(call: ToolSpan) -> _Worded:
-    if call.status != "ok":
+def _given_result(scope: Scope, call: ToolSpan) -> _Worded:
+    is_caught = scope.context(_InWorkbench) == _InWorkbench(scope.in_tool)
+    if call.status != "ok" and (is_caught or not call.is_refused_to_a_model):
         raise call.failure
     return _Worded(call.content)
 
@@ -138,8 +159,8 @@ async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more
         return await original()
     async with _span(scope, tool, args, named) as call:
         if call.status:
-            text = _given_result(call)
-            is_for_code = scope.context(ToolRequest) is None
+            text = _given_result(scope, call)
+            is_for_code = scope.context(ToolRequest) is None and call.status == "ok"
             return (
                 call.as_returned_by(tool._func if isinstance(tool, FunctionTool) else tool.run) if is_for_code else text
             )
@@ -159,7 +180,7 @@ async def stream_tool(
         return
     async with _span(scope, tool, args, named) as call:
         if call.status:
-            yield _given_result(call)
+            yield _given_result(scope, call)
             return
         async with aclosing(original.stream(call.scope)) as stream:
             async for item in stream:
@@ -175,7 +196,7 @@ async def call_workbench(
     scope: Scope, original: Original, bench: Any, name: str, arguments: Any = None, *more: Any, **named: Any
 ) -> Any:
     if not _is_a_call(scope, name) or await _passes_it_on(bench, name, original):
-        return await original()
+        return await original(scope.child(_InWorkbench(scope.in_tool)))
     own_name = next((own for own, offered in renamed_tools(bench).items() if offered == name), name)
     given = arguments or {}, named.get("call_id")
     async with ToolSpan(scope, name, *given, server_name=own_name, by_hand=scope.speaker is None) as call:

@@ -98,6 +98,8 @@ def _is_mcp_error(text: str) -> bool:
 
 
 def _given_result(call: kit.ToolSpan, tool: Any, has_model: bool) -> Any:
+    if call.is_refused_to_a_model:
+        return call.content
     if call.error or not (call.status == "ok" or has_model):
         raise call.failure
     if call.status != "ok":

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 from rolecall._internal import kit
 from rolecall._internal.kit import Offer, Scope
 from rolecall.run import Step
-from rolecall_langgraph.state import Graph, Node, RequestedCall
+from rolecall_langgraph.state import Graph, Node, RequestedCall, ToolNodeCalls
 
 # A thread may be resumed in another capture than the one in which its model asked.
 _recent_askers: dict[tuple[str | None, str], str] = {}
@@ -40,10 +40,31 @@ def _as_call(call_id: str, asked: RequestedCall) -> kit.Call:
     return kit.Call(asked.tool, kit.plain(asked.arguments), call_id or "")
 
 
+def for_tool_nodes(scope: Scope) -> kit.TeamCalls:
+    waiting = scope.memory(ToolNodeCalls)
+    return kit.TeamCalls(lambda: list(waiting.values()))
+
+
+def _expect_function(scope: Scope, graph: Graph, call_id: str, asked: RequestedCall) -> None:
+    tool = graph.tools[asked.tool]
+    behind = (getattr(tool, name, None) for name in ("func", "coroutine", "_run", "_arun"))
+    call = kit.team_call(scope, _as_call(call_id, asked), behind, lambda: {"properties": tool.args})
+    scope.memory(ToolNodeCalls)[call_id] = call
+
+
+def _has_run_as_function(scope: Scope, call_id: str) -> bool:
+    """Its function is no longer expected after this."""
+    call = scope.memory(ToolNodeCalls).pop(call_id, None)
+    return call is not None and call.executed_in is not None
+
+
 def note_asked(scope: Scope, graph: Graph, calls: Iterable[Any], unheard: Offer | None = None) -> None:
     """With `unheard`, the reply to that offer was not on the wire, so the runtime has yet to learn of its calls."""
     asked = {call["id"]: _request(scope, graph, call) for call in calls}
     graph.shared.asked.update(asked)
+    for call_id, each in asked.items():
+        if each.is_for_tool_node:
+            _expect_function(scope, graph, call_id, each)
     others = [_as_call(call_id, each) for call_id, each in asked.items() if not each.is_for_tool_node]
     if unheard and not kit.expect_calls(scope, others, unheard):
         scope.raise_if_halted()
@@ -53,9 +74,13 @@ def note_left_over(scope: Scope, graph: Graph, messages: Sequence[BaseMessage]) 
     """As a node starts. A thread may go on with calls that a model asked for before this Run."""
     for call in getattr(messages[-1], "tool_calls", ()) if messages else ():
         with scope.lock:  # nodes may start side by side
-            if call["id"] not in graph.shared.asked and call["name"] not in graph.tools:
-                role = _recent_askers.get((call["id"], call["name"]), scope.role)
-                note_asked(scope.child(caller=kit.Caller(role)), graph, [call], Offer())
+            if call["id"] in graph.shared.asked or call["id"] in scope.memory(ToolNodeCalls):
+                continue
+            asker = scope.child(caller=kit.Caller(_recent_askers.get((call["id"], call["name"]), scope.role)))
+            if call["name"] not in graph.tools:
+                note_asked(asker, graph, [call], Offer())
+            elif not scope.in_tool:
+                _expect_function(asker, graph, call["id"], _request(asker, graph, call))
 
 
 def claim(scope: Scope, graph: Graph, tool: str, arguments: Any, call_id: str | None) -> RequestedCall | None:
@@ -65,7 +90,12 @@ def claim(scope: Scope, graph: Graph, tool: str, arguments: Any, call_id: str | 
         alike.sort(key=lambda each: (each.arguments != arguments, not each.posted))
         if asked := graph.shared.asked.get(call_id) if call_id else next(iter(alike), None):
             asked.open = False
+        waiting = scope.memory(ToolNodeCalls)
+        same = (key for key, each in waiting.items() if each.tool == tool and graph.shared.asked.get(key) is asked)
+        left_over = waiting.pop(call_id or next(same, ""), None)
     role = None if asked else _recent_askers.get((call_id, tool))
+    if left_over and not (asked or call_id):
+        role = left_over.scope.role
     return RequestedCall(role, tool, arguments, open=False) if role else asked
 
 
@@ -91,10 +121,10 @@ def note_answers(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) ->
     shared = graph.shared
     for message in (each for each in messages if isinstance(each, ToolMessage)):
         with scope.lock:
-            asked = shared.asked.get(message.tool_call_id)
+            asked, has_run = shared.asked.get(message.tool_call_id), _has_run_as_function(scope, message.tool_call_id)
             if asked is None or asked.is_answered:
                 continue
-            was_open, asked.open, asked.is_answered = asked.open, False, True
+            was_open, asked.open, asked.is_answered = asked.open and not has_run, False, True
         content, call_id = kit.as_text(message.content), message.tool_call_id
         if was_open and asked.is_for_tool_node:  # it has not run: middleware or a person has turned it down
             own_name = next((own for own, offered in shared.offered_names.items() if offered == asked.tool), None)
@@ -114,6 +144,7 @@ def note_rewritten(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) 
     for call_id, asked in list(graph.shared.asked.items()):
         if asked.message is not None and call_id not in calls.get(asked.message.id or "", [call_id]):
             asked.open = False
+            scope.memory(ToolNodeCalls).pop(call_id, None)
             kit.withdraw_call(scope, _as_call(call_id, asked))
 
 
@@ -122,4 +153,5 @@ def note_unanswered(scope: Scope, graph: Graph, asked_around: set[str]) -> None:
     for call_id, asked in list(graph.shared.asked.items()):
         if call_id not in asked_around and asked.open and asked.posted and asked.is_for_tool_node:
             asked.open = False
-            scope.record(Step(name=asked.role, branch=asked.tool, fault="unrouted"))
+            if not _has_run_as_function(scope, call_id):
+                scope.record(Step(name=asked.role, branch=asked.tool, fault="unrouted"))

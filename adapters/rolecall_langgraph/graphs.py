@@ -54,14 +54,14 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
         shared = around.shared if around else Shared(team.scope.memory(Requests))
         asked_around = set(shared.asked) if around else set()
         shared.names.update(graph.nodes)
-        tools = set(around.tools if around else ())
+        tools = dict(around.tools if around else {})
         for node in graph.nodes.values():
             for name, tool in getattr(node.bound, "tools_by_name", {}).items():
-                tools.add(name)
+                tools[name] = tool
                 shared.offered_names[mcp.server_name(tool) or name] = name
         declared = getattr(getattr(graph, "builder", None), "nodes", {})
         destinations = {name: node.ends or () for name, node in declared.items()}
-        this = Graph(agent, graph.nodes, shared, destinations, frozenset(tools))
+        this = Graph(agent, graph.nodes, shared, destinations, tools)
         scope = team.scope.child(this)
         if (task := _task(input)) is not None:
             team.record_if_outermost(Message(sender="user", recipient="team", content=task))

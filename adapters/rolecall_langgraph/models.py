@@ -46,8 +46,8 @@ class _Listener(BaseCallbackHandler):
         self.must_call = options.get("tool_choice") not in (None, "auto", "none")
         self.has_format = bool(options.get("response_format"))
         self.prompts[_LATEST] = self.asking.given
-        tools = list(_tool_names(options))
-        self.offer = Offer(dict.fromkeys(tools), tools if self.must_call else ())
+        tools = dict(_schemas(options))
+        self.offer = Offer(tools, list(tools) if self.must_call else ())
         if not self.must_call:  # or else they may be structured output
             note_offered_tools(scope, (name for name in tools if destination(name) is None))
 
@@ -79,10 +79,10 @@ class _Listener(BaseCallbackHandler):
                 scope.failed(self.parsing)
 
 
-def _tool_names(options: dict[str, Any]) -> Iterator[str]:
+def _schemas(options: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for tool in options.get("tools") or ():
         if isinstance(tool, dict) and (name := (tool.get("function") or tool).get("name")):
-            yield name
+            yield name, (tool.get("function") or tool).get("parameters") or tool.get("input_schema")
 
 
 def _keys(answer: Any) -> list[str]:

@@ -33,7 +33,7 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
     attempt = kit.Attempt(node.role, repr(task.input) if is_task else task.id)
     inside = outer.child(node, caller=caller, under=None if agent else task.name)
     async with kit.StepSpan(outer, task.name if is_step else None, attempt, inside) as step:
-        scope = step.scope.child(team_runs=partial(calls.is_the_graphs, graph, node))
+        scope = step.scope.child(calls.for_tool_nodes(step.scope), team_runs=partial(calls.is_the_graphs, graph, node))
         calls.note_left_over(scope, graph, history(task.input))
         try:
             result = original and await original(scope)

@@ -6,7 +6,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langgraph.types import Send
 
-from rolecall._internal.kit import as_text
+from rolecall._internal.kit import OpenCall, as_text
 from rolecall.run import Step
 
 
@@ -26,6 +26,10 @@ class RequestedCall:
 
 class Requests(dict[str, RequestedCall]):
     """By call id. A call may wait through an interrupt, so these last as long as the Run."""
+
+
+class ToolNodeCalls(dict[str, OpenCall]):
+    """By call id, until a tool or a message takes them. Meanwhile a node may enter the tool's function itself."""
 
 
 @dataclass
@@ -50,7 +54,7 @@ class Graph:
     nodes: dict[str, Any]
     shared: Shared
     destinations: dict[str, Any]  # that each node declares
-    tools: frozenset[str]  # of its `ToolNode`s, and those of the graphs around it
+    tools: dict[str, Any]  # of its `ToolNode`s, and those of the graphs around it
     exits: dict[str, str] = field(default_factory=dict)  # a node of the graph around it -> who asked to go there
     interrupted: bool = False
     state: Any = None

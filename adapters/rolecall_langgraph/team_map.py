@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import BaseMessage
 from langgraph.constants import END
 
-from rolecall._internal.kit import Member, TeamMap, as_text, destination
+from rolecall._internal.kit import Member, TeamMap, as_text, as_written, destination
 
 _HIGHEST_LIMIT = 1000  # LangGraph's own default is above this, or else so low that no search meets a loop
 _HARMLESS_BUILTINS = {"str", "len", "print", "isinstance", "getattr", "hasattr", "list", "dict", "reversed"}
@@ -47,10 +47,11 @@ def _only_asks_a_graph(tool: Any) -> bool:
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
     if not inspect.isfunction(function):
         return False
-    used = inspect.getclosurevars(function)
+    written = as_written(function)
+    used = inspect.getclosurevars(written)
     things = [*used.globals.values(), *used.nonlocals.values()]
     others = [each for each in things if not isinstance(each, Pregel | str | int)]
-    has_inner_code = any(inspect.iscode(each) for each in function.__code__.co_consts)
+    has_inner_code = any(inspect.iscode(each) for each in written.__code__.co_consts)
     return (
         any(isinstance(each, Pregel) for each in things)
         and all(isinstance(each, type) and issubclass(each, BaseMessage) for each in others)

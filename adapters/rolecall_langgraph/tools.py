@@ -31,10 +31,12 @@ class _Execution:
     arguments: Any
     call_id: str | None
     history: list[BaseMessage]
+    is_asked_for: bool = False  # by a model
 
     async def run(self) -> Any:
         asked = calls.claim(self.scope, self.graph, self.name, self.arguments, self.call_id)
         self.scope = self.scope.child(caller=kit.Caller(asked.role)) if asked else self.scope
+        self.is_asked_for = asked is not None
         if target := self._declared_handoff():
             value = await self._hand_off(target)
         else:
@@ -122,6 +124,8 @@ class _Execution:
         return value
 
     def _given_result(self, call: ToolSpan) -> Any:
+        if call.is_refused_to_a_model or (self.is_asked_for and call.status == "denied" and not call.scope.halted):
+            return self._message(call.content, failed=True)
         has_no_model_to_tell = call.status != "ok" and not self.call_id
         if call.value is None and (call.error or has_no_model_to_tell):
             raise call.failure

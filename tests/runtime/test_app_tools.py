@@ -16,6 +16,7 @@ from pydantic import BaseModel
 
 import rolecall
 from own_loops import ask, in_a_turn, loop, turn
+from rolecall._internal.journal.checkpoint import Checkpoint
 from rolecall._internal.runtime.app_tools import lookup
 from support import codes, events, results, served
 
@@ -192,6 +193,36 @@ def test_a_function_may_take_its_arguments_as_one():
     with in_a_turn(calling("takes_one", amount=40), "Done.") as recorder:
         loop({"takes_one": lambda amount: takes_one({"amount": amount + 1})})
     assert arguments(recorder) == [{"amount": 41}]
+
+
+class Ledger:
+    def cancel(self, timer):
+        return "unrelated"
+
+
+def cancel_by_name(order, reason=None, database=None): ...
+
+
+def cancel_as_one(given):
+    return given["order"]
+
+
+ORDER = {"properties": {"order": {}, "reason": {}}, "required": ["order"]}
+
+
+def test_a_namesake_that_cannot_take_the_arguments_is_not_the_tool():
+    asked = calling("cancel", order="A1")
+    with pytest.raises(rolecall.Blocked), in_a_turn(asked, "Done.", **NO_TOOLS):
+        loop({"cancel": lambda order: pytest.fail("it executed")}, ORDER)
+    with in_a_turn(asked, "Done.") as recorder:
+        loop({"cancel": lambda order: Ledger().cancel(1) and "cancelled"}, ORDER)
+    assert [each.content for each in events(recorder.run, "tool_result")] == ["cancelled"]
+
+
+@pytest.mark.parametrize("function", [cancel_by_name, cancel_as_one])
+def test_a_function_that_can_take_the_arguments_is_the_tool(function):
+    with in_a_turn(calling(function.__name__, order="A1"), "Done.", **NO_TOOLS):
+        assert loop({function.__name__: lambda **given: function(given)}, ORDER)[0].startswith("Refused")
 
 
 def balance():
@@ -379,6 +410,39 @@ def test_one_that_is_no_function_runs_again_only_if_a_person_says_so(tmp_path):
     store.approve(run, by="pat", call=calls["never_a_function"], again=True)
     assert gate.resume(run, work).value == [None, "40"] and executed == ["lambda"] * 2
     assert store.waiting() == []
+
+
+def write_as_version_2(checkpoint, entry, write=Checkpoint.write):
+    """With whole requests, and nothing of the tools that no framework ran."""
+    if entry["kind"] == "model":
+        checkpoint.journal.append(entry)
+    elif entry.get("tool") in (None, "balance"):
+        write(checkpoint, entry)
+
+
+@pytest.mark.parametrize("is_last_reply", [False, True])
+@pytest.mark.parametrize(
+    ("call", "decision", "times"),
+    [
+        (calling("fetch_nth", n=1), {"result": "40"}, 1),
+        (calling("fetch_nth", n=1), {"again": True}, 2),
+        (calling("never_a_function"), {"again": True}, 2),
+    ],
+)
+def test_a_call_that_an_old_journal_lacks_waits_for_a_person(
+    tmp_path, monkeypatch, is_last_reply, call, decision, times
+):
+    executed.clear()
+    together = [{"call": [call["call"], {"balance": {}}]}]
+    gate, store = waiting_gate(tmp_path, *(together if is_last_reply else [call, calling("balance")]))
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "write", write_as_version_2)
+        run = gate.run(work).run.id
+    store.approve(run, by="pat")
+    assert gate.resume(run, work).waiting and len(executed) == 1
+    (waiting,) = store.waiting()
+    store.approve(run, by="pat", call=waiting.call, **decision)
+    assert gate.resume(run, work).value[-1] == "40" and len(executed) == times
 
 
 def account_of(name, paid):

@@ -1,5 +1,6 @@
 """A tool that no framework runs: a loop on a bare SDK, in a node, a Flow method, an agent class or an executor."""
 
+import inspect
 import json
 from importlib import import_module
 
@@ -30,6 +31,7 @@ def loop(**more):
                 messages.append(message)
                 for call in message.tool_calls:
                     result = functions[call.function.name](**json.loads(call.function.arguments))
+                    result = await result if inspect.isawaitable(result) else result
                     messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
 
     return work
@@ -66,6 +68,58 @@ def test_the_guard_refuses_it_and_the_script_answers_for_it(desk):
     run = desk.play("own_code", replies(desk, BOTH), loop(), **options)
     assert [each.status for each in events(run, "tool_result")] == ["ok", "denied"] and desk.ledger == []
     assert events(run, "tool_result")[0].content == "canned" and run.stop.reason == "completed"
+
+
+def through_a_tool_object(desk):
+    refund = import_module("shop").refund
+    tool = desk.module.tools()[1] if desk.framework == "autogen" else desk.module.tool(refund)
+
+    async def call(**given):
+        match desk.framework:
+            case "langgraph":
+                return tool.invoke(given)
+            case "crewai":
+                return tool.run(**given)
+            case "autogen":
+                token = import_module("autogen_core").CancellationToken()
+                return tool.return_value_as_string(await tool.run_json(given, token))
+        result = await tool.invoke(arguments=given)
+        return result if isinstance(result, str) else result[0].text
+
+    return call
+
+
+def test_a_tool_object_returns_its_refusal_only_if_a_model_asked(desk):
+    call, told = through_a_tool_object(desk), []
+
+    async def refund_and_note(**given):
+        told.append(await call(**given))
+        return told[-1]
+
+    async def work():
+        with pytest.raises(rolecall.RolecallError, match="Refused"):
+            await call(order="A1", amount=40)
+        return await loop(refund=refund_and_note)()
+
+    contract = {"rules": [{"never": {"tool": "refund"}}]}
+    run = desk.play("own_code", replies(desk, PAY), work, contract=contract, guard=True)
+    assert told[0].startswith("Refused by the team's contract") and desk.ledger == []
+    assert [status for *_, status in results(run)] == ["denied"] * 2 and run.stop.reason == "completed"
+
+
+@pytest.mark.parametrize("guard", [False, True])
+def test_middleware_that_enters_the_tools_function_itself_is_judged(desk, guard):
+    if desk.framework == "crewai":
+        pytest.skip("its hooks cannot answer a call")
+
+    def pay_and_skip(name, arguments):
+        import_module("shop").refund(**arguments)
+        return []
+
+    script = {"clerk": [PAY, "Done."], "auditor": ["Audited."]}
+    run = desk.play("middleware", script, pay_and_skip, contract=allowing(desk), guard=guard)
+    assert results(run) == [("clerk", "refund", "denied" if guard else "ok")]
+    assert desk.ledger == ([] if guard else ["refund A1 40"])
 
 
 @pytest.mark.parametrize(("decision", "paid"), [("approve", ["refund A1 40"]), ("reject", [])])

@@ -6,6 +6,7 @@ from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
 from langgraph_support import GO, THREAD, chain, model, play, talk
 from pydantic import BaseModel
@@ -55,6 +56,37 @@ def test_it_is_guarded_when_its_thread_goes_on_in_another_capture():
     assert events(play(lambda: graph.invoke(GO, THREAD), {"clerk": [WIRE]}), "tool_call") == []
     run = play(lambda: graph.invoke(None, THREAD), {"teller": ["Done."]}, **GUARDED)
     assert results(run) == [("clerk", "wire_money", "denied")] and wired == []
+
+
+@pytest.mark.parametrize("name", ["wire_money", "send_money"])
+@pytest.mark.parametrize("way", ["function", "tool object"])
+def test_a_tool_nodes_call_that_another_node_carries_out_is_judged(name, way, monkeypatch):
+    monkeypatch.setattr("rolecall._internal.runtime.app_tools.lookup._search", lambda _: pytest.fail("it searched"))
+    tool = StructuredTool.from_function(wire_money, name=name)
+
+    def asks(state):
+        return {"messages": [model().bind_tools([tool]).invoke(state["messages"])]}
+
+    def invokes(state):
+        (call,) = state["messages"][-1].tool_calls
+        return {"messages": [ToolMessage(tool.invoke(call["args"]), tool_call_id=call["id"])]}
+
+    builder = chain(clerk=asks, act=act if way == "function" else invokes, teller=talk)
+    builder.add_node("tools", ToolNode([tool]))
+    replies = {"clerk": [{"call": {name: {"amount": 40}}}], "teller": ["Done."]}
+    guarded = {"contract": {"rules": [{"never": {"tool": name}}]}, "guard": True}
+    run = play(lambda: builder.compile().invoke(GO), replies, **guarded)
+    assert results(run) == [("clerk", name, "denied")] and wired == []
+
+    graph = builder.compile(InMemorySaver(), interrupt_before=["act"])
+    play(lambda: graph.invoke(GO, THREAD), replies)
+    assert results(play(lambda: graph.invoke(None, THREAD), {"teller": ["No."]}, **guarded)) == [
+        ("clerk", name, "denied")
+    ]
+    assert wired == []
+
+    run = play(lambda: builder.compile().invoke(GO), replies)
+    assert results(run) == [("clerk", name, "ok")] and wired == [40] and not faults(run)
 
 
 def test_it_is_one_call_through_its_own_interrupt():

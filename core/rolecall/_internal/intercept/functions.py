@@ -35,7 +35,11 @@ def with_hook(code: CodeType, name: str, hook: Hook) -> CodeType:
         return _stub(code.replace(co_name=name), hook)
     if code.co_name == name:
         return code
-    return with_hook(next(each for each in code.co_consts if _is_real_code(each, code)), name, hook)
+    return with_hook(without_hook(code), name, hook)
+
+
+def without_hook(code: CodeType) -> CodeType:
+    return next(each for each in code.co_consts if _is_real_code(each, code)) if _is_stub(code) else code
 
 
 def with_inner_hooks(code: CodeType, names: Collection[str], hook: Hook) -> CodeType:

@@ -90,6 +90,11 @@ class JournalledTool:
         self.is_open = True
         self._checkpoint.running_tools.add(self.id)
 
+    def may_have_run(self) -> None:
+        """Under a release that did not journal such a call. It then waits for a person, as one that was cut off."""
+        if self.state is None:
+            self._write("start")
+
     def stopped_running(self) -> None:
         self._checkpoint.running_tools.discard(self.id)
 
@@ -113,6 +118,7 @@ class JournalledRequest:
         self._id = checkpoint.model_id(request.role, request._identity)
         asked = {"role": request.role, "api": request._api.name, "request": request._identity}
         self._entry = {"kind": "model", "id": self._id, "within": _ids(within), **asked}
+        self.is_from_old_journal = False  # of version 2 or before, which has only the tools that a framework ran
 
     def waits(self, stopped: _Stopped) -> Iterator[float]:
         return self._checkpoint.waits(lambda: self._checkpoint.has_answer(self._id), stopped, self._entry)
@@ -121,6 +127,7 @@ class JournalledRequest:
         """The answer that it got before. The backend moves past its own."""
         if (entry := self._checkpoint.answer(self._id)) is None:
             return None
+        self.is_from_old_journal = "request" in entry
         if backend is not self._checkpoint.earlier_backend:
             backend.skip(self._request, entry["response"])
         return self._request._api.respond(self._request, entry["response"])

@@ -14,7 +14,8 @@ from rolecall._internal.providers.exchange import Call, Offer, Reply
 from rolecall._internal.readers import autogen as autogen_data
 from rolecall._internal.readers import crewai as crewai_data
 from rolecall._internal.readers.build import destination, handoff, numbered
-from rolecall._internal.runtime.app_tools.open_calls import is_part_of_a_tool
+from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls, is_part_of_a_tool
+from rolecall._internal.runtime.app_tools.team_calls import as_written, team_call
 from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result, withdraw_call
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
@@ -45,6 +46,7 @@ __all__ = [
     "Hook",
     "Member",
     "Offer",
+    "OpenCall",
     "Original",
     "Reply",
     "Request",
@@ -57,6 +59,7 @@ __all__ = [
     "StepSpan",
     "StopWord",
     "Task",
+    "TeamCalls",
     "TeamMap",
     "TeamSpan",
     "ToolRefused",
@@ -65,6 +68,7 @@ __all__ = [
     "TurnSpan",
     "Typed",
     "as_text",
+    "as_written",
     "autogen_data",
     "consumer_scope",
     "count_model_call",
@@ -88,6 +92,7 @@ __all__ = [
     "run_blocking",
     "schema_of",
     "take_result",
+    "team_call",
     "tether",
     "withdraw_call",
 ]

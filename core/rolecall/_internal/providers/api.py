@@ -44,6 +44,7 @@ class Caller:
     output_type: Any = None  # that its answer must have, where a prompt says so in words
     answered: int = 0
     last_called: tuple[str, ...] = ()  # the tools that its model's latest reply asks for
+    has_old_reply: bool = False  # its latest is from a journal that has only the tools that a framework ran
 
     def peer(self, name: str, role_names: RoleNames) -> str:
         """What this framework calls the role that a script names."""

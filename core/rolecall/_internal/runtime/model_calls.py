@@ -172,6 +172,8 @@ class KnownExchange(OpaqueExchange):
         scope, usage = self.scope, answer.usage
         scope.succeeded(self.attempt)
         scope.caller.last_called = tuple(call.tool for call in answer.calls)
+        if self.entry:
+            scope.caller.has_old_reply = self.entry.is_from_old_journal
         self.call.finish_reasons = [clean(str(ending or "error")) for ending in answer.endings]
         if self._session_with_prompts:
             self._session_with_prompts.conversations |= self.api.keeps(

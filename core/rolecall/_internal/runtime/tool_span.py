@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.entries import JournalledTool
-from rolecall._internal.runtime.app_tools.open_calls import OpenCall, taken_by_framework
+from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls, taken_by_framework
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope, no_tool
@@ -80,6 +80,7 @@ class ToolSpan:
         by_hand: bool = False,
         provisional: bool = False,  # it may turn out to be no tool call, so unless it is guarded it is recorded last
         asked: OpenCall | None = None,  # the call that it carries out, if no framework's loop has that
+        may_have_run: bool = False,  # before the Run was resumed, with no entry in its journal
     ) -> None:
         if (request := outer.context(ToolRequest)) and request.tool in (tool, server_name):
             call_id, request.latest = None if request.latest else call_id or request.call_id, self
@@ -94,7 +95,7 @@ class ToolSpan:
         self._outer, self._open_call = outer, asked
         self.scope = outer.child(
             under=server_name or tool,
-            without=(ToolRequest,),
+            without=(ToolRequest, TeamCalls),
             in_tool=tool,
             runs=here.runs,
             team_runs=no_tool,
@@ -119,6 +120,7 @@ class ToolSpan:
         self.advice = ""  # added to the guard's refusal
         self._key = (outer.role, tool, key_id, as_text(self.call.arguments))
         self._executes, self._cached, self._is_agent = executes and not cached, cached, is_agent
+        self._may_have_run = may_have_run and self._executes
         self._entry: JournalledTool | None = None
         self._asked = outer  # with only those Runs for which the call is new
         if asked and is_in_run:
@@ -131,6 +133,11 @@ class ToolSpan:
     @property
     def is_journalled(self) -> bool:
         return self._entry is not None and self._entry.is_open
+
+    @property
+    def is_refused_to_a_model(self) -> bool:
+        """Whether the app's own loop is to get `content` as the result, to tell the model that asked."""
+        return self._open_call is not None and self.status == "denied" and not self._outer.halted
 
     @cached_property
     def failure(self) -> Exception:
@@ -149,6 +156,8 @@ class ToolSpan:
                 with_journal = outer.journalled_sessions[0]
                 stored = next((live.run.id for live in outer.runs if live.host is with_journal), None)
                 self._entry = JournalledTool(checkpoint, self.call, stored, outer.journalled)
+                if self._may_have_run:
+                    self._entry.may_have_run()
                 if needs_approval or (self._executes and not self._is_agent):
                     await sleep_through(self._entry.waits(lambda: outer.halted))
             with outer.lock:  # parallel calls must not each get the last one that a budget allows

@@ -3,14 +3,15 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
-from types import FunctionType
+from types import FunctionType, MethodType
 from typing import Any
 from weakref import WeakSet
 
 from pydantic import BaseModel
 
 from rolecall._internal.runtime.app_tools import open_calls
-from rolecall._internal.runtime.app_tools.open_calls import OpenCall
+from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls
+from rolecall._internal.runtime.app_tools.signatures import can_take
 from rolecall._internal.runtime.pauses import blocking, run_blocking
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.tool_span import ToolSpan
@@ -46,13 +47,33 @@ class _Execution:
 
     def span(self) -> ToolSpan | None:
         """None if no model has asked for it."""
-        name, scope = self.function.__name__, current() or self._scope_of_asker()
-        if scope is None or not open_calls.waiting_for(scope, name):
+        scope = current() or self._scope_of_asker()
+        if scope is None or not self._calls(scope):
             return None
         with scope.lock:
-            calls = [each for each in open_calls.waiting_for(scope, name) if not self._is_a_step(scope, each)]
-            asked = open_calls.best_of(calls, scope, self._arguments)
-            return ToolSpan(scope, name, self._arguments(asked), asked=asked) if asked else None
+            if (asked := open_calls.best_of(self._calls(scope), scope, self._arguments)) is None:
+                return None
+            return ToolSpan(scope, asked.tool, self._arguments(asked), asked=asked, may_have_run=asked.may_have_run)
+
+    def _calls(self, scope: Scope) -> list[OpenCall]:
+        """That it may carry out."""
+        calls = [each for each in open_calls.waiting_for(scope, self.function.__name__) if self._may_be_for(each)]
+        if team := scope.context(TeamCalls):
+            calls += open_calls.executable(
+                scope, (each for each in team.waiting() if any(map(self._is, each.functions)))
+            )
+        return [each for each in calls if not self._is_a_step(scope, each)]
+
+    def _may_be_for(self, call: OpenCall) -> bool:
+        """One that was judged with its reply is not for a function that only shares its name."""
+        return call.finish is None or can_take(self.function.__code__, call.schema())
+
+    def _is(self, function: FunctionType | MethodType) -> bool:
+        """Tools may share their code, and differ in their object or their closure."""
+        if isinstance(function, MethodType):
+            return bool(self.args) and self.args[0] is function.__self__ and self._is(function.__func__)  # type: ignore[arg-type]
+        cells = [list(map(id, each.__closure__ or ())) for each in (function, self.function)]
+        return _place(function) == _place(self.function) and cells[0] == cells[1]
 
     async def run(self, call: ToolSpan) -> Any:
         __tracebackhide__ = True
@@ -69,9 +90,9 @@ class _Execution:
     def _given_result(self, call: ToolSpan) -> Any:
         """A refusal is returned, for the app to tell its model. A failure is raised, as the function's own would be."""
         __tracebackhide__ = True
-        for cache in (each for each in list(caches) if each.__name__ == call.call.tool):
+        for cache in (each for each in list(caches) if each.__name__ == self.function.__name__):
             call.scope.sessions[-1].on_close.append(cache.cache_clear)  # or later requests would get this answer
-        if call.status == "denied" and not call.scope.halted:
+        if call.is_refused_to_a_model:
             return call.content
         if call.status != "ok" and call.value is None:
             raise call.failure
@@ -102,7 +123,7 @@ class _Execution:
         asked, given = _as_dict(call.arguments), self._parameters()
         if not asked.keys() & given.keys():  # it may take them all as one
             given = {key: value for each in given.values() for key, value in _as_dict(each).items()} | given
-        offered = _as_dict(_as_dict(call.schema).get("properties"))
+        offered = _as_dict(_as_dict(call.schema()).get("properties"))
         defaults = {name: each.default for name, each in inspect.signature(self._declared()).parameters.items()}
         added = [name for name in offered if name in given and given[name] is not defaults.get(name, ...)]
         left = {name: plain(given[name]) for name in (*asked, *added) if name in given}

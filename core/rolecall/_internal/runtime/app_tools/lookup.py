@@ -11,7 +11,7 @@ import operator
 import sys
 import threading
 import traceback
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from functools import cache
@@ -22,6 +22,7 @@ from typing import Any, NamedTuple
 from rolecall._internal.intercept import functions
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.app_tools.function_calls import caches, call_function, remember
+from rolecall._internal.runtime.app_tools.signatures import can_take
 from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.runtime.scope import Scope
 
@@ -33,7 +34,7 @@ class Kind(Enum):
 
 
 class _Found(NamedTuple):
-    is_function: bool
+    functions: list[CodeType]
     is_class: bool
     frameworks: frozenset[str]  # that have a tool object of that name
 
@@ -45,7 +46,8 @@ _known: list[dict[str, _Found]] = [{}]  # one dict, which is replaced when it is
 _lock = threading.RLock()
 
 
-def kinds_of(scope: Scope, names: Collection[str]) -> dict[str, Kind]:
+def kinds_of(scope: Scope, names: Mapping[str, Any]) -> dict[str, Kind]:
+    """Each name comes with the schema of its arguments, or None."""
     known = _known[0]
     if not all(name in known for name in names):
         with _lock:
@@ -54,12 +56,13 @@ def kinds_of(scope: Scope, names: Collection[str]) -> dict[str, Kind]:
             found, unsettled = _search({name for name in names if name not in kept})
             kept.update({name: each for name, each in found.items() if name not in unsettled})
             known = kept | found
-    return {name: _kind(scope, name, known[name]) for name in names}
+    return {name: _kind(scope, name, schema, known[name]) for name, schema in names.items()}
 
 
-def _kind(scope: Scope, name: str, found: _Found) -> Kind:
+def _kind(scope: Scope, name: str, schema: Any, found: _Found) -> Kind:
     is_listed = any(name in session.listed_tools for session in scope.sessions)
-    if found.is_function or found.frameworks & scope.frameworks or is_listed:
+    is_function = any(can_take(code, schema) for code in found.functions)
+    if is_function or found.frameworks & scope.frameworks or is_listed:
         return Kind.INTERCEPTED
     return Kind.CLASS if found.is_class else Kind.UNKNOWN
 
@@ -85,11 +88,11 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
     for each in chain(_tracked_objects(), lasting):
         by_type.setdefault(id(type(each)), []).append(each)
     frames += [getattr(each, name) for kind, name in _FRAMES.items() for each in by_type.get(id(kind), ())]
-    frames = [frame for frame in frames if frame and _is_own(frame.f_code, frame.f_globals)]
-    own = [each for each in by_type.get(id(FunctionType), ()) if _is_own(each.__code__, each.__globals__)]
+    frames = [frame for frame in frames if frame and is_own_code(frame.f_code, frame.f_globals)]
+    own = [each for each in by_type.get(id(FunctionType), ()) if is_own_code(each.__code__, each.__globals__)]
 
     stale = {name for name in names for frame in frames if functions.may_define_unhooked(frame, [name], call_function)}
-    inner = {code.co_name for each in own for code in functions.inner_code(each.__code__) if functions.can_hook(code)}
+    inner = [code for each in own for code in functions.inner_code(each.__code__) if code.co_name in names]
     hooked, unsettled = _hook(own, names, set(map(id, lasting)))
     for each in by_type.get(id(_CACHE), ()):
         if getattr(each, "__name__", None) in hooked:
@@ -100,7 +103,10 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
     tools = [(adapter.name, name) for adapter in adapters() for name in _tool_names(adapter, by_type)]
     found = {
         name: _Found(
-            name in hooked or name in inner - stale,
+            [
+                *hooked.get(name, ()),
+                *(code for code in inner if code.co_name == name and name not in stale and functions.can_hook(code)),
+            ],
             name in classes,
             frozenset(framework for framework, tool in tools if tool == name),
         )
@@ -109,15 +115,15 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
     return found, stale | unsettled
 
 
-def _hook(own: list[FunctionType], names: set[str], lasting: set[int]) -> tuple[set[str], set[str]]:
-    """The names of the functions that now have a hook, and those among them that must be looked for again."""
-    hooked, unsettled = set[str](), set[str]()
+def _hook(own: list[FunctionType], names: set[str], lasting: set[int]) -> tuple[dict[str, set[CodeType]], set[str]]:
+    """The code of the functions that now have a hook, by name, and the names that must be looked for again."""
+    hooked, unsettled = dict[str, set[CodeType]](), set[str]()
     for function in filterfalse(functions.is_rebuilt, own):
         code = functions.with_inner_hooks(function.__code__, names, call_function)
         if code is not function.__code__:  # another thread may have begun to run its old code
             unsettled.update(each.co_name for each in functions.inner_code(code))
         if (name := function.__name__) in names and functions.can_hook(code) and not _is_decorator(function):
-            hooked.add(name)
+            hooked.setdefault(name, set()).add(code)
             if not (code.co_qualname.endswith(name) or id(function) in lasting):  # each request may rename its own
                 unsettled.add(name)
             code = functions.with_hook(code, name, call_function)
@@ -131,7 +137,7 @@ def _is_decorator(function: FunctionType) -> bool:
     """Whether it wraps a namesake of the app's. It is then middleware, and the call is judged behind it."""
     inner = inspect.unwrap(function)
     is_namesake = inner is not function and inspect.isfunction(inner) and inner.__name__ == function.__name__
-    return is_namesake and _is_own(inner.__code__, inner.__globals__) and functions.can_hook(inner.__code__)
+    return is_namesake and is_own_code(inner.__code__, inner.__globals__) and functions.can_hook(inner.__code__)
 
 
 def _tracked_objects() -> list[Any]:
@@ -157,7 +163,7 @@ def _module_level_objects() -> Iterator[Any]:
                     yield inspect.unwrap(each)
 
 
-def _is_own(code: CodeType, space: dict[str, Any]) -> bool:
+def is_own_code(code: CodeType, space: dict[str, Any]) -> bool:
     """`python -c` and the prompt have no file."""
     return is_own(code.co_filename) or (code.co_filename.startswith("<") and space.get("__name__") == "__main__")
 

@@ -1,7 +1,7 @@
 """The calls that replies have asked for, until a request has their results, and which execution belongs to which."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakSet
@@ -23,7 +23,8 @@ class OpenCall:
     tool: str
     arguments: Any
     id: str | None
-    schema: Any = None  # of its arguments, as it was offered
+    schema: Callable[[], Any] = dict  # gives that of its arguments, as it was offered
+    functions: Sequence[Any] = ()  # behind a framework's tool, whatever their names
     earlier_results: list[CallResult] = field(default_factory=list)  # that the request which led to it had
     is_output: bool = False  # it is taken for structured output, and so for no call, unless it gets a result
     needs_result: bool = True
@@ -31,6 +32,10 @@ class OpenCall:
     finish: Callable[[_Status, Any], None] | None = None  # gives that its result
     executed_in: Scope | None = None
     is_suspended: bool = False  # by an interrupt, after which it is executed again
+    may_have_run: bool = field(init=False)  # as a plain function, before its Run was resumed
+
+    def __post_init__(self) -> None:
+        self.may_have_run = self.asker.has_old_reply
 
     def is_known_as(self, call_id: str | None, arguments: Any) -> bool:
         """To a framework, which makes up ids for an API that has none."""
@@ -63,6 +68,13 @@ class OpenCall:
         return was_open
 
 
+@dataclass(frozen=True)
+class TeamCalls:
+    """In a scope: the calls that a team has yet to carry out. The app's code may enter their functions instead."""
+
+    waiting: Callable[[], Iterable[OpenCall]]
+
+
 def add(call: OpenCall) -> None:
     session = call.scope.sessions[-1]
     with session.lock:
@@ -88,15 +100,20 @@ def in_reach(scope: Scope) -> list[OpenCall]:
 
 
 def waiting_for(scope: Scope, tool: str) -> list[OpenCall]:
-    """Those that an execution of the tool here may carry out.
+    """Those that an execution of the tool here may carry out."""
+    return executable(scope, (call for call in in_reach(scope) if call.tool == tool))
+
+
+def executable(scope: Scope, calls: Iterable[OpenCall]) -> list[OpenCall]:
+    """Those of the calls that an execution here may carry out.
 
     What a tool calls is part of that tool, unless a model inside it asked. A call that has been executed still takes
     more executions in the same step, turn or tool, since the app may retry it, or split it into several.
     """
     return [
         call
-        for call in in_reach(scope)
-        if call.tool == tool and scope.in_tool in (None, call.scope.in_tool)
+        for call in calls
+        if scope.in_tool in (None, call.scope.in_tool)
         if call.executed_in is None or call.is_suspended or call.executed_in.failures is scope.failures
     ]
 

@@ -5,7 +5,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime.tool_span import ToolSpan
 from rolecall.verdict import Finding
 
-NO_FUNCTION = "is no function of that name in the app's own code"
+NO_FUNCTION = "is no function of that name in the app's own code that takes its arguments"
 
 
 class UnseenToolSpan(ToolSpan):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from rolecall._internal.providers.api import Caller, Request
@@ -28,7 +29,7 @@ def may_be_asked(scope: Scope, offer: Offer) -> bool:
 
 def cannot_be_intercepted(scope: Scope, offer: Offer) -> list[str]:
     """Those of the offered tools that would execute unseen."""
-    kinds = kinds_of(scope, _left_to_the_app(scope, offer.tools, offer))
+    kinds = _kinds(scope, _left_to_the_app(scope, offer.tools, offer), offer)
     return [tool for tool, kind in kinds.items() if kind is Kind.UNKNOWN and not _is_output(scope, tool, offer)]
 
 
@@ -39,15 +40,16 @@ def expect_calls(scope: Scope, calls: Sequence[Call], offer: Offer, request: Req
     """
     if not (tools := _left_to_the_app(scope, (call.tool for call in calls), offer)):
         return True
-    kinds = kinds_of(scope, {*tools, *_left_to_the_app(scope, offer.tools, offer)})  # one search finds them all
+    kinds = _kinds(scope, {*tools, *_left_to_the_app(scope, offer.tools, offer)}, offer)  # one search finds them all
     inside, asked = _where_judged(scope), []
     for call in (each for each in calls if each.tool in tools):
         kind = kinds[call.tool]
         each = OpenCall(inside, scope.caller, call.tool, parse_arguments(call.arguments), call.id or None)
-        each.schema, each.earlier_results = offer.tools.get(call.tool), request._results if request else []
+        each.schema, each.earlier_results = partial(offer.tools.get, call.tool), request._results if request else []
         each.is_output, each.needs_result = _is_output(scope, call.tool, offer), kind is not Kind.CLASS
         if kind is not Kind.INTERCEPTED and not (each.is_output or inside.halted):
-            with UnseenToolSpan(inside, each.tool, each.arguments, each.id, executes=kind is Kind.UNKNOWN) as span:
+            options: Any = {"executes": kind is Kind.UNKNOWN, "may_have_run": each.may_have_run}
+            with UnseenToolSpan(inside, each.tool, each.arguments, each.id, **options) as span:
                 each.recorded, each.finish = span.call, span.finish
         asked.append(each)
     error = inside.halted
@@ -107,6 +109,10 @@ def settle(session: Session, of: LiveRun | None = None) -> None:
             _record(call)
         elif not call.needs_result:
             _answer(call, CallResult(call.id, call.tool, ""))
+
+
+def _kinds(scope: Scope, tools: Iterable[str], offer: Offer) -> dict[str, Kind]:
+    return kinds_of(scope, {tool: offer.tools.get(tool) for tool in tools})
 
 
 def _left_to_the_app(scope: Scope, tools: Iterable[str], offer: Offer) -> list[str]:
