@@ -23,7 +23,7 @@ from rolecall._internal.intercept import functions
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.app_tools.function_calls import caches, call_function, remember
 from rolecall._internal.runtime.app_tools.signatures import can_take
-from rolecall._internal.runtime.own_code import is_own
+from rolecall._internal.runtime.own_code import is_own, library_folders
 from rolecall._internal.runtime.scope import Scope
 
 
@@ -75,6 +75,7 @@ def _watch_for_new_code() -> None:
         if event == "exec" and isinstance(args[0], CodeType) and is_own(args[0].co_filename):
             _known[0] = {}
 
+    library_folders()  # its first call imports the adapters, which must not happen again from inside those imports
     sys.addaudithook(hear)
 
 
