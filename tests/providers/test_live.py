@@ -6,6 +6,7 @@ import urllib.request
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
+import openai
 import pytest
 import requests
 from sdks import CLAUDE, HI
@@ -257,3 +258,18 @@ def test_a_stream_that_is_left_counts_and_is_not_recorded(lines_of, slow_provide
             next(lines)
     assert [(call.input_tokens, call.fault) for call in recorder.run.events] == [(None, None)]
     assert not (tmp_path / "r.yaml").exists()
+
+
+def test_a_fault_of_ours_in_reading_a_reply_is_not_hidden_by_the_sdks_retry(monkeypatch):
+    faults = [ZeroDivisionError()]
+
+    def expect_calls(*args):
+        if faults:
+            raise faults.pop()
+        return True
+
+    monkeypatch.setattr("rolecall._internal.runtime.app_tools.wire.expect_calls", expect_calls)
+    with server(lambda *_: completion("Done.")) as (url, received):
+        with pytest.raises(rolecall.RolecallError, match="cannot record"), rolecall.capture(live=True):
+            openai.OpenAI(base_url=url, api_key="k").chat.completions.create(model="m", messages=[])
+    assert len(received) == 1

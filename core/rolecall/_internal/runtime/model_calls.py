@@ -62,8 +62,12 @@ class OpaqueExchange(Exchange):
         if self._tap:
             for session in self.scope.sessions:
                 session.open_replies.pop(self._tap, None)
-        if status == 200:
-            self._take(body, was_left)
+        try:
+            if status == 200:
+                self._take(body, was_left)
+        except Exception as error:  # the SDK would take it for a broken connection, and its retry would hide this reply
+            self.withheld = RolecallError(f"cannot record {self.scope.role}'s model reply: {describe(error)}")
+            self.scope.fail(self.withheld)
 
     def _take(self, body: bytes, was_left: bool) -> None:
         counts = (json_body(body) or {}).get("usage")
@@ -119,14 +123,14 @@ class KnownExchange(OpaqueExchange):
             return self.api.refuse(400, _STOPPED)
         try:
             response = self._answer()
+            if response and response.payload:
+                self._answered(response.payload, self.api.read(response.payload))
         except Exception as error:
             ours = error if isinstance(error, RolecallError) else None
             self.scope.fail(
                 ours or RolecallError(f"cannot answer {self.scope.role}'s model request: {describe(error)}")
             )
             return self.api.refuse(400, f"{_STOPPED}: {describe(error).splitlines()[-1]}")
-        if response and response.payload:
-            self._answered(response.payload, self.api.read(response.payload))
         return response
 
     def unless_withheld(self, answer: Response) -> Response:

@@ -75,7 +75,7 @@ def _watch_for_new_code() -> None:
         if event == "exec" and isinstance(args[0], CodeType) and is_own(args[0].co_filename):
             _known[0] = {}
 
-    library_folders()  # its first call imports the adapters, which must not happen again from inside those imports
+    library_folders()  # its first call may import a module, which `hear` must not hear of
     sys.addaudithook(hear)
 
 
