@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessage, ToolMessage
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Offer, Scope
-from rolecall.run import Step
+from rolecall.run import Step, ToolCall, ToolResult
 from rolecall_langgraph.state import Graph, Node, RequestedCall, ToolNodeCalls
 
 # A thread may be resumed in another capture than the one in which its model asked.
@@ -68,6 +68,13 @@ def note_asked(scope: Scope, graph: Graph, calls: Iterable[Any], unheard: Offer 
     others = [_as_call(call_id, each) for call_id, each in asked.items() if not each.is_for_tool_node]
     if unheard and not kit.expect_calls(scope, others, unheard):
         scope.raise_if_halted()
+
+
+def note_unknown(scope: Scope, graph: Graph, calls: Iterable[Any], offer: Offer) -> None:
+    """A call of a tool that nobody has is left to a `ToolNode`, which in its first version answers it past our hook."""
+    for call in calls:
+        if call["name"] not in (*offer.tools, *graph.tools) and scope.team_runs(call["name"], offer):
+            graph.shared.asked[call["id"]].is_unknown = True
 
 
 def note_left_over(scope: Scope, graph: Graph, messages: Sequence[BaseMessage]) -> None:
@@ -132,6 +139,11 @@ def note_answers(scope: Scope, graph: Graph, messages: Iterable[BaseMessage]) ->
             kit.ToolSpan(asker, asked.tool, asked.arguments, call_id, server_name=own_name).deny(content)
         elif was_open and (target := _destination(graph, asked.tool)):
             scope.record(kit.handoff(asked.role, target))
+        elif was_open and asked.is_unknown:
+            call: Any = {"role": asked.role, "tool": kit.plain(asked.tool), "call_id": call_id}
+            failed = message.status == "error" or kit.reports_error(content)
+            scope.record(ToolCall(**call, arguments=kit.plain(asked.arguments)))
+            scope.record(ToolResult(**call, status="error" if failed else "ok", content=content))
         else:
             kit.take_result(scope, _as_call(call_id, asked), content, message.status == "error")
 

@@ -10,7 +10,7 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import LLMResult
 
 from rolecall._internal.kit import Attempt, Offer, Original, Scope, Span, destination, note_offered_tools
-from rolecall_langgraph.calls import note_answers, note_asked
+from rolecall_langgraph.calls import note_answers, note_asked, note_unknown
 from rolecall_langgraph.state import Graph, Node, listed
 
 _LATEST = None  # among a node's prompts, which are kept by their answers
@@ -73,6 +73,7 @@ class _Listener(BaseCallbackHandler):
             calls = getattr(answer, "tool_calls", ())
             is_heard = scope.caller.answered > self.heard  # not if a cache has answered, or a model in this process
             note_asked(scope, self.graph, calls, None if is_heard else self.offer)
+            note_unknown(scope, self.graph, calls, self.offer)
             if answer.additional_kwargs.get("parsed") is not None or (calls and self.must_call):
                 scope.succeeded(self.parsing)
             elif not calls and (self.must_call or (self.has_format and not answer.text)):  # as when it refuses

@@ -21,6 +21,7 @@ class RequestedCall:
     is_answered: bool = False  # by a tool message
     posted: bool = False  # to the state, for another node to run
     is_for_tool_node: bool = False  # or else it is the runtime that follows it
+    is_unknown: bool = False  # nobody has such a tool
     message: BaseMessage | None = None  # that has it there
 
 
