@@ -132,7 +132,7 @@ def test_audit_has_the_line_to_mend_the_turn_and_the_map(shell, visit):
     page.click(".jump")
     assert texts(page, ".target :is(.who, .text)") == ["judge", "INVALID"]
     command, script = page.locator(".copyable .code").all_text_contents()
-    assert command == "rolecall run app.py --script negation.yaml" and "- INVALID" in script
+    assert command == "rolecall run app.py --isolate --script negation.yaml" and "- INVALID" in script
 
 
 @pytest.mark.slow
