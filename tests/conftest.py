@@ -1,12 +1,14 @@
 import gc
 import importlib.util
 import os
+import sys
 import tempfile
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from support import Shell
+from warm import skip_certificates
 
 # Before any framework is imported: no telemetry, nothing under the real home, and every model URL on loopback.
 os.environ.update(
@@ -24,6 +26,7 @@ os.environ.update(
     ANTHROPIC_BASE_URL="http://127.0.0.1:9",
 )
 gc.set_threshold(50_000)  # with four frameworks loaded, each full collection is slow
+skip_certificates()
 
 FRAMEWORKS = {
     "autogen": "autogen_agentchat",
@@ -32,6 +35,7 @@ FRAMEWORKS = {
     "agent_framework": "agent_framework",
 }
 MISSING = [name for name, module in FRAMEWORKS.items() if importlib.util.find_spec(module) is None]
+FROZEN_MODULES = pytest.StashKey()
 collect_ignore = [f"adapters/{name}" for name in MISSING]
 
 
@@ -39,11 +43,12 @@ def pytest_report_header():
     return [f"not installed, so not tested: {name}" for name in MISSING]
 
 
-def pytest_collection_finish():
-    gc.freeze()  # or each test that collects garbage, or looks through all objects, would go through four frameworks
-
-
 def pytest_runtest_setup(item):
+    # Or each test that collects garbage, or looks through all objects, would go through four frameworks.
+    if len(sys.modules) > item.config.stash.get(FROZEN_MODULES, 0) + 100:
+        item.config.stash[FROZEN_MODULES] = len(sys.modules)
+        gc.collect()
+        gc.freeze()
     for mark in item.iter_markers("needs"):
         if absent := set(mark.args) & set(MISSING):
             pytest.skip(f"needs the extra {', '.join(absent)}")

@@ -26,6 +26,7 @@ def test_idle(rolecall):
 """
 
 
+@pytest.mark.slow
 def test_findings_fail_a_test_with_the_marked_transcript_also_under_xdist(shell):
     shell.write("deep/test_team.py", TESTS)
     shell.write("deep/contract.yaml", {"roles": {"writer": {}}})

@@ -12,6 +12,7 @@ import re
 import runpy
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,11 @@ LIBRARIES = {
     "openai": OPENAI,
 }  # fmt: skip
 _servers = {}
+
+
+def skip_certificates():
+    """Each new HTTP client would read all the authorities' certificates, and no test speaks TLS."""
+    ssl.SSLContext.load_verify_locations = ssl.SSLContext.load_default_certs = lambda *args, **options: None
 
 
 def libraries_in(sources):
@@ -82,6 +88,7 @@ def _serve(libraries):
     import rolecall._internal
 
     gc.disable()
+    skip_certificates()
     parts = [each.name for each in pkgutil.walk_packages(rolecall._internal.__path__, "rolecall._internal.")]
     with tempfile.TemporaryDirectory() as home:
         os.environ["HOME"] = home

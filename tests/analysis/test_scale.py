@@ -75,6 +75,7 @@ def test_a_worker_that_is_killed_loses_no_verdict_and_repeats_none(shell, cluste
     assert (check.returncode, len(lines)) == (1, 40_000) and list(map(json.loads, lines)) == alone.lines
 
 
+@pytest.mark.slow
 def test_workers_read_their_own_share_of_a_store(shell, cluster, store):
     shell.write("runs.jsonl", "".join(map(line, range(1200))))
     assert shell("runs", "import", "runs.jsonl", "--store", store).code == 0

@@ -124,6 +124,7 @@ def test_a_file_that_is_written_after_the_team_counts_in_a_whole_run():
 
 
 @pytest.mark.parametrize("body", [b"A1,4\n" * 200_000, b"x" * (40 << 20)], ids=["many rows", "one endless line"])
+@pytest.mark.slow
 def test_a_huge_file_is_read_in_bounded_memory(body):
     content = b"order,amount\n" + body
     tracemalloc.start()

@@ -25,6 +25,7 @@ def worker(shell):
 
 
 @pytest.mark.needs("autogen")
+@pytest.mark.slow
 def test_a_refund_waits_on_one_worker_and_is_paid_once_by_another(shell):
     ledger = shell.folder / "ledger.txt"
     with served(FOLDER / "script.yaml") as provider, ExitStack() as stack:

@@ -263,6 +263,7 @@ def test_a_resumed_run_has_spent_the_time_that_it_took_before(shell):
     assert (result.at - call.at).total_seconds() > 1
 
 
+@pytest.mark.slow
 def test_a_run_that_timed_out_is_stored_as_such(shell):
     source = "import rolecall, time\nwith rolecall.capture() as r:\n    r.message('a', 'hi'); time.sleep(99)"
     _, row = begin(shell, source, "--timeout", "5", contract={"name": "bare"})

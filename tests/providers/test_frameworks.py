@@ -130,6 +130,7 @@ def test_a_live_run_is_counted_and_its_recording_replays_with_its_tool(run_agent
 
 
 @pytest.mark.needs("crewai")
+@pytest.mark.slow
 def test_a_crew_with_memory_and_knowledge_needs_nothing_more_in_its_script(shell):
     source = """
 from crewai import Agent, Crew, Task

@@ -15,6 +15,8 @@ DESK = {
 }
 ROLES = ["manager", "planner", "researcher", "writer", "risk_reviewer", "test_planner", "legal_counsel", "auditor"]
 
+pytestmark = pytest.mark.slow
+
 
 def desk_run(n):
     """Of 2,000, 124 lack `reviewer`, another 18 lack `reviewer2`, and 40 refund too much."""

@@ -57,16 +57,19 @@ def stopped(shell, handler, how, on_terminal=False, flags=()):
 
 @pytest.mark.parametrize("on_terminal", [False, True])
 @pytest.mark.parametrize("how", ["SIGINT", "SIGTERM", "SIGHUP", "timeout"])
+@pytest.mark.slow
 def test_finally_runs_and_children_end(shell, how, on_terminal):
     run = stopped(shell, CLEANS_UP, how, on_terminal)
     assert (shell.folder / "cleaned").exists() and run.stop.reason == ("timeout" if how == "timeout" else "cancelled")
 
 
 @pytest.mark.parametrize("then", ["pass", "time.sleep(99)"])
+@pytest.mark.slow
 def test_an_app_that_swallows_the_interruption_does_not_pass(shell, then):
     assert stopped(shell, f"except KeyboardInterrupt:\n        {then}", "SIGTERM").stop.reason == "cancelled"
 
 
+@pytest.mark.slow
 def test_the_store_has_a_timeout_as_the_stop(shell):
     stopped(shell, CLEANS_UP, "timeout", flags=["--store", "runs.db"])
     (row,) = shell("runs", "list", "--store", "runs.db", "--json").lines

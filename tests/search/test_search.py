@@ -159,6 +159,7 @@ def test_a_finding_reads_like_a_compilers_error_and_can_be_ignored(shell):
 
 
 @needs_graph
+@pytest.mark.slow
 def test_a_terminal_gets_a_progress_line(shell):
     shell.write("app.py", STARTED)
     screen, terminal = pty.openpty()

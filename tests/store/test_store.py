@@ -63,6 +63,7 @@ def test_a_store_is_checked_like_a_file_and_an_import_replaces_nothing(store, sh
     assert shell("check", store, "--contract", shell.write("c.yaml", {"roles": {"b": {}}})).code == 1
 
 
+@pytest.mark.slow
 def test_eight_processes_write_at_once_to_a_store_that_none_has_made(store):
     code = f"import rolecall\nwith rolecall.capture(store={store!r}) as r:\n    for n in range(15): r.message('a', str(n)); r.stop()"
     writers = [subprocess.Popen([sys.executable, "-c", code]) for _ in range(8)]

@@ -299,6 +299,7 @@ async def test_the_guard_refuses_a_handoff_and_a_tool_inside_an_agent_that_is_a_
 
 
 @only_with("autogen-agentchat>=0.6.2")
+@pytest.mark.slow
 def test_a_port_with_one_role_needs_no_selector(shell):
     shell.write("contract.yaml", {"roles": {"writer": {}}, "stop": "completed"})
     assert shell("port", "--contract", "contract.yaml", "--to", "autogen", "new").code == 0

@@ -1,5 +1,7 @@
 """A team that is only defined is found and started, and its map is read."""
 
+import pytest
+
 from apps import DESKS, TOOLS, ledger
 from small_apps import audit
 
@@ -18,6 +20,7 @@ DEFINITIONS = {
 }
 
 
+@pytest.mark.slow
 def test_audit_reaches_its_roles_and_tools_and_none_executes(shell, framework):
     source, edits = DESKS[framework], DEFINITIONS[framework]
     for old, new in zip(edits[::2], edits[1::2], strict=True):
