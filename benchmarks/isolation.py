@@ -11,7 +11,7 @@ from _measure import EXAMPLES, QUIET
 
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner.isolated import isolation_of
-from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.job import Access, App, Job, Replies, Reporting
 from rolecall._internal.runner.launch import launch
 from rolecall._internal.search.forks import attempt, warm
 
@@ -30,7 +30,12 @@ def project(folder: Path, files: int) -> Job:
     for number in range(files - 1):
         (folder / f"data-{number}.txt").write_text("text")
     script = load_script({"default": "ACCEPTED"})
-    return Job("app.py", script=script, folder=str(folder), silent=True, isolate=True, timeout=60)
+    return Job(
+        App("app.py", folder=str(folder)),
+        Replies(script),
+        access=Access(isolate=True),
+        reporting=Reporting(silent=True),
+    )
 
 
 def seconds(job: Job) -> float:
@@ -43,10 +48,10 @@ def seconds(job: Job) -> float:
 os.environ |= QUIET
 with tempfile.TemporaryDirectory() as scratch:
     small, large = project(Path(scratch, "small"), 10), project(Path(scratch, "large"), 50_000)
-    first = attempt(replace(small, wants_libraries=True))
+    first = attempt(replace(small, reporting=Reporting(wants_libraries=True)))
     with isolation_of(small).for_imports():
         warm(first)
-    jobs = replace(small, isolate=False), small, large
+    jobs = replace(small, access=Access()), small, large
     bare, isolated, in_large = map(statistics.median, zip(*([*map(seconds, jobs)] for _ in range(ROUNDS)), strict=True))
     print(
         f"a try: {isolated * 1000:.1f} ms isolated against {bare * 1000:.1f} ms = {isolated / bare:.2f}x, "

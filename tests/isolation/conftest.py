@@ -11,12 +11,14 @@ IMPORTS = "import asyncio, io, os, shutil, socket, sqlite3, subprocess, sys, tem
 LAUNCH = """
 import pickle, sys
 from rolecall._internal.isolation import landlock
-from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.job import Access, App, Job, Replies
 from rolecall._internal.runner.launch import launch
 if not {has_landlock}:
     landlock.is_available = lambda: False
 with open("result", "wb") as file:
-    pickle.dump(launch(Job("app.py", timeout=120, **{options})), file)
+    options = {options}
+    app, replies = App("app.py", folder=options.pop("folder", None)), Replies(options.pop("script", None))
+    pickle.dump(launch(Job(app, replies, access=Access(**options), timeout=120)), file)
 """
 
 

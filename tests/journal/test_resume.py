@@ -56,17 +56,17 @@ from rolecall import Contract
 from rolecall._internal.search.forks import attempt, warm
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner import stored
-from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.job import App, Checking, Job, Replies, Reporting
 from rolecall._internal.store.store import RunStore
 from rolecall import Store
 store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
-job = Job("app.py", contract=contract, script=load_script("script.yaml"), guard=True, quiet_stdout=True, timeout=60)
+job = Job(App("app.py"), Replies(load_script("script.yaml")), Checking(contract, guard=True), reporting=Reporting(quiet_stdout=True), timeout=60)
 os.environ["FUSE"] = "0"
-warm(attempt(Job(**vars(job) | {"wants_libraries": True})))
+warm(attempt(Job(**vars(job) | {"reporting": Reporting(wants_libraries=True)})))
 for point in itertools.count(1):
     ledger.write_text("")
     os.environ["FUSE"] = str(point)
-    result = stored.start(Job(**vars(job) | {"store": store}))
+    result = stored.start(job, store)
     if not result.error:
         break
     os.environ["FUSE"] = "0"

@@ -51,14 +51,15 @@ import json, pathlib, sys
 from rolecall import Contract, Store
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner import stored
-from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.job import App, Checking, Job, Replies, Reporting
 from rolecall._internal.store.store import RunStore
 __import__(sys.argv[1])
 ledger, contract = pathlib.Path("ledger"), Contract.load({"approvals": ["refund"]})
 for way, replies in json.loads(sys.argv[2]).items():
     ledger.write_text("")
-    options = dict(contract=contract, script=load_script({"replies": replies}), store="runs.db", timeout=120)
-    paused = stored.start(Job(f"{sys.argv[1]}:{way}", is_module=True, guard=True, quiet_stdout=True, **options))
+    app, script = App(f"{sys.argv[1]}:{way}", is_module=True), load_script({"replies": replies})
+    job = Job(app, Replies(script), Checking(contract, guard=True), reporting=Reporting(quiet_stdout=True), timeout=120)
+    paused = stored.start(job, "runs.db")
     assert paused.waiting and "refund" not in ledger.read_text(), (way, paused.error)
     Store("runs.db").approve(paused.waiting[0], by="ops")
     error = stored.resume("runs.db", paused.waiting[0], True)[1].error

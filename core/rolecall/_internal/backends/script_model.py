@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from rolecall._internal.backends.results import check_references
 from rolecall._internal.document import Strict, Text, as_list
 from rolecall._internal.names import fold, nearest
+from rolecall._internal.values import plain
 
 FAULTS = ("timeout", "disconnect", "malformed", "truncated", "refusal")
 
@@ -100,3 +101,8 @@ class ScriptSpec(Strict):
         if self.default and self.default.approval:
             faults.append((("default",), "only user gives approvals"))
         return faults
+
+
+def as_written(spec: ScriptSpec | ReplySpec) -> Any:
+    """A script or one of its replies as plain data, with the keys that a file has."""
+    return plain(spec.model_dump(by_alias=True, exclude_unset=True))

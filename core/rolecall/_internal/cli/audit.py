@@ -63,7 +63,7 @@ def audit(
 
 
 def _where(job: Job, fault: Fault) -> str:
-    return fault.site.shown(os.path.realpath(job.folder or "")) if fault.site else job.name
+    return fault.site.shown(os.path.realpath(job.app.folder or "")) if fault.site else job.app.name
 
 
 def _script_names(code: str) -> Iterator[str]:
@@ -107,4 +107,4 @@ def _write_page(path: str, job: Job, found: Audit, scripts: list[str], has_scrip
         LocatedFault(fault, _where(job, fault), script, command_for(job, "run", "--script", script))
         for fault, script in zip(found.faults, scripts, strict=True)
     ]
-    write_audit(path, job.name, found, faults, has_scripts)
+    write_audit(path, job.app.name, found, faults, has_scripts)

@@ -27,7 +27,7 @@ from rolecall._internal.report import terminal
 from rolecall._internal.report.html.explore import SavedWeakness, write_exploration
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
-from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.job import Checking, Job, Replies
 from rolecall._internal.search.escapes import LISTED, Exploration, Variant, VariantOutcome, Weakness
 from rolecall._internal.search.explore import COMBINATIONS, Explorer
 from rolecall._internal.search.faults.fault import best
@@ -63,12 +63,16 @@ def explore(
     inputs = [None if module else app, *arguments, *paths.values()]
     check_outputs(lambda: inputs, html=html)
     folder = ScriptFolder(out, [*inputs, html])
-    flags = {name: options[name] for name in ("guard", "whole", "timeout")}
+    checking = Checking(contract, options["guard"], options["whole"])
     job = job_for(app, bool(module), arguments, options)
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
-    explorer = Explorer(replace(job, contract=contract, script=script, **flags), options["real_tools"], deadline)
+    explorer = Explorer(
+        replace(job, replies=Replies(script), checking=checking, timeout=options["timeout"]),
+        options["real_tools"],
+        deadline,
+    )
     if explorer.taken:
-        started = f"{explorer.taken}, with --input {shlex.quote(explorer.job.input or '')}"
+        started = f"{explorer.taken}, with --input {shlex.quote(explorer.job.app.inputs[0])}"
         click.echo(one_line(f"The app runs no team by itself, so Rolecall started {started}."), err=True)
     for note in explorer.notes:
         click.echo(f"note: {one_line(note)}", err=True)
@@ -114,7 +118,7 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
 def _command(job: Job, contract: str | None, script: str, outcome: VariantOutcome) -> str:
     """The `run` command that does what the try did."""
     options = ["--script", script, *(["--contract", contract] if contract else [])]
-    options += ["--guard"] * job.guard + ["--whole"] * job.whole
+    options += ["--guard"] * job.checking.guard + ["--whole"] * job.checking.whole
     return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
 
 

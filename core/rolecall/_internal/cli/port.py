@@ -15,7 +15,7 @@ from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.names import nearest
 from rolecall._internal.report import terminal
 from rolecall._internal.report.text import one_line
-from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, App, Checking, Job, Replies
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.scaffold.port import project
@@ -54,15 +54,7 @@ def _passes(folder: Path, original: Contract, adapter: Adapter) -> bool:
     except RolecallError:  # it names a file that was not copied, as a warning has said
         contract = original
     script, guard = load_script(folder / "script.yaml"), bool(contract._spec.approvals)
-    job = Job(
-        "app.py",
-        contract=contract,
-        script=script,
-        guard=guard,
-        folder=str(folder),
-        silent=True,
-        timeout=OFFLINE_TIMEOUT,
-    )
+    job = Job(App("app.py", folder=str(folder)), Replies(script), Checking(contract, guard), timeout=OFFLINE_TIMEOUT)
     failed = [pair for pair in judge(attempt(job), contract, str(folder / "app.py")) if not pair[1].passed]
     for run, verdict in failed:
         click.echo(

@@ -15,8 +15,9 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import is_stream, write_output
 from rolecall._internal.report import terminal
 from rolecall._internal.report.coverage import coverage_lines
-from rolecall._internal.runner.job import INTERRUPTED, Job, Result
+from rolecall._internal.runner.job import Job
 from rolecall._internal.runner.judge import judge
+from rolecall._internal.runner.result import INTERRUPTED, Result
 from rolecall._internal.store.address import public
 from rolecall.redact import _Redactor
 from rolecall.run import Run
@@ -28,20 +29,24 @@ def present(
     results: Iterable[Result],
     out: str | None,
     as_json: bool,
+    store: str | None,
     repeated: bool = False,
     html: str | None = None,
     is_suite: bool = False,
     no_contract: str = "the app was started without a contract",
 ) -> int:
     """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
-    contract = job.contract or Contract.load({"name": "no contract"})
+    contract = job.checking.contract or Contract.load({"name": "no contract"})
     judged: list[tuple[Run | None, Verdict]] = []
     graph = TeamGraph()
     for result in results:
-        if job.wants_maps:
+        if job.reporting.wants_maps:
             graph.take(result.runs, result.maps, contract)
-        for run, verdict in judge(result, contract, result.source or job.name):
-            if job.contract is None and verdict.status in ("pass", "fail"):  # a newcomer still sees the transcript
+        for run, verdict in judge(result, contract, result.source or job.app.name):
+            if job.checking.contract is None and verdict.status in (
+                "pass",
+                "fail",
+            ):  # a newcomer still sees the transcript
                 verdict.status, verdict.error = "error", f"nothing was judged: {no_contract}"
             if is_suite:
                 graph.coverage.take_rules(contract, verdict)
@@ -60,12 +65,12 @@ def present(
 
         lines += rates(verdicts)
     for run, verdict in judged:
-        if run and verdict.status == "waiting" and job.store:
-            lines += _how_to_go_on(run.id, job.store)
+        if run and verdict.status == "waiting" and store:
+            lines += _how_to_go_on(run.id, store)
     for line in lines:
         click.echo(line, err=as_json)
     if out and any(run and (run.events or not verdict.error) for run, verdict in judged):
-        redactor = _Redactor(job.redact)
+        redactor = _Redactor(job.checking.redact)
         write_output(out, RUNS, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
     elif out and os.path.exists(out) and not is_stream(out):
         complain(f"{out}: not renewed, since no team got under way; what it holds is from before")
@@ -73,7 +78,7 @@ def present(
         from rolecall._internal.report.html.encoder import Encoder
         from rolecall._internal.report.html.verdicts import verdict_item, write_verdicts
 
-        encoder = Encoder([*contract._spec.redact, *job.redact])
+        encoder = Encoder([*contract._spec.redact, *job.checking.redact])
         items = (verdict_item(run, verdict, contract, encoder) for run, verdict in judged)
         write_verdicts(html, "run", contract, encoder, items, graph)
     for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):

@@ -12,10 +12,13 @@ from rolecall._internal.cli.app import app_options, beside, locate, not_found
 from rolecall._internal.cli.common import SECONDS, html_option, json_option
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
 from rolecall._internal.cli.results import present
+from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import identity
-from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result
-from rolecall._internal.runner.launch import launch, second_start
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Access, App, Checking, Job, Owners, Replies, Reporting
+from rolecall._internal.runner.launch import launch
+from rolecall._internal.runner.restarts import second_start
+from rolecall._internal.runner.result import Result
 
 
 @click.command(cls=ReportingCommand, short_help="Run an app, unmodified, against a contract.")
@@ -83,16 +86,21 @@ def run(
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     specs = {file: load_script(file or {}) if scripted else None for file in files}
-    wants_maps = is_suite or bool(html)
-    common = Job(app, bool(module), arguments, loaded, wants_maps=wants_maps, quiet_stdout=as_json, **options)
+    reporting = Reporting(wants_maps=is_suite or bool(html), quiet_stdout=as_json)
+    started = App(app, bool(module), arguments, () if options["input"] is None else (options["input"],))
+    common, store = _job(started, loaded, reporting, options), options["store"]
+
+    def begin(job: Job) -> Result:
+        if store:
+            from rolecall._internal.runner.stored import start
+
+            return start(job, store)
+        return launch(job)
 
     def once(script: str | None) -> Result:
-        job = replace(common, script=specs[script])
-        if job.store:
-            from rolecall._internal.runner.stored import start
-        begin = start if job.store else launch
+        job = replace(common, replies=replace(common.replies, script=specs[script]))
         result = begin(job)
-        if (again := second_start(job, result)) and not (job.store and result.runs):
+        if (again := second_start(job, result)) and not (store and result.runs):
             result = begin(again)
         if result.error and result.error.startswith("the script "):
             result.error = f"{script or not_found(folders, 'script')}: {result.error}"
@@ -100,7 +108,22 @@ def run(
         return result
 
     results = (once(file) for file in specs for _ in range(repeat))
-    sys.exit(present(common, results, out, as_json, repeat > 1, html, is_suite, no_contract))
+    sys.exit(present(common, results, out, as_json, store, repeat > 1, html, is_suite, no_contract))
+
+
+def _job(app: App, contract: Contract | None, reporting: Reporting, options: dict[str, Any]) -> Job:
+    def given(*names: str) -> dict[str, Any]:
+        return {name: options[name] for name in names}
+
+    return Job(
+        app,
+        Replies(**given("replay", "live", "record", "replay_tools", "mask")),
+        Checking(contract, **given("guard", "whole", "prompts", "redact")),
+        Owners(**given("task_id", "tenant", "actor", "trace_id")),
+        Access(**given("allow_network", "isolate", "allow_service")),
+        reporting,
+        options["timeout"],
+    )
 
 
 def _scripts_in(given: str) -> list[str | None]:

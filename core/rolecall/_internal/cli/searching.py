@@ -13,7 +13,7 @@ from rolecall._internal.cli.common import SECONDS, jobs_option
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.report.progress import StatusLine
 from rolecall._internal.report.text import one_line, plural
-from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.job import Access, App, Job
 from rolecall._internal.search.audit import Audit, audit
 from rolecall._internal.search.tries import Tries, Try
 
@@ -59,14 +59,15 @@ def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Job,
     found.notes = [*(note for note in found.notes if note not in of_first_try), *refusals.notes()]
     if taken := tries.first.result.taken:
         found.notes.insert(0, one_line(f"the app runs no team by itself, so Rolecall started {taken}"))
-    if tries.job.arguments != job.arguments:
+    if tries.job.app.arguments != job.app.arguments:
         found.notes.insert(0, "the app needs an argument, so Rolecall made one up; give your own after --")
     return tries.job, found
 
 
 def job_for(app: str, is_module: bool, arguments: tuple[str, ...], options: dict[str, Any]) -> Job:
-    given = {name: options[name] for name in ("input", "allow_service")}
-    return Job(app, is_module, arguments, folder=os.getcwd(), **given)
+    inputs = () if options["input"] is None else (options["input"],)
+    started = App(app, is_module, arguments, inputs, folder=os.getcwd())
+    return Job(started, access=Access(allow_service=options["allow_service"]))
 
 
 def command_for(job: Job, name: str, *options: str) -> str:

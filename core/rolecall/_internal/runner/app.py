@@ -2,13 +2,11 @@
 
 import atexit
 import os
-import sys
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import asdict
 from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, NoReturn
 
 from rolecall._internal.backends.script import Script
@@ -16,18 +14,16 @@ from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner import isolated, platform, reference
-from rolecall._internal.runner.entries.entry import Entry
-from rolecall._internal.runner.entries.start import start
-from rolecall._internal.runner.job import INTERRUPTED, Crash, Job, Result
-from rolecall._internal.runner.variables import Variables
-from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runner.app_start import AppStart
+from rolecall._internal.runner.causes import explain_crash, why_no_team
+from rolecall._internal.runner.job import Job, Storage
+from rolecall._internal.runner.result import INTERRUPTED, Crash, Result
 from rolecall._internal.runtime.capture import capturing, choose_backend, close
 from rolecall._internal.runtime.own_code import loaded_libraries, needs_service, site_of
 from rolecall._internal.runtime.scope import everywhere
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
 from rolecall._internal.runtime.team_map import TeamMap
-from rolecall._internal.runtime.tool_span import ToolRefused
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Run, Stop, _AnyEvent
 from rolecall.verdict import Blocked, Finding
@@ -38,27 +34,21 @@ _for_good = ExitStack()
 
 def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Callable[[Result], NoReturn]) -> Result:
     """Runs the job in this process. The job's observer may cut it short, and `end` then gets the result."""
-    if job.folder:
-        os.chdir(job.folder)
-    refusals = isolated.begin(job) if job.isolate else Refusals()
+    if job.app.folder:
+        os.chdir(job.app.folder)
+    refusals = isolated.begin(job) if job.access.isolate else Refusals()
     session = _session(job)
     session.listener = listener
     folder, teams = os.getcwd(), dict[tuple[str, ...], TeamMap]()
-    if job.wants_maps:
+    if job.reporting.wants_maps:
         session.map_listener = lambda team: teams.update({team.map.key: team.map})
-    entry = Entry(job.arguments, job.input, lambda: bool(session.runs), lambda: session.is_busy, session.warn)
-    variables = Variables(_folders(job), job.failed_with)
+    start = AppStart(job, session)
 
     def result_after(crash: BaseException | None) -> Result:
-        for warning in variables.warnings:
-            session.warn(warning)
         result = _result(job, session, crash, folder)
-        result.taken, result.report = entry.taken, job.observer and job.observer.report()
-        result.maps = list(teams.values())
-        result.may_lack_variables = (
-            session.backend.sealed and job.failed_with is None and variables.may_explain(result.error or "")
-        )
-        if job.isolate:
+        result.report, result.maps = job.observer and job.observer.report(), list(teams.values())
+        start.report(result)
+        if job.access.isolate:
             isolated.explain(result, refusals, job)
         return result
 
@@ -78,12 +68,10 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
         platform.on_stop_signals(partial(_interrupt, session))
         if job.observer:
             job.observer.watch(session, cut)
-        if session.backend.sealed:
-            variables.watch()
-        if job.app is None and job.contract:
-            reference.play(recorder._scope, job.contract)
+        if job.app.target is None and job.checking.contract:
+            reference.play(recorder._scope, job.checking.contract)
         else:
-            start(job.app or "", job.is_module, entry)
+            start.run()
     except BaseException as error:
         if not (isinstance(error, SystemExit) and error.code in (0, None)):
             crashes.insert(0, error)
@@ -94,12 +82,6 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
     session.end_replay(has_crashed=crash is not None)
     close(recorder, stop_for(crash) if crash else None)
     return result_after(crash)
-
-
-def _folders(job: Job) -> list[Path]:
-    """Where the app's own settings may be."""
-    app = Path("." if job.is_module else job.app or ".").absolute()
-    return [app if app.is_dir() else app.parent, Path.cwd(), *app.parents[:2]]
 
 
 def _interrupt(session: Session, *signal_and_frame: object) -> None:
@@ -115,47 +97,53 @@ def _interrupt(session: Session, *signal_and_frame: object) -> None:
 
 
 def _session(job: Job) -> Session:
-    role_names = job.contract._role_names if job.contract else RoleNames({})
-    record = job.record and os.path.abspath(job.record)  # the app may change its folder
+    role_names = job.checking.contract._role_names if job.checking.contract else RoleNames({})
+    record = job.replies.record and os.path.abspath(job.replies.record)  # the app may change its folder
     backend = choose_backend(
-        role_names, job.script, job.replay, job.live, record, job.mask, job.redact, job.replay_tools
+        role_names,
+        job.replies.script,
+        job.replies.replay,
+        job.replies.live,
+        record,
+        job.replies.mask,
+        job.checking.redact,
+        job.replies.replay_tools,
     )
-    backend = job.observer.backend(job.script, role_names) if job.observer else backend
-    if job.silent and isinstance(backend, Script):
+    backend = job.observer.backend(job.replies.script, role_names) if job.observer else backend
+    if job.observer and isinstance(backend, Script):
         backend.asked = []
-    owners = {name: getattr(job, name) for name in ("task_id", "tenant", "actor", "trace_id")}
     session = Session(
         backend,
         role_names,
-        job.contract,
-        job.whole,
-        job.guard,
-        job.allow_network,
-        owners,
-        job.prompts,
+        job.checking.contract,
+        job.checking.whole,
+        job.checking.guard,
+        job.access.allow_network,
+        asdict(job.owners),
+        job.checking.prompts,
         keeps_only_teams=True,
     )
-    if job.store:
-        _attach_store(session, job)
+    if job.storage:
+        _attach_store(session, job.storage, job)
     return session
 
 
-def _attach_store(session: Session, job: Job) -> None:
+def _attach_store(session: Session, storage: Storage, job: Job) -> None:
     from rolecall._internal.journal.storage import Journal
     from rolecall._internal.store.leases import Lease
 
-    store = session.use_store(job.store or "", job.redact)
-    journal = Journal(Lease(store, job.id or "", job.lease or ""))
+    store = session.use_store(storage.store, job.checking.redact)
+    journal = Journal(Lease(store, storage.journal, storage.lease))
     history = journal.history()
     assert history
-    session.use_journal(journal, history, job.mask)
+    session.use_journal(journal, history, job.replies.mask)
 
 
 def _result(job: Job, session: Session, crash: BaseException | None, folder: str) -> Result:
     result = Result([live.run for live in session.runs])
     result.waiting = [live.run.id for live in session.runs if isinstance(live.halted, Waiting)]
     result.asked = getattr(session.backend, "asked", None) or []
-    if job.wants_libraries:
+    if job.reporting.wants_libraries:
         result.modules, result.models = loaded_libraries()
     if session.errors:
         result.error = str(session.errors[0])
@@ -166,47 +154,14 @@ def _result(job: Job, session: Session, crash: BaseException | None, folder: str
         ]
     elif crash and not session.halted:  # what the app makes of our `Blocked` changes no verdict
         site = site_of(crash)
-        result.error = _explain(crash, site.shown(folder) if site else job.name)
+        result.error = explain_crash(crash, site.shown(folder) if site else job.app.name)
         result.failure = "refused" if isinstance(crash, RolecallError) else "crash"
         is_import = isinstance(crash, ModuleNotFoundError)
         needs: Any = "package" if is_import else "service" if needs_service(crash) else None
         result.crash = Crash(type(crash).__name__, describe(crash), site, needs)
     elif not result.runs:
-        result.error, result.failure = f"{job.app} ran no team{_why_no_team(job)}", "no_team"
+        result.error, result.failure = f"{job.app.target} ran no team{why_no_team(job)}", "no_team"
     else:
         session.commit()
     result.warnings = session.warnings
     return result
-
-
-def _explain(error: BaseException, place: str) -> str:
-    if isinstance(error, ToolRefused):
-        return f"{place}: the app crashed, as a tool failed or was refused: {error}"
-    if isinstance(error, RolecallError) and not isinstance(error, Blocked):
-        return str(error)
-    if isinstance(error, KeyboardInterrupt):
-        return "interrupted"
-    if isinstance(error, SystemExit):
-        how = f"with status {error.code}" if isinstance(error.code, int) else f"with: {error.code}"
-        return f"{place}: the app exited {how}"
-    if isinstance(error, ModuleNotFoundError):
-        package = (error.name or "").partition(".")[0]
-        for adapter in adapters():
-            if package in adapter.modules and find_spec(package) is None:
-                extra = adapter.name
-                return (
-                    f"{place}: {package} is not installed; add Rolecall's {extra} extra: "
-                    f'pip install "rolecall[{extra}]", or in a clone, uv run --extra {extra} rolecall ...'
-                )
-        return f"{place}: the app crashed: {describe(error)}; install what it needs where Rolecall is installed"
-    return f"{place}: the app crashed: {describe(error)}"
-
-
-def _why_no_team(job: Job) -> str:
-    if "autogen" in sys.modules and "autogen_agentchat" not in sys.modules:
-        return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
-    if "autogen_core" in sys.modules and "autogen_agentchat" not in sys.modules:
-        return "; Rolecall records AutoGen's AgentChat, not agents that are written on autogen_core alone"
-    if job.input is None:
-        return "; if it only defines one, give it a task with --input, or name what starts it: -m MODULE:FUNCTION"
-    return ", and has none at its top level; name what starts one: -m MODULE:FUNCTION, or give its arguments after --"

@@ -16,8 +16,9 @@ from typing import Any, NoReturn
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner import platform
-from rolecall._internal.runner.job import INTERRUPTED, Job, Result
+from rolecall._internal.runner.job import Job
 from rolecall._internal.runner.output import Output
+from rolecall._internal.runner.result import INTERRUPTED, Result
 from rolecall._internal.secrets import variables
 from rolecall.run import Run, _AnyEvent
 
@@ -29,13 +30,13 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     atexit._clear()  # the parent's, such as the removal of its scratch folders
     platform.die_with(parent)
     gc.set_threshold(50_000)  # at Python's default, looking for garbage slows a framework's import
-    if job.silent:
+    if job.reporting.silent:
         for stream in (0, 1, 2):
             os.dup2(os.open(os.devnull, os.O_RDWR), stream)
-    elif job.quiet_stdout:
+    elif job.reporting.quiet_stdout:
         os.dup2(2, 1)
     _watch_variables(job)
-    output = None if job.silent else Output()
+    output = None if job.reporting.silent else Output()
     lock, pid = threading.Lock(), os.getpid()
     sent_secrets: tuple[str, ...] = ()
 
@@ -57,7 +58,7 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
             send((run.id, event) if event else run.model_copy(update={"events": []}))
 
     def end(result: Result) -> NoReturn:
-        if job.silent and _has_children():  # nothing that a try has started may outlive it
+        if job.reporting.silent and _has_children():  # nothing that a try has started may outlive it
             platform.kill(platform.descendants(pid))
         if output:
             output.finish()
@@ -68,8 +69,8 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
         result = play(job, changed, end)
         platform.on_stop_signals(signal.SIG_IGN)
         if strayed[0]:
-            result.error = f"{job.app} ran a team in a child process, which cannot be recorded; use threads"
-        if not job.silent:
+            result.error = f"{job.app.target} ran a team in a child process, which cannot be recorded; use threads"
+        if not job.reporting.silent:
             _flush_files()
     except RolecallError as error:
         result = Result(error=str(error), failure="refused")
@@ -87,7 +88,7 @@ def _watch_variables(job: Job) -> None:
         variables.learn_file(values := read(*arguments, **options))
         return values
 
-    app = os.path.join(job.folder or "", "" if job.is_module else job.app or "")
+    app = os.path.join(job.app.folder or "", "" if job.app.is_module else job.app.target or "")
     variables.read_files(app if os.path.isdir(app) else os.path.dirname(app))
     patches = Patches()  # for the life of the process
     patches.on_import("dotenv.main", lambda module: patches.wrap(module.DotEnv, "dict", learn))

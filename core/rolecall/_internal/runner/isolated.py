@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from rolecall._internal.files import RECORDING, write_output
 from rolecall._internal.isolation.refusals import Refusals
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.result import Result
 from rolecall._internal.secrets.placeholders import current_key
 
 if TYPE_CHECKING:
@@ -28,30 +29,33 @@ def isolation_of(job: Job) -> Isolation:
     from rolecall._internal.isolation.scratch import scratch_folder
     from rolecall._internal.isolation.services import Address
 
-    folder = Path(job.folder or "").resolve()
-    roots = roots_of(folder, folder if job.is_module else (folder / (job.app or "")).resolve())
-    scratch = os.path.dirname(job.scratch) if job.scratch else scratch_folder()
-    return Isolation(scratch, roots, tuple(map(Address.parse, job.allow_service)), job.allow_network, job.live)
+    folder = Path(job.app.folder or "").resolve()
+    roots = roots_of(folder, folder if job.app.is_module else (folder / (job.app.target or "")).resolve())
+    scratch = os.path.dirname(job.access.scratch) if job.access.scratch else scratch_folder()
+    return Isolation(
+        scratch, roots, tuple(map(Address.parse, job.access.allow_service)), job.access.allow_network, job.replies.live
+    )
 
 
 @contextmanager
 def in_scratch(job: Job) -> Iterator[Job]:
     """In the parent: the job with a scratch folder of its own. A recording is Rolecall's file, and so is kept."""
-    if job.record:
+    if job.replies.record:
         current_key(create=True)  # one that the app's process made would be thrown away
     with tempfile.TemporaryDirectory(dir=isolation_of(job).scratch, ignore_cleanup_errors=True) as folder:
         recording = Path(folder, "recording.yaml")
-        yield replace(job, scratch=folder, record=job.record and str(recording))
-        if job.record and recording.exists():
-            write_output(job.record, RECORDING, recording.read_text(encoding="utf-8"))
+        replies = replace(job.replies, record=job.replies.record and str(recording))
+        yield replace(job, access=replace(job.access, scratch=folder), replies=replies)
+        if job.replies.record and recording.exists():
+            write_output(job.replies.record, RECORDING, recording.read_text(encoding="utf-8"))
 
 
 def begin(job: Job) -> Refusals:
     """In the app's process, before any of its code."""
-    assert job.scratch
-    isolation = isolation_of(replace(job, folder=os.getcwd()))
+    assert job.access.scratch
+    isolation = isolation_of(replace(job, app=replace(job.app, folder=os.getcwd())))
     isolation.confine()
-    return isolation.begin(job.scratch)
+    return isolation.begin(job.access.scratch)
 
 
 def explain(result: Result, refusals: Refusals, job: Job) -> None:
@@ -59,7 +63,7 @@ def explain(result: Result, refusals: Refusals, job: Job) -> None:
     result.refusals.add(refusals)
     notes = refusals.notes()
     if result.failure == "no_team" and notes:
-        result.error = "; ".join([f"{job.name} ran no team", *notes])
+        result.error = "; ".join([f"{job.app.name} ran no team", *notes])
     elif result.failure == "crash" and result.error:
         if refusals.has_mcp_server and not result.runs:
             notes.append("its MCP server may have failed: isolation lets it change no real file, and reach no service")

@@ -1,7 +1,7 @@
 """From what an app did to a verdict for each of its Runs."""
 
 from rolecall._internal.contract.contract import Contract
-from rolecall._internal.runner.job import Result
+from rolecall._internal.runner.result import Result
 from rolecall.run import _CUT_SHORT, Run
 from rolecall.verdict import Finding, Verdict
 

@@ -12,27 +12,19 @@ import sys
 import tempfile
 import threading
 import time
-from dataclasses import replace
 from typing import IO, Any
 
 from rolecall._internal.runner import isolated, platform
 from rolecall._internal.runner.child import serve
-from rolecall._internal.runner.job import INTERRUPTED, Job, Result
+from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.result import INTERRUPTED, Result
 from rolecall.run import Run, Stop
 
 _GRACE = 3.0  # seconds that a stopped app has for its `finally`
 
 
-def second_start(job: Job, result: Result) -> Job | None:
-    """The job again, with the variables that the app lacks, if it has failed before any tool was called."""
-    has_acted = any(event.kind == "tool_call" for run in result.runs for event in run.events)
-    if result.failure in ("crash", "no_team") and result.may_lack_variables:
-        return None if has_acted and not job.silent else replace(job, failed_with=result.error)
-    return None
-
-
 def launch(job: Job) -> Result:
-    if not job.isolate:
+    if not job.access.isolate:
         return _launch(job)
     with isolated.in_scratch(job) as placed:
         return _launch(placed)
@@ -46,13 +38,13 @@ def _launch(job: Job) -> Result:
     cut = None
     try:
         if not _wait(child, inbox, job.timeout):
-            detail = f"{job.app} timed out: still running after {job.timeout:g} s (see --timeout)"
+            detail = f"{job.app.target} timed out: still running after {job.timeout:g} s (see --timeout)"
             cut = Stop(reason="timeout", detail=detail)
     except KeyboardInterrupt:
         cut = INTERRUPTED
     finally:
         if cut:
-            _stop(child, inbox, 0 if job.silent else _GRACE)
+            _stop(child, inbox, 0 if job.reporting.silent else _GRACE)
         status = child.end(patient=cut is None and inbox.result is None)
     inbox.is_done.wait(1)  # a process that the app left behind may hold the pipe open
     if inbox.result and not cut:
@@ -62,10 +54,10 @@ def _launch(job: Job) -> Result:
         if -status in set(signal.Signals)
         else f"left with status {status}"
     )
-    cut = cut or Stop(reason="error", detail=f"{job.app}: the app crashed: its process {how}")
+    cut = cut or Stop(reason="error", detail=f"{job.app.target}: the app crashed: its process {how}")
     runs = list(inbox.runs.values())
     for run in runs:
-        run.stop = cut if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.whole else run.stop
+        run.stop = cut if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.checking.whole else run.stop
     failure: Any = {"timeout": "timeout", "error": "crash"}.get(cut.reason, "refused")
     refused = inbox.result.refusals.notes() if inbox.result and cut.reason == "timeout" else []
     return Result(runs, error="; ".join([cut.detail or "", *refused]), failure=failure)
@@ -122,7 +114,7 @@ class _Forked:
         reading, writing = os.pipe()
         parent = os.getpid()
         # A group of its own lets us end the app's children too, but only the foreground group may read a terminal.
-        self.grouped = job.silent or not os.isatty(0)
+        self.grouped = job.reporting.silent or not os.isatty(0)
         self.status: int | None = None
         self.pid = os.fork()
         if self.pid == 0:

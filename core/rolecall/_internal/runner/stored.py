@@ -7,20 +7,23 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.decisions import show_waiting
 from rolecall._internal.journal.jobs import take_up
 from rolecall._internal.journal.storage import Journal, discard
-from rolecall._internal.runner.job import INTERRUPTED, Job, Result
+from rolecall._internal.runner.job import Job, Reporting, Storage
+from rolecall._internal.runner.journal_header import header_of, job_in
 from rolecall._internal.runner.launch import launch
+from rolecall._internal.runner.result import INTERRUPTED, Result
 from rolecall._internal.store.filters import of_job
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.store import UNFINISHED, RunStore
 from rolecall.redact import _Redactor
 
 
-def start(job: Job) -> Result:
-    store = RunStore(job.store or "", create=True)
-    job = replace(job, folder=os.getcwd(), trace_id=job.trace_id or os.urandom(16).hex())
+def start(job: Job, address: str) -> Result:
+    store = RunStore(address, create=True)
+    owners = replace(job.owners, trace_id=job.owners.trace_id or os.urandom(16).hex())
+    job = replace(job, app=replace(job.app, folder=os.getcwd()), owners=owners)
     with Lease.for_new_job(store) as lease:
         journal = Journal(lease, new=True)
-        journal.append(job.dump())
+        journal.append(header_of(job))
         return _launch(store, journal, job)
 
 
@@ -33,13 +36,13 @@ def resume(address: str, run: str, quiet_stdout: bool) -> tuple[Job, Result]:
         others = [name for name in store.ids(of_job(journal.job)) if store.get(name).status in UNFINISHED]
         if store.get(run).status not in UNFINISHED and others:
             raise RolecallError(f"the Run {run} has finished; of its app's Runs, {others[0]} has not")
-        job = Job.load(history.job, store=store.address, quiet_stdout=quiet_stdout)
+        job = replace(job_in(history.job), reporting=Reporting(quiet_stdout=quiet_stdout))
         return job, _launch(store, journal, job)
 
 
 def _launch(store: RunStore, journal: Journal, job: Job) -> Result:
     lease = journal.lease
-    result = launch(replace(job, store=store.address, id=lease.job, lease=lease.token))
+    result = launch(replace(job, storage=Storage(store.address, lease.job, lease.token)))
     try:
         if (history := journal.history()) is None:
             raise RolecallError(f"another process has taken over the Run {lease.job}, and finished it")
@@ -53,7 +56,7 @@ def _launch(store: RunStore, journal: Journal, job: Job) -> Result:
                 (stored := store.get(each.id)).status == "running" or stored.run.stop == INTERRUPTED
             ):
                 with lease.writing() as connection:
-                    store.set_stop(connection, stored, _Redactor(job.redact).run(each).stop)
+                    store.set_stop(connection, stored, _Redactor(job.checking.redact).run(each).stop)
         if not unfinished:
             with lease.writing() as connection:
                 discard(connection, lease.job)

@@ -50,7 +50,7 @@ def isolated_test(job: Job, folder: Path) -> str:
     folder, current = folder.resolve(), Path.cwd().resolve()
     start = current if folder.is_relative_to(current) else folder
     inner = folder.relative_to(start)
-    app = job.name if job.is_module else Path(os.path.relpath(os.path.realpath(job.name), start)).as_posix()
+    app = job.app.name if job.app.is_module else Path(os.path.relpath(os.path.realpath(job.app.name), start)).as_posix()
     contract, script = ((inner / name).as_posix() for name in ("contract.yaml", "script.yaml"))
-    words = replace(job, app=app).words("--contract", contract, "--script", script)
+    words = replace(job, app=replace(job.app, target=app)).words("--contract", contract, "--script", script)
     return _ISOLATED_TEST.format(depth=len(inner.parts), words=literal([hide_variables(word) for word in words]))

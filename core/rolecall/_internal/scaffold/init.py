@@ -35,8 +35,8 @@ def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[
     """The files for that folder, the Runs of their script, and what the user must still mend."""
     shown = best(good_tries(found)) or best(found.searched)
     assert shown
-    app = job.name if job.is_module else Path(job.name).name
-    stem = app.partition(".")[0].partition(":")[0] if job.is_module else Path(job.name).resolve().stem
+    app = job.app.name if job.app.is_module else Path(job.app.name).name
+    stem = app.partition(".")[0].partition(":")[0] if job.app.is_module else Path(job.app.name).resolve().stem
     name = re.sub(r"[^A-Za-z0-9]", "_", stem)
     contract = {"name": name, **draft(found)}
     files = {

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.runner.causes import why_not_run
 from rolecall._internal.search.coverage import coverage_of, maps_of
 from rolecall._internal.search.faults import endless, failures, verdicts
 from rolecall._internal.search.faults.fault import CODES, Fault, Probe, best, varied
-from rolecall._internal.search.first_try import why_not_run
 from rolecall._internal.search.plan import CUT_OFF, Plan
 from rolecall._internal.search.search import Search
 from rolecall._internal.search.tries import Tries, Try

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from rolecall._internal.backends.script import AnsweredRequest
-from rolecall._internal.backends.script_model import ScriptSpec
+from rolecall._internal.backends.script_model import ScriptSpec, as_written
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.model import SelectorSpec
 from rolecall._internal.contract.selector import parts
 from rolecall._internal.names import fits, fold
 from rolecall._internal.providers.exchange import DELEGATES
-from rolecall._internal.runner.job import as_written
 from rolecall._internal.samples import text_for, value_for
 from rolecall._internal.search.ideas import SURE, ideas_from
 from rolecall._internal.search.trail import Trail

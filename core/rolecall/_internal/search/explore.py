@@ -11,13 +11,16 @@ from functools import partial
 from typing import Any
 
 from rolecall._internal.backends.script import MOST_DEFAULTS, load_script
+from rolecall._internal.backends.script_model import as_written
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fold
-from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Result, as_written
+from rolecall._internal.runner.causes import why_not_run
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Replies
 from rolecall._internal.runner.judge import judge
+from rolecall._internal.runner.result import Result
 from rolecall._internal.search.changes import Change, Variations
 from rolecall._internal.search.escapes import Exploration, Tried, Variant, VariantOutcome
-from rolecall._internal.search.first_try import first_try, why_not_run
+from rolecall._internal.search.first_try import first_try
 from rolecall._internal.search.forks import attempt
 from rolecall._internal.search.observer import TryObserver
 from rolecall._internal.search.plan import LOOP_REQUESTS, Plan
@@ -31,13 +34,17 @@ _OUTCOMES: dict[str | None, VariantOutcome] = {"timeout": "hang", "dry": "dry"} 
 class Explorer:
     def __init__(self, job: Job, real_tools: bool, deadline: float | None) -> None:
         """Runs the good script first, since all else is a change to that."""
-        assert job.contract and job.script
-        self._contract, self._has_deadline, self._deadline = job.contract, deadline is not None, deadline or 1e18
+        assert job.checking.contract and job.replies.script
+        self._contract, self._has_deadline, self._deadline = (
+            job.checking.contract,
+            deadline is not None,
+            deadline or 1e18,
+        )
         self._real_tools = real_tools
         seconds = max(job.timeout or 0, OFFLINE_TIMEOUT)
-        plan = Plan(patience=sum(map(len, job.script.replies.values())) + MOST_DEFAULTS)
+        plan = Plan(patience=sum(map(len, job.replies.script.replies.values())) + MOST_DEFAULTS)
         observer = TryObserver(plan, self._deadline, seconds, is_hurried=False, real_tools=real_tools)
-        started, result = first_try(replace(job, silent=True, timeout=seconds, observer=observer), self._deadline)
+        started, result = first_try(replace(job, timeout=seconds, observer=observer), self._deadline)
         if not result.runs:
             raise RolecallError(why_not_run(started, result))
         self._check_passes(result)
@@ -45,11 +52,13 @@ class Explorer:
         plan = Plan(patience=max(LOOP_REQUESTS, 3 * len(result.asked)))
         observer = replace(observer, plan=plan, seconds=job.timeout or seconds)
         self.job, self.taken = replace(started, timeout=job.timeout, observer=observer), result.taken
-        self._variations = Variations(job.script, result.asked, job.contract, result.runs, result.report)
+        self._variations = Variations(
+            job.replies.script, result.asked, job.checking.contract, result.runs, result.report
+        )
         self.notes: list[str] = [*result.report.notes(), *result.refusals.notes()] if result.report else []
         self.singles = self._variations.changes()
         if not self.singles:
-            raise RolecallError(f"{job.name} asked no model, so there is nothing to vary")
+            raise RolecallError(f"{job.app.name} asked no model, so there is nothing to vary")
 
     def _check_passes(self, result: Result) -> None:
         for _, verdict in judge(result, self._contract, ""):
@@ -92,7 +101,7 @@ class Explorer:
             batch = sets[done : done + min(self._width * 4, self._left)]
             done, self._left = done + len(batch), self._left - len(batch)
             scripts = [self._variations.script(changes) for changes in batch]
-            jobs = [replace(self.job, script=load_script(script)) for script in scripts]
+            jobs = [replace(self.job, replies=Replies(load_script(script))) for script in scripts]
             results = self._pool.map(partial(attempt, deadline=self._deadline), jobs)
             for changes, script, result in zip(batch, scripts, results, strict=True):
                 if result.failure == "timeout" and time.time() >= self._deadline:
@@ -109,7 +118,7 @@ class Explorer:
         self._exploration.graph.take(result.runs, teams, self._contract)
 
     def _judge(self, changes: tuple[Change, ...], script: dict[str, Any], result: Result) -> Variant:
-        judged = judge(result, self._contract, self.job.name)
+        judged = judge(result, self._contract, self.job.app.name)
         run, verdict = next((pair for pair in judged if pair[1].error), judged[-1])
         if result.error:
             place = result.crash and (result.crash.kind, result.crash.site)

@@ -12,7 +12,8 @@ from importlib import import_module
 
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner import launch, platform
-from rolecall._internal.runner.job import Job, Result
+from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.result import Result
 from rolecall._internal.runtime import adapters
 from rolecall._internal.runtime.capture import capture
 
@@ -23,7 +24,8 @@ def attempt(job: Job, deadline: float = float("inf")) -> Result:
     """Runs the job isolated, so that it changes nothing, and sees nothing of another try."""
     if (left := deadline - time.time()) <= 0:
         return Result(error="timed out before it started", failure="timeout")
-    return launch.launch(replace(job, isolate=True, timeout=min(job.timeout or left, left) + _GRACE))
+    job = replace(job, access=replace(job.access, isolate=True), reporting=replace(job.reporting, silent=True))
+    return launch.launch(replace(job, timeout=min(job.timeout or left, left) + _GRACE))
 
 
 def warm(first: Result, deadline: float = float("inf")) -> None:

@@ -71,6 +71,12 @@ class TryObserver:
             time.sleep, asyncio.sleep = _shortened(time.sleep), _shortened(asyncio.sleep)
         threading.Thread(target=self._keep_time, args=(session, cut), daemon=True).start()
 
+    def turn_begins(self, text: str, is_second_session: bool) -> None:
+        pass
+
+    def turn_gave(self, kind: str, value: Any) -> None:
+        pass
+
     def report(self) -> Trail:
         """A copy, since the app's threads may still be at work."""
         return Trail(**{name: copy(value) for name, value in vars(self._trail).items()})

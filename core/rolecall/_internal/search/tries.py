@@ -10,8 +10,10 @@ from functools import cached_property, partial
 from rolecall._internal.analysis.pools import pool
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import BUILT_IN
-from rolecall._internal.runner.job import Job, Result
-from rolecall._internal.search.first_try import first_try, why_not_run
+from rolecall._internal.runner.causes import why_not_run
+from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.result import Result
+from rolecall._internal.search.first_try import first_try
 from rolecall._internal.search.forks import attempt
 from rolecall._internal.search.observer import TryObserver
 from rolecall._internal.search.plan import Asker, Plan
@@ -63,7 +65,7 @@ class Tries:
     """Each plan runs once. `job` is what starts the app, with all that the first try found it to need."""
 
     def __init__(self, job: Job, deadline: float, on_try: Callable[[Try], None]) -> None:
-        self.job, self.deadline, self._on_try = replace(job, silent=True), deadline, on_try
+        self.job, self.deadline, self._on_try = job, deadline, on_try
         self.done: dict[Plan, Try] = {}
         self.left_out = 0  # for lack of time
         self.lost: dict[Plan, str] = {}  # the tries whose process ended without a report, and why

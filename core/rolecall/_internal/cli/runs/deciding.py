@@ -61,4 +61,4 @@ def resume(id: str, store: str, out: str | None, as_json: bool) -> None:
 
     check_outputs(lambda: (), store, out=out)
     job, result = stored.resume(store, id, as_json)
-    sys.exit(present(job, [result], out, as_json))
+    sys.exit(present(job, [result], out, as_json, store))

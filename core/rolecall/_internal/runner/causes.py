@@ -1,0 +1,60 @@
+"""Says why an app did not run, and what to do about it."""
+
+import sys
+from importlib.util import find_spec
+
+from rolecall._internal.errors import RolecallError, describe
+from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.result import Result
+from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime.tool_span import ToolRefused
+from rolecall.verdict import Blocked
+
+
+def explain_crash(error: BaseException, place: str) -> str:
+    if isinstance(error, ToolRefused):
+        return f"{place}: the app crashed, as a tool failed or was refused: {error}"
+    if isinstance(error, RolecallError) and not isinstance(error, Blocked):
+        return str(error)
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, SystemExit):
+        how = f"with status {error.code}" if isinstance(error.code, int) else f"with: {error.code}"
+        return f"{place}: the app exited {how}"
+    if isinstance(error, ModuleNotFoundError):
+        package = (error.name or "").partition(".")[0]
+        for adapter in adapters():
+            if package in adapter.modules and find_spec(package) is None:
+                extra = adapter.name
+                return (
+                    f"{place}: {package} is not installed; add Rolecall's {extra} extra: "
+                    f'pip install "rolecall[{extra}]", or in a clone, uv run --extra {extra} rolecall ...'
+                )
+        return f"{place}: the app crashed: {describe(error)}; install what it needs where Rolecall is installed"
+    return f"{place}: the app crashed: {describe(error)}"
+
+
+def why_no_team(job: Job) -> str:
+    if "autogen" in sys.modules and "autogen_agentchat" not in sys.modules:
+        return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
+    if "autogen_core" in sys.modules and "autogen_agentchat" not in sys.modules:
+        return "; Rolecall records AutoGen's AgentChat, not agents that are written on autogen_core alone"
+    if not job.app.inputs:
+        return "; if it only defines one, give it a task with --input, or name what starts it: -m MODULE:FUNCTION"
+    return ", and has none at its top level; name what starts one: -m MODULE:FUNCTION, or give its arguments after --"
+
+
+def why_not_run(job: Job, result: Result) -> str:
+    """The cause, and the next step."""
+    needs = result.crash and result.crash.needs
+    if result.error is None:
+        advice = result.refusals.notes() or ["check the input that starts it"]
+        return "; ".join([f"{job.app.name} asked no model, so there is nothing to vary", *advice])
+    if result.failure == "timeout":
+        advice = result.refusals.notes() or ["see --time-limit, or -m MODULE:NAME"]
+        return "; ".join([f"{job.app.name} had asked no model when it was ended ({result.error})", *advice])
+    if needs == "service" and not result.refusals:
+        return f"{result.error}; it needs a service: start one, and give its address with --allow-service HOST:PORT"
+    if result.failure == "crash" and not (needs or result.refusals or result.refusals.has_mcp_server):
+        return f"{result.error}; see that it starts without Rolecall, and give it its arguments after --"
+    return result.error

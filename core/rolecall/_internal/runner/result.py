@@ -1,0 +1,44 @@
+"""What came of running an app."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from rolecall._internal.backends.script import AnsweredRequest
+from rolecall._internal.isolation.refusals import Refusals
+from rolecall._internal.runtime.own_code import Site
+from rolecall._internal.runtime.team_map import TeamMap
+from rolecall.run import Run, Stop
+from rolecall.verdict import Finding
+
+INTERRUPTED = Stop(reason="cancelled", detail="interrupted")
+
+# Why a result has an `error`. `refused` is Rolecall's own doing, as for a version that it does not support.
+Failure = Literal["crash", "timeout", "dry", "no_team", "refused"]
+
+
+class Crash(NamedTuple):
+    kind: str  # the name of the exception's class
+    text: str
+    site: Site | None
+    needs: Literal["package", "service"] | None
+
+
+@dataclass
+class Result:
+    runs: list[Run] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    error: str | None = None  # why the Runs cannot be judged
+    failure: Failure | None = None
+    crash: Crash | None = None
+    refusals: Refusals = field(default_factory=Refusals)  # by isolation
+    taken: str | None = None  # what was started with the job's input
+    may_lack_variables: bool = False
+    maps: list[TeamMap] = field(default_factory=list)
+    source: str | None = None  # for its verdicts, if the app's name would not tell it from others
+    report: Any = None  # the observer's
+    waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
+    asked: list[AnsweredRequest] = field(default_factory=list)
+    # The installed modules that the app loaded, and those of their pydantic classes that were built on first use.
+    modules: list[str] = field(default_factory=list)
+    models: list[tuple[str, str]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it
