@@ -70,6 +70,11 @@ class Patches(ExitStack):
         self.callback(_restore, base, "__init_subclass__", hook, earlier)
         base.__init_subclass__ = hook  # type: ignore[method-assign]
 
+    def set(self, owner: Any, name: str, value: Any) -> None:
+        """Sets an attribute of a class or a module, which need not have one."""
+        self.callback(_restore, owner, name, value, vars(owner).get(name))
+        setattr(owner, name, value)
+
     def setenv(self, name: str, value: str) -> None:
         before = os.environ.get(name)
         learn_variables({name: before})  # the app may have read it already

@@ -12,6 +12,7 @@ from typing import Any, NoReturn
 from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner import isolated, platform, reference
 from rolecall._internal.runner.app_start import AppStart
@@ -42,7 +43,7 @@ def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Calla
     folder, teams = os.getcwd(), dict[tuple[str, ...], TeamMap]()
     if job.reporting.wants_maps:
         session.map_listener = lambda team: teams.update({team.map.key: team.map})
-    start = AppStart(job, session)
+    start = AppStart(job, session, _for_good.enter_context(Patches()))
 
     def result_after(crash: BaseException | None) -> Result:
         result = _result(job, session, crash, folder)

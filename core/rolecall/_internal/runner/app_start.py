@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.start import start
 from rolecall._internal.runner.job import Job
@@ -11,8 +12,9 @@ from rolecall._internal.runtime.session import Session
 
 
 class AppStart:
-    def __init__(self, job: Job, session: Session) -> None:
-        self._app, self._session = job.app, session
+    def __init__(self, job: Job, session: Session, patches: Patches) -> None:
+        """Every change to a library goes into `patches`, since this process may start the app again."""
+        self._app, self._session, self._patches = job.app, session, patches
         given = next(iter(job.app.inputs), None)
         self._entry = Entry(job.app.arguments, given, lambda: bool(session.runs), lambda: session.is_busy, session.warn)
         self._variables = Variables(_folders(job), job.app.failed_with)
