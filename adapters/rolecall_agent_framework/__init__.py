@@ -12,4 +12,11 @@ _ADAPTER = _kit.Adapter(
     newest_tested="1.26.0",
     modules=("agent_framework", "agent_framework_openai", "agent_framework_orchestrations"),
     tool_class="agent_framework._tools:FunctionTool",
+    tool_functions=("func",),
+    team_makers=(
+        *("BaseAgent", "Agent", "as_agent", "Workflow", "WorkflowBuilder", "FunctionalWorkflow"),
+        *("FunctionalWorkflowDefinition", "SequentialBuilder", "ConcurrentBuilder", "HandoffBuilder"),
+        *("GroupChatBuilder", "MagenticBuilder"),
+    ),
+    starting_methods=("run",),
 )

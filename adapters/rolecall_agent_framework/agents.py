@@ -9,6 +9,7 @@ from agent_framework import Agent, AgentResponse, BaseAgent, FunctionalWorkflowA
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
 from rolecall.run import Message, Stop
+from rolecall_agent_framework import team_map
 from rolecall_agent_framework.people import decisions_in, from_person, prompt_of
 
 _WORKFLOW_AGENTS = WorkflowAgent, FunctionalWorkflowAgent  # their agents speak for themselves
@@ -33,6 +34,13 @@ class AgentTurnSpan(kit.TurnSpan):
         self._rejected: set[str] = set()
         for event in () if task is None else from_person(task):
             self.record_if_outermost(event)
+
+    @classmethod
+    def alone(cls, outer: Scope, agent: Any, task: Any, tools: Any) -> "AgentTurnSpan":
+        """Of an agent that no workflow runs."""
+        turn = cls(outer, agent, task)
+        turn.declare(lambda: team_map.of_agent(agent, turn.scope.role, tools), task)
+        return turn
 
     def note_rejections(self, given: Any) -> None:
         for call in (each.function_call for each in decisions_in(given) if not each.approved):
@@ -93,7 +101,7 @@ def run(outer: Scope, original: Original, agent: Any, messages: Any = None, *arg
 async def _answer(made_in: Scope, original: Original, agent: Any, messages: Any) -> Any:
     if (outer := kit.consumer_scope(made_in)) is None:
         return await original.call()
-    async with AgentTurnSpan(outer, agent, messages) as turn:
+    async with AgentTurnSpan.alone(outer, agent, messages, original.kwargs.get("tools")) as turn:
         turn.note_rejections(messages)
         with turn.scope.entered():
             response = await original.call(turn.scope)
@@ -103,7 +111,7 @@ async def _answer(made_in: Scope, original: Original, agent: Any, messages: Any)
 
 def _stream(outer: Scope, original: Original, agent: Any, messages: Any) -> Any:
     """The turn lasts from here to the stream's result, so a stream that leaves its capture is halted with it."""
-    turn = AgentTurnSpan(outer, agent, messages).__enter__()
+    turn = AgentTurnSpan.alone(outer, agent, messages, original.kwargs.get("tools")).__enter__()
 
     @contextmanager
     def part_of_the_turn() -> Iterator[None]:

@@ -1,7 +1,7 @@
 """All that the adapter patches or reads in Agent Framework."""
 
-from rolecall._internal.kit import Binding, Hook
-from rolecall_agent_framework import agents, orchestrations, tools, workflows
+from rolecall._internal.kit import Binding, Hook, on_build
+from rolecall_agent_framework import agents, orchestrations, team_map, tools, workflows
 from rolecall_agent_framework.tools import offered_names
 
 __all__ = ["BINDINGS", "offered_names"]
@@ -15,6 +15,7 @@ def _orchestration(name: str, hook: Hook | None = None, overrides: bool = False)
 
 
 BINDINGS = [
+    on_build("agent_framework:Workflow.__init__", team_map.of_workflow),
     Binding("agent_framework:Workflow._run_core", workflows.run, starts_team=True),
     Binding("agent_framework:FunctionalWorkflow._run_core", workflows.run, starts_team=True),
     Binding("agent_framework:Executor.execute", workflows.execute),

@@ -127,7 +127,7 @@ def _span(scope: Scope, tool: Any, given: Any) -> ToolSpan:
         scope = scope.child(caller=kit.Caller(executor.id))
     is_agent = is_built_in(tool.func) and "as_tool" in getattr(tool.func, "__qualname__", "")
     options: Any = {"executes": executes, "is_agent": is_agent, "by_hand": scope.role == "system" and not request}
-    return ToolSpan(scope, tool.name, arguments, server_name=server_name(tool), **options)
+    return ToolSpan(scope, tool.name, arguments, server_name=server_name(tool), code=tool, **options)
 
 
 def _given_result(call: ToolSpan) -> str:

@@ -44,10 +44,9 @@ class OwnExecutor:
 async def run(
     outer: Scope, original: Original, workflow: Any, message: Any = None, **given: Any
 ) -> AsyncGenerator[Any, None]:
-    is_named = workflow.name and not workflow.name.startswith("WorkflowBuilder-")
-    name = kit.as_text(workflow.name if is_named else "workflow")
+    name = team_map.name_of(workflow)
     async with kit.TeamSpan(outer, "agent-framework", workflow, name, prompt_of(message)) as team:
-        team.declare(lambda: team_map.read(workflow, name))
+        team.declare(lambda: team_map.of_workflow(workflow), message)
         for said in (*([] if message is None else [message]), *(given.get("responses") or {}).values()):
             for each in from_person(said):
                 team.record_if_outermost(each)

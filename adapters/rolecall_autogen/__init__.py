@@ -12,5 +12,11 @@ _ADAPTER = _kit.Adapter(
     newest_tested="0.7.5",
     modules=("autogen_agentchat", "autogen_core", "autogen_ext"),
     tool_class="autogen_core.tools:BaseTool",
+    tool_functions=("_func", "run", "run_stream"),
+    team_makers=(
+        *("BaseGroupChat", "RoundRobinGroupChat", "SelectorGroupChat", "Swarm", "GraphFlow", "MagenticOneGroupChat"),
+        *("BaseChatAgent", "AssistantAgent", "CodeExecutorAgent", "SocietyOfMindAgent", "MagenticOne"),
+    ),
+    starting_methods=("run", "run_stream", "on_messages", "on_messages_stream"),
     ports_handoffs=True,
 )

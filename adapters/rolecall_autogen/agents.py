@@ -14,6 +14,7 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Call, Original, Reply, Scope
 from rolecall.run import Message
 from rolecall_autogen.results import dump, identity
+from rolecall_autogen.team_map import of_agent, workbenches
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Conversation:
 
     authors: dict[Hashable, str] = field(default_factory=dict)  # of messages, whatever source those state
     people: frozenset[str] = frozenset()  # the names that stand for the user
+    participants: Sequence[Any] = ()  # of the chat whose turn is next
     in_graph: bool = False  # the next turn is a node, and may run beside others
     said: set[tuple[Hashable, str]] = field(default_factory=set)  # in the turn around this one, with those inside it
 
@@ -66,11 +68,6 @@ def prompt_of(messages: Iterable[Any]) -> str:
     return "\n".join(message.to_text() for message in messages)
 
 
-def workbenches(given: Any) -> list[Any]:
-    """Before 0.6, an agent has one, and no list."""
-    return list(given) if isinstance(given, list | tuple) else [given] if given else []
-
-
 def renamed_tools(*benches: Any) -> dict[str, str]:
     """A tool's own name -> the name under which a workbench offers it."""
     tables = (getattr(bench, "_override_name_to_original", {}) for bench in benches)
@@ -84,8 +81,11 @@ class _ChatTurnSpan(kit.TurnSpan):
         caller.speak_for(agent, around.people)
         node = agent.name if around.in_graph else None
         super().__init__(outer, "autogen", agent, caller, key=agent, prompt=prompt_of(messages), node=node)
+        if not (isinstance(agent, UserProxyAgent) or any(each is agent for each in around.participants)):
+            self.declare(lambda: of_agent(agent), messages)
         self._said_around = around.said
-        self._conversation = replace(Conversation.of(outer, self, messages), in_graph=False, said=set())
+        conversation = Conversation.of(outer, self, messages)
+        self._conversation = replace(conversation, participants=(), in_graph=False, said=set())
         self.scope = self.scope.child(self._conversation)
 
     def _take(self, message: Any) -> tuple[Message, bool]:

@@ -1,7 +1,7 @@
 """All that the adapter patches or reads in AutoGen."""
 
-from rolecall._internal.kit import Binding, tether
-from rolecall_autogen import agents, teams, tools
+from rolecall._internal.kit import Binding, on_build, tether
+from rolecall_autogen import agents, team_map, teams, tools
 from rolecall_autogen.results import read
 from rolecall_autogen.tools import offered_names
 
@@ -12,6 +12,7 @@ _CHAT = f"{_TEAMS}._group_chat"
 _MANAGER = f"{_CHAT}._base_group_chat_manager:BaseGroupChatManager"
 
 BINDINGS = [
+    on_build(f"{_TEAMS}:BaseGroupChat.__init__", team_map.of_chat),
     Binding(f"{_TEAMS}:BaseGroupChat.run", tether),
     Binding(f"{_TEAMS}:BaseGroupChat.run_stream", teams.run_stream, starts_team=True),
     Binding(f"{_TEAMS}:BaseGroupChat.reset", teams.reset),
@@ -33,6 +34,7 @@ BINDINGS = [
     Binding(f"{_AGENTS}:BaseChatAgent.on_messages", agents.on_messages, overrides=True, starts_team=True),
     Binding(f"{_AGENTS}:BaseChatAgent.on_messages_stream", agents.on_messages_stream, overrides=True, starts_team=True),
     Binding(f"{_AGENTS}:AssistantAgent._handoffs"),
+    Binding(f"{_AGENTS}:AssistantAgent._max_tool_iterations", versions=">=0.6.2"),
     Binding(f"{_AGENTS}:AssistantAgent._system_messages"),
     Binding(f"{_AGENTS}:AssistantAgent._workbench"),
     Binding(f"{_AGENTS}:AssistantAgent._call_llm", tools.ask_model),

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import AsyncGenerator, Hashable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Hashable, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -49,14 +49,15 @@ class _ChatSpan(kit.TeamSpan):
     def __init__(self, outer: Scope, team: Any, task: Any) -> None:
         given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
         given = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)]
-        self.team, self.name = team, getattr(team, "name", type(team).__name__)  # teams have names from 0.7
+        self.team, self.name = team, team_map.name_of(team)
         super().__init__(outer, "autogen", team, self.name, prompt_of(given))
         self._names = [member.name for member in team._participants]
-        self._conditions = list(_flattened(team._termination_condition))
-        self.declare(lambda: team_map.read(team, self.name, self._conditions))
+        self._conditions = list(team_map.flattened(team._termination_condition))
+        self.declare(lambda: team_map.of_chat(team), given)
         people = {member.name for member in team._participants if isinstance(member, UserProxyAgent)}
         people |= {each._target for each in self._conditions if isinstance(each, HandoffTermination)} - {*self._names}
         around = Conversation.of(outer, self, given)
+        around = replace(around, participants=team._participants)
         self._authors = around.authors
         self.scope = self.scope.child(
             replace(around, people=around.people | people, in_graph=isinstance(team, GraphFlow)),
@@ -122,12 +123,6 @@ class _ChatSpan(kit.TeamSpan):
 
 
 _running: dict[str, _ChatSpan] = {}  # by the team's id, which is the key of each of its members in the runtime
-
-
-def _flattened(condition: Any) -> Iterator[Any]:
-    yield condition
-    for inner in getattr(condition, "_conditions", ()):
-        yield from _flattened(inner)
 
 
 def _saved_identity(message: dict[str, Any]) -> Hashable:

@@ -16,7 +16,8 @@ from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench, TextResu
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolRequest, ToolSpan
-from rolecall_autogen.agents import Speaker, renamed_tools, workbenches
+from rolecall_autogen.agents import Speaker, renamed_tools
+from rolecall_autogen.team_map import workbenches
 
 _MCP = "autogen_ext.tools.mcp"
 
@@ -143,6 +144,7 @@ def _span(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> ToolSpan
         server_name=tool.name,
         executes=arguments is not args or _accepts(tool, kit.as_text(args)),
         is_agent=isinstance(tool, AgentTool | TeamTool),
+        code=tool,
         by_hand=scope.speaker is None,
     )
 

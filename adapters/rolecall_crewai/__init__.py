@@ -12,6 +12,12 @@ _ADAPTER = _kit.Adapter(
     newest_tested="1.15.44",
     modules=("crewai",),
     tool_class="crewai.tools:BaseTool",
+    tool_functions=("func", "_run", "_arun", "run"),
+    team_makers=("Crew", "Flow", "BaseAgent", "Agent", "LiteAgent", "Task"),
+    starting_methods=(
+        *("kickoff", "kickoff_async", "akickoff", "kickoff_for_each", "kickoff_for_each_async", "akickoff_for_each"),
+        *("execute_task", "aexecute_task", "execute_sync", "aexecute_sync", "execute_async"),
+    ),
     quiet={
         "CREWAI_DISABLE_TELEMETRY": "true",
         "CREWAI_DISABLE_VERSION_CHECK": "true",

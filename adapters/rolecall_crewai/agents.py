@@ -10,7 +10,7 @@ from crewai import Agent
 from rolecall._internal import kit
 from rolecall._internal.kit import Call, Original, Reply, Scope, as_text, crewai_data
 from rolecall.run import Stop
-from rolecall_crewai import requests, versions
+from rolecall_crewai import requests, team_map, versions
 from rolecall_crewai.results import dump
 from rolecall_crewai.state import Assignment, Coordinator, TurnState
 
@@ -63,17 +63,19 @@ async def execute_task(
     if work and work.task is task:
         work.attempt(outer)
         return await _take_turn(outer, original, agent, work)
-    return await _work_alone(outer, original, agent, Assignment(task), crewai_data.brief(task.description, context))
+    text = crewai_data.brief(task.description, context)
+    return await _work_alone(outer, original, agent, Assignment(task), text, [task.description, context])
 
 
 async def _work_alone(
-    outer: Scope, original: Original, agent: Any, work: Assignment, text: str, shape: Any = None
+    outer: Scope, original: Original, agent: Any, work: Assignment, text: str, given: Any, shape: Any = None
 ) -> Any:
     """Work that no `Task` frames: a coworker's, or that of an agent which the app calls itself."""
     role, delegation = crewai_data.role(agent.role), outer.context(_Delegation)
     async with kit.TeamSpan(outer.child(without=(_Delegation,)), "crewai") as team:
         sender = delegation.sender if delegation else Coordinator.of(outer).role if team.is_nested else "user"
         if not delegation:
+            team.declare(lambda: team_map.of_agent(agent, work.task), given)
             team.scope.record(crewai_data.dispatch(sender, role, None, text))
         result = await _take_turn(team.scope, original, agent, work, shape)
         if hasattr(result, "raw"):
@@ -95,7 +97,7 @@ async def kickoff(
     if outer.backstage or goes_on or kwargs.get("from_checkpoint") or _only_makes_a_coroutine(agent, original):
         return await original()
     text = messages if isinstance(messages, str) else "\n\n".join(as_text(each.get("content")) for each in messages)
-    return await _work_alone(outer, original, agent, Assignment(None), as_text(text), response_format)
+    return await _work_alone(outer, original, agent, Assignment(None), as_text(text), messages, response_format)
 
 
 def _only_makes_a_coroutine(agent: Any, original: Original) -> bool:

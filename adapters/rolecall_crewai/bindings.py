@@ -4,8 +4,8 @@ CrewAI's public hooks do not do: handlers on its event bus run out of order, too
 let the tool run if they fail, and neither reaches a thread that the app starts.
 """
 
-from rolecall._internal.kit import Binding, tether
-from rolecall_crewai import agents, backstage, crews, flows, requests, tools
+from rolecall._internal.kit import Binding, on_build, tether
+from rolecall_crewai import agents, backstage, crews, flows, requests, team_map, tools
 from rolecall_crewai.results import read
 from rolecall_crewai.tools import offered_names
 
@@ -20,6 +20,8 @@ _EXECUTORS = {
 }
 
 BINDINGS = [
+    on_build(f"{_FLOW}.__init__", team_map.of_flow, flows.is_own),
+    on_build("crewai:Crew.__init__", team_map.of_crew),
     Binding(f"{_FLOW}.kickoff_async", flows.kickoff, starts_team=True),
     Binding(f"{_FLOW}.akickoff", tether, None),
     Binding(f"{_FLOW}.resume_async", flows.kickoff, ">=1.8", starts_team=True),

@@ -19,10 +19,10 @@ async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwa
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
     if outer.backstage or is_running or getattr(crew, "stream", False) or kwargs.get("from_checkpoint"):
         return await original()
-    name = crewai_data.role(crew.name or "crew")
+    name = team_map.name_of(crew)
     place = f"{name}#{next(coordinator.numbers)}"
     async with kit.TeamSpan(outer, "crewai", name=name if outer.in_tool else None) as team:
-        team.declare(lambda: team_map.of_crew(crew, name))
+        team.declare(lambda: team_map.of_crew(crew), team_map.inputs_among(args, kwargs))
         inside = team.scope.child(
             replace(coordinator, crew=crew), without=(Assignment, TurnState), caller=kit.Caller("system"), under=place
         )
@@ -41,6 +41,8 @@ async def run_task(outer: Scope, original: Original, task: Any, agent: Any, cont
     # Guardrails and callbacks are not the agent's turn. `Agent.execute_task` marks that, where there is one.
     caller, work = kit.Caller("system" if isinstance(agent, Agent) else role), Assignment(task)
     async with kit.TeamSpan(outer, "crewai") as team:  # a task that the app executes by itself is a Run
+        if coordinator.crew is None or outer.in_tool:
+            team.declare(lambda: team_map.of_agent(agent, task), [task.description, context])
         scope = team.scope.child(coordinator, work, without=(TurnState,), caller=caller, under=place, failures=None)
         scope.record(crewai_data.dispatch(coordinator.role, role, name, crewai_data.brief(task.description, context)))
         output = await original(scope)

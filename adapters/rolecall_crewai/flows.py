@@ -62,8 +62,8 @@ class _Running:
         return unchosen
 
 
-def _is_built_in(flow: Any) -> bool:
-    return any(
+def is_own(flow: Any) -> bool:
+    return not any(
         kind.__name__ in _BUILT_IN_FLOWS and kind.__module__.startswith("crewai.") for kind in type(flow).__mro__
     )
 
@@ -92,13 +92,20 @@ def result_message(result: Any) -> Message:
     )
 
 
+def _given(flow: Any, original: Original, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if original.function.__name__ == "resume_async":
+        return args, kwargs  # a person's feedback
+    state = {**kit.fields_of(flow._state), **team_map.inputs_among(args, kwargs)}
+    return [value for name, value in state.items() if name != "id"]
+
+
 async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwargs: Any) -> Any:
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
-    if outer.backstage or _is_built_in(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
+    if outer.backstage or not is_own(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
         return await original()
     name, running = type(flow).__name__, _Running(flow, len(getattr(flow, "human_feedback_history", ())))
     async with kit.TeamSpan(outer, "crewai", flow.flow_id or None, name if outer.in_tool else None) as team:
-        team.declare(lambda: team_map.of_flow(flow))
+        team.declare(lambda: team_map.of_flow(flow), _given(flow, original, args, kwargs))
         caller = kit.Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
         coordinator = replace(Coordinator.of(outer), role="flow", crew=None)
         scope = team.scope.child(coordinator, running, without=(Assignment, TurnState), caller=caller)
@@ -121,7 +128,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
 
 
 async def run_method(outer: Scope, original: Original, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    if outer.backstage or _is_built_in(flow):
+    if outer.backstage or not is_own(flow):
         return await original()
     running, typed = outer.context(_Running), kit.Typed()
     if running is None or running.flow is not flow:

@@ -29,7 +29,8 @@ async def invoke(scope: Scope, original: Original, tool: Any, input: Any, *args:
     if isinstance(arguments, dict):
         arguments.pop("security_context", None)  # older versions add it
     executes = requests.accepts(tool, arguments)
-    return await _execute(scope, original, tool, versions.offered_name(tool.name), arguments, executes)
+    name = versions.offered_name(tool.name)
+    return await _execute(scope, original, tool, name, arguments, executes, code=tool.func)
 
 
 async def read_cache(scope: Scope, original: Original, cache: Any, tool: str, input: Any) -> Any:
@@ -60,6 +61,7 @@ async def _execute(
     executes: bool = True,
     cached: bool = False,
     is_asked_for: bool = False,  # by a model that has no turn
+    code: Any = None,  # the function, if the tool is no `BaseTool`
 ) -> Any:
     if kit.is_part_of_a_tool(scope, name) or scope.backstage or not scope.runs:
         return await run(scope)
@@ -72,7 +74,7 @@ async def _execute(
         return await run(scope.child(in_tool=name))
     is_asked_for = is_asked_for or request is not None
     by_hand = scope.role in ("flow", "system") and not is_asked_for
-    options: Any = {"executes": executes, "cached": cached, "by_hand": by_hand}
+    options: Any = {"executes": executes, "cached": cached, "by_hand": by_hand, "code": tool if code is None else code}
     call_id = request.call_id if request else None
     call = kit.ToolSpan(scope, name, arguments, call_id, server_name=versions.server_name(tool), **options)
     try:
@@ -143,7 +145,7 @@ async def call_for_llm(
         async def call(inside: Scope) -> Any:
             return Original(inside, function, (), arguments, is_async=False).call()
 
-        return kit.run_blocking(_execute(scope, call, None, function_name, arguments, is_asked_for=True))
+        return kit.run_blocking(_execute(scope, call, None, function_name, arguments, is_asked_for=True, code=function))
 
     original.replace(available_functions, {name: partial(execute, each) for name, each in available_functions.items()})
     if fold(function_name) not in map(fold, available_functions):

@@ -5,8 +5,10 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple, Self
 
+import crewai
 from crewai import tools
 from crewai.utilities import agent_utils, string_utils
+from packaging.version import Version
 
 HAS_TOOL_FAILURE = find_spec("crewai.tools.tool_failure") is not None
 
@@ -56,6 +58,15 @@ def conditions(flow: Any) -> dict[str, Condition | None]:
     else:
         given = dict.fromkeys(flow._start_methods) | flow._listeners
     return {name: Condition.of(condition) if condition else None for name, condition in given.items()}
+
+
+def first_methods(flow: Any) -> list[str]:
+    """Those that a kickoff runs. From 1.9 it holds back a start method with a condition, unless all have one."""
+    starts = list(flow._start_method_names() if hasattr(flow, "_listener_methods") else flow._start_methods)
+    if Version(crewai.__version__) >= Version("1.9"):
+        listens = conditions(flow)
+        starts = [name for name in starts if listens[name] is None] or starts
+    return [str(name) for name in starts]
 
 
 def is_router(flow: Any, method: str) -> bool:

@@ -12,5 +12,11 @@ _ADAPTER = _kit.Adapter(
     newest_tested="1.3.6",
     modules=("langgraph", "langchain", "langchain_core", "langchain_openai"),
     tool_class="langchain_core.tools.base:BaseTool",
+    tool_functions=("func", "coroutine", "_run", "_arun"),
+    team_makers=(
+        *("Pregel", "StateGraph", "entrypoint"),
+        *("create_agent", "create_react_agent", "create_supervisor", "create_swarm"),
+    ),
+    starting_methods=("invoke", "ainvoke", "stream", "astream", "batch", "abatch", "stream_events", "astream_events"),
     quiet={"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"},
 )

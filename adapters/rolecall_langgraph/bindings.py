@@ -3,8 +3,8 @@
 It is loaded while `langgraph.graph` may still be importing, so the adapter's modules import nothing from there.
 """
 
-from rolecall._internal.kit import Binding, tether
-from rolecall_langgraph import graphs, mcp, models, nodes, tools
+from rolecall._internal.kit import Binding, on_build, tether
+from rolecall_langgraph import graphs, mcp, models, nodes, team_map, tools
 from rolecall_langgraph.tools import offered_names
 
 __all__ = ["BINDINGS", "offered_names"]
@@ -12,6 +12,7 @@ __all__ = ["BINDINGS", "offered_names"]
 _PARSERS, _CALLBACKS = "langchain_core.output_parsers", "langchain_core.callbacks"
 
 BINDINGS = [
+    on_build("langgraph.pregel:Pregel.validate", team_map.of_built, note=team_map.name_inner_agents),
     Binding("langgraph.pregel:Pregel.stream", graphs.stream, starts_team=True),
     Binding("langgraph.pregel:Pregel.astream", graphs.astream, starts_team=True),
     *(Binding(f"langgraph.pregel:Pregel.{name}", tether) for name in ("ainvoke", "abatch", "astream_events")),

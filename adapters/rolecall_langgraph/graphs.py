@@ -50,7 +50,8 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
     with kit.TeamSpan(
         outer.child(signals=_SIGNALS), "langgraph", key, agent or str(graph.name), _prompt(input)
     ) as team:
-        team.declare(lambda: team_map.read(graph, agent, config))
+        given = [input.update, input.resume] if isinstance(input, Command) else input
+        team.declare(lambda: team_map.of_running(graph, agent, config), given)
         shared = around.shared if around else Shared(team.scope.memory(Requests))
         asked_around = set(shared.asked) if around else set()
         shared.names.update(graph.nodes)
@@ -88,17 +89,12 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
 
 def _agent_name(graph: Any, outer: Scope) -> str | None:
     """One model in a loop with its tools is one agent, named after its graph or else after the node that runs it."""
-    nodes = [
-        name for name, node in graph.nodes.items() if name != "__start__" and not hasattr(node.bound, "tools_by_name")
-    ]
-    helpers = ("pre_model_hook", "post_model_hook", "generate_structured_response", "tools")
-    own = [name for name in nodes if name not in helpers and ".before_" not in name and ".after_" not in name]
-    if len(own) != 1 or not hasattr(graph, "builder"):  # an entrypoint is one node, however many tasks it has
+    if (own := team_map.model_node(graph)) is None:
         return None
     node = outer.context(Node)
     around = outer.in_tool or (node and node.role)
     # In a capture of its own, as in a Gate, it must have the same name whether or not a test captures the rest.
-    return str(graph.name if graph.name != "LangGraph" else around if around and outer.is_in_team else own[0])
+    return str(graph.name if graph.name != team_map.NO_NAME else around if around and outer.is_in_team else own)
 
 
 def _task(given: Any) -> str | None:

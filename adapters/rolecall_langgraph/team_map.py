@@ -1,60 +1,108 @@
 """What an app has declared of a graph."""
 
-import inspect
 from collections.abc import Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
-from langchain_core.messages import BaseMessage
-from langgraph.constants import END
+from langgraph._internal._config import DEFAULT_RECURSION_LIMIT, ensure_config
+from langgraph.constants import END, START
 
-from rolecall._internal.kit import Member, TeamMap, as_text, as_written, destination
+from rolecall._internal import kit
+from rolecall._internal.kit import Member, TeamMap, as_text, destination
 
-_HIGHEST_LIMIT = 1000  # LangGraph's own default is above this, or else so low that no search meets a loop
-_HARMLESS_BUILTINS = {"str", "len", "print", "isinstance", "getattr", "hasattr", "list", "dict", "reversed"}
+NO_NAME = "LangGraph"
+
+# The roles of agents that have no name, by their builders, which the copies of a graph share.
+_roles = WeakKeyDictionary[Any, str]()
 
 
-def read(graph: Any, agent: str | None, config: Any) -> TeamMap:
+def model_node(graph: Any) -> str | None:
+    """If the graph is one agent: one model in a loop with its tools."""
+    nodes = [name for name, node in graph.nodes.items() if name != START and not hasattr(node.bound, "tools_by_name")]
+    helpers = ("pre_model_hook", "post_model_hook", "generate_structured_response", "tools")
+    own = [name for name in nodes if name not in helpers and ".before_" not in name and ".after_" not in name]
+    # An entrypoint is one node, however many tasks it has.
+    return str(own[0]) if len(own) == 1 and hasattr(graph, "builder") else None
+
+
+def of_running(graph: Any, agent: str | None, config: Any) -> TeamMap:
+    if agent:
+        _roles[graph.builder] = agent
+    return _read(graph, agent, config)
+
+
+def name_inner_agents(graph: Any) -> None:
+    """An agent that is a node will be named after it."""
+    for name, node in graph.nodes.items():
+        if builder := getattr(node.bound, "builder", None):
+            _roles.setdefault(builder, name)
+
+
+def of_built(graph: Any) -> TeamMap:
+    """Raises KeyError for an agent with no name that has not run and is no node, since its caller will name it."""
+    if model_node(graph) is None:
+        return _read(graph, None, None)
+    return _read(graph, _roles[graph.builder] if graph.name == NO_NAME else str(graph.name), None)
+
+
+def _read(graph: Any, agent: str | None, config: Any) -> TeamMap:
     found = TeamMap(agent or str(graph.name), "StateGraph")
     found.how_to_limit = "count the rounds in the state and leave the loop after a few, or pass a recursion_limit"
-    limits = ((each or {}).get("recursion_limit") for each in (config, graph.config))
-    found.has_limit = any(limit and limit <= _HIGHEST_LIMIT for limit in limits)
-    nodes = {name: node.bound for name, node in graph.nodes.items() if name != "__start__"}
+    nodes = {name: node.bound for name, node in graph.nodes.items() if name != START}
     tools = {name: tool for node in nodes.values() for name, tool in getattr(node, "tools_by_name", {}).items()}
-    found.agent_tools = [name for name, tool in tools.items() if _only_asks_a_graph(tool)]
+    found.has_limit = _has_recursion_limit(graph, config) or any(_ends_loop(each, tools) for each in nodes.values())
+    found.agent_tools = kit.team_tool_names(tools)
     found.tools = [name for name in tools if destination(name) is None]
     if agent:
         found.members[agent] = Member()
         return found
     found.steps = list(nodes)
     found.members = {name: Member(is_agent=False) for name in nodes if not hasattr(nodes[name], "tools_by_name")}
-    found.routes = dict(_routes(getattr(graph, "builder", None)))
+    if (builder := getattr(graph, "builder", None)) is None:
+        found.entries = list(nodes) if len(nodes) == 1 else []
+        return found
+    found.routes = dict(_routes(builder))
+    edges = [(source, target) for source, target in dict.fromkeys(_edges(builder)) if target in nodes]
+    found.edges = [(source, target) for source, target in edges if source != START]
+    found.entries = [target for source, target in edges if source == START]
+    waiting = ((source, target) for sources, target in builder.waiting_edges for source in sources)
+    found.joins = sorted({(source, target) for source, target in waiting if target in nodes})
     return found
 
 
+def _has_recursion_limit(graph: Any, config: Any) -> bool:
+    """A graph inherits it from the node that runs it, unless it has its own, as one from `create_agent` has."""
+    limit = ensure_config(graph.config, config)["recursion_limit"]
+    is_given = any((each or {}).get("recursion_limit") for each in (config, graph.config))
+    return limit <= kit.HIGHEST_LIMIT and (is_given or limit != DEFAULT_RECURSION_LIMIT)
+
+
+def _ends_loop(node: Any, tools: dict[str, Any]) -> bool:
+    """Whether it is middleware that does. One that only refuses further tool calls lets the model ask for ever."""
+    middleware: Any = getattr(getattr(node, "func", None), "__self__", None)
+    kinds = {kind.__name__ for kind in type(middleware).__mro__ if kind.__module__.startswith("langchain.")}
+    if "ToolCallLimitMiddleware" in kinds:
+        counts_all = middleware.tool_name is None or set(tools) == {middleware.tool_name}
+        if middleware.exit_behavior == "continue" or not counts_all:
+            return False
+    elif "ModelCallLimitMiddleware" not in kinds:
+        return False
+    return any(
+        each is not None and each <= kit.HIGHEST_LIMIT for each in (middleware.run_limit, middleware.thread_limit)
+    )
+
+
+def _edges(builder: Any) -> Iterator[tuple[str, str]]:
+    yield from sorted(builder.edges)
+    for source, branches in builder.branches.items():
+        yield from ((source, target) for branch in branches.values() for target in (branch.ends or {}).values())
+    yield from ((source, target) for source, node in builder.nodes.items() for target in node.ends or ())
+
+
 def _routes(builder: Any) -> Iterator[tuple[tuple[str, str], str]]:
-    for source, branches in getattr(builder, "branches", {}).items():
+    for source, branches in builder.branches.items():
         for branch in branches.values():
             yield from (((source, as_text(label)), target) for label, target in (branch.ends or {}).items())
-    for source, node in getattr(builder, "nodes", {}).items():
+    for source, node in builder.nodes.items():
         if len(ends := node.ends or ()) > 1 or END in ends:
             yield from (((source, target), target) for target in ends)
-
-
-def _only_asks_a_graph(tool: Any) -> bool:
-    """Whether its function can reach nothing but graphs and messages. This is how LangChain makes an agent a tool."""
-    from langgraph.pregel import Pregel
-
-    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
-    if not inspect.isfunction(function):
-        return False
-    written = as_written(function)
-    used = inspect.getclosurevars(written)
-    things = [*used.globals.values(), *used.nonlocals.values()]
-    others = [each for each in things if not isinstance(each, Pregel | str | int)]
-    has_inner_code = any(inspect.iscode(each) for each in written.__code__.co_consts)
-    return (
-        any(isinstance(each, Pregel) for each in things)
-        and all(isinstance(each, type) and issubclass(each, BaseMessage) for each in others)
-        and used.builtins.keys() <= {*_HARMLESS_BUILTINS, "__rolecall__"}  # which a search has put in
-        and not (has_inner_code or "import " in inspect.getsource(function))
-    )

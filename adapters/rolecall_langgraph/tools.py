@@ -82,6 +82,7 @@ class _Execution:
             server_name=mcp.server_name(self.tool),
             executes=self.tool is not None and _accepts(self.tool, self.arguments),
             is_agent=may_hand_off and not self.arguments,  # so that a glob among canned results does not stop it
+            code=self.tool,
             provisional=may_hand_off,
         )
         call.advice = _HOW_TO_DECLARE.format(target) if may_hand_off else ""

@@ -5,6 +5,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.bindings import Binding
+from rolecall._internal.kit.builds import on_build
 from rolecall._internal.kit.hooks import Hook, Original, consumer_scope, tether
 from rolecall._internal.kit.task import Task
 from rolecall._internal.kit.unseen import refuse_unseen_start
@@ -15,9 +16,10 @@ from rolecall._internal.readers import autogen as autogen_data
 from rolecall._internal.readers import crewai as crewai_data
 from rolecall._internal.readers.build import destination, handoff, numbered
 from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls, is_part_of_a_tool
-from rolecall._internal.runtime.app_tools.team_calls import as_written, team_call
+from rolecall._internal.runtime.app_tools.team_calls import team_call
 from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result, withdraw_call
 from rolecall._internal.runtime.failures import Attempt
+from rolecall._internal.runtime.given_texts import fields_of
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
 from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.scope import Scope, Signals, current, every_tool
@@ -30,13 +32,15 @@ from rolecall._internal.runtime.spans import (
     note_listed_tools,
     note_offered_tools,
 )
-from rolecall._internal.runtime.team_map import Member, StopWord, TeamMap
+from rolecall._internal.runtime.team_map import HIGHEST_LIMIT, Member, StopWord, TeamMap, lone_agent_map
+from rolecall._internal.runtime.team_tools.detect import team_tool_names
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
 from rolecall._internal.samples import schema_of
 from rolecall._internal.values import as_text, parse_arguments, plain, reports_error
 
 __all__ = [
+    "HIGHEST_LIMIT",
     "Adapter",
     "Attempt",
     "Binding",
@@ -68,7 +72,6 @@ __all__ = [
     "TurnSpan",
     "Typed",
     "as_text",
-    "as_written",
     "autogen_data",
     "consumer_scope",
     "count_model_call",
@@ -78,12 +81,15 @@ __all__ = [
     "dropped_handoff",
     "every_tool",
     "expect_calls",
+    "fields_of",
     "fold",
     "handoff",
     "is_part_of_a_tool",
+    "lone_agent_map",
     "note_listed_tools",
     "note_offered_tools",
     "numbered",
+    "on_build",
     "parse_arguments",
     "patched",
     "plain",
@@ -93,6 +99,7 @@ __all__ = [
     "schema_of",
     "take_result",
     "team_call",
+    "team_tool_names",
     "tether",
     "withdraw_call",
 ]

@@ -38,6 +38,10 @@ class Adapter:
     newest_tested: str
     modules: tuple[str, ...]  # the top-level modules that the extra brings
     tool_class: str  # as `module:Class`. Its hooks see one execute, also if the app's own loop calls it.
+    # These three tell whether a tool's own code starts a team.
+    tool_functions: tuple[str, ...] = ()  # the attributes of a `tool_class` that may hold the app's code
+    team_makers: tuple[str, ...] = ()  # the names of its classes of teams and agents, and of all else that makes one
+    starting_methods: tuple[str, ...] = ()  # of those teams and agents
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
     ports_handoffs: bool = False  # in that app, agents can hand off to each other
 

@@ -15,7 +15,7 @@ from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.http import Tap
 from rolecall._internal.runtime.live_run import LiveRun, PendingWork
-from rolecall._internal.runtime.team_map import MapListener
+from rolecall._internal.runtime.team_map import BuiltListener, MapListener
 from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
 
 if TYPE_CHECKING:
@@ -45,7 +45,9 @@ class Session:
     checkpoint: Checkpoint | None = None
     # Of each event, and with None of each start and stop.
     listener: Callable[[Run, _AnyEvent | None], None] | None = None
-    map_listener: MapListener | None = None  # of each team that starts
+    map_listener: MapListener | None = None  # of each team that starts, and each agent that runs alone
+    built_listener: BuiltListener | None = None  # of each team that the app builds
+    runs_team_tools: bool = False  # the backend is told that a tool is an agent if its own code starts a team
     # Shared with the captures around this one, so that a decision and its record are one step for all of them.
     lock: threading.RLock = field(default_factory=threading.RLock)
 

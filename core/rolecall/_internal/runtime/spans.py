@@ -14,6 +14,7 @@ from rolecall._internal.errors import describe
 from rolecall._internal.providers.api import Caller
 from rolecall._internal.runtime.app_tools.wire import settle
 from rolecall._internal.runtime.failures import Attempt, Failures
+from rolecall._internal.runtime.given_texts import texts_in
 from rolecall._internal.runtime.live_run import PendingWork
 from rolecall._internal.runtime.pauses import is_blocking, sleep_through
 from rolecall._internal.runtime.protection import refuse_if_unguarded
@@ -131,10 +132,10 @@ class TeamSpan(Span):
         self._key = key
         self._work: PendingWork | None = self.scope.start_work()
 
-    def declare(self, read_map: Callable[[], TeamMap]) -> None:
-        """Before `scope` is used. The map is read only if a search wants it."""
+    def declare(self, read_map: Callable[[], TeamMap], given: Any) -> None:
+        """Before `scope` is used. The map, and the input that the team is `given`, are read only for a listener."""
         if listener := self.scope.sessions[0].map_listener:
-            listener(team := MappedTeam(read_map(), self.scope.context(MappedTeam)))
+            listener(team := MappedTeam(read_map(), self.scope.context(MappedTeam), texts_in(given)))
             self.scope = self.scope.child(team)
 
     def record_if_outermost(self, event: _AnyEvent) -> None:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 PLACEHOLDER = re.compile(r"\{[\w-]+\}")
+HIGHEST_LIMIT = 1000  # a limit on a loop's rounds that is above this is as good as none
 
 
 @dataclass
@@ -41,7 +42,11 @@ class TeamMap:
     is_conversation: bool = False  # its members take turns until something stops them
     has_limit: bool = False  # of the app's own, which ends any loop in it
     how_to_limit: str = ""
-    agent_tools: list[str] = field(default_factory=list)  # tools whose code does nothing but ask another agent
+    agent_tools: list[str] = field(default_factory=list)  # those whose own code starts a team or an agent
+    # (source, target) of each declared edge between steps that triggers its target on its own, if it is taken
+    edges: list[tuple[str, str]] = field(default_factory=list)
+    joins: list[tuple[str, str]] = field(default_factory=list)  # the other edges, whose targets wait for all
+    entries: list[str] = field(default_factory=list)  # the steps at which it starts
 
     @property
     def key(self) -> tuple[str, ...]:
@@ -66,9 +71,18 @@ class MappedTeam:
 
     map: TeamMap
     around: "MappedTeam | None"
+    given: tuple[str, ...] = ()  # the texts that this run of it was started with
 
 
 MapListener = Callable[[MappedTeam], None]
+BuiltListener = Callable[[Callable[[], TeamMap]], None]  # it gets a function that reads the map, and may raise
+
+
+def lone_agent_map(agent: object, name: str, member: Member, most_rounds: int | None, how_to_limit: str) -> TeamMap:
+    """Of an agent that runs outside any team of its own. `most_rounds` is the framework's limit on its tool loop."""
+    has_limit = most_rounds is not None and most_rounds <= HIGHEST_LIMIT
+    members = {name: replace(member, hands_off_to=[])}  # nobody is there to take over
+    return TeamMap(name, type(agent).__name__, members, has_limit=has_limit, how_to_limit=how_to_limit)
 
 
 def declared_name(role: str, teams: Iterable[TeamMap]) -> str:

@@ -15,6 +15,7 @@ from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls,
 from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope, no_tool
+from rolecall._internal.runtime.team_map import MappedTeam
 from rolecall._internal.values import as_text, clean, parse_arguments, parse_json, plain
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Approval, ToolCall, ToolResult, _AnyEvent, _Status
@@ -77,6 +78,7 @@ class ToolSpan:
         executes: bool = True,  # False if the framework answers by itself: no such tool, or bad arguments
         cached: bool = False,
         is_agent: bool = False,  # its own calls are journalled, not its result
+        code: Any = None,  # the framework's tool or the app's function, which may start a team
         by_hand: bool = False,
         provisional: bool = False,  # it may turn out to be no tool call, so unless it is guarded it is recorded last
         asked: OpenCall | None = None,  # the call that it carries out, if no framework's loop has that
@@ -120,6 +122,7 @@ class ToolSpan:
         self.advice = ""  # added to the guard's refusal
         self._key = (outer.role, tool, key_id, as_text(self.call.arguments))
         self._executes, self._cached, self._is_agent = executes and not cached, cached, is_agent
+        self._code = code
         self._may_have_run = may_have_run and self._executes
         self._entry: JournalledTool | None = None
         self._asked = outer  # with only those Runs for which the call is new
@@ -291,7 +294,9 @@ class ToolSpan:
         outer, call, entry = self._outer, self.call, None if self._is_agent else self._entry
         backend = outer.backend
         is_repeat = entry is not None and entry.was_answered_by(backend)
-        canned = backend.tool_result(call, self._is_agent) if self._executes and not is_repeat else None
+        canned = None
+        if self._executes and not is_repeat:
+            canned = backend.tool_result(call, self._is_agent or self._is_team_tool())
         earlier = entry.resume(backend) if entry else None
         if entry and entry.is_in_doubt:
             raise Waiting(f"{call.role}'s call of {call.tool} started and has no result; a person must say if it ran")
@@ -313,6 +318,18 @@ class ToolSpan:
             self._replay(outcome)
         elif error := outer.halted:  # recording the call has failed, or has ended the Run
             self.finish("denied", stopped_because(error))
+
+    def _is_team_tool(self) -> bool:
+        """Only for a search. The tool may be in no map yet, since the app's own code may have called it."""
+        if self._code is None or not self._outer.sessions[0].runs_team_tools:
+            return False
+        from rolecall._internal.runtime.team_tools.detect import starts_team  # it imports this module
+
+        if not starts_team(self._code):
+            return False
+        if (team := self._outer.context(MappedTeam)) and self.call.tool not in team.map.agent_tools:
+            team.map.agent_tools.append(self.call.tool)
+        return True
 
     async def _commit_the_start(self) -> None:
         """The tool must not execute unrecorded, nor after its request has been given up meanwhile."""

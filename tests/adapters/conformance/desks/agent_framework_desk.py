@@ -131,6 +131,10 @@ def interrupted(approves=True):
     asyncio.run(main())
 
 
+def alone(tools=TOOLS):
+    run(agent("clerk", tools=tools))
+
+
 def inner_team():
     run(team(agent("clerk", tools=[agent("helper").as_tool()])))
 

@@ -140,6 +140,10 @@ def interrupted():
     asyncio.run(main())
 
 
+def alone(tools=TOOLS):
+    asyncio.run(agent("clerk", tools=tools, system_message="Help.").run(task=TASK))
+
+
 def inner_team():
     asyncio.run(team(agent("clerk", tools=[AgentTool(agent("helper"))])).run(task=TASK))
 

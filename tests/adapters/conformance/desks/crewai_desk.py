@@ -23,7 +23,9 @@ def tool(function):
 
 
 def agent(role, tools=(), **more):
-    return Agent(role=role, goal="g", backstory="b", llm="gpt-4.1-mini", tools=[tool(each) for each in tools], **more)
+    return Agent(
+        role=role, goal="Help.", backstory="b", llm="gpt-4.1-mini", tools=[tool(each) for each in tools], **more
+    )
 
 
 def crew(*agents, first=None, **options):
@@ -146,6 +148,10 @@ def interrupted():
 
     saved = SQLiteFlowPersistence("flows.db")
     Asking.from_pending(Asking(persistence=saved).kickoff().context.flow_id, saved).resume("Yes.")
+
+
+def alone(tools=TOOLS):
+    agent("clerk", tools).kickoff(TASK)
 
 
 def inner_team():

@@ -110,6 +110,10 @@ def interrupted():
         graph.invoke(Command(resume="Yes."), {"configurable": thread})
 
 
+def alone(tools=TOOLS):
+    create_agent(model(), tools, name="clerk").invoke(GO)
+
+
 def inner_team():
     @tool
     def helper(task: str) -> str:

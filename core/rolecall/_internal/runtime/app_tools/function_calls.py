@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 from weakref import WeakSet
@@ -53,7 +54,15 @@ class _Execution:
         with scope.lock:
             if (asked := open_calls.best_of(self._calls(scope), scope, self._arguments)) is None:
                 return None
-            return ToolSpan(scope, asked.tool, self._arguments(asked), asked=asked, may_have_run=asked.may_have_run)
+            options: Any = {"asked": asked, "may_have_run": asked.may_have_run, "code": self._with_arguments()}
+            return ToolSpan(scope, asked.tool, self._arguments(asked), **options)
+
+    def _with_arguments(self) -> Any:
+        """The first may be `self`, and the app may pass its tools a team."""
+        function = self._declared()
+        if self.args and self.args[0] is not None and function.__code__.co_varnames[0] in ("self", "cls"):
+            return partial(MethodType(function, self.args[0]), *self.args[1:], **self.kwargs)
+        return partial(function, *self.args, **self.kwargs)
 
     def _calls(self, scope: Scope) -> list[OpenCall]:
         """That it may carry out."""

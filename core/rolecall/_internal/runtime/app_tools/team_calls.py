@@ -24,11 +24,6 @@ def team_call(scope: Scope, call: Call, behind: Iterable[Any], schema: Callable[
     return asked
 
 
-def as_written(function: FunctionType) -> FunctionType:
-    """For reading its code, which a hook hides."""
-    return FunctionType(functions.without_hook(function.__code__), function.__globals__, closure=function.__closure__)
-
-
 def _hooked(given: Any) -> FunctionType | MethodType | None:
     """Decorators are middleware, so the hook goes behind them."""
     while isinstance(given, partial):

@@ -1,0 +1,1 @@
+"""Finds the tools whose own code starts a team. A search executes those, and no others."""
