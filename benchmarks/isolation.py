@@ -8,12 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from _measure import EXAMPLES, QUIET
+from rolecall._internal.search.forks import attempt, warm
 
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner.isolated import isolation_of
 from rolecall._internal.runner.job import Access, App, Job, Replies, Reporting
 from rolecall._internal.runner.launch import launch
-from rolecall._internal.search.forks import attempt, warm
 
 ROUNDS = 100
 WORK = """

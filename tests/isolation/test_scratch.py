@@ -13,12 +13,11 @@ from pathlib import Path
 from rolecall._internal.isolation.isolation import Isolation
 from rolecall._internal.isolation.scratch import scratch_folder
 isolation = Isolation(scratch_folder(), (os.getcwd(),))
-with isolation.for_imports():
-    Path("by_a_library").mkdir()
-print(os.listdir())
 isolation.confine()
+isolation.begin(imports := tempfile.mkdtemp(dir=isolation.scratch))
+Path("by_a_library").mkdir()
 for number in range(2):
-    refusals = isolation.begin(tempfile.mkdtemp(dir=isolation.scratch))
+    refusals = isolation.begin(tempfile.mkdtemp(dir=isolation.scratch), on_top_of=imports)
     print(sorted(os.listdir()), os.listdir(tempfile.gettempdir()), refusals.notes())
     os.remove("kept.txt"), Path("by_a_library/new").touch(), tempfile.mkstemp(), os.system("true")
 """
@@ -27,7 +26,7 @@ for number in range(2):
 def test_each_of_many_tries_in_one_process_starts_from_the_real_files(shell):
     shell.write("kept.txt", "real")
     done = shell.python("-c", AFRESH)
-    assert done.out.splitlines() == ["['kept.txt']", *["['by_a_library', 'kept.txt'] [] []"] * 2], done.err
+    assert done.out.splitlines() == ["['by_a_library', 'kept.txt'] [] []"] * 2, done.err
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGKILL")

@@ -51,9 +51,11 @@ LiveRun.add, Journal.append, note = burning(LiveRun.add), burning(Journal.append
 """
 # One process imports the framework, and each run forks from it.
 EVERY_POINT = """
-import itertools, json, os, pathlib, sys
+import itertools, json, os, pathlib, sys, time
 from rolecall import Contract
-from rolecall._internal.search.forks import attempt, warm
+from rolecall._internal.runner.isolated import isolation_of
+from rolecall._internal.runner.worker import libraries
+from rolecall._internal.runner.workers import Workers
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.runner import stored
 from rolecall._internal.runner.job import App, Checking, Job, Replies, Reporting
@@ -62,7 +64,8 @@ from rolecall import Store
 store, ledger, contract = sys.argv[1], pathlib.Path("ledger"), Contract.load("contract.yaml")
 job = Job(App("app.py"), Replies(load_script("script.yaml")), Checking(contract, guard=True), reporting=Reporting(quiet_stdout=True), timeout=60)
 os.environ["FUSE"] = "0"
-warm(attempt(Job(**vars(job) | {"reporting": Reporting(wants_libraries=True)})))
+with Workers(1) as workers:
+    libraries.load(workers.first(job, time.time() + 120).libraries, isolation_of(job))
 for point in itertools.count(1):
     ledger.write_text("")
     os.environ["FUSE"] = str(point)

@@ -13,7 +13,6 @@ from typing import Any
 import click
 
 from rolecall._internal import yaml_files
-from rolecall._internal.analysis.pools import pool
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
@@ -28,6 +27,7 @@ from rolecall._internal.report.html.explore import SavedWeakness, write_explorat
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Checking, Job, Replies
+from rolecall._internal.runner.workers import Workers
 from rolecall._internal.search.escapes import LISTED, Exploration, Variant, VariantOutcome, Weakness
 from rolecall._internal.search.explore import COMBINATIONS, Explorer
 from rolecall._internal.search.faults.fault import best
@@ -66,10 +66,12 @@ def explore(
     checking = Checking(contract, options["guard"], options["whole"])
     job = job_for(app, bool(module), arguments, options)
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
+    workers = click.get_current_context().with_resource(Workers(options["jobs"], options["scheduler"]))
     explorer = Explorer(
         replace(job, replies=Replies(script), checking=checking, timeout=options["timeout"]),
         options["real_tools"],
         deadline,
+        workers,
     )
     if explorer.taken:
         started = f"{explorer.taken}, with --input {shlex.quote(explorer.job.app.inputs[0])}"
@@ -78,8 +80,7 @@ def explore(
         click.echo(f"note: {one_line(note)}", err=True)
     progress = Progress("Exploring", lambda: options["max_runs"] or len(explorer.singles) + COMBINATIONS)
     try:
-        with pool(options["jobs"], options["scheduler"]) as (workers, width):
-            found = explorer.explore(workers, width, options["max_runs"], options["seed"], progress.advance)
+        found = explorer.explore(workers, workers.width, options["max_runs"], options["seed"], progress.advance)
     finally:
         progress.clear()
     if not found.kinds:

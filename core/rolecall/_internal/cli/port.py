@@ -15,11 +15,11 @@ from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.names import nearest
 from rolecall._internal.report import terminal
 from rolecall._internal.report.text import one_line
-from rolecall._internal.runner.job import OFFLINE_TIMEOUT, App, Checking, Job, Replies
+from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Access, App, Checking, Job, Replies, Reporting
 from rolecall._internal.runner.judge import judge
+from rolecall._internal.runner.launch import launch
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.scaffold.port import project
-from rolecall._internal.search.forks import attempt
 
 
 @click.command(short_help="Write a native project for a contract.")
@@ -54,8 +54,15 @@ def _passes(folder: Path, original: Contract, adapter: Adapter) -> bool:
     except RolecallError:  # it names a file that was not copied, as a warning has said
         contract = original
     script, guard = load_script(folder / "script.yaml"), bool(contract._spec.approvals)
-    job = Job(App("app.py", folder=str(folder)), Replies(script), Checking(contract, guard), timeout=OFFLINE_TIMEOUT)
-    failed = [pair for pair in judge(attempt(job), contract, str(folder / "app.py")) if not pair[1].passed]
+    job = Job(
+        App("app.py", folder=str(folder)),
+        Replies(script),
+        Checking(contract, guard),
+        access=Access(isolate=True),
+        reporting=Reporting(silent=True),
+        timeout=OFFLINE_TIMEOUT,
+    )
+    failed = [pair for pair in judge(launch(job), contract, str(folder / "app.py")) if not pair[1].passed]
     for run, verdict in failed:
         click.echo(
             terminal.report(run, verdict, contract) + (f"\n   {one_line(verdict.error)}" if verdict.error else "")

@@ -3,6 +3,7 @@
 import inspect
 import os
 import sys
+import weakref
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import lru_cache, partial
@@ -48,12 +49,21 @@ class Patches(ExitStack):
 
     def wrap_overrides(self, base: type, name: str, wrapper: Wrapper) -> None:
         """`wrap`, in a class and in every subclass that overrides the method, also those that are yet to be defined."""
+        owners = weakref.WeakSet[type]()  # in a worker, the app's classes come and go
 
         def wrap_in(*kinds: type) -> None:
             for owner in {owner for kind in kinds for owner in kind.__mro__}:  # the method may come from a mixin
                 method = vars(owner).get(name)
-                if callable(method) and not getattr(method, "__isabstractmethod__", False):
-                    self.wrap(owner, name, wrapper)
+                is_concrete = callable(method) and not getattr(method, "__isabstractmethod__", False)
+                if is_concrete and not _is_wrapped_by(method, wrapper):
+                    setattr(owner, name, _Patch(method, wrapper))
+                    owners.add(owner)
+
+        @self.callback
+        def unwrap() -> None:
+            for owner in list(owners):
+                if type(patch := vars(owner).get(name)) is _Patch and patch._self_wrapper is wrapper:
+                    setattr(owner, name, patch.__wrapped__)
 
         kinds = [base]
         for kind in kinds:

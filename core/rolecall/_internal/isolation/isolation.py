@@ -5,8 +5,6 @@ import pickle
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.machinery import SourceFileLoader
@@ -22,7 +20,6 @@ from rolecall._internal.runtime.own_code import is_own, library_folders
 
 _PROJECT_FILES = (".git", "pyproject.toml", "langgraph.json")
 _HOME_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
-_IMPORTS = "imports"  # the folder of what libraries changed as they were imported ahead of the tries
 # With this, a Python program that a library starts joins the isolation, if its environment has Rolecall.
 _START_UP = """import pickle
 try:
@@ -53,42 +50,30 @@ class Isolation:
         # A driver may reach localhost through a Unix socket, and a look-up may go through one too.
         landlock.restrict(self.scratch, ports, allows_unix_sockets=bool(self.allowed) or self.allow_network)
 
-    def begin(self, folder: str) -> Refusals:
+    def begin(self, folder: str, on_top_of: str | None = None) -> Refusals:
         """Starts from the real files, with the changes in that empty folder of the scratch one.
 
-        A process may call it for one try after another. Each sees nothing of those before it. With a folder that is
-        in use, it joins that try.
+        A process may call it for one try after another. Each sees nothing of those before it, and the other threads
+        are isolated throughout. It starts with the changes in `on_top_of`. With a folder that is in use, it joins
+        that try.
         """
-        _turn_off()
         _install()
-        imports = os.path.join(self.scratch, _IMPORTS)
-        if os.path.isdir(imports) and not os.path.isdir(os.path.join(folder, "files")):
-            shutil.copytree(imports, folder, symlinks=True, dirs_exist_ok=True)
-        os.makedirs(temporary := os.path.join(folder, "tmp"), exist_ok=True)
-        tempfile.tempdir = os.environ["TMPDIR"] = temporary
         refusals = Refusals()
-        overlay = Overlay(folder, self.scratch, (*self.roots, *_package_folders()), refusals)
+        with files.hooks.bypassed():
+            if on_top_of and os.path.getsize(os.path.join(on_top_of, "changed")):
+                unshared = lambda inside, names: ["tmp"] if inside == on_top_of else []  # noqa: E731
+                shutil.copytree(on_top_of, folder, symlinks=True, ignore=unshared, dirs_exist_ok=True)
+            os.makedirs(temporary := os.path.join(folder, "tmp"), exist_ok=True)
+            overlay = Overlay(folder, self.scratch, (*self.roots, *_package_folders()), refusals)
+            reachable = services.Services(self.allowed, self.allow_network, self.is_live, refusals)
+        tempfile.tempdir = os.environ["TMPDIR"] = temporary
         restrict = self._restrict if landlock.is_available() else None
         start_up = _START_UP.format(pickled=pickle.dumps(self), folder=folder)
         programs.hooks.target = programs.Programs(overlay, refusals, restrict, start_up)
-        services.hooks.target = services.Services(self.allowed, self.allow_network, self.is_live, refusals)
-        drivers.hooks.target, files.hooks.target = services.hooks.target, overlay
+        services.hooks.target = drivers.hooks.target = reachable
+        files.hooks.target = overlay
         offline.connections.is_on = False
         return refusals
-
-    @contextmanager
-    def for_imports(self) -> Iterator[None]:
-        """Python's hooks alone, for a process that loads libraries and then forks the tries, which see the changes."""
-        before = tempfile.tempdir, os.environ.get("TMPDIR")
-        self.begin(os.path.join(self.scratch, _IMPORTS))
-        try:
-            yield
-        finally:
-            _turn_off()
-            tempfile.tempdir = before[0]
-            os.environ.pop("TMPDIR", None)
-            if before[1]:
-                os.environ["TMPDIR"] = before[1]
 
 
 def roots_of(folder: Path, app: Path) -> tuple[str, ...]:
@@ -99,14 +84,10 @@ def roots_of(folder: Path, app: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(os.path.realpath(each) for each in (*map(str, (folder, own, *project)), *homes)))
 
 
+@cache
 def _package_folders() -> list[str]:
     """Some libraries keep a cache among their own files."""
     return [os.path.realpath(each) for each in library_folders() if Path(each).name.endswith("-packages")]
-
-
-def _turn_off() -> None:
-    files.hooks.target = programs.hooks.target = services.hooks.target = drivers.hooks.target = None
-    offline.connections.is_on = True
 
 
 @cache

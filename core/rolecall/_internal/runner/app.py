@@ -1,13 +1,12 @@
 """Runs the app, inside the process that was started for it."""
 
-import atexit
+import mmap
 import os
 import threading
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import suppress
 from dataclasses import asdict
-from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.role_names import RoleNames
@@ -20,7 +19,7 @@ from rolecall._internal.runner.causes import explain_crash, why_no_team
 from rolecall._internal.runner.job import Job, Storage
 from rolecall._internal.runner.result import INTERRUPTED, Crash, Result
 from rolecall._internal.runtime.capture import capturing, choose_backend, close
-from rolecall._internal.runtime.own_code import loaded_libraries, needs_service, site_of
+from rolecall._internal.runtime.own_code import needs_service, site_of
 from rolecall._internal.runtime.scope import everywhere
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
@@ -29,72 +28,100 @@ from rolecall._internal.waiting import Waiting
 from rolecall.run import Run, Stop, _AnyEvent
 from rolecall.verdict import Blocked, Finding
 
-# The capture is never left: until the process is gone, nothing in it may reach a provider.
-_for_good = ExitStack()
 
+class AppRun:
+    """One run of a job's app in this process. Its capture is open until `patches` are undone."""
 
-def play(job: Job, listener: Callable[[Run, _AnyEvent | None], None], end: Callable[[Result], NoReturn]) -> Result:
-    """Runs the job in this process. The job's observer may cut it short, and `end` then gets the result."""
-    if job.app.folder:
-        os.chdir(job.app.folder)
-    refusals = isolated.begin(job) if job.access.isolate else Refusals()
-    session = _session(job)
-    session.listener = listener
-    folder, teams = os.getcwd(), dict[tuple[str, ...], TeamMap]()
-    if job.reporting.wants_maps:
-        session.map_listener = lambda team: teams.update({team.map.key: team.map})
-    start = AppStart(job, session, _for_good.enter_context(Patches()))
+    def __init__(
+        self,
+        job: Job,
+        refusals: Refusals,
+        patches: Patches,
+        listener: Callable[[Run, _AnyEvent | None], None] | None = None,
+    ) -> None:
+        self._job, self._refusals, self._listener = job, refusals, listener
+        self._folder, self._pid = os.getcwd(), os.getpid()
+        self._has_strayed = mmap.mmap(-1, 1)  # shared with any process that the app forks
+        self._crashes: list[BaseException] = []
+        self._teams: dict[tuple[str, ...], TeamMap] = {}
+        self.session = _session(job)
+        self.session.listener = self._changed
+        if job.reporting.wants_maps:
+            self.session.map_listener = lambda team: self._teams.update({team.map.key: team.map})
+        patches.enter_context(suppress(RolecallError))  # what the capture raises as it is left is in the result
+        self._recorder = patches.enter_context(capturing(self.session, outer=None))
+        everywhere.append(self._recorder._scope)
+        patches.callback(everywhere.remove, self._recorder._scope)
+        self._start = AppStart(job, self.session, patches)
 
-    def result_after(crash: BaseException | None) -> Result:
-        result = _result(job, session, crash, folder)
-        result.report, result.maps = job.observer and job.observer.report(), list(teams.values())
-        start.report(result)
-        if job.access.isolate:
-            isolated.explain(result, refusals, job)
+    def run(self, wind_down: Callable[[bool], None]) -> None:
+        """`wind_down` runs the exit hooks, and is told whether to wait for the app's threads first."""
+        job, crashes = self._job, self._crashes
+        threading.excepthook = lambda thread: crashes.extend(filter(None, [thread.exc_value]))
+        try:
+            if job.app.target is None and job.checking.contract:
+                reference.play(self._recorder._scope, job.checking.contract)
+            else:
+                self._start.run()
+        except BaseException as error:
+            if not _is_clean_exit(error):
+                crashes.insert(0, error)
+        # A tool that is still running must get its result into the journal.
+        wind_down(not crashes or self.session.checkpoint is not None)
+
+    def finish(self) -> Result:
+        crash = next((each for each in self._crashes if not _is_clean_exit(each)), None)
+        self.session.end_replay(has_crashed=crash is not None)
+        close(self._recorder, stop_for(crash) if crash else None)
+        result = self._result_after(crash)
+        if self._has_strayed[0]:
+            result.error = (
+                f"{self._job.app.target} ran a team in a child process, which cannot be recorded; use threads"
+            )
         return result
 
-    def cut(why: str) -> NoReturn:
-        with session.lock:
-            session.close(Stop(reason="timeout", detail=why))
-            result = result_after(None)
-            if not session.errors:
-                result.error, result.failure = why, "timeout"
-            end(result)
+    def cut(self, why: str) -> Result:
+        """The result as it is now, as timed out for that reason. Call it under the session's lock."""
+        self.session.close(Stop(reason="timeout", detail=why))
+        result = self._result_after(None)
+        if not self.session.errors:
+            result.error, result.failure = why, "timeout"
+        return result
 
-    recorder = _for_good.enter_context(capturing(session, outer=None))
-    everywhere.append(recorder._scope)
-    crashes: list[BaseException] = []
-    threading.excepthook = lambda thread: crashes.extend(filter(None, [thread.exc_value]))
-    try:
-        platform.on_stop_signals(partial(_interrupt, session))
-        if job.observer:
-            job.observer.watch(session, cut)
-        if job.app.target is None and job.checking.contract:
-            reference.play(recorder._scope, job.checking.contract)
-        else:
-            start.run()
-    except BaseException as error:
-        if not (isinstance(error, SystemExit) and error.code in (0, None)):
-            crashes.insert(0, error)
-    if not crashes or session.checkpoint:  # a tool that is still running must get its result into the journal
-        threading._shutdown()  # type: ignore[attr-defined]  # as Python would: wait for the app's threads
-    atexit._run_exitfuncs()
-    crash = next((each for each in crashes if not isinstance(each, SystemExit) or each.code not in (0, None)), None)
-    session.end_replay(has_crashed=crash is not None)
-    close(recorder, stop_for(crash) if crash else None)
-    return result_after(crash)
+    def interrupt(self, *signal_and_frame: object) -> None:
+        """Lets the app run its `finally`, while its teams call nothing more. Further signals must not break in."""
+        platform.on_stop_signals(lambda *_: None)
+        error = RolecallError(INTERRUPTED.detail)
+        self.session.errors.insert(0, error)
+        # Not from here: this thread may be half way through recording an event.
+        halting = threading.Thread(target=self.session.halt, args=(INTERRUPTED.reason, error), daemon=True)
+        halting.start()
+        halting.join(0.2)
+        raise KeyboardInterrupt
+
+    def _changed(self, run: Run, event: _AnyEvent | None) -> None:
+        self._has_strayed[0] |= os.getpid() != self._pid
+        if self._listener:
+            self._listener(run, event)
+
+    def _result_after(self, crash: BaseException | None) -> Result:
+        job = self._job
+        result = _result(job, self.session, crash, self._folder)
+        result.report, result.maps = job.observer and job.observer.report(), list(self._teams.values())
+        self._start.report(result)
+        if job.access.isolate:
+            isolated.explain(result, self._refusals, job)
+        return result
 
 
-def _interrupt(session: Session, *signal_and_frame: object) -> None:
-    """Lets the app run its `finally`, while its teams call nothing more. Further signals must not break into that."""
-    platform.on_stop_signals(lambda *_: None)
-    error = RolecallError(INTERRUPTED.detail)
-    session.errors.insert(0, error)
-    # Not from here: this thread may be half way through recording an event.
-    halting = threading.Thread(target=session.halt, args=(INTERRUPTED.reason, error), daemon=True)
-    halting.start()
-    halting.join(0.2)
-    raise KeyboardInterrupt
+def own_failure(error: BaseException) -> Result:
+    """For an error that is not the app's."""
+    text = str(error) if isinstance(error, RolecallError) else f"Rolecall itself failed: {describe(error)}"
+    return Result(error=text, failure="refused")
+
+
+def _is_clean_exit(error: BaseException) -> bool:
+    return isinstance(error, SystemExit) and error.code in (0, None)
 
 
 def _session(job: Job) -> Session:
@@ -144,8 +171,6 @@ def _result(job: Job, session: Session, crash: BaseException | None, folder: str
     result = Result([live.run for live in session.runs])
     result.waiting = [live.run.id for live in session.runs if isinstance(live.halted, Waiting)]
     result.asked = getattr(session.backend, "asked", None) or []
-    if job.reporting.wants_libraries:
-        result.modules, result.models = loaded_libraries()
     if session.errors:
         result.error = str(session.errors[0])
         result.failure = "dry" if isinstance(session.errors[0], ScriptRanDry) else "refused"

@@ -4,7 +4,6 @@ import atexit
 import contextlib
 import gc
 import io
-import mmap
 import os
 import pickle
 import signal
@@ -13,96 +12,101 @@ import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.intercept.patches import Patches
-from rolecall._internal.runner import platform
-from rolecall._internal.runner.job import Job
+from rolecall._internal.isolation.refusals import Refusals
+from rolecall._internal.runner import isolated, platform
+from rolecall._internal.runner.job import App, Job
 from rolecall._internal.runner.output import Output
-from rolecall._internal.runner.result import INTERRUPTED, Result
+from rolecall._internal.runner.result import INTERRUPTED
 from rolecall._internal.secrets import variables
 from rolecall.run import Run, _AnyEvent
 
 
 def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
-    from rolecall._internal.runner.app import play
+    from rolecall._internal.runner.app import AppRun, own_failure
 
     platform.on_stop_signals(signal.SIG_DFL)
     atexit._clear()  # the parent's, such as the removal of its scratch folders
     platform.die_with(parent)
     gc.set_threshold(50_000)  # at Python's default, looking for garbage slows a framework's import
     if job.reporting.silent:
-        for stream in (0, 1, 2):
-            os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+        silence()
     elif job.reporting.quiet_stdout:
         os.dup2(2, 1)
-    _watch_variables(job)
+    watch_variables(job.app)
     output = None if job.reporting.silent else Output()
-    lock, pid = threading.Lock(), os.getpid()
-    sent_secrets: tuple[str, ...] = ()
+    pid = os.getpid()
 
+    @with_secrets
     def send(message: Any) -> None:
-        """Our parent prints and saves the Runs, so it must know the secrets that only the app has read or set."""
-        nonlocal sent_secrets
-        with lock:
-            if (secrets := variables.known().values) != sent_secrets:
-                message, sent_secrets = variables.WithSecrets(message, secrets), secrets
-            data = memoryview(pickle.dumps(message))
-            while data and os.getpid() == pid:  # not from a fork that the app made
-                data = data[os.write(descriptor, data) :]
-
-    strayed = mmap.mmap(-1, 1)  # shared with any process that the app forks
+        data = memoryview(pickle.dumps(message))
+        while data and os.getpid() == pid:  # not from a fork that the app made
+            data = data[os.write(descriptor, data) :]
 
     def changed(run: Run, event: _AnyEvent | None) -> None:
-        strayed[0] |= os.getpid() != pid
-        if not job.observer:  # An observer ends the process in time, so the result will have the events.
-            send((run.id, event) if event else run.model_copy(update={"events": []}))
+        send((run.id, event) if event else run.model_copy(update={"events": []}))
 
-    def end(result: Result) -> NoReturn:
-        if job.reporting.silent and _has_children():  # nothing that a try has started may outlive it
-            platform.kill(platform.descendants(pid))
-        if output:
-            output.finish()
-        send(result)
-        os._exit(0)
-
+    patches = Patches()  # never undone: until the process is gone, nothing in it may reach a provider
     try:
-        result = play(job, changed, end)
+        if job.app.folder:
+            os.chdir(job.app.folder)
+        app = AppRun(job, isolated.begin(job) if job.access.isolate else Refusals(), patches, changed)
+        platform.on_stop_signals(app.interrupt)
+        app.run(_wind_down)
+        result = app.finish()
         platform.on_stop_signals(signal.SIG_IGN)
-        if strayed[0]:
-            result.error = f"{job.app.target} ran a team in a child process, which cannot be recorded; use threads"
         if not job.reporting.silent:
             _flush_files()
-    except RolecallError as error:
-        result = Result(error=str(error), failure="refused")
     except BaseException as error:
-        result = Result(error=f"Rolecall itself failed: {describe(error)}", failure="refused")
-    if result.error == INTERRUPTED.detail:  # at a terminal, Ctrl-C may end us before our parent has looked
-        platform.kill(platform.descendants(pid))
-    end(result)
+        result = own_failure(error)
+    # At a terminal, Ctrl-C may end us before our parent has looked.
+    if job.reporting.silent or result.error == INTERRUPTED.detail:
+        platform.kill_children()
+    if output:
+        output.finish()
+    send(result)
+    os._exit(0)
 
 
-def _watch_variables(job: Job) -> None:
+def _wind_down(waits_for_threads: bool) -> None:
+    """As Python would."""
+    if waits_for_threads:
+        threading._shutdown()  # type: ignore[attr-defined]
+    atexit._run_exitfuncs()
+
+
+def silence() -> None:
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):
+        os.dup2(nothing, stream)
+
+
+def with_secrets(send: Callable[[Any], None]) -> Callable[[Any], None]:
+    """Our parent prints and saves the Runs, so it must know the secrets that only the app has read or set."""
+    lock = threading.Lock()
+    sent: tuple[str, ...] = ()
+
+    def send_both(message: Any) -> None:
+        nonlocal sent
+        with lock:
+            secrets = variables.known().values
+            send(message if secrets == sent else variables.WithSecrets(message, secrets))
+            sent = secrets
+
+    return send_both
+
+
+def watch_variables(app: App) -> None:
     """What python-dotenv reads need not get into the environment, and its file may have any name."""
 
     def learn(read: Callable[..., Any], instance: Any, arguments: Any, options: Any) -> Any:
         variables.learn_file(values := read(*arguments, **options))
         return values
 
-    app = os.path.join(job.app.folder or "", "" if job.app.is_module else job.app.target or "")
-    variables.read_files(app if os.path.isdir(app) else os.path.dirname(app))
+    path = os.path.join(app.folder or "", "" if app.is_module else app.target or "")
+    variables.read_files(path if os.path.isdir(path) else os.path.dirname(path))
     patches = Patches()  # for the life of the process
     patches.on_import("dotenv.main", lambda module: patches.wrap(module.DotEnv, "dict", learn))
-
-
-def _has_children() -> bool:
-    """Quicker than listing them."""
-    try:
-        os.waitpid(-1, os.WNOHANG)
-    except ChildProcessError:
-        return False
-    except AttributeError:  # Windows
-        pass
-    return True
 
 
 def _flush_files() -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn, Protocol
+from typing import Any, Literal, Protocol
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.script_model import ScriptSpec
@@ -93,12 +93,15 @@ class Storage:
 
 
 class Observer(Protocol):
-    """A search's part in the app's process."""
+    """A search's part in a worker."""
 
     def backend(self, script: ScriptSpec | None, role_names: RoleNames) -> Backend: ...
 
-    def watch(self, session: Session, cut: Callable[[str], NoReturn]) -> None:
-        """`cut` ends the process at once, from any thread, as timed out for that reason."""
+    def watch(self, session: Session, stop: Callable[[str], None]) -> None:
+        """`stop` may be called from any thread. Its first call fixes the result, as timed out for that reason.
+
+        It halts the session and returns, so the observer must raise where it can. An app that goes on is interrupted.
+        """
 
     def turn_begins(self, text: str, is_second_session: bool) -> None:
         """One of the job's inputs is about to be given to the app."""
@@ -107,6 +110,9 @@ class Observer(Protocol):
         """What a function has returned, a page or a notebook shows, or a web app has responded."""
 
     def report(self) -> Any: ...
+
+    def close(self) -> None:
+        """Undoes what `watch` did, since the process serves another try."""
 
 
 @dataclass(frozen=True)

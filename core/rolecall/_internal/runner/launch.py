@@ -49,11 +49,7 @@ def _launch(job: Job) -> Result:
     inbox.is_done.wait(1)  # a process that the app left behind may hold the pipe open
     if inbox.result and not cut:
         return inbox.result
-    how = (
-        f"was killed by {signal.Signals(-status).name}"
-        if -status in set(signal.Signals)
-        else f"left with status {status}"
-    )
+    how = platform.describe_end(status)
     cut = cut or Stop(reason="error", detail=f"{job.app.target}: the app crashed: its process {how}")
     runs = list(inbox.runs.values())
     for run in runs:

@@ -23,6 +23,12 @@ class Crash(NamedTuple):
     needs: Literal["package", "service"] | None
 
 
+@dataclass(frozen=True)
+class Libraries:
+    modules: tuple[str, ...] = ()
+    models: tuple[tuple[str, str], ...] = ()  # the pydantic classes that are built on first use, each with its module
+
+
 @dataclass
 class Result:
     runs: list[Run] = field(default_factory=list)
@@ -38,7 +44,9 @@ class Result:
     report: Any = None  # the observer's
     waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
     asked: list[AnsweredRequest] = field(default_factory=list)
-    # The installed modules that the app loaded, and those of their pydantic classes that were built on first use.
-    modules: list[str] = field(default_factory=list)
-    models: list[tuple[str, str]] = field(default_factory=list)
+    libraries: Libraries = field(default_factory=Libraries)  # that the app loaded, if the job wants them
     findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it
+
+    @staticmethod
+    def too_late() -> "Result":
+        return Result(error="timed out before it started", failure="timeout")

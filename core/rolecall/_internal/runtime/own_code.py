@@ -8,17 +8,15 @@ import sys
 import sysconfig
 import traceback
 from collections.abc import Callable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from types import CodeType, FrameType
 from typing import NamedTuple
 
-from pydantic import BaseModel
-
 from rolecall._internal.runtime import adapters
 
-# Each changes the syntax tree of a file of the app's, in place.
-rewriters: list[Callable[[ast.AST, str], None]] = []
+# While it is set, it compiles the app's own code. It gets the source, the file's name and the flags.
+compiler: Callable[[str | bytes | ast.AST, str, int], CodeType] | None = None
 
 
 class Site(NamedTuple):
@@ -45,16 +43,15 @@ def library_folders() -> tuple[str, ...]:
     return tuple(os.path.join(each, "") for each in folders)
 
 
+@lru_cache(maxsize=4096)
 def is_own(file: str) -> bool:
     return not file.startswith(("<", *library_folders()))
 
 
 def compile_own(source: str | bytes | ast.AST, file: str, flags: int = 0) -> CodeType:
-    tree = source if isinstance(source, ast.AST) or not rewriters else ast.parse(source, file)
-    for rewrite in rewriters:
-        assert isinstance(tree, ast.AST)
-        rewrite(tree, file)
-    return compile(tree, file, "exec", flags, dont_inherit=True)  # type: ignore[arg-type,no-any-return]
+    if compiler:
+        return compiler(source, file, flags)
+    return compile(source, file, "exec", flags, dont_inherit=True)  # type: ignore[arg-type,no-any-return]
 
 
 def calling_site() -> Site | None:
@@ -88,15 +85,3 @@ def needs_service(error: BaseException) -> bool:
     """Whether a connection failed. Each client library has errors of its own for that."""
     pattern = r"the run is offline|[Cc]onnection refused|(could not|failed to|[Cc]annot) connect"
     return any(isinstance(each, ConnectionError) or re.search(pattern, str(each)) for each in _causes(error))
-
-
-def loaded_libraries() -> tuple[list[str], list[tuple[str, str]]]:
-    """The installed modules that are imported, and those of their pydantic classes that were built on first use."""
-    files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
-    installed = library_folders()
-    modules = [name for name, file in files.items() if str(file).startswith(installed) and "__main__" not in name]
-    kinds, known = [BaseModel], set(modules)
-    for kind in kinds:
-        kinds += kind.__subclasses__()
-    built = (kind for kind in kinds[1:] if kind.model_config.get("defer_build") and kind.__pydantic_complete__)
-    return modules, list(dict.fromkeys((kind.__module__, kind.__name__) for kind in built if kind.__module__ in known))

@@ -4,14 +4,19 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
+from functools import cache
 from typing import Any
 
+from rolecall._internal.backends.script import Script
+from rolecall._internal.backends.script_model import ScriptSpec
+from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.intercept.threads import Carrying
 from rolecall._internal.runtime import adapters, model_routing, offline, typed_input
 from rolecall._internal.runtime.live_run import PendingWork
 from rolecall._internal.runtime.model_routing import offline_scopes
 from rolecall._internal.runtime.scope import Scope, current
+from rolecall._internal.runtime.session import Session
 
 _Install = Callable[[Patches], None]
 
@@ -61,6 +66,13 @@ def hook_for_good() -> None:
     """Puts in the hooks that a live capture needs, and never takes them out."""
     for install in (_carrying.into_threads, model_routing.install, typed_input.install, adapters.install):
         _for_good.enter_context(_shared(install))
+
+
+@cache
+def hook_offline_for_good(allow_network: bool) -> None:
+    """Puts in the hooks that a scripted capture needs, and never takes them out. Between captures no model is asked."""
+    session = Session(Script(ScriptSpec(), RoleNames({})), RoleNames({}), allow_network=allow_network)
+    hook(Scope((session,)), _for_good, is_in_generator=False)
 
 
 def hold_hooks(left: list[PendingWork]) -> None:

@@ -44,7 +44,7 @@ def current() -> Scope | None:
     if _held_by_generators:
         scope = _of_generator(scope)
     if scope is not None and scope.sessions[-1].closed:
-        return scope.without_closed()
+        scope = scope.without_closed()
     return scope or (everywhere[0] if everywhere else None)
 
 

@@ -5,7 +5,6 @@ import random
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -17,11 +16,11 @@ from rolecall._internal.names import fold
 from rolecall._internal.runner.causes import why_not_run
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Job, Replies
 from rolecall._internal.runner.judge import judge
+from rolecall._internal.runner.restarts import find_start
 from rolecall._internal.runner.result import Result
+from rolecall._internal.runner.workers import Workers
 from rolecall._internal.search.changes import Change, Variations
 from rolecall._internal.search.escapes import Exploration, Tried, Variant, VariantOutcome
-from rolecall._internal.search.first_try import first_try
-from rolecall._internal.search.forks import attempt
 from rolecall._internal.search.observer import TryObserver
 from rolecall._internal.search.plan import LOOP_REQUESTS, Plan
 from rolecall._internal.search.scripts import results_of
@@ -32,7 +31,7 @@ _OUTCOMES: dict[str | None, VariantOutcome] = {"timeout": "hang", "dry": "dry"} 
 
 
 class Explorer:
-    def __init__(self, job: Job, real_tools: bool, deadline: float | None) -> None:
+    def __init__(self, job: Job, real_tools: bool, deadline: float | None, workers: Workers) -> None:
         """Runs the good script first, since all else is a change to that."""
         assert job.checking.contract and job.replies.script
         self._contract, self._has_deadline, self._deadline = (
@@ -44,7 +43,9 @@ class Explorer:
         seconds = max(job.timeout or 0, OFFLINE_TIMEOUT)
         plan = Plan(patience=sum(map(len, job.replies.script.replies.values())) + MOST_DEFAULTS)
         observer = TryObserver(plan, self._deadline, seconds, is_hurried=False, real_tools=real_tools)
-        started, result = first_try(replace(job, timeout=seconds, observer=observer), self._deadline)
+        started, result = find_start(
+            replace(job, timeout=seconds, observer=observer), partial(workers.first, deadline=self._deadline)
+        )
         if not result.runs:
             raise RolecallError(why_not_run(started, result))
         self._check_passes(result)
@@ -75,7 +76,7 @@ class Explorer:
                 )
 
     def explore(
-        self, pool: Executor, width: int, most: int | None, seed: int, advance: Callable[[int], None]
+        self, pool: Workers, width: int, most: int | None, seed: int, advance: Callable[[int], None]
     ) -> Exploration:
         """Every single change, then seeded combinations of those that did no harm alone."""
         self._pool, self._width, self._advance = pool, width, advance
@@ -102,7 +103,7 @@ class Explorer:
             done, self._left = done + len(batch), self._left - len(batch)
             scripts = [self._variations.script(changes) for changes in batch]
             jobs = [replace(self.job, replies=Replies(load_script(script))) for script in scripts]
-            results = self._pool.map(partial(attempt, deadline=self._deadline), jobs)
+            results = (each.result() for each in [self._pool.submit(job, self._deadline) for job in jobs])
             for changes, script, result in zip(batch, scripts, results, strict=True):
                 if result.failure == "timeout" and time.time() >= self._deadline:
                     continue  # it is no hang of the app's

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.contract.role_names import RoleNames
+from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runtime.own_code import Site, calling_site, is_own
@@ -49,7 +50,13 @@ class TryObserver:
         self._calls: list[tuple[str, set[Any], str, int]] = []  # each call's name, its constants, its file and line
         return self._improviser
 
-    def watch(self, session: Session, cut: Callable[[str], NoReturn]) -> None:
+    def watch(self, session: Session, stop: Callable[[str], None]) -> None:
+        def cut(why: str) -> NoReturn:
+            stop(why)
+            raise RolecallError(why)
+
+        self._patches, self._closed = Patches(), threading.Event()
+        patches = self._patches
         improviser, tell = self._improviser, session.listener
         improviser.cut, session.map_listener = cut, self._declared
 
@@ -62,14 +69,18 @@ class TryObserver:
                 self._trail.log.append(Happening("route" if event.branch else "step", event.name, event.branch or ""))
 
         session.listener = changed
-        rewrite.install(Tracer(self._trail, improviser.origins, improviser.loops), self._read)
-        patches = Patches()
+        rewrite.install(Tracer(self._trail, improviser.origins, improviser.loops), self._read, patches)
         patches.wrap(getpass, "getpass", lambda *_: DUMMY_KEY)  # it would read the terminal
         for method in ("load_verify_locations", "load_default_certs"):  # two thirds of a try's time, and of no use
             patches.wrap(ssl.SSLContext, method, lambda *_: None)
         if self.is_hurried:
-            time.sleep, asyncio.sleep = _shortened(time.sleep), _shortened(asyncio.sleep)
-        threading.Thread(target=self._keep_time, args=(session, cut), daemon=True).start()
+            for module in (time, asyncio):
+                patches.set(module, "sleep", _shortened(module.sleep))
+        threading.Thread(target=self._keep_time, args=(session, stop), daemon=True).start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._patches.close()
 
     def turn_begins(self, text: str, is_second_session: bool) -> None:
         pass
@@ -117,10 +128,10 @@ class TryObserver:
         )
         return Site.at(*calls[0][2:]) if calls and not (is_only and len(calls) > 1) else None
 
-    def _keep_time(self, session: Session, cut: Callable[[str], NoReturn]) -> None:
+    def _keep_time(self, session: Session, cut: Callable[[str], None]) -> None:
         began = busy_at = heard_at = time.time()
         signs = 0, 0
-        used, pause = time.process_time(), threading.Event()
+        used, pause = time.process_time(), self._closed
         while not pause.wait(0.1):
             now, spent = time.time(), time.process_time()
             if now >= min(self.deadline, began + self.seconds):

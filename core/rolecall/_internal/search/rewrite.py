@@ -6,6 +6,7 @@ from collections.abc import Callable
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runtime import own_code
 
 _TRACER = "__rolecall__"  # among the builtins
@@ -20,10 +21,17 @@ NUMBER_PARSERS = frozenset({"int", "float"})
 _TRACED_CALLS = WORD_METHODS | SEPARATOR_METHODS | PATTERN_METHODS | JSON_PARSERS | NUMBER_PARSERS | {"get"}
 
 
-def install(tracer: object, on_file: Callable[[ast.AST, str], None]) -> None:
-    """It is never undone, since the process ends with its try. `on_file` sees each tree as it was written."""
+def install(tracer: object, on_file: Callable[[ast.AST, str], None], patches: Patches) -> None:
+    """`on_file` sees each tree as it was written."""
+
+    def compile_traced(source: Any, file: str, flags: int) -> Any:
+        tree: Any = source if isinstance(source, ast.AST) else ast.parse(source, file)
+        on_file(tree, file)
+        _rewrite(tree, file)
+        return compile(tree, file, "exec", flags, dont_inherit=True)
+
     setattr(builtins, _TRACER, tracer)
-    own_code.rewriters += [on_file, _rewrite]
+    own_code.compiler = compile_traced
     get_code = SourceFileLoader.get_code
 
     def get_own_code(loader: Any, name: str) -> Any:
@@ -31,7 +39,7 @@ def install(tracer: object, on_file: Callable[[ast.AST, str], None]) -> None:
             return own_code.compile_own(loader.get_data(path), path)
         return get_code(loader, name)
 
-    SourceFileLoader.get_code = get_own_code  # type: ignore[method-assign,assignment]
+    patches.set(SourceFileLoader, "get_code", get_own_code)
 
 
 def _rewrite(tree: ast.AST, file: str) -> None:

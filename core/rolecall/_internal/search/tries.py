@@ -2,19 +2,17 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
-from rolecall._internal.analysis.pools import pool
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.runner.causes import why_not_run
 from rolecall._internal.runner.job import Job
+from rolecall._internal.runner.restarts import find_start
 from rolecall._internal.runner.result import Result
-from rolecall._internal.search.first_try import first_try
-from rolecall._internal.search.forks import attempt
+from rolecall._internal.runner.workers import Workers
 from rolecall._internal.search.observer import TryObserver
 from rolecall._internal.search.plan import Asker, Plan
 from rolecall._internal.search.trail import Happening, Trail
@@ -69,7 +67,7 @@ class Tries:
         self.done: dict[Plan, Try] = {}
         self.left_out = 0  # for lack of time
         self.lost: dict[Plan, str] = {}  # the tries whose process ended without a report, and why
-        self._workers: Executor | None = None
+        self._workers: Workers | None = None
 
     @property
     def first(self) -> Try:
@@ -82,15 +80,15 @@ class Tries:
     @contextmanager
     def started(self, jobs: int | None) -> Iterator[None]:
         """Raises RolecallError if the app cannot be run."""
-        self._start()
-        with pool(jobs, None) as (self._workers, _):
+        with Workers(jobs) as self._workers:
+            self._start(self._workers)
             yield
 
     def run(self, plans: Sequence[Plan]) -> list[Try | None]:
         """None for each that there was no time for, or that was lost."""
         assert self._workers
         new = [] if self.is_out_of_time else [plan for plan in dict.fromkeys(plans) if plan not in self.done]
-        results = self._workers.map(partial(attempt, deadline=self.deadline), map(self._job_for, new))
+        results = (each.result() for each in [self._workers.submit(self._job_for(plan), self.deadline) for plan in new])
         for plan, result in zip(new, results, strict=True):
             if result.report and not (each := Try(plan, result, result.report)).is_late:
                 self._keep(each)
@@ -107,9 +105,11 @@ class Tries:
         self.done[each.plan] = each
         self._on_try(each)
 
-    def _start(self) -> None:
+    def _start(self, workers: Workers) -> None:
         observer = TryObserver(Plan(), self.deadline, self.deadline - time.time())
-        self.job, result = first_try(replace(self.job, observer=observer), self.deadline)
+        self.job, result = find_start(
+            replace(self.job, observer=observer), partial(workers.first, deadline=self.deadline)
+        )
         if not (result.report and result.report.said):
             raise RolecallError(why_not_run(self.job, result))
         self._keep(Try(Plan(), result, result.report))

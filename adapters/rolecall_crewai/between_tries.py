@@ -1,0 +1,40 @@
+"""What CrewAI needs in a process that runs an app again and again."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+# Each moved when CrewAI 0.177 gathered its events in one package.
+_BUS = ("crewai.events.event_bus", "crewai.utilities.events.crewai_event_bus")
+_FORMATTER = ("crewai.events.utils.console_formatter", "crewai.utilities.events.utils.console_formatter")
+
+
+def prepare(wrap: Callable[..., None]) -> None:
+    """Nobody sees a try's panels, and drawing them takes long."""
+    wrap(_module(_FORMATTER).ConsoleFormatter, "print", lambda *_: None)
+
+
+def forget() -> None:
+    """Takes out the hooks and the listeners that the app has registered."""
+    if hooks := sys.modules.get("crewai.hooks"):
+        hooks.clear_all_global_hooks()
+    if dispatch := sys.modules.get("crewai.hooks.dispatch"):
+        dispatch.clear_all()
+    bus = _module(_BUS).crewai_event_bus
+    for name in ("_handlers", "_sync_handlers", "_async_handlers", "_handler_dependencies"):
+        by_event = getattr(bus, name, {})
+        for event, handlers in list(by_event.items()):
+            kept = [each for each in handlers if _is_crewais(each)]
+            if len(kept) < len(handlers):
+                is_dict = isinstance(handlers, dict)
+                by_event[event] = {each: handlers[each] for each in kept} if is_dict else type(handlers)(kept)
+                getattr(bus, "_execution_plan_cache", {}).pop(event, None)
+
+
+def _module(names: tuple[str, ...]) -> Any:
+    return next(sys.modules[name] for name in names if name in sys.modules)
+
+
+def _is_crewais(handler: Any) -> bool:
+    return str(getattr(inspect.unwrap(handler), "__module__", "")).startswith("crewai.")
