@@ -25,7 +25,10 @@ BINDINGS = [
     Binding("langgraph.pregel._loop:AsyncPregelLoop.amatch_cached_writes", nodes.read_cache),
     Binding("langgraph.graph._branch:BranchSpec._finish", nodes.choose_branch),
     Binding("langgraph.types:Command._update_as_tuples"),
-    Binding("langgraph._internal._config:recast_checkpoint_ns"),
+    *(
+        Binding(f"langgraph._internal._config:{name}")
+        for name in ("recast_checkpoint_ns", "ensure_config", "DEFAULT_RECURSION_LIMIT")
+    ),
     Binding(f"{_CALLBACKS}:CallbackManager.on_chat_model_start", models.start),
     Binding(f"{_CALLBACKS}:AsyncCallbackManager.on_chat_model_start", models.start),
     Binding(f"{_PARSERS}:BaseLLMOutputParser.parse_result", models.parse, overrides=True),

@@ -79,6 +79,7 @@ def test_an_agent_that_a_steps_own_code_runs_is_a_team_inside_the_other(desk):
 
 
 def test_edges_are_told_from_joins(desk):
+    desk.needs("join")
     with listening() as heard:
         desk.module.join()
     found = heard.started[0].map
@@ -92,6 +93,7 @@ def test_edges_are_told_from_joins(desk):
 
 @pytest.mark.parametrize("way", ["plain", "join", "inner_team"])
 def test_a_built_team_has_the_key_that_it_runs_with(desk, way):
+    desk.needs(way)
     with listening() as heard:
         getattr(desk.module, way)()
     assert {each.key for each in heard.built} == {each.map.key for each in heard.started}

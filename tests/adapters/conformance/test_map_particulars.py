@@ -89,12 +89,14 @@ def test_an_inner_agent_has_a_limit_if_it_inherits_one(desk, way, maker):
         ("ModelCallLimitMiddleware", {}, True),
         ("ToolCallLimitMiddleware", {"exit_behavior": "end"}, True),
         ("ToolCallLimitMiddleware", {"exit_behavior": "end", "tool_name": "refund"}, False),
-        ("ToolCallLimitMiddleware", {}, installed("langchain<1.0.4")),  # by default it then only refuses the calls
+        ("ToolCallLimitMiddleware", {"exit_behavior": "continue"}, False),  # it only refuses the calls
     ],
 )
 def test_middleware_is_a_limit_if_it_ends_the_loop(desk, kind, options, is_limit):
     from langchain.agents import middleware
 
+    if options.get("exit_behavior") == "continue" and "continue" not in middleware.ToolCallLimitMiddleware.__doc__:
+        pytest.skip("this version always ends the loop")
     module, limit = desk.module, getattr(middleware, kind)(run_limit=2, **options)
     agent = module.create_agent(module.model(), module.TOOLS, name="clerk", middleware=[limit])
     assert ends_by_itself(lambda: agent.invoke(module.GO, {"recursion_limit": 5000})) == (is_limit, is_limit)
@@ -112,6 +114,15 @@ def test_a_tool_loop_that_is_as_good_as_endless_is_no_limit(desk, rounds, is_lim
         desk.module.RoundRobinGroupChat([clerk])
     assert [each.map.has_limit for each in heard.started] == [is_limit, is_limit]
     assert not heard.built[-1].has_limit  # it does not limit the turns
+
+
+@only("autogen")
+def test_an_agents_method_that_only_reads_its_name_starts_nothing(desk):
+    class Clerk(desk.module.AssistantAgent):
+        def search(self, engine):
+            return engine.run(self.name)
+
+    assert not starts_team(Clerk("clerk", desk.module.model()).search)
 
 
 @only("autogen")

@@ -88,6 +88,9 @@ def imports_a_class(text):
 def imports_a_neighbour(text):
     from back import kitchen
     return model.START(kitchen.price(text))
+def imports_a_library(text):
+    import not_installed
+    return model.START(not_installed.Client(team).get(text).json().items)
 def builds_once(text):
     global later
     later = later or Maker()
@@ -96,6 +99,7 @@ def recurs(text): return recurs(model.START(text))
 
 TEAM_TOOLS = {
     "a global": lambda text: team.START(text),
+    "the team's own method": team.START,
     "a closure": closing_over(team),
     "a default": lambda text, which=team: which.START(text),
     "a dict": lambda text: teams[text].START(text),
@@ -128,6 +132,7 @@ OTHERS = {
     "a class that is only compared": lambda thing: isinstance(thing, Maker),
     "a neighbour in a loaded module": lambda text: desk.model().START(text),
     "a neighbour in a module that is not loaded": imports_a_neighbour,
+    "a library that is not loaded": imports_a_library,
     "recursion": recurs,
     "an object with hooks": lambda text: (trap, trap.team.START(text)),
     "a builtin": print,

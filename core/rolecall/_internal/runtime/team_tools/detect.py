@@ -64,12 +64,13 @@ class _Reader:
             if not self._queue:
                 break
             use = self._queue.popleft()
-            if not use.attributes:
-                self._pass_on(use)
-            elif use.attributes[0] in _starting_methods(use.thing):
-                return True
-            else:
-                self._take_attribute(use)
+            with suppress(AttributeError, TypeError, RuntimeError):  # an odd class, or a dict that a thread is changing
+                if not use.attributes:
+                    self._pass_on(use)
+                elif use.attributes[0] in _starting_methods(use.thing):
+                    return True
+                elif not (use.is_guess and _is(use.thing, LibraryName)):  # which has every attribute
+                    self._take_attribute(use)
         return False
 
     def _add(self, things: Iterable[Any], depth: int, attributes: tuple[str, ...] = ()) -> None:
@@ -107,6 +108,9 @@ class _Reader:
             return
         self._passed_on[key] = use
         self._queue += (use._replace(attributes=each, is_guess=True) for each in self._loose_attributes)
+        if _is(thing, MethodType) and _is_library_method(thing):  # as `graph.invoke`, or the `_run` of a library's tool
+            self._add([thing.__self__], use.depth)
+            self._queue.append(_Use(thing.__self__, (thing.__func__.__name__,), use.depth, is_guess=True))
         if _is(thing, Statement):
             self._read(thing.code, thing.module, {}, use.depth)
         elif _is(thing, FunctionType):
@@ -236,6 +240,8 @@ def _bound(value: Any, owner: Any) -> Any:
     for kind, function in ((classmethod, "__func__"), (property, "fget"), (cached_property, "func")):
         if _is(value, kind):
             value = getattr(value, function)
+            if kind is not classmethod and _is_library_method(value):
+                return None  # its value is not known
     is_wrapper = not _is(value, type) and inspect.getattr_static(value, "__wrapped__", None) is not None
     is_method = _is(value, FunctionType) or (is_wrapper and callable(value))
     return MethodType(value, owner) if is_method and owner is not None else value
