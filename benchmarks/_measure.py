@@ -11,7 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "native_examples"
-RELEASE = "1a04b88"
+FIRST_RELEASE, LAST_RELEASE = "1a04b88", "9167655"
 ROLECALL = str(Path(sys.executable).with_name("rolecall"))
 QUIET = {
     "CREWAI_DISABLE_TELEMETRY": "true",
@@ -23,9 +23,9 @@ QUIET = {
 }
 
 
-def install_release(folder: Path) -> Path:
-    """A folder for PYTHONPATH that has the first release. It shares its dependencies with this environment."""
-    source = f"rolecall @ git+{ROOT.absolute().as_uri()}@{RELEASE}"
+def install_release(folder: Path, commit: str = FIRST_RELEASE) -> Path:
+    """A folder for PYTHONPATH that has that release. It shares its dependencies with this environment."""
+    source = f"rolecall @ git+{ROOT.absolute().as_uri()}@{commit}"
     subprocess.run(["uv", "pip", "install", "--quiet", "--no-deps", "--target", folder, source], check=True)
     return folder
 

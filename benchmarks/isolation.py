@@ -8,12 +8,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from _measure import EXAMPLES, QUIET
-from rolecall._internal.search.forks import attempt, warm
 
 from rolecall._internal.backends.script import load_script
+from rolecall._internal.isolation import isolation
 from rolecall._internal.runner.isolated import isolation_of
 from rolecall._internal.runner.job import Access, App, Job, Replies, Reporting
 from rolecall._internal.runner.launch import launch
+from rolecall._internal.runner.worker import libraries
+from rolecall._internal.runner.workers import Workers
 
 ROUNDS = 100
 WORK = """
@@ -48,9 +50,10 @@ def seconds(job: Job) -> float:
 os.environ |= QUIET
 with tempfile.TemporaryDirectory() as scratch:
     small, large = project(Path(scratch, "small"), 10), project(Path(scratch, "large"), 50_000)
-    first = attempt(replace(small, reporting=Reporting(wants_libraries=True)))
-    with isolation_of(small).for_imports():
-        warm(first)
+    with Workers(1) as workers:
+        libraries.load(workers.first(small, time.time() + 120).libraries, isolation_of(small))
+    libraries.rehearse(isolation_of(small))
+    isolation.install()  # once, as in a worker
     jobs = replace(small, access=Access()), small, large
     bare, isolated, in_large = map(statistics.median, zip(*([*map(seconds, jobs)] for _ in range(ROUNDS)), strict=True))
     print(

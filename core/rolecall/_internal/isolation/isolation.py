@@ -57,7 +57,7 @@ class Isolation:
         are isolated throughout. It starts with the changes in `on_top_of`. With a folder that is in use, it joins
         that try.
         """
-        _install()
+        install()
         refusals = Refusals()
         with files.hooks.bypassed():
             if on_top_of and os.path.getsize(os.path.join(on_top_of, "changed")):
@@ -91,7 +91,8 @@ def _package_folders() -> list[str]:
 
 
 @cache
-def _install() -> None:
+def install() -> None:
+    """Puts the hooks in. They do nothing until `begin`."""
     library_folders()  # the hooks need it, and it reads files itself
     for part in (files, native_files, programs, services, drivers):
         part.install()

@@ -21,7 +21,7 @@ class AppStart:
 
     def run(self) -> None:
         if self._session.backend.sealed:
-            self._variables.watch()
+            self._variables.watch(self._patches)
         start(self._app.target or "", self._app.is_module, self._entry)
 
     def report(self, result: Result) -> None:

@@ -14,6 +14,7 @@ from types import FrameType
 from typing import Any
 
 from rolecall._internal.files import read_text
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runtime.own_code import is_own
 
@@ -40,7 +41,7 @@ class Variables:
         files = (folder / name for folder in folders for name in _EXAMPLES)
         self.example_file = next((file for file in files if file.is_file()), None)
 
-    def watch(self) -> None:
+    def watch(self, patches: Patches) -> None:
         if self._failure is not None:
             self._fill_ahead(self._failure)
         kind: Any = type(os.environ)
@@ -57,7 +58,7 @@ class Variables:
                     raise
             return self._give(name)
 
-        kind.__getitem__ = look_up
+        patches.set(kind, "__getitem__", look_up)
 
     def _fill_ahead(self, failure: str) -> None:
         """For libraries that read the whole environment at once, as pydantic-settings does."""

@@ -87,7 +87,7 @@ class Baseline:
 
     def _forget_modules(self) -> bool:
         """The libraries that the try has imported stay. False if the app has native code, which loads only once."""
-        new = {name: _places(sys.modules[name]) for name in sys.modules.keys() - self._modules.keys()}
+        new = {name: _places(sys.modules[name]) for name in list(sys.modules) if name not in self._modules}
         own = {
             name: places
             for name, places in new.items()
@@ -97,9 +97,10 @@ class Baseline:
             del sys.modules[name]
         sys.modules.update(self._modules)  # with `__main__`, and any that the app has replaced
         drop_half_imported(new)
-        self._modules = dict(sys.modules)
+        if len(new) > len(own):
+            self._modules = dict(sys.modules)
         for cache in (sys.path_importer_cache, linecache.cache):
-            for place in [each for each in cache if is_own(os.path.join(each, ""))]:
+            for place in [each for each in cache if is_own(each + os.sep)]:
                 del cache[place]
         for clear in getattr(typing, "_cleanups", ()):  # its caches hold the app's classes, and so all its objects
             clear()

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
 from rolecall._internal.errors import describe
+from rolecall._internal.isolation import files
 from rolecall._internal.isolation.isolation import Isolation
 from rolecall._internal.runner import child, platform
 from rolecall._internal.runner.job import App
@@ -114,7 +115,8 @@ def _serve_tries(setup: Setup, folder: str, channel: Channel) -> NoReturn:
             scratch = tempfile.mkdtemp(dir=folder)
             refusals = setup.isolation.begin(scratch, on_top_of=setup.imports)
             if earlier:
-                shutil.rmtree(earlier, ignore_errors=True)
+                with files.hooks.bypassed():
+                    shutil.rmtree(earlier, ignore_errors=True)
             earlier = scratch
             try:
                 job = pickle.loads(pickled)

@@ -1,5 +1,6 @@
 """Work that libraries do in every try, and that no try needs."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec
@@ -9,12 +10,16 @@ from typing import Any
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runtime.adapters import adapters
 
+# The requests of OpenAI's SDK in which no field has an alias or a format.
+_PLAIN_REQUESTS = ("openai.types.chat.completion_create_params", "openai.types.responses.response_create_params")
+
 _between_tries: list[Any] = []
 
 
 def install() -> None:
     """For the life of the worker."""
     patches = Patches()
+    patches.on_import("openai._utils._transform", partial(_skip_transform, patches))
     for adapter in adapters():
         if find_spec(f"{adapter.package}.between_tries"):
             patches.on_import(adapter.modules[0], partial(_prepare, adapter, patches))
@@ -29,3 +34,30 @@ def _prepare(adapter: Any, patches: Patches, framework: ModuleType) -> None:
     with suppress(Exception):  # the try itself says what is wrong with the framework
         _between_tries.append(part := adapter.load("between_tries"))
         part.prepare(patches.wrap)
+
+
+def _skip_transform(patches: Patches, module: ModuleType) -> None:
+    """The SDK walks a request along its types, in a quarter of a try's time, and leaves plain JSON as it is."""
+
+    def transform(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> Any:
+        return _plain_request(*args, **kwargs) or wrapped(*args, **kwargs)
+
+    async def transform_async(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> Any:
+        return _plain_request(*args, **kwargs) or await wrapped(*args, **kwargs)
+
+    with suppress(AttributeError):
+        patches.wrap(module, "transform", transform)
+        patches.wrap(module, "async_transform", transform_async)
+
+
+def _plain_request(data: Any, expected_type: Any) -> dict[str, Any] | None:
+    if type(data) is not dict or getattr(expected_type, "__module__", None) not in _PLAIN_REQUESTS:
+        return None
+    given = {name: value for name, value in data.items() if type(value).__name__ not in ("NotGiven", "Omit")}
+    return given if _is_plain(given) else None
+
+
+def _is_plain(value: Any) -> bool:
+    if type(value) is dict or type(value) is list:
+        return all(map(_is_plain, value.values() if type(value) is dict else value))
+    return value is None or isinstance(value, str | int | float)
