@@ -1,5 +1,7 @@
 """Starts a workflow that the app only defines."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from agent_framework import BaseAgent, Message, Workflow
@@ -12,7 +14,11 @@ def rank(thing: Any) -> int:
     return 2 if isinstance(thing, Workflow) else int(isinstance(thing, BaseAgent))
 
 
-async def start(team: Any, task: Task) -> Any:
+def start(team: Any, is_served: bool) -> Callable[[Task], Any]:
+    return partial(_run, team)
+
+
+async def _run(team: Any, task: Task) -> Any:
     kinds = team.input_types if isinstance(team, Workflow) else [str]
     if str in kinds or not kinds:
         return await team.run(task.text)

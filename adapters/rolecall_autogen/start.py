@@ -1,5 +1,6 @@
 """Starts a team that the app only defines."""
 
+from collections.abc import Callable
 from typing import Any
 
 from autogen_agentchat.agents import BaseChatAgent
@@ -12,5 +13,5 @@ def rank(thing: Any) -> int:
     return 2 if isinstance(thing, BaseGroupChat) else int(isinstance(thing, BaseChatAgent))
 
 
-def start(team: Any, task: Task) -> Any:
-    return team.run(task=task.text)
+def start(team: Any, is_served: bool) -> Callable[[Task], Any]:
+    return lambda task: team.run(task=task.text)

@@ -1,6 +1,7 @@
 """Starts a crew or a Flow that the app only defines."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from crewai import Crew
@@ -17,14 +18,15 @@ def rank(thing: Any) -> int:
     return 2 if getattr(thing, "is_crew_class", False) and hasattr(thing, "crew") else 0
 
 
-def start(thing: Any, task: Task) -> Any:
+def start(thing: Any, is_served: bool) -> Callable[[Task], Any]:
+    """The places for the input are looked for now, since the first turn fills them."""
     team = thing() if isinstance(thing, type) else thing
     if isinstance(team, Flow):
         state = team.state if isinstance(team.state, dict) else team.state.model_dump()
         blanks = {name: {"type": "string"} for name in state if state[name] == "" and name != "id"}
-        return team.kickoff(inputs=task.state(blanks, ()))
+        return lambda task: team.kickoff(inputs=task.state(blanks, ()))
     crew = team if isinstance(team, Crew) else team.crew()
     texts = [f"{each.description} {each.expected_output}" for each in crew.tasks]
     texts += [f"{each.role} {each.goal} {each.backstory}" for each in crew.agents]
     names = re.findall(r"\{([A-Za-z_][\w-]*)\}", " ".join(texts))
-    return crew.kickoff(inputs=dict.fromkeys(names, task.text) | task.fields)
+    return lambda task: crew.kickoff(inputs=dict.fromkeys(names, task.text) | task.fields)

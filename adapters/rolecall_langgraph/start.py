@@ -1,6 +1,7 @@
 """Starts a graph that the app only defines."""
 
-import asyncio
+import re
+from collections.abc import Callable
 from typing import Any, get_type_hints
 
 from langchain_core.messages import HumanMessage
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 from rolecall._internal.kit import Task, parse_arguments, schema_of
 
 _MOST_PAUSES = 4
+_MEMORY = re.compile(r"history|memory|conversation|summary")
 
 
 def rank(thing: Any) -> int:
@@ -21,25 +23,51 @@ def rank(thing: Any) -> int:
     return 2 if isinstance(thing, StateGraph) else 0
 
 
-def start(graph: Any, task: Task) -> None:
-    """As LangGraph's server would: on a thread of its own, and asking a person at each interrupt."""
+def start(graph: Any, is_served: bool) -> Callable[[Task], Any]:
+    """As LangGraph's server would: all turns on one thread, which is kept if the graph is the server's."""
     graph = graph.compile() if isinstance(graph, StateGraph) else graph
-    context = getattr(graph, "context_schema", None)
-    options: Any = {"config": {"configurable": {"thread_id": "1"}}}
-    if context and not (isinstance(context, type) and issubclass(context, dict)):
-        options["context"] = Task(task.text).fitting(schema) if (schema := schema_of(context)).get("required") else {}
-    saver = graph.checkpointer
-    is_sync = saver and not isinstance(saver, InMemorySaver) and "Async" not in type(saver).__name__
-    given = _first_state(graph, task)
-    with asyncio.Runner() as runner:
+    if is_served and graph.checkpointer is None:
+        graph = graph.copy({"checkpointer": InMemorySaver()})
+    return _Thread(graph).run
+
+
+class _Thread:
+    def __init__(self, graph: Any) -> None:
+        self._graph, self._has_begun = graph, False
+
+    def run(self, task: Task) -> Any:
+        graph, saver = self._graph, self._graph.checkpointer
+        context = getattr(graph, "context_schema", None)
+        options: Any = {"config": {"configurable": {"thread_id": "1"}}}
+        if context and not (isinstance(context, type) and issubclass(context, dict)):
+            schema = schema_of(context)
+            options["context"] = Task(task.text).fitting(schema) if schema.get("required") else {}
+        given = _state_for(graph, task)
+        if saver and self._has_begun and isinstance(given, dict):  # the thread's memory is not to start empty again
+            given = {name: value for name, value in given.items() if value or not _MEMORY.search(name)}
+        self._has_begun = True
+        if saver and not isinstance(saver, InMemorySaver) and "Async" not in type(saver).__name__:
+            return self._invoke(given, options)
+        return self._ainvoke(given, options)
+
+    def _invoke(self, given: Any, options: dict[str, Any]) -> None:
         for _ in range(_MOST_PAUSES):
-            result = graph.invoke(given, **options) if is_sync else runner.run(graph.ainvoke(given, **options))
-            if not (saver and isinstance(result, dict) and result.get("__interrupt__")):
+            if (given := self._answer_to(self._graph.invoke(given, **options))) is None:
                 return
-            given = Command(resume=parse_arguments(input("The graph asks: ")))
+
+    async def _ainvoke(self, given: Any, options: dict[str, Any]) -> None:
+        for _ in range(_MOST_PAUSES):
+            if (given := self._answer_to(await self._graph.ainvoke(given, **options))) is None:
+                return
+
+    def _answer_to(self, result: Any) -> Command[Any] | None:
+        """A person's, if the graph has stopped at an interrupt."""
+        if self._graph.checkpointer and isinstance(result, dict) and result.get("__interrupt__"):
+            return Command(resume=parse_arguments(input("The graph asks: ")))
+        return None
 
 
-def _first_state(graph: Any, task: Task) -> Any:
+def _state_for(graph: Any, task: Task) -> Any:
     kind = getattr(getattr(graph, "builder", None), "input_schema", None)
     if kind is None:  # an entrypoint
         return task.fields or task.text

@@ -13,8 +13,8 @@ def app_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
     about = "Let an isolated app connect to this service, which then really gets what the app sends."
     option = click.option("--allow-service", multiple=True, metavar="HOST:PORT", callback=_addresses, help=about)
     command = option(command)
-    about = "What to give a team or a function that the app does not start itself."
-    command = click.option("--input", metavar="TEXT-OR-JSON", help=about)(command)
+    about = "What to give an app that does not start its team itself. Repeat it for each further turn."
+    command = click.option("--input", multiple=True, metavar="TEXT-OR-JSON", help=about)(command)
     about = "Run a module, or a function or a team in it, and no file."
     command = click.option("-m", "module", metavar="MODULE[:NAME]", help=about)(command)
     return click.argument("words", nargs=-1, metavar="APP [-- ARGS]")(command)

@@ -23,6 +23,7 @@ from rolecall._internal.runner.result import Result
 
 @click.command(cls=ReportingCommand, short_help="Run an app, unmodified, against a contract.")
 @app_options
+@click.option("--second-session", metavar="TEXT-OR-JSON", help="What another user then sends to a web app or a page.")
 @click.option(
     "--script",
     "scripts",
@@ -87,7 +88,7 @@ def run(
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     specs = {file: load_script(file or {}) if scripted else None for file in files}
     reporting = Reporting(wants_maps=is_suite or bool(html), quiet_stdout=as_json)
-    started = App(app, bool(module), arguments, () if options["input"] is None else (options["input"],))
+    started = App(app, bool(module), arguments, options["input"], options["second_session"])
     common, store = _job(started, loaded, reporting, options), options["store"]
 
     def begin(job: Job) -> Result:
@@ -141,6 +142,8 @@ def _check_options(has_app: bool, has_script: bool, reference: bool, repeat: int
 
     if has_script and (options["replay"] or options["live"]):
         raise RolecallError("give only one of --script, --replay and --live, or --replay with --live")
+    if options["second_session"] is not None and not options["input"]:
+        raise RolecallError("--second-session needs --input, which is what the first session sends")
     if options["replay_tools"] and not options["replay"]:
         raise RolecallError("--replay-tools needs --replay: the results are in a recording")
     if options["record"] and (not options["live"] or repeat > 1):

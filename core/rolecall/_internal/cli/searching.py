@@ -65,8 +65,7 @@ def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Job,
 
 
 def job_for(app: str, is_module: bool, arguments: tuple[str, ...], options: dict[str, Any]) -> Job:
-    inputs = () if options["input"] is None else (options["input"],)
-    started = App(app, is_module, arguments, inputs, folder=os.getcwd())
+    started = App(app, is_module, arguments, options["input"], folder=os.getcwd())
     return Job(started, access=Access(allow_service=options["allow_service"]))
 
 

@@ -1,7 +1,7 @@
 """The input for a team or a function that the app does not start itself."""
 
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,20 +16,20 @@ class Task:
     """Text, which is fitted into whatever is asked for, or a JSON object, which names the values."""
 
     given: str
+    on_use: Callable[[], None] = lambda: None  # called when any of it is taken, so take only what the app will get
 
     @property
     def fields(self) -> dict[str, Any]:
         data = parse_json(self.given)
-        return data if isinstance(data, dict) else {}
+        if not isinstance(data, dict):
+            return {}
+        self.on_use()
+        return data
 
     @property
     def text(self) -> str:
+        self.on_use()
         return next((value for value in self.fields.values() if isinstance(value, str)), self.given)
-
-    def values(self, required: Mapping[str, Any], allowed: Container[str]) -> dict[str, Any]:
-        """`required` has a JSON Schema for each name."""
-        named = {name: value for name, value in self.fields.items() if name in allowed}
-        return {name: self.fitting(schema) for name, schema in required.items()} | named
 
     def fitting(self, schema: dict[str, Any]) -> Any:
         value = value_for(schema, lambda path: "user" if path[-1:] == ("role",) else self.text)

@@ -38,6 +38,7 @@ class Result:
     crash: Crash | None = None
     refusals: Refusals = field(default_factory=Refusals)  # by isolation
     taken: str | None = None  # what was started with the job's input
+    turns: int = 0  # how many of the job's inputs that took, with the second session's
     may_lack_variables: bool = False
     maps: list[TeamMap] = field(default_factory=list)
     source: str | None = None  # for its verdicts, if the app's name would not tell it from others

@@ -11,7 +11,7 @@ from typing import Any
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import nearest
-from rolecall._internal.runner.entries import notebook, page, project, web
+from rolecall._internal.runner.entries import notebook, page, project, servers
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.inside import search_module, start_named
 from rolecall._internal.runtime.own_code import compile_own
@@ -20,10 +20,11 @@ from rolecall._internal.runtime.own_code import compile_own
 def start(app: str, is_module: bool, entry: Entry) -> None:
     sys.argv = [app, *entry.arguments]
     if entry.input is not None:
-        web.take_over_servers(entry)
+        servers.take_over(entry)
     if not is_module and os.path.isdir(app):
-        app, is_module = project.enter(Path(app), entry), True
-    if is_module:
+        is_served = os.path.isfile(os.path.join(app, "langgraph.json"))
+        _start_module(project.enter(Path(app), entry), entry, is_served)
+    elif is_module:
         _start_module(app, entry)
     else:
         _start_file(Path(app), entry)
@@ -44,7 +45,7 @@ def _start_file(file: Path, entry: Entry) -> None:
     search_module(vars(main), entry)
 
 
-def _start_module(app: str, entry: Entry) -> None:
+def _start_module(app: str, entry: Entry, is_served: bool = False) -> None:
     sys.path.insert(0, os.getcwd())
     sys.path.append(os.path.abspath("src"))  # where `crewai create` puts a project
     module_name, _, name = app.partition(":")
@@ -61,7 +62,7 @@ def _start_module(app: str, entry: Entry) -> None:
         return
     module = import_module(module_name)
     thing: Any = getattr(module, name, None)
-    if not start_named(name, thing, entry):
+    if not start_named(name, thing, entry, is_served):
         known = [key for key, value in vars(module).items() if getattr(value, "__module__", None) == module_name]
         hint = nearest(name, known) if thing is None else f"{name} is of the type {type(thing).__name__}"
         raise RolecallError(f"{module_name} has no function {name}, and no such team; {hint}")

@@ -1,18 +1,20 @@
-"""Starts a team through a FastAPI app's own routes, with no server and no port."""
+"""Holds a conversation with a FastAPI app through its own routes."""
 
-import asyncio
 import sys
-from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote
 
-from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.kit.task import Task
-from rolecall._internal.runner.entries.entry import Entry
-from rolecall._internal.samples import resolved
-from rolecall._internal.values import as_text, shorten
+from rolecall._internal.runner.entries.accounts import accounts_to_try
+from rolecall._internal.runner.entries.asgi import Server
+from rolecall._internal.runner.entries.background import Background
+from rolecall._internal.runner.entries.entry import Entry, Turn
+from rolecall._internal.runner.entries.fields import Account, Visitor
+from rolecall._internal.runner.entries.routes import Route, routes_of
+from rolecall._internal.runner.entries.web_client import Answer, Client
+from rolecall._internal.values import shorten
 
-_BACKGROUND_WAIT = 3.0  # seconds that a route's background task has to start its team
+_MOST_FOLLOW_UPS = 4
 
 
 class RouteFailed(Exception):
@@ -23,77 +25,118 @@ def is_app(thing: Any) -> bool:
     return "fastapi" in sys.modules and isinstance(thing, sys.modules["fastapi"].FastAPI)
 
 
-def take_over_servers(entry: Entry) -> None:
-    """`uvicorn.run` would open a port, and wait for ever."""
-
-    def note(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> None:
-        from uvicorn.importer import import_from_string
-
-        app = import_from_string(args[0] if args else kwargs["app"])
-        entry.served += filter(is_app, [app() if kwargs.get("factory") else app])
-
-    patches = Patches()
-    patches.on_import("uvicorn", lambda module: patches.wrap(module, "run", note))
-
-
 def use(app: Any, entry: Entry) -> None:
-    """Calls one route after another, until a team has run."""
-    from starlette.testclient import TestClient
-
-    document, failure = app.openapi(), None
-    with TestClient(app) as client:
-        portal: Any = client.portal
-        for method, path, operation in _routes(document):
-            task = entry.task(f"the route {method.upper()} {path}")
-            try:
-                before = portal.call(asyncio.all_tasks)
-                response = client.request(method, **_request(path, operation, document, task))
-                portal.call(_background_work, before, entry)
-                if response.status_code >= 500:
-                    raise RouteFailed(f"{entry.taken} answered {response.status_code}: {shorten(response.text, 300)}")
-            except Exception as error:
-                if entry.has_run_team():
-                    raise
-                failure = failure or error
-            if entry.has_run_team():
-                return
+    """Calls one route after another until a team has run, and gives that route the later turns."""
     entry.taken = None
-    if failure:
-        raise failure
+    entry.finish(_Conversation(app, entry).hold())
 
 
-async def _background_work(before: set[asyncio.Task[Any]], entry: Entry) -> None:
-    """A route may answer at once, and leave the team to a task."""
-    if started := asyncio.all_tasks() - before - {asyncio.current_task()}:
-        while (await asyncio.wait(started, timeout=_BACKGROUND_WAIT))[1] and entry.is_team_running():
-            pass
+@dataclass
+class _Outcome:
+    """Of one turn: the route's answer, and those of the routes that followed it up."""
+
+    answers: list[Answer] = field(default_factory=list)
+    error: Exception | None = None
+    has_run_team: bool = False
 
 
-def _routes(document: dict[str, Any]) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """Those that take input come first. None that replaces or deletes is called."""
-    found = [
-        (method, path, operations[method])
-        for method in ("post", "get")
-        for path, operations in document.get("paths", {}).items()
-        if method in operations
-    ]
-    yield from sorted(found, key=lambda route: not (route[2].get("requestBody") or route[2].get("parameters")))
+class _Conversation:
+    def __init__(self, app: Any, entry: Entry) -> None:
+        self._app, self._entry = app, entry
+        self._background = Background(entry)
+        self._server = Server(app, self._background)
+        self._routes: list[Route] = []
+        self._preparations: list[Route] = []  # what the first visitor did before the route that ran a team
+        self._account: Account | None = None  # the first visitor's
+
+    async def hold(self) -> None:
+        entry = self._entry
+        first, second = (Client(self._server, self._background, Visitor(number)) for number in (1, 2))
+        async with self._server.running():
+            self._routes = routes_of(self._app)  # only now, since a lifespan may add some
+            try:
+                if route := await self._find_route(first):
+                    for turn in entry.later_turns:
+                        self._report(await self._take_turn(first, route, turn))
+                    if entry.second_session and entry.takes_input and await self._prepare(second):
+                        self._report(await self._take_turn(second, route, entry.second_session))
+            finally:
+                await first.close()
+                await second.close()
+
+    async def _find_route(self, client: Client) -> Route | None:
+        entry, failure = self._entry, None
+        for route in self._routes:
+            turn = entry.first_turn(str(route))
+            uses, outcome = turn.uses, await self._take_turn(client, route, turn)
+            if outcome.has_run_team:
+                entry.takes_input = turn.uses > uses
+                self._report(outcome)
+                return route
+            answer, failure = outcome.answers[0], failure or outcome.error
+            if route.method == "POST" and answer.status < 400 and (route.prepares or answer.ids):
+                self._preparations.append(route)
+            entry.failed(f"{answer.status}: {shorten(answer.text, 80)}" if answer.status >= 400 else "")
+        if failure:
+            raise failure
+        return None
+
+    async def _prepare(self, client: Client) -> bool:
+        """False if the app has no account for a second visitor."""
+        for route in self._preparations:
+            answer = await self._call(client, route, None)
+            if route.signs_in and answer.status >= 400:
+                return False
+        return True
+
+    async def _call(self, client: Client, route: Route, task: Task | None) -> Answer:
+        if not route.signs_in or client.visitor.account:
+            return await client.call(route, task)
+        for account in accounts_to_try(client.visitor, self._account):
+            client.visitor.account = account
+            if (answer := await client.call(route, task)).status < 400:
+                self._account = self._account or account
+                return answer
+        client.visitor.account = None
+        return answer
+
+    async def _take_turn(self, client: Client, route: Route, turn: Turn) -> _Outcome:
+        before = self._entry.progress()
+        answer = await self._call(client, route, None if route.prepares else turn.task)
+        outcome = _Outcome([answer], _error_in(route, answer), self._entry.progress() != before)
+        if outcome.error or not route.takes or route.prepares or (outcome.has_run_team and not answer.came_early):
+            return outcome
+        for other in self._follow_ups(route, answer.ids):
+            is_stream = other.method == "WEBSOCKET" or "stream" in other.path
+            if outcome.has_run_team and (other.method == "POST" or (is_stream and len(outcome.answers) > 1)):
+                continue
+            before = self._entry.progress()
+            later = await client.call(other, None)
+            if self._entry.progress() != before:
+                outcome.has_run_team, outcome.error = True, _error_in(other, later)
+            if later.status < 400:
+                outcome.answers.append(later)
+        return outcome
+
+    def _follow_ups(self, route: Route, ids: set[str]) -> list[Route]:
+        """The routes that take an id which this one has handed out: to start the work, or to fetch its result."""
+        found = [
+            other
+            for other in self._routes
+            if other is not route and other.ids and (other.ids & ids or "" in ids) and len(other.ids - ids) <= 1
+            if other.method != "POST" or not (other.takes or other.prepares)
+        ]
+        found.sort(key=lambda other: (other.method != "POST", other.method != "GET", "stream" in other.path))
+        return found[:_MOST_FOLLOW_UPS]
+
+    def _report(self, outcome: _Outcome) -> None:
+        for answer in outcome.answers:
+            self._entry.gave("responded", answer.text)
+        if outcome.error:
+            raise outcome.error
 
 
-def _request(path: str, operation: dict[str, Any], document: dict[str, Any], task: Task) -> dict[str, Any]:
-    def whole(schema: Any) -> dict[str, Any]:
-        return {**resolved(schema, document), "components": document.get("components", {})}
-
-    request: dict[str, Any] = {"params": {}, "headers": {}}
-    parameters = {each["name"]: each for each in operation.get("parameters", ())}
-    required = {name: whole(each.get("schema")) for name, each in parameters.items() if each.get("required")}
-    for name, value in task.values(required, allowed=parameters).items():
-        if (place := parameters[name]["in"]) == "path":
-            path = path.replace(f"{{{name}}}", quote(as_text(value), safe=""))
-        elif place == "query":
-            request["params"][name] = value
-        elif place == "header":
-            request["headers"][name] = quote(as_text(value))
-    for media, body in list(operation.get("requestBody", {}).get("content", {}).items())[:1]:
-        request["json" if "json" in media else "data"] = task.fitting(whole(body.get("schema")))
-    return {"url": path, **request}
+def _error_in(route: Route, answer: Answer) -> Exception | None:
+    if answer.error or answer.status < 500:
+        return answer.error
+    return RouteFailed(f"{route} answered {answer.status}: {shorten(answer.text, 300)}")

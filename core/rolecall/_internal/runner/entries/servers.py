@@ -1,0 +1,33 @@
+"""Takes over the calls that would open a port and wait for ever. What they were to serve is noted instead."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from rolecall._internal.runner.entries.entry import Entry
+
+
+def take_over(entry: Entry) -> None:
+    patches = entry.patches
+
+    def note(target: Any, is_factory: bool) -> None:
+        from uvicorn.importer import import_from_string
+
+        app = import_from_string(target)
+        entry.served.append(app() if is_factory else app)
+
+    def run(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> None:
+        note(args[0] if args else kwargs["app"], kwargs.get("factory", False))
+
+    async def serve(wrapped: Callable[..., Any], server: Any, args: Any, kwargs: Any) -> None:
+        note(server.config.app, server.config.factory)
+
+    def in_uvicorn(module: ModuleType) -> None:
+        patches.wrap(module, "run", run)
+        patches.wrap(module.Server, "serve", serve)
+
+    def serve_teams(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> None:
+        entry.served += (args[0] if args else kwargs.get("entities")) or ()
+
+    patches.on_import("uvicorn", in_uvicorn)
+    patches.on_import("agent_framework_devui", lambda module: patches.wrap(module, "serve", serve_teams))
