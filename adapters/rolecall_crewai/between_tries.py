@@ -9,10 +9,29 @@ from typing import Any
 _BUS = ("crewai.events.event_bus", "crewai.utilities.events.crewai_event_bus")
 _FORMATTER = ("crewai.events.utils.console_formatter", "crewai.utilities.events.utils.console_formatter")
 
+_state_classes: dict[type, type] = {}
+
 
 def prepare(wrap: Callable[..., None]) -> None:
-    """Nobody sees a try's panels, and drawing them takes long."""
-    wrap(_module(_FORMATTER).ConsoleFormatter, "print", lambda *_: None)
+    """Saves work that no try needs."""
+    wrap(_module(_FORMATTER).ConsoleFormatter, "print", lambda *_: None)  # nobody sees the panels
+    flow = sys.modules["crewai.flow.flow"].Flow
+    if hasattr(flow, "model_config"):  # or `Flow[State]`, which only serves as a base, would get a validator too
+        flow.model_config["defer_build"] = True
+    wrap(flow, "_create_initial_state", _initial_state)
+
+
+def _initial_state(create: Callable[..., Any], flow: Any, args: Any, kwargs: Any) -> Any:
+    """An agent's executor is a Flow, for whose state CrewAI would define the same class each time."""
+    kind = type(flow)
+    if not kind.__module__.startswith("crewai.") or flow.initial_state is not None:
+        return create(*args, **kwargs)
+    if kind in _state_classes:
+        return _state_classes[kind]()
+    state = create(*args, **kwargs)
+    if kind.__name__ == "AgentExecutor" and type(state).__name__ == "StateWithId":
+        _state_classes[kind] = type(state)
+    return state
 
 
 def forget() -> None:
@@ -30,6 +49,8 @@ def forget() -> None:
                 is_dict = isinstance(handlers, dict)
                 by_event[event] = {each: handlers[each] for each in kept} if is_dict else type(handlers)(kept)
                 getattr(bus, "_execution_plan_cache", {}).pop(event, None)
+    if cached := getattr(sys.modules.get("crewai.events.utils.handlers"), "_get_param_count_cached", None):
+        cached.cache_clear()  # it holds the listeners, and with them all of the app's objects
 
 
 def _module(names: tuple[str, ...]) -> Any:

@@ -5,20 +5,30 @@ import textwrap
 import pytest
 
 from rolecall._internal.isolation import landlock
-from support import Shell
+from rolecall._internal.runner import platform
+from support import ROOT, Shell
 
 IMPORTS = "import asyncio, io, os, shutil, socket, sqlite3, subprocess, sys, tempfile\nfrom pathlib import Path\n"
 LAUNCH = """
-import pickle, sys
+import pickle, sys, time
 from rolecall._internal.isolation import landlock
 from rolecall._internal.runner.job import Access, App, Job, Replies
 from rolecall._internal.runner.launch import launch
+from rolecall._internal.runner.workers import Workers
 if not {has_landlock}:
     landlock.is_available = lambda: False
+options = {options}
+app, replies = App("app.py", folder=options.pop("folder", None)), Replies(options.pop("script", None))
+if {in_worker} and options.get("isolate"):
+    sys.path.append({tests!r})
+    from observers import Printed
+    with Workers(1) as workers:
+        result = workers.twice(Job(app, replies, access=Access(**options), observer=Printed()), time.time() + 120)[1]
+    sys.stdout.writelines(line + "\\n" for line in result.report)
+else:
+    result = launch(Job(app, replies, access=Access(**options), timeout=120))
 with open("result", "wb") as file:
-    options = {options}
-    app, replies = App("app.py", folder=options.pop("folder", None)), Replies(options.pop("script", None))
-    pickle.dump(launch(Job(app, replies, access=Access(**options), timeout=120)), file)
+    pickle.dump(result, file)
 """
 
 
@@ -34,8 +44,9 @@ def contents(folder):
 class Isolated:
     """Runs code as an isolated app, in a folder with a project, a home and a third place, none of which may change."""
 
-    def __init__(self, folder, shell, has_landlock):
-        self.folder, self._shell, self._has_landlock = folder, shell, has_landlock
+    def __init__(self, folder, shell, has_landlock, in_worker):
+        self.folder, self._shell = folder, shell
+        self._how = {"has_landlock": has_landlock, "in_worker": in_worker, "tests": str(ROOT / "tests")}
         shell.env["HOME"] = str(folder / "home")
         self.project, self.home, self.elsewhere = folder / "project", folder / "home", folder / "elsewhere"
         for name in ("project/data/deep/kept.txt", "project/zone/code.py", "home/kept.txt", "elsewhere/kept.txt"):
@@ -51,7 +62,7 @@ class Isolated:
         return result
 
     def launch(self, **options):
-        done = self._shell.python("-c", LAUNCH.format(has_landlock=self._has_landlock, options=options))
+        done = self._shell.python("-c", LAUNCH.format(options=options, **self._how))
         assert done.code == 0, done.err
         result = pickle.loads((self._shell.folder / "result").read_bytes())
         result.printed = done.out.splitlines()
@@ -71,9 +82,12 @@ def has_landlock(request):
     return request.param == "landlock"
 
 
-@pytest.fixture
-def isolated(has_landlock, tmp_path, tmp_path_factory):
-    return Isolated(tmp_path, Shell(tmp_path_factory.mktemp("launcher")), has_landlock)
+@pytest.fixture(params=["alone", pytest.param("second try", marks=pytest.mark.slow)])
+def isolated(request, has_landlock, tmp_path, tmp_path_factory):
+    in_worker = request.param == "second try"
+    if in_worker and not platform.may_fork():
+        pytest.skip("only a forked worker takes the test's settings")
+    return Isolated(tmp_path, Shell(tmp_path_factory.mktemp("launcher")), has_landlock, in_worker)
 
 
 @pytest.fixture

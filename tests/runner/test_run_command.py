@@ -83,10 +83,16 @@ def test_an_app_ends_as_it_would_under_python(shell):
 def test_where_there_is_no_fork(shell, end, code):
     shell.write("app.py", f"{HALF}    print('noise'); {end}")
     shell.write("contract.yaml", {"roles": {"a": {}}})
-    main = (
-        "import rolecall._internal.runner.platform as l, rolecall._internal.cli.main as m; l.CAN_FORK = False; m.main()"
+    shell.env["ROLECALL_START_METHOD"], shell.is_cold = "spawn", True
+    done = shell.python(
+        "-c",
+        "import os, rolecall._internal.cli.main as m; os.fork = None; m.main()",
+        "run",
+        "app.py",
+        "--json",
+        "--out",
+        "out.json",
     )
-    done = shell.python("-c", main, "run", "app.py", "--json", "--out", "out.json")
     assert (done.code, len(done.lines), said(shell.saved()[0])) == (code, 1, [("a", "so far")])
 
 

@@ -20,7 +20,7 @@ def pool(jobs: int | None, scheduler: str | None) -> Iterator[tuple[Executor, in
         with cluster(scheduler) as pair:
             yield pair
         return
-    context = multiprocessing.get_context("fork" if platform.CAN_FORK else "spawn")
+    context = multiprocessing.get_context("fork" if platform.may_fork() else "spawn")
     workers = ProcessPoolExecutor(jobs or cores(), context, initializer=_start_worker, initargs=(os.getpid(),))
     try:
         yield workers, jobs or cores()

@@ -19,6 +19,8 @@ Wrapper = Callable[[Callable[..., Any], Any, tuple[Any, ...], dict[str, Any]], A
 
 # wrapt cannot take a post-import hook back, so each module gets one, which calls whoever is waiting here.
 _awaited_imports: dict[str, list[Callable[[ModuleType], None]]] = {}
+# The modules that we have patched as they were imported. One that was imported anew would lack the patches.
+patched_modules: dict[str, ModuleType] = {}
 
 
 class _Patch(wrapt.FunctionWrapper):  # type: ignore[type-arg]
@@ -94,14 +96,25 @@ class Patches(ExitStack):
     def on_import(self, name: str, after: Callable[[ModuleType], None]) -> None:
         """Calls `after` with a module as soon as it is imported, which may be now."""
         if name in sys.modules:
+            patched_modules[name] = sys.modules[name]
             after(sys.modules[name])
             return
         if name not in _awaited_imports:
             _awaited_imports[name] = []
-            wrapt.register_post_import_hook(lambda module: _imported(name, module), name)
+            patch_on_import(name, partial(_imported, name))
         waiting = _awaited_imports[name]
         waiting.append(after)
         self.callback(waiting.remove, after)
+
+
+def patch_on_import(name: str, patch: Callable[[ModuleType], None]) -> None:
+    """Calls `patch` with a module as soon as it is imported, which may be now. It cannot be taken back."""
+
+    def imported(module: ModuleType) -> None:
+        patched_modules[name] = module
+        patch(module)
+
+    wrapt.register_post_import_hook(imported, name)
 
 
 def patched(work: Callable[..., Any]) -> Callable[..., Any]:

@@ -12,7 +12,7 @@ from functools import partial, update_wrapper, wraps
 from types import FunctionType, ModuleType
 from typing import Any, Generic, TypeVar
 
-import wrapt
+from rolecall._internal.intercept.patches import patch_on_import
 
 _T = TypeVar("_T")
 Function = Callable[..., Any]
@@ -83,7 +83,7 @@ class Hooks(Generic[_T]):
     def add_on_import(self, target: str, handler: Function) -> None:
         """For `module:function` or `module:Class.method`, as soon as the module is imported, which may be now."""
         module, _, path = target.partition(":")
-        wrapt.register_post_import_hook(partial(self._add_inside, path, handler), module)
+        patch_on_import(module, partial(self._add_inside, path, handler))
 
     def _add_inside(self, path: str, handler: Function, module: ModuleType) -> None:
         kind, _, name = path.rpartition(".")

@@ -11,10 +11,9 @@ from contextlib import suppress
 from types import ModuleType
 from typing import Any, NamedTuple
 
-import wrapt
-
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.http import is_sending
+from rolecall._internal.intercept.patches import patch_on_import
 from rolecall._internal.isolation import landlock
 from rolecall._internal.isolation.hooks import Function, Hooks
 from rolecall._internal.isolation.refusals import Refusals
@@ -136,7 +135,7 @@ def install() -> None:
         hooks.add(socket.socket, name, _connect)
     hooks.add(socket.socket, "connect_ex", _connect_with_code)
     hooks.add_on_import("asyncio.proactor_events:BaseProactorEventLoop.sock_connect", _connect_on_windows)
-    wrapt.register_post_import_hook(_use_plain_loop, "uvloop")
+    patch_on_import("uvloop", _use_plain_loop)
 
 
 def audit(args: tuple[Any, ...]) -> None:

@@ -33,7 +33,7 @@ def launch(job: Job) -> Result:
 def _launch(job: Job) -> Result:
     sys.stdout.flush()
     sys.stderr.flush()
-    child = _Forked(job) if platform.CAN_FORK else _Spawned(job)
+    child = _Forked(job) if platform.may_fork() else _Spawned(job)
     inbox = _Inbox(child.channel)
     cut = None
     try:

@@ -8,10 +8,17 @@ import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NoReturn
 
-# Forking saves a second start of Python. On macOS it is not safe once system frameworks are loaded.
-CAN_FORK = sys.platform == "linux" and os.environ.get("ROLECALL_START_METHOD") != "spawn"
+from rolecall._internal.errors import RolecallError
+
+
+def may_fork() -> bool:
+    """Forking saves a second start of Python. On macOS it is not safe once system frameworks are loaded."""
+    method = os.environ.get("ROLECALL_START_METHOD") or "fork"
+    if method not in ("fork", "spawn"):
+        raise RolecallError(f"ROLECALL_START_METHOD is {method}; expected spawn or fork")
+    return sys.platform == "linux" and method == "fork"
 
 
 def cores() -> int:
@@ -75,6 +82,13 @@ def kill_children() -> None:
         kill(family)
         if psutil.wait_procs(family, timeout=1)[1]:
             return
+
+
+def exit_with_children() -> NoReturn:
+    try:
+        kill_children()
+    finally:
+        os._exit(0)
 
 
 def _has_children() -> bool:

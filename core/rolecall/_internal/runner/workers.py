@@ -46,7 +46,7 @@ class Workers:
         job = replace(job, reporting=replace(job.reporting, wants_libraries=True))
         pool = self._pool_for(job)
         pool.start_spare()
-        (result,) = pool.run([job], deadline, fresh=False, is_reusing=self.is_reusing and not platform.CAN_FORK)
+        (result,) = pool.run([job], deadline, fresh=False, is_reusing=self.is_reusing and not platform.may_fork())
         if result.failure != "refused":  # as for a framework's version, which each try must then say again
             pool.learn(result.libraries)
         return result
@@ -59,8 +59,8 @@ class Workers:
         return self._threads.submit(lambda: pool.run([job], deadline, fresh, self.is_reusing)[0])
 
     def twice(self, job: Job, deadline: float) -> tuple[Result, Result]:
-        """One after the other in the same worker. If they differ, a library may have carried something over."""
-        earlier, later = self._pool_for(job).run([job, job], deadline, fresh=False, is_reusing=self.is_reusing)
+        """One after the other in the same fresh worker. If they differ, a library may have carried something over."""
+        earlier, later = self._pool_for(job).run([job, job], deadline, fresh=True, is_reusing=self.is_reusing)
         return earlier, later
 
     def _pool_for(self, job: Job) -> Pool:

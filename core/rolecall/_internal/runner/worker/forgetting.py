@@ -16,6 +16,7 @@ from contextlib import suppress
 from importlib.machinery import EXTENSION_SUFFIXES
 from typing import Any
 
+from rolecall._internal.intercept.patches import patched_modules
 from rolecall._internal.runner.job import App
 from rolecall._internal.runner.worker.libraries import drop_half_imported, package_of
 from rolecall._internal.runtime.own_code import is_own
@@ -86,7 +87,7 @@ class Baseline:
         logging.disable(logging.NOTSET)  # it also clears what the loggers have cached of their levels
 
     def _forget_modules(self) -> bool:
-        """The libraries that the try has imported stay. False if the app has native code, which loads only once."""
+        """The libraries that the try has imported stay. False if one of the app's own cannot be imported again."""
         new = {name: _places(sys.modules[name]) for name in list(sys.modules) if name not in self._modules}
         own = {
             name: places
@@ -96,6 +97,7 @@ class Baseline:
         for name in own:
             del sys.modules[name]
         sys.modules.update(self._modules)  # with `__main__`, and any that the app has replaced
+        sys.modules.update(patched_modules)
         drop_half_imported(new)
         if len(new) > len(own):
             self._modules = dict(sys.modules)
@@ -104,7 +106,8 @@ class Baseline:
                 del cache[place]
         for clear in getattr(typing, "_cleanups", ()):  # its caches hold the app's classes, and so all its objects
             clear()
-        return not any(place.endswith(tuple(EXTENSION_SUFFIXES)) for places in own.values() for place in places)
+        is_native = any(place.endswith(tuple(EXTENSION_SUFFIXES)) for places in own.values() for place in places)
+        return not is_native and own.keys().isdisjoint(patched_modules)  # as a framework is, in a clone of its own
 
 
 def _places(module: Any) -> list[str]:

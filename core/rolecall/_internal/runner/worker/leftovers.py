@@ -18,7 +18,7 @@ from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runtime.own_code import is_own
 
 _MOST_THREADS = 100  # that the libraries may have gathered
-_PATIENCE, _PATIENCE_AFTER_A_STOP = 0.1, 1.0  # seconds
+_SHORT_WAIT, _LONG_WAIT = 0.1, 1.0  # seconds; the second is for work that is about to end
 # These do what their caller tells them to.
 _PASS_THROUGH = ("asyncio", "concurrent", "contextlib", "functools", "rolecall", "threading", "wrapt")
 
@@ -41,11 +41,10 @@ class Leftovers:
 
     def wait_for_threads(self) -> None:
         """As Python does before it exits."""
-        while awaited := [each for each in list(self._threads) if each.is_alive() and not each.daemon] or self._jobs:
-            if awaited is self._jobs:
-                self._jobs -= futures.wait(self._jobs.copy()).done
-            else:
-                next(iter(awaited)).join()  # type: ignore[union-attr]
+        while (threads := [each for each in list(self._threads) if each.is_alive() and not each.daemon]) or self._jobs:
+            for thread in threads:
+                thread.join()
+            self._jobs -= futures.wait(self._jobs.copy()).done
 
     def run_exit_hooks(self) -> None:
         while self._exit_hooks:
@@ -54,7 +53,7 @@ class Leftovers:
 
     def have_ended(self, was_stopped: bool) -> bool:
         """Whether nothing of the try is at work any more. A library's idle threads may stay."""
-        latest = time.monotonic() + (_PATIENCE_AFTER_A_STOP if was_stopped else _PATIENCE)
+        latest = time.monotonic() + (_LONG_WAIT if was_stopped or self._jobs else _SHORT_WAIT)
         while self._is_at_work():
             if time.monotonic() > latest:
                 return False

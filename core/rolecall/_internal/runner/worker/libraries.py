@@ -12,7 +12,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from rolecall._internal.intercept.patches import Patches
+from rolecall._internal.intercept.patches import Patches, patched_modules
 from rolecall._internal.isolation.isolation import Isolation
 from rolecall._internal.runner.job import App
 from rolecall._internal.runner.result import Libraries
@@ -135,13 +135,10 @@ def drop_half_imported(names: Iterable[str]) -> None:
     """A package whose import has failed leaves its modules behind, with which the next import would fail otherwise."""
     for name in sorted(names):
         package = name.rpartition(".")[0]
-        is_imported = getattr(getattr(sys.modules.get(name), "__spec__", None), "name", None) == name
-        if package and package not in sys.modules and is_imported and _is_python(sys.modules[name]):
-            del sys.modules[name]
-
-
-def _is_python(module: object) -> bool:
-    return str(vars(module).get("__file__")).endswith(".py")
+        if package and package not in sys.modules and name not in patched_modules:
+            spec = getattr(sys.modules.get(name), "__spec__", None)
+            if spec and spec.name == name and str(spec.origin).endswith(".py"):  # no alias, and no native code
+                del sys.modules[name]
 
 
 def keep_hooks(isolation: Isolation) -> None:

@@ -5,7 +5,6 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from types import FrameType
 from typing import Any
 
@@ -50,7 +49,7 @@ class OneTry:
             self._is_stopped_or_over.set()
             watchdog.join()
             if not is_clean:  # its threads must never find the capture closed
-                self._quit()
+                platform.exit_with_children()
             if self._job.observer:
                 self._job.observer.close()
         carry_overs.forget()
@@ -107,18 +106,13 @@ class OneTry:
         latest = time.monotonic() + LONGEST_UNWINDING
         while not self._is_over.wait(_BETWEEN_INTERRUPTS):
             if time.monotonic() > latest:
-                self._quit()
+                platform.exit_with_children()
             if self._is_running:
                 platform.interrupt_main_thread()
 
     def _interrupted(self, number: int, frame: FrameType | None) -> None:
         if self._is_running and (not self._is_stopped or _may_be_interrupted(frame)):
             raise KeyboardInterrupt
-
-    def _quit(self) -> None:
-        with suppress(BaseException):
-            platform.kill_children()
-        os._exit(0)
 
 
 def _may_be_interrupted(frame: Any) -> bool:

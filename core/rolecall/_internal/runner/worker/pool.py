@@ -2,7 +2,7 @@
 
 A forked worker costs little, so one is started whenever a try would have to wait. A spawned one costs a framework's
 import, as much as dozens of tries. So there is one at first, and another each time that the tries have taken as long
-as a start. Beside them is a spare, which is kept for the `fresh` tries, and serves all of them.
+as a start. Beside them is a spare, which is kept for the `fresh` tries, and serves all of them and no other.
 """
 
 import os
@@ -17,7 +17,7 @@ from rolecall._internal.runner import platform
 from rolecall._internal.runner.isolated import isolation_of
 from rolecall._internal.runner.job import Job
 from rolecall._internal.runner.result import Libraries, Result
-from rolecall._internal.runner.worker.libraries import imported_by
+from rolecall._internal.runner.worker.libraries import imported_by, package_of
 from rolecall._internal.runner.worker.processes import Forked, Spawned, Template, Worker
 from rolecall._internal.runner.worker.serving import Setup
 
@@ -28,7 +28,7 @@ class Pool:
         self._folder = tempfile.mkdtemp(dir=self._isolation.scratch)
         app = replace(job.app, folder=os.path.abspath(job.app.folder or ""))
         self._setup = Setup(app, self._isolation, self._folder, imported_by(app))
-        self._template = Template(self._setup) if platform.CAN_FORK else None
+        self._template = Template(self._setup) if platform.may_fork() else None
         self._workers: list[Worker] = []
         self._watchers: list[threading.Thread] = []
         self._changed = threading.Condition()
@@ -37,11 +37,11 @@ class Pool:
         self._lost = 0  # the workers that ended by themselves
 
     def serves(self, job: Job) -> bool:
-        return isolation_of(job) == self._isolation
+        return isolation_of(job) == self._isolation and package_of(job.app) == package_of(self._setup.app)
 
     def start_spare(self) -> None:
         with self._changed:
-            if not (self._template or self._workers) and self._width > 1:
+            if not (self._template or self._workers):
                 self._start(is_spare=True)
 
     def learn(self, libraries: Libraries) -> None:
@@ -99,8 +99,8 @@ class Pool:
                     self._changed.notify_all()
                     return worker
                 if started and started not in self._workers and not started.is_used:
-                    if not self._setup.libraries.modules:
-                        return Result(error=f"a worker could not start: it {started.end()}", failure="refused")
+                    if started.failure or not self._setup.libraries.modules:
+                        return started.failure or Result(error="a worker ended as it started", failure="refused")
                     self._do_without_libraries()
                 if len(suited) < most and (started not in suited or started.is_used):
                     started = self._start(is_spare=fresh and is_reusing)

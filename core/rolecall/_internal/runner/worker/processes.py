@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from rolecall._internal.runner import platform
@@ -22,7 +22,20 @@ from rolecall._internal.runner.worker.one_try import LONGEST_UNWINDING
 
 _GRACE = 0.7  # seconds in which a try that is out of time may report by itself
 _LONGEST_FORGETTING = LONGEST_UNWINDING + 10.0  # seconds
+_LONGEST_REAPING = 20.0  # seconds; the template may be loading a library that hangs
 _LONGEST_TRY = 1e6  # seconds; a timer needs a limit
+
+
+@contextlib.contextmanager
+def _ended_after(end: Callable[[], object], seconds: float) -> Iterator[None]:
+    """Ends a process if the block takes that long, which ends any wait for its messages."""
+    timer = threading.Timer(seconds, end)
+    timer.daemon = True
+    timer.start()
+    try:
+        yield
+    finally:
+        timer.cancel()
 
 
 class Worker:
@@ -30,6 +43,7 @@ class Worker:
 
     def __init__(self, channel: Channel, folder: str) -> None:
         self.is_free = self.is_used = self.is_spare = False
+        self.failure: Result | None = None  # why it could not start, if it has said so
         self._channel, self._folder = channel, folder
         self._pid: int | None = None
         self._ending: str | None = None
@@ -37,16 +51,19 @@ class Worker:
 
     def wait_until_ready(self, deadline: float = float("inf")) -> bool:
         """False if it has ended."""
-        with self._ended_after(min(_LONGEST_FORGETTING if self.is_used else _LONGEST_TRY, deadline - time.time())):
-            pid = self._channel.receive()
-        self._pid = self._pid or pid
-        return pid is not None and self._ending is None
+        with _ended_after(self.end, min(_LONGEST_FORGETTING if self.is_used else _LONGEST_TRY, deadline - time.time())):
+            said = self._channel.receive()
+        if isinstance(said, int):
+            self._pid = said
+            return self._ending is None
+        self.failure = said
+        return False
 
     def run(self, job: Job, deadline: float) -> Result:
         began = time.time()
         seconds = min(job.timeout or _LONGEST_TRY, deadline - began)
         job = replace(job, access=replace(job.access, isolate=True), reporting=replace(job.reporting, silent=True))
-        with self._ended_after(seconds + _GRACE):
+        with _ended_after(self.end, seconds + _GRACE):
             self._channel.send(pickle.dumps(replace(job, timeout=seconds)))
             result = self._channel.receive()
         if isinstance(result, Result):
@@ -67,16 +84,6 @@ class Worker:
     def _kill(self) -> int:
         """Returns its exit status."""
         raise NotImplementedError
-
-    @contextlib.contextmanager
-    def _ended_after(self, seconds: float) -> Iterator[None]:
-        timer = threading.Timer(seconds, self.end)
-        timer.daemon = True
-        timer.start()
-        try:
-            yield
-        finally:
-            timer.cancel()
 
 
 class Spawned(Worker):
@@ -127,7 +134,7 @@ class Template:
         return serving.channel_on(ours.detach())
 
     def reap(self, pid: int) -> int:
-        with self._lock:
+        with self._lock, _ended_after(self.end, _LONGEST_REAPING):
             self._channel.send(serving.Reap(pid))
             status: int | None = self._channel.receive()
         return -signal.SIGKILL if status is None else status

@@ -10,16 +10,17 @@ import socket
 import sys
 import tempfile
 import warnings
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import NamedTuple
 
-from rolecall._internal.errors import describe
 from rolecall._internal.isolation import files
 from rolecall._internal.isolation.isolation import Isolation
 from rolecall._internal.runner import child, platform
+from rolecall._internal.runner.app import own_failure
 from rolecall._internal.runner.job import App
-from rolecall._internal.runner.result import Libraries, Result
+from rolecall._internal.runner.result import Libraries
 from rolecall._internal.runner.worker import libraries, shortcuts
 from rolecall._internal.runner.worker.channel import Channel
 from rolecall._internal.runner.worker.forgetting import Baseline
@@ -54,15 +55,16 @@ def channel_on(descriptor: int) -> Channel:
     return Channel(descriptor, os.dup(descriptor))
 
 
-def serve_alone(setup: Setup, channel: Channel, parent: int) -> NoReturn:
-    _detach(setup, parent)
-    setup.isolation.confine()
-    setup.isolation.begin(setup.imports)
-    libraries.load(setup.libraries, setup.isolation)
-    _serve_tries(setup, setup.folder, channel)
+def serve_alone(setup: Setup, channel: Channel, parent: int) -> None:
+    with _last_work(channel):
+        _detach(setup, parent)
+        setup.isolation.confine()
+        setup.isolation.begin(setup.imports)
+        libraries.load(setup.libraries, setup.isolation)
+        _serve_tries(setup, setup.folder, channel)
 
 
-def serve_forks(setup: Setup, channel: Channel, sockets: socket.socket, parent: int) -> NoReturn:
+def serve_forks(setup: Setup, channel: Channel, sockets: socket.socket, parent: int) -> None:
     """Only Python's hooks isolate the template, since each fork needs a thread that the kernel's rules do not bind."""
     _detach(setup, parent)
     setup.isolation.begin(setup.imports)
@@ -79,14 +81,25 @@ def serve_forks(setup: Setup, channel: Channel, sockets: socket.socket, parent: 
             (descriptor,) = socket.recv_fds(sockets, 1, 1)[1]
             if os.fork() == 0:
                 del channel
-                sockets.close()
-                os.set_inheritable(descriptor, False)
-                os.setpgid(0, 0)
-                platform.die_with(template)
-                setup.isolation.confine()
-                _serve_tries(setup, request.folder, channel_on(descriptor))
+                with _last_work(own := channel_on(descriptor)):
+                    sockets.close()
+                    os.set_inheritable(descriptor, False)
+                    os.setpgid(0, 0)
+                    platform.die_with(template)
+                    setup.isolation.confine()
+                    _serve_tries(setup, request.folder, own)
             os.close(descriptor)
-    os._exit(0)
+
+
+@contextmanager
+def _last_work(channel: Channel) -> Iterator[None]:
+    """The process ends with this block."""
+    try:
+        yield
+    except Exception as error:
+        channel.send(own_failure(error))
+    finally:
+        platform.exit_with_children()
 
 
 def _detach(setup: Setup, parent: int) -> None:
@@ -100,35 +113,24 @@ def _detach(setup: Setup, parent: int) -> None:
     child.watch_variables(setup.app)
 
 
-def _serve_tries(setup: Setup, folder: str, channel: Channel) -> NoReturn:
+def _serve_tries(setup: Setup, folder: str, channel: Channel) -> None:
     """Isolation is never off, so what an earlier try has left behind can change nothing either."""
-    try:
-        platform.adopt_orphans()
-        channel.keep_from_forks()
-        libraries.keep_hooks(setup.isolation)
-        shortcuts.install()
-        send, leftovers, baseline, earlier = child.with_secrets(channel.send), Leftovers(), Baseline(setup.app), None
-        for _ in range(_MOST_TRIES):
-            channel.send(os.getpid())
-            if (pickled := channel.receive()) is None:
-                break
-            scratch = tempfile.mkdtemp(dir=folder)
-            refusals = setup.isolation.begin(scratch, on_top_of=setup.imports)
-            if earlier:
-                with files.hooks.bypassed():
-                    shutil.rmtree(earlier, ignore_errors=True)
-            earlier = scratch
-            try:
-                job = pickle.loads(pickled)
-            except Exception as error:
-                send(Result(error=f"Rolecall itself failed: {describe(error)}", failure="refused"))
-                break
-            if not OneTry(job, send, leftovers).run(refusals, baseline):
-                break
-            del job, refusals
-            gc.collect()
-            baseline.freeze_new_libraries()
-    finally:
-        with suppress(BaseException):
-            platform.kill_children()
-        os._exit(0)
+    platform.adopt_orphans()
+    channel.keep_from_forks()
+    libraries.keep_hooks(setup.isolation)
+    shortcuts.install()
+    send, leftovers, baseline, earlier = child.with_secrets(channel.send), Leftovers(), Baseline(setup.app), None
+    for _ in range(_MOST_TRIES):
+        channel.send(os.getpid())
+        if (pickled := channel.receive()) is None:
+            return
+        scratch = tempfile.mkdtemp(dir=folder)
+        refusals = setup.isolation.begin(scratch, on_top_of=setup.imports)
+        if earlier:
+            with files.hooks.bypassed():
+                shutil.rmtree(earlier, ignore_errors=True)
+        earlier = scratch
+        if not OneTry(pickle.loads(pickled), send, leftovers).run(refusals, baseline):
+            return
+        gc.collect()
+        baseline.freeze_new_libraries()
