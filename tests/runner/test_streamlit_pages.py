@@ -154,3 +154,12 @@ if "done" not in state and (text := st.text_input("Topic")):
 def test_with_only_one_account_there_is_no_second_session(tmp_path):
     done = talk(tmp_path, PAGE + PAGES["accounts in the code"].replace(', "bob": {"password": "blue"}', ""))
     assert done.of("turn") == ["one", "two"] and not done.of("second session")
+
+
+def test_an_uncaught_error_is_raised_as_it_is_and_one_that_the_page_shows_is_text(tmp_path):
+    source = """
+if text := st.chat_input():
+    st.exception(ValueError(team(text)))
+    {"one": 1}[text]"""
+    done = talk(tmp_path, PAGE + source, catches=True)
+    assert "<one>" in done.of("shown")[0] and done.result.error == "KeyError: 'two'"

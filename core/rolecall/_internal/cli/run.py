@@ -15,9 +15,10 @@ from rolecall._internal.cli.results import present
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import identity
+from rolecall._internal.runner.causes import with_attempts
 from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Access, App, Checking, Job, Owners, Replies, Reporting
 from rolecall._internal.runner.launch import launch
-from rolecall._internal.runner.restarts import second_start
+from rolecall._internal.runner.restarts import next_start
 from rolecall._internal.runner.result import Result
 
 
@@ -101,8 +102,9 @@ def run(
     def once(script: str | None) -> Result:
         job = replace(common, replies=replace(common.replies, script=specs[script]))
         result = begin(job)
-        if (again := second_start(job, result)) and not (store and result.runs):
-            result = begin(again)
+        while (again := next_start(job, result)) and not (store and result.runs):
+            job, result = again, begin(again)
+        result.error = result.error and with_attempts(result.error, result)
         if result.error and result.error.startswith("the script "):
             result.error = f"{script or not_found(folders, 'script')}: {result.error}"
         result.source = script if is_suite else None

@@ -10,6 +10,9 @@ from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.tool_span import ToolRefused
 from rolecall.verdict import Blocked
 
+_MOST_NAMED = 6
+_NOT_DRIVEN = {"chainlit": "Chainlit", "flask": "Flask"}
+
 
 def explain_crash(error: BaseException, place: str) -> str:
     if isinstance(error, ToolRefused):
@@ -39,13 +42,31 @@ def why_no_team(job: Job) -> str:
         return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
     if "autogen_core" in sys.modules and "autogen_agentchat" not in sys.modules:
         return "; Rolecall records AutoGen's AgentChat, not agents that are written on autogen_core alone"
+    for module, name in _NOT_DRIVEN.items():
+        if module in sys.modules and job.app.inputs:
+            return (
+                f"; Rolecall does not drive a {name} app, so name the function that runs its team: -m MODULE:FUNCTION"
+            )
     if not job.app.inputs:
         return "; if it only defines one, give it a task with --input, or name what starts it: -m MODULE:FUNCTION"
-    return ", and has none at its top level; name what starts one: -m MODULE:FUNCTION, or give its arguments after --"
+    return "; name what starts one: -m MODULE:FUNCTION, or give its arguments after --"
+
+
+def with_attempts(error: str, result: Result) -> str:
+    """Adds what was tried, if no team has run."""
+    if result.runs or not result.tried:
+        return error
+    tried = [f"{what} ({answer})" if answer else what for what, answer in result.tried.items()]
+    more = f" and {len(tried) - _MOST_NAMED} more" if len(tried) > _MOST_NAMED else ""
+    return f"{error}; Rolecall tried {', '.join(tried[:_MOST_NAMED])}{more}"
 
 
 def why_not_run(job: Job, result: Result) -> str:
-    """The cause, and the next step."""
+    """The cause, the next step, and what was tried."""
+    return with_attempts(_cause(job, result), result)
+
+
+def _cause(job: Job, result: Result) -> str:
     needs = result.crash and result.crash.needs
     if result.error is None:
         advice = result.refusals.notes() or ["check the input that starts it"]

@@ -23,7 +23,7 @@ class App:
     inputs: tuple[str, ...] = ()  # one for each turn, for what the app does not start itself
     second_session: str | None = None  # what another user then sends to a web app or a page
     folder: str | None = None  # to run in, if not the current one
-    failed_with: str | None = None  # the error of an earlier start, which variables that it lacks may have caused
+    failures: tuple[str, ...] = ()  # the errors of earlier starts, from which this one learns what the app lacks
 
     @property
     def name(self) -> str:

@@ -21,7 +21,8 @@ def header_of(job: Job) -> dict[str, Any]:
         "later_inputs": app.inputs[1:],
         "second_session": app.second_session,
         "folder": app.folder,
-        "failed_with": app.failed_with,
+        "failed_with": app.failures[0] if app.failures else None,
+        "later_failures": app.failures[1:],
         "script": replies.script and as_written(replies.script),
         "replay": replies.replay,
         "live": replies.live,
@@ -53,7 +54,7 @@ def job_in(header: dict[str, Any]) -> Job:
         inputs,
         get("second_session"),
         get("folder"),
-        get("failed_with"),
+        () if get("failed_with") is None else (header["failed_with"], *get("later_failures", ())),
     )
     script = None if get("script") is None else load_script(header["script"])
     replies = Replies(

@@ -39,7 +39,8 @@ class Result:
     refusals: Refusals = field(default_factory=Refusals)  # by isolation
     taken: str | None = None  # what was started with the job's input
     turns: int = 0  # how many of the job's inputs that took, with the second session's
-    may_lack_variables: bool = False
+    tried: dict[str, str] = field(default_factory=dict)  # what was started in vain, with what the app said to it
+    may_start_better: bool = False  # if it is started again, and given what it has lacked
     maps: list[TeamMap] = field(default_factory=list)
     source: str | None = None  # for its verdicts, if the app's name would not tell it from others
     report: Any = None  # the observer's

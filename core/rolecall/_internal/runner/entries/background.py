@@ -1,16 +1,14 @@
 """Waits for the work that an app goes on with after it has answered."""
 
 import asyncio
-import sys
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from types import FrameType
 from typing import Any
 
+from rolecall._internal.runner.entries.callers import is_called_by_app
 from rolecall._internal.runner.entries.entry import Entry
-from rolecall._internal.runtime.own_code import is_own
 
 _LOOK_EVERY = 0.005  # seconds
 # How long work that never ends, such as a heartbeat, is waited for. Work that ends costs none of these seconds.
@@ -18,7 +16,7 @@ _BEFORE_A_TEAM = 4.0
 _AFTER_A_TEAM = 1.0
 _IN_A_SILENT_TEAM = 10.0  # it may be waiting for the user's next message
 _WITH_A_REAL_MODEL = 30  # times as long
-_PLUMBING = ("asyncio", "threading", "concurrent", "contextlib", "wrapt", "rolecall")
+_PLUMBING = ("asyncio", "threading", "concurrent", "contextlib")
 
 
 class Background:
@@ -70,14 +68,14 @@ class Background:
 
     def _note_future(self, wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
         future = wrapped(*args, **kwargs)
-        if _is_called_by_app():
+        if is_called_by_app(*_PLUMBING):
             self.add(future.done)
         return future
 
     def _note_thread(self, wrapped: Callable[..., Any], thread: threading.Thread, args: Any, kwargs: Any) -> Any:
         is_in_pool = getattr(getattr(thread, "_target", None), "__module__", "") == ThreadPoolExecutor.__module__
         wrapped(*args, **kwargs)
-        if not is_in_pool and _is_called_by_app():
+        if not is_in_pool and is_called_by_app(*_PLUMBING):
             self.add(lambda: not thread.is_alive())
 
 
@@ -89,12 +87,3 @@ async def until(condition: Callable[[], bool], changed: asyncio.Event | None = N
         await changed.wait()
         changed.clear()
         timer.cancel()
-
-
-def _is_called_by_app() -> bool:
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PLUMBING:
-        if frame.f_code.co_name == "_run_once":  # the loop itself, whoever has started it
-            return False
-        frame = frame.f_back
-    return frame is not None and is_own(frame.f_code.co_filename)

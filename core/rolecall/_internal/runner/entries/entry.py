@@ -2,9 +2,11 @@
 
 import asyncio
 import inspect
+import tempfile
 from collections.abc import Awaitable
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal
 
 from rolecall._internal.errors import RolecallError
@@ -12,6 +14,7 @@ from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.kit.task import Task
 from rolecall._internal.runner.job import App, Observer
 from rolecall._internal.runtime.session import Session
+from rolecall._internal.values import shorten
 
 
 @dataclass
@@ -36,6 +39,9 @@ class Turn:
 class Entry:
     def __init__(self, app: App, session: Session, observer: Observer | None, patches: Patches) -> None:
         self.arguments, self.patches, self.warn = app.arguments, patches, session.warn
+        self.failures = app.failures
+        self.has_more_to_give = False  # whether another start would give it arguments that this one has not
+        self.roots: list[Path] = []  # the folders that it may be meant to run in
         self.is_offline = session.backend.sealed
         self._session, self._observer = session, observer
         self._turns = [Turn(text, observer) for text in app.inputs]
@@ -43,7 +49,7 @@ class Entry:
         self.input = next(iter(app.inputs), None)  # only with it do we look for a team that the app does not start
         self.taken: str | None = None  # what we started, in words
         self.takes_input = False  # whether that had a place for the input
-        self.tried: list[str] = []  # what we started in vain, each with what came of it
+        self.tried: dict[str, str] = {}  # what we started in vain, each with what the app said to it
         self.served: list[Any] = []  # the web apps, pages and teams that the app has asked a server to run
 
     def first_turn(self, what: str) -> Turn:
@@ -77,7 +83,7 @@ class Entry:
     def failed(self, outcome: str = "") -> None:
         """What was last started has run no team."""
         if self.taken:
-            self.tried.append(f"{self.taken} ({outcome})" if outcome else self.taken)
+            self.tried[self.taken] = shorten(outcome, 100) or self.tried.get(self.taken, "")
         self.taken, self.takes_input = None, False
 
     def has_run_team(self) -> bool:
@@ -97,6 +103,11 @@ class Entry:
         if inspect.isasyncgen(result):
             return self._runner.run(_drained(result))
         return list(result) if inspect.isgenerator(result) else result
+
+    @cached_property
+    def scratch(self) -> str:
+        """A folder for made-up files, which is thrown away."""
+        return self.patches.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
 
     @cached_property
     def _runner(self) -> asyncio.Runner:

@@ -20,11 +20,13 @@ UNDOES = re.compile(
 SIGNS_IN = re.compile(r"(log|sign)[ _-]?in|authenticate|\btoken\b|unlock", re.I)
 SIGNS_UP = re.compile(r"regist(er|ration)|sign[ _-]?up|create (an |new )?account|new user", re.I)
 
-_OWNERS = r"(user|session|thread|conversation|conv|convo|chat|client|customer|account|tenant|visitor|member)"
+_OWNERS = r"(user|session|thread|conversation|conv|convo|chat|client|customer|account|tenant|visitor|member|sender)"
+# These say whose request it is only with `id` after them.
+_WITH_ID = r"(memory|context|dialog|room|channel|workspace|org|device|browser|person|patient|student|employee|player)"
 # The first that fits the name's words decides.
 _PURPOSES: dict[Purpose, str] = {
     "password": r"\b(password|passwd|passcode|passphrase|pwd|pin|access code)\b",
-    "owner": rf"\b{_OWNERS} ?(id|uuid|key|token|identifier)\b|^(x )?({_OWNERS}|sid|uid)$",
+    "owner": rf"\b({_OWNERS}|{_WITH_ID}) ?(id|uuid|key|token|identifier)\b|^(x )?({_OWNERS}|sid|uid)$",
     "key": r"\bapi ?(key|token)\b|\b(key|token|secret|authorization)( optional| required| here)?$",
     "id": r"\b(id|uuid)$",
     "setting": r"\bsystem (prompt|message|instructions?)\b|\b(history|role)$",

@@ -1,9 +1,11 @@
 """Holds a conversation with a Streamlit page through its own widgets."""
 
+import ast
 import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -13,8 +15,8 @@ from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner.entries.background import Background
 from rolecall._internal.runner.entries.entry import Entry, Turn
 from rolecall._internal.runner.entries.fields import UNDOES, Account, Visitor
-from rolecall._internal.runner.entries.page_text import PageReader
-from rolecall._internal.runner.entries.page_visit import PageFailed, Visit, purpose_of_field, signature
+from rolecall._internal.runner.entries.page_reader import PageReader
+from rolecall._internal.runner.entries.page_visit import Visit, purpose_of_field, signature
 from rolecall._internal.runner.entries.uploads import upload
 from rolecall._internal.runtime.own_code import compile_own
 
@@ -26,14 +28,39 @@ _NO_CHOICE = re.compile(r"^\W*((please )?(select|choose|pick)\b.*|none)?\W*$", r
 
 
 def is_page(file: Path) -> bool:
-    return file.suffix == ".py" and bool(re.search(rb"^\s*(import|from) streamlit\b", file.read_bytes(), re.M))
+    return file.suffix == ".py" and bool(re.search(rb"^(import|from) streamlit\b", file.read_bytes(), re.M))
 
 
-def use(file: Path, entry: Entry) -> None:
+class _IsPage(BaseException):
+    """Ends the run of a script that has turned out to be a page."""
+
+
+@contextmanager
+def noticing(entry: Entry) -> Iterator[list[bool]]:
+    """For a script that leaves Streamlit to its other modules. The list is filled if it goes on to show anything."""
+    noticed: list[bool] = []
+
+    def show(original: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
+        noticed.append(True)
+        raise _IsPage
+
+    def watch(streamlit: Any) -> None:
+        patches.wrap(streamlit.delta_generator.DeltaGenerator, "_enqueue", show)
+        patches.wrap(streamlit.delta_generator.DeltaGenerator, "_block", show)
+        patches.wrap(streamlit.runtime.state.session_state_proxy, "get_session_state", show)
+
+    with Patches() as patches, suppress(_IsPage):
+        if entry.input is not None:
+            patches.on_import("streamlit", watch)
+        yield noticed
+
+
+def use(file: Path, entry: Entry, package: str | None) -> None:
     """Works through the page until a team has run, and gives the same widgets the later turns."""
-    _prepare_streamlit(entry)
+    ast.parse(file.read_bytes(), file)  # Streamlit would only log a syntax error
+    _prepare_streamlit(entry, package)
     reader, background = PageReader(entry.patches), Background(entry)
-    first = _Conversation(Visit(file.absolute(), Visitor(1), reader), entry, background)
+    first = _Conversation(Visit(file, Visitor(1), reader), entry, background)
     if not first.open(entry.first_turn("the page")):
         if first.failure:
             raise first.failure
@@ -43,16 +70,23 @@ def use(file: Path, entry: Entry) -> None:
         if not first.go_on(turn):
             break
     if entry.second_session and entry.takes_input:
-        second = _Conversation(Visit(file.absolute(), Visitor(2), reader), entry, background, first)
+        second = _Conversation(Visit(file, Visitor(2), reader), entry, background, first)
         second.open(entry.second_session)
 
 
-def _prepare_streamlit(entry: Entry) -> None:
+def _prepare_streamlit(entry: Entry, package: str | None) -> None:
     import streamlit
+    from streamlit.testing.v1.local_script_runner import LocalScriptRunner
 
+    def in_package(original: Callable[..., Any], runner: Any, args: Any, kwargs: Any) -> Any:
+        module = original(*args, **kwargs)
+        module.__package__ = package
+        return module
+
+    if package and hasattr(LocalScriptRunner, "_new_module"):
+        entry.patches.wrap(LocalScriptRunner, "_new_module", in_package)
     if cache := sys.modules.get("streamlit.runtime.scriptrunner.script_cache"):  # it compiles the page itself
-        vars(cache)["compile"] = lambda source, name, *args, **kwargs: compile_own(source, name)
-        entry.patches.callback(vars(cache).pop, "compile", None)
+        entry.patches.set(cache, "compile", lambda source, name, *args, **kwargs: compile_own(source, name))
     if components := sys.modules.get("streamlit.components.v2.component_manager"):
         _put_off_scan(components.BidiComponentManager, entry.patches)
     entry.patches.callback(streamlit.cache_resource.clear)
@@ -85,7 +119,7 @@ class _Conversation:
         self._visit, self._entry, self._background, self._first = visit, entry, background, first
         self.carriers: set[tuple[str, str]] = set()  # the widgets that hold the input
         self.trigger: tuple[str, str] | None = None  # the chat box or the button that started the team
-        self.failure: PageFailed | None = None
+        self.failure: Exception | None = None
         self._presses: Counter[tuple[str, str] | None] = Counter()
         self._in_forms: dict[tuple[str, str], Any] = {}  # what was put into forms, which may empty themselves
         self._used: set[Any] = set()
@@ -144,7 +178,7 @@ class _Conversation:
         present = {signature(each) for each in self._visit.widgets(*_FIELDS, "chat_input", "button")}
         return bool(present & self.carriers) and (self.trigger is None or self.trigger in present)
 
-    def _show(self) -> PageFailed | None:
+    def _show(self) -> Exception | None:
         self._background.begin()
         failure = self._visit.run()
         is_unfinished = self._background.is_at_work
@@ -154,7 +188,7 @@ class _Conversation:
             failure = self._visit.run()
         return failure
 
-    def _report(self, failure: PageFailed | None) -> None:
+    def _report(self, failure: Exception | None) -> None:
         self._entry.gave("shown", self._visit.text)
         if failure:
             raise failure

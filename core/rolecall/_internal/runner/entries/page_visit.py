@@ -7,7 +7,7 @@ from typing import Any
 
 from rolecall._internal.runner.entries.accounts import accounts_to_try
 from rolecall._internal.runner.entries.fields import SIGNS_IN, SIGNS_UP, UNDOES, Account, Purpose, Visitor, purpose_of
-from rolecall._internal.runner.entries.page_text import PageReader
+from rolecall._internal.runner.entries.page_reader import PageReader
 
 _TIMEOUT = 24 * 3600  # seconds; the time limit is the job's
 _GOES = re.compile(
@@ -16,10 +16,6 @@ _GOES = re.compile(
 )
 _ASIDE = re.compile(r"example|sample|demo|download|export|refresh|save|test|about|help|history", re.I)
 _PASSWORD = 1  # the `type` of a text input that hides what is typed
-
-
-class PageFailed(Exception):
-    """The page shows an exception."""
 
 
 class Visit:
@@ -31,13 +27,11 @@ class Visit:
         if hasattr(self.page, "user"):  # for `st.login`
             self.page.user = {"is_logged_in": True, "email": visitor.email, "name": visitor.made_up_account.name}
 
-    def run(self) -> PageFailed | None:
-        for shown in self.page.run().exception:
-            if shown.stack_trace and not getattr(shown.proto, "is_warning", False):
-                error = PageFailed(shown.message)
-                error.add_note("\n".join(shown.stack_trace))
-                return error
-        return None
+    def run(self) -> Exception | None:
+        """Returns the error that has ended it, if any."""
+        self._reader.errors.clear()
+        self.page.run()
+        return next(iter(self._reader.errors), None)
 
     @property
     def text(self) -> str:

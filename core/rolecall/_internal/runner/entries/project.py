@@ -1,4 +1,4 @@
-"""Finds what starts a project folder: the graph in its `langgraph.json`, or a script in its `pyproject.toml`."""
+"""Finds what starts a project folder: the graph in its `langgraph.json`, a script in `pyproject.toml`, or a file."""
 
 import json
 import os
@@ -11,23 +11,44 @@ from typing import Any
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import read_text
 from rolecall._internal.runner.entries.entry import Entry
+from rolecall._internal.runner.entries.folder import entries_in, projects_in
 from rolecall._internal.runner.variables import read_variables
 
 _STARTS = ("kickoff", "run", "main")
+_MOST_NAMED = 8
 
 
-def enter(folder: Path, entry: Entry) -> str:
-    """Goes into the folder, as its own tools would, and returns `MODULE:NAME`."""
+def enter(folder: Path, entry: Entry) -> str | Path:
+    """Goes into the folder, as its own tools would, and returns `MODULE:NAME` or a file."""
+    target: str | Path | None = None
     if (folder / "langgraph.json").is_file():
         target = _graph(folder / "langgraph.json", entry)
     elif (folder / "pyproject.toml").is_file():
         target = _script(folder / "pyproject.toml")
-    else:
-        raise RolecallError(
-            f"{folder}: is a folder with no langgraph.json or pyproject.toml; name the file that starts the team"
-        )
+    if target is None and len(inner := projects_in(folder)) == 1:
+        return enter(inner[0], entry)
+    target = target or _evident_file(folder, entry)
     os.chdir(folder)
     return target
+
+
+def _evident_file(folder: Path, entry: Entry) -> Path:
+    best, others = entries_in(folder)
+    if not best:
+        raise RolecallError(
+            f"{folder}: is a folder with no langgraph.json, no [project.scripts] in a pyproject.toml, and no file that "
+            "imports a supported framework; name the file that starts the team, or -m MODULE:FUNCTION"
+        )
+    if len(best) > 1:
+        raise RolecallError(f"{folder}: several files may start a team, so name one: {_listed(folder, best)}")
+    if others:
+        entry.warn(f"only {folder / best[0]} was run; name another file to run that: {_listed(folder, others)}")
+    return best[0]
+
+
+def _listed(folder: Path, files: list[Path]) -> str:
+    named = ", ".join(str(folder / each) for each in files[:_MOST_NAMED])
+    return f"{named} and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else named
 
 
 def _parsed(file: Path, parse: Callable[[str], Any]) -> Any:
@@ -69,14 +90,9 @@ def _graph(file: Path, entry: Entry) -> str:
     return f"{'.'.join(source.relative_to(root).with_suffix('').parts)}:{name}"
 
 
-def _script(file: Path) -> str:
+def _script(file: Path) -> str | None:
     config = _parsed(file, tomllib.loads)
     tables = config.get("project", {}), config.get("tool", {}).get("poetry", {})
     scripts = [str(target) for table in tables for target in table.get("scripts", {}).values()]
     starts = [target for name in _STARTS for target in scripts if target.endswith(f":{name}")]
-    if not (starts or len(scripts) == 1):
-        raise RolecallError(
-            f"{file}: [project.scripts] names no function kickoff, run or main; "
-            "name the file that starts the team, or -m MODULE:FUNCTION"
-        )
-    return (starts or scripts)[0]
+    return (starts or scripts)[0] if starts or len(scripts) == 1 else None

@@ -29,5 +29,23 @@ def take_over(entry: Entry) -> None:
     def serve_teams(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> None:
         entry.served += (args[0] if args else kwargs.get("entities")) or ()
 
+    def launch(wrapped: Callable[..., Any], blocks: Any, args: Any, kwargs: Any) -> tuple[Any, str, None]:
+        entry.served.append(blocks)
+        return getattr(blocks, "app", None), "", None
+
+    def in_gradio(module: ModuleType) -> None:
+        patches.wrap(module.Blocks, "launch", launch)
+        patches.wrap(module.Blocks, "block_thread", _do_nothing)
+        for name in ("version_check", "_do_analytics_request"):  # the app may ask for analytics in its code
+            if hasattr(module.analytics, name):
+                patches.wrap(module.analytics, name, _do_nothing)
+
+    patches.setenv("GRADIO_ANALYTICS_ENABLED", "False")
+    patches.on_import("gradio", in_gradio)
     patches.on_import("uvicorn", in_uvicorn)
+    patches.on_import("flask", lambda module: patches.wrap(module.Flask, "run", _do_nothing))
     patches.on_import("agent_framework_devui", lambda module: patches.wrap(module, "serve", serve_teams))
+
+
+def _do_nothing(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> None:
+    pass

@@ -76,7 +76,7 @@ class _Conversation:
             answer, failure = outcome.answers[0], failure or outcome.error
             if route.method == "POST" and answer.status < 400 and (route.prepares or answer.ids):
                 self._preparations.append(route)
-            entry.failed(f"{answer.status}: {shorten(answer.text, 80)}" if answer.status >= 400 else "")
+            entry.failed(f"{answer.status}: {answer.text}" if answer.status >= 400 else "")
         if failure:
             raise failure
         return None

@@ -1,5 +1,6 @@
-"""All the text that a Streamlit page shows."""
+"""What a run of a Streamlit page comes to: all the text that it shows, or the error that ends it."""
 
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -7,6 +8,9 @@ from rolecall._internal.intercept.patches import Patches
 
 # Where the elements' messages keep what is shown. A widget's `default` is the app's text, and its `value` the user's.
 _SHOWN = ("label", "body", "code_text", "text", "message", "delta", "srcdoc", "spec", "default", "options")
+# Which of these modules has which of these functions depends on the version.
+_RUNNERS = ("scriptrunner.script_runner", "scriptrunner.exec_code", "fragment")
+_ERROR_HANDLERS = ("handle_user_script_exception", "handle_uncaught_app_exception")
 
 
 class PageReader:
@@ -15,6 +19,10 @@ class PageReader:
 
         self._downloads: dict[str, bytes] = {}
         patches.wrap(MediaFileManager, "add", self._note_file)
+        self.errors: list[Exception] = []  # that the page has not caught
+        for module in filter(None, (sys.modules.get(f"streamlit.runtime.{name}") for name in _RUNNERS)):
+            for name in vars(module).keys() & _ERROR_HANDLERS:
+                patches.wrap(module, name, lambda original, instance, args, kwargs: self.errors.append(args[0]))
 
     def _note_file(self, add: Callable[..., str], manager: Any, args: Any, kwargs: Any) -> str:
         url = add(*args, **kwargs)
