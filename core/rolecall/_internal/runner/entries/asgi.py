@@ -31,7 +31,7 @@ class Connection:
         self._listeners: list[asyncio.Task[Any] | None] = []
         self._handler: asyncio.Task[Any] | None = None
         self._shapes: set[str] = set()
-        self.task = asyncio.ensure_future(app(scope, self._receive, self._send))
+        self.task: asyncio.Future[Any] = asyncio.ensure_future(app(scope, self._receive, self._send))
         self.task.add_done_callback(lambda task: self.changed.set())
 
     async def _receive(self) -> dict[str, Any]:

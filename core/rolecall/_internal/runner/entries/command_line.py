@@ -29,7 +29,7 @@ class _Parameter(NamedTuple):
     has_default: bool
     kind: str  # the name of its type, or "flag"
     choices: Sequence[Any]
-    count: int
+    word_count: int
     help: str
 
     @property
@@ -90,7 +90,7 @@ class CommandLine:
         takers = takers or [each for each in needed if each.purpose in ("url", "id")][:1]
         words: list[str] = []
         for each in sorted(needed, key=lambda each: each.flag is not None):
-            values = [] if each.kind == "flag" else [self._value(each, each in takers, not takers)] * each.count
+            values = [] if each.kind == "flag" else [self._value(each, each in takers, not takers)] * each.word_count
             is_joined = each.flag and each.flag.startswith("--") and len(values) == 1  # it may start with a dash
             words += [f"{each.flag}={values[0]}"] if is_joined else [*filter(None, [each.flag]), *values]
         if name and (command.needs_command or is_last_resort):

@@ -217,7 +217,8 @@ class _Conversation:
             self.trigger = None
             if visit.asks_for_password and "login" not in self._used and not visit.widgets("chat_input"):
                 self._used.add("login")
-                if not visit.sign_in(self._first and self._first.account) and self._first and self._first.account:
+                taken = self._first.account if self._first else None
+                if not visit.sign_in(taken) and taken:
                     self._is_locked_out = True
                     return
             changed = self._fill(turn)

@@ -39,7 +39,7 @@ class PageReader:
             yield node.value.to_csv()
             return
         if node.type == "download_button":
-            yield self._downloads.get(proto.url, b"").decode(errors="replace")
+            yield self._downloads.get(node.proto.url, b"").decode(errors="replace")
         for name in _SHOWN:
             value = getattr(proto, name, None)
             if isinstance(value, str):
