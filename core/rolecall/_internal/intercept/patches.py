@@ -55,7 +55,7 @@ class Patches(ExitStack):
 
         def wrap_in(*kinds: type) -> None:
             for owner in {owner for kind in kinds for owner in kind.__mro__}:  # the method may come from a mixin
-                method = vars(owner).get(name)
+                method: Any = vars(owner).get(name)
                 is_concrete = callable(method) and not getattr(method, "__isabstractmethod__", False)
                 if is_concrete and not _is_wrapped_by(method, wrapper):
                     setattr(owner, name, _Patch(method, wrapper))

@@ -28,7 +28,7 @@ _ATTRIBUTES = {
     warnings: ("showwarning",),
 }
 _SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGALRM", "SIGCHLD", "SIGUSR1", "SIGUSR2")
-_UNTOUCHED_LOGGER = [], [], logging.NOTSET, True, False
+_UNTOUCHED_LOGGER: Any = [], [], logging.NOTSET, True, False
 
 
 class Baseline:
