@@ -133,6 +133,16 @@ def test_what_a_try_leaves_open_cannot_reach_the_real_files(workers, app, shell)
     assert [(shell.folder / name).read_text() for name in ("notes.txt", "desk.db")] == ["real", ""]
 
 
+def test_each_try_has_the_same_temporary_folder_and_finds_it_empty(workers, app):
+    code = """
+        import tempfile
+        print(os.environ["TMPDIR"], os.listdir(tempfile.gettempdir()))
+        tempfile.mkstemp()
+        sqlite3.connect("").executescript("pragma cache_size = 1; create table t as select zeroblob(1e6)")
+    """
+    assert same_twice(workers, app(code))[0].endswith(" []")
+
+
 def test_a_module_that_the_app_has_taken_out_is_still_isolated(workers, app, shell):
     code = "sqlite3.connect('desk.db').execute('create table t(a)'); sys.modules.pop('sqlite3'); print('made')"
     assert same_twice(workers, app(code)) == ["made"] and not (shell.folder / "desk.db").exists()

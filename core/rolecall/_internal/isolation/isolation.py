@@ -27,7 +27,7 @@ try:
 except ImportError:
     pass
 else:
-    isolation.begin({folder!r})
+    isolation.begin({folder!r}, {temporary!r})
 """
 
 
@@ -50,25 +50,24 @@ class Isolation:
         # A driver may reach localhost through a Unix socket, and a look-up may go through one too.
         landlock.restrict(self.scratch, ports, allows_unix_sockets=bool(self.allowed) or self.allow_network)
 
-    def begin(self, folder: str, on_top_of: str | None = None) -> Refusals:
+    def begin(self, folder: str, temporary: str | None = None, on_top_of: str | None = None) -> Refusals:
         """Starts from the real files, with the changes in that empty folder of the scratch one.
 
         A process may call it for one try after another. Each sees nothing of those before it, and the other threads
         are isolated throughout. It starts with the changes in `on_top_of`. With a folder that is in use, it joins
-        that try.
+        that try. `temporary` is for its temporary files.
         """
         install()
-        refusals = Refusals()
+        refusals, temporary = Refusals(), temporary or os.path.join(folder, "tmp")
         with files.hooks.bypassed():
             if on_top_of and os.path.getsize(os.path.join(on_top_of, "changed")):
-                unshared = lambda inside, names: ["tmp"] if inside == on_top_of else []  # noqa: E731
-                shutil.copytree(on_top_of, folder, symlinks=True, ignore=unshared, dirs_exist_ok=True)
-            os.makedirs(temporary := os.path.join(folder, "tmp"), exist_ok=True)
+                shutil.copytree(on_top_of, folder, symlinks=True, dirs_exist_ok=True)
+            os.makedirs(temporary, exist_ok=True)
             overlay = Overlay(folder, self.scratch, (*self.roots, *_package_folders()), refusals)
             reachable = services.Services(self.allowed, self.allow_network, self.is_live, refusals)
         tempfile.tempdir = os.environ["TMPDIR"] = temporary
         restrict = self._restrict if landlock.is_available() else None
-        start_up = _START_UP.format(pickled=pickle.dumps(self), folder=folder)
+        start_up = _START_UP.format(pickled=pickle.dumps(self), folder=folder, temporary=temporary)
         programs.hooks.target = programs.Programs(overlay, refusals, restrict, start_up)
         services.hooks.target = drivers.hooks.target = reachable
         files.hooks.target = overlay

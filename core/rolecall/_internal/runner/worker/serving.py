@@ -59,7 +59,7 @@ def serve_alone(setup: Setup, channel: Channel, parent: int) -> None:
     with _last_work(channel):
         _detach(setup, parent)
         setup.isolation.confine()
-        setup.isolation.begin(setup.imports)
+        setup.isolation.begin(setup.imports, os.path.join(setup.folder, "tmp-imports"))
         libraries.load(setup.libraries, setup.isolation)
         _serve_tries(setup, setup.folder, channel)
 
@@ -67,7 +67,7 @@ def serve_alone(setup: Setup, channel: Channel, parent: int) -> None:
 def serve_forks(setup: Setup, channel: Channel, sockets: socket.socket, parent: int) -> None:
     """Only Python's hooks isolate the template, since each fork needs a thread that the kernel's rules do not bind."""
     _detach(setup, parent)
-    setup.isolation.begin(setup.imports)
+    setup.isolation.begin(setup.imports, os.path.join(setup.folder, "tmp-imports"))
     libraries.load(setup.libraries, setup.isolation)
     warnings.filterwarnings("ignore", "lancedb fork support")  # at each fork, though no try has used it yet
     template = os.getpid()
@@ -120,14 +120,16 @@ def _serve_tries(setup: Setup, folder: str, channel: Channel) -> None:
     libraries.keep_hooks(setup.isolation)
     shortcuts.install()
     send, leftovers, baseline, earlier = child.with_secrets(channel.send), Leftovers(), Baseline(setup.app), None
+    temporary = os.path.join(folder, "tmp")  # one path for all tries, since native code such as SQLite remembers it
     for _ in range(_MOST_TRIES):
         channel.send(os.getpid())
         if (pickled := channel.receive()) is None:
             return
         scratch = tempfile.mkdtemp(dir=folder)
-        refusals = setup.isolation.begin(scratch, on_top_of=setup.imports)
-        if earlier:
-            with files.hooks.bypassed():
+        with files.hooks.bypassed():
+            shutil.rmtree(temporary, ignore_errors=True)
+            refusals = setup.isolation.begin(scratch, temporary, on_top_of=setup.imports)
+            if earlier:
                 shutil.rmtree(earlier, ignore_errors=True)
         earlier = scratch
         if not OneTry(pickle.loads(pickled), send, leftovers).run(refusals, baseline):
