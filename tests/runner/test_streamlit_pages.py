@@ -134,8 +134,8 @@ def test_all_that_is_shown_counts_but_not_what_was_typed(tmp_path):
     source = """
 text = st.text_input("Topic")
 if st.button("Go") and team(text):
-    st.code("a-code"), st.json({"a-json": 1}), st.table([{"a": "a-table"}]), st.dataframe([{"a": "a-frame"}])
-    st.expander("an-expander").error("an-error"), st.download_button("Save", "a-download"), st.metric("m", "a-metric")
+    _ = st.code("a-code"), st.json({"a-json": 1}), st.table([{"a": "a-table"}]), st.dataframe([{"a": "a-frame"}])
+    _ = st.expander("an-expander").error("an-error"), st.download_button("Save", "a-download"), st.metric("m", "a-metric")
     st.text_area("Result", "a-result", disabled=True)"""
     (shown,) = talk(tmp_path, PAGE + source, inputs=("typed",), second_session=None).of("shown")
     expected = "a-code a-json a-table a-frame an-expander an-error a-download a-metric a-result"
@@ -163,3 +163,13 @@ if text := st.chat_input():
     {"one": 1}[text]"""
     done = talk(tmp_path, PAGE + source, catches=True)
     assert "<one>" in done.of("shown")[0] and done.result.error == "KeyError: 'two'"
+
+
+def test_a_team_in_a_thread_is_waited_for_and_its_result_is_shown(tmp_path):
+    source = """
+import threading
+results = state.setdefault("results", [])
+st.write(" ".join(results))
+if text := st.chat_input():
+    threading.Timer(0.1, lambda: results.append(team(text))).start()"""
+    assert talk(tmp_path, PAGE + source).of("shown") == ["<one>", "<one> <two>", "<three>"]

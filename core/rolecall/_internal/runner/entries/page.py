@@ -83,6 +83,17 @@ def _prepare_streamlit(entry: Entry, package: str | None) -> None:
         module.__package__ = package
         return module
 
+    def forgetting_reruns(original: Callable[..., None], runner: Any, args: Any, kwargs: Any) -> None:
+        """An older `AppTest` keeps what was shown before `st.rerun()`, and then fails on those widgets."""
+
+        def on_event(sender: Any, event: Any, **about: Any) -> None:
+            if event.name == "SCRIPT_STARTED" and not about.get("fragment_ids_this_run"):
+                runner.forward_msg_queue.clear()
+
+        original(*args, **kwargs)
+        runner.on_event.connect(on_event, weak=False)
+
+    entry.patches.wrap(LocalScriptRunner, "__init__", forgetting_reruns)
     if package and hasattr(LocalScriptRunner, "_new_module"):
         entry.patches.wrap(LocalScriptRunner, "_new_module", in_package)
     if cache := sys.modules.get("streamlit.runtime.scriptrunner.script_cache"):  # it compiles the page itself
@@ -181,8 +192,9 @@ class _Conversation:
     def _show(self) -> Exception | None:
         self._background.begin()
         failure = self._visit.run()
-        is_unfinished = self._background.is_at_work
+        progress = self._entry.progress()
         self._background.wait()
+        is_unfinished = self._entry.progress() != progress
         # A page that does not call `st.rerun()` shows what a click has changed only on the next run.
         if not failure and (is_unfinished or (self.trigger and not self._background.has_run_team)):
             failure = self._visit.run()
