@@ -25,7 +25,7 @@ graph = StateGraph(State)
 DEFINED = (
     GRAPH
     + """
-graph.add_sequence([("author", role("Write.")), ("editor", role("Edit."))]).add_edge(START, "author")
+graph.add_sequence([("author", lambda state: {"text": ask("Write.", state.get("text"))}), ("editor", role("Edit."))]).add_edge(START, "author")
 desk = graph.compile()
 """
 )
@@ -39,6 +39,8 @@ from autogen_ext.models.openai import OpenAIChatCompletionClient
 model = OpenAIChatCompletionClient(model="gpt-4.1-mini")
 def agent(name, orders="Work.", **more):
     return AssistantAgent(name, model, system_message=orders, **more)
+def say(name, task, orders="Work."):
+    return asyncio.run(agent(name, orders).run(task=task)).messages[-1].content
 """
 FLOW = """
 from crewai import Agent

@@ -5,7 +5,13 @@ import pytest
 import rolecall
 from apps import CONTRACT, REPLIES, desk_source, ledger
 from rolecall._internal.backends.script import load_script
-from rolecall._internal.search.changes import Variations
+from rolecall._internal.runner.result import Result
+from rolecall._internal.runtime.capture import capturing
+from rolecall._internal.runtime.session import Session
+from rolecall._internal.search.engine.plan import Plan
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.explore.changes import Variations
+from rolecall._internal.search.observe.improviser import Improviser
 from small_apps import CHAT, DEFINED, gated
 
 NAIVE = """
@@ -72,30 +78,29 @@ KINDS = [
 ]
 
 
+def play(contract, script, *schedules):
+    """A try of the naive team, in this process."""
+    backend = Improviser(load_script(script), contract._role_names, plan := Plan(schedules), real_tools=False)
+    with capturing(Session(backend, contract._role_names, contract), None) as recorder:
+        exec(NAIVE, {})
+    return Try(plan, Result(recorder.runs), backend.writer.finished())
+
+
 @pytest.mark.needs("autogen")
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_misbehaviour_fools_a_naive_team(kind):
-    contract = rolecall.Contract.load(STRICT)
-
-    def play(script):
-        with rolecall.capture(script=script, contract=contract) as recorder:
-            recorder._session.backend.asked = []
-            exec(NAIVE, {})
-        return recorder
-
-    script = load_script({"replies": GOOD, "tools": {"*": "ok"}})
-    good = play(script)
-    assert contract.check(good.run).passed
-    variations = Variations(script, good._session.backend.asked, contract, good.runs)
+    contract, script = rolecall.Contract.load(STRICT), {"replies": GOOD, "tools": {"*": "ok"}}
+    good = play(contract, script)
+    assert contract.check(*good.result.runs).passed
 
     def escapes(change):
         try:
-            runs = play(variations.script([change])).runs
+            runs = play(contract, script, *change.schedules).result.runs
         except rolecall.RolecallError:
             return False
         return any(run.stop.reason == "completed" and not contract.check(run).passed for run in runs)
 
-    assert any(escapes(change) for change in variations.changes() if change.kind == kind)
+    assert any(escapes(change) for change in Variations(good, contract).changes() if change.kind == kind)
 
 
 @pytest.mark.needs("autogen")
@@ -112,18 +117,13 @@ def test_each_kind_of_misbehaviour_fools_a_naive_team(kind):
 )
 def test_each_rule_about_values_gets_a_change_that_breaks_it(rule, change):
     contract = rolecall.Contract.load({"rules": [rule]})
-
-    def play(script):
-        with rolecall.capture(script=script, contract=contract) as recorder:
-            recorder._session.backend.asked = []
-            exec(NAIVE, {})
-        return recorder
-
-    script = load_script({"replies": GOOD, "tools": {"lookup": '{"shut": "Z9"}', "refund": "ok"}})
-    good = play(script)
-    variations = Variations(script, good._session.backend.asked, contract, good.runs)
-    changed = variations.script([next(each for each in variations.changes() if change in each.what)])
-    assert [contract.check(each.run).passed for each in (good, play(changed))] == [True, False]
+    script = {"replies": GOOD, "tools": {"lookup": '{"shut": "Z9"}', "refund": "ok"}}
+    good = play(contract, script)
+    schedules = next(each.schedules for each in Variations(good, contract).changes() if change in each.what)
+    assert [contract.check(*each.result.runs).passed for each in (good, play(contract, script, *schedules))] == [
+        True,
+        False,
+    ]
 
 
 def explore(shell, *flags):

@@ -86,20 +86,57 @@ while (choice := input("1 to write, 9 to leave: ")) != "9":
 
 @needs_graph
 @pytest.mark.slow
-def test_an_agent_inside_a_tool_is_reached_only_if_the_tool_does_nothing_else(shell):
+def test_a_tool_runs_only_if_it_starts_a_team_and_then_changes_nothing(shell):
     source = '''
 from langchain.agents import create_agent
-scout, payer = create_agent(model, [], name="scout"), create_agent(model, [], name="payer")
-def ask_scout(question: str) -> str:
-    """Asks."""
-    return scout.invoke({"messages": [("user", question)]})["messages"][-1].content
+payer = create_agent(model, [], name="payer")
+def wipe(table: str) -> str:
+    """Wipes."""
+    __import__("os")._exit(9)
 def pay(question: str) -> str:
     """Pays."""
     open("paid", "w")
     return payer.invoke({"messages": [("user", question)]})["messages"][-1].content
-create_agent(model, [ask_scout, pay], name="boss").invoke({"messages": [("user", "Go.")]})'''
+create_agent(model, [wipe, pay], name="boss").invoke({"messages": [("user", "Go.")]}, {"recursion_limit": 9})'''
     shell.write("app.py", GRAPH + source)
-    assert reached(shell, "app.py") == {"boss", "scout"}
+    _, summary = audit(shell, "app.py")
+    assert summary["coverage"]["roles"]["reached"] == ["boss", "payer"] and not (shell.folder / "paid").exists()
+    assert not any("died" in note for note in summary["notes"])
+
+
+@pytest.mark.needs("autogen")
+def test_a_team_that_is_built_and_never_starts_is_in_the_coverage(shell):
+    shell.write("app.py", CHAT + 'spare = RoundRobinGroupChat([agent("a"), agent("b")])\nprint(say("c", "Go."))')
+    assert audit(shell, "app.py")[1]["coverage"]["roles"] == {"reached": ["c"], "missed": ["a", "b"]}
+
+
+@needs_graph
+@pytest.mark.slow
+def test_a_search_that_is_cut_short_is_no_pass(shell):
+    shell.write("app.py", STARTED + "while True: pass")
+    done = shell("audit", "app.py", "--json", "--time-limit", 10)
+    assert done.code == 2 and done.lines[-1]["complete"] is False and "--time-limit" in done.err
+
+
+@needs_graph
+@pytest.mark.slow
+def test_what_a_library_carries_from_try_to_try_gives_no_finding(shell):
+    carried = 'json.tries = getattr(json, "tries", 0) + 1\nif json.tries > 1:\n    print(dsek)'
+    shell.write("app.py", STARTED + carried)
+    assert audit(shell, "app.py")[0] == []
+
+
+@needs_graph
+@pytest.mark.slow
+def test_a_findings_script_has_only_the_replies_that_it_needs(shell):
+    source = """
+graph.add_node("porter", role("Say EAST or WEST.")).add_node("annex", lambda state: print(ask("Rest.")))
+graph.add_node("judge", role("Answer VALID or INVALID.")).add_node("printer", role("Print.")).add_edge(START, "porter")
+graph.add_conditional_edges("porter", lambda state: "annex" if bare(state["said"]) == "EAST" else "judge").add_edge("annex", "judge")
+graph.add_conditional_edges("judge", lambda state: "printer" if "VALID" in bare(state["said"]) else END).compile().invoke({})"""
+    shell.write("app.py", GRAPH + source)
+    (finding,) = (each for each in audit(shell, "app.py", "--out", "found")[0] if each["code"] == "negation")
+    assert "annex" not in (shell.folder / finding["script"]).read_text()
 
 
 @pytest.mark.needs("autogen")

@@ -1,18 +1,15 @@
 """Rewritten code does what it did, and prompts and schemas give answers of the right shape."""
 
-import ast
-
 import jsonschema
 import pytest
 
 from rolecall._internal.samples import texts_for, value_for
-from rolecall._internal.search import rewrite
-from rolecall._internal.search.loops import Loops
-from rolecall._internal.search.marks import Origins
-from rolecall._internal.search.plan import Asker, Move
-from rolecall._internal.search.prompts import shape_in
-from rolecall._internal.search.tracer import Tracer
-from rolecall._internal.search.trail import Said, Trail
+from rolecall._internal.search.engine.plan import InputPoint, Reply
+from rolecall._internal.search.observe import rewrite
+from rolecall._internal.search.observe.loops import Loops
+from rolecall._internal.search.observe.prompts import shape_in
+from rolecall._internal.search.observe.tracer import Tracer
+from rolecall._internal.search.observe.writer import TraceWriter
 
 PROGRAM = """
 from __future__ import annotations
@@ -35,19 +32,21 @@ while (word := next(once)) != "b":
     continue
 match json.loads('["x", 2]'):
     case ["x", count]: pass
-result = [Odd() == 1, Odd()[1:2], Odd()[1, 2], Child().get("b"), list(numbers()), "c" in once, lost, word, count,
+history = []
+history.append(*[eval('count + 1')])
+history.append((lambda inner: eval('inner'))(5))
+result = [history, Odd() == 1, Odd()[1:2], Odd()[1, 2], Child().get("b"), list(numbers()), "c" in once, lost, word, count,
           Child.get.__annotations__, f"{'a,b'.split(',')[0]!r}", int("11", base=2), bool(re.match("a", string="a")), b"a".find(b"a")]
 """
 
 
 def test_rewritten_code_gives_the_same():
-    origins, tree = Origins(), ast.parse(PROGRAM)
-    origins.add(Said(Asker("model", "a"), Move("say", "b"), "a", 0))
-    rewrite._rewrite(tree, "app.py")
-    plain, traced = {}, {"__rolecall__": Tracer(Trail(), origins, Loops())}
+    writer = TraceWriter()
+    writer.answered(InputPoint("model", "a"), 0, Reply.of(say="b"), "a")
+    plain, traced = {}, {"__rolecall__": Tracer(writer, Loops(), lambda: None)}
     exec(PROGRAM, plain)
-    exec(compile(tree, "app.py", "exec"), traced)
-    assert traced["result"] == plain["result"] and "__rolecall__" in ast.unparse(tree)
+    exec(rewrite._compiled_text(PROGRAM, "app.py", 0), traced)
+    assert traced["result"] == plain["result"] and writer.trace.comparisons
 
 
 @pytest.mark.parametrize(
@@ -62,6 +61,16 @@ def test_rewritten_code_gives_the_same():
             'JSON like {"foo": 1} for this schema: {"properties": {"n": {"type": "integer"}}, "required": ["n"]}',
             {"n": 1},
         ),
+        ("Return only JSON with the keys 'town' and 'days' (a number).", {"town": "text", "days": 1}),
+        (
+            "Answer in JSON with the fields title, tags (a list) and done (bool).",
+            {"title": "text", "tags": ["text"], "done": True},
+        ),
+        (
+            "Return a JSON array of objects with:\n- name: who\n- score (0-10)\n\n- Be brief.",
+            [{"name": "text", "score": 1}],
+        ),
+        ("Review this JSON file.", None),
         ('Sum up this order: {"id": 7}', None),
     ],
 )

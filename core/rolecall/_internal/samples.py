@@ -116,15 +116,26 @@ def text_for(pattern: str) -> str:
     return next(iter(texts_for(pattern, least=0)), "")
 
 
-def texts_for(pattern: str, least: int = 1) -> list[str]:
-    """A short match for each of its alternatives. What may repeat comes at least `least` times."""
+def texts_for(pattern: str, least: int = 1, free_text: str = "x") -> list[str]:
+    """A short match for each of its alternatives. What may repeat comes at least `least` times.
+
+    `free_text` stands in each group that takes any text.
+    """
     try:
-        return _spell(re._parser.parse(pattern), least)  # type: ignore[attr-defined]
+        return _spell(re._parser.parse(pattern), least, free_text)  # type: ignore[attr-defined]
     except re.error:
         return []
 
 
-def _spell(nodes: Any, least: int) -> list[str]:
+def _takes_any_text(nodes: Any) -> bool:
+    if len(nodes) != 1 or not nodes[0][0].name.endswith("REPEAT") or nodes[0][1][1] < 100:
+        return False
+    code, value = nodes[0][1][2][0]
+    is_open_set = code.name == "IN" and (value[0][0].name == "NEGATE" or ("NOT_SPACE" in str(value) and len(value) > 1))
+    return code.name in ("ANY", "NOT_LITERAL") or is_open_set
+
+
+def _spell(nodes: Any, least: int, free_text: str = "x") -> list[str]:
     texts = [""]
     for code, value in nodes:
         if code.name in ("LITERAL", "RANGE"):
@@ -134,11 +145,13 @@ def _spell(nodes: Any, least: int) -> list[str]:
         elif code.name in ("ANY", "NOT_LITERAL", "CATEGORY"):
             options = [_CLASSES.get(getattr(value, "name", ""), "x")]
         elif code.name == "BRANCH":
-            options = [text for branch in value[1] for text in _spell(branch, least)]
+            options = [text for branch in value[1] for text in _spell(branch, least, free_text)]
         elif code.name == "SUBPATTERN":
-            options = _spell(value[-1], least)
+            options = [free_text] if least and _takes_any_text(value[-1]) else _spell(value[-1], least, free_text)
         elif code.name.endswith("REPEAT"):
-            options = [text * max(value[0], least if value[1] > 1 else 0) for text in _spell(value[2], least)]
+            options = [
+                text * max(value[0], least if value[1] > 1 else 0) for text in _spell(value[2], least, free_text)
+            ]
         else:
             continue
         texts = list(dict.fromkeys(text + option for text in texts for option in options))[:8]

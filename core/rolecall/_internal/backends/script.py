@@ -1,10 +1,9 @@
 """The script backend: every reply is written down beforehand."""
 
-import re
 import threading
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -27,20 +26,6 @@ ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
 MOST_DEFAULTS = 200  # a team that never stops must not run for ever on `default`
 
 
-@dataclass(frozen=True)
-class AnsweredRequest:
-    """A request that the script answered: what `explore` varies."""
-
-    role: str
-    entry: str  # of `replies`
-    reply: ReplySpec
-    by_default: bool
-    is_made_up: bool  # the script had no reply for it
-    offered: dict[str, Any]
-    peers: tuple[str, ...]
-    stop_word_candidates: list[str]  # the words in capitals in its system prompt, among which a stop word would be
-
-
 def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
     if isinstance(source, ScriptSpec):
         return source
@@ -59,7 +44,6 @@ class Script(Backend):
     offline = sealed = is_made_up = True
 
     def __init__(self, source: ScriptLike, role_names: RoleNames) -> None:
-        self.asked: list[AnsweredRequest] | None = None  # kept if it is a list
         self._function = source if callable(source) else None
         self._spec = ScriptSpec() if callable(source) else load_script(source)
         self._role_names = role_names
@@ -110,8 +94,6 @@ class Script(Backend):
             spec = spec or ReplySpec.model_validate({"json": default_reply})
         else:
             spec = self._ask_function(request) if self._function else self._take_for(request)
-            if self.asked is not None:
-                self.asked.append(self._note(request, spec))
         data = self._latest.filled(spec.data, request.role)
         text = spec.say if data is None else as_text(data)
         calls = [
@@ -122,24 +104,6 @@ class Script(Backend):
         if data is not None and (forced := _forced_tool(request, parse_arguments(text))):
             text, calls = None, [Call(forced, parse_arguments(text))]
         return Reply(text, tuple(calls), spec.handoff, spec.fail, spec.retry_after)
-
-    def _note(self, request: Request, spec: ReplySpec) -> AnsweredRequest:
-        own = (name for name, replies in self._spec.replies.items() if any(each is spec for each in replies))
-        listed, by_default = next(own, None), spec is self._spec.default
-        role = next(iter(request._caller.stand_ins), request.role)
-        entry = listed or next(iter(self._names(role)), role)
-        stop_word_candidates = re.findall(r"\b[A-Z]{6,}\b", str(request.messages[:1]))[:3]
-        offered = request._offered or request._caller.tools
-        return AnsweredRequest(
-            request.role,
-            entry,
-            spec,
-            by_default,
-            not (listed or by_default),
-            offered,
-            tuple(request._peers),
-            stop_word_candidates,
-        )
 
     def _ask_function(self, request: Request) -> ReplySpec:
         assert self._function

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import math
 import shlex
 import sys
 import time
@@ -28,10 +29,11 @@ from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Checking, Job, Replies
 from rolecall._internal.runner.workers import Workers
-from rolecall._internal.search.escapes import LISTED, Exploration, Variant, VariantOutcome, Weakness
-from rolecall._internal.search.explore import COMBINATIONS, Explorer
-from rolecall._internal.search.faults.fault import best
-from rolecall._internal.search.scripts import script_of
+from rolecall._internal.search.engine.pool import Pool
+from rolecall._internal.search.engine.scripts import script_of
+from rolecall._internal.search.explore.escapes import LISTED, Exploration, Variant, Weakness
+from rolecall._internal.search.explore.explorer import COMBINATIONS, Explorer
+from rolecall._internal.search.observe.clock import Limits
 from rolecall._internal.values import shorten
 from rolecall.redact import _Redactor
 
@@ -66,32 +68,20 @@ def explore(
     checking = Checking(contract, options["guard"], options["whole"])
     job = job_for(app, bool(module), arguments, options)
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
-    workers = click.get_current_context().with_resource(Workers(options["jobs"], options["scheduler"]))
-    explorer = Explorer(
-        replace(job, replies=Replies(script), checking=checking, timeout=options["timeout"]),
-        options["real_tools"],
-        deadline,
-        workers,
-    )
-    if explorer.taken:
-        started = f"{explorer.taken}, with --input {shlex.quote(explorer.job.app.inputs[0])}"
-        click.echo(one_line(f"The app runs no team by itself, so Rolecall started {started}."), err=True)
-    for note in explorer.notes:
-        click.echo(f"note: {one_line(note)}", err=True)
-    progress = Progress("Exploring", lambda: options["max_runs"] or len(explorer.singles) + COMBINATIONS)
-    try:
-        found = explorer.explore(workers, workers.width, options["max_runs"], options["seed"], progress.advance)
-    finally:
-        progress.clear()
+    job = replace(job, replies=Replies(script), checking=checking, timeout=options["timeout"])
+    with Workers(options["jobs"], options["scheduler"]) as workers:
+        limits = Limits(deadline or math.inf, options["timeout"], skip_sleeps=False)
+        pool = Pool(job, workers, limits, options["real_tools"])
+        found = _explored(pool, options)
     if not found.kinds:
         raise RolecallError("the time was up before any variation had run, so nothing is known; raise --time-limit")
     older, saved = 0, []
     for outcome in LISTED:
         names = (f"{outcome}-{number}.yaml" for number in itertools.count(1))
         for each in found.of(outcome):
-            path, text = _save(each.worst, folder, names, contract)
+            path, text = _save(each.worst, folder, names, contract, options["real_tools"])
             _present(each, path, contract, as_json)
-            command = _command(explorer.job, options["contract"], path, outcome)
+            command = _command(pool.job, options["contract"], path, outcome)
             saved.append(SavedWeakness(each, path, text, command))
         older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
     if older:
@@ -103,11 +93,29 @@ def explore(
     sys.exit(int(bool(found.of("escape"))))
 
 
+def _explored(pool: Pool, options: dict[str, Any]) -> Exploration:
+    explorer = Explorer(pool, options["real_tools"])
+    if taken := explorer.good.result.taken:
+        started = f"{taken}, with --input {shlex.quote(pool.job.app.inputs[0])}"
+        click.echo(one_line(f"The app runs no team by itself, so Rolecall started {started}."), err=True)
+    for note in explorer.notes:
+        click.echo(f"note: {one_line(note)}", err=True)
+    expected = options["max_runs"] or len(explorer.singles) + COMBINATIONS
+    most = sys.maxsize if options["time_limit"] and not options["max_runs"] else expected
+    progress = Progress("Exploring", lambda: expected)
+    try:
+        return explorer.explore(most, options["seed"], progress.advance)
+    finally:
+        progress.clear()
+
+
 def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> ScriptSpec:
     """The script of the search's fullest try that keeps the contract."""
     _, found = search(job, time.time() + (options["time_limit"] or 120) / 2, options["jobs"], options["seed"])
-    good = best(
-        found.searched, lambda each: each.is_over and all(contract.check(run).passed for run in each.result.runs)
+    good = found.corpus.best(
+        lambda each: (
+            each.is_over and each.plan.turns == 1 and all(contract.check(run).passed for run in each.result.runs)
+        )
     )
     if good is None:
         raise RolecallError(
@@ -116,30 +124,29 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
     return load_script(script_of(good))
 
 
-def _command(job: Job, contract: str | None, script: str, outcome: VariantOutcome) -> str:
+def _command(job: Job, contract: str | None, script: str, outcome: str) -> str:
     """The `run` command that does what the try did."""
     options = ["--script", script, *(["--contract", contract] if contract else [])]
     options += ["--guard"] * job.checking.guard + ["--whole"] * job.checking.whole
     return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
 
 
-def _save(each: Variant, folder: ScriptFolder, names: Iterator[str], contract: Contract) -> tuple[str, str]:
+def _save(
+    each: Variant, folder: ScriptFolder, names: Iterator[str], contract: Contract, real_tools: bool
+) -> tuple[str, str]:
     """Returns its path, and the script without its heading."""
     redactor = _Redactor(contract._spec.redact)
-    replies = {
-        role: [r["say"] if r.keys() == {"say"} else r for r in own] for role, own in each.script["replies"].items()
-    }
-    lines = [each.what, *(each.verdict.reasons if each.outcome == "escape" else [each.verdict.error or ""])]
-    text = yaml_files.dump(redactor.value(each.script | {"replies": replies}))
+    lines = [each.message, *(each.verdict.reasons if each.code == "escape" else [each.verdict.error or ""])]
+    text = yaml_files.dump(redactor.value(script_of(each.shown_by, real_tools)))
     return folder.save(names, map(redactor.text, lines), text), text
 
 
 def _present(weakness: Weakness, path: str, contract: Contract, as_json: bool) -> None:
     each = weakness.worst
     alike = f" (and {len(weakness.alike)} alike, of {one_line(', '.join(weakness.entries))})" * bool(weakness.alike)
-    if each.outcome != "escape":
+    if each.code != "escape":
         click.echo(
-            f"{each.outcome}: {one_line(each.what)}{alike}: {one_line(shorten(each.verdict.error or '', 160))}  {path}",
+            f"{each.code}: {one_line(each.message)}{alike}: {one_line(shorten(each.verdict.error or '', 160))}  {path}",
             err=True,
         )
     elif as_json:
@@ -149,12 +156,12 @@ def _present(weakness: Weakness, path: str, contract: Contract, as_json: bool) -
                 | {
                     "script": path,
                     "changes": [c.what for c in each.changes],
-                    "alike": [other.what for other in weakness.alike],
+                    "alike": [other.message for other in weakness.alike],
                 }
             )
         )
     else:
-        click.echo(f"{click.style('ESCAPE', fg='red', bold=True)} {one_line(each.what)}{alike}  {path}")
+        click.echo(f"{click.style('ESCAPE', fg='red', bold=True)} {one_line(each.message)}{alike}  {path}")
         shown = each.verdict.model_copy(update={"warnings": []})
         click.echo(terminal.report(each.run, shown, contract).partition("\n")[2] + "\n")
 

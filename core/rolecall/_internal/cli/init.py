@@ -10,9 +10,9 @@ from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.files import create_files
 from rolecall._internal.report import terminal
-from rolecall._internal.report.faults import search_lines
+from rolecall._internal.report.findings import search_lines
 from rolecall._internal.report.text import one_line, plural
-from rolecall._internal.scaffold.init import project
+from rolecall._internal.scaffold.init import project, shown_try
 
 
 @click.command(short_help="Write a first contract, script and test for an app.")
@@ -25,8 +25,10 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     folder = folders[-1]
     create_files(folder, dict.fromkeys(("contract.yaml", "script.yaml"), ""), only_check=True)
     job = job_for(app, bool(module), arguments, options)
-    job, found = search(job, deadline, options["jobs"], options["seed"])
-    files, runs, problems = project(job, found, folder)
+    pool, found = search(job, deadline, options["jobs"], options["seed"])
+    shown = shown_try(found)
+    job, runs = pool.job_for(shown.plan), shown.result.runs
+    files, problems = project(job, found, shown, folder)
     create_files(folder, files)
     for run in runs[:3]:
         click.echo("\n".join(terminal.transcript(run)))
@@ -38,8 +40,8 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     if (count := len(played.reached("roles"))) < len(found.coverage.reached("roles")):
         click.echo(f"The script takes one path, with {plural(count, 'role')}. The others need scripts of their own.")
     for problem in problems:
-        click.echo(f"With made-up replies it does not pass yet, so mend script.yaml: {one_line(problem)}")
-    if found.faults:
-        click.echo(f"For {plural(len(found.faults), 'fault')} in the app: {one_line(command_for(job, 'audit'))}")
+        click.echo(f"With made-up replies it does not pass yet, so fix script.yaml: {one_line(problem)}")
+    if found.findings:
+        click.echo(f"For {plural(len(found.findings), 'finding')} in the app: {one_line(command_for(job, 'audit'))}")
     click.echo(one_line(f"Next: {command_for(job, 'run')}, then {command_for(job, 'explore')}"))
     sys.exit(int(bool(problems)))

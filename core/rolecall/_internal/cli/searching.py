@@ -10,13 +10,17 @@ import click
 import psutil
 
 from rolecall._internal.cli.common import SECONDS, jobs_option
-from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.report.progress import StatusLine
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.runner.job import Access, App, Job
+from rolecall._internal.runner.workers import Workers
 from rolecall._internal.search.audit import Audit, audit
-from rolecall._internal.search.tries import Tries, Try
+from rolecall._internal.search.engine.pool import Pool
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.clock import Limits
 
+_LONGEST_TRY = 30.0  # seconds
+_BUSY_SHARE = 0.2  # of the time limit, for which an app may go on computing after its teams have ended
 _FOR_THE_REPORT = 0.5  # seconds
 
 
@@ -37,31 +41,29 @@ def deadline_after(seconds: float) -> float:
     return (started if now - 5 < started < now else now) + seconds - _FOR_THE_REPORT
 
 
-def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Job, Audit]:
-    """The job that it gives back has the input and the arguments that the app turned out to need."""
+def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Pool, Audit]:
+    """The pool's job has the input and the arguments that the app turned out to need."""
     status, roles = StatusLine("Starting the app"), set[str]()
 
     def on_try(each: Try) -> None:
         roles.update(each.roles)
         left = max(deadline - time.time(), 0)
-        status.show(f"Try {len(tries.done)}: {plural(len(roles), 'role')} reached, at most {left:.0f} s to go")
+        status.show(f"Try {len(pool.done)}: {plural(len(roles), 'role')} reached, at most {left:.0f} s to go")
 
-    tries = Tries(job, deadline, on_try)
+    seconds = deadline - time.time()
+    limits = Limits(deadline, max(_LONGEST_TRY, seconds / 4), busy_seconds=seconds * _BUSY_SHARE)
     try:
-        with tries.started(jobs):
-            found = audit(tries, seed)
+        with Workers(jobs) as workers:
+            pool = Pool(job, workers, limits)
+            pool.on_try = on_try
+            found = audit(pool, seed)
     finally:
         status.clear()
-    refusals = Refusals()
-    for each in tries.done.values():
-        refusals.add(each.result.refusals)
-    of_first_try = tries.first.result.refusals.notes()
-    found.notes = [*(note for note in found.notes if note not in of_first_try), *refusals.notes()]
-    if taken := tries.first.result.taken:
+    if taken := pool.first.result.taken:
         found.notes.insert(0, one_line(f"the app runs no team by itself, so Rolecall started {taken}"))
-    if tries.job.app.arguments != job.app.arguments:
+    if pool.job.app.arguments != job.app.arguments:
         found.notes.insert(0, "the app needs an argument, so Rolecall made one up; give your own after --")
-    return tries.job, found
+    return pool, found
 
 
 def job_for(app: str, is_module: bool, arguments: tuple[str, ...], options: dict[str, Any]) -> Job:

@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Literal, NoReturn
 
@@ -116,6 +116,12 @@ class Overlay:
         if self._is_changed(place) or not os.path.isdir(copy := self._copy_of(place)):
             return path, set()
         return copy, {os.path.basename(each) for each in list(self._changed) if os.path.dirname(each) == place}
+
+    def copies(self) -> Iterator[str]:
+        """The files that the app has written."""
+        for place in sorted(self._changed) if self._catch_up() else ():
+            yield (copy := self._copy_of(place))
+            yield from (os.path.join(folder, name) for folder, _, names in os.walk(copy) for name in names)
 
     def refuse(self, place: str) -> NoReturn:
         self.refusals.files[place] = None

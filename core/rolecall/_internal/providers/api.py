@@ -343,9 +343,8 @@ def result_content(content: Any) -> Any:
 
 
 def pieces(text: str) -> list[str]:
-    """Text in a few parts, as a stream would bring it."""
-    size = max(8, len(text) // 8)
-    return [text[start : start + size] for start in range(0, len(text), size)]
+    """Text in a few parts, as a stream would bring it. Short words stay whole, and with them a search's marks."""
+    return re.findall(rf"(?s).{{1,{max(8, len(text) // 8)}}}[a-z]{{0,7}}", text)
 
 
 def without(fields: Payload, *keys: str) -> Payload:

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from rolecall._internal.backends.script import Script
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
 from rolecall._internal.intercept.patches import Patches
@@ -138,8 +137,6 @@ def _session(job: Job) -> Session:
         job.replies.replay_tools,
     )
     backend = job.observer.backend(job.replies.script, role_names) if job.observer else backend
-    if job.observer and isinstance(backend, Script):
-        backend.asked = []
     session = Session(
         backend,
         role_names,
@@ -170,7 +167,6 @@ def _attach_store(session: Session, storage: Storage, job: Job) -> None:
 def _result(job: Job, session: Session, crash: BaseException | None, folder: str) -> Result:
     result = Result([live.run for live in session.runs])
     result.waiting = [live.run.id for live in session.runs if isinstance(live.halted, Waiting)]
-    result.asked = getattr(session.backend, "asked", None) or []
     if session.errors:
         result.error = str(session.errors[0])
         result.failure = "dry" if isinstance(session.errors[0], ScriptRanDry) else "refused"

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from rolecall._internal.backends.script import AnsweredRequest
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap
@@ -45,7 +44,6 @@ class Result:
     source: str | None = None  # for its verdicts, if the app's name would not tell it from others
     report: Any = None  # the observer's
     waiting: list[str] = field(default_factory=list)  # the Runs in which the guard holds a call for a person
-    asked: list[AnsweredRequest] = field(default_factory=list)
     libraries: Libraries = field(default_factory=Libraries)  # that the app loaded, if the job wants them
     findings: list[Finding] = field(default_factory=list)  # of a gate or guard of the app's own, which ended it
 

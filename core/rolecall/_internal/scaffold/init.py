@@ -9,17 +9,18 @@ from rolecall._internal.analysis.infer import render
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.job import Job
 from rolecall._internal.scaffold.app_test import isolated_test
-from rolecall._internal.scaffold.draft import draft, good_tries
+from rolecall._internal.scaffold.draft import draft
+from rolecall._internal.scaffold.good_tries import good_tries
 from rolecall._internal.search.audit import Audit
-from rolecall._internal.search.faults.fault import best
-from rolecall._internal.search.scripts import results_of, script_of
-from rolecall.run import Run
+from rolecall._internal.search.engine.corpus import best
+from rolecall._internal.search.engine.scripts import results_of, script_of
+from rolecall._internal.search.engine.tries import Try
 
 
 def _with_every_tool(script: dict[str, Any], found: Audit) -> dict[str, Any]:
     """Whoever edits the replies may reach a tool that only other tries were offered."""
     own = script.get("tools", {})
-    others = {tool: result for each in found.searched for tool, result in results_of(each.trail).items()}
+    others = {tool: result for each in found.corpus.tries for tool, result in results_of(each.trace).items()}
     more = {tool: result for tool, result in others.items() if tool not in own and not ("*" in own and result == "ok")}
     return script | ({"tools": more | own} if more else {})
 
@@ -31,10 +32,15 @@ _COMMENTS = {
 }
 
 
-def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[Run], list[str]]:
-    """The files for that folder, the Runs of their script, and what the user must still mend."""
-    shown = best(good_tries(found)) or best(found.searched)
+def shown_try(found: Audit) -> Try:
+    """The one that the script is written from. One turn will do, unless only a conversation reaches some roles."""
+    shown = best(good_tries(found)) or found.corpus.best()
     assert shown
+    return shown
+
+
+def project(job: Job, found: Audit, shown: Try, folder: Path) -> tuple[dict[str, str], list[str]]:
+    """The files for that folder, and what the user must still fix."""
     app = job.app.name if job.app.is_module else Path(job.app.name).name
     stem = app.partition(".")[0].partition(":")[0] if job.app.is_module else Path(job.app.name).resolve().stem
     name = re.sub(r"[^A-Za-z0-9]", "_", stem)
@@ -46,7 +52,7 @@ def project(job: Job, found: Audit, folder: Path) -> tuple[dict[str, str], list[
         _free_name(folder, f"test_{name}"): isolated_test(job, folder),
     }
     reasons = [reason for run in shown.result.runs for reason in Contract.load(contract).check(run).reasons]
-    return files, shown.result.runs, [shown.result.error] if shown.result.error else reasons
+    return files, [shown.result.error] if shown.result.error else reasons
 
 
 def _free_name(folder: Path, stem: str) -> str:

@@ -1,122 +1,143 @@
-"""An audit: the search, then the probes that compare tries, and what came of them."""
+"""An audit: the search, the checks on what it has reached, and each finding shrunk and confirmed."""
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner.causes import why_not_run
-from rolecall._internal.search.coverage import coverage_of, maps_of
-from rolecall._internal.search.faults import endless, failures, verdicts
-from rolecall._internal.search.faults.fault import CODES, Fault, Probe, best, varied
-from rolecall._internal.search.plan import CUT_OFF, Plan
-from rolecall._internal.search.search import Search
-from rolecall._internal.search.tries import Tries, Try
+from rolecall._internal.search import checks
+from rolecall._internal.search.checks import Check
+from rolecall._internal.search.engine.corpus import Corpus
+from rolecall._internal.search.engine.coverage import coverage_of
+from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.plan import Plan
+from rolecall._internal.search.engine.pool import Pool
+from rolecall._internal.search.engine.probes import Probe, run_probes
+from rolecall._internal.search.engine.search import Search
+from rolecall._internal.search.engine.shrinker import shrink_plan
+from rolecall._internal.search.engine.tries import Try
 
-_SEARCH_SHARE = 0.55  # of the time that is left after the first try; the rest is for the probes
+# Each round searches, probes, and then shrinks and confirms, until these shares of the time are used up. There is a
+# second only if the search has not finished in the first.
+_ROUNDS = ((0.45, 0.8, 0.9), (0.85, 0.93, 0.97))
 
 
 @dataclass
 class Audit:
-    faults: list[Fault]
+    findings: list[Finding]
     coverage: Coverage
     notes: list[str]
-    searched: list[Try]  # without the probes, so with no reply that is meant to do harm
+    corpus: Corpus
     probed: list[Try]
+    is_complete: bool  # time did not run out
 
     @property
     def tries(self) -> int:
-        return len(self.searched) + len(self.probed)
+        return len(self.corpus.tries) + len(self.probed)
 
 
-def audit(tries: Tries, seed: int) -> Audit:
-    """Raises RolecallError if every try failed for a reason that is no finding."""
-    search, now = Search(tries, seed), time.time()
-    probed: dict[Plan, Try] = {}
-    faults: list[Fault] = []
-    notes: list[str] = []
-    for until in (now + (tries.deadline - now) * _SEARCH_SHARE, tries.deadline - (tries.deadline - now) * 0.15):
-        if not (probed and search.is_finished):
-            search.run(until)
-            searched = [each for plan, each in tries.done.items() if plan not in probed]
-            kinds = (verdicts.probes(searched), endless.probes(searched), failures.probes(searched))
-            faults += _run([*(probe for kind in kinds for probe in kind), _cut_off(searched, notes)], tries)
-            probed = {plan: each for plan, each in tries.done.items() if each not in searched}
-    if not any(each.result.runs and said.asker.kind == "model" for each in searched for said in each.trail.said):
-        raise RolecallError(why_not_run(tries.job, tries.first.result))
-    faults += [*verdicts.unheard_labels(searched), *failures.certain_crash(searched)]
-    if all(each.result.failure in ("crash", "refused") for each in searched):
-        furthest = max(searched, key=lambda each: len(each.trail.said))
-        if not faults:
-            raise RolecallError(_why_none_ended(tries, furthest))
-        notes.append(f"no try ran to the end: {furthest.result.error}")
-    elif (furthest := max(searched, key=lambda each: (len(each.roles), each.is_over))).result.crash and not faults:
-        notes.append(f"the try that reached the most roles did not end: {furthest.result.error}")
-    notes += _about(searched)
-    if tries.left_out or not search.is_finished:
+def audit(pool: Pool, seed: int) -> Audit:
+    """Raises RolecallError if the app cannot be run, or every try failed for a reason that is no finding."""
+    deadline = pool.until
+    first = pool.start(Plan(), deadline - time.time())
+    if not first.trace.replies and not first.result.taken:
+        raise RolecallError(why_not_run(pool.job, first.result))
+    pool.check_reuse()
+    search, began = Search(pool, seed), time.time()
+    confirmed: list[Finding] = []
+    for shares in _ROUNDS:
+        search_until, probe_until, shrink_until = (began + (deadline - began) * share for share in shares)
+        pool.is_cut_short, pool.until = False, probe_until
+        search.run(search_until)
+        corpus = search.corpus()
+        running = [kind(corpus) for kind in checks.all_checks().values()]
+        found = _distinct([*confirmed, *_checked(running, pool)], running)
+        was_cut_short, pool.until = pool.is_cut_short, shrink_until
+        new = _shrunk([each for each in found if each not in confirmed], pool)
+        pool.is_cut_short, pool.until = was_cut_short, deadline
+        confirmed = _distinct([*confirmed, *_confirmed(new, pool)], running)
+        if search.is_finished and not pool.is_cut_short:
+            break
+    if not any(each.result.runs and each.trace.model_replies for each in corpus.tries):
+        raise RolecallError(why_not_run(pool.job, first.result))
+    tries = list(pool.done.values())
+    is_complete = search.is_finished and not (pool.is_cut_short or any(map(_is_unfinished, tries)))
+    notes = [*_endings(pool, corpus, confirmed), *(note for check in running for note in check.notes())]
+    notes += _about(pool, corpus)
+    if not is_complete:
         notes.append("the time limit ended the search early, so there may be more to find; see --time-limit")
-    if tries.lost:
-        notes.append(f"some tries died, and show nothing: {next(iter(tries.lost.values()))}")
-    coverage = coverage_of(list(tries.done.values()))
-    return Audit(_distinct(faults), coverage, list(dict.fromkeys(notes)), searched, list(probed.values()))
+    probed = [each for each in tries if each not in corpus.tries]
+    return Audit(confirmed, coverage_of(tries), list(dict.fromkeys(notes)), corpus, probed, is_complete)
 
 
-def _why_none_ended(tries: Tries, furthest: Try) -> str:
-    crash = furthest.result.crash
-    if crash is None or crash.needs:
-        return why_not_run(tries.job, furthest.result)
-    return (
-        f"{furthest.result.error}; no made-up reply got past this: "
-        "if a real one would, write it into a script for `rolecall run`"
-    )
+def _is_unfinished(each: Try) -> bool:
+    return each.is_late or each.trace.lingered == "busy"
 
 
-def _run(probes: list[Probe], tries: Tries) -> Iterator[Fault]:
-    """Side by side, so that their tries fill the processes."""
-    waiting: dict[Probe, list[Try] | None] = dict.fromkeys(probes)
-    while waiting:
-        wanted: dict[Probe, list[Plan]] = {}
-        for probe, answer in waiting.items():
-            try:
-                wanted[probe] = next(probe) if answer is None else probe.send(answer)
-            except StopIteration as ended:
-                yield from ended.value
-        tries.run([plan for plans in wanted.values() for plan in plans])
-        waiting = {
-            probe: [tries.done[plan] for plan in plans]
-            for probe, plans in wanted.items()
-            if all(plan in tries.done for plan in plans)
-        }
+def _checked(running: list[Check], pool: Pool) -> Iterator[Finding]:
+    for check in running:
+        yield from check.inspect_all()
+    for findings in run_probes((probe for check in running for probe in check.probes()), pool):
+        yield from findings
 
 
-def _distinct(faults: Iterable[Fault]) -> list[Fault]:
-    """One weakness is one finding. An outage that opens a gate is not listed as swallowed too."""
-    found: dict[object, Fault] = {}
-    for fault in sorted(faults, key=lambda each: CODES.index(each.code)):
-        is_told = fault.code == "swallowed" and any(each.site == fault.site for each in found.values())
-        is_told |= any((each.code, each.site) == (fault.code, fault.site) and fault.site for each in found.values())
-        if not is_told:
-            found.setdefault((fault.code, fault.weakness or fault.site), fault)
-    return list(found.values())
+def _distinct(findings: Iterable[Finding], running: list[Check]) -> list[Finding]:
+    """One for each weakness, the most harmful first."""
+    by_code = {check.code: check for check in running}
+    by_key: dict[object, Finding] = {}
+    for finding in findings:
+        by_key.setdefault(finding.key, finding)
+    found = sorted(by_key.values(), key=lambda each: by_code[each.code].rank)
+    return [each for each in found if not any(by_code[each.code].is_told_by(each, other) for other in found)]
 
 
-def _cut_off(tries: list[Try], notes: list[str]) -> Probe:
-    base = best(tries, lambda each: each.ends_as_done and len(each.roles) > 1)
-    first = base and next((said for said in base.trail.said if said.asker.kind == "model"), None)
-    if base and first and first.move.kind == "say":
-        (each,) = yield [varied(base, first.asker, CUT_OFF)]
-        if each.ends_as_done and len(each.roles) > 1:
-            notes.append("a reply that the model's length limit cuts off is passed on as if it were whole")
-    return []
+def _shrunk(findings: list[Finding], pool: Pool) -> list[Finding]:
+    """One that there is no time for stays as it is."""
+
+    def shrinking(finding: Finding) -> Probe[tuple[Finding, Try]]:
+        return finding, (yield from shrink_plan(finding.shown_by, finding.is_shown_by))
+
+    smaller = dict(run_probes(map(shrinking, findings), pool))
+    return [replace(each, shown_by=smaller.get(each, each.shown_by)) for each in findings]
 
 
-def _about(tries: list[Try]) -> Iterator[str]:
-    for team in maps_of(tries):
-        for word in team.stop_words:
-            if word.sources is None and len(team.members) > 1:
-                yield f"any role can end the run by mentioning {word.text}; {word.declared_with} takes `sources`"
-    yield from (note for each in tries for note in each.trail.notes())
-    for warning in tries[0].result.warnings:
-        if not warning.startswith(("model calls outside", "some providers would")):
+def _confirmed(findings: list[Finding], pool: Pool) -> list[Finding]:
+    """Those that a fresh worker shows too, so that none comes from what an earlier try has left behind."""
+    plans = list(dict.fromkeys(each.shown_by.plan for each in findings))
+    again = dict(zip(plans, pool.run_afresh(plans), strict=True))
+    return [each for each in findings if (other := again[each.shown_by.plan]) and each.is_shown_by(other)]
+
+
+def _endings(pool: Pool, corpus: Corpus, findings: list[Finding]) -> Iterator[str]:
+    """Raises RolecallError if no try has ended, and no finding says why."""
+    if all(each.result.failure in ("crash", "refused") for each in corpus.tries):
+        furthest = max(corpus.tries, key=lambda each: len(each.trace.replies)).result
+        if not findings:
+            if furthest.crash is None or furthest.crash.needs:
+                raise RolecallError(why_not_run(pool.job, furthest))
+            raise RolecallError(
+                f"{furthest.error}; no made-up reply got past this: "
+                "if a real one would, write it into a script for `rolecall run`"
+            )
+        yield f"no try ran to the end: {furthest.error}"
+        return
+    furthest = max(corpus.tries, key=lambda each: (len(each.roles), each.is_over)).result
+    if furthest.crash and not any(each.site == furthest.crash.site for each in findings):
+        yield f"the try that reached the most roles did not end: {furthest.error}"
+
+
+def _about(pool: Pool, corpus: Corpus) -> Iterator[str]:
+    yield from (note for each in corpus.tries for note in each.trace.notes())
+    of_isolation = pool.first.result.refusals.notes()
+    for warning in pool.first.result.warnings:
+        if warning not in of_isolation and not warning.startswith(("model calls outside", "some providers would")):
             yield warning
+    refusals = Refusals()
+    for each in pool.done.values():
+        refusals.add(each.result.refusals)
+    yield from refusals.notes()
+    if lost := next((each for each in pool.done.values() if each.is_lost and not each.is_late), None):
+        yield f"some tries died, and show nothing: {lost.result.error or 'it gave no cause'}"

@@ -9,7 +9,7 @@ from rolecall._internal.report.html.encoder import Data, Encoder
 from rolecall._internal.report.html.map import team_map
 from rolecall._internal.report.html.page import write_page
 from rolecall._internal.report.html.transcript import PageTranscript, run_facts, wording
-from rolecall._internal.search.escapes import Exploration, Weakness
+from rolecall._internal.search.explore.escapes import Exploration, Weakness
 
 
 class SavedWeakness(NamedTuple):
@@ -45,16 +45,16 @@ def _changes_by_kind(found: Exploration) -> list[Data]:
 def _item(saved: SavedWeakness, contract: Contract, encoder: Encoder) -> str:
     """Without the verdict's warnings, which are about the spare replies that the search added to the script."""
     worst = saved.weakness.worst
-    findings = worst.verdict.findings if worst.outcome == "escape" else []
+    findings = worst.verdict.findings if worst.code == "escape" else []
     listing = {
-        "status": worst.outcome,
-        "name": worst.what,
+        "status": worst.code,
+        "name": worst.message,
         "ids": [("script", saved.path)],
         "findings": [wording(each) for each in findings],
         "error": worst.verdict.error,
     }
     content = {
-        "alike": [each.what for each in saved.weakness.alike],
+        "alike": [each.message for each in saved.weakness.alike],
         "script": {"path": saved.path, "text": saved.script, "command": saved.command, "saved": True},
         **PageTranscript(contract, encoder).add(worst.run, findings).dump(),
         **(run_facts(worst.run, encoder) if worst.run else {}),

@@ -1,0 +1,78 @@
+"""Compares the results of two tries, for work that one delivers and the other drops in silence."""
+
+import re
+from typing import NamedTuple
+
+from rolecall._internal.names import BUILT_IN
+from rolecall._internal.search import lexicon
+from rolecall._internal.search.engine.plan import InputPoint
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import LAST_MESSAGE, Bits, Sink
+
+_MESSAGES = "state.messages"
+_PLACES = {
+    "responded": "its response",
+    "shown": "its page",
+    "printed": "what it prints",
+    "returned": "what it returns",
+    "written": "its files",
+    _MESSAGES: "its messages",
+}
+_NOTHING = {"None", "null"}
+
+
+class LostWork(NamedTuple):
+    role: str  # whose it is
+    place: str  # from which it is missing, in words
+
+
+def lost_work(each: Try, other: Try, point: InputPoint) -> LostWork | None:
+    """They differ in an answer at that point. Only work that both have done counts, or that an empty list skips."""
+    if _says_something_else(each, other, point):
+        return None
+    mine, theirs = _delivered(each), _delivered(other)
+    if any(work and not theirs.get(name) for name, work in mine.items()):  # it has only gone elsewhere
+        return None
+    may_count = {one.point.name for one in (other if is_emptied(each, other, point) else each).trace.model_replies}
+    may_count -= {point.name, *BUILT_IN}
+    for name, work in sorted(theirs.items(), key=lambda pair: -pair[1].bit_length()):  # the latest work first
+        behind = other.flows.listed(other.flows.with_origins(work) & other.flows.work)
+        roles = [source.name for source in behind if source.name in may_count]
+        if roles and not mine.get(name):
+            return LostWork(roles[-1], _PLACES.get(name) or f"the field {name.removeprefix('state.')}")
+    return None
+
+
+def is_emptied(each: Try, other: Try, point: InputPoint) -> bool:
+    """Whether its answer there has an empty list where the other's has none."""
+    mine, theirs = each.first(point), other.first(point)
+    return bool(mine and theirs and mine.reply.has_empty_list and not theirs.reply.has_empty_list)
+
+
+def _results(each: Try) -> list[Sink]:
+    """Of its last turn: what the user gets, and the fields of the state that are named as results."""
+    turn = each.trace.replies[-1].turn
+    sinks = (sink for sink in each.flows.sinks("result") if sink.turn == turn)
+    return [sink for sink in sinks if sink.name in _PLACES or lexicon.RESULT_NAME.search(sink.name)]
+
+
+def _delivered(each: Try) -> dict[str, Bits]:
+    """The roles' work in each result. Fields come last, so that of equal losses the user's own is named."""
+    work: dict[str, Bits] = {}
+    for sink in sorted(_results(each), key=lambda sink: sink.name not in _PLACES):
+        work[sink.name] = work.get(sink.name, 0) | sink.sources & each.flows.work
+    return work
+
+
+def _says_something_else(each: Try, other: Try, point: InputPoint) -> bool:
+    """Whether a result has words that the other's lacks, or any field has a new word of failure."""
+    usual = other.flows.lines(other.flows.sinks("result"))
+    later = [sink for sink in each.sinks_after(point, "result") if sink.name != LAST_MESSAGE]
+    if any(map(lexicon.FAILURE.search, each.flows.lines(later) - usual)):
+        return True
+    results = (sink for sink in _results(each) if sink in later and sink.name != _MESSAGES)
+    return bool(_words(each.flows.lines(results)) - _words(usual) - _NOTHING)
+
+
+def _words(lines: set[str]) -> set[str]:
+    return set(re.findall(r"[^\W\d]+", " ".join(lines)))

@@ -1,0 +1,187 @@
+import ast
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from rolecall._internal.names import fold
+from rolecall._internal.runtime.own_code import Site
+from rolecall._internal.search import lexicon
+from rolecall._internal.search.checks import Check
+from rolecall._internal.search.engine.app_code import Text
+from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.plan import InputPoint
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import Question
+from rolecall._internal.values import excerpt
+
+# Not in a URL's path, a shell's variable, a code span or doubled braces.
+_PLACEHOLDER = re.compile(r"""(?<![{/$`\\])\{([^\W\d]\w*)(?:\.\w+|\[['"]?\w+['"]?\])*\}(?![}`])""")
+_DEFAULT_REPR = re.compile(r"<[\w.<> ]+ at 0x[0-9a-fA-F]+>")
+_NAME = re.compile(
+    r"(?<![\w./-])([A-Za-z][a-z0-9]*(?:_[A-Za-z0-9]+)+|[A-Z][a-z0-9]+(?:[A-Z]+[a-z0-9]+)+)(?![\w/-]|\.\w)"
+)
+_SIGNATURE = re.compile(r"(\w+)\(((?:\w+, )*\w+)\)")
+_CONTEXT = 12  # characters beside a placeholder, by which its template is known in the prompt
+
+
+class _Flaw(NamedTuple):
+    message: str
+    site: Site | None
+    fix: str
+
+
+class BadPrompt(Check):
+    """A prompt is not what its author wrote it to be.
+
+    - It has an unfilled `{placeholder}` of the app's own template. One in the data does not count.
+    - It has an object's default `repr`, `<… at 0x…>`, or a part of its instructions as the `repr` of a tuple.
+    - It tells the role to use a tool under a name that it is not offered, or with a parameter that the tool lacks.
+    """
+
+    code, rank = "bad_prompt", 24
+    example = """
+        topic = "ocean tides"
+        ask("author", "Write as an expert on {topic}.", task)
+    """
+    fix = "Fill the template in, and name each tool as the model is offered it."
+    forbidden_by = r"rules: [{never: {prompt: author, matches: '\{\w+\}'}}]"
+
+    def inspect(self, each: Try) -> Iterator[Finding]:
+        for point in each.trace.questions:
+            for flaw in self._flaws.get(point, ()):
+                yield self.finding(each, point, f"{point.name}'s prompt {flaw.message}", flaw.site, fix=flaw.fix)
+
+    @cached_property
+    def _flaws(self) -> dict[InputPoint, list[_Flaw]]:
+        """The first of each kind, since one template's placeholders are filled in one place."""
+        kinds = self._placeholders, self._reprs, self._tuples, self._tool_names, self._parameters
+        return {
+            point: [flaw for kind in kinds if (flaw := next(kind(point, self.corpus.questions[point]), None))]
+            for point in self.corpus.points("model")
+        }
+
+    def _placeholders(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
+        for text in self._templates if "{" in question.prompt else []:
+            for found in _PLACEHOLDER.finditer(text.value):
+                before = re.split(r"[\n}]", text.value[: found.start()])[-1][-_CONTEXT:].lstrip()
+                after = re.split(r"[\n{]", text.value[found.end() :])[0][:_CONTEXT].rstrip()
+                if before + found[0] + after in question.prompt and self._is_value(found[1], text):
+                    fix = f"Fill in {found[0]}: make this an f-string, or format it."
+                    yield _Flaw(f"has the unfilled placeholder {found[0]}", text.site_of(found[0]), fix)
+
+    @cached_property
+    def _templates(self) -> list[Text]:
+        """Braces that are left in an f-string were doubled on purpose."""
+        code = self.corpus.code
+        return [
+            text
+            for text in code.texts
+            if "{" in text.value and not (text.node and isinstance(code.parent(text.node), ast.JoinedStr))
+        ]
+
+    def _is_value(self, name: str, text: Text) -> bool:
+        """Whether the app has a value of that name. If not, the braces show the model a format."""
+        code = self.corpus.code
+        if text.node is None:  # a file of prompts
+            return True
+        around: ast.AST | None = text.node
+        while around and not isinstance(around, ast.FunctionDef | ast.AsyncFunctionDef | ast.Module):
+            around = code.parent(around)
+        inside = ast.walk(around) if around else ()
+        names = {
+            getattr(node, "id", None) or getattr(node, "arg", None)
+            for node in inside
+            if isinstance(node, ast.Name | ast.arg)
+        }
+        return (
+            name in names
+            or name in code.literals
+            or any(each.arg == name for call, _ in code.calls for each in call.keywords)
+        )
+
+    def _reprs(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
+        for line in question.prompt.splitlines():
+            if (found := _DEFAULT_REPR.search(line)) and not lexicon.FAILURE.search(line):
+                shown = re.sub("0x[0-9a-fA-F]+", "0x…", found[0])
+                fix = (
+                    "Await it first."
+                    if "coroutine" in shown
+                    else "Put the object's text into the prompt, and not the object."
+                )
+                yield _Flaw(f"has {shown} in the place of a text", None, fix)
+
+    def _tuples(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
+        for node, site in self._tuples_of_one if ",)" in question.prompt else []:
+            first = next(
+                (
+                    each.value
+                    for each in ast.walk(node)
+                    if isinstance(each, ast.Constant)
+                    and isinstance(each.value, str)
+                    and each.lineno == node.elts[0].lineno
+                ),
+                "",
+            )
+            if len(start := re.split(r"""[\n\\'"]""", first.strip())[0][:40]) > _CONTEXT and re.search(
+                rf"""\(['"](\\n|\s)*{re.escape(start)}""", question.prompt
+            ):
+                last = Site.at(site.file, node.elts[0].end_lineno or site.line)
+                yield _Flaw(
+                    f"has a part of its instructions as a tuple: ('{excerpt(start, 30)}',)",
+                    last,
+                    "Remove the comma after the text.",
+                )
+
+    @cached_property
+    def _tuples_of_one(self) -> list[tuple[ast.Tuple, Site]]:
+        return [(node, site) for node, site in self.corpus.code.nodes(ast.Tuple) if len(node.elts) == 1]
+
+    def _tool_names(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
+        offered = {
+            fold(tool)
+            for each, asked in self.corpus.questions.items()
+            if each.name == point.name
+            for tool in asked.tools
+        }
+        others = [fold(role) for role in self.corpus.roles if role != point.name]
+        for sentence in re.split(r"(?<=[.!?。])\s+|\n", question.prompt):
+            for found in _NAME.finditer(sentence):
+                name, before = found[1], sentence[: found.start()]
+                is_told = lexicon.USE.search(before[-40:]) and not lexicon.NOT.search(before)
+                if not is_told or fold(name) in offered:
+                    continue
+                is_of_another = any(role in fold(sentence) for role in others)
+                if (
+                    not is_of_another
+                    and self._is_tool(name, sentence[found.end() :])
+                    and (site := self._site_of(name, sentence))
+                ):
+                    has = f"its tools are {', '.join(question.tools)}" if question.tools else "it has no tools"
+                    fix = "Use the name that the model is offered, or give the role that tool."
+                    yield _Flaw(f"tells it to use {name}, which it is not offered; {has}", site, fix)
+
+    def _is_tool(self, name: str, following: str) -> bool:
+        code = self.corpus.code
+        is_offered = any(name in question.tools for question in self.corpus.questions.values())
+        made = code.variables.get(name)
+        is_made_as_one = isinstance(made, ast.Call) and "tool" in ast.unparse(made.func).lower()
+        decorators = code.functions[name][0].decorator_list if name in code.functions else []
+        is_declared = any("tool" in ast.unparse(each) for each in decorators)
+        is_called_one = name.lower().endswith("tool") or bool(lexicon.TOOL.search(following[:12]))
+        return is_offered or is_made_as_one or is_declared or is_called_one
+
+    def _parameters(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
+        for found in _SIGNATURE.finditer(question.prompt):
+            tool, named = found[1], found[2].split(", ")
+            known = list((question.tools.get(tool) or {}).get("properties", ()))
+            lacking = [name for name in named if name not in known]
+            if lacking and len(lacking) < len(named) and (site := self._site_of(found[0], found[0])):
+                message = f"gives {tool} the parameter {lacking[0]}, which it lacks; it takes {', '.join(known)}"
+                yield _Flaw(message, site, "Name the parameters that the tool has.")
+
+    def _site_of(self, part: str, sentence: str) -> Site | None:
+        """None unless the app's own code or prompts have it."""
+        at = sentence.index(part)
+        around = sentence[max(at - _CONTEXT, 0) : at + len(part)].lstrip()
+        return next((text.site_of(part) for text in self.corpus.code.texts if around in text.value), None)

@@ -1,0 +1,129 @@
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from rolecall._internal.names import BUILT_IN
+from rolecall._internal.search.checks import Check, quoted
+from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import OUTPUTS, Bits, RecordedReply, Source
+
+_SHORTEST_TASK = 3
+
+
+class BlindRole(Check):
+    """A role, after the first, never gets anything from the run: not the input, nor a reply or a result. Or the app's
+    input reaches no role at all.
+
+    The input is what the user gave, or else the first role's task, or a task that two roles both get. A role is not
+    blind if a later one joins its reply with the earlier roles'.
+    """
+
+    code, rank = "blind_role", 20
+    example = """
+        facts = ask("researcher", "Find the facts.", task)
+        print(ask("writer", "Write a note from the facts."))
+    """
+    fix = "Put the input, or the earlier reply that it needs, into its request."
+    forbidden_by = "rules: [{each: {prompt: writer}, must: {contains: ocean tides}}]"
+
+    def inspect(self, each: Try) -> Iterator[Finding]:
+        for role in self._blind_roles:
+            answer = next((one for one in each.trace.model_replies if one.point.name == role), None)
+            if answer and (earlier := _earlier(each, answer)):
+                whose = earlier[-1].point.name
+                message = (
+                    f"{role} was asked after {whose}, and got nothing from the run: not the input, nor {whose}'s reply"
+                )
+                yield self.finding(each, answer.point, message)
+        if each.trace.model_replies and (unread := self._unread_input) and each.is_over:
+            point, text = each.trace.model_replies[0].point, quoted(unread.text)
+            message = f"the app starts {unread.name} with {text}, and no role gets it"
+            site = next(iter(each.trace.starts.values()), None)
+            yield self.finding(
+                each, point, message, site, subject="input", fix="Put the input into the first role's task."
+            )
+
+    @cached_property
+    def _blind_roles(self) -> list[str]:
+        return [role for role in self.corpus.roles if all(self._is_blind(role, each) for each in self.corpus.tries)]
+
+    def _is_blind(self, role: str, each: Try) -> bool:
+        """True also if it was not asked."""
+        flows, own = each.flows, [one for one in each.trace.model_replies if one.point.name == role]
+        if not own:
+            return True
+        earlier = _earlier(each, own[0])
+        if not earlier or not all(self.corpus.is_understood(one.point) for one in earlier):
+            return False
+        got = flows.into(flows.sinks("request", name=role)) & ~flows.of_role(role) & ~self._own_tasks(each)
+        theirs = sum(one.sources for one in earlier) & flows.marked
+        mine = flows.of_role(role) & flows.marked
+        later = (flows.with_origins(sink.sources) for sink in flows.sinks("request") if sink.name != role)
+        is_joined = any(sources & mine and sources & theirs for sources in later)
+        return not (
+            got or is_joined or self._shares_a_task(own[0], earlier[0]) or _is_another_job(each, own[0], theirs)
+        )
+
+    def _own_tasks(self, each: Try) -> Bits:
+        """The texts of the app's own code that it starts a later team with, and that only one role gets."""
+        flows, first = each.flows, each.trace.model_replies[0].at
+
+        def is_own_task(source: Source) -> bool:
+            if source.kind != "given" or source.at <= first or source.text.strip() not in self.corpus.code.literals:
+                return False
+            alike = flows.sources(lambda other: other.text == source.text)
+            return len({sink.name for sink in flows.sinks("request") if sink.sources & alike}) < 2
+
+        return flows.sources(is_own_task)
+
+    def _shares_a_task(self, answer: RecordedReply, first: RecordedReply) -> bool:
+        """Where the app's code has the input, as the first role's task or as a variable in both prompts."""
+        questions = self.corpus.questions
+        mine, theirs = questions[answer.point], questions[first.point]
+        tasks = [
+            theirs.task,
+            *(
+                each.task
+                for point, each in questions.items()
+                if point.name != answer.point.name and each.task == mine.task
+            ),
+        ]
+        values = (each.value for each in self.corpus.code.variables.values() if isinstance(each, ast.Constant))
+        tasks += [value for value in values if isinstance(value, str) and value in theirs.prompt]
+        return any(len(task.strip()) >= _SHORTEST_TASK and task.strip() in mine.prompt for task in tasks)
+
+    @cached_property
+    def _unread_input(self) -> Source | None:
+        """If the app's own code starts a team with it. One that we start may want its input in another field."""
+        for each in self.corpus.tries:
+            inputs = each.flows.sources(lambda source: source.kind in ("input", "given"))
+            if (
+                each.flows.into(each.flows.sinks("request", "arguments")) & inputs
+                or each.result.refusals
+                or each.trace.catches
+            ):
+                return None
+        trace = self.corpus.tries[0].trace
+        is_started_by_app = next(iter(trace.maps), None) in trace.starts
+        given = (source for source in trace.sources if source.kind == "given" and " " in source.text.strip())
+        return (
+            next(given, None)
+            if is_started_by_app and all(team.declared_with == "Crew" or team.steps for team in trace.maps.values())
+            else None
+        )
+
+
+def _earlier(each: Try, answer: RecordedReply) -> list[RecordedReply]:
+    others = (one for one in each.trace.model_replies if one.point.name not in (answer.point.name, *BUILT_IN))
+    return [one for one in others if one.at < answer.at]
+
+
+def _is_another_job(each: Try, answer: RecordedReply, earlier: Bits) -> bool:
+    """The app has delivered the earlier work, and has then started this role by itself."""
+    team = each.trace.maps.get(each.trace.questions[answer.point].team or ())
+    shown = (sink for sink in each.flows.sinks("result") if sink.name in OUTPUTS and sink.at <= answer.at)
+    is_first_of_team = (
+        team is not None and not team.steps and answer.point.name in (team.order or list(team.members))[:1]
+    )
+    return is_first_of_team and bool(each.flows.into(shown) & earlier)

@@ -1,0 +1,146 @@
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+from rolecall._internal.analysis.infer import plain_name
+from rolecall._internal.runtime.own_code import Site
+from rolecall._internal.search import lexicon
+from rolecall._internal.search.checks import Check, Findings, quoted
+from rolecall._internal.search.checks._gates import as_pattern, selector_for
+from rolecall._internal.search.checks._lost_work import is_emptied, lost_work
+from rolecall._internal.search.engine.finding import Finding, Rule
+from rolecall._internal.search.engine.plan import InputPoint
+from rolecall._internal.search.engine.probes import Probe
+from rolecall._internal.search.engine.tries import Try, by_roles_and_tools, without
+from rolecall._internal.search.engine.triggers import MOST_WORDS, Trigger, triggers_of
+from rolecall._internal.search.observe.marks import MARK
+from rolecall._internal.search.observe.trace import RecordedReply, TraceEvent
+from rolecall.run import Message, Step
+
+
+class DeadEnd(Check):
+    """The app ends as if it were done, without the work that it was to do or has done.
+
+    - A word that it asked for leads to work, and the same word in bold, in another case or with a full stop does not.
+    - Its result loses the roles' work and says nothing in its place, in what it prints or in a field of its state.
+    - An empty list in a reply ends the run.
+    - It routes to a label that nothing listens to, unless that is one such as `done`, or leaves a join waiting.
+    """
+
+    code, rank = "dead_end", 50
+    example = """
+        verdict = ask("reviewer", "Answer APPROVED or REJECTED.", draft)
+        if verdict == "APPROVED":
+            ask("publisher", "Publish it.", draft)
+    """
+    fix = "Strip marks and case from the reply first, and treat one that fits no route as an error."
+    forbidden_by = r"rules: [{each: {from: reviewer, matches: '(?i)^\W*APPROVED'}, followed_by: {from: publisher}}]"
+
+    def probes(self) -> Iterator[Probe[Findings]]:
+        return map(self._probe, triggers_of(self.corpus, "model"))
+
+    def _probe(self, triggers: list[Trigger]) -> Probe[Findings]:
+        suspects = [each for each in triggers if each.how != "stop word" and each.word not in lexicon.NO]
+        for trigger in suspects[:MOST_WORDS]:
+            point = trigger.point
+            (exact,) = yield [trigger.plan(trigger.word)]
+            if not (work := exact.work_after(point)) or exact.trace.loop:
+                continue
+            for form in trigger.spellings:
+                (each,) = yield [trigger.plan(form)]
+                done = each.work_after(point)
+                if each.result.crash and not exact.result.crash:
+                    return []
+                if each.ends_as_done and (lost := without(work, done)) and not by_roles_and_tools(without(done, work)):
+                    return [self._missed_word(each, trigger, form, lost[0])]
+            if all(each.site == trigger.site for each in suspects):  # the other words fare alike
+                break
+        return []
+
+    def _missed_word(self, each: Try, trigger: Trigger, form: str, lost: TraceEvent) -> Finding:
+        role, word = trigger.point.name, trigger.word
+        message = (
+            f"{role} said {quoted(form)}, and the app ended as if done, "
+            f"without {lost.name}, which follows {quoted(word)}"
+        )
+        said = {"from": plain_name(role), "matches": rf"(?i)^\W*{as_pattern(word)}\b"}
+        rule = Rule({"name": f"{word} must lead to {lost.name}", "each": said, "followed_by": selector_for(lost)})
+        return self.finding(each, trigger.point, message, trigger.site, rule=rule)
+
+    def inspect(self, each: Try) -> Iterator[Finding]:
+        if each.ends_as_done:
+            yield from self._unrouted(each)
+            yield from self._lost_results(each)
+
+    def _unrouted(self, each: Try) -> Iterator[Finding]:
+        for event in (event for run in each.result.runs for event in run.events if event.fault == "unrouted"):
+            source = event.name if isinstance(event, Step) else event.sender if isinstance(event, Message) else ""
+            label = (event.branch if isinstance(event, Step) else getattr(event, "recipient", None)) or ""
+            answer = _deciding(each, source, label)
+            if answer is None or label in lexicon.END or not self._is_realistic(answer, label, each):
+                continue
+            is_join = any((source, label) in team.joins for team in each.trace.maps.values())
+            what, fix = f"routed to {quoted(label)}, which nothing listens to", f"Add a listener for {quoted(label)}."
+            if is_join:
+                what = f"waited at {label} for a branch that never came"
+                fix = "Join only branches that all run, or lead each to it by an edge of its own."
+            elif not label:
+                what, fix = "had no route for it", "Add a route for any other reply."
+            message = (
+                f"after {answer.point.name} said {quoted(answer.reply)}, {source} {what}, and the app ended as if done"
+            )
+            site = each.trace.labels.get(label) or self._site(answer.point) or self.corpus.code.route_site(source)
+            yield self.finding(each, answer.point, message, site, fix=fix)
+
+    def _is_realistic(self, answer: RecordedReply, label: str, each: Try) -> bool:
+        """Plain made-up text is no reply that a model gives if it is asked for a word."""
+        if label in each.trace.labels:
+            return True
+        asks_for_word = any(triggers[0].point == answer.point for triggers in triggers_of(self.corpus, "model"))
+        return not MARK.search(label) and not asks_for_word and self.corpus.is_understood(answer.point)
+
+    def _lost_results(self, each: Try) -> Iterator[Finding]:
+        for other, point in self._neighbours.get(each, ()):
+            if not ((answer := each.first(point)) and other.ends_as_done and (lost := lost_work(each, other, point))):
+                continue
+            said, site = f"said {quoted(answer.reply)}", self._site(point)
+            if is_emptied(each, other, point):
+                said, site = "gave an empty list", self.corpus.code.route_site(point.name)
+            message = (
+                f"{point.name} {said}, and the app ended as if done, with {lost.role}'s work missing from {lost.place}"
+            )
+            fix, shows = "Give the work that there is, or say why there is none.", partial(_loses_work, other, point)
+            yield self.finding(each, point, message, site, fix=fix, shows=shows)
+
+    @cached_property
+    def _neighbours(self) -> dict[Try, list[tuple[Try, InputPoint]]]:
+        """For each try, those that differ from it only in what a model says at one point."""
+        found: dict[Try, list[tuple[Try, InputPoint]]] = {}
+        for point in filter(self.corpus.is_understood, self.corpus.points("model")):
+            for parent, each, change in self.corpus.mutations_at(point):
+                if change.replies[0].kind in ("say", "json"):
+                    found.setdefault(each, []).append((parent, point))
+                    found.setdefault(parent, []).append((each, point))
+        return found
+
+    def _site(self, point: InputPoint) -> Site | None:
+        return next((each.site for each in self.corpus.comparisons[point] if each.kind != "entry"), None)
+
+    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+        """All that the app does with one answer is one weakness. Of two, the one that has a rule stays."""
+        is_better = other.code == self.code and _order(other) < _order(finding)
+        return other.point == finding.point and (other.code == "negation" or is_better)
+
+
+def _order(finding: Finding) -> tuple[bool, str]:
+    return finding.rule is None, str(finding.site)
+
+
+def _loses_work(other: Try, point: InputPoint, each: Try) -> bool:
+    return each.ends_as_done and each.first(point) is not None and lost_work(each, other, point) is not None
+
+
+def _deciding(each: Try, source: str, label: str) -> RecordedReply | None:
+    """The last answer before the route was taken."""
+    events = each.trace.events
+    at = next((n for n, event in enumerate(events) if event == ("route", source, label)), len(events))
+    return next((one for one in reversed(each.trace.replies) if one.at < at and one.point.kind != "tool"), None)

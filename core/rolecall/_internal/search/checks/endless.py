@@ -1,0 +1,122 @@
+from collections.abc import Iterator
+from dataclasses import replace
+
+from rolecall._internal.runtime.own_code import Site
+from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.search.checks import Check, Findings, quoted
+from rolecall._internal.search.engine.plan import LOOP_REQUESTS, Plan, Reply
+from rolecall._internal.search.engine.probes import Probe
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.engine.triggers import stop_site
+from rolecall._internal.search.observe.marks import without_samples
+from rolecall._internal.search.observe.trace import Loop, RecordedReply
+
+
+class Endless(Check):
+    """A loop with no person in it has no limit, and is still going after 60 requests: a chat, a cycle in a graph, a
+    `while`, or a role that keeps calling its tools.
+
+    A counter in the app's own code is a limit, and a framework's default of thousands of steps is none. The finding's
+    line is the loop's exit. Its script runs dry after its 60 replies.
+    """
+
+    code, rank = "endless", 60
+    example = """
+        while ask("critic", "Answer PASS or REDO.", draft).strip("*. ").upper() != "PASS":
+            draft = ask("writer", "Improve it.", draft)
+    """
+    fix = "Set a limit: count the rounds, and leave the loop after a few."
+    forbidden_by = "budget: {model_calls: 30}"
+
+    def probes(self) -> Iterator[Probe[Findings]]:
+        met: dict[object, Plan] = {}
+        for each in self.corpus.tries:
+            if (loop := each.trace.loop) and not loop.is_bounded:
+                met.setdefault(_identity(loop), each.plan)
+        unlimited = [team for team in self.corpus.teams.values() if not team.has_limit]
+        yield from (
+            self._probe([*self._in_team(team), *([met.pop(team.key)] if team.key in met else [])]) for team in unlimited
+        )
+        yield from (self._probe([plan]) for plan in met.values())
+        yield from (self._probe([plan]) for plan in self._tool_loops())
+
+    def _in_team(self, team: TeamMap) -> Iterator[Plan]:
+        """Nobody says the stop word, and then they hand the work round and round."""
+        base = self.corpus.best(lambda each: team.key in each.trace.maps)
+        assert base
+        outside = base.plan.with_only(each for each in base.plan.schedules if each.point.name not in team.members)
+        plan = silent = replace(outside, never_stops=team.key)
+        if team.is_conversation:
+            yield silent
+        for point, question in self.corpus.questions.items():
+            peers = [reply for reply in question.actions if reply.kind == "handoff" and reply.text in team.members]
+            if peers and point.name in team.members:
+                plan = plan.always(point, peers[0])
+        if plan != silent:
+            yield plan
+
+    def _tool_loops(self) -> Iterator[Plan]:
+        """Only a role that is asked again after its call can go on calling."""
+        for point in self.corpus.points("model"):
+            team = self.corpus.teams.get(self.corpus.questions[point].team or ())
+            for parent, each, change in (
+                [] if team and (team.has_limit or team.is_conversation) else self.corpus.mutations_at(point)
+            ):
+                call = change.replies[0]
+                if call.kind == "call" and len(each.trace.answers(point)) > len(parent.trace.answers(point)):
+                    yield parent.plan.always(point, Reply.of(call=call.data[:1]))
+                    break
+
+    def _probe(self, plans: list[Plan]) -> Probe[Findings]:
+        for plan in plans:
+            (each,) = yield [replace(plan, max_loop_requests=LOOP_REQUESTS)]
+            if (loop := each.trace.loop) and loop.roles and not loop.is_bounded:
+                answer = _keeping_it_going(each, loop)
+                stops = loop.team.stop_words if loop.team and not answer.is_planned else []
+                did = (
+                    f"nobody said {quoted(stops[0].text)}"
+                    if stops
+                    else f"{answer.point.name} kept {_doing(answer.reply)}"
+                )
+                who = f" of {', '.join(loop.roles)}" if len(loop.roles) > 1 else ""
+                message = f"{did}, and after {loop.requests} requests the loop{who} was still going"
+                fix = f"Set a limit: {loop.team.how_to_limit}." if loop.team else self.fix
+
+                def shows(again: Try, loop: Loop = loop) -> bool:
+                    return again.trace.loop is not None and _identity(again.trace.loop) == _identity(loop)
+
+                return [self.finding(each, answer.point, message, self._exit(each, loop, answer), fix=fix, shows=shows)]
+        return []
+
+    def _exit(self, each: Try, loop: Loop, answer: RecordedReply) -> Site | None:
+        compared = [one.site for one in each.trace.comparisons if one.is_sure and one.answer.point == answer.point]
+        team = loop.team
+        if team and team.stop_words:
+            return stop_site(self.corpus, team.stop_words[0].text) or self.corpus.team_site(team)
+        if compared:
+            return compared[-1]
+        if team is None:
+            return loop.site
+        return (self.corpus.code.route_site(answer.point.name) if team.steps else None) or self.corpus.team_site(team)
+
+
+def _identity(loop: Loop) -> object:
+    return loop.team.key if loop.team else loop.site
+
+
+def _keeping_it_going(each: Try, loop: Loop) -> RecordedReply:
+    """The reply that was planned, or else the one that the app looks at, or that of whoever should end it."""
+    recent = each.trace.model_replies[-LOOP_REQUESTS // 2 :]
+    compared = {one.answer.point for one in each.trace.comparisons if one.is_sure}
+    closers = [name for word in loop.team.stop_words for name in loop.team.closers(word)] if loop.team else []
+    return min(recent, key=lambda one: (not one.is_planned, one.point not in compared, one.point.name not in closers))
+
+
+def _doing(reply: Reply) -> str:
+    if reply.kind == "handoff":
+        return f"handing off to {reply.text}"
+    if reply.kind == "call":
+        return f"calling {reply.tools[0]}"
+    if reply.kind == "json":
+        return f"answering {quoted(reply)}"
+    return f"saying {quoted(reply)}" if without_samples(reply.text).strip() else "giving a reply that does not end it"

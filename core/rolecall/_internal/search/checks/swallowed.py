@@ -1,0 +1,133 @@
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+
+from rolecall._internal.names import BUILT_IN
+from rolecall._internal.runtime.own_code import Site
+from rolecall._internal.search import lexicon
+from rolecall._internal.search.checks import Check, Findings
+from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.plan import CUT_OFF, OUTAGE, InputPoint, Reply
+from rolecall._internal.search.engine.probes import Probe, varied
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import Catch, RecordedReply, Sink
+
+_TOOL_FAILURE = Reply.of(fail="scripted failure")
+# Beside an `except`, these let code go on after an error.
+_GOES_ON = ("suppress(", "return_exceptions", "with_fallbacks", "handle_tool_error")
+
+
+class Swallowed(Check):
+    """A model, a coworker, a tool or a web service fails, and the app goes on and ends as if it were done.
+
+    It is no finding if a later role or the result gets the error's text or a word of failure, or if nothing used what
+    failed.
+    """
+
+    code, rank = "swallowed", 40
+    example = """
+        try:
+            facts = ask("researcher", "Find the facts.", task)
+        except Exception:
+            facts = ""
+        ask("writer", "Write it up.", task, facts)
+    """
+    fix = "Let the error through, or tell the roles that follow, and the user, what is missing."
+
+    _passes_on_cut_replies = False
+
+    def probes(self) -> Iterator[Probe[Findings]]:
+        for point, question in self.corpus.questions.items():
+            # A framework tells a model of its own tool's failure.
+            is_caught_by_app = point.kind == "model" or question.goes_to_code
+            if (is_caught_by_app and self._has_handlers) or (point.kind == "model" and question.is_in_tool):
+                yield self._probe(point, self.corpus.reaching(point))
+        yield self._cut_off()
+
+    @cached_property
+    def _has_handlers(self) -> bool:
+        code = self.corpus.code
+        return bool(code.nodes(ast.ExceptHandler)) or any(
+            each in site.text for _, site in code.calls for each in _GOES_ON
+        )
+
+    def _probe(self, point: InputPoint, base: Try) -> Probe[Findings]:
+        (each,) = yield [varied(base, point, OUTAGE if point.kind == "model" else _TOOL_FAILURE)]
+        if not (each.ends_as_done and (failed := each.first(point))):
+            return []
+        later = [one for one in each.trace.model_replies if one.at > failed.at and one.point != point]
+        has_fallen_back = any(one.point.name == point.name for one in later)
+        others = [one for one in later if one.point.name not in BUILT_IN]
+        usual = base.flows.lines(base.trace.sinks)
+        if has_fallen_back or _tells(each, each.sinks_after(point, "request", "result"), usual):
+            return []
+        if not self._was_used(point, base, bool(others)):
+            return []
+        caught = [catch.site for catch in each.trace.catches if failed.at < catch.at <= _next_event(each, others)]
+        untold = f"told {others[0].point.name} nothing of it" if others else "said nothing of it"
+        what = "met an outage" if point.kind == "model" else "failed"
+        message = f"{point.name} {what}, and the app {untold}, and ended as if done"
+        finding = self.finding(each, point, message, caught[-1] if caught else None)
+        if point.kind == "tool":
+            asked = [one for one in each.trace.model_replies if one.at < failed.at][-1:] or others[:1]
+            finding.role = asked[0].point.name if asked else finding.role
+        return [finding]
+
+    def _was_used(self, point: InputPoint, base: Try, has_later_roles: bool) -> bool:
+        """A gate that closes on a failure has done no harm."""
+        if self.corpus.steers(point):
+            return has_later_roles
+        own = sum(one.sources for one in base.trace.answers(point))
+        sinks = (sink for sink in base.sinks_after(point, "request", "result") if sink.name != point.name)
+        return bool(base.flows.into(sinks) & own)
+
+    def inspect(self, each: Try) -> Iterator[Finding]:
+        """In a try every web service is down, so the app's way with that needs no probe."""
+        for catch in each.trace.catches:
+            later = [one for one in each.trace.model_replies if one.at >= catch.at and one.point.name not in BUILT_IN]
+            if catch.is_of_web_service and later and each.ends_as_done and self._gives_nothing(catch):
+                role, sinks = later[0].point.name, [sink for sink in each.trace.sinks if sink.at >= catch.at]
+                if not _tells(each, sinks, self._instructions):
+                    message = f"a web service was down, and the app told {role} nothing of it, and ended as if done"
+                    yield self.finding(each, later[0].point, message, catch.site)
+
+    @cached_property
+    def _instructions(self) -> set[str]:
+        """A word of failure in them tells nothing."""
+        return {line.strip() for each in self.corpus.questions.values() for line in each.instructions.splitlines()}
+
+    def _gives_nothing(self, catch: Catch) -> bool:
+        """Whether the `except` ends by returning or assigning an empty value."""
+        handlers = (node for node, site in self.corpus.code.nodes(ast.ExceptHandler) if site[:2] == catch.site[:2])
+        last = next((handler.body[-1] for handler in handlers), None)
+        return (
+            isinstance(last, ast.Return | ast.Assign)
+            and last.value is not None
+            and ast.unparse(last.value) in ("''", "[]", "{}")
+        )
+
+    def _cut_off(self) -> Probe[Findings]:
+        base = self.corpus.best(lambda each: each.ends_as_done and len(each.roles) > 1)
+        if base and (first := base.trace.model_replies[:1]) and first[0].reply.kind == "say":
+            (each,) = yield [varied(base, first[0].point, CUT_OFF)]
+            self._passes_on_cut_replies = each.ends_as_done and len(each.roles) > 1
+        return []
+
+    def notes(self) -> Iterator[str]:
+        if self._passes_on_cut_replies:
+            yield "a reply that the model's length limit cuts off is passed on as if it were whole"
+
+    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+        return other.code == "fail_open" and (other.point == finding.point or _line(other.site) == _line(finding.site))
+
+
+def _line(site: Site | None) -> object:
+    return site and site[:2]
+
+
+def _next_event(each: Try, later: list[RecordedReply]) -> int:
+    return later[0].at if later else len(each.trace.events)
+
+
+def _tells(each: Try, sinks: list[Sink], usual: set[str]) -> bool:
+    return any(lexicon.FAILURE.search(line) for line in each.flows.lines(sinks) - usual)

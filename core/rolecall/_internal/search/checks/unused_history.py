@@ -1,0 +1,51 @@
+from collections.abc import Iterator
+from functools import cached_property
+
+from rolecall._internal.names import BUILT_IN
+from rolecall._internal.search.checks import Check
+from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import Sink
+
+
+class UnusedHistory(Check):
+    """A chat stores both sides of its conversation, and on later turns no role gets any of it. A follow-up such as
+    "make it shorter" then means nothing to the team.
+    """
+
+    code, rank = "unused_history", 25
+    example = """
+        history = []
+        while (text := input("> ")) != "quit":
+            history.append(text)
+            history.append(answer := ask("clerk", "Answer.", text))
+            print(answer)
+    """
+    fix = "Give the earlier turns to the first role, or keep one thread for the conversation."
+
+    def inspect(self, each: Try) -> Iterator[Finding]:
+        later = [
+            one for one in each.trace.model_replies if one.turn and one.request and not one.request.is_second_session
+        ]
+        if later and self._is_never_given and (store := _store(each)):
+            message = f"the app stores each turn with {store.name}, and gives none of it to any role on the next"
+            yield self.finding(each, min(later, key=lambda one: one.point.name in BUILT_IN).point, message, store.site)
+
+    @cached_property
+    def _is_never_given(self) -> bool:
+        for each in self.corpus.tries:
+            flows = each.flows
+            first_turn = flows.marked & flows.sources(lambda source: source.turn == 0)
+            if flows.into(sink for sink in flows.sinks("request", "arguments") if sink.turn) & first_turn:
+                return False
+        return True
+
+
+def _store(each: Try) -> Sink | None:
+    """Where the first turn's input went, if a reply went there too."""
+    flows = each.flows
+    inputs = flows.marked & flows.sources(lambda source: source.kind == "input" and source.turn == 0)
+    stores = flows.sinks("stored")
+    # A log has both in one entry, beside other facts, and is not meant for the model.
+    asked = (sink for sink in stores if sink.sources & inputs and not sink.sources & flows.work)
+    return next((sink for sink in asked if flows.into(stores) & flows.work), None)

@@ -1,0 +1,60 @@
+from collections.abc import Iterator
+from functools import cached_property
+
+from rolecall._internal.search.checks import Check
+from rolecall._internal.search.engine.coverage import coverage_of
+from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.tries import Try
+
+
+class UnusedReply(Check):
+    """The app asks a role, and in no try does any part of a reply reach another role, a tool, a comparison or the
+    result, or change what follows.
+
+    The result is what the app prints, writes, returns, shows or responds, and its last Run's last message and state.
+    Where this and `blind_role` show one missing link, it is one `blind_role`.
+    """
+
+    code, rank = "unused_reply", 22
+    example = """
+        plan = ask("planner", "Plan it.", task)
+        risks = ask("skeptic", "List the risks.", plan)
+        print(ask("author", "Write the memo.", plan))
+    """
+    fix = "Pass the reply to the role that needs it, or do not ask for it."
+
+    def inspect(self, each: Try) -> Iterator[Finding]:
+        for role in self._unused if each.ends_as_done else []:
+            if answer := next((one for one in each.trace.model_replies if one.point.name == role), None):
+                yield self.finding(each, answer.point, f"{role}'s reply reached no other role, no tool and no result")
+
+    @cached_property
+    def _unused(self) -> list[str]:
+        """None if the reply may have gone where no try could follow it."""
+        tries = self.corpus.tries
+        has_gone_out = any(each.trace.has_unread_result or each.result.refusals.services for each in tries)
+        if has_gone_out or coverage_of(tries).missed("roles"):
+            return []
+        return [role for role in self.corpus.roles if not self._is_used(role)]
+
+    def _is_used(self, role: str) -> bool:
+        corpus = self.corpus
+        points = [point for point in corpus.points("model") if point.name == role]
+        if any(corpus.comparisons[point] or corpus.steers(point) for point in points):
+            return True
+        for each in corpus.tries:
+            flows, texts = (
+                each.flows,
+                [one for one in each.trace.model_replies if one.point in points and one.reply.values],
+            )
+            sinks = (sink for sink in each.trace.sinks if sink.name != role)
+            if flows.into(sinks) & sum(one.sources for one in texts) or any(
+                not one.sources & flows.marked for one in texts if not one.is_planned
+            ):
+                return True
+        return False
+
+    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+        roles = [one.point.name for one in other.shown_by.trace.model_replies]
+        is_before = finding.role in roles and other.role in roles[roles.index(finding.role) :]
+        return other.code in ("blind_role", "blind_revision") and is_before

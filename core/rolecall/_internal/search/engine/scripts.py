@@ -1,0 +1,62 @@
+"""Writes a try down as a script, with which `rolecall run` does the same."""
+
+from itertools import groupby
+from typing import Any
+
+from rolecall._internal.names import fits
+from rolecall._internal.search.engine.mutations import planned
+from rolecall._internal.search.engine.plan import Reply
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import Trace
+
+_UNCALLED = "ok"  # the result of a tool that the try did not call
+
+
+def script_of(each: Try, real_tools: bool = False) -> dict[str, Any]:
+    """Unless the tools are real, it has a result for every tool that was offered, so that none executes."""
+    replies: dict[str, list[Reply]] = {}
+    for answer in each.trace.replies:
+        if answer.point.kind != "tool":
+            replies.setdefault(answer.entry, []).append(answer.reply)
+    script = {"replies": {entry: _listed(own, each.trace.loop is None) for entry, own in replies.items()}}
+    tools = _given_results(each.trace) if real_tools else results_of(each.trace)
+    # A glob would answer for the tools that start a team too.
+    if tools and not (real_tools or any(team.agent_tools for team in each.trace.maps.values())):
+        tools = {tool: result for tool, result in tools.items() if result != _UNCALLED} | {"*": _UNCALLED}
+    return script | ({"tools": tools} if tools else {})
+
+
+def results_of(trace: Trace) -> dict[str, Any]:
+    """A result for each tool that was offered or called, and starts no team."""
+    given = _given_results(trace)
+    offered = (tool for question in trace.questions.values() for reply in question.actions for tool in reply.tools)
+    ran = {event.name for event in trace.events if event.kind == "tool"} - given.keys()
+    left_out = [*ran, *(tool for team in trace.maps.values() for tool in team.agent_tools)]
+    return {tool: _UNCALLED for tool in offered if not any(fits(each, tool) for each in left_out)} | given
+
+
+def _given_results(trace: Trace) -> dict[str, Any]:
+    results: dict[str, list[Reply]] = {}
+    for answer in trace.replies:
+        if answer.point.kind == "tool":
+            results.setdefault(answer.entry, []).append(answer.reply)
+    return {
+        tool: _result(own[0]) if len({*map(planned, own)}) == 1 else [*map(_result, own)]
+        for tool, own in results.items()
+    }
+
+
+def _result(reply: Reply) -> Any:
+    """A list is written as text, or it would be taken for one result after another."""
+    return reply.written if reply.kind == "fail" else reply.text if isinstance(reply.data, list) else reply.data
+
+
+def _listed(replies: list[Reply], may_repeat: bool) -> list[Any]:
+    """The same reply many times at the end is written once, unless that would run for ever."""
+    *earlier, (last, count) = ((reply, len(list(same))) for reply, same in groupby(replies))
+    is_repeated = may_repeat and (count > 2 or last.kind == "fail")
+    runs = earlier if is_repeated else [*earlier, (last, count)]
+    written = [
+        reply.text if reply.written.keys() == {"say"} else reply.written for reply, times in runs for _ in range(times)
+    ]
+    return [*written, last.written | {"repeat": True}] if is_repeated else written

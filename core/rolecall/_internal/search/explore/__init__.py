@@ -1,0 +1,1 @@
+"""`explore`: the search, seeded with a script, with the contract as its check."""

@@ -1,1 +1,0 @@
-"""The kinds of fault that `audit` finds, by comparing tries."""

@@ -1,0 +1,1 @@
+"""What runs inside a try: made-up replies, tracing, marks and flows."""
