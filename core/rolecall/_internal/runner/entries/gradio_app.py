@@ -4,6 +4,7 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +36,8 @@ class _Conversation:
         self._blocks, self._entry, self._background = blocks, entry, Background(entry)
         self._preparations: list[Event] = []  # what the first visitor did before the event that ran a team
         self._account: Account | None = None  # the first visitor's
+        # Taken now, since some versions write what a visitor sends into the components.
+        self._first_props = {each["id"]: deepcopy(each["props"]) for each in blocks.get_config_file()["components"]}
         self._notices: list[str] = []
         entry.patches.wrap(sys.modules["gradio.helpers"], "log_message", self._note)
 
@@ -56,7 +59,7 @@ class _Conversation:
             await self._take_turn(second, event, entry.second_session)
 
     async def _open(self, number: int) -> Visit:
-        visit = Visit(self._blocks, Visitor(number))
+        visit = Visit(self._blocks, Visitor(number), self._first_props)
         targets = (tuple(target) for each in self._blocks.fns.values() for target in each.targets)
         for event in dict.fromkeys(target for target in targets if target[1] == "load"):
             await visit.fire(event)
@@ -167,10 +170,13 @@ class _Conversation:
         if submitted := [each for each in texts if each._id == event[0]]:
             return submitted
         outputs = {each._id for handler in visit.handlers(event) for each in handler.outputs}
-        empty = [each for each in texts if not each.value and each._id not in outputs]
+        empty = [each for each in texts if not self._default(each) and each._id not in outputs]
         best = [*(each for each in texts if _purpose(each) == "task"), *empty, *texts]
         best += [each for each in inputs if _kind(each) in _FILES or _purpose(each) == "url"]
         return [*best[:1], *empty]
+
+    def _default(self, component: Any) -> Any:
+        return self._first_props[component._id].get("value")
 
     def _holding(self, component: Any, text: str) -> Any:
         if _kind(component) not in _FILES:
@@ -190,7 +196,11 @@ class _Conversation:
         if kind == "textbox":
             purpose = _purpose(component)
             is_whose = purpose in ("owner", "name", "email")
-            if is_empty or (is_whose and visit.visitor.number > 1) or (visit.visitor.account and not component.value):
+            if (
+                is_empty
+                or (is_whose and visit.visitor.number > 1)
+                or (visit.visitor.account and not self._default(component))
+            ):
                 return visit.visitor.text_for(purpose, component.label or "") or ("Notes" if is_empty else None)
         if not is_empty:
             return None

@@ -16,13 +16,12 @@ _NOT_SHOWN = ("role", "type", "_type", "url", "mime_type")  # keys in a componen
 
 
 class Visit:
-    def __init__(self, blocks: Any, visitor: Visitor) -> None:
+    def __init__(self, blocks: Any, visitor: Visitor, first_props: dict[int, dict[str, Any]]) -> None:
         from gradio import Request
         from gradio.state_holder import SessionState
 
         self.blocks, self.visitor = blocks, visitor
-        components = blocks.get_config_file()["components"]
-        self.props: dict[int, dict[str, Any]] = {each["id"]: deepcopy(each["props"]) for each in components}
+        self.props = deepcopy(first_props)  # of each component, by its id
         self.outputs: dict[int, None] = {}  # the components that handlers have set
         self.errors: list[str] = []  # that the app shows on purpose
         self._state = SessionState(blocks)
