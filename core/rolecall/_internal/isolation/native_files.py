@@ -1,6 +1,7 @@
 """Gives the well-known libraries that open files in native code the paths of the copies."""
 
 import os
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -106,6 +107,8 @@ def _connect_sqlite(overlay: Overlay, original: Function, database: Any, *args: 
         name = _database(overlay, name, _SQLITE) if has_folder else os.path.join(os.devnull, "SQLite cannot open this")
         database = name if query is None else f"{Path(name).as_uri()}?{query}"
     connection = original(database, *args, **options)
+    with suppress(Exception):  # the app meets what is wrong with the file at its own first statement
+        connection.cursor().execute("PRAGMA synchronous = OFF").close()  # a copy need not survive a power cut
     connection.set_authorizer(partial(_authorize, overlay, read_only))
     return connection
 

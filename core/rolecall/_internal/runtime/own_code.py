@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from types import CodeType, FrameType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rolecall._internal.runtime import adapters
 
@@ -43,9 +43,14 @@ def library_folders() -> tuple[str, ...]:
     return tuple(os.path.join(each, "") for each in folders)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 15)  # more than a process has files of code
 def is_own(file: str) -> bool:
     return not file.startswith(("<", *library_folders()))
+
+
+def is_own_code(code: CodeType, space: dict[str, Any]) -> bool:
+    """`python -c` and the prompt have no file."""
+    return is_own(code.co_filename) or (code.co_filename.startswith("<") and space.get("__name__") == "__main__")
 
 
 def compile_own(source: str | bytes | ast.AST, file: str, flags: int = 0) -> CodeType:

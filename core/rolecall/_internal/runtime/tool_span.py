@@ -16,6 +16,7 @@ from rolecall._internal.runtime.failures import Attempt, Failures
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope, no_tool
 from rolecall._internal.runtime.team_map import MappedTeam
+from rolecall._internal.runtime.team_tools.detect import starts_team
 from rolecall._internal.values import as_text, clean, parse_arguments, parse_json, plain
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Approval, ToolCall, ToolResult, _AnyEvent, _Status
@@ -323,8 +324,6 @@ class ToolSpan:
         """Only for a search. The tool may be in no map yet, since the app's own code may have called it."""
         if self._code is None or not self._outer.sessions[0].runs_team_tools:
             return False
-        from rolecall._internal.runtime.team_tools.detect import starts_team  # it imports this module
-
         if not starts_team(self._code):
             return False
         if (team := self._outer.context(MappedTeam)) and self.call.tool not in team.map.agent_tools:

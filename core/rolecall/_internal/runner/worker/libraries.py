@@ -101,7 +101,7 @@ def loaded(app: App) -> Libraries:
 def load(libraries: Libraries, isolation: Isolation) -> None:
     """With the environment that a try has. An import that fails is left for the app to meet."""
     gc.disable()
-    before, failed = set(sys.modules), set[str]()
+    before, failed, path = set(sys.modules), set[str](), list(sys.path)
     with Patches() as patches:
         adapters.silence(patches)
         if not isolation.is_live:
@@ -113,6 +113,8 @@ def load(libraries: Libraries, isolation: Isolation) -> None:
                 _import(name)
                 failed |= {name.partition(".")[0]} - sys.modules.keys()
     drop_half_imported(sys.modules.keys() - before)
+    # A library may add the current folder, which would now come before the app's own folders.
+    sys.path[:] = [each for each in sys.path if each in path or not is_own(os.path.join(os.path.abspath(each), ""))]
     for module, name in libraries.models:
         with suppress(Exception):
             getattr(sys.modules[module], name).model_rebuild()

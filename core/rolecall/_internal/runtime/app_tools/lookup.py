@@ -23,7 +23,7 @@ from rolecall._internal.intercept import functions
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.runtime.app_tools.function_calls import caches, call_function, remember
 from rolecall._internal.runtime.app_tools.signatures import can_take
-from rolecall._internal.runtime.own_code import is_own, library_folders
+from rolecall._internal.runtime.own_code import is_own, is_own_code, library_folders
 from rolecall._internal.runtime.scope import Scope
 
 
@@ -42,6 +42,7 @@ class _Found(NamedTuple):
 _FRAMES = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
 _MOST_TOOLS = 1000  # a longer list or dict is data
 _CACHE = type(cache(len))
+_key = object.__hash__  # of a class, whatever its metaclass does; `id` would call every audit hook
 _known: list[dict[str, _Found]] = [{}]  # one dict, which is replaced when it is out of date
 _lock = threading.RLock()
 
@@ -87,15 +88,15 @@ def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:
     by_type: dict[int, list[Any]] = {}
     lasting = list(_module_level_objects())
     for each in chain(_tracked_objects(), lasting):
-        by_type.setdefault(id(type(each)), []).append(each)
-    frames += [getattr(each, name) for kind, name in _FRAMES.items() for each in by_type.get(id(kind), ())]
+        by_type.setdefault(_key(type(each)), []).append(each)
+    frames += [getattr(each, name) for kind, name in _FRAMES.items() for each in by_type.get(_key(kind), ())]
     frames = [frame for frame in frames if frame and is_own_code(frame.f_code, frame.f_globals)]
-    own = [each for each in by_type.get(id(FunctionType), ()) if is_own_code(each.__code__, each.__globals__)]
+    own = [each for each in by_type.get(_key(FunctionType), ()) if is_own_code(each.__code__, each.__globals__)]
 
     stale = {name for name in names for frame in frames if functions.may_define_unhooked(frame, [name], call_function)}
     inner = [code for each in own for code in functions.inner_code(each.__code__) if code.co_name in names]
     hooked, unsettled = _hook(own, names, set(map(id, lasting)))
-    for each in by_type.get(id(_CACHE), ()):
+    for each in by_type.get(_key(_CACHE), ()):
         if getattr(each, "__name__", None) in hooked:
             caches.add(each)
     modules = {each.__globals__.get("__name__") for each in own}
@@ -162,11 +163,6 @@ def _module_level_objects() -> Iterator[Any]:
                 yield each
                 if type(each) in (FunctionType, staticmethod, classmethod):
                     yield inspect.unwrap(each)
-
-
-def is_own_code(code: CodeType, space: dict[str, Any]) -> bool:
-    """`python -c` and the prompt have no file."""
-    return is_own(code.co_filename) or (code.co_filename.startswith("<") and space.get("__name__") == "__main__")
 
 
 def _is_own_class(kind: type, modules_with_own_code: set[Any]) -> bool:

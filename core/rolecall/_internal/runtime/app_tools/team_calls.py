@@ -10,8 +10,8 @@ from rolecall._internal.intercept import functions
 from rolecall._internal.providers.exchange import Call
 from rolecall._internal.runtime.app_tools import open_calls
 from rolecall._internal.runtime.app_tools.function_calls import caches, call_function, remember
-from rolecall._internal.runtime.app_tools.lookup import is_own_code
 from rolecall._internal.runtime.app_tools.open_calls import OpenCall
+from rolecall._internal.runtime.own_code import is_own_code
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import parse_arguments
 

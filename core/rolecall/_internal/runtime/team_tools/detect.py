@@ -7,18 +7,18 @@ A team is started if one of its starting methods is taken from it, or from its c
 """
 
 import inspect
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, partial
+from functools import cache, cached_property, lru_cache, partial
 from importlib.util import resolve_name
 from itertools import islice
-from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from rolecall._internal.intercept.functions import without_hook
 from rolecall._internal.runtime.adapters import adapters
-from rolecall._internal.runtime.app_tools.lookup import is_own_code
+from rolecall._internal.runtime.own_code import is_own_code
 from rolecall._internal.runtime.team_tools.references import Import, names_in
 from rolecall._internal.runtime.team_tools.unloaded import (
     LibraryName,
@@ -32,6 +32,7 @@ _DEEPEST_CALL = 6  # of the app's functions, below the tool's own
 _MOST_ITEMS = 100  # that are looked at in one list or dict
 _MOST_STEPS = 20_000
 _DATA = (str, bytes, int, float, bool, type(None))
+_CONTAINERS = (dict, list, tuple, set, frozenset)
 _MISSING: Any = object()
 _adapters = cache(adapters)
 
@@ -45,10 +46,13 @@ class _Use(NamedTuple):
 
 def starts_team(tool: Any) -> bool:
     """`tool` is a framework's tool, a function, a method or a partial."""
-    return _Reader().finds_start(tool)
+    return _Reader().finds_start([tool]) is True
 
 
 def team_tool_names(tools: Mapping[str, Any]) -> list[str]:
+    """Tools share much of their code, and most start no team, so all are first read together."""
+    if len(tools) > 1 and _Reader().finds_start(tools.values()) is False:
+        return []
     return [name for name, tool in tools.items() if starts_team(tool)]
 
 
@@ -56,13 +60,17 @@ class _Reader:
     def __init__(self) -> None:
         self._queue = deque[_Use]()
         self._passed_on: dict[Any, _Use] = {}
-        self._loose_attributes: dict[tuple[str, ...], None] = {}
+        # Both are by an attribute's name, so that it is tried only on the objects that have it.
+        self._loose_attributes = defaultdict[str, dict[tuple[str, ...], None]](dict)
+        self._owners = defaultdict[str, list[_Use]](list)
+        self._packages: list[_Use] = []  # any name may be a module in one
 
-    def finds_start(self, tool: Any) -> bool:
-        self._queue.append(_Use(tool, (), 0))
+    def finds_start(self, tools: Iterable[Any]) -> bool | None:
+        """None if there is too much to read."""
+        self._add(tools, 0)
         for _ in range(_MOST_STEPS):
             if not self._queue:
-                break
+                return False
             use = self._queue.popleft()
             with suppress(AttributeError, TypeError, RuntimeError):  # an odd class, or a dict that a thread is changing
                 if not use.attributes:
@@ -71,7 +79,7 @@ class _Reader:
                     return True
                 elif not (use.is_guess and _is(use.thing, LibraryName)):  # which has every attribute
                     self._take_attribute(use)
-        return False
+        return None
 
     def _add(self, things: Iterable[Any], depth: int, attributes: tuple[str, ...] = ()) -> None:
         self._queue += (_Use(each, attributes, depth) for each in things if type(each) not in _DATA)
@@ -96,10 +104,22 @@ class _Reader:
             self._add([thing], use.depth)
 
     def _add_loose(self, attributes: tuple[str, ...]) -> None:
-        if attributes and attributes not in self._loose_attributes:
-            self._loose_attributes[attributes] = None
+        if attributes and attributes not in self._loose_attributes[attributes[0]]:
+            self._loose_attributes[attributes[0]][attributes] = None
             self._add_loose(attributes[1:])
-            self._queue += (each._replace(attributes=attributes, is_guess=True) for each in self._passed_on.values())
+            owners = (*self._owners[attributes[0]], *self._packages)
+            self._queue += (each._replace(attributes=attributes, is_guess=True) for each in owners)
+
+    def _add_owner(self, use: _Use) -> None:
+        names: Iterable[str] = self._loose_attributes
+        if _is_package(use.thing):
+            self._packages.append(use)
+        else:
+            names = _attribute_names(use.thing)
+            for name in names:
+                self._owners[name].append(use)
+        loose = (each for name in names for each in self._loose_attributes.get(name, ()))
+        self._queue += (use._replace(attributes=each, is_guess=True) for each in loose)
 
     def _pass_on(self, use: _Use) -> None:
         thing = use.thing
@@ -107,7 +127,7 @@ class _Reader:
         if key in self._passed_on:
             return
         self._passed_on[key] = use
-        self._queue += (use._replace(attributes=each, is_guess=True) for each in self._loose_attributes)
+        self._add_owner(use)
         if _is(thing, MethodType) and _is_library_method(thing):  # as `graph.invoke`, or the `_run` of a library's tool
             self._add([thing.__self__], use.depth)
             self._queue.append(_Use(thing.__self__, (thing.__func__.__name__,), use.depth, is_guess=True))
@@ -179,7 +199,11 @@ def _qualified_names(thing: Any) -> list[tuple[str, str]]:
 
 def _starting_methods(thing: Any) -> list[str]:
     """None unless it is a team or an agent, or makes one."""
-    names = _qualified_names(thing)
+    return _starting_methods_of(tuple(_qualified_names(thing)))
+
+
+@lru_cache(maxsize=4096)
+def _starting_methods_of(names: tuple[tuple[str, str], ...]) -> list[str]:
     return [
         method
         for adapter in _adapters()
@@ -208,6 +232,32 @@ def _parts(thing: Any) -> Iterator[Any]:
             if any(each == name and module.startswith(adapter.modules) for module, each in kinds):
                 names += adapter.tool_functions
         yield from (value for name in (*names, "__call__", "__wrapped__") for value in _attribute(thing, name))
+
+
+def _is_package(thing: Any) -> bool:
+    return _is(thing, SourceModule) or (_is(thing, ModuleType) and "__path__" in _own_attributes(thing))
+
+
+def _own_attributes(thing: Any) -> Mapping[str, Any]:
+    with suppress(AttributeError):
+        if type(inspect.getattr_static(thing, "__dict__", None)) in (GetSetDescriptorType, MemberDescriptorType):
+            return object.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
+    return {}
+
+
+def _attribute_names(thing: Any) -> Iterable[str]:
+    """Those that may lead somewhere."""
+    if _is(thing, SourceClass):
+        return thing.members  # type: ignore[no-any-return]
+    names = dict.fromkeys(_starting_methods(thing))
+    if _is(thing, FunctionType):
+        names.update(vars(thing))
+    elif not (_is(thing, LibraryName | Statement | MethodType) or type(thing) in _CONTAINERS):
+        kinds = (thing if _is(thing, type) else type(thing)).__mro__
+        private = [table for table in _attribute(thing, "__pydantic_private__") if type(table) is dict]
+        for table in (_own_attributes(thing), *private, *map(vars, kinds[:-1])):
+            names.update(table)
+    return names
 
 
 def _attribute(thing: Any, name: str) -> list[Any]:
@@ -242,9 +292,12 @@ def _bound(value: Any, owner: Any) -> Any:
             value = getattr(value, function)
             if kind is not classmethod and _is_library_method(value):
                 return None  # its value is not known
-    is_wrapper = not _is(value, type) and inspect.getattr_static(value, "__wrapped__", None) is not None
-    is_method = _is(value, FunctionType) or (is_wrapper and callable(value))
+    is_method = _is(value, FunctionType) or _is_wrapper(value)
     return MethodType(value, owner) if is_method and owner is not None else value
+
+
+def _is_wrapper(value: Any) -> bool:
+    return callable(value) and not _is(value, type) and inspect.getattr_static(value, "__wrapped__", None) is not None
 
 
 def _member(module: SourceModule, name: str, depth: int = 0) -> list[Any]:

@@ -1,14 +1,16 @@
 """Sees that a try ends in time: it shortens the app's pauses, and stops an app that only waits."""
 
 import asyncio
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable
+from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from rolecall._internal.intercept.patches import Patches
-from rolecall._internal.runtime.own_code import is_own
+from rolecall._internal.runtime.own_code import is_own, needs_service
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.search.observe.trace import Trace
 
@@ -17,6 +19,7 @@ _WORK = 0.004  # of CPU time in one tick, above which the app is busy
 _IDLE = 1.0  # without work, after which an app whose teams have ended is only waiting
 _IDLE_BEFORE_A_TEAM = 8.0
 _LONGEST_SLEEP = 0.01
+_RETRIES = re.compile("tenacity|retry|retries|back_?off")  # in the name of a library's module or function
 
 
 class Limits(NamedTuple):
@@ -29,8 +32,7 @@ class Limits(NamedTuple):
 
 def keep_time(patches: Patches, limits: Limits, session: Session, trace: Trace, stop: Callable[[str], None]) -> None:
     if limits.skip_sleeps:
-        for module in (time, asyncio):
-            patches.set(module, "sleep", _shortened(module.sleep))
+        _shorten_sleeps(patches)
     is_over = threading.Event()
     watcher = threading.Thread(target=_watch, args=(limits, session, trace, stop, is_over), daemon=True)
     watcher.start()
@@ -58,13 +60,29 @@ def _watch(limits: Limits, session: Session, trace: Trace, stop: Callable[[str],
     return None
 
 
+def _shorten_sleeps(patches: Patches) -> None:
+    """Also in the libraries that have imported `sleep` by name."""
+    pairs = [(sleep, _shortened(sleep)) for sleep in (time.sleep, asyncio.sleep)]
+    for module in list(sys.modules.values()):
+        if type(module) is ModuleType and (found := vars(module).get("sleep")) is not None:
+            for sleep, brief in pairs:
+                if found is sleep:
+                    patches.set(module, "sleep", brief)
+
+
 def _shortened(sleep: Callable[..., Any]) -> Callable[..., Any]:
     """For the app's own pauses, and those between retries."""
 
     def brief(seconds: float, *args: Any, **kwargs: Any) -> Any:
-        caller = sys._getframe(1)
-        module = caller.f_globals.get("__name__", "")
-        may_shorten = is_own(caller.f_code.co_filename) or module.startswith("tenacity") or "retry" in module
+        may_shorten = seconds > _LONGEST_SLEEP and _is_needless_pause(sys._getframe(1))
         return sleep(min(seconds, _LONGEST_SLEEP) if may_shorten else seconds, *args, **kwargs)
 
     return brief
+
+
+def _is_needless_pause(caller: FrameType) -> bool:
+    if is_own(caller.f_code.co_filename) or _RETRIES.search(
+        f"{caller.f_globals.get('__name__')}.{caller.f_code.co_name}"
+    ):
+        return True
+    return (error := sys.exception()) is not None and needs_service(error)
