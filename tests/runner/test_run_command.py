@@ -33,6 +33,14 @@ def test_however_an_app_ends_the_run_so_far_is_kept(shell, end, reason, words):
     assert (said(run), run.stop.reason) == ([("a", "so far")], reason)
 
 
+@pytest.mark.parametrize("caught", ["Exception", "BaseException"])
+def test_an_app_that_keeps_asking_after_the_script_ran_dry_is_ended(shell, caught):
+    loop = f"    for n in range(1000):\n        try: input(f'Topic {{n}}?')\n        except {caught}: print('again')"
+    done = shell.app(HALF + loop)
+    done.refused("the app called input('Topic 0?')")
+    assert 1 < (done.out + done.err).count("again") < 20 and said(shell.saved()[0]) == [("a", "so far")]
+
+
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_run_is_kept(shell, sent):
     shell.write("app.py", HALF + "    print('ready'); time.sleep(60)")

@@ -293,6 +293,16 @@ def test_the_libraries_are_loaded_ahead_and_what_they_change_stays(app, library,
     assert template not in (first[0], later[0]) and not (shell.folder / "cache").exists()
 
 
+def test_a_library_that_is_loaded_ahead_does_not_put_the_current_folder_before_the_apps(app, library, shell):
+    library("eager", "import os, sys; sys.path.insert(0, os.getcwd())")
+    shell.write("project/pyproject.toml", '[project.scripts]\nrun = "project.main:run"')
+    shell.write("project/__init__.py", ""), shell.write("project/src/project/__init__.py", "")
+    shell.write("project/src/project/main.py", "import eager\ndef run(): print('found')")
+    with Workers(1) as workers:
+        result = workers.first(Job(App("project", folder=str(shell.folder)), observer=Printed()), soon())
+    assert result.report == ["found"], result.error
+
+
 @both_ways
 @pytest.mark.parametrize("code, error", [("raise KeyError('KEY')", "KeyError"), ("import os; os._exit(4)", "status 4")])
 def test_a_library_that_fails_to_load_is_the_apps_crash(app, library, code, error):

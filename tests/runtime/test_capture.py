@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 import contextvars
 import gc
 import threading
@@ -124,3 +125,13 @@ def test_a_tool_that_the_provider_ran_is_a_hosted_call_and_the_guard_stops_the_r
             ask(url)
     assert results(recorder.run) == [("system", "web_search", "ok"), ("system", "pay", "error")]
     assert all(call.hosted for call in events(recorder.run, "tool_call")) and "rule" in codes(contract, recorder.run)
+
+
+def test_a_loop_that_swallows_a_dry_script_and_asks_again_is_ended_with_that_error():
+    asked = []
+    with pytest.raises(rolecall.RolecallError, match="Topic 0"), rolecall.capture(script={}):
+        for number in range(1000):
+            asked.append(number)
+            with contextlib.suppress(Exception):
+                input(f"Topic {number}?")
+    assert 1 < len(asked) < 20

@@ -23,6 +23,7 @@ from rolecall._internal.runtime.scope import everywhere
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
 from rolecall._internal.runtime.team_map import TeamMap
+from rolecall._internal.runtime.typed_input import KeptAsking
 from rolecall._internal.waiting import Waiting
 from rolecall.run import Run, Stop, _AnyEvent
 from rolecall.verdict import Blocked, Finding
@@ -70,6 +71,7 @@ class AppRun:
 
     def finish(self) -> Result:
         crash = next((each for each in self._crashes if not _is_clean_exit(each)), None)
+        crash = crash.__cause__ if isinstance(crash, KeptAsking) else crash
         self.session.end_replay(has_crashed=crash is not None)
         close(self._recorder, stop_for(crash) if crash else None)
         result = self._result_after(crash)

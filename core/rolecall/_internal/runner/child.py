@@ -17,7 +17,7 @@ from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner import isolated, platform
 from rolecall._internal.runner.job import App, Job
 from rolecall._internal.runner.output import Output
-from rolecall._internal.runner.result import INTERRUPTED
+from rolecall._internal.runner.result import INTERRUPTED, Result
 from rolecall._internal.secrets import variables
 from rolecall.run import Run, _AnyEvent
 
@@ -46,12 +46,22 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
     def changed(run: Run, event: _AnyEvent | None) -> None:
         send((run.id, event) if event else run.model_copy(update={"events": []}))
 
+    def end(result: Result) -> NoReturn:
+        # At a terminal, Ctrl-C may end us before our parent has looked.
+        if job.reporting.silent or result.error == INTERRUPTED.detail:
+            platform.kill_children()
+        if output:
+            output.finish()
+        send(result)
+        os._exit(0)
+
     patches = Patches()  # never undone: until the process is gone, nothing in it may reach a provider
     try:
         if job.app.folder:
             os.chdir(job.app.folder)
         app = AppRun(job, isolated.begin(job) if job.access.isolate else Refusals(), patches, changed)
         platform.on_stop_signals(app.interrupt)
+        app.session.on_stuck = lambda: end(app.finish())
         app.run(_wind_down)
         result = app.finish()
         platform.on_stop_signals(signal.SIG_IGN)
@@ -59,13 +69,7 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
             _flush_files()
     except BaseException as error:
         result = own_failure(error)
-    # At a terminal, Ctrl-C may end us before our parent has looked.
-    if job.reporting.silent or result.error == INTERRUPTED.detail:
-        platform.kill_children()
-    if output:
-        output.finish()
-    send(result)
-    os._exit(0)
+    end(result)
 
 
 def _wind_down(waits_for_threads: bool) -> None:

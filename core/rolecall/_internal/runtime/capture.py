@@ -24,6 +24,7 @@ from rolecall._internal.runtime.recorder import Recorder
 from rolecall._internal.runtime.scope import Scope, current, held_by
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import stop_for
+from rolecall._internal.runtime.typed_input import KeptAsking
 from rolecall.run import Stop
 
 # The code that runs the generator of a `@contextmanager` up to its `yield`.
@@ -150,6 +151,10 @@ def capturing(session: Session, outer: Scope | None, generator: FrameType | None
             hook(scope, stack, generator is not None)
             session.has_begun = True
             yield recorder
+        except KeptAsking as ended:
+            cause = ended.__cause__ or ended
+            close(recorder, stop_for(cause))
+            raise cause from cause.__cause__
         except BaseException as error:
             close(recorder, stop_for(error))
             if isinstance(error, Exception) and not isinstance(error, RolecallError):

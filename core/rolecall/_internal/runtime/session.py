@@ -63,6 +63,8 @@ class Session:
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
     suspension: BaseException | None = None  # the interrupt that is on its way to a team around this capture
+    vain_inputs: int = 0  # the calls of `input()` since it failed or halted
+    on_stuck: Callable[[], None] | None = None  # ends the process of an app that catches all we raise, and asks again
     has_begun: bool = False  # its hooks are in
     closed: bool = False
     on_close: list[Callable[[], None]] = field(default_factory=list)

@@ -13,6 +13,8 @@ from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.values import clean
 from rolecall.run import Approval, Message
 
+_MOST_VAIN_INPUTS = 5
+
 
 @dataclass
 class Typed:
@@ -25,6 +27,10 @@ class Review:
     """A context in which the framework asks whether an answer will do, and Enter means yes."""
 
 
+class KeptAsking(BaseException):
+    """Ends a loop around `input()` that catches every `Exception`. Its cause is the error that the app ignored."""
+
+
 def install(patches: Patches) -> None:
     patches.wrap(builtins, "input", _input)
 
@@ -32,7 +38,22 @@ def install(patches: Patches) -> None:
 def _input(wrapped: Callable[..., str], instance: None, args: Any, kwargs: Any) -> str:
     if (scope := current()) is None:
         return wrapped(*args, **kwargs)
+    _end_if_stuck(scope)
     return run_blocking(ask(scope, str(args[0]) if args else "", lambda: wrapped(*args, **kwargs)))
+
+
+def _end_if_stuck(scope: Scope) -> None:
+    """Where a person really types, the app waits for them, and may go on."""
+    session = scope.sessions[-1]
+    error = session.errors[0] if session.errors and scope.backend.offline else scope.halted
+    if error is None:
+        session.vain_inputs = 0
+        return
+    session.vain_inputs += 1
+    if session.vain_inputs > 2 * _MOST_VAIN_INPUTS and (outermost := scope.sessions[0]).on_stuck:
+        outermost.on_stuck()
+    if session.vain_inputs > _MOST_VAIN_INPUTS:
+        raise KeptAsking(str(error)) from error
 
 
 async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
@@ -20,6 +20,7 @@ def install() -> None:
     """For the life of the worker."""
     patches = Patches()
     patches.on_import("openai._utils._transform", partial(_skip_transform, patches))
+    patches.on_import("streamlit.runtime.scriptrunner.magic", partial(_parse_pages_once, patches))
     for adapter in adapters():
         if find_spec(f"{adapter.package}.between_tries"):
             patches.on_import(adapter.modules[0], partial(_prepare, adapter, patches))
@@ -34,6 +35,12 @@ def _prepare(adapter: Any, patches: Patches, framework: ModuleType) -> None:
     with suppress(Exception):  # the try itself says what is wrong with the framework
         _between_tries.append(part := adapter.load("between_tries"))
         part.prepare(patches.wrap)
+
+
+def _parse_pages_once(patches: Patches, magic: ModuleType) -> None:
+    """Under Streamlit's test runner, each run of a page parses it anew."""
+    if hasattr(magic, "add_magic"):
+        patches.set(magic, "add_magic", lru_cache(maxsize=64)(magic.add_magic))
 
 
 def _skip_transform(patches: Patches, module: ModuleType) -> None:

@@ -155,7 +155,7 @@ def _module_level_objects() -> Iterator[Any]:
     """The collector does not list what was there at `gc.freeze()`, which servers call before they fork."""
     spaces = (getattr(module, "__dict__", {}) for module in list(sys.modules.values()))
     for space in (each for each in spaces if is_own(str(each.get("__file__") or "<"))):
-        for value in list(space.values()):
+        for value in [value for name, value in list(space.items()) if name != "__builtins__"]:
             members = list(vars(value).values()) if issubclass(type(value), type) else []
             if type(value) in (dict, list, tuple) and len(value) <= _MOST_TOOLS:
                 members = list(value.values() if type(value) is dict else value)

@@ -9,6 +9,7 @@ from functools import lru_cache
 from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runtime import own_code
@@ -28,6 +29,8 @@ PYTHON_RUNNERS = frozenset({"eval", "exec", "compile"})
 SQL_RUNNERS = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "read_sql", "read_sql_query"})
 _SQL_WRAPPERS = frozenset({"text", "SQL"})  # SQLAlchemy's and psycopg's
 
+_compiled_trees = WeakKeyDictionary[ast.AST, CodeType]()  # a tree is rewritten in place, so only once
+
 
 def install(patches: Patches, tracer: object, files: dict[str, str | None]) -> None:
     """`files` gets each file of the app's that is compiled."""
@@ -38,7 +41,9 @@ def install(patches: Patches, tracer: object, files: dict[str, str | None]) -> N
         is_on_disk = not isinstance(source, str) or file.endswith(".py")
         files[file] = None if is_on_disk else str(source)
         if isinstance(source, ast.AST):
-            return _compiled(source, file, flags)
+            if source not in _compiled_trees:
+                _compiled_trees[source] = _compiled(source, file, flags)
+            return _compiled_trees[source]
         return _compiled_text(source, file, flags)
 
     def get_code(loader: Any, name: str) -> Any:
