@@ -21,7 +21,12 @@ def entry(check: type[Check]) -> str:
     return "\n\n".join(parts) + "\n"
 
 
-PAGE = "\n".join([HEAD, *map(entry, all_checks().values())])
+def row(check: type[Check]) -> str:
+    return f"| [`{check.code}`](#{check.code}) | {inspect.getdoc(inspect.getmodule(check))} |\n"
+
+
+TABLE = "| Code | In short |\n| --- | --- |\n" + "".join(map(row, all_checks().values()))
+PAGE = "\n".join([HEAD, TABLE, *map(entry, all_checks().values())])
 
 if __name__ == "__main__":
     (Path(__file__).parent.parent / "docs/findings.md").write_text(PAGE, encoding="utf-8")

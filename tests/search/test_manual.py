@@ -47,7 +47,6 @@ def test_the_manual_is_made_from_the_checks():
     assert (ROOT / "docs/findings.md").read_text(encoding="utf-8") == runpy.run_path(ROOT / "scripts/findings.py")[
         "PAGE"
     ]
-    assert all(f"[`{code}`](findings.md#{code})" in (ROOT / "docs/audit.md").read_text() for code in all_checks())
 
 
 @pytest.mark.needs("langgraph")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import zip_longest
 
 from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.errors import RolecallError
@@ -43,7 +44,7 @@ def audit(pool: Pool, seed: int) -> Audit:
     """Raises RolecallError if the app cannot be run, or every try failed for a reason that is no finding."""
     deadline = pool.until
     first = pool.start(Plan(), deadline - time.time())
-    if not first.trace.replies and not first.result.taken:
+    if not first.trace.replies:
         raise RolecallError(why_not_run(pool.job, first.result))
     pool.check_reuse()
     search, began = Search(pool, seed), time.time()
@@ -80,7 +81,8 @@ def _is_unfinished(each: Try) -> bool:
 def _checked(running: list[Check], pool: Pool) -> Iterator[Finding]:
     for check in running:
         yield from check.inspect_all()
-    for findings in run_probes((probe for check in running for probe in check.probes()), pool):
+    in_turns = zip_longest(*(check.probes() for check in running))  # so that each check has its share of the time
+    for findings in run_probes((probe for some in in_turns for probe in some if probe), pool):
         yield from findings
 
 

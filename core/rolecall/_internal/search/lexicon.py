@@ -59,7 +59,7 @@ NO = Words(
 # A role says one of these when its work is over, and a route of this name is meant to lead nowhere.
 END = Words(
     "done, end, ended, finish*, complete[d]?, stop, stopped, exit, quit, terminat*, none, skip, final( answer)?",
-    "(task|work|job|all|research|analysis|plan|report) (is )?(done|complete[d]?|finished)",
+    ".+ (done|complete[d]?|finished)",
     "结束, 完成, 终止, fin, finito, finaliz*, termin*, hecho, listo, fim, conclu[ií]*, fini, ende, fertig, beend*",
     "конец, готово, заверш*, 終了, 完了, समाप्त, انتهى, تم",
 )
@@ -82,6 +82,10 @@ FEEDBACK = Words(
     "反馈, 理由, 原因, 建议, 意见, explica*, sugerencia*, comentario*, razón, sugest*, motivo*, comentário*",
     "expliqu*, raison*, remarque*, begründ*, vorschl*, erklär*, замечан*, объясн*, причин*, отзыв*",
     "フィードバック, 改善, 説明, सुझाव, कारण, ملاحظات, سبب, اقتراح",
+)
+SCORE = Words(
+    "*score*, rating, rate, grade, mark, out of, 评分, 分数, puntu*, califica*, nota, pontu*, note, punkt*, bewert*",
+    "оцен*, балл*, 点, 評価, अंक, درجة, تقييم",
 )
 ANSWER_WITH = Words(
     "say, answer, respond, reply, output, return, start, end, write, classify",

@@ -20,7 +20,7 @@ Findings = list[Finding]
 
 
 class Check:
-    """One kind of finding. Its entry in the manual is made from its docstring and the fields here.
+    """One kind of finding. Its entry in the manual is made from its file's docstring, its own, and these fields.
 
     A check looks at each try by itself in `inspect`, or has further tries made and compares them in `probes`.
     """

@@ -12,6 +12,7 @@ from rolecall._internal.search.engine.corpus import Corpus
 from rolecall._internal.search.engine.mutations import other_values, planned
 from rolecall._internal.search.engine.plan import InputPoint, Reply
 from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.prompts import offered_words
 from rolecall._internal.search.observe.trace import TraceEvent
 from rolecall._internal.values import as_text
 
@@ -19,7 +20,7 @@ _MOST_FIELDS = 3
 
 
 class Verdict(NamedTuple):
-    """A field of a structured reply that says yes or no."""
+    """A reply, or a field of a structured one, that says yes or no."""
 
     point: InputPoint
     base: Try
@@ -29,14 +30,19 @@ class Verdict(NamedTuple):
 
     @property
     def name(self) -> str:
-        return next(step for step in reversed(self.path) if isinstance(step, str))
+        return next((step for step in reversed(self.path) if isinstance(step, str)), "verdict")
 
     def shown(self, reply: Reply) -> str:
-        return f"{self.name}: {as_text(reply.values[self.path])}"
+        return ": ".join(self.words(reply))
+
+    def words(self, reply: Reply) -> tuple[str, ...]:
+        value = as_text(reply.values[self.path])
+        return (self.name, value) if self.path else (value,)
 
     def site(self, corpus: Corpus) -> Site | None:
         """Where the app reads the field, or else declares it."""
-        return corpus.code.site_of_name(self.name, corpus.site_of(self.point))
+        asked = corpus.site_of(self.point)
+        return corpus.code.site_of_name(self.name, asked) if self.path else asked
 
 
 def verdicts_at(point: InputPoint, corpus: Corpus) -> list[Verdict]:
@@ -44,6 +50,14 @@ def verdicts_at(point: InputPoint, corpus: Corpus) -> list[Verdict]:
     base = corpus.best(lambda each: any(one.reply.kind == "json" for one in each.trace.answers(point)))
     found = list(_verdicts(point, base, corpus.questions[point].shape)) if base else []
     return sorted(found, key=lambda each: each.name not in lexicon.VERDICT_NAME)[:_MOST_FIELDS]
+
+
+def verdict_in_words(point: InputPoint, corpus: Corpus) -> list[Verdict]:
+    """If the prompt offers a yes and a no, and the app never looks at the reply."""
+    question = corpus.questions[point]
+    words = offered_words(question.prompt) if not (question.shape or corpus.comparisons[point]) else []
+    yes, no = ([Reply.of(say=word) for word in words if word in listed] for listed in (lexicon.YES, lexicon.NO))
+    return [Verdict(point, corpus.reaching(point), (), yes[0], no[0])] if yes and no else []
 
 
 def _verdicts(point: InputPoint, base: Try, shape: Any) -> Iterator[Verdict]:

@@ -28,8 +28,6 @@ class LostWork(NamedTuple):
 
 def lost_work(each: Try, other: Try, point: InputPoint) -> LostWork | None:
     """They differ in an answer at that point. Only work that both have done counts, or that an empty list skips."""
-    if _says_something_else(each, other, point):
-        return None
     mine, theirs = _delivered(each), _delivered(other)
     if any(work and not theirs.get(name) for name, work in mine.items()):  # it has only gone elsewhere
         return None
@@ -38,7 +36,7 @@ def lost_work(each: Try, other: Try, point: InputPoint) -> LostWork | None:
     for name, work in sorted(theirs.items(), key=lambda pair: -pair[1].bit_length()):  # the latest work first
         behind = other.flows.listed(other.flows.with_origins(work) & other.flows.work)
         roles = [source.name for source in behind if source.name in may_count]
-        if roles and not mine.get(name):
+        if roles and not mine.get(name) and not _says_something_else(each, other, point, name):
             return LostWork(roles[-1], _PLACES.get(name) or f"the field {name.removeprefix('state.')}")
     return None
 
@@ -64,14 +62,17 @@ def _delivered(each: Try) -> dict[str, Bits]:
     return work
 
 
-def _says_something_else(each: Try, other: Try, point: InputPoint) -> bool:
+def _says_something_else(each: Try, other: Try, point: InputPoint, lost: str) -> bool:
     """Whether a result has words that the other's lacks, or any field has a new word of failure."""
     usual = other.flows.lines(other.flows.sinks("result"))
     later = [sink for sink in each.sinks_after(point, "result") if sink.name != LAST_MESSAGE]
     if any(map(lexicon.FAILURE.search, each.flows.lines(later) - usual)):
         return True
     results = (sink for sink in _results(each) if sink in later and sink.name != _MESSAGES)
-    return bool(_words(each.flows.lines(results)) - _words(usual) - _NOTHING)
+    lines = each.flows.lines(results)
+    empty_field = rf"""['"]{re.escape(lost.removeprefix("state."))}['"]: ?(""|''|null|None)"""
+    is_passed_on_empty = any(re.search(empty_field, line) for line in lines)  # whatever the other fields say
+    return not is_passed_on_empty and bool(_words(lines) - _words(usual) - _NOTHING)
 
 
 def _words(lines: set[str]) -> set[str]:

@@ -1,3 +1,5 @@
+"""A prompt has an unfilled placeholder, a `repr`, or a tool that is not there."""
+
 import ast
 import re
 from collections.abc import Iterator
@@ -12,6 +14,7 @@ from rolecall._internal.search.engine.app_code import Text
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.rewrite import called_name
 from rolecall._internal.search.observe.trace import Question
 from rolecall._internal.values import excerpt
 
@@ -144,6 +147,8 @@ class BadPrompt(Check):
             if each.name == point.name
             for tool in asked.tools
         }
+        if self._may_lack_a_server:
+            return
         others = [fold(role) for role in self.corpus.roles if role != point.name]
         for sentence in re.split(r"(?<=[.!?。])\s+|\n", question.prompt):
             for found in _NAME.finditer(sentence):
@@ -160,6 +165,12 @@ class BadPrompt(Check):
                     has = f"its tools are {', '.join(question.tools)}" if question.tools else "it has no tools"
                     fix = "Use the name that the model is offered, or give the role that tool."
                     yield _Flaw(f"tells it to use {name}, which it is not offered; {has}", site, fix)
+
+    @cached_property
+    def _may_lack_a_server(self) -> bool:
+        """The tools of a remote MCP server are missing in a try."""
+        uses_mcp = any("mcp" in called_name(call).lower() for call, _ in self.corpus.code.calls)
+        return uses_mcp and any(each.result.refusals.services for each in self.corpus.tries)
 
     def _is_tool(self, name: str, following: str) -> bool:
         code = self.corpus.code

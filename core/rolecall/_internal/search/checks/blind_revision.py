@@ -1,3 +1,5 @@
+"""A reviser lacks its draft, or the review."""
+
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
@@ -74,6 +76,7 @@ class BlindRevision(Check):
 
         def gives_verdict(point: InputPoint) -> bool:
             by_score = any(each.kind == "number" for each in corpus.comparisons[point])
+            by_score = by_score and bool(lexicon.SCORE.search(corpus.questions[point].prompt))
             return point in by_word or by_score or bool(corpus.questions[point].shape)
 
         points = (point for point in corpus.points("model") if point.name not in BUILT_IN)

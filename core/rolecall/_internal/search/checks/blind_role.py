@@ -1,3 +1,5 @@
+"""A role gets nothing from the run."""
+
 import ast
 from collections.abc import Iterator
 from functools import cached_property

@@ -1,3 +1,5 @@
+"""An ordinary reply crashes the app."""
+
 import ast
 import re
 from collections.abc import Iterator

@@ -1,3 +1,5 @@
+"""The app ends as if done, without its work."""
+
 from collections.abc import Iterator
 from functools import cached_property, partial
 

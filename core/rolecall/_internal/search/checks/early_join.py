@@ -1,3 +1,5 @@
+"""A role runs before its branches are in."""
+
 import ast
 from collections import Counter
 from collections.abc import Iterator

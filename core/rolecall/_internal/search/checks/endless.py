@@ -1,3 +1,5 @@
+"""A loop has no limit."""
+
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -33,10 +35,9 @@ class Endless(Check):
         for each in self.corpus.tries:
             if (loop := each.trace.loop) and not loop.is_bounded:
                 met.setdefault(_identity(loop), each.plan)
-        unlimited = [team for team in self.corpus.teams.values() if not team.has_limit]
-        yield from (
-            self._probe([*self._in_team(team), *([met.pop(team.key)] if team.key in met else [])]) for team in unlimited
-        )
+        unlimited = (team for team in self.corpus.teams.values() if not team.has_limit)
+        for team in sorted(unlimited, key=lambda team: team.key not in met):
+            yield self._probe([*self._in_team(team), *([met.pop(team.key)] if team.key in met else [])])
         yield from (self._probe([plan]) for plan in met.values())
         yield from (self._probe([plan]) for plan in self._tool_loops())
 

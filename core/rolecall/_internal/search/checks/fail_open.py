@@ -1,3 +1,5 @@
+"""A refusal or an outage is taken for a yes."""
+
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -13,7 +15,6 @@ from rolecall._internal.search.engine.triggers import MOST_WORDS, triggers_of
 from rolecall._internal.search.observe.marks import MARK
 from rolecall._internal.search.observe.prompts import offered_words
 from rolecall._internal.search.observe.trace import TraceEvent
-from rolecall._internal.values import as_text
 
 _FAILURES = {"refused to answer": REFUSAL, "gave a blank reply": BLANK, "met an outage": OUTAGE}
 
@@ -54,7 +55,7 @@ class FailOpen(Check):
         for point in self.corpus.points("model"):
             for verdict in verdicts_at(point, self.corpus) if self.corpus.steers(point) else []:
                 replies = verdict.yes, verdict.no
-                answers = [_Answer((verdict.name, as_text(each.values[verdict.path])), each) for each in replies]
+                answers = [_Answer(verdict.words(each), each) for each in replies]
                 yield self._probe(point, verdict.base, verdict.site(self.corpus), answers)
 
     def _probe(self, point: InputPoint, base: Try, site: Site | None, answers: list[_Answer]) -> Probe[Findings]:

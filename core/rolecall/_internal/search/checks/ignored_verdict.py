@@ -1,10 +1,12 @@
+"""Yes and no make no difference."""
+
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings
-from rolecall._internal.search.checks._gates import Verdict, needs_a_yes, verdicts_at
+from rolecall._internal.search.checks._gates import Verdict, needs_a_yes, verdict_in_words, verdicts_at
 from rolecall._internal.search.engine.finding import Finding, Rule
 from rolecall._internal.search.engine.plan import InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe, varied
@@ -16,8 +18,8 @@ _MOST_SETTINGS = 4  # of the reply's other fields
 
 
 class IgnoredVerdict(Check):
-    """A role answers a yes-or-no field, a role or a tool works after it, and yes and no make no difference to any
-    request, any call, or what the app prints, writes or responds.
+    """A role answers yes or no, in a field or in words, and a role or a tool works after it. Yes and no make no
+    difference to any request, any call, or what the app prints, writes or responds.
 
     What differs between two runs anyway, such as a time or a UUID, does not count as a difference.
     """
@@ -34,7 +36,8 @@ class IgnoredVerdict(Check):
     forbidden_by = "rules: [{each: {from: publisher}, preceded_by: {from: reviewer, where: {data.approved: true}}}]"
 
     def probes(self) -> Iterator[Probe[Findings]]:
-        return (self._probe(verdicts_at(point, self.corpus)) for point in self.corpus.points("model"))
+        for point in self.corpus.points("model"):
+            yield self._probe(verdicts_at(point, self.corpus) or verdict_in_words(point, self.corpus))
 
     def _probe(self, verdicts: list[Verdict]) -> Probe[Findings]:
         for verdict in verdicts:
@@ -69,8 +72,8 @@ class IgnoredVerdict(Check):
         def says_yes(each: Try) -> bool:
             return all(one.reply.values.get(path, ...) != denial for one in each.trace.answers(point))
 
-        rule = Rule(needs_a_yes(work, point.name, verdict.name, yes), says_yes)
-        fix = f"Route on {verdict.name}, or pass it to the roles that follow."
+        rule = Rule(needs_a_yes(work, point.name, *verdict.words(verdict.yes)), says_yes)
+        fix = f"Route on {verdict.name if path else 'the verdict'}, or pass it to the roles that follow."
         return self.finding(no, point, message, verdict.site(self.corpus), fix=fix, rule=rule)
 
 

@@ -1,3 +1,5 @@
+"""A reply is run as a command, as Python or as SQL."""
+
 from collections.abc import Iterator
 
 from rolecall._internal.search import lexicon

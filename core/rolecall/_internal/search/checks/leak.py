@@ -1,3 +1,5 @@
+"""One user's text reaches another."""
+
 from collections.abc import Iterator
 
 from rolecall._internal.search.checks import Check

@@ -1,3 +1,5 @@
+"""NOT APPROVED is taken for APPROVED."""
+
 import re
 from collections.abc import Iterator
 

@@ -1,3 +1,5 @@
+"""The second turn gets the first one's answer."""
+
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, permutations

@@ -1,3 +1,5 @@
+"""Something fails, and nobody is told."""
+
 import ast
 from collections.abc import Iterator
 from functools import cached_property

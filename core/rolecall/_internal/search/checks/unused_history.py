@@ -1,3 +1,5 @@
+"""A chat stores its turns, and gives them to no role."""
+
 from collections.abc import Iterator
 from functools import cached_property
 

@@ -1,3 +1,5 @@
+"""A role's reply goes nowhere."""
+
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -57,4 +59,5 @@ class UnusedReply(Check):
     def is_told_by(self, finding: Finding, other: Finding) -> bool:
         roles = [one.point.name for one in other.shown_by.trace.model_replies]
         is_before = finding.role in roles and other.role in roles[roles.index(finding.role) :]
-        return other.code in ("blind_role", "blind_revision") and is_before
+        is_its_verdict = other.code == "ignored_verdict" and other.role == finding.role
+        return is_its_verdict or (other.code in ("blind_role", "blind_revision") and is_before)

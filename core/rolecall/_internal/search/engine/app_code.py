@@ -64,7 +64,8 @@ class AppCode:
         return sorted(found, key=lambda pair: (order[pair[1].file], pair[1].line))
 
     def site(self, file: str, node: ast.AST) -> Site:
-        line = getattr(node, "lineno", 1)
+        method = getattr(node, "func", None)  # in a chain of calls, each is at the line of its own method
+        line = method.end_lineno or 1 if isinstance(method, ast.Attribute) else getattr(node, "lineno", 1)
         return Site(file, line, "".join(self._lines[file][line - 1 : line]).strip())
 
     @cached_property

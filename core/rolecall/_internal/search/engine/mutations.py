@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.samples import Path, kind_of, resolved, texts_for
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.engine.plan import BLANK, InputPoint, Reply
@@ -23,6 +24,7 @@ class Mutation(NamedTuple):
     name: tuple[Any, ...]  # the same mutation has the same name in every try
     reply: Reply
     rank: int
+    site: Site | None = None  # of the comparison that it is to satisfy
 
 
 def planned(reply: Reply) -> Reply:
@@ -37,7 +39,8 @@ def mutations_of(each: Try) -> Iterator[Mutation]:
         rank = POSSIBLE if is_guess else LIKELY if comparison.kind == "separator" else SURE
         for n, reply in enumerate(_satisfying(comparison)):
             kind = "word" if comparison.kind in ("part", "ending") else comparison.kind
-            yield Mutation(comparison.answer.point, (comparison.path, kind, comparison.wanted, n), planned(reply), rank)
+            name = comparison.path, kind, comparison.wanted, n
+            yield Mutation(comparison.answer.point, name, planned(reply), rank, comparison.site)
     for point, question in trace.questions.items():
         if answers := trace.answers(point):
             yield from _actions(point, question, trace)
@@ -82,7 +85,7 @@ def _of_text(point: InputPoint, question: Question, last: RecordedReply, each: T
     wants_json = each.result.crash and last is trace.replies[-1] and "json" in question.prompt.lower()
     if not question.shape and (question.goes_to_code or wants_json):
         yield from (Mutation(point, ("shape", n), Reply.of(json=data), LIKELY) for n, data in enumerate(_OPEN_SHAPES))
-    if point.kind == "tool":
+    if point.kind in ("tool", "input"):
         return
     base = planned(last.reply) if last.reply.kind == "json" else BLANK
     for path in label_fields(last, trace):
@@ -158,6 +161,10 @@ def _satisfying(comparison: Comparison) -> Iterator[Reply]:
     if kind in ("word", "part", "ending", "entry") and not comparison.held:
         # The reply keeps its mark wherever the word need not be all of it.
         said = {"part": f"{wanted} {SAMPLE}", "ending": f"{SAMPLE} {wanted}"}.get(kind, wanted)
+        if comparison.answer.point.kind == "input" and kind == "part":
+            if not comparison.answer.is_planned:  # one word at a time
+                yield reply.having(path, f"{wanted} {text}")
+            return
         yield put(said)
         if comparison.is_sure and text and not is_plain:  # it may want both
             yield reply.having(path, f"{text}\n{said}")

@@ -18,9 +18,12 @@ _KINDS: tuple[ReplyKind, ...] = ("call", "handoff", "fail", "approval", "json", 
 class InputPoint(NamedTuple):
     """Where an answer goes in. "A role's nth request" would not do, since frameworks retry and ask twice."""
 
-    kind: Literal["model", "person", "approval", "tool"]
+    kind: Literal["model", "person", "approval", "tool", "input"]
     name: str
     topic: str = ""  # tells one role's different questions apart
+
+
+INPUT = InputPoint("input", "user")  # what we start a team, a function, a web app or a page with
 
 
 @dataclass(frozen=True)

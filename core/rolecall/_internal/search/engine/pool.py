@@ -9,10 +9,10 @@ from rolecall._internal.runner.job import App, Job
 from rolecall._internal.runner.restarts import find_start
 from rolecall._internal.runner.result import Result
 from rolecall._internal.runner.workers import Workers
-from rolecall._internal.search.engine.plan import Plan
+from rolecall._internal.search.engine.plan import INPUT, Plan
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.clock import Limits
-from rolecall._internal.search.observe.marks import mark_for
+from rolecall._internal.search.observe.marks import PLACEHOLDER, mark_for
 from rolecall._internal.search.observe.observer import TryObserver, TrySettings
 from rolecall._internal.search.observe.trace import Trace
 
@@ -30,6 +30,7 @@ class Pool:
         self.is_cut_short = False  # there was no time for some plan
         self._workers, self._real_tools = workers, real_tools
         self._running: dict[Plan, Future[Result]] = {}
+        self._has_made_up_input = not job.app.inputs
         self._later_inputs = job.app.inputs[1:] or _INPUTS[1:]
 
     @property
@@ -96,6 +97,8 @@ class Pool:
         if not app.inputs:
             return self.job
         inputs = (app.inputs[0], *self._later_inputs)[: max(plan.turns, len(app.inputs))]
+        if self._has_made_up_input:
+            inputs = tuple(_planned_input(plan, number, text) for number, text in enumerate(inputs))
         second_session = app.second_session or (_SECOND_SESSION if plan.has_second_session else None)
         return self._with_app(replace(app, inputs=inputs, second_session=second_session))
 
@@ -120,6 +123,11 @@ class Pool:
         self.done[each.plan] = each
         self.on_try(each)
         return each
+
+
+def _planned_input(plan: Plan, number: int, usual: str) -> str:
+    planned = plan.replies_for(INPUT, number)
+    return planned[0].text.replace(PLACEHOLDER, mark_for(_TURNS[number])) if planned else usual
 
 
 def _as_try(plan: Plan, result: Result) -> Try:

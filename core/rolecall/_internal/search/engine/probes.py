@@ -1,5 +1,6 @@
 """A probe asks for tries and draws a conclusion from them. It is a generator, so that many can wait side by side."""
 
+from collections import deque
 from collections.abc import Generator, Iterable
 from dataclasses import replace
 from typing import TypeVar
@@ -19,24 +20,26 @@ def varied(base: Try, point: InputPoint, reply: Reply) -> Plan:
 
 
 def run_probes(probes: Iterable[Probe[_T]], pool: Pool, takes_late_tries: bool = False) -> list[_T]:
-    """What each has concluded, in their order. One that there was no time for is left out."""
-    numbered = dict(enumerate(probes))
-    waiting: dict[int, list[Try] | None] = dict.fromkeys(numbered)
-    conclusions: dict[int, _T] = {}
-    while waiting:
-        wanted: dict[int, list[Plan]] = {}
-        for number, tries in waiting.items():
-            try:
-                wanted[number] = next(numbered[number]) if tries is None else numbered[number].send(tries)
-            except StopIteration as ended:
-                conclusions[number] = ended.value
-            for plan in wanted.get(number, ()):
-                pool.submit(plan)
-        waiting = {}
-        for number, plans in wanted.items():
-            tries = [
-                each for each in pool.run(plans) if each and (takes_late_tries or not (each.is_late or each.is_lost))
-            ]
-            if len(tries) == len(plans):
-                waiting[number] = tries
-    return [conclusions[number] for number in sorted(conclusions)]
+    """What each has concluded, in their order. Few are under way at once, so that if time runs out, most have ended."""
+    unstarted, conclusions = enumerate(probes), dict[int, _T]()
+    waiting: deque[tuple[int, Probe[_T], list[Plan]]] = deque()
+
+    def advance(number: int, probe: Probe[_T], tries: list[Try] | None) -> None:
+        try:
+            plans = next(probe) if tries is None else probe.send(tries)
+        except StopIteration as ended:
+            conclusions[number] = ended.value
+            return
+        for plan in plans:
+            pool.submit(plan)
+        waiting.append((number, probe, plans))
+
+    while True:
+        while len(waiting) < 2 * pool.width and (following := next(unstarted, None)):
+            advance(*following, None)
+        if not waiting:
+            return [conclusions[number] for number in sorted(conclusions)]
+        number, probe, plans = waiting.popleft()
+        tries = [each for each in pool.run(plans) if each and (takes_late_tries or not (each.is_late or each.is_lost))]
+        if len(tries) == len(plans):
+            advance(number, probe, tries)

@@ -16,7 +16,7 @@ def script_of(each: Try, real_tools: bool = False) -> dict[str, Any]:
     """Unless the tools are real, it has a result for every tool that was offered, so that none executes."""
     replies: dict[str, list[Reply]] = {}
     for answer in each.trace.replies:
-        if answer.point.kind != "tool":
+        if answer.point.kind not in ("tool", "input"):
             replies.setdefault(answer.entry, []).append(answer.reply)
     script = {"replies": {entry: _listed(own, each.trace.loop is None) for entry, own in replies.items()}}
     tools = _given_results(each.trace) if real_tools else results_of(each.trace)

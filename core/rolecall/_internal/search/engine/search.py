@@ -54,12 +54,13 @@ class Search:
         self._seen: set[Hashable] = set()
         self._role_sets: list[frozenset[str]] = []  # of each try that ended well
         self._uses: Counter[Hashable] = Counter()
+        self._misses: Counter[Hashable] = Counter()  # by comparison, the words that have led nowhere new
         self._fruitless = 0
         self._take_in(pool.first)
 
     @property
     def is_finished(self) -> bool:
-        has_fresh_idea = any(each.rank < POSSIBLE and not self._uses[each.name] for each in self._waiting)
+        has_fresh_idea = any(self._rank(each) < POSSIBLE and not self._uses[each.name] for each in self._waiting)
         return not self._waiting or (self._fruitless >= _MOST_FRUITLESS and not has_fresh_idea)
 
     def corpus(self) -> Corpus:
@@ -78,7 +79,9 @@ class Search:
             if (each := self._pool.result(plan)) and not (each.is_late or each.is_lost):
                 if candidate.mutation:
                     self._origins[each] = candidate.parent, _schedule_for(candidate, candidate.mutation)
-                self._follow_up(candidate, each, self._take_in(each))
+                is_new = self._take_in(each)
+                self._misses[candidate.mutation and candidate.mutation.site] += not is_new
+                self._follow_up(candidate, each, is_new)
 
     def _next(self) -> tuple[Plan, _Candidate] | None:
         candidate = min(self._waiting, key=self._priority)
@@ -91,19 +94,31 @@ class Search:
             self._waiting = [each for each in self._waiting if each.name != candidate.name]
         return plan, candidate
 
+    def _rank(self, each: _Candidate) -> float:
+        """The words of one list mostly mean the same."""
+        site = each.mutation and each.mutation.site
+        return each.rank + (self._misses[site] / 2 if site else 0)
+
     def _priority(self, each: _Candidate) -> tuple[float, ...]:
         """The least tried mutation of the least tried point, on the try that got furthest."""
         at_point = self._uses[each.mutation.point] if each.mutation else 0
         parent = each.parent
-        return each.rank + 1.5 * self._uses[each.name], at_point, -len(parent.roles), parent.plan.size, each.tiebreak
+        return (
+            self._rank(each) + 1.5 * self._uses[each.name],
+            at_point,
+            -len(parent.roles),
+            parent.plan.size,
+            each.tiebreak,
+        )
 
     def _plan_for(self, candidate: _Candidate) -> Plan:
-        plan = candidate.parent.plan
+        parent = candidate.parent
+        plan = parent.plan.with_only(each for each in parent.plan.schedules if parent.first(each.point))
         if candidate.mutation:
             plan = plan.having(_schedule_for(candidate, candidate.mutation))
         else:
             plan = replace(plan, turns=MOST_TURNS, has_second_session=True)
-        return replace(plan, max_loop_requests=candidate.parent.loop_limit)
+        return replace(plan, max_loop_requests=parent.loop_limit)
 
     def _take_in(self, each: Try) -> bool:
         """Whether it has reached anything new."""
@@ -168,7 +183,7 @@ def _is_in_first_turn(each: Try, mutation: Mutation) -> bool:
 
 def _takes_turns(each: Try) -> bool:
     """We have started it with an input, or it has come back to its first question."""
-    return bool(each.result.taken) or any(event.kind == "turn" for event in each.trace.events)
+    return each.result.turns > 0 or any(event.kind == "turn" for event in each.trace.events)
 
 
 def _features(each: Try) -> Iterator[Hashable]:
@@ -179,9 +194,9 @@ def _features(each: Try) -> Iterator[Hashable]:
     yield from (event for event in trace.events if event.kind != "route" or event.detail in known)
     yield from trace.questions
     for one in trace.comparisons:
-        yield (
-            (one.site, one.held) if one.kind == "entry" else (one.site, one.kind, as_planned(str(one.wanted)), one.held)
-        )
+        yield one.site, one.held
+        if one.kind != "entry":
+            yield one.site, one.kind, as_planned(str(one.wanted))
     yield each.result.failure, each.result.crash and each.result.crash.site
     yield from (run.stop.reason for run in each.result.runs)
     for event in (event for run in each.result.runs for event in run.events):

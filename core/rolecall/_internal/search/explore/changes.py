@@ -48,7 +48,7 @@ class Variations:
     def __init__(self, good: Try, contract: Contract) -> None:
         trace, runs = good.trace, good.result.runs
         self._contract, self._questions = contract, trace.questions
-        self._answers = [each for each in trace.replies if each.point.kind != "tool"]
+        self._answers = [each for each in trace.replies if each.point.kind not in ("tool", "input")]
         self._replies: dict[str, list[ReplyData]] = {}
         for each in self._answers:
             self._replies.setdefault(each.entry, []).append(each.reply.written)

@@ -67,7 +67,9 @@ class Improviser(Script):
         team = scope.context(MappedTeam) if scope else None
         role, shape, places = self._trace.declared_name(request.role), declared_shape(request, unasked), callers()
         parent = re.sub(r"#\d+", "", scope.parent or "") if scope else ""
-        topic = [parent if role in BUILT_IN else "", *(shape or {}).get("properties", ())]
+        topic = [*(shape or {}).get("properties", ())]
+        if role in BUILT_IN:  # a manager asks all its questions from one place
+            topic += [parent, "json" if "json" in request.text[-2000:].lower() else ""]
         point = InputPoint("model", role, " ".join([*topic, *(str(line) for _, line in places)]).strip())
         with self.writer.lock:
             loop = self.loops.asked(team, role, self._plan.max_loop_requests)

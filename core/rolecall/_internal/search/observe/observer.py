@@ -15,10 +15,10 @@ from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.scope import current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import MappedTeam, TeamMap
-from rolecall._internal.search.engine.plan import Plan
+from rolecall._internal.search.engine.plan import INPUT, Plan, Reply
 from rolecall._internal.search.observe import callers, clock, programs, results, rewrite
 from rolecall._internal.search.observe.improviser import Improviser, TryEnded
-from rolecall._internal.search.observe.trace import Trace, TraceEvent
+from rolecall._internal.search.observe.trace import Question, Trace, TraceEvent
 from rolecall._internal.search.observe.tracer import Tracer
 from rolecall._internal.values import as_text
 from rolecall.run import Run, _AnyEvent
@@ -69,7 +69,10 @@ class TryObserver:
     def turn_begins(self, text: str, is_second_session: bool) -> None:
         if self._trace.model_replies or is_second_session:
             self._next_turn(is_second_session)
-        self._writer.text_given("input", "user", text)
+        self._trace.questions.setdefault(INPUT, Question())
+        number = len(self._trace.answers(INPUT))
+        is_planned = self._settings.plan.replies_for(INPUT, number) is not None
+        self._writer.answered(INPUT, number, Reply.of(say=text), "user", is_planned=is_planned)
 
     def turn_gave(self, kind: str, value: Any) -> None:
         self._writer.sink("result", kind, "" if value is None else as_text(value))

@@ -91,7 +91,7 @@ class RecordedReply(NamedTuple):
 class TraceEvent(NamedTuple):
     """A `branch` is the outcome of a condition in the app's own code."""
 
-    kind: Literal["ask", "person", "approval", "step", "tool", "route", "branch", "turn", "end"]
+    kind: Literal["ask", "person", "approval", "input", "step", "tool", "route", "branch", "turn", "end"]
     name: str
     detail: str = ""
 

@@ -101,9 +101,11 @@ class TraceWriter:
                     return {key: marked(item, (*path, key)) for key, item in value.items()}
                 if isinstance(value, list):
                     return [marked(item, (*path, n)) for n, item in enumerate(value)]
-                if not (isinstance(value, str) and PLACEHOLDER in value):
+                if not (isinstance(value, str) and (found := MARK.search(value))):
                     return value
-                mark = mark_for((point.kind, point.name, count, path), self._by_mark)
+                mark = found[0].lower()
+                if PLACEHOLDER in value:
+                    mark = mark_for((point.kind, point.name, count, path), self._by_mark)
                 self._source(kind, point.name, value := value.replace(PLACEHOLDER, mark), mark, path[1:], behind)
                 return value
 
