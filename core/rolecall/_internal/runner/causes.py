@@ -11,7 +11,6 @@ from rolecall._internal.runtime.tool_span import ToolRefused
 from rolecall.verdict import Blocked
 
 _MOST_NAMED = 6
-_NOT_DRIVEN = {"chainlit": "Chainlit", "flask": "Flask"}
 
 
 def explain_crash(error: BaseException, place: str) -> str:
@@ -42,11 +41,8 @@ def why_no_team(job: Job) -> str:
         return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
     if "autogen_core" in sys.modules and "autogen_agentchat" not in sys.modules:
         return "; Rolecall records AutoGen's AgentChat, not agents that are written on autogen_core alone"
-    for module, name in _NOT_DRIVEN.items():
-        if module in sys.modules and job.app.inputs:
-            return (
-                f"; Rolecall does not drive a {name} app, so name the function that runs its team: -m MODULE:FUNCTION"
-            )
+    if "chainlit" in sys.modules and job.app.inputs:
+        return "; Rolecall does not drive a Chainlit app, so name the function that runs its team: -m MODULE:FUNCTION"
     if not job.app.inputs:
         return "; if it only defines one, give it a task with --input, or name what starts it: -m MODULE:FUNCTION"
     return "; name what starts one: -m MODULE:FUNCTION, or give its arguments after --"

@@ -16,6 +16,7 @@ _USUAL_NAMES = (
     "run",
     "server",
     "api",
+    "wsgi",
     "cli",
     "Home",
 )  # the likeliest first
@@ -26,7 +27,7 @@ _NOT_THE_APP = re.compile(
 _ASIDE = re.compile(r"\b(examples?|samples?|demos?|docs?|scripts|notebooks?|evals?|benchmarks?|old|archive)\b")
 _IMPORT = re.compile(r"^\W*(?:from +([\w.]+) +import +\(?\s*([\w, ]*)|import +([\w., ]+))", re.M)
 _STARTS = re.compile(
-    r"^if __name__|\bFastAPI\(|^\w+ = create_app\(|^(import|from) streamlit\b|\.launch\("
+    r"^if __name__|\b(FastAPI|Flask)\(|^\w+ = create_app\(|^(import|from) streamlit\b|\.launch\("
     r"|^(?![#\s]|def |async ).*\b(kickoff|invoke|stream|run|main)\w*\(",
     re.M,
 )

@@ -26,6 +26,12 @@ def take_over(entry: Entry) -> None:
         patches.wrap(module, "run", run)
         patches.wrap(module.Server, "serve", serve)
 
+    def run_flask(wrapped: Callable[..., Any], app: Any, args: Any, kwargs: Any) -> None:
+        entry.served.append(app)
+
+    def serve_wsgi(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> None:
+        entry.served.append(args[0] if args else kwargs["app"])
+
     def serve_teams(wrapped: Callable[..., Any], instance: None, args: Any, kwargs: Any) -> None:
         entry.served += (args[0] if args else kwargs.get("entities")) or ()
 
@@ -43,7 +49,9 @@ def take_over(entry: Entry) -> None:
     patches.setenv("GRADIO_ANALYTICS_ENABLED", "False")
     patches.on_import("gradio", in_gradio)
     patches.on_import("uvicorn", in_uvicorn)
-    patches.on_import("flask", lambda module: patches.wrap(module.Flask, "run", _do_nothing))
+    patches.on_import("flask", lambda module: patches.wrap(module.Flask, "run", run_flask))
+    patches.on_import("flask_socketio", lambda module: patches.wrap(module.SocketIO, "run", serve_wsgi))
+    patches.on_import("waitress", lambda module: patches.wrap(module, "serve", serve_wsgi))
     patches.on_import("agent_framework_devui", lambda module: patches.wrap(module, "serve", serve_teams))
 
 

@@ -1,17 +1,19 @@
-"""Holds a conversation with a FastAPI app through its own routes."""
+"""Holds a conversation with a FastAPI or Flask app through its own routes."""
 
 import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 from rolecall._internal.kit.task import Task
+from rolecall._internal.runner.entries import fastapi_routes, flask_routes
 from rolecall._internal.runner.entries.accounts import accounts_to_try
 from rolecall._internal.runner.entries.asgi import Server
 from rolecall._internal.runner.entries.background import Background
 from rolecall._internal.runner.entries.entry import Entry, Turn
 from rolecall._internal.runner.entries.fields import Account, Visitor
-from rolecall._internal.runner.entries.routes import Route, routes_of
+from rolecall._internal.runner.entries.routes import Route, to_try
 from rolecall._internal.runner.entries.web_client import Answer, Client
+from rolecall._internal.runner.entries.wsgi import FlaskAsAsgi
 from rolecall._internal.values import shorten
 
 _MOST_FOLLOW_UPS = 4
@@ -22,7 +24,11 @@ class RouteFailed(Exception):
 
 
 def is_app(thing: Any) -> bool:
-    return "fastapi" in sys.modules and isinstance(thing, sys.modules["fastapi"].FastAPI)
+    return _is_a(thing, "fastapi", "FastAPI") or _is_a(thing, "flask", "Flask")
+
+
+def _is_a(thing: Any, module: str, kind: str) -> bool:
+    return module in sys.modules and isinstance(thing, getattr(sys.modules[module], kind))
 
 
 def use(app: Any, entry: Entry) -> None:
@@ -44,7 +50,9 @@ class _Conversation:
     def __init__(self, app: Any, entry: Entry) -> None:
         self._app, self._entry = app, entry
         self._background = Background(entry)
-        self._server = Server(app, self._background)
+        is_flask = _is_a(app, "flask", "Flask")
+        self._server = Server(FlaskAsAsgi(app, entry.patches) if is_flask else app, self._background)
+        self._routes_of = flask_routes.routes_of if is_flask else fastapi_routes.routes_of
         self._routes: list[Route] = []
         self._preparations: list[Route] = []  # what the first visitor did before the route that ran a team
         self._account: Account | None = None  # the first visitor's
@@ -53,7 +61,7 @@ class _Conversation:
         entry = self._entry
         first, second = (Client(self._server, self._background, Visitor(number)) for number in (1, 2))
         async with self._server.running():
-            self._routes = routes_of(self._app)  # only now, since a lifespan may add some
+            self._routes = to_try(self._routes_of(self._app))  # only now, since a lifespan may add some
             try:
                 if route := await self._find_route(first):
                     for turn in entry.later_turns:
@@ -74,7 +82,7 @@ class _Conversation:
                 self._report(outcome)
                 return route
             answer, failure = outcome.answers[0], failure or outcome.error
-            if route.method == "POST" and answer.status < 400 and (route.prepares or answer.ids):
+            if answer.status < 400 and (route.prepares or (route.method == "POST" and answer.ids)):
                 self._preparations.append(route)
             entry.failed(f"{answer.status}: {answer.text}" if answer.status >= 400 else "")
         if failure:

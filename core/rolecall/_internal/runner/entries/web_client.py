@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 from urllib.parse import quote
 
@@ -13,13 +13,16 @@ from rolecall._internal.kit.task import Task
 from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runner.entries.asgi import Connection, Server
 from rolecall._internal.runner.entries.background import Background, until
-from rolecall._internal.runner.entries.fields import Visitor, id_key, purpose_of, words_of
+from rolecall._internal.runner.entries.fields import UNDOES, Visitor, id_key, purpose_of, words_of
 from rolecall._internal.runner.entries.routes import Route
 from rolecall._internal.runner.entries.uploads import Upload, upload
 from rolecall._internal.samples import leaves
 from rolecall._internal.values import as_text, parse_json
 
 _QUEUED = re.compile(r'"(status|state)": ?"(queued|pending|accepted|submitted|started|processing|running)"', re.I)
+# A sign-in that fails often answers 200, with its form again.
+_REFUSES = re.compile(r"""type=["']?password|"(success|ok|authenticated)": ?false""", re.I)
+_MOST_REDIRECTS = 3
 _NOT_NOUNS = ("new", "create", "start", "init")
 
 
@@ -30,6 +33,7 @@ class Answer:
     ids: set[str] = field(default_factory=set)  # those that it hands out, by `id_key`
     came_early: bool = False  # a team went on working afterwards
     error: Exception | None = None  # what the handler raised
+    leads_to: httpx.URL | None = None  # the page of the app's own that it redirects to
 
 
 class Client:
@@ -59,12 +63,24 @@ class Client:
             await socket.close()
 
     async def _ask(self, route: Route, task: Task | None) -> Answer:
-        request = self._request(route, self._values(route, task))
+        answer = await self._send(route, self._request(route, self._values(route, task)))
+        for _ in range(_MOST_REDIRECTS):  # a form's result is often on the page that it leads to
+            if route.method != "POST" or answer.leads_to is None or answer.error:
+                break
+            page = await self._send(route, httpx.Request("GET", answer.leads_to, cookies=self._cookies))
+            if page.status in (404, 405) or (route.prepares and page.status >= 500):
+                break
+            answer = replace(page, ids=answer.ids | page.ids, came_early=answer.came_early or page.came_early)
+        if route.signs_in and answer.status < 400 and _REFUSES.search(answer.text):
+            answer.status = 401
+        return answer
+
+    async def _send(self, route: Route, request: httpx.Request) -> Answer:
         connection = self._server.connect(request, self.visitor.number, is_socket=False)
         try:
             response = await connection.response(request)
             self._cookies.extract_cookies(response)
-            answer = Answer(response.status_code, response.text)
+            answer = Answer(response.status_code, response.text, leads_to=_redirect_in(response))
             answer.ids = self._learn(route, [*_data_in(answer.text), dict(response.headers)])
             at_answer = self._background.progress()
             self._background.add(connection.task.done)
@@ -150,6 +166,16 @@ class Client:
             return set()
         self.visitor.ids |= learned
         return set(learned)
+
+
+def _redirect_in(response: httpx.Response) -> httpx.URL | None:
+    if response.status_code not in (301, 302, 303) or "location" not in response.headers:
+        return None
+    try:
+        url = response.url.join(response.headers["location"])
+    except httpx.InvalidURL:
+        return None
+    return url if url.netloc == response.url.netloc and not UNDOES.search(url.path) else None
 
 
 def _noun_of(route: Route) -> str:
