@@ -23,7 +23,7 @@ def test_json_keeps_standard_output_to_itself(shell):
         ("os._exit(0)", "error", ["status 0"]),
         ("os.kill(os.getpid(), 9)", "error", ["SIGKILL"]),
         ("time.sleep(60)", "timeout", ["timed out"]),
-        ("import re; re.match('(a+)+$', 'a' * 99 + '!')", "timeout", ["timed out"]),
+        pytest.param("import re; re.match('(a+)+$', 'a' * 99 + '!')", "timeout", ["timed out"], marks=pytest.mark.slow),
         ("input()", "error", ["user"]),
     ],
 )
@@ -41,7 +41,7 @@ def test_an_app_that_keeps_asking_after_the_script_ran_dry_is_ended(shell, caugh
     assert 1 < (done.out + done.err).count("again") < 20 and said(shell.saved()[0]) == [("a", "so far")]
 
 
-@pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("sent", [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow)])
 def test_an_interrupted_run_is_kept(shell, sent):
     shell.write("app.py", HALF + "    print('ready'); time.sleep(60)")
     with shell.start("run", "app.py", "--out", "out.json") as process:
@@ -87,7 +87,7 @@ def test_an_app_ends_as_it_would_under_python(shell):
     assert (shell.folder / "log").read_text() == "bye"
 
 
-@pytest.mark.parametrize("end, code", [("r.stop()", 0), ("os._exit(0)", 2)])
+@pytest.mark.parametrize("end, code", [("r.stop()", 0), pytest.param("os._exit(0)", 2, marks=pytest.mark.slow)])
 def test_where_there_is_no_fork(shell, end, code):
     shell.write("app.py", f"{HALF}    print('noise'); {end}")
     shell.write("contract.yaml", {"roles": {"a": {}}})

@@ -151,6 +151,7 @@ if "done" not in state and (text := st.text_input("Topic")):
     assert done.of("turn") == ["one"] and done.of("second session") == ["three"]
 
 
+@pytest.mark.slow
 def test_with_only_one_account_there_is_no_second_session(tmp_path):
     done = talk(tmp_path, PAGE + PAGES["accounts in the code"].replace(', "bob": {"password": "blue"}', ""))
     assert done.of("turn") == ["one", "two"] and not done.of("second session")

@@ -100,6 +100,7 @@ def test_a_try_waits_for_its_threads_and_runs_only_its_own_exit_hooks(workers, a
     assert same_twice(workers, app(code)) == ["thread", "job", "exit"]
 
 
+@pytest.mark.slow
 def test_the_apps_objects_are_freed(workers, app):
     code = """
         import gc, typing
@@ -201,6 +202,7 @@ def test_a_try_whose_process_dies_gives_an_error_and_the_next_runs(workers, app)
 
 
 @both_ways
+@pytest.mark.slow
 def test_a_fresh_try_runs_where_no_ordinary_one_has(workers, app, method):
     job = app()
     ids = [workers.submit(job, soon(), fresh).result().report[0] for fresh in (False, False, True, True)]
@@ -282,6 +284,7 @@ def library(shell, monkeypatch):
     forget()
 
 
+@pytest.mark.slow
 def test_the_libraries_are_loaded_ahead_and_what_they_change_stays(app, library, shell):
     library("early", "import os; loaded_in = os.getpid(); os.mkdir('cache')")
     library("lazy", "import os; loaded_in = os.getpid()")
@@ -305,6 +308,7 @@ def test_a_library_that_is_loaded_ahead_does_not_put_the_current_folder_before_t
 
 @both_ways
 @pytest.mark.parametrize("code, error", [("raise KeyError('KEY')", "KeyError"), ("import os; os._exit(4)", "status 4")])
+@pytest.mark.slow
 def test_a_library_that_fails_to_load_is_the_apps_crash(app, library, code, error):
     library("broken", code)
     with Workers(1) as workers:
@@ -404,6 +408,7 @@ def test_a_team_that_is_stopped_in_a_request_leaves_its_worker_fit(workers, app,
     assert later.runs[-1].stop.reason == "timeout"
 
 
+@pytest.mark.slow
 def test_a_plain_request_is_what_openais_sdk_would_make_of_it():
     openai = pytest.importorskip("openai")
     from openai._utils import transform
