@@ -117,6 +117,7 @@ def test_a_failure_marks_its_turn_and_escapes_users_text(shell):
     ]
 
 
+@pytest.mark.slow
 def test_check_imports_no_framework_and_nothing_heavy(shell):
     shell.app(WHOLE)
     shell.is_cold = True

@@ -87,6 +87,7 @@ def test_a_try_finds_nothing_of_the_one_before(workers, app, shell):
     assert second == "[] False sqlite3 False"
 
 
+@pytest.mark.slow
 def test_a_try_waits_for_its_threads_and_runs_only_its_own_exit_hooks(workers, app):
     code = """
         from concurrent.futures import ThreadPoolExecutor
@@ -134,6 +135,7 @@ def test_what_a_try_leaves_open_cannot_reach_the_real_files(workers, app, shell)
     assert [(shell.folder / name).read_text() for name in ("notes.txt", "desk.db")] == ["real", ""]
 
 
+@pytest.mark.slow
 def test_each_try_has_the_same_temporary_folder_and_finds_it_empty(workers, app):
     code = """
         import tempfile
@@ -149,6 +151,7 @@ def test_a_module_that_the_app_has_taken_out_is_still_isolated(workers, app, she
     assert same_twice(workers, app(code)) == ["made"] and not (shell.folder / "desk.db").exists()
 
 
+@pytest.mark.slow
 def test_a_worker_is_replaced_if_a_module_of_the_apps_own_has_our_hooks(workers, app, shell):
     shell.write("cx_Oracle.py", "def connect(name): print('connected')")
     earlier, later = workers.twice(app("import cx_Oracle; cx_Oracle.connect('localhost:9')"), soon())
@@ -156,12 +159,14 @@ def test_a_worker_is_replaced_if_a_module_of_the_apps_own_has_our_hooks(workers,
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="forks")
+@pytest.mark.slow
 def test_a_process_that_a_try_starts_ends_with_it(workers, app):
     job = app("if (child := os.fork()) == 0:\n    os.setsid(), time.sleep(60)\nprint(child)")
     earlier, later = workers.twice(job, soon())
     assert earlier.report[0] == later.report[0] and not psutil.pid_exists(int(earlier.report[1]))
 
 
+@pytest.mark.slow
 def test_a_worker_is_replaced_if_a_thread_of_the_app_goes_on(workers, app):
     earlier, later = workers.twice(app("threading.Thread(target=time.sleep, args=[60], daemon=True).start()"), soon())
     assert earlier.report != later.report and earlier.failure == later.failure == "no_team"
@@ -195,6 +200,7 @@ def test_an_app_that_holds_the_interpreter_is_killed(workers, app):
 
 
 @both_ways
+@pytest.mark.slow
 def test_a_try_whose_process_dies_gives_an_error_and_the_next_runs(workers, app):
     dead, next_one = [workers.submit(job, soon()) for job in (app("os._exit(3)", "dies.py"), app())]
     assert (dead.result().error, dead.result().report) == ("dies.py: the app crashed: its process left with status 3", None)  # fmt: skip
@@ -212,6 +218,7 @@ def test_a_fresh_try_runs_where_no_ordinary_one_has(workers, app, method):
 
 
 @both_ways
+@pytest.mark.slow
 def test_a_plan_runs_twice_where_no_attempt_has_run(workers, app):
     job = app("print(hasattr(os, 'carried')); os.carried = True")
     assert [each.report[1] for each in (workers.first(job, soon()), *workers.twice(job, soon()))] == [
