@@ -5,6 +5,7 @@ transports (aiohttp's, in LiteLLM) and would compete with the user's own routes,
 pass on. openai 3 uses httpx2, which respx does not know, so each package gets a mocker.
 """
 
+import gc
 from collections.abc import AsyncIterator, Iterator
 from functools import cache
 from types import ModuleType
@@ -17,6 +18,9 @@ from rolecall._internal.intercept.http import Exchange, Intercept, Tap, is_sendi
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.exchange import Response
 
+_MOST_UNCOLLECTED = 2 << 20  # bytes of requests
+_uncollected = 0
+
 
 def install(intercept: Intercept, patches: Patches, httpx: ModuleType) -> None:
     if not hasattr(httpx.Client, "_transport_for_url"):
@@ -24,6 +28,15 @@ def install(intercept: Intercept, patches: Patches, httpx: ModuleType) -> None:
     mocked = _mocker(httpx, intercept)
     mocked.start()
     patches.callback(mocked.stop)
+
+
+def _free_earlier_requests(size: int) -> None:
+    """httpx keeps each request in a cycle. Python's collector counts objects, and so would let large ones pile up."""
+    global _uncollected
+    _uncollected += size
+    if _uncollected > max(_MOST_UNCOLLECTED, 20 * size) and gc.isenabled():  # one that is under way outlives this
+        _uncollected = 0
+        gc.collect(1)
 
 
 @cache
@@ -89,6 +102,7 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
         return None if is_sending() else intercept(request.method, str(request.url), body, request.headers)
 
     def deliver(answer: Response, request: Any) -> Any:
+        _free_earlier_requests(int(request.headers.get("content-length", 0)))
         if answer.drop == "timeout":
             raise httpx.ReadTimeout("scripted timeout", request=request)
         if answer.drop:

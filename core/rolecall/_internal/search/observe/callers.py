@@ -21,10 +21,13 @@ def callers() -> tuple[Place, ...]:
     """The innermost first, up to the library that has called the app. They are the same wherever a node runs."""
     found: list[Place] = []
     frame: FrameType | None = sys._getframe(1)
-    while frame and frame.f_code is not _EVENT_LOOP and len(found) < _MOST:
-        if is_own(frame.f_code.co_filename):
-            found.append((frame.f_code.co_filename, frame.f_lineno))
-        elif found:
+    while frame and len(found) < _MOST:
+        # Each look at a frame's code calls the audit hooks, so a library's frames are told by their module's file.
+        file = frame.f_globals.get("__file__")
+        may_be_own = not isinstance(file, str) or is_own(file)
+        if may_be_own and is_own(file := frame.f_code.co_filename):
+            found.append((file, frame.f_lineno))
+        elif found or (frame.f_globals is vars(asyncio.events) and frame.f_code is _EVENT_LOOP):
             break
         frame = frame.f_back
     return tuple(found) or _OF_TASK.get()

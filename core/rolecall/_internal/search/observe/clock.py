@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from functools import cache
 from types import FrameType, ModuleType
 from typing import Any, NamedTuple
 
@@ -61,13 +62,17 @@ def _watch(limits: Limits, session: Session, trace: Trace, stop: Callable[[str],
 
 
 def _shorten_sleeps(patches: Patches) -> None:
-    """Also in the libraries that have imported `sleep` by name."""
-    pairs = [(sleep, _shortened(sleep)) for sleep in (time.sleep, asyncio.sleep)]
-    for module in list(sys.modules.values()):
-        if type(module) is ModuleType and (found := vars(module).get("sleep")) is not None:
-            for sleep, brief in pairs:
-                if found is sleep:
-                    patches.set(module, "sleep", brief)
+    for sleep in (time.sleep, asyncio.sleep):
+        brief = _shortened(sleep)
+        for module in _modules_with(sleep):
+            patches.set(module, "sleep", brief)
+
+
+@cache
+def _modules_with(sleep: Callable[..., Any]) -> list[ModuleType]:
+    """Its own, and those that have imported it by name. One that a try imports gets the short one, and keeps it."""
+    modules = (each for each in list(sys.modules.values()) if type(each) is ModuleType)
+    return [each for each in modules if vars(each).get("sleep") is sleep]
 
 
 def _shortened(sleep: Callable[..., Any]) -> Callable[..., Any]:
