@@ -33,6 +33,7 @@ _UNTOUCHED_LOGGER: Any = [], [], logging.NOTSET, True, False
 
 class Baseline:
     def __init__(self, app: App) -> None:
+        _forget_event_loop()  # a fork has its parent's
         self._package = package_of(app)
         self._modules, self._frozen_at = dict(sys.modules), len(sys.modules)
         self._path, self._argv, self._folder = list(sys.path), list(sys.argv), os.getcwd()

@@ -39,11 +39,13 @@ class _Found(NamedTuple):
     frameworks: frozenset[str]  # that have a tool object of that name
 
 
+_ONLY_A_CLASS = _Found([], True, frozenset())
 _FRAMES = {CoroutineType: "cr_frame", GeneratorType: "gi_frame", AsyncGeneratorType: "ag_frame"}
 _MOST_TOOLS = 1000  # a longer list or dict is data
 _CACHE = type(cache(len))
 _key = object.__hash__  # of a class, whatever its metaclass does; `id` would call every audit hook
 _known: list[dict[str, _Found]] = [{}]  # one dict, which is replaced when it is out of date
+_class_names: set[str] = set()  # a worker's next try will ask for these too, so one search settles them all
 _lock = threading.RLock()
 
 
@@ -54,7 +56,10 @@ def kinds_of(scope: Scope, names: Mapping[str, Any]) -> dict[str, Kind]:
         with _lock:
             _watch_for_new_code()
             kept = _known[0]
-            found, unsettled = _search({name for name in names if name not in kept})
+            found, unsettled = _search({name for name in (*names, *_class_names) if name not in kept})
+            classes = {name for name, each in found.items() if each == _ONLY_A_CLASS}
+            _class_names.update(classes)
+            found = {name: each for name, each in found.items() if name in names or name in classes}
             kept.update({name: each for name, each in found.items() if name not in unsettled})
             known = kept | found
     return {name: _kind(scope, name, schema, known[name]) for name, schema in names.items()}

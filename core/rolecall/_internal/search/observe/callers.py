@@ -25,8 +25,8 @@ def callers() -> tuple[Place, ...]:
         # Each look at a frame's code calls the audit hooks, so a library's frames are told by their module's file.
         file = frame.f_globals.get("__file__")
         may_be_own = not isinstance(file, str) or is_own(file)
-        if may_be_own and is_own(file := frame.f_code.co_filename):
-            found.append((file, frame.f_lineno))
+        if may_be_own and is_own(source := frame.f_code.co_filename):
+            found.append((source, frame.f_lineno))
         elif found or (frame.f_globals is vars(asyncio.events) and frame.f_code is _EVENT_LOOP):
             break
         frame = frame.f_back
