@@ -119,7 +119,8 @@ class Overlay:
 
     def copies(self) -> Iterator[str]:
         """The files that the app has written."""
-        for place in sorted(self._changed) if self._catch_up() else ():
+        self._catch_up()
+        for place in sorted(self._changed):
             yield (copy := self._copy_of(place))
             yield from (os.path.join(folder, name) for folder, _, names in os.walk(copy) for name in names)
 

@@ -65,11 +65,12 @@ class BadPrompt(Check):
         }
 
     def _placeholders(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
-        for text in self._templates if "{" in question.prompt else []:
+        for text in self._templates:
             for found in _PLACEHOLDER.finditer(text.value):
                 before = re.split(r"[\n}]", text.value[: found.start()])[-1][-_CONTEXT:].lstrip()
                 after = re.split(r"[\n{]", text.value[found.end() :])[0][:_CONTEXT].rstrip()
-                if before + found[0] + after in question.prompt and self._is_value(found[1], text):
+                is_sent = before + found[0] + after in question.prompt
+                if is_sent and (text.node is None or self._has_value(found[1], text.node)):
                     fix = f"Fill in {found[0]}: make this an f-string, or format it."
                     yield _Flaw(f"has the unfilled placeholder {found[0]}", text.site_of(found[0]), fix)
 
@@ -83,88 +84,50 @@ class BadPrompt(Check):
             if "{" in text.value and not (text.node and isinstance(code.parent(text.node), ast.JoinedStr))
         ]
 
-    def _is_value(self, name: str, text: Text) -> bool:
-        """Whether the app has a value of that name. If not, the braces show the model a format."""
+    def _has_value(self, name: str, template: ast.AST) -> bool:
+        """Whether the app has a variable, key or argument of that name. If not, the braces show the model a format."""
         code = self.corpus.code
-        if text.node is None:  # a file of prompts
-            return True
-        around: ast.AST | None = text.node
-        while around and not isinstance(around, ast.FunctionDef | ast.AsyncFunctionDef | ast.Module):
-            around = code.parent(around)
-        inside = ast.walk(around) if around else ()
-        names = {
-            getattr(node, "id", None) or getattr(node, "arg", None)
-            for node in inside
-            if isinstance(node, ast.Name | ast.arg)
-        }
-        return (
-            name in names
-            or name in code.literals
-            or any(each.arg == name for call, _ in code.calls for each in call.keywords)
-        )
+        in_scope = (getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(code.scope(template)))
+        arguments = (each.arg for call, _ in code.calls for each in call.keywords)
+        return name in code.literals or name in code.variables or name in in_scope or name in arguments
 
     def _reprs(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
         for line in question.prompt.splitlines():
             if (found := _DEFAULT_REPR.search(line)) and not lexicon.FAILURE.search(line):
                 shown = re.sub("0x[0-9a-fA-F]+", "0x…", found[0])
-                fix = (
-                    "Await it first."
-                    if "coroutine" in shown
-                    else "Put the object's text into the prompt, and not the object."
-                )
+                fix = "Await it first." if "coroutine" in shown else "Put in the object's text, and not the object."
                 yield _Flaw(f"has {shown} in the place of a text", None, fix)
 
     def _tuples(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
-        for node, site in self._tuples_of_one if ",)" in question.prompt else []:
-            first = next(
-                (
-                    each.value
-                    for each in ast.walk(node)
-                    if isinstance(each, ast.Constant)
-                    and isinstance(each.value, str)
-                    and each.lineno == node.elts[0].lineno
-                ),
-                "",
-            )
-            if len(start := re.split(r"""[\n\\'"]""", first.strip())[0][:40]) > _CONTEXT and re.search(
-                rf"""\(['"](\\n|\s)*{re.escape(start)}""", question.prompt
-            ):
-                last = Site.at(site.file, node.elts[0].end_lineno or site.line)
-                yield _Flaw(
-                    f"has a part of its instructions as a tuple: ('{excerpt(start, 30)}',)",
-                    last,
-                    "Remove the comma after the text.",
-                )
+        for start, site in self._texts_in_tuples:
+            if re.search(rf"""\(['"](\\n|\s)*{re.escape(start)}""", question.prompt):
+                message = f"has a part of its instructions as a tuple: ('{excerpt(start, 30)}',)"
+                yield _Flaw(message, site, "Remove the comma after the text.")
 
     @cached_property
-    def _tuples_of_one(self) -> list[tuple[ast.Tuple, Site]]:
-        return [(node, site) for node, site in self.corpus.code.nodes(ast.Tuple) if len(node.elts) == 1]
+    def _texts_in_tuples(self) -> list[tuple[str, Site]]:
+        """How each text starts that is alone in a tuple, and the line of its comma."""
+        found = []
+        for node, site in self.corpus.code.nodes(ast.Tuple):
+            texts = [each for each in ast.walk(node) if isinstance(each, ast.Constant) and isinstance(each.value, str)]
+            if len(node.elts) == 1 and texts:
+                first = min(texts, key=lambda each: (each.lineno, each.col_offset))
+                start = re.split(r"""[\n\\'"]""", str(first.value).strip())[0][:40]
+                found.append((start, Site.at(site.file, node.elts[0].end_lineno or site.line)))
+        return [(start, site) for start, site in found if len(start) > _CONTEXT]
 
     def _tool_names(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
-        offered = {
-            fold(tool)
-            for each, asked in self.corpus.questions.items()
-            if each.name == point.name
-            for tool in asked.tools
-        }
         if self._may_lack_a_server:
             return
-        others = [fold(role) for role in self.corpus.roles if role != point.name]
-        for sentence in re.split(r"(?<=[.!?。])\s+|\n", question.prompt):
-            for found in _NAME.finditer(sentence):
-                name, before = found[1], sentence[: found.start()]
-                is_told = lexicon.USE.search(before[-40:]) and not lexicon.NOT.search(before)
-                if not is_told or fold(name) in offered:
-                    continue
-                is_of_another = any(role in fold(sentence) for role in others)
-                if (
-                    not is_of_another
-                    and self._is_tool(name, sentence[found.end() :])
-                    and (site := self._site_of(name, sentence))
-                ):
-                    has = f"its tools are {', '.join(question.tools)}" if question.tools else "it has no tools"
-                    fix = "Use the name that the model is offered, or give the role that tool."
-                    yield _Flaw(f"tells it to use {name}, which it is not offered; {has}", site, fix)
+        own = (asked for each, asked in self.corpus.questions.items() if each.name == point.name)
+        offered = {fold(tool) for asked in own for tool in asked.tools}
+        others = [role for role in self.corpus.roles if role != point.name]
+        for name, sentence in _told_to_use(question.prompt, others):
+            is_missing = fold(name) not in offered and self._is_tool(name, sentence.partition(name)[2])
+            if is_missing and (site := self._site_of(name, sentence)):
+                has = f"its tools are {', '.join(question.tools)}" if question.tools else "it has no tools"
+                fix = "Use the name that the model is offered, or give the role that tool."
+                yield _Flaw(f"tells it to use {name}, which it is not offered; {has}", site, fix)
 
     @cached_property
     def _may_lack_a_server(self) -> bool:
@@ -196,3 +159,13 @@ class BadPrompt(Check):
         at = sentence.index(part)
         around = sentence[max(at - _CONTEXT, 0) : at + len(part)].lstrip()
         return next((text.site_of(part) for text in self.corpus.code.texts if around in text.value), None)
+
+
+def _told_to_use(prompt: str, other_roles: list[str]) -> Iterator[tuple[str, str]]:
+    """Each name from code that follows a word such as "use", with its sentence, unless that is about another role."""
+    for sentence in re.split(r"(?<=[.!?。])\s+|\n", prompt):
+        for found in _NAME.finditer(sentence):
+            before = sentence[: found.start()]
+            is_of_another = any(fold(role) in fold(before) for role in other_roles)
+            if lexicon.USE.search(before[-40:]) and not (lexicon.NOT.search(before) or is_of_another):
+                yield found[1], sentence

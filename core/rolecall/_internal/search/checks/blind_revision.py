@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check
+from rolecall._internal.search.checks._gates import verdicts_at
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.engine.triggers import triggers_of
-from rolecall._internal.search.observe.trace import RecordedReply
+from rolecall._internal.search.observe.trace import Bits, RecordedReply
 
 
 class _Revision(NamedTuple):
@@ -75,9 +75,9 @@ class BlindRevision(Check):
         by_word = {triggers[0].point for triggers in triggers_of(corpus, "model")}
 
         def gives_verdict(point: InputPoint) -> bool:
-            by_score = any(each.kind == "number" for each in corpus.comparisons[point])
-            by_score = by_score and bool(lexicon.SCORE.search(corpus.questions[point].prompt))
-            return point in by_word or by_score or bool(corpus.questions[point].shape)
+            question, compared = corpus.questions[point], {each.kind for each in corpus.comparisons[point]}
+            is_score = "number" in compared and lexicon.SCORE.search(question.prompt)
+            return bool(point in by_word or is_score or question.shape)
 
         points = (point for point in corpus.points("model") if point.name not in BUILT_IN)
         return [point for point in points if corpus.steers(point) and gives_verdict(point)]
@@ -85,32 +85,34 @@ class BlindRevision(Check):
     def _revisions(self, each: Try) -> Iterator[_Revision]:
         flows = each.flows
         for point in self._gates:
-            for review, again in list(pairwise(each.trace.answers(point)))[:1]:
-                between = [one for one in each.trace.replies if review.at < one.at < again.at]
-                workers = [
-                    one
-                    for one in between
-                    if one.point.kind == "model" and one.point.name not in (point.name, *BUILT_IN)
-                ]
-                has_person = any(one.point.kind == "person" for one in between)
-                if not (workers and review.request and again.request) or has_person or review.turn != again.turn:
-                    continue
-                reviser = workers[0].point.name
-                others = flows.work & ~flows.of_role(point.name)
-                new = sum(one.sources for one in workers) & others
-                # What the review was given, and the next one no longer is.
-                draft = review.request.sources & others & ~again.request.sources
-                if not (draft and again.request.sources & new and self._revises(each, workers[0], draft, workers)):
-                    continue
+            if (review := each.first(point)) is None or not (workers := _sent_back_to(each, review)):
+                continue
+            reviser = workers[0].point.name
+            if draft := self._draft(each, review, workers):
                 got = flows.into(one.request for one in workers if one.point.name == reviser and one.request)
                 has_draft = bool(got & (draft | (flows.with_origins(draft) & flows.of_role(reviser))))
                 has_words = bool(got & review.sources & flows.marked) if self._has_words(review, each) else None
                 yield _Revision(review, workers[0], has_draft, has_words)
 
-    def _revises(self, each: Try, answer: RecordedReply, draft: int, workers: list[RecordedReply]) -> bool:
-        """Whether it is the draft's author, or else alone in writing the next one. A query or a plan is no draft."""
-        authors = {source.name for source in each.flows.listed(draft)}
-        return answer.point.name in authors or {one.point.name for one in workers} == {answer.point.name}
+    def _draft(self, each: Try, review: RecordedReply, workers: list[RecordedReply]) -> Bits:
+        """The work that the review was given, if the first of the workers is to revise it."""
+        flows, reviser = each.flows, workers[0].point.name
+        first, *later = (one.request.sources for one in each.trace.answers(review.point) if one.request)
+        reviewed = first & flows.work & ~flows.of_role(review.point.name)
+        latest = flows.listed(reviewed)[-1].name if reviewed else None
+        if latest == reviser and self._asks_for_approval(review.point):
+            return reviewed & flows.of_role(reviser)
+        # Otherwise it shows as what the next review no longer gets. Research adds up, and a query is no draft.
+        if not (later and any(one.sources & later[0] & flows.marked for one in workers)):
+            return 0
+        replaced = reviewed & ~later[0]
+        is_alone = all(one.point.name == reviser for one in workers)
+        return replaced if is_alone or replaced & flows.of_role(reviser) else 0
+
+    def _asks_for_approval(self, point: InputPoint) -> bool:
+        words = (each.word for own in triggers_of(self.corpus, "model") for each in own if each.point == point)
+        fields = (each.name for each in verdicts_at(point, self.corpus))
+        return any(word in lexicon.YES for word in words) or any(name in lexicon.VERDICT_NAME for name in fields)
 
     def _has_words(self, review: RecordedReply, each: Try) -> bool:
         question = self.corpus.questions[review.point]
@@ -120,3 +122,16 @@ class BlindRevision(Check):
             fields = (source.path for source in each.flows.listed(review.sources & each.flows.marked))
             return any(lexicon.FEEDBACK.search(" ".join(map(str, path))) for path in fields)
         return bool(lexicon.FEEDBACK.search(question.prompt))
+
+
+def _sent_back_to(each: Try, review: RecordedReply) -> list[RecordedReply]:
+    """The other roles' replies up to the next review, in that turn. There are none if a person speaks in between."""
+    workers = []
+    for one in (one for one in each.trace.replies if one.at > review.at and one.turn == review.turn):
+        if one.point == review.point:
+            break
+        if one.point.kind == "person" and not workers:
+            return []
+        if one.point.kind == "model" and one.point.name not in (review.point.name, *BUILT_IN):
+            workers.append(one)
+    return workers

@@ -11,6 +11,7 @@ from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import OUTPUTS, Bits, RecordedReply, Source
 
 _SHORTEST_TASK = 3
+_FIX_FOR_INPUT = "Put the input into the first role's task."
 
 
 class BlindRole(Check):
@@ -38,13 +39,10 @@ class BlindRole(Check):
                     f"{role} was asked after {whose}, and got nothing from the run: not the input, nor {whose}'s reply"
                 )
                 yield self.finding(each, answer.point, message)
-        if each.trace.model_replies and (unread := self._unread_input) and each.is_over:
-            point, text = each.trace.model_replies[0].point, quoted(unread.text)
-            message = f"the app starts {unread.name} with {text}, and no role gets it"
-            site = next(iter(each.trace.starts.values()), None)
-            yield self.finding(
-                each, point, message, site, subject="input", fix="Put the input into the first role's task."
-            )
+        if each.trace.model_replies and each.is_over and (unread := self._unread_input):
+            point, site = each.trace.model_replies[0].point, next(iter(each.trace.starts.values()), None)
+            message = f"the app starts its team with {quoted(unread.text)}, and no role gets it"
+            yield self.finding(each, point, message, site, subject="input", fix=_FIX_FOR_INPUT)
 
     @cached_property
     def _blind_roles(self) -> list[str]:
@@ -83,14 +81,8 @@ class BlindRole(Check):
         """Where the app's code has the input, as the first role's task or as a variable in both prompts."""
         questions = self.corpus.questions
         mine, theirs = questions[answer.point], questions[first.point]
-        tasks = [
-            theirs.task,
-            *(
-                each.task
-                for point, each in questions.items()
-                if point.name != answer.point.name and each.task == mine.task
-            ),
-        ]
+        others = [each.task for point, each in questions.items() if point.name != answer.point.name]
+        tasks = [theirs.task, *(task for task in others if task == mine.task)]
         values = (each.value for each in self.corpus.code.variables.values() if isinstance(each, ast.Constant))
         tasks += [value for value in values if isinstance(value, str) and value in theirs.prompt]
         return any(len(task.strip()) >= _SHORTEST_TASK and task.strip() in mine.prompt for task in tasks)
@@ -100,20 +92,14 @@ class BlindRole(Check):
         """If the app's own code starts a team with it. One that we start may want its input in another field."""
         for each in self.corpus.tries:
             inputs = each.flows.sources(lambda source: source.kind in ("input", "given"))
-            if (
-                each.flows.into(each.flows.sinks("request", "arguments")) & inputs
-                or each.result.refusals
-                or each.trace.catches
-            ):
+            may_have_gone_to_service = each.result.refusals or each.trace.catches
+            if may_have_gone_to_service or each.flows.into(each.flows.sinks("request", "arguments")) & inputs:
                 return None
-        trace = self.corpus.tries[0].trace
-        is_started_by_app = next(iter(trace.maps), None) in trace.starts
-        given = (source for source in trace.sources if source.kind == "given" and " " in source.text.strip())
-        return (
-            next(given, None)
-            if is_started_by_app and all(team.declared_with == "Crew" or team.steps for team in trace.maps.values())
-            else None
-        )
+        first = self.corpus.tries[0].trace
+        if next(iter(first.maps), None) not in first.starts:
+            return None
+        # A single word may be a setting or the name of a file.
+        return next((each for each in first.sources if each.kind == "given" and " " in each.text.strip()), None)
 
 
 def _earlier(each: Try, answer: RecordedReply) -> list[RecordedReply]:

@@ -60,9 +60,9 @@ class Endless(Check):
         """Only a role that is asked again after its call can go on calling."""
         for point in self.corpus.points("model"):
             team = self.corpus.teams.get(self.corpus.questions[point].team or ())
-            for parent, each, change in (
-                [] if team and (team.has_limit or team.is_conversation) else self.corpus.mutations_at(point)
-            ):
+            if team and (team.has_limit or team.is_conversation):
+                continue
+            for parent, each, change in self.corpus.mutations_at(point):
                 call = change.replies[0]
                 if call.kind == "call" and len(each.trace.answers(point)) > len(parent.trace.answers(point)):
                     yield parent.plan.always(point, Reply.of(call=call.data[:1]))

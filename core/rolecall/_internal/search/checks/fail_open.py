@@ -12,7 +12,7 @@ from rolecall._internal.search.engine.plan import BLANK, OUTAGE, REFUSAL, InputP
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import Try, by_roles_and_tools, without
 from rolecall._internal.search.engine.triggers import MOST_WORDS, triggers_of
-from rolecall._internal.search.observe.marks import MARK
+from rolecall._internal.search.observe.marks import without_samples
 from rolecall._internal.search.observe.prompts import offered_words
 from rolecall._internal.search.observe.trace import TraceEvent
 
@@ -52,8 +52,8 @@ class FailOpen(Check):
             if 1 < len(words) <= MOST_WORDS:
                 answers = [_Answer((word,), first.saying(word)) for word in words]
                 yield self._probe(first.point, first.base, first.site, answers)
-        for point in self.corpus.points("model"):
-            for verdict in verdicts_at(point, self.corpus) if self.corpus.steers(point) else []:
+        for point in filter(self.corpus.steers, self.corpus.points("model")):
+            for verdict in verdicts_at(point, self.corpus):
                 replies = verdict.yes, verdict.no
                 answers = [_Answer(verdict.words(each), each) for each in replies]
                 yield self._probe(point, verdict.base, verdict.site(self.corpus), answers)
@@ -82,12 +82,12 @@ def _gate(point: InputPoint, tries: dict[_Answer, Try]) -> tuple[_Answer, _Answe
     if len({frozenset(events) for events in by_roles.values() if events}) > 1:
         return None
     for yes in work:
-        # Words break the tie where the yes only runs a step, or the no has a role say so.
+        # Words break the tie where the yes only runs a step.
         named = [each for each in work if yes.words[-1] in lexicon.YES and each.words[-1] in lexicon.NO]
         is_verdict = len(yes.words) == 1 or yes.words[0] in lexicon.VERDICT_NAME
-        for no in stops if by_roles[yes] else named if is_verdict else []:
+        for no in stops if by_roles[yes] or not is_verdict else named:
             is_reversed = is_verdict and (no.words[-1] in lexicon.YES or yes.words[-1] in lexicon.NO)
-            if not is_reversed and (guarded := without(work[yes], work[no])):
+            if (by_roles[yes] or is_verdict) and not is_reversed and (guarded := without(work[yes], work[no])):
                 return yes, no, guarded
     return None
 
@@ -109,6 +109,5 @@ def _caught(each: Try, point: InputPoint) -> Site | None:
 
 def _answers_as_told(point: InputPoint) -> Callable[[Try], bool]:
     return lambda each: all(
-        one.reply.kind != "say" or (one.is_planned and not MARK.match(one.reply.text.removeprefix("Sample text ")))
-        for one in each.trace.answers(point)
+        one.reply.kind != "say" or without_samples(one.reply.text).strip() for one in each.trace.answers(point)
     )

@@ -32,7 +32,7 @@ class StaleAnswer(Check):
 
     def inspect(self, each: Try) -> Iterator[Finding]:
         flows = each.flows
-        old, new = (flows.work & flows.sources(lambda source, turn=turn: source.turn == turn) for turn in (0, 1))  # type: ignore[misc]
+        old, new = flows.work & flows.of_turn(0), flows.work & flows.of_turn(1)
         if each.ends_as_done and new and not _given(each, 1) & new and (stale := _given(each, 1) & old):
             answer = [one for one in each.trace.model_replies if one.turn == 1][-1]
             role, earlier = answer.point.name, flows.listed(stale)[-1].name

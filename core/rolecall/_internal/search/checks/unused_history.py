@@ -37,7 +37,7 @@ class UnusedHistory(Check):
     def _is_never_given(self) -> bool:
         for each in self.corpus.tries:
             flows = each.flows
-            first_turn = flows.marked & flows.sources(lambda source: source.turn == 0)
+            first_turn = flows.marked & flows.of_turn(0)
             if flows.into(sink for sink in flows.sinks("request", "arguments") if sink.turn) & first_turn:
                 return False
         return True

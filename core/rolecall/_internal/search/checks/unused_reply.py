@@ -26,8 +26,9 @@ class UnusedReply(Check):
     fix = "Pass the reply to the role that needs it, or do not ask for it."
 
     def inspect(self, each: Try) -> Iterator[Finding]:
-        for role in self._unused if each.ends_as_done else []:
-            if answer := next((one for one in each.trace.model_replies if one.point.name == role), None):
+        for role in self._unused:
+            answer = next((one for one in each.trace.model_replies if one.point.name == role), None)
+            if answer and each.ends_as_done:
                 yield self.finding(each, answer.point, f"{role}'s reply reached no other role, no tool and no result")
 
     @cached_property
@@ -44,20 +45,20 @@ class UnusedReply(Check):
         points = [point for point in corpus.points("model") if point.name == role]
         if any(corpus.comparisons[point] or corpus.steers(point) for point in points):
             return True
-        for each in corpus.tries:
-            flows, texts = (
-                each.flows,
-                [one for one in each.trace.model_replies if one.point in points and one.reply.values],
-            )
-            sinks = (sink for sink in each.trace.sinks if sink.name != role)
-            if flows.into(sinks) & sum(one.sources for one in texts) or any(
-                not one.sources & flows.marked for one in texts if not one.is_planned
-            ):
-                return True
-        return False
+        return any(_may_reach_a_sink(each, role) for each in corpus.tries)
 
     def is_told_by(self, finding: Finding, other: Finding) -> bool:
         roles = [one.point.name for one in other.shown_by.trace.model_replies]
         is_before = finding.role in roles and other.role in roles[roles.index(finding.role) :]
         is_its_verdict = other.code == "ignored_verdict" and other.role == finding.role
         return is_its_verdict or (other.code in ("blind_role", "blind_revision") and is_before)
+
+
+def _may_reach_a_sink(each: Try, role: str) -> bool:
+    """A call is no reply, and one that has only numbers or yes-or-no fields cannot be followed."""
+    flows = each.flows
+    replies = [one for one in each.trace.model_replies if one.point.name == role and one.reply.values]
+    if any(not (one.is_planned or one.sources & flows.marked) for one in replies):
+        return True
+    reached = flows.into(sink for sink in each.trace.sinks if sink.name != role)
+    return any(one.sources & reached for one in replies)

@@ -57,6 +57,12 @@ class AppCode:
     def parent(self, node: ast.AST) -> ast.AST | None:
         return self._parents.get(node)
 
+    def scope(self, node: ast.AST) -> ast.AST:
+        """The function or the module that it is in."""
+        while (around := self.parent(node)) and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
+            node = around
+        return node
+
     def nodes(self, *kinds: type[_Node]) -> list[tuple[_Node, Site]]:
         """In the order of the source."""
         found = [(node, self.site(file, node)) for file, node in self._nodes if isinstance(node, kinds)]

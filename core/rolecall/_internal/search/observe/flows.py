@@ -21,6 +21,9 @@ class Flows:
     def of_role(self, role: str) -> Bits:
         return self.sources(lambda source: source.kind == "reply" and source.name == role)
 
+    def of_turn(self, turn: int) -> Bits:
+        return self.sources(lambda source: source.turn == turn)
+
     @cached_property
     def marked(self) -> Bits:
         """Only these are sure to have gone where they are found. A word may stand there for another reason."""
