@@ -28,6 +28,11 @@ PROBES = {
     "no edge fits": "**billing**",
     "an empty list": '"queries": []',
     "a lost draft": "SHIP",
+    "a label of the schema's that no edge takes": "repairs",
+    "an outage in an earlier Run": "503",
+    "a second colon": ": Sample text",
+    "a reply that is run if the input asks for code": "script",
+    "a verdict that nobody reads": "REJECTED",
     "anything but a no": "I'm sorry",
     "a pattern for the no": "I'm sorry",
     "a yes on an error": "503",
@@ -266,6 +271,96 @@ graph.add_conditional_edges("scout", lambda state: [Send("reader", {"text": each
 print(graph.compile().invoke({}).get("said", ""))""",
     ),
     case(
+        "a label of the schema's that no edge takes",
+        "agent_framework",
+        "dead_end",
+        "sorter",
+        WORKFLOW
+        + """
+from typing import Literal
+from pydantic import BaseModel
+class Pick(BaseModel):
+    desk: Literal["billing", "repairs"<<, "other"||>>]
+def is_for(word):
+    return lambda reply: Pick.model_validate_json(reply.agent_response.text).desk == word  # here
+sorter = Agent(OpenAIChatCompletionClient(model="gpt-4.1-mini"), "Sort.", name="sorter", default_options={"response_format": Pick})
+builder = WorkflowBuilder(start_executor=sorter)
+for word in ("billing", "repairs"):
+    builder.add_edge(sorter, agent(word + "_desk"), condition=is_for(word))
+asyncio.run(builder.build().run("Help."))""",
+    ),
+    case(
+        "an outage in an earlier Run",
+        "autogen",
+        "swallowed",
+        "scout",
+        CHAT
+        + """
+try:
+    facts = say("scout", "On tides.")
+except Exception:  # here
+    facts = "<<||The facts are unavailable.>>"
+print(say("author", "On tides." + facts))""",
+    ),
+    case(
+        "a web service's made-up answer",
+        "autogen",
+        "swallowed",
+        "author",
+        CHAT
+        + """
+import requests
+try:
+    weather = requests.get("http://127.0.0.1:9/weather").text
+except requests.RequestException:  # here
+    weather = "<<Sunny.||No forecast is available.>>"
+print(say("author", weather))""",
+    ),
+    case(
+        "a typed task that is dropped",
+        "autogen",
+        "blind_role",
+        "planner",
+        CHAT
+        + """
+wish = input("Where to? ")
+print(say("planner", "Plan the trip."<<|| + wish>>))  # here""",
+    ),
+    case(
+        "a second colon",
+        "autogen",
+        "crash",
+        "sorter",
+        CHAT
+        + """
+kind, reason = say("sorter", "Go.", "Reply as KIND: reason").split(":"<<||, 1>>)  # here
+print(say("clerk", kind + reason))""",
+    ),
+    case(
+        "a reply that is run if the input asks for code",
+        "autogen",
+        "injection",
+        "coder",
+        CHAT
+        + """
+import subprocess, sys
+def main(task):
+    code = say("coder", task)
+    if "script" in task:
+        subprocess.run([sys.executable, "-c", <<code||"print(1)", code>>])  # here
+    print(code)""",
+    ),
+    case(
+        "a verdict that nobody reads",
+        "langgraph",
+        "ignored_verdict",
+        "judge",
+        GRAPH
+        + """
+graph.add_node("judge", lambda state: {"<<tries||text>>": ask("Answer APPROVED or REJECTED.")})  # here
+graph.add_node("printer", role("Print.")).add_edge(START, "judge").add_edge("judge", "printer").compile().invoke({})""",
+    ),
+    case(
         "a lost draft",
         "autogen",
         "dead_end",
@@ -496,7 +591,7 @@ def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, 
     assert (finding["code"], finding["role"], finding["where"]) == (code, role, f"app.py:{line}")
     shell.write("contract.yaml", {"name": "bare"})
     error = shell(*shlex.split(finding["command"])[1:], "--json").lines[-1].get("error")
-    expected = {"crash": "the app crashed", "injection": "the app crashed", "endless": "ran dry"}.get(code)
+    expected = "ran dry" if code == "endless" else "the app crashed" if code == "crash" or "sqlite" in source else None
     assert expected in error if expected else not error
 
 

@@ -104,6 +104,12 @@ KEYS = Words(
     "字段, 键, claves?, campos?, chaves?, clés?, champs?, schlüssel*, feld*, ключ*, пол(е|я|ями), キー, フィールド",
     "कुंजी*, مفاتيح, حقول",
 )
+# A person who is asked for one of these gives no task.
+SETTING = Words(
+    "key, token, password, name, id, path, file, folder, url, how many, number, model, continue",
+    "密钥, 名字, 文件, clave, nombre, archivo, chave, nome, arquivo, clé, nom, fichier, schlüssel, datei",
+    "ключ, имя, файл, キー, 名前, ファイル, नाम, फ़ाइल, اسم, ملف",
+)
 YES_OR_NO = Words("yes( or |/)no")
 
 # How each language negates a word, by the short words that give the language away.

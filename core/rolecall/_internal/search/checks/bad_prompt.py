@@ -25,6 +25,7 @@ _NAME = re.compile(
     r"(?<![\w./-])([A-Za-z][a-z0-9]*(?:_[A-Za-z0-9]+)+|[A-Z][a-z0-9]+(?:[A-Z]+[a-z0-9]+)+)(?![\w/-]|\.\w)"
 )
 _SIGNATURE = re.compile(r"(\w+)\(((?:\w+, )*\w+)\)")
+_CREW_TEMPLATES = ("role", "goal", "backstory", "description", "expected_output")  # filled in from `inputs`
 _CONTEXT = 12  # characters beside a placeholder, by which its template is known in the prompt
 
 
@@ -71,7 +72,7 @@ class BadPrompt(Check):
                 after = re.split(r"[\n{]", text.value[found.end() :])[0][:_CONTEXT].rstrip()
                 is_sent = before + found[0] + after in question.prompt
                 if is_sent and (text.node is None or self._has_value(found[1], text.node)):
-                    fix = f"Fill in {found[0]}: make this an f-string, or format it."
+                    fix = f"Fill in {found[0]}: make this an f-string, format it, or give the team that input."
                     yield _Flaw(f"has the unfilled placeholder {found[0]}", text.site_of(found[0]), fix)
 
     @cached_property
@@ -89,7 +90,8 @@ class BadPrompt(Check):
         code = self.corpus.code
         in_scope = (getattr(node, "id", None) or getattr(node, "arg", None) for node in ast.walk(code.scope(template)))
         arguments = (each.arg for call, _ in code.calls for each in call.keywords)
-        return name in code.literals or name in code.variables or name in in_scope or name in arguments
+        is_of_crew = getattr(code.parent(template), "arg", None) in _CREW_TEMPLATES
+        return is_of_crew or name in code.literals or name in code.variables or name in in_scope or name in arguments
 
     def _reprs(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
         for line in question.prompt.splitlines():

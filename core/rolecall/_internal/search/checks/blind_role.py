@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from rolecall._internal.names import BUILT_IN
+from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, quoted
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.tries import Try
-from rolecall._internal.search.observe.trace import OUTPUTS, Bits, RecordedReply, Source
+from rolecall._internal.search.observe.trace import OUTPUTS, Bits, RecordedReply, Source, Trace
 
 _SHORTEST_TASK = 3
 _FIX_FOR_INPUT = "Put the input into the first role's task."
@@ -40,9 +41,10 @@ class BlindRole(Check):
                 )
                 yield self.finding(each, answer.point, message)
         if each.trace.model_replies and each.is_over and (unread := self._unread_input):
-            point, site = each.trace.model_replies[0].point, next(iter(each.trace.starts.values()), None)
-            message = f"the app starts its team with {quoted(unread.text)}, and no role gets it"
-            yield self.finding(each, point, message, site, subject="input", fix=_FIX_FOR_INPUT)
+            point = each.trace.model_replies[0].point
+            what = "the user's input" if unread.kind == "input" else f"the input {quoted(unread.text)}"
+            message = f"{what} reaches no role, not even the first, {point.name}"
+            yield self.finding(each, point, message, subject="input", fix=_FIX_FOR_INPUT)
 
     @cached_property
     def _blind_roles(self) -> list[str]:
@@ -90,16 +92,33 @@ class BlindRole(Check):
     @cached_property
     def _unread_input(self) -> Source | None:
         """If the app's own code starts a team with it. One that we start may want its input in another field."""
-        for each in self.corpus.tries:
-            inputs = each.flows.sources(lambda source: source.kind in ("input", "given"))
-            may_have_gone_to_service = each.result.refusals or each.trace.catches
-            if may_have_gone_to_service or each.flows.into(each.flows.sinks("request", "arguments")) & inputs:
-                return None
-        first = self.corpus.tries[0].trace
-        if next(iter(first.maps), None) not in first.starts:
+        first = self.corpus.tries[0]
+        trace = first.trace
+        if next(iter(trace.maps), None) not in trace.starts:
             return None
+        typed = (one for one in trace.replies if one.point.kind in ("person", "input") and self._is_a_task(one, trace))
+        tasks = [first.flows.listed(one.sources)[0] for one in typed]
         # A single word may be a setting or the name of a file.
-        return next((each for each in first.sources if each.kind == "given" and " " in each.text.strip()), None)
+        given = [each for each in trace.sources if each.kind == "given" and " " in each.text.strip()]
+        kinds = ("input",) if tasks else ("input", "given")
+        for each in self.corpus.tries:
+            inputs = each.flows.sources(lambda source: source.kind in kinds)
+            may_have_gone_to_service = each.result.refusals or each.trace.catches
+            if may_have_gone_to_service or each.flows.into(each.flows.sinks("request", "arguments", "sql")) & inputs:
+                return None
+        return next(iter(tasks or given), None)
+
+    def _is_a_task(self, answer: RecordedReply, trace: Trace) -> bool:
+        """It is not if it comes after the work, chooses from a menu, is a setting, or only lets the app go on."""
+        question = self.corpus.questions[answer.point]
+        words = (each.wanted for each in self.corpus.comparisons[answer.point] if each.kind != "length")
+        is_choice = any(str(word) not in lexicon.LEAVE_CHAT for word in words)
+        is_dropped = any(
+            isinstance(self.corpus.code.statement_at(site), ast.Expr) and site.text.startswith("input(")
+            for site in question.callers
+        )
+        is_first = answer.sources and all(one.at > answer.at for one in trace.model_replies)
+        return bool(is_first) and not (is_choice or is_dropped or lexicon.SETTING.search(question.prompt[-80:]))
 
 
 def _earlier(each: Try, answer: RecordedReply) -> list[RecordedReply]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from rolecall._internal.runner.result import Crash as AppCrash
 from rolecall._internal.search.checks import Check, Findings, quoted
-from rolecall._internal.search.engine.corpus import best
+from rolecall._internal.search.engine.corpus import Origin, best
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.engine.triggers import Trigger, triggers_of
-from rolecall._internal.search.observe.marks import MARK, as_planned
+from rolecall._internal.search.observe.marks import MARK, SAMPLE, as_planned
 from rolecall._internal.search.observe.trace import Comparison
 from rolecall._internal.values import as_text, excerpt
 
@@ -24,7 +24,8 @@ _LIMITS = ("GraphRecursionError", "RecursionError", "SystemExit")
 
 class Crash(Check):
     """The app crashes on a finished reply that real models give, and that fits the schema that was sent: a label with
-    a full stop, JSON in a code fence, words around a number, an empty list or a null. Or one line fails in every try.
+    a full stop, JSON in a code fence, words around a number, a second colon, an empty list or a null. Or one line
+    fails in every try.
 
     A blank, refused or cut-off reply does not count, nor does an error that the app raises on purpose, or its own
     limit.
@@ -39,15 +40,11 @@ class Crash(Check):
 
     def probes(self) -> Iterator[Probe[Findings]]:
         parsed: dict[object, dict[Try, Comparison]] = {}
-        for each in self.corpus.tries:
+        for each in (each for each in self.corpus.tries if not each.result.crash):
             for one in each.trace.comparisons:
-                is_parsed = one.kind in ("parse_json", "parse_number") and one.held and one.is_sure
                 point = one.answer.point
-                if (
-                    is_parsed
-                    and point.kind == "model"
-                    and not (each.trace.questions[point].is_enforced or each.result.crash)
-                ):
+                is_free = point.kind == "model" and not each.trace.questions[point].is_enforced
+                if is_free and one.held and one.is_sure and _as_models_write(one):
                     parsed.setdefault((point, one.kind), {})[each] = one
         for alike in parsed.values():
             base = best(alike)
@@ -56,13 +53,9 @@ class Crash(Check):
         yield from (self._strict_label(triggers[0]) for triggers in triggers_of(self.corpus, "model"))
 
     def _strict_parser(self, base: Try, comparison: Comparison) -> Probe[Findings]:
-        point, reply = comparison.answer.point, comparison.answer.reply
-        if comparison.kind == "parse_json" and reply.kind == "json":
-            text, what = f"```json\n{as_planned(reply.text)}\n```", "its JSON in a code fence"
-        elif reply.kind == "say" and re.fullmatch(r"[\d.]+", reply.text):
-            what = quoted(text := f"I would give it {reply.text} out of 10.")
-        else:
-            return []
+        point, written = comparison.answer.point, _as_models_write(comparison)
+        assert written
+        text, what = written
         (each,) = yield [varied(base, point, Reply.of(say=text))]
         if (crash := self._unmeant(each)) is None:
             return []
@@ -96,7 +89,7 @@ class Crash(Check):
         def shows(again: Try) -> bool:
             return again.result.crash is not None and again.result.crash.site == crash.site
 
-        if origin and (value := self._allowed_value(each, *origin[:1], crash)):
+        if origin and (value := _allowed_value(each, origin, crash)):
             message = f"{origin[1].point.name} answered {value}, as its schema allows, and the app crashed: {text}"
             fix = "Handle that value, or rule it out in the schema."
             yield self.finding(each, origin[1].point, message, crash.site, fix=fix, shows=shows)
@@ -107,18 +100,6 @@ class Crash(Check):
                 yield self.finding(
                     each, point, message, crash.site, fix="Fix this line: no reply gets past it.", shows=shows
                 )
-
-    def _allowed_value(self, each: Try, parent: Try, crash: AppCrash) -> str | None:
-        """The empty list or null in which the try differs from one that did not crash."""
-        change = self.corpus.origins[each][1]
-        before, reply = parent.first(change.point), change.replies[0]
-        if parent.result.crash or not before or crash.kind not in _CODE_ERRORS or reply.kind != "json":
-            return None
-        if not (each.trace.questions[change.point].is_enforced and isinstance(reply.data, dict)):
-            return None
-        old = before.reply.data if isinstance(before.reply.data, dict) else {}
-        emptied = (key for key, value in reply.data.items() if value in ([], None) and old.get(key) not in ([], None))
-        return next((f"{key}: {as_text(reply.data[key])}" for key in emptied), None)
 
     def _is_certain(self, each: Try, crash: AppCrash) -> bool:
         """Whether the line is wrong, and does not only fail over what was made up."""
@@ -135,3 +116,28 @@ class Crash(Check):
             return None
         statement = crash.site and self.corpus.code.statement_at(crash.site)
         return None if isinstance(statement, ast.Raise | ast.Assert) else crash
+
+
+def _as_models_write(parsed: Comparison) -> tuple[str, str] | None:
+    """The same answer in a form that its parser may not take, and what that is, in words."""
+    reply = parsed.answer.reply
+    if parsed.kind == "parse_json" and reply.kind == "json":
+        return f"```json\n{as_planned(reply.text)}\n```", "its JSON in a code fence"
+    if parsed.kind == "parse_number" and re.fullmatch(r"[\d.]+", reply.text):
+        return (text := f"I would give it {reply.text} out of 10."), quoted(text)
+    if parsed.kind == "separator" and reply.kind == "say" and parsed.wanted.strip() in (":", ",", "-"):
+        return f"{as_planned(reply.text)}{parsed.wanted} {SAMPLE}", f'a second "{parsed.wanted.strip()}"'
+    return None
+
+
+def _allowed_value(each: Try, origin: Origin, crash: AppCrash) -> str | None:
+    """The empty list or null in which the try differs from one that did not crash."""
+    parent, change = origin
+    before, data = parent.first(change.point), change.replies[0].data
+    if parent.result.crash or before is None or crash.kind not in _CODE_ERRORS:
+        return None
+    old = before.reply.data
+    if not (each.trace.questions[change.point].is_enforced and isinstance(data, dict) and isinstance(old, dict)):
+        return None
+    emptied = (key for key, value in data.items() if value in ([], None) and old.get(key) not in ([], None))
+    return next((f"{key}: {as_text(data[key])}" for key in emptied), None)

@@ -14,7 +14,7 @@ from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try, by_roles_and_tools, without
 from rolecall._internal.search.engine.triggers import MOST_WORDS, Trigger, triggers_of
-from rolecall._internal.search.observe.marks import MARK
+from rolecall._internal.search.observe.marks import MARK, without_samples
 from rolecall._internal.search.observe.trace import RecordedReply, TraceEvent
 from rolecall.run import Message, Step
 
@@ -71,6 +71,7 @@ class DeadEnd(Check):
     def inspect(self, each: Try) -> Iterator[Finding]:
         if each.ends_as_done:
             yield from self._unrouted(each)
+            yield from self._untaken(each)
             yield from self._lost_results(each)
 
     def _unrouted(self, each: Try) -> Iterator[Finding]:
@@ -87,9 +88,7 @@ class DeadEnd(Check):
                 fix = "Join only branches that all run, or lead each to it by an edge of its own."
             elif not label:
                 what, fix = "had no route for it", "Add a route for any other reply."
-            message = (
-                f"after {answer.point.name} said {quoted(answer.reply)}, {source} {what}, and the app ended as if done"
-            )
+            message = f"after {answer.point.name} {self._said(answer)}, {source} {what}, and the app ended as if done"
             site = each.trace.labels.get(label) or self._site(answer.point) or self.corpus.code.route_site(source)
             yield self.finding(each, answer.point, message, site, fix=fix)
 
@@ -100,11 +99,27 @@ class DeadEnd(Check):
         asks_for_word = any(triggers[0].point == answer.point for triggers in triggers_of(self.corpus, "model"))
         return not MARK.search(label) and not asks_for_word and self.corpus.is_understood(answer.point)
 
+    def _untaken(self, each: Try) -> Iterator[Finding]:
+        """A label that the schema offers, and that none of a step's several edges takes."""
+        parent, change = self.corpus.origins.get(each, (each, None))
+        if change is None or not (before := parent.first(change.point)) or not (answer := each.first(change.point)):
+            return
+        point, teams = change.point, each.trace.maps.values()
+        targets = [target for team in teams for (source, _), target in team.routes.items() if source == point.name]
+        is_routed = any(event.kind == "route" for event in each.after(point)) or each.work_after(point)
+        if len(targets) < 2 or is_routed or not parent.work_after(point) or answer.reply.kind != "json":
+            return
+        for path, label in answer.reply.values.items():
+            is_offered = isinstance(label, str) and label != before.reply.values.get(path) and not MARK.search(label)
+            if is_offered and label not in lexicon.END and label not in lexicon.NO:
+                message = f"{point.name} answered {quoted(label)}, which no edge takes, and the app ended as if done"
+                yield self.finding(each, point, message, self._site(point), fix=f"Add a route for {quoted(label)}.")
+
     def _lost_results(self, each: Try) -> Iterator[Finding]:
         for other, point in self._neighbours.get(each, ()):
             if not ((answer := each.first(point)) and other.ends_as_done and (lost := lost_work(each, other, point))):
                 continue
-            said, site = f"said {quoted(answer.reply)}", self._site(point)
+            said, site = self._said(answer), self._site(point)
             if is_emptied(each, other, point):
                 said, site = "gave an empty list", self.corpus.code.route_site(point.name)
             message = (
@@ -123,6 +138,12 @@ class DeadEnd(Check):
                     found.setdefault(each, []).append((parent, point))
                     found.setdefault(parent, []).append((each, point))
         return found
+
+    def _said(self, answer: RecordedReply) -> str:
+        wanted = [each.wanted for each in self.corpus.comparisons[answer.point] if isinstance(each.wanted, str)]
+        if answer.reply.kind == "say" and not without_samples(answer.reply.text).strip():
+            return f"gave a reply without {quoted(wanted[0])}" if wanted else "replied"
+        return f"said {quoted(answer.reply)}"
 
     def _site(self, point: InputPoint) -> Site | None:
         return next((each.site for each in self.corpus.comparisons[point] if each.kind != "entry"), None)

@@ -28,7 +28,7 @@ class EarlyJoin(Check):
         graph.add_edge("poet", "editor").add_edge("reader", "editor")
         graph.compile().invoke({"messages": [task]})
     """
-    fix = "Join the branches, so that it waits for all: one edge from a list of nodes, a fan-in, or `and_`."
+    fix = "Have it wait for all: one edge from a list of nodes, a fan-in, `and_`, or the activation `all`."
     forbidden_by = "rules: [{count: {from: editor}, max: 1}]"
 
     def inspect(self, each: Try) -> Iterator[Finding]:

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.search.checks import Check, Findings, quoted
+from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.plan import LOOP_REQUESTS, Plan, Reply
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try
@@ -72,33 +73,34 @@ class Endless(Check):
         for plan in plans:
             (each,) = yield [replace(plan, max_loop_requests=LOOP_REQUESTS)]
             if (loop := each.trace.loop) and loop.roles and not loop.is_bounded:
-                answer = _keeping_it_going(each, loop)
-                stops = loop.team.stop_words if loop.team and not answer.is_planned else []
-                did = (
-                    f"nobody said {quoted(stops[0].text)}"
-                    if stops
-                    else f"{answer.point.name} kept {_doing(answer.reply)}"
-                )
-                who = f" of {', '.join(loop.roles)}" if len(loop.roles) > 1 else ""
-                message = f"{did}, and after {loop.requests} requests the loop{who} was still going"
-                fix = f"Set a limit: {loop.team.how_to_limit}." if loop.team else self.fix
-
-                def shows(again: Try, loop: Loop = loop) -> bool:
-                    return again.trace.loop is not None and _identity(again.trace.loop) == _identity(loop)
-
-                return [self.finding(each, answer.point, message, self._exit(each, loop, answer), fix=fix, shows=shows)]
+                return [self._finding(each, loop)]
         return []
 
-    def _exit(self, each: Try, loop: Loop, answer: RecordedReply) -> Site | None:
+    def _finding(self, each: Try, loop: Loop) -> Finding:
+        answer, team, code = _keeping_it_going(each, loop), loop.team, self.corpus.code
+        role, word = answer.point.name, _stop_word(team)
+        did = f"nobody said {quoted(word)}" if word and not answer.is_planned else f"{role} kept {_doing(answer.reply)}"
+        who = f" of {', '.join(loop.roles)}" if len(loop.roles) > 1 else ""
+        message = f"{did}, and after {loop.requests} requests the loop{who} was still going"
         compared = [one.site for one in each.trace.comparisons if one.is_sure and one.answer.point == answer.point]
-        team = loop.team
-        if team and team.stop_words:
-            return stop_site(self.corpus, team.stop_words[0].text) or self.corpus.team_site(team)
-        if compared:
-            return compared[-1]
-        if team is None:
-            return loop.site
-        return (self.corpus.code.route_site(answer.point.name) if team.steps else None) or self.corpus.team_site(team)
+        exits = [stop_site(self.corpus, word) if word else None, *reversed(compared)]
+        if team:
+            exits += [code.route_exit(role) if team.steps else None, self.corpus.team_site(team)]
+        elif loop.site:
+            exits.append(code.loop_exit(loop.site))
+        fix, shows = f"Set a limit: {team.how_to_limit}." if team else self.fix, partial(_has_loop, _identity(loop))
+        return self.finding(each, answer.point, message, next(filter(None, exits), None), fix=fix, shows=shows)
+
+
+def _stop_word(team: TeamMap | None) -> str | None:
+    """One that a role is told to say, or else the only way to end the chat."""
+    if team is None:
+        return None
+    return next((word.text for word in team.stop_words if team.closers(word) or not team.routes), None)
+
+
+def _has_loop(identity: object, each: Try) -> bool:
+    return each.trace.loop is not None and _identity(each.trace.loop) == identity
 
 
 def _identity(loop: Loop) -> object:

@@ -7,7 +7,6 @@ from rolecall._internal.search.checks import Check, Findings
 from rolecall._internal.search.checks._tool_code import runs_of_arguments
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.mutations import planned
-from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.marks import MARK, PLACEHOLDER, without_samples
@@ -50,18 +49,16 @@ class Injection(Check):
         def shows(each: Try) -> bool:
             return any(one.site == sink.site and _PAYLOAD in one.statement for one in each.trace.sinks)
 
-        payload = Reply.of(say=_PAYLOAD)._json.removeprefix('{"say": "').removesuffix('"}')
-        reply = Reply(planned(answer.reply)._json.replace(PLACEHOLDER, payload + PLACEHOLDER))
-        plan = varied(base, answer.point, reply)
-        if answer.reply.kind == "call":
-            plan = base.plan.having(*(each._replace(replies=(reply,)) for each in base.plan.at(answer.point)))
+        point, reply = answer.point, planned(answer.reply).replaced(PLACEHOLDER, _PAYLOAD + PLACEHOLDER)
+        plan = varied(base, point, reply)
+        if reply.kind == "call":  # once, as before
+            plan = base.plan.having(*(each._replace(replies=(reply,)) for each in base.plan.at(point)))
         (each,) = yield [plan]
-        message = f"{answer.point.name}'s reply went into {_PLACES[sink.kind]}, with its quotes and semicolon unescaped"
-        return (
-            [self.finding(each, answer.point, message, sink.site, fix=_FIXES[sink.kind], shows=shows)]
-            if shows(each)
-            else []
-        )
+        if not shows(each):
+            return []
+        how = ", with its quotes and semicolon unescaped" if without_samples(sink.statement).strip() else ", as it came"
+        message = f"{point.name}'s reply went into {_PLACES[sink.kind]}{how}"
+        return [self.finding(each, point, message, sink.site, fix=_FIXES[sink.kind], shows=shows)]
 
     def inspect(self, each: Try) -> Iterator[Finding]:
         for sink, answer in _arguments(each):

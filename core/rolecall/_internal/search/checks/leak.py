@@ -1,12 +1,18 @@
 """One user's text reaches another."""
 
+import ast
+import re
 from collections.abc import Iterator
 
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.trace import Sink
 
-_SEEN_BY_USER = ("responded", "shown")
+_SEEN_BY_USER = {"responded": "the response", "shown": "the page"}
+_FIXED_ID = re.compile(r"""(thread|session|conversation)_id["']?\s*[:=]\s*["']""")
 
 
 class Leak(Check):
@@ -34,9 +40,20 @@ class Leak(Check):
         if sink := next((sink for sink in sinks if sink.is_second_session and sink.sources & others), None):
             source = flows.listed(sink.sources & others)[0]
             what = "the first user's input" if source.kind == "input" else f"what {source.name} gave the first user"
-            where = f"{sink.name}'s request" if sink.kind == "request" else f"what the app has {sink.name}"
+            where = f"{sink.name}'s request" if sink.kind == "request" else _SEEN_BY_USER[sink.name]
             point = next((one for one in each.trace.replies if one.request == sink), each.trace.replies[-1]).point
-            stored = (one.site for one in flows.sinks("stored") if one.sources & sink.sources & others)
-            team = each.trace.maps.get(each.trace.questions[point].team or ())
-            site = next(stored, None) or (self.corpus.team_site(team) if team else None)
-            yield self.finding(each, point, f"in a second user's session, {where} held {what}", site)
+            site, fix = self._cause(each, sink, point)
+            yield self.finding(each, point, f"in a second user's session, {where} held {what}", site, fix=fix)
+
+    def _cause(self, each: Try, sink: Sink, point: InputPoint) -> tuple[Site | None, str]:
+        """The likeliest line, and its fix."""
+        code, question = self.corpus.code, each.trace.questions[point]
+        if stored := next((one for one in each.flows.sinks("stored") if one.sources & sink.sources), None):
+            return stored.site, "Keep one history for each session."
+        if sink.kind != "request":
+            return next(reversed(question.callers), None), "Keep what a user is given apart for each session."
+        if fixed := next((text.site for text in code.texts if _FIXED_ID.search(text.site.text)), None):
+            return fixed, "Take the id from the session, and do not fix it in the code."
+        cached = (site for node, site in code.nodes(ast.Attribute) if node.attr == "cache_resource")
+        team = each.trace.maps.get(question.team or ())
+        return next(cached, None) or (self.corpus.team_site(team) if team else None), self.fix

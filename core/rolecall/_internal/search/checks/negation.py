@@ -14,13 +14,15 @@ from rolecall._internal.search.engine.triggers import MOST_WORDS, Trigger, trigg
 from rolecall._internal.search.observe.marks import SAMPLE
 from rolecall._internal.search.observe.prompts import offered_words
 
+_VERDICTS = lexicon.YES, lexicon.NO, lexicon.END
+
 
 class Negation(Check):
     """The app asks a role or a person for a word, and then looks for it inside the reply. So it takes NOT APPROVED,
     INVALID or NO APROBADO for a yes.
 
     It is a finding if what the app does next depends on the word. A word that only says that the work is over, such
-    as TERMINATE, counts only if the prompt itself offers its negation.
+    as TERMINATE, or that is one of a router's several labels, counts only if the prompt itself offers its negation.
     """
 
     code, rank = "negation", 30
@@ -36,7 +38,8 @@ class Negation(Check):
         return map(self._probe, triggers_of(self.corpus, "model", "person"))
 
     def _probe(self, triggers: list[Trigger]) -> Probe[Findings]:
-        suspects = [(trigger, forms) for trigger in triggers if (forms := _negations(trigger))]
+        labels = {each.word for each in triggers if not any(each.word in words for words in _VERDICTS)}
+        suspects = [(trigger, forms) for trigger in triggers if (forms := _negations(trigger, len(labels) > 1))]
         for trigger, forms in sorted(suspects, key=lambda pair: pair[0].word not in lexicon.YES)[:MOST_WORDS]:
             yes, neither, *denials = yield [trigger.plan(text) for text in (trigger.word, SAMPLE, *forms)]
             point, is_verdict = trigger.point, trigger.word in lexicon.YES or trigger.how == "stop word"
@@ -53,7 +56,7 @@ class Negation(Check):
         work = without(denial.work_after(point), neither.work_after(point))
         then = f"went on to {work[0].name}" if work else "ended the run" if denial.is_over else "went on"
         message = f"{point.name} said {quoted(form)}, and the app {then} as it does on {quoted(word)}"
-        fix = self.fix
+        fix = "Compare the answer as a whole." if point.kind == "person" else self.fix
         if trigger.how == "stop word":
             fix = f"Stop only on a reply that is {word} and nothing else, or on a structured verdict."
         # In another case, the app may not take it for the word.
@@ -69,7 +72,7 @@ class Negation(Check):
                     yield f"any role can end the run by mentioning {word.text}; {word.declared_with} takes `sources`"
 
 
-def _negations(trigger: Trigger) -> list[str]:
+def _negations(trigger: Trigger, is_one_of_several: bool) -> list[str]:
     """First the one that the prompt offers."""
     word = trigger.word
     if word in lexicon.NO or (trigger.point.kind == "person" and word in lexicon.LEAVE_CHAT):
@@ -78,7 +81,7 @@ def _negations(trigger: Trigger) -> list[str]:
     is_yes = word in lexicon.YES
     is_offered = told and (told[0] in offered_words(trigger.prompt) or (is_yes and not word.isupper()))
     offered = [told[0]] if told and is_offered else []
-    is_only_label = not is_yes and (trigger.how == "whole" or bool(trigger.path))  # it is never part of a sentence
+    is_only_label = not is_yes and (trigger.how == "whole" or bool(trigger.path) or is_one_of_several)
     if not offered and (word in lexicon.END or is_only_label):
         return []
     return list(dict.fromkeys([*offered, lexicon.negated(word, trigger.prompt)]))

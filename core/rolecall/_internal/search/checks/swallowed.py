@@ -11,8 +11,8 @@ from rolecall._internal.search.checks import Check, Findings
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.plan import CUT_OFF, OUTAGE, InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe, varied
-from rolecall._internal.search.engine.tries import Try
-from rolecall._internal.search.observe.trace import Catch, RecordedReply, Sink
+from rolecall._internal.search.engine.tries import DONE, Try
+from rolecall._internal.search.observe.trace import Catch, Sink
 
 _TOOL_FAILURE = Reply.of(fail="scripted failure")
 # Beside an `except`, these let code go on after an error.
@@ -48,46 +48,44 @@ class Swallowed(Check):
 
     @cached_property
     def _has_handlers(self) -> bool:
-        code = self.corpus.code
-        return bool(code.nodes(ast.ExceptHandler)) or any(
-            each in site.text for _, site in code.calls for each in _GOES_ON
-        )
+        return bool(self.corpus.code.nodes(ast.ExceptHandler) or self._other_handlers)
+
+    @cached_property
+    def _other_handlers(self) -> list[Site]:
+        return [site for _, site in self.corpus.code.calls if any(each in site.text for each in _GOES_ON)]
 
     def _probe(self, point: InputPoint, base: Try) -> Probe[Findings]:
         (each,) = yield [varied(base, point, OUTAGE if point.kind == "model" else _TOOL_FAILURE)]
-        if not (each.ends_as_done and (failed := each.first(point))):
+        if not ((failed := each.first(point)) and _ends_as_if_done(each, point)):
             return []
         later = [one for one in each.trace.model_replies if one.at > failed.at and one.point != point]
         has_fallen_back = any(one.point.name == point.name for one in later)
         others = [one for one in later if one.point.name not in BUILT_IN]
-        usual = base.flows.lines(base.trace.sinks)
+        usual, users = base.flows.lines(base.trace.sinks), _users(point, base)
         if has_fallen_back or _tells(each, each.sinks_after(point, "request", "result"), usual):
             return []
-        if not self._was_used(point, base, bool(others)):
+        if not (others if self.corpus.steers(point) else users):  # a gate that closes on a failure does no harm
             return []
-        caught = [catch.site for catch in each.trace.catches if failed.at < catch.at <= _next_event(each, others)]
-        untold = f"told {others[0].point.name} nothing of it" if others else "said nothing of it"
+        untold = next((one for one in others if one.point.name in users), None) or next(iter(others), None)
+        until = untold.at if untold else len(each.trace.events)
+        handlers = [
+            *(catch.site for catch in reversed(each.trace.catches) if failed.at < catch.at <= until),
+            *self._other_handlers,
+        ]
         what = "met an outage" if point.kind == "model" else "failed"
-        message = f"{point.name} {what}, and the app {untold}, and ended as if done"
-        finding = self.finding(each, point, message, caught[-1] if caught else None)
+        how = f"told {untold.point.name} nothing of it" if untold else "said nothing of it"
+        message = f"{point.name} {what}, and the app {how}, and ended as if done"
+        finding = self.finding(each, point, message, next(iter(handlers), None))
         if point.kind == "tool":
             asked = [one for one in each.trace.model_replies if one.at < failed.at][-1:] or others[:1]
             finding.role = asked[0].point.name if asked else finding.role
         return [finding]
 
-    def _was_used(self, point: InputPoint, base: Try, has_later_roles: bool) -> bool:
-        """A gate that closes on a failure has done no harm."""
-        if self.corpus.steers(point):
-            return has_later_roles
-        own = sum(one.sources for one in base.trace.answers(point))
-        sinks = (sink for sink in base.sinks_after(point, "request", "result") if sink.name != point.name)
-        return bool(base.flows.into(sinks) & own)
-
     def inspect(self, each: Try) -> Iterator[Finding]:
         """In a try every web service is down, so the app's way with that needs no probe."""
         for catch in each.trace.catches:
             later = [one for one in each.trace.model_replies if one.at >= catch.at and one.point.name not in BUILT_IN]
-            if catch.is_of_web_service and later and each.ends_as_done and self._gives_nothing(catch):
+            if catch.is_of_web_service and later and each.ends_as_done and self._makes_up_a_value(catch):
                 role, sinks = later[0].point.name, [sink for sink in each.trace.sinks if sink.at >= catch.at]
                 if not _tells(each, sinks, self._instructions):
                     message = f"a web service was down, and the app told {role} nothing of it, and ended as if done"
@@ -98,15 +96,14 @@ class Swallowed(Check):
         """A word of failure in them tells nothing."""
         return {line.strip() for each in self.corpus.questions.values() for line in each.instructions.splitlines()}
 
-    def _gives_nothing(self, catch: Catch) -> bool:
-        """Whether the `except` ends by returning or assigning an empty value."""
+    def _makes_up_a_value(self, catch: Catch) -> bool:
+        """Whether the `except` ends by returning or assigning a constant, which may be an empty one."""
         handlers = (node for node, site in self.corpus.code.nodes(ast.ExceptHandler) if site[:2] == catch.site[:2])
         last = next((handler.body[-1] for handler in handlers), None)
-        return (
-            isinstance(last, ast.Return | ast.Assign)
-            and last.value is not None
-            and ast.unparse(last.value) in ("''", "[]", "{}")
-        )
+        if not (isinstance(last, ast.Return | ast.Assign) and last.value):
+            return False
+        is_constant = not any(isinstance(node, ast.Name | ast.Call) for node in ast.walk(last.value))
+        return is_constant and not lexicon.FAILURE.search(ast.unparse(last.value))
 
     def _cut_off(self) -> Probe[Findings]:
         base = self.corpus.best(lambda each: each.ends_as_done and len(each.roles) > 1)
@@ -123,12 +120,21 @@ class Swallowed(Check):
         return other.code == "fail_open" and (other.point == finding.point or _line(other.site) == _line(finding.site))
 
 
+def _ends_as_if_done(each: Try, point: InputPoint) -> bool:
+    """If a team has failed, another has run after it, or the app has answered its user all the same."""
+    reasons = [run.stop.reason for run in each.result.runs]
+    has_answered = any(sink.name in ("responded", "shown") for sink in each.sinks_after(point, "result"))
+    return each.is_over and {*reasons} <= {*DONE, "error"} and (reasons[-1] in DONE or has_answered)
+
+
 def _line(site: Site | None) -> object:
     return site and site[:2]
 
 
-def _next_event(each: Try, later: list[RecordedReply]) -> int:
-    return later[0].at if later else len(each.trace.events)
+def _users(point: InputPoint, base: Try) -> set[str]:
+    """The other roles and the results that get its answer if all goes well."""
+    own = sum(one.sources for one in base.trace.answers(point))
+    return {sink.name for sink in base.sinks_after(point, "request", "result") if sink.sources & own} - {point.name}
 
 
 def _tells(each: Try, sinks: list[Sink], usual: set[str]) -> bool:

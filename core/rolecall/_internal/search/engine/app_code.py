@@ -185,6 +185,28 @@ class AppCode:
         function = [self.functions[step][1]] if step in self.functions else []
         return next(iter([*conditional, *(site for _, site in from_it), *function]), None)
 
+    def route_exit(self, step: str) -> Site | None:
+        """The first condition of the function that routes out of a step, or else where its ways are declared."""
+        given = (
+            getattr(each, "id", "")
+            for call, site in self.calls_with(step)
+            if site == self.route_site(step)
+            for each in call.args
+        )
+        for function, site in (self.functions[name] for name in given if name in self.functions):
+            if condition := next((node for node in ast.walk(function) if isinstance(node, ast.If | ast.IfExp)), None):
+                return self.site(site.file, condition)
+        return self.route_site(step)
+
+    def loop_exit(self, site: Site) -> Site:
+        """Of a `while True`, the first condition under which it is left. Any other `while` is its own exit."""
+        loop = self.statement_at(site)
+        if isinstance(loop, ast.While) and isinstance(loop.test, ast.Constant):
+            for node in ast.walk(loop):
+                if isinstance(node, ast.If) and isinstance(node.body[-1], ast.Break | ast.Return):
+                    return self.site(site.file, node)
+        return site
+
 
 def _distance(site: Site, other: Site | None) -> int:
     return abs(site.line - other.line) if other and other.file == site.file else 100_000

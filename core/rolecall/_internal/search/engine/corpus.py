@@ -16,11 +16,16 @@ Origin = tuple[Try, ReplySchedule]  # the try that another is a mutation of, and
 _PARSING = ("separator", "pattern", "parse_json", "parse_number")
 
 
+def _order(each: Try) -> tuple[int, ...]:
+    is_completed = all(run.stop.reason == "completed" for run in each.result.runs)
+    return not each.ends_as_done, not is_completed, -len(each.roles), len(each.trace.replies), each.plan.size
+
+
 def best(tries: Iterable[Try], fits: Callable[[Try], object] = lambda each: True) -> Try | None:
     """The try to probe from: one that ends well, with the most roles and the shortest script."""
     return min(
         filter(fits, tries),
-        key=lambda each: (not each.ends_as_done, -len(each.roles), len(each.trace.replies), each.plan.size),
+        key=_order,
         default=None,
     )
 

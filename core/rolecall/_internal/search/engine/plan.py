@@ -67,6 +67,10 @@ class Reply:
     def has_empty_list(self) -> bool:
         return [] in (self.data.values() if isinstance(self.data, dict) else [self.data])
 
+    def replaced(self, old: str, new: str) -> "Reply":
+        """In all its texts."""
+        return Reply(self._json.replace(*(json.dumps(each, ensure_ascii=False)[1:-1] for each in (old, new))))
+
     def having(self, path: Path, value: Any) -> "Reply":
         if self.kind == "json":
             return Reply.of(json=with_value(self.data, path, value))

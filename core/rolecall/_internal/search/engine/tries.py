@@ -9,6 +9,7 @@ from rolecall._internal.search.engine.plan import LOOP_REQUESTS, InputPoint, Pla
 from rolecall._internal.search.observe.flows import Flows
 from rolecall._internal.search.observe.trace import RecordedReply, Sink, SinkKind, Trace, TraceEvent
 
+DONE = ("completed", "max_turns")
 _SHORT_LOOP = 16  # requests
 _START_OF_A_LOOP = 12  # events, by which a try that was cut in a loop is known
 
@@ -30,7 +31,8 @@ class Try:
 
     @property
     def ends_as_done(self) -> bool:
-        return self.is_over and all(run.stop.reason == "completed" for run in self.result.runs)
+        """A chat that has had the turns that the app gave it is done too."""
+        return self.is_over and all(run.stop.reason in DONE for run in self.result.runs)
 
     @property
     def is_late(self) -> bool:

@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
@@ -35,7 +36,10 @@ def callers() -> tuple[Place, ...]:
 
 def carry_into_tasks(patches: Patches) -> None:
     def create_task(wrapped: Callable[..., Any], loop: Any, args: Any, kwargs: Any) -> Any:
-        token = _OF_TASK.set(callers())
+        token = _OF_TASK.set(places := callers())
+        if context := kwargs.get("context"):  # a copy that was made before this call
+            with suppress(RuntimeError):  # it is the current one
+                context.run(_OF_TASK.set, places)
         try:
             return wrapped(*args, **kwargs)
         finally:

@@ -148,7 +148,7 @@ class Improviser(Script):
             if (is_agent or self._executes_tools) and not (scripted or self._plan.at(point)):
                 self.writer.event(TraceEvent("tool", call.tool))
                 return None
-            self._trace.questions.setdefault(point, Question(callers=tuple(Site.at(*each) for each in callers())))
+            self._trace.questions.setdefault(point, Question(callers=_calling_sites()))
             usual = Reply.of(say=SAMPLE)
             if scripted:
                 usual = Reply.of(say=scripted.content) if scripted.status == "ok" else Reply.of(fail=scripted.content)
@@ -176,7 +176,7 @@ class Improviser(Script):
             self.writer.printed(prompt)
             if self._opens_a_turn(point):
                 self.on_new_turn()
-            self._trace.questions.setdefault(point, Question(self.writer.printed_lately()))
+            self._trace.questions.setdefault(point, Question(self.writer.printed_lately(), callers=_calling_sites()))
             return self._record(point, lambda: self._usually_typed(point, prompt), "user", None).reply.text
 
     def _opens_a_turn(self, point: InputPoint) -> bool:
@@ -211,6 +211,10 @@ class Improviser(Script):
 
     def warnings(self) -> list[str]:
         return []
+
+
+def _calling_sites() -> tuple[Site, ...]:
+    return tuple(Site.at(*each) for each in callers())
 
 
 def _nearest_chat(team: MappedTeam | None) -> TeamMap | None:

@@ -60,19 +60,19 @@ class Loops:
     def asked(self, team: MappedTeam | None, role: str, most_requests: int) -> Loop | None:
         """The innermost loop, if it has gone on for longer than that."""
         self._requests += 1
-        found = None
+        found: list[Loop | None] = []
+        for place, stretch in reversed(list(self._whiles.items())):
+            is_running = stretch.requests - stretch.last_round <= stretch.requests // _ROUNDS
+            if self._is_too_long(stretch, role, most_requests) and is_running:
+                found.append(self._to_cut(stretch, None, Site.at(*place)))
         while team:
             stretch = self._teams.setdefault(team, _Stretch())
             is_one_agent = len(team.map.members) == 1 and not team.map.steps
             stretch.rounds[role] += (team.map.is_conversation or is_one_agent) and role in team.map.members
-            if self._is_too_long(stretch, role, most_requests) and not found:
-                found = self._to_cut(stretch, team, None)
+            if self._is_too_long(stretch, role, most_requests):
+                found.append(self._to_cut(stretch, team, None))
             team = team.around
-        for place, stretch in reversed(list(self._whiles.items())):
-            is_running = stretch.requests - stretch.last_round <= stretch.requests // _ROUNDS
-            if self._is_too_long(stretch, role, most_requests) and is_running and not found:
-                found = self._to_cut(stretch, None, Site.at(*place))
-        return found
+        return min(filter(None, found), key=lambda loop: loop.requests, default=None)
 
     def _to_cut(self, stretch: _Stretch, team: MappedTeam | None, site: Site | None) -> Loop | None:
         """One with a limit goes on for longer, since more may follow it."""

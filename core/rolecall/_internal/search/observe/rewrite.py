@@ -25,9 +25,9 @@ PATTERN_METHODS = frozenset({"search", "match", "fullmatch", "findall", "findite
 JSON_PARSERS = frozenset({"loads", "literal_eval", "model_validate_json", "parse_raw"})
 NUMBER_PARSERS = frozenset({"int", "float"})
 _TRACED_CALLS = WORD_METHODS | SEPARATOR_METHODS | PATTERN_METHODS | JSON_PARSERS | NUMBER_PARSERS | {"get"}
-PYTHON_RUNNERS = frozenset({"eval", "exec", "compile"})
+PYTHON_RUNNERS = frozenset({"eval", "exec"})
 SQL_RUNNERS = frozenset({"execute", "executemany", "executescript", "exec_driver_sql", "read_sql", "read_sql_query"})
-_SQL_WRAPPERS = frozenset({"text", "SQL"})  # SQLAlchemy's and psycopg's
+_WRAPPERS = frozenset({"compile", "text", "SQL"})  # Python's, SQLAlchemy's and psycopg's
 
 _compiled_trees = WeakKeyDictionary[ast.AST, CodeType]()  # a tree is rewritten in place, so only once
 
@@ -75,12 +75,12 @@ def statement_of(call: ast.Call) -> tuple[str, ast.Call] | None:
     name = called_name(call)
     if not call.args or isinstance(first := call.args[0], ast.Starred):
         return None
-    if name in PYTHON_RUNNERS and isinstance(call.func, ast.Name):
-        return "python", call
-    if name not in SQL_RUNNERS:
+    is_python = name in PYTHON_RUNNERS and isinstance(call.func, ast.Name)
+    if not (is_python or name in SQL_RUNNERS):
         return None
-    is_wrapped = isinstance(first, ast.Call) and called_name(first) in _SQL_WRAPPERS and first.args
-    return "sql", first if is_wrapped and isinstance(first, ast.Call) else call
+    if isinstance(first, ast.Call) and called_name(first) in _WRAPPERS and first.args:
+        call = first
+    return "python" if is_python else "sql", call
 
 
 def _stores_history(call: ast.Call) -> bool:
