@@ -544,9 +544,9 @@ print(say("author", "Go.", ORDERS<<||.format(topic=topic)>>))""",
         CHAT
         + """
 import streamlit as st
-<<@st.cache_resource||>>
+<<@st.cache_resource||>>  # here
 def clerk():
-    return AssistantAgent("clerk", model)  # here
+    return AssistantAgent("clerk", model)
 if text := st.chat_input():
     st.write(asyncio.run(clerk().run(task=text)).messages[-1].content)""",
     ),

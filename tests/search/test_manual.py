@@ -26,7 +26,8 @@ def ask(role, instructions, *texts, schema=None):
     said = []
     def node(state):
         said.append((model.with_structured_output(schema) if schema else model).invoke([("system", instructions), ("user", " ".join(texts) or "Go.")]))
-    StateGraph(dict).add_node(role, node).add_edge(START, role).compile().invoke({})
+        return {"messages": [] if schema else said}
+    StateGraph(MessagesState).add_node(role, node).add_edge(START, role).compile().invoke({"messages": []})
     return said[0] if schema else said[0].content
 """
 A_STRANGERS_CHECK = '''

@@ -9,9 +9,9 @@ names in code are English. In an entry, `*` stands for the rest of a word.
 import re
 from functools import cached_property
 
-# These scripts put no spaces between words, or join particles to them.
-UNSPACED = "\u3040-\u30ff\u3400-\u9fff\u0600-\u06ff"
-_LETTER = f"[^\\W_{UNSPACED}]"
+# Chinese and Japanese put no spaces between words, and Arabic joins particles to them.
+_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\u0600-\u06ff]")
+_LETTER = "(?-i:[0-9A-Za-z\u00c0-\u024f\u0370-\u052f\u0900-\u0963])"  # of the other scripts
 _REST_OF_WORD = "[\\w\u0900-\u097f]*"  # with Devanagari's vowels, which are no letters to `re`
 
 
@@ -26,10 +26,10 @@ class Words:
 
     @cached_property
     def _pattern(self) -> re.Pattern[str]:
-        options = (each.replace(" ", "[ _-]").replace("*", _REST_OF_WORD) for each in self._entries)
-        return re.compile(
-            "|".join(each if re.match(f"[{UNSPACED}]", each) else as_word(each) for each in options), re.I
-        )
+        options = [each.replace(" ", "[ _-]").replace("*", _REST_OF_WORD) for each in self._entries]
+        unspaced = [each for each in options if _UNSPACED.match(each)]
+        spaced = as_word("|".join(each for each in options if each not in unspaced))
+        return re.compile("|".join([spaced, *unspaced]), re.I)
 
     def __contains__(self, word: str) -> bool:
         return bool(self._pattern.fullmatch(word.strip(" _.!*")))
@@ -112,26 +112,27 @@ SETTING = Words(
 )
 YES_OR_NO = Words("yes( or |/)no")
 
-# How each language negates a word, by the short words that give the language away.
-_NEGATIONS = (
-    (Words("[\u3040-\u30ff]"), "{}ではない"),
-    (Words("[\u3400-\u9fff]"), "不{}"),
-    (Words("[\u0600-\u06ff]+"), "غير {}"),
-    (Words("[\u0900-\u097f]+"), "{} नहीं"),
-    (Words("[а-я]+"), "не {}"),
-    (Words("the, if, is, or, and, with, you, it"), "not {}"),
-    (Words("el, la, los, si, es, con, responde, y"), "no {}"),
-    (Words("não, você, se, com, responda, uma, é"), "não {}"),
-    (Words("le, les, est, avec, vous, réponds, répondez, et"), "non {}"),
-    (Words("der, die, das, ist, mit, oder, und, wenn"), "nicht {}"),
-)
+# How each language negates a word. It is known by its script, or else by the short words that give it away.
+_NEGATION_BY_SCRIPT = {
+    "[\u3040-\u30ff]": "{}ではない",
+    "[\u3400-\u9fff]": "不{}",
+    "[\u0600-\u06ff]": "غير {}",
+    "[\u0900-\u097f]": "{} नहीं",
+    "[\u0400-\u04ff]": "не {}",
+}
+_NEGATION_BY_WORDS = {
+    Words("the, if, is, or, and, with, you, it"): "not {}",
+    Words("el, la, los, si, es, con, responde, y"): "no {}",
+    Words("não, você, se, com, responda, uma, é"): "não {}",
+    Words("le, les, est, avec, vous, réponds, répondez, et"): "non {}",
+    Words("der, die, das, ist, mit, oder, und, wenn"): "nicht {}",
+}
 
 
 def negated(word: str, prompt: str) -> str:
     """The word as a model would negate it in the language of the prompt."""
-    scripts, languages = _NEGATIONS[:5], _NEGATIONS[5:]
-    form = next((form for letters, form in scripts if letters.search(word)), None)
-    form = form or max(languages, key=lambda pair: pair[0].count_in(prompt))[1]
+    form = next((form for letters, form in _NEGATION_BY_SCRIPT.items() if re.search(letters, word)), None)
+    form = form or _NEGATION_BY_WORDS[max(_NEGATION_BY_WORDS, key=lambda words: words.count_in(prompt))]
     return form.format(word).upper() if word.isupper() else form.format(word)
 
 

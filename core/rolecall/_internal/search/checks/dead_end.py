@@ -10,7 +10,7 @@ from rolecall._internal.search.checks import Check, Findings, quoted
 from rolecall._internal.search.checks._gates import as_pattern, selector_for
 from rolecall._internal.search.checks._lost_work import is_emptied, lost_work
 from rolecall._internal.search.engine.finding import Finding, Rule
-from rolecall._internal.search.engine.plan import InputPoint
+from rolecall._internal.search.engine.plan import InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try, by_roles_and_tools, without
 from rolecall._internal.search.engine.triggers import MOST_WORDS, Trigger, triggers_of
@@ -113,7 +113,8 @@ class DeadEnd(Check):
             is_offered = isinstance(label, str) and label != before.reply.values.get(path) and not MARK.search(label)
             if is_offered and label not in lexicon.END and label not in lexicon.NO:
                 message = f"{point.name} answered {quoted(label)}, which no edge takes, and the app ended as if done"
-                yield self.finding(each, point, message, self._site(point), fix=f"Add a route for {quoted(label)}.")
+                fix, shows = f"Add a route for {quoted(label)}.", partial(_ends_after, point, answer.reply)
+                yield self.finding(each, point, message, self._site(point), fix=fix, shows=shows)
 
     def _lost_results(self, each: Try) -> Iterator[Finding]:
         for other, point in self._neighbours.get(each, ()):
@@ -156,6 +157,10 @@ class DeadEnd(Check):
 
 def _order(finding: Finding) -> tuple[bool, str]:
     return finding.rule is None, str(finding.site)
+
+
+def _ends_after(point: InputPoint, reply: Reply, each: Try) -> bool:
+    return any(one.reply == reply for one in each.trace.answers(point)) and not each.work_after(point)
 
 
 def _loses_work(other: Try, point: InputPoint, each: Try) -> bool:

@@ -38,7 +38,7 @@ class StaleAnswer(Check):
             role, earlier = answer.point.name, flows.listed(stale)[-1].name
             if any(self._delivers(one, role) for one in self.corpus.tries):
                 message = f"{role} replied on a second turn, and the app gave {earlier}'s answer to the first again"
-                yield self.finding(each, answer.point, message, next(iter(each.trace.starts.values()), None))
+                yield self.finding(each, answer.point, message)
 
     def _delivers(self, each: Try, role: str) -> bool:
         """Whether the role's work is given on a first turn."""

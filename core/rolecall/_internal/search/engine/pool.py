@@ -56,6 +56,8 @@ class Pool:
         self.job = job if result.taken else replace(job, app=replace(job.app, inputs=given))
         first = self._keep(_as_try(plan, result))
         self.limits = self.limits._replace(waits_at_end=first.trace.lingered == "waiting")
+        if first.trace.lingered == "busy":  # waiting as long again would show no more
+            self.limits = self.limits._replace(busy_seconds=1)
         return first
 
     def check_reuse(self) -> None:
