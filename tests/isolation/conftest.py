@@ -23,7 +23,9 @@ if {in_worker} and options.get("isolate"):
     sys.path.append({tests!r})
     from observers import Printed
     with Workers(1) as workers:
-        result = workers.twice(Job(app, replies, access=Access(**options), observer=Printed()), time.time() + 120)[1]
+        job = Job(app, replies, access=Access(**options), observer=Printed())
+        workers.submit(job, time.time() + 120).result()
+        result = workers.again(job, time.time() + 120)
     sys.stdout.writelines(line + "\\n" for line in result.report)
 else:
     result = launch(Job(app, replies, access=Access(**options), timeout=120))

@@ -60,9 +60,13 @@ def workers(app):
         yield started
 
 
+def twice(workers, job):
+    return workers.submit(job, soon()).result(), workers.again(job, soon())
+
+
 def same_twice(workers, job):
     """What it printed after the id, which like the rest must be the same both times."""
-    earlier, later = workers.twice(job, soon())
+    earlier, later = twice(workers, job)
     assert earlier.failure in (None, "no_team"), earlier.error
     assert (later.report, later.error) == (earlier.report, earlier.error)
     return later.report[1:]
@@ -131,7 +135,7 @@ def test_what_a_try_leaves_open_cannot_reach_the_real_files(workers, app, shell)
                     pass
             print(open("notes.txt").read(), os.path.getsize("desk.db"))
     """
-    assert workers.twice(app(code), soon())[1].report[1:] == ["real 0"]
+    assert twice(workers, app(code))[1].report[1:] == ["real 0"]
     assert [(shell.folder / name).read_text() for name in ("notes.txt", "desk.db")] == ["real", ""]
 
 
@@ -154,7 +158,7 @@ def test_a_module_that_the_app_has_taken_out_is_still_isolated(workers, app, she
 @pytest.mark.slow
 def test_a_worker_is_replaced_if_a_module_of_the_apps_own_has_our_hooks(workers, app, shell):
     shell.write("cx_Oracle.py", "def connect(name): print('connected')")
-    earlier, later = workers.twice(app("import cx_Oracle; cx_Oracle.connect('localhost:9')"), soon())
+    earlier, later = twice(workers, app("import cx_Oracle; cx_Oracle.connect('localhost:9')"))
     assert list(later.refusals.services) == ["localhost:9"] and earlier.report != later.report
 
 
@@ -162,19 +166,19 @@ def test_a_worker_is_replaced_if_a_module_of_the_apps_own_has_our_hooks(workers,
 @pytest.mark.slow
 def test_a_process_that_a_try_starts_ends_with_it(workers, app):
     job = app("if (child := os.fork()) == 0:\n    os.setsid(), time.sleep(60)\nprint(child)")
-    earlier, later = workers.twice(job, soon())
+    earlier, later = twice(workers, job)
     assert earlier.report[0] == later.report[0] and not psutil.pid_exists(int(earlier.report[1]))
 
 
 @pytest.mark.slow
 def test_a_worker_is_replaced_if_a_thread_of_the_app_goes_on(workers, app):
-    earlier, later = workers.twice(app("threading.Thread(target=time.sleep, args=[60], daemon=True).start()"), soon())
+    earlier, later = twice(workers, app("threading.Thread(target=time.sleep, args=[60], daemon=True).start()"))
     assert earlier.report != later.report and earlier.failure == later.failure == "no_team"
 
 
 @pytest.mark.parametrize("then", ["raise ValueError", "time.sleep(60)", "while True: pass", "asyncio.run(asyncio.Event().wait())"])  # fmt: skip
 def test_a_stop_fixes_the_result_and_the_worker_goes_on(workers, app, then):
-    earlier, later = workers.twice(app(f"stop('enough'), print('late'), stop('again')\n{then}"), soon())
+    earlier, later = twice(workers, app(f"stop('enough'), print('late'), stop('again')\n{then}"))
     assert (earlier.error, earlier.failure, len(earlier.report)) == ("enough", "timeout", 1)
     assert later.report == earlier.report
 
@@ -182,7 +186,7 @@ def test_a_stop_fixes_the_result_and_the_worker_goes_on(workers, app, then):
 @pytest.mark.slow
 def test_an_app_that_will_not_stop_loses_its_worker(workers, app):
     job = app("import signal; signal.signal(signal.SIGINT, signal.SIG_IGN); stop('enough'); time.sleep(60)")
-    earlier, later = workers.twice(job, soon())
+    earlier, later = twice(workers, job)
     assert earlier.error == later.error == "enough" and earlier.report != later.report
 
 
@@ -219,15 +223,6 @@ def test_a_fresh_try_runs_where_no_ordinary_one_has(workers, app, method):
 
 @both_ways
 @pytest.mark.slow
-def test_a_plan_runs_twice_where_no_attempt_has_run(workers, app):
-    job = app("print(hasattr(os, 'carried')); os.carried = True")
-    assert [each.report[1] for each in (workers.first(job, soon()), *workers.twice(job, soon()))] == [
-        "False",
-        "False",
-        "True",
-    ]
-
-
 def test_an_unknown_start_method_is_refused(shell):
     shell.env["ROLECALL_START_METHOD"] = "thread"
     shell.app("").refused("ROLECALL_START_METHOD is thread", "spawn")
@@ -409,7 +404,7 @@ def test_a_team_that_is_stopped_in_a_request_leaves_its_worker_fit(workers, app,
         backend._take_for = take_for
         runpy.run_path({str(path)!r}, run_name="__main__")
     """
-    earlier, later = workers.twice(app(code), soon())
+    earlier, later = twice(workers, app(code))
     assert earlier.report[0] == later.report[0] and earlier.error == later.error == "enough"
     assert [len(run.events) for run in earlier.runs] == [len(run.events) for run in later.runs] != []
     assert later.runs[-1].stop.reason == "timeout"

@@ -46,7 +46,11 @@ class Workers:
         job = replace(job, reporting=replace(job.reporting, wants_libraries=True))
         pool = self._pool_for(job)
         pool.start_spare()
-        (result,) = pool.run([job], deadline, fresh=False, is_reusing=self.is_reusing and not platform.may_fork())
+        result = pool.run(job, deadline, fresh=False, is_reusing=self.is_reusing)
+        if (
+            not result.runs
+        ):  # the next attempt must find nothing of this one, such as a library that has read its settings
+            pool.retire_latest()
         if result.failure != "refused":  # as for a framework's version, which each try must then say again
             pool.learn(result.libraries)
         return result
@@ -56,12 +60,11 @@ class Workers:
         if self._cluster:
             return self._cluster.submit(_alone, job, deadline)
         pool = self._pool_for(job)
-        return self._threads.submit(lambda: pool.run([job], deadline, fresh, self.is_reusing)[0])
+        return self._threads.submit(lambda: pool.run(job, deadline, fresh, self.is_reusing))
 
-    def twice(self, job: Job, deadline: float) -> tuple[Result, Result]:
-        """One after the other in the same fresh worker. If they differ, a library may have carried something over."""
-        earlier, later = self._pool_for(job).run([job, job], deadline, fresh=True, is_reusing=self.is_reusing)
-        return earlier, later
+    def again(self, job: Job, deadline: float) -> Result:
+        """In the worker of the latest try. If the same job ends otherwise, a library has carried something over."""
+        return self._pool_for(job).run(job, deadline, fresh=False, is_reusing=self.is_reusing, is_again=True)
 
     def _pool_for(self, job: Job) -> Pool:
         """The kernel's rules bind a worker for good, so jobs that may reach other things get other workers."""

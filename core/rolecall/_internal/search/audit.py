@@ -21,6 +21,7 @@ from rolecall._internal.search.engine.search import Search
 from rolecall._internal.search.engine.shrinker import shrink_plan
 from rolecall._internal.search.engine.tries import Try
 
+_TRIES_TO_CONFIRM = 2
 # Each round searches, probes, and then shrinks and confirms, until these shares of the time are used up. There is a
 # second only if the search has not finished in the first.
 _ROUNDS = ((0.45, 0.8, 0.9), (0.85, 0.93, 0.97))
@@ -48,9 +49,11 @@ def audit(pool: Pool, seed: int) -> Audit:
         raise RolecallError(why_not_run(pool.job, first.result))
     pool.check_reuse()
     search, began = Search(pool, seed), time.time()
+    # The rest is kept for confirming, however slow a try is.
+    seconds = max(deadline - began - _TRIES_TO_CONFIRM * pool.seconds_a_try, (deadline - began) / 2)
     confirmed: list[Finding] = []
     for shares in _ROUNDS:
-        search_until, probe_until, shrink_until = (began + (deadline - began) * share for share in shares)
+        search_until, probe_until, shrink_until = (began + seconds * share for share in shares)
         pool.is_cut_short, pool.until = False, probe_until
         search.run(search_until)
         corpus = search.corpus()

@@ -10,7 +10,6 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 
 from rolecall._internal.runner import platform
@@ -30,6 +29,7 @@ class Pool:
         self._setup = Setup(app, self._isolation, self._folder, imported_by(app))
         self._template = Template(self._setup) if platform.may_fork() else None
         self._workers: list[Worker] = []
+        self._latest: Worker | None = None
         self._watchers: list[threading.Thread] = []
         self._changed = threading.Condition()
         self._is_closed = False
@@ -52,29 +52,26 @@ class Pool:
                 if self._template:
                     self._template.load(libraries)
 
-    def run(self, jobs: Sequence[Job], deadline: float, fresh: bool, is_reusing: bool) -> list[Result]:
-        """One after the other, and in the same worker as long as that lasts."""
-        results: list[Result] = []
-        worker: Worker | Result | None = None
-        for job in jobs:
-            if isinstance(worker, Worker) and not worker.wait_until_ready(deadline):
+    def run(self, job: Job, deadline: float, fresh: bool, is_reusing: bool, is_again: bool = False) -> Result:
+        """With `is_again`, in the worker of the latest try, if that has lasted."""
+        worker = (self._take_latest(deadline) if is_again else None) or self._take(deadline, fresh, is_reusing)
+        if isinstance(worker, Result):
+            return worker
+        began = time.time()
+        result = worker.run(job, deadline)
+        with self._changed:
+            self._latest, self._seconds_served = worker, self._seconds_served + time.time() - began
+            is_kept = is_reusing and (not self._template or len(self._workers) <= self._width)
+            if is_kept and not self._is_closed:
+                self._watch(worker)
+            else:
                 self._remove(worker)
-                worker = None
-            worker = worker or self._take(deadline, fresh, is_reusing)
-            if isinstance(worker, Result):
-                results.append(worker)
-                continue
-            began = time.time()
-            results.append(worker.run(job, deadline))
-            self._seconds_served += time.time() - began
-        if isinstance(worker, Worker):
-            with self._changed:
-                is_kept = is_reusing and (not self._template or len(self._workers) <= self._width)
-                if is_kept and not self._is_closed:
-                    self._watch(worker)
-                else:
-                    self._remove(worker)
-        return results
+        return result
+
+    def retire_latest(self) -> None:
+        """Unless a start is dear."""
+        if self._template and self._latest:
+            self._remove(self._latest)
 
     def close(self) -> None:
         with self._changed:
@@ -87,6 +84,15 @@ class Pool:
         for watcher in self._watchers:
             watcher.join()
         shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _take_latest(self, deadline: float) -> Worker | None:
+        with self._changed:
+            while (worker := self._latest) and worker in self._workers and (left := deadline - time.time()) > 0:
+                if worker.is_free:
+                    worker.is_free = False
+                    return worker
+                self._changed.wait(min(left, 60))
+        return None
 
     def _take(self, deadline: float, fresh: bool, is_reusing: bool) -> Worker | Result:
         """A worker that is ready, or else the result of a try that cannot have one."""

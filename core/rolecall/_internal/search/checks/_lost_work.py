@@ -28,12 +28,13 @@ class LostWork(NamedTuple):
 
 def lost_work(each: Try, other: Try, point: InputPoint) -> LostWork | None:
     """They differ in an answer at that point. Only work that both have done counts, or that an empty list skips."""
-    mine, theirs = _delivered(each), _delivered(other)
-    if any(work and not theirs.get(name) for name, work in mine.items()):  # it has only gone elsewhere
-        return None
+    replies = each.flows.sources(lambda source: source.kind == "reply")  # a bare word may be all that a role said
+    mine, theirs = _delivered(each, replies), _delivered(other, other.flows.work)
+    if any(work & each.flows.work and not theirs.get(name) for name, work in mine.items()):
+        return None  # it has only gone elsewhere
     may_count = {one.point.name for one in (other if is_emptied(each, other, point) else each).trace.model_replies}
     may_count -= {point.name, *BUILT_IN}
-    for name, work in sorted(theirs.items(), key=lambda pair: -pair[1].bit_length()):  # the latest work first
+    for name, work in sorted(theirs.items(), key=lambda pair: (pair[0] not in _PLACES, -pair[1].bit_length())):
         behind = other.flows.listed(other.flows.with_origins(work) & other.flows.work)
         roles = [source.name for source in behind if source.name in may_count]
         if roles and not mine.get(name) and not _says_something_else(each, other, point, name):
@@ -54,11 +55,11 @@ def _results(each: Try) -> list[Sink]:
     return [sink for sink in sinks if sink.name in _PLACES or lexicon.RESULT_NAME.search(sink.name)]
 
 
-def _delivered(each: Try) -> dict[str, Bits]:
-    """The roles' work in each result. Fields come last, so that of equal losses the user's own is named."""
+def _delivered(each: Try, sources: Bits) -> dict[str, Bits]:
+    """Those of the sources that are in each result."""
     work: dict[str, Bits] = {}
-    for sink in sorted(_results(each), key=lambda sink: sink.name not in _PLACES):
-        work[sink.name] = work.get(sink.name, 0) | sink.sources & each.flows.work
+    for sink in _results(each):
+        work[sink.name] = work.get(sink.name, 0) | sink.sources & sources
     return work
 
 

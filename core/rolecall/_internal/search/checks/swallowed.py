@@ -39,7 +39,8 @@ class Swallowed(Check):
     _passes_on_cut_replies = False
 
     def probes(self) -> Iterator[Probe[Findings]]:
-        for point, question in self.corpus.questions.items():
+        for point in self.corpus.points("model", "tool"):
+            question = self.corpus.questions[point]
             # A framework tells a model of its own tool's failure.
             is_caught_by_app = point.kind == "model" or question.goes_to_code
             if (is_caught_by_app and self._has_handlers) or (point.kind == "model" and question.is_in_tool):

@@ -45,7 +45,9 @@ class Corpus:
         return found
 
     def points(self, *kinds: str) -> list[InputPoint]:
-        return [point for point in self.questions if point.kind in kinds]
+        """Without a framework's own requests, such as a chat's choice of its next speaker."""
+        asked = self.questions.items()
+        return [point for point, each in asked if point.kind in kinds and not (point.name == "system" and each.team)]
 
     @cached_property
     def roles(self) -> list[str]:

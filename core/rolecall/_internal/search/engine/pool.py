@@ -28,6 +28,7 @@ class Pool:
         self.done: dict[Plan, Try] = {}
         self.until = limits.deadline  # no try starts or goes on after this
         self.is_cut_short = False  # there was no time for some plan
+        self.seconds_a_try = 0.0
         self._workers, self._real_tools = workers, real_tools
         self._running: dict[Plan, Future[Result]] = {}
         self._has_made_up_input = not job.app.inputs
@@ -61,11 +62,10 @@ class Pool:
         return first
 
     def check_reuse(self) -> None:
-        """Runs the first plan twice in one worker. If a library carries something over, each try gets a fresh one."""
-        once, again = (
-            _as_try(self.first.plan, each) for each in self._workers.twice(self._job(self.first.plan), self.until)
-        )
-        self._workers.is_reusing = _outline(once) == _outline(again)
+        """Runs the first plan again in its worker. If a library carries something over, each try gets a fresh one."""
+        began = time.time()
+        again = _as_try(self.first.plan, self._workers.again(self._job(self.first.plan), self.until))
+        self.seconds_a_try, self._workers.is_reusing = time.time() - began, _outline(again) == _outline(self.first)
 
     def submit(self, plan: Plan) -> None:
         if plan not in self.done and plan not in self._running:

@@ -74,7 +74,7 @@ def _triggers_by_point(corpus: Corpus) -> dict[InputPoint, list[Trigger]]:
 
 def triggers_of(corpus: Corpus, *kinds: str) -> list[list[Trigger]]:
     """Those of each input point. All the comparisons of one answer are one weakness."""
-    return [triggers for point, triggers in _triggers_by_point(corpus).items() if point.kind in kinds]
+    return [triggers for point, triggers in _triggers_by_point(corpus).items() if point in corpus.points(*kinds)]
 
 
 def _triggers(each: Try, corpus: Corpus) -> Iterator[Trigger]:

@@ -38,7 +38,7 @@ class Explorer:
         self.singles = Variations(self.good, contract).changes()
         if not self.singles:
             raise RolecallError(f"{pool.job.app.name} asked no model, so there is nothing to vary")
-        if not real_tools:  # or they would execute twice more
+        if not real_tools:  # or they would execute once more
             pool.check_reuse()
         self._unchanged = Plan(max_loop_requests=max(LOOP_REQUESTS, 3 * len(self.good.trace.model_replies)))
         self._exploration = Exploration()

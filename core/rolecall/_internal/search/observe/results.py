@@ -1,5 +1,6 @@
 """Notes the app's result: what it prints and writes, and its last Run's last message and state."""
 
+import builtins
 import io
 import os
 import sys
@@ -10,6 +11,7 @@ from typing import Any
 
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.isolation import files
+from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.search.observe.marks import MARK
 from rolecall._internal.search.observe.trace import LAST_MESSAGE
 from rolecall._internal.search.observe.writer import TraceWriter
@@ -45,7 +47,16 @@ class _Printed(io.RawIOBase):
 
 
 def watch_printing(patches: Patches, writer: TraceWriter) -> None:
-    patches.set(sys, "stdout", io.TextIOWrapper(_Printed(writer), "utf-8", "replace", write_through=True))
+    """A library that redirects the output in several threads at once may leave it so, and `print` must still count."""
+    ours, builtin = io.TextIOWrapper(_Printed(writer), "utf-8", "replace", write_through=True), builtins.print
+
+    def printing(*values: Any, **options: Any) -> None:
+        builtin(*values, **options)
+        if sys.stdout is not ours and options.get("file") is None and is_own(sys._getframe(1).f_code.co_filename):
+            builtin(*values, **options | {"file": ours})
+
+    patches.set(sys, "stdout", ours)
+    patches.set(builtins, "print", printing)
 
 
 def note_last_run(writer: TraceWriter, runs: Sequence[Run]) -> None:

@@ -157,7 +157,8 @@ class Trace:
         return declared_name(role, list(self.maps.values()))
 
     def notes(self) -> list[str]:
-        return [f"no try asked for {tool}, which would have executed: it {NO_FUNCTION}" for tool in self.unasked]
+        tools, each = ", ".join(self.unasked), "it" if len(self.unasked) == 1 else "each"
+        return [f"no try asked for {tools}, which would have executed: {each} {NO_FUNCTION}"] if tools else []
 
     def answers(self, point: InputPoint) -> list[RecordedReply]:
         return [each for each in self.replies if each.point == point]
