@@ -223,6 +223,13 @@ def test_a_fresh_try_runs_where_no_ordinary_one_has(workers, app, method):
 
 @both_ways
 @pytest.mark.slow
+def test_a_plan_runs_again_in_the_worker_of_its_first_try(workers, app):
+    job = app(
+        "import rolecall; print(hasattr(os, 'carried')); os.carried = True\nwith rolecall.capture() as it: it.step('a')"
+    )
+    assert [each.report[1] for each in (workers.first(job, soon()), workers.again(job, soon()))] == ["False", "True"]
+
+
 def test_an_unknown_start_method_is_refused(shell):
     shell.env["ROLECALL_START_METHOD"] = "thread"
     shell.app("").refused("ROLECALL_START_METHOD is thread", "spawn")

@@ -126,7 +126,7 @@ class BlindRevision(Check):
 
 def _sent_back_to(each: Try, review: RecordedReply) -> list[RecordedReply]:
     """The other roles' replies up to the next review, in that turn. There are none if a person speaks in between."""
-    workers = []
+    workers: list[RecordedReply] = []
     for one in (one for one in each.trace.replies if one.at > review.at and one.turn == review.turn):
         if one.point == review.point:
             break

@@ -69,7 +69,8 @@ class Reply:
 
     def replaced(self, old: str, new: str) -> "Reply":
         """In all its texts."""
-        return Reply(self._json.replace(*(json.dumps(each, ensure_ascii=False)[1:-1] for each in (old, new))))
+        old, new = (json.dumps(each, ensure_ascii=False)[1:-1] for each in (old, new))
+        return Reply(self._json.replace(old, new))
 
     def having(self, path: Path, value: Any) -> "Reply":
         if self.kind == "json":

@@ -48,12 +48,13 @@ class _Printed(io.RawIOBase):
 
 def watch_printing(patches: Patches, writer: TraceWriter) -> None:
     """A library that redirects the output in several threads at once may leave it so, and `print` must still count."""
-    ours, builtin = io.TextIOWrapper(_Printed(writer), "utf-8", "replace", write_through=True), builtins.print
+    raw: Any = _Printed(writer)
+    ours, builtin = io.TextIOWrapper(raw, "utf-8", "replace", write_through=True), builtins.print
 
     def printing(*values: Any, **options: Any) -> None:
         builtin(*values, **options)
         if sys.stdout is not ours and options.get("file") is None and is_own(sys._getframe(1).f_code.co_filename):
-            builtin(*values, **options | {"file": ours})
+            writer.printed(" ".join(map(str, values)) + "\n")
 
     patches.set(sys, "stdout", ours)
     patches.set(builtins, "print", printing)
