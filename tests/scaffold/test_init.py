@@ -151,3 +151,19 @@ def test_the_script_answers_for_a_tool_that_is_off_its_path(shell):
     script["replies"] = {"triage": ["STORE"], "keeper": [{"call": {"wipe": {"table": "a"}}}, "Done."]}
     shell.write("script.yaml", script)
     assert "wipe: " in shell("run", "app.py").out and not (shell.folder / "app.py.wiped").exists()
+
+
+@pytest.mark.needs("langgraph")
+def test_a_role_that_every_result_needs_is_required_and_the_script_says_a_word_that_is_asked_for(shell):
+    source = """
+from langgraph.types import Send
+class Plan(BaseModel):
+    queries: list[str]
+graph.add_node("scout", lambda state: {"text": model.with_structured_output(Plan).invoke("Go.").queries})
+graph.add_node("reader", role("Answer THIN or ENOUGH.")).add_node("author", role("Write.")).add_edge(START, "scout")
+graph.add_conditional_edges("scout", lambda state: [Send("reader", {"text": each}) for each in state["text"]], ["reader"])
+graph.add_node("note", lambda state: print("Little was found.")).add_edge("note", "author")
+graph.add_conditional_edges("reader", lambda state: "note" if bare(state["said"]) == "THIN" else "author", ["note", "author"])
+print(graph.compile().invoke({}).get("said", ""))"""
+    assert drafted(shell, GRAPH + source)["roles"] == {"scout": {}, "reader": {}, "author": {}}
+    assert yaml.safe_load((shell.folder / "script.yaml").read_text())["replies"]["reader"][0] in ("THIN", "ENOUGH")

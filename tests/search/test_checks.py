@@ -83,6 +83,22 @@ def test_a_history_that_is_stored_must_be_given(made, is_given):
     assert [each.site.line for each in made.findings("unused_history")] == ([] if is_given else [9])
 
 
+@pytest.mark.parametrize("lasts", [False, True])
+def test_a_list_that_is_made_anew_for_each_turn_is_no_history(made, lasts):
+    made.stores(text := made.user())
+    made.stores(made.ask("clerk", text))
+    made.ask("clerk", made.user("Shorter"))
+    made.writer.sink("history", "history.append", text if lasts else "")
+    assert len(made.findings("unused_history")) == lasts
+
+
+def test_what_a_server_prints_does_not_hide_a_stale_response(made):
+    made.gives(old := made.ask("clerk", made.user()), name="responded")
+    made.gives(made.ask("clerk", made.user("Shorter")), name="printed")
+    made.gives(old, name="responded")
+    assert made.roles("stale_answer") == ["clerk"]
+
+
 def test_a_log_of_both_sides_in_one_entry_is_no_history(made):
     made.stores((text := made.user()) + made.ask("clerk", text))
     made.ask("clerk", made.user("Shorter"))

@@ -12,7 +12,8 @@ from rolecall._internal.files import create_files
 from rolecall._internal.report import terminal
 from rolecall._internal.report.findings import search_lines
 from rolecall._internal.report.text import one_line, plural
-from rolecall._internal.scaffold.init import project, shown_try
+from rolecall._internal.scaffold.good_tries import script_try
+from rolecall._internal.scaffold.init import project
 
 
 @click.command(short_help="Write a first contract, script and test for an app.")
@@ -26,7 +27,7 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     create_files(folder, dict.fromkeys(("contract.yaml", "script.yaml"), ""), only_check=True)
     job = job_for(app, bool(module), arguments, options)
     pool, found = search(job, deadline, options["jobs"], options["seed"])
-    shown = shown_try(found)
+    shown = script_try(found)
     job, runs = pool.job_for(shown.plan), shown.result.runs
     files, problems = project(job, found, shown, folder)
     create_files(folder, files)

@@ -10,7 +10,7 @@ from typing import Self
 from rolecall._internal.runner import platform
 from rolecall._internal.runner.job import Job
 from rolecall._internal.runner.result import Result
-from rolecall._internal.runner.worker.pool import Pool
+from rolecall._internal.runner.worker.pool import WorkerPool
 
 
 class Workers:
@@ -21,7 +21,7 @@ class Workers:
         self.is_reusing = True  # if not, every try gets a fresh worker
         self._scheduler = scheduler
         self._cluster: Executor | None = None
-        self._pool: Pool | None = None
+        self._pool: WorkerPool | None = None
         self._lock = threading.Lock()
         self._stack = ExitStack()
 
@@ -66,11 +66,11 @@ class Workers:
         """In the worker of the latest try. If the same job ends otherwise, a library has carried something over."""
         return self._pool_for(job).run(job, deadline, fresh=False, is_reusing=self.is_reusing, is_again=True)
 
-    def _pool_for(self, job: Job) -> Pool:
+    def _pool_for(self, job: Job) -> WorkerPool:
         """The kernel's rules bind a worker for good, so jobs that may reach other things get other workers."""
         with self._lock:
             if not (self._pool and self._pool.serves(job)):
-                self._pool = Pool(job, self._most_here)
+                self._pool = WorkerPool(job, self._most_here)
                 self._stack.callback(self._pool.close)
             return self._pool
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.search.audit import Audit
+from rolecall._internal.search.engine.corpus import best
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.engine.triggers import triggers_of
@@ -21,12 +22,20 @@ def good_tries(found: Audit) -> list[Try]:
     """Those that ended well and with a result, on replies that the app means its roles to give."""
     rules = {"rules": finding_rules(found)}
     tries = [each for each in ended_well(found) if passes(rules, each.result.runs)]
-    asked_for_words = {triggers[0].point for triggers in triggers_of(found.corpus, "model")}
     tries = [each for each in tries if _has_result(each, found)] or tries
-    # An app may look for one word only, and mean any other reply to take its other way.
-    as_told = [each for each in tries if _answers_in_words(each, asked_for_words)]
+    # Where the app looks for one word only, it means any other reply to take its other way.
+    as_told = [each for each in tries if _answers_in_words(each, _asked_for_words(found, at_least=2))]
     reached = {role for each in as_told for role in each.roles}
-    return [each for each in tries if each in as_told or not {*each.roles} <= reached or _is_other_way(each, found)]
+    return [each for each in tries if each in as_told or not {*each.roles} <= reached]
+
+
+def script_try(found: Audit) -> Try:
+    """The good one with the most roles, and by preference with the words that the prompts ask for."""
+    good = good_tries(found) or found.corpus.tries
+    fullest = best(good)
+    assert fullest
+    as_told = best(good, lambda each: _answers_in_words(each, _asked_for_words(found, at_least=1)))
+    return as_told if as_told and len(as_told.roles) == len(fullest.roles) else fullest
 
 
 def ended_well(found: Audit) -> list[Try]:
@@ -64,13 +73,10 @@ def _answers_in_words(each: Try, points: set[InputPoint]) -> bool:
     return all(without_samples(one.reply.text).strip() for one in answers)
 
 
-def _is_other_way(each: Try, found: Audit) -> bool:
-    """Whether plain text is a reply that the prompt allows, wherever the try has given it."""
-    for triggers in triggers_of(found.corpus, "model"):
-        is_one_of_several = len({trigger.word for trigger in triggers if trigger.how != "stop word"}) > 1
-        if is_one_of_several and not _answers_in_words(each, {triggers[0].point}):
-            return False
-    return True
+def _asked_for_words(found: Audit, at_least: int) -> set[InputPoint]:
+    """The points at which the app looks for that many of the prompt's words. A stop word is not due in each reply."""
+    triggers = triggers_of(found.corpus, "model")
+    return {own[0].point for own in triggers if sum(each.how != "stop word" for each in own) >= at_least}
 
 
 def _stops_as_meant(each: Try) -> bool:

@@ -10,9 +10,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.job import Job
 from rolecall._internal.scaffold.app_test import isolated_test
 from rolecall._internal.scaffold.draft import draft
-from rolecall._internal.scaffold.good_tries import good_tries
 from rolecall._internal.search.audit import Audit
-from rolecall._internal.search.engine.corpus import best
 from rolecall._internal.search.engine.scripts import results_of, script_of
 from rolecall._internal.search.engine.tries import Try
 
@@ -30,13 +28,6 @@ _COMMENTS = {
     "budget": "The app has a loop with no limit of its own.",
     "rules": "Against what `rolecall audit` finds, and a stop word from the wrong role.",
 }
-
-
-def shown_try(found: Audit) -> Try:
-    """The one that the script is written from. One turn will do, unless only a conversation reaches some roles."""
-    shown = best(good_tries(found)) or found.corpus.best()
-    assert shown
-    return shown
 
 
 def project(job: Job, found: Audit, shown: Try, folder: Path) -> tuple[dict[str, str], list[str]]:

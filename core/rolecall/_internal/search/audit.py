@@ -52,13 +52,18 @@ def audit(pool: Pool, seed: int) -> Audit:
     # The rest is kept for confirming, however slow a try is.
     seconds = max(deadline - began - _TRIES_TO_CONFIRM * pool.seconds_a_try, (deadline - began) / 2)
     confirmed: list[Finding] = []
+    inspected: list[Finding] = []
     for shares in _ROUNDS:
         search_until, probe_until, shrink_until = (began + seconds * share for share in shares)
         pool.is_cut_short, pool.until = False, probe_until
         search.run(search_until)
         corpus = search.corpus()
         running = [kind(corpus) for kind in checks.all_checks().values()]
-        found = _distinct([*confirmed, *_checked(running, pool)], running)
+        seen = {each.key for each in inspected}
+        inspected = [finding for check in running for finding in check.inspect_all()]
+        refuted = seen - {each.key for each in inspected}  # by the tries that this round has added
+        confirmed = [each for each in confirmed if each.key not in refuted]
+        found = _distinct([*confirmed, *inspected, *_probed(running, pool)], running)
         was_cut_short, pool.until = pool.is_cut_short, shrink_until
         new = _shrunk([each for each in found if each not in confirmed], pool)
         pool.is_cut_short, pool.until = was_cut_short, deadline
@@ -81,9 +86,7 @@ def _is_unfinished(each: Try) -> bool:
     return each.is_late or each.trace.lingered == "busy"
 
 
-def _checked(running: list[Check], pool: Pool) -> Iterator[Finding]:
-    for check in running:
-        yield from check.inspect_all()
+def _probed(running: list[Check], pool: Pool) -> Iterator[Finding]:
     in_turns = zip_longest(*(check.probes() for check in running))  # so that each check has its share of the time
     for findings in run_probes((probe for some in in_turns for probe in some if probe), pool):
         yield from findings

@@ -21,7 +21,7 @@ from rolecall._internal.runner.worker.processes import Forked, Spawned, Template
 from rolecall._internal.runner.worker.serving import Setup
 
 
-class Pool:
+class WorkerPool:
     def __init__(self, job: Job, width: int) -> None:
         self._width, self._isolation = width, isolation_of(job)
         self._folder = tempfile.mkdtemp(dir=self._isolation.scratch)

@@ -73,7 +73,9 @@ class BadPrompt(Check):
                 is_sent = before + found[0] + after in question.prompt
                 if is_sent and (text.node is None or self._has_value(found[1], text.node)):
                     fix = f"Fill in {found[0]}: make this an f-string, format it, or give the team that input."
-                    yield _Flaw(f"has the unfilled placeholder {found[0]}", text.site_of(found[0]), fix)
+                    others = {each[0] for each in _PLACEHOLDER.finditer(text.value) if each[0] in question.prompt}
+                    more = f" and {len(others) - 1} more" if len(others) > 1 else ""
+                    yield _Flaw(f"has the unfilled placeholder {found[0]}{more}", text.site_of(found[0]), fix)
 
     @cached_property
     def _templates(self) -> list[Text]:

@@ -59,9 +59,8 @@ class StaleAnswer(Check):
 
 
 def _given(each: Try, turn: int) -> Bits:
-    return each.flows.into(
-        sink for sink in each.flows.sinks("result") if sink.name in _SEEN_BY_USER and sink.turn == turn
-    )
+    results = filter(each.is_for_user, each.flows.sinks("result"))
+    return each.flows.into(sink for sink in results if sink.name in _SEEN_BY_USER and sink.turn == turn)
 
 
 def _one_after_the_other(first: Try, second: Try) -> Plan:

@@ -23,7 +23,7 @@ class Swallowed(Check):
     """A model, a coworker, a tool or a web service fails, and the app goes on and ends as if it were done.
 
     It is no finding if a later role or the result gets the error's text or a word of failure, or if nothing used what
-    failed.
+    failed. What a web app or a page prints is no result, since its user never sees that.
     """
 
     code, rank = "swallowed", 40
@@ -139,4 +139,4 @@ def _users(point: InputPoint, base: Try) -> set[str]:
 
 
 def _tells(each: Try, sinks: list[Sink], usual: set[str]) -> bool:
-    return any(lexicon.FAILURE.search(line) for line in each.flows.lines(sinks) - usual)
+    return any(lexicon.FAILURE.search(line) for line in each.flows.lines(filter(each.is_for_user, sinks)) - usual)

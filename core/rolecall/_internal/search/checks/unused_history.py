@@ -50,4 +50,10 @@ def _store(each: Try) -> Sink | None:
     stores = flows.sinks("stored")
     # A log has both in one entry, beside other facts, and is not meant for the model.
     asked = (sink for sink in stores if sink.sources & inputs and not sink.sources & flows.work)
-    return next((sink for sink in asked if flows.into(stores) & flows.work), None)
+    return next((sink for sink in asked if flows.into(stores) & flows.work and _lasts(each, sink.name)), None)
+
+
+def _lasts(each: Try, store: str) -> bool:
+    """A list that is made anew for each turn only collects that turn's messages."""
+    later = [sink for sink in each.flows.sinks("history", name=store) if sink.turn]
+    return not later or bool(each.flows.into(later) & each.flows.of_turn(0))

@@ -60,8 +60,8 @@ class Search:
 
     @property
     def is_finished(self) -> bool:
-        has_fresh_idea = any(self._rank(each) < POSSIBLE and not self._uses[each.name] for each in self._waiting)
-        return not self._waiting or (self._fruitless >= _MOST_FRUITLESS and not has_fresh_idea)
+        has_untried = any(self._rank(each) < POSSIBLE and not self._uses[each.name] for each in self._waiting)
+        return not self._waiting or (self._fruitless >= _MOST_FRUITLESS and not has_untried)
 
     def corpus(self) -> Corpus:
         return Corpus(self._tries, dict(self._origins))
@@ -76,7 +76,11 @@ class Search:
             if not under_way:
                 return
             plan, candidate = under_way.popleft()
-            if (each := self._pool.result(plan)) and not (each.is_late or each.is_lost):
+            if (each := self._pool.result(plan)) is None:  # there was no time, but there may be later
+                self._plans.remove(plan)
+                self._uses[candidate.name] -= 1
+                self._waiting.append(candidate)
+            elif not (each.is_late or each.is_lost):
                 if candidate.mutation:
                     self._origins[each] = candidate.parent, _schedule_for(candidate, candidate.mutation)
                 is_new = self._take_in(each)
@@ -151,12 +155,8 @@ class Search:
         """If the point was asked again, giving the answer only once is another try."""
         mutation = candidate.mutation
         if mutation and mutation.point.kind == "model" and not candidate.is_once and (was_new or each.trace.loop):
-            same = [
-                one
-                for one in each.trace.answers(mutation.point)
-                if one.is_planned and one.reply.kind == mutation.reply.kind
-            ]
-            if len(same) > 1:
+            given = (one.reply for one in each.trace.answers(mutation.point) if one.is_planned)
+            if sum(reply.kind == mutation.reply.kind for reply in given) > 1:
                 self._add(_Candidate(candidate.parent, mutation._replace(rank=SURE), is_once=True))
 
     def _add(self, candidate: _Candidate) -> None:

@@ -92,6 +92,12 @@ class Try:
                 work.setdefault(event.name, event)
         return list(work.values())
 
+    def is_for_user(self, sink: Sink) -> bool:
+        """What a web app or a page prints is its server's log, which its user never sees."""
+        return sink.name != "printed" or not any(
+            each.name in ("responded", "shown") for each in self.flows.sinks("result")
+        )
+
     def sinks_after(self, point: InputPoint, *kinds: SinkKind) -> list[Sink]:
         first = self.first(point)
         return [sink for sink in self.flows.sinks(*kinds) if first and sink.at > first.at]

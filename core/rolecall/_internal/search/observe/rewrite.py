@@ -153,7 +153,9 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _stored(self, node: ast.Call, store: str, value: ast.expr) -> ast.expr:
-        return value if isinstance(value, ast.Starred) else self._report("passed", node, "stored", store, value)
+        receiver = getattr(node.func, "value", None)
+        earlier = ast.Name(receiver.id, ast.Load()) if isinstance(receiver, ast.Name) else None
+        return value if isinstance(value, ast.Starred) else self._report("stored", node, store, value, earlier)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         self.generic_visit(node)

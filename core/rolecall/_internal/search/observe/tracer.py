@@ -122,11 +122,17 @@ class Tracer:
             self._trace.catches.append(Catch(len(self._trace.events), Site.at(*place), is_of_web_service))
 
     def passed(self, place: Place, kind: SinkKind, name: str, value: Any) -> Any:
-        """An argument of a call that runs it as code, or stores it."""
-        if self._is_of_interest(place) or kind == "stored":
-            text = as_text(value) if kind == "stored" else value
-            if isinstance(text, str) and MARK.search(text):
-                self._writer.sink(kind, name, text, Site.at(*place))
+        """An argument of a call that runs it as code."""
+        if self._is_of_interest(place) and isinstance(value, str) and MARK.search(value):
+            self._writer.sink(kind, name, value, Site.at(*place))
+        return value
+
+    def stored(self, place: Place, name: str, value: Any, receiver: Any) -> Any:
+        """An argument of a call that adds it to a history. A list in a variable may be made anew for each turn."""
+        if self._is_of_interest(place) and MARK.search(text := as_text(value)):
+            self._writer.sink("stored", name, text, Site.at(*place))
+            if isinstance(receiver, list):
+                self._writer.sink("history", name, " ".join(MARK.findall(as_text(receiver[:_MOST_WANTED]))))
         return value
 
     def returned(self, place: Place, value: Any) -> Any:
