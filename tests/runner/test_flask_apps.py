@@ -190,3 +190,30 @@ def test_a_server_error_that_the_view_returns_is_a_failure(tmp_path):
     source = '@app.post("/chat")\ndef chat(): return team(request.form["text"]), 503'
     with pytest.raises(RouteFailed, match="POST /chat answered 503: <one>"):
         talk(tmp_path, WEB + source)
+
+
+@pytest.mark.slow
+def test_an_error_in_the_background_is_read_from_a_status_and_an_endless_stream(tmp_path):
+    source = """
+import flask, queue, threading, time
+app, news, latest = flask.Flask(__name__), queue.Queue(), {}
+def work(text):
+    latest["error"] = "failed: " + team(text)
+    news.put(latest["error"])
+@app.post("/api/work")
+def begin():
+    threading.Thread(target=work, args=(flask.request.json["topic"],)).start()
+    return {"status": "started"}
+@app.get("/api/stream")
+def stream():
+    def generate():
+        yield news.get()
+        while True:
+            time.sleep(0.05)
+            yield "\\n"
+    return flask.Response(generate(), mimetype="text/event-stream")
+@app.get("/api/status")
+def status(): return latest["error"]"""
+    done = talk(tmp_path, ECHO + source, inputs=("one",))
+    shown = [text.strip() for text in done.of("responded") if "started" not in text]
+    assert shown == ["failed: <one>"] * 2 + ["failed: <three>"] * 2

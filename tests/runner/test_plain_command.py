@@ -169,6 +169,19 @@ import argparse
 parser = argparse.ArgumentParser()
 parser.add_argument("--question")
 team(parser.parse_args().question or parser.error("Ask something."))""",
+    "argparse with a file or a text": """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--input", help="Path to a text file.")
+parser.add_argument("--request")
+given = parser.parse_args()
+team(given.request or open(given.input).read())""",
+    "argparse that wants its second option": """
+import argparse
+parser = argparse.ArgumentParser()
+parser.add_argument("--subject")
+parser.add_argument("--question")
+team(parser.parse_args().question or parser.error("Ask something."))""",
     "click": """
 import click
 @click.group()

@@ -239,3 +239,64 @@ def test_an_error_on_a_later_turn_is_the_apps_crash(tmp_path):
     source = 'app.post("/chat")(lambda text: {"<one>": 1}[team(text)])'
     with pytest.raises(KeyError, match="<two>"):
         talk(tmp_path, WEB + source)
+
+
+@pytest.mark.slow
+def test_a_result_is_read_from_routes_that_take_no_id(tmp_path):
+    source = """
+latest = {}
+@app.post("/jobs")
+def begin(text: str, tasks: BackgroundTasks):
+    tasks.add_task(lambda: latest.update(result=team(text)))
+    return {"status": "started"}
+@app.get("/status")
+def status(): return latest["result"]
+@app.get("/stream")
+def stream():
+    async def events():
+        yield "data: " + latest["result"]
+        await asyncio.Event().wait()
+    return StreamingResponse(events())
+@app.get("/report")
+def report(): return run_again()
+def run_again(): return team("again")
+@app.get("/status/reset")
+def reset(): latest.clear()"""
+    done = talk(tmp_path, WEB + source, inputs=("one",))
+    started = '{"status":"started"}'
+    assert done.of("responded") == [started, '"<one>"', "data: <one>", started, '"<three>"', "data: <three>"]
+    assert done.tasks == ["one", "three"]
+
+
+PAUSES = """
+from typing import Literal, TypedDict
+from fastapi.responses import HTMLResponse
+from langgraph.checkpoint.memory import MemorySaver
+from langgraph.graph import StateGraph
+from langgraph.types import Command, interrupt
+class Order(TypedDict):
+    items: dict
+    said: list
+builder = StateGraph(Order).add_node("check", lambda state: {"said": interrupt("Right?")})
+paused = builder.set_entry_point("check").compile(MemorySaver())
+def on(thread): return {"configurable": {"thread_id": thread}}
+@app.post("/run")
+def begin(text: str = Form()):
+    paused.invoke({"items": {text: 1}}, on(thread := uuid.uuid4().hex))
+    return HTMLResponse(f'<form><input type="hidden" name="thread_id" value="{thread}"></form>')
+@app.post("/resume")
+def resume(thread_id: str = Form(), choice: Literal["reject", "approve"] = Form(), edited: str = Form()):
+    items = json.loads(edited)
+    return paused.invoke(Command(resume=[choice, items]), on(thread_id))["said"]
+"""
+
+
+def test_a_paused_graph_is_resumed_in_the_same_turn(tmp_path):
+    done = talk(tmp_path, WEB + PAUSES)
+    assert done.of("responded")[1::2] == [f'["approve",{{"{text}":1}}]' for text in ("one", "two", "three")]
+    assert done.of("turn") == ["one", "two"]
+
+
+def test_a_graph_is_not_resumed_with_json_of_an_unknown_shape(tmp_path):
+    done = talk(tmp_path, WEB + PAUSES.replace("items = json", "rows = json"))
+    assert [text[:6] for text in done.of("responded")] == ["<form>"] * 3

@@ -5,6 +5,7 @@ from pathlib import Path
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.imports import folder_with_missing_file
+from rolecall._internal.runner.entries.last_line import LastLine
 from rolecall._internal.runner.entries.start import start
 from rolecall._internal.runner.job import Job
 from rolecall._internal.runner.remote_mcp import RemoteMcp
@@ -21,6 +22,7 @@ class AppStart:
         self._entry = Entry(job.app, session, job.observer, patches)
         self._variables = Variables(_folders(job), job.app.failures, lambda: self._entry.scratch)
         self._mcp = RemoteMcp(job, session.warn)
+        self._last_words = ""  # of an app that has exited with a status
 
     def run(self) -> None:
         job, entry = self._job, self._entry
@@ -29,8 +31,13 @@ class AppStart:
             watch_settings(self._variables, self._patches)
         if entry.is_offline or job.access.isolate:
             self._mcp.watch(self._patches)
+        last_line = LastLine()
+        last_line.watch(self._patches)
         try:
             start(job.app.target or "", job.app.is_module, entry)
+        except SystemExit as ended:
+            self._last_words = last_line.text if isinstance(ended.code, int) and ended.code else ""
+            raise
         finally:
             entry.close()
         if entry.unused and entry.has_run_team() and not job.observer:
@@ -38,6 +45,8 @@ class AppStart:
 
     def report(self, result: Result) -> None:
         """Adds to the result how the app was started, and whether another start might get further."""
+        if self._last_words and result.failure == "crash" and not result.runs:
+            result.error = f'{result.error} after it said "{self._last_words}"'
         entry, error = self._entry, result.error or ""
         result.warnings = [*self._variables.warnings, *result.warnings]
         result.taken, result.turns, result.tried = entry.taken, entry.turns_given, entry.tried

@@ -29,7 +29,9 @@ class Background:
         entry.patches.wrap(ThreadPoolExecutor, "submit", self._note_future)
         entry.patches.wrap(threading.Thread, "start", self._note_thread)
 
-    def begin(self) -> None:
+    def begin(self, patience: float | None = None) -> None:
+        """`patience` is how many seconds of silence end the wait, for a request that starts no work."""
+        self._patience = patience
         self._are_done: list[Callable[[], bool]] = []
         self._at_first = self._seen = self._entry.progress()
         self.note_life()
@@ -52,6 +54,8 @@ class Background:
         if (progress := self._entry.progress()) != self._seen:
             self._seen = progress
             self.note_life()
+        if self._patience and not self.has_run_team:
+            return time.monotonic() - self._last_life > self._patience
         limit = _AFTER_A_TEAM if self.has_run_team else _BEFORE_A_TEAM
         if self._entry.is_team_running():
             limit = _IN_A_SILENT_TEAM

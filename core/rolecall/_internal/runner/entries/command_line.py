@@ -19,6 +19,7 @@ _TAKEN = "it with made-up arguments"
 _FILE = re.compile(r"\b(file|path|filename|filepath|pdf|csv|document)$")
 _FOLDER = re.compile(r"\b(dir|directory|folder|repo|workspace)( path)?$")
 _OUTPUT = re.compile(r"\b(out|output|save|dest|target|log)\b")
+_HELP_FOR_FILE = re.compile(r"(the |an? )?(\w+ ){0,2}(path|file|filename)\b", re.I)
 _SUFFIX = re.compile(r"\b(txt|md|csv|json|pdf|docx)\b", re.I)
 
 
@@ -36,6 +37,7 @@ class _Parameter(NamedTuple):
     def purpose(self) -> Purpose | None:
         """None unless it takes free text."""
         is_place = _FILE.search(words_of(self.name)) or _FOLDER.search(words_of(self.name))
+        is_place = is_place or (_HELP_FOR_FILE.match(self.help) and not re.search(r"\bor\b", self.help))
         is_bound = self.choices or re.search("int|float|bool|flag|path|file|date|uuid", self.kind)
         return None if is_place or is_bound else purpose_of(self.name)
 
@@ -79,7 +81,15 @@ class CommandLine:
         entry = self._entry
         needed = [each for each in command.parameters if each.is_required]
         optional = [each for each in command.parameters if not (each.is_required or each.has_default)]
-        wished = [] if needed else [each for each in optional if each.purpose == "task"][:1]
+        for_task = [each for each in optional if purpose_of(each.name) == "task" and _is_open(each)]
+        for_task.sort(key=lambda each: each.purpose is None)  # text before a file
+        if any(each.purpose in ("task", "other") for each in needed):
+            for_task = []
+        # Each time that one has not helped, the next is tried.
+        failures = entry.failures
+        refused = sum(each in failures[:at] or "the app exited" in each for at, each in enumerate(failures[2:], 2))
+        wished = for_task[refused:][:1] or for_task[:1]
+        entry.has_more_to_give |= refused + 1 < len(for_task)
         wished = wished or [each for each in optional if each.purpose == "other" and not (each.flag or needed)][:1]
         name = _likeliest(command.commands)
         is_last_resort = len(entry.failures) > 1
@@ -123,6 +133,13 @@ class CommandLine:
         entry.takes_input |= files_take_text
         file.write_bytes(upload(task.text if files_take_text else "Some notes.", [file.suffix]).content)
         return str(file)
+
+
+def _is_open(parameter: _Parameter) -> bool:
+    """Whether it takes any text, or a file to read that from."""
+    name = words_of(parameter.name)
+    is_bound = parameter.choices or re.search("int|float|bool|flag|date|uuid", parameter.kind)
+    return not (is_bound or _FOLDER.search(name) or _OUTPUT.search(name))
 
 
 def _likeliest(commands: dict[str, _Command]) -> str | None:

@@ -92,6 +92,11 @@ class Entry:
     def is_team_running(self) -> bool:
         return self._session.is_busy
 
+    def paused_state(self) -> dict[str, Any] | None:
+        """The latest team's state, if it has stopped to ask a person."""
+        runs = [live.run for live in self._session.runs]
+        return (runs[-1].state or {}) if runs and runs[-1].stop.reason == "needs_human" else None
+
     def progress(self) -> int:
         """A number that grows whenever a team starts or does something."""
         return sum(1 + len(live.run.events) for live in list(self._session.runs))

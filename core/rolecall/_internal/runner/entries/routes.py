@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,7 @@ class Route:
     media_type: str
     source: str  # of its handler
     keys: list[tuple[str, str]]  # where an API key goes: the place and the name
+    values: dict[str, Any] = field(default_factory=dict)  # for the fields whose values are known, by name
 
     def __str__(self) -> str:
         return f"the route {self.method} {self.path}"
@@ -32,6 +33,10 @@ class Route:
     @cached_property
     def takes(self) -> str | None:
         return place_for_input(self.schema) if self.schema["properties"] else None
+
+    @property
+    def is_stream(self) -> bool:
+        return self.method == "WEBSOCKET" or "stream" in self.path or "yield " in self.source
 
     @property
     def signs_up(self) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rolecall._internal.kit.task import Task
-from rolecall._internal.runner.entries import fastapi_routes, flask_routes
+from rolecall._internal.runner.entries import fastapi_routes, flask_routes, follow_ups
 from rolecall._internal.runner.entries.accounts import accounts_to_try
 from rolecall._internal.runner.entries.asgi import Server
 from rolecall._internal.runner.entries.background import Background
@@ -17,6 +17,10 @@ from rolecall._internal.runner.entries.wsgi import FlaskAsAsgi
 from rolecall._internal.values import shorten
 
 _MOST_FOLLOW_UPS = 4
+_MOST_RESUMES = 3
+_APPROVAL = "yes"
+# Seconds of silence after which a stream is left, when it is the only source of the result and when it is not.
+_FOR_THE_ONLY_STREAM, _FOR_A_FURTHER_STREAM = 1.2, 0.25
 
 
 class RouteFailed(Exception):
@@ -56,6 +60,7 @@ class _Conversation:
         self._routes: list[Route] = []
         self._preparations: list[Route] = []  # what the first visitor did before the route that ran a team
         self._account: Account | None = None  # the first visitor's
+        self._unfit: list[Route] = []  # those that looked as if they showed a result, but hung or ran a team
 
     async def hold(self) -> None:
         entry = self._entry
@@ -112,8 +117,52 @@ class _Conversation:
         before = self._entry.progress()
         answer = await self._call(client, route, None if route.prepares else turn.task)
         outcome = _Outcome([answer], _error_in(route, answer), self._entry.progress() != before)
-        if outcome.error or not route.takes or route.prepares or (outcome.has_run_team and not answer.came_early):
+        if outcome.error or route.prepares:
             return outcome
+        await self._fetch_result(client, route, answer, outcome)
+        for _ in range(_MOST_RESUMES):
+            if outcome.error or not outcome.has_run_team or not await self._resume(client, route, outcome):
+                break
+        return outcome
+
+    async def _resume(self, client: Client, route: Route, outcome: _Outcome) -> bool:
+        """Whether the team was waiting for a person, and a route has made it go on."""
+        if (state := self._entry.paused_state()) is None:
+            return False
+        for other in follow_ups.resuming([each for each in self._routes if each is not route], state):
+            before = self._entry.progress()
+            answer = await client.call(other, Task(_APPROVAL, lambda: None))
+            if self._entry.progress() != before:
+                outcome.answers.append(answer)
+                outcome.error = _error_in(other, answer)
+                if not outcome.error:
+                    await self._fetch_result(client, route, answer, outcome)
+                return True
+        return False
+
+    async def _fetch_result(self, client: Client, route: Route, answer: Answer, outcome: _Outcome) -> None:
+        if outcome.has_run_team and not answer.came_early:
+            return
+        count = len(outcome.answers)
+        if route.takes:
+            await self._follow_ids(client, route, answer, outcome)
+        if outcome.has_run_team and not outcome.error and len(outcome.answers) == count:
+            await self._read_results(client, route, outcome)
+
+    async def _read_results(self, client: Client, route: Route, outcome: _Outcome) -> None:
+        patience = _FOR_THE_ONLY_STREAM
+        for other in follow_ups.showing_results(self._routes):
+            if other is route or other in self._unfit:
+                continue
+            before = self._entry.progress()
+            answer = await client.read(other, patience if other.is_stream else _FOR_THE_ONLY_STREAM)
+            if answer is None or self._entry.progress() != before:
+                self._unfit.append(other)
+            elif answer.status not in (401, 403, 404, 405, 422) and not answer.error:  # a 500 may show the team's error
+                outcome.answers.append(answer)
+                patience = _FOR_A_FURTHER_STREAM
+
+    async def _follow_ids(self, client: Client, route: Route, answer: Answer, outcome: _Outcome) -> None:
         for other in self._follow_ups(route, answer.ids):
             is_stream = other.method == "WEBSOCKET" or "stream" in other.path
             if outcome.has_run_team and (other.method == "POST" or (is_stream and len(outcome.answers) > 1)):
@@ -124,7 +173,6 @@ class _Conversation:
                 outcome.has_run_team, outcome.error = True, _error_in(other, later)
             if later.status < 400:
                 outcome.answers.append(later)
-        return outcome
 
     def _follow_ups(self, route: Route, ids: set[str]) -> list[Route]:
         """The routes that take an id which this one has handed out: to start the work, or to fetch its result."""

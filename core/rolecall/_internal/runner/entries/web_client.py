@@ -1,9 +1,11 @@
 """One visitor's requests to a web app, with the cookies, the token and the ids that it has been given."""
 
+import asyncio
 import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from html import unescape
 from typing import Any
 from urllib.parse import quote
 
@@ -23,6 +25,7 @@ _QUEUED = re.compile(r'"(status|state)": ?"(queued|pending|accepted|submitted|st
 # A sign-in that fails often answers 200, with its form again.
 _REFUSES = re.compile(r"""type=["']?password|"(success|ok|authenticated)": ?false""", re.I)
 _MOST_REDIRECTS = 3
+_LONGEST_READ = 3.0  # seconds
 _NOT_NOUNS = ("new", "create", "start", "init")
 
 
@@ -58,6 +61,14 @@ class Client:
             return again if self._omits_owners else answer
         return answer
 
+    async def read(self, route: Route, patience: float) -> Answer | None:
+        """None if the route waits for news that do not come. A stream is left after `patience` seconds without any."""
+        self._background.begin(patience)
+        try:
+            return await asyncio.wait_for(self._ask(route, None), _LONGEST_READ)
+        except TimeoutError:
+            return None
+
     async def close(self) -> None:
         for socket in self._sockets.values():
             await socket.close()
@@ -81,7 +92,9 @@ class Client:
             response = await connection.response(request)
             self._cookies.extract_cookies(response)
             answer = Answer(response.status_code, response.text, leads_to=_redirect_in(response))
-            answer.ids = self._learn(route, [*_data_in(answer.text), dict(response.headers)])
+            answer.ids = self._learn(
+                route, [*_data_in(answer.text), _hidden_fields(answer.text), dict(response.headers)]
+            )
             at_answer = self._background.progress()
             self._background.add(connection.task.done)
             is_promised = route.method == "POST" and (answer.status == 202 or bool(_QUEUED.search(answer.text)))
@@ -113,7 +126,7 @@ class Client:
         if not route.schema["properties"]:
             return {}
         values: dict[str, Any] = self.visitor.fill(route.schema, task, not self._omits_owners)
-        named = task.fields if task else {}
+        named = route.values or (task.fields if task else {})
         for place, part in route.schema["properties"].items():
             if isinstance(values[place], dict):
                 known = named if place == "body" else part["properties"]
@@ -191,6 +204,13 @@ def _data_in(text: str) -> Iterator[Any]:
     for line in text.splitlines():
         if (line := line.removeprefix("data:").strip()).startswith("{"):
             yield parse_json(line)
+
+
+def _hidden_fields(page: str) -> dict[str, str]:
+    """A page hands out ids in its forms."""
+    tags = re.findall(r"<input\b[^<>]*>", page, re.I)
+    inputs = [{key: value for key, _, value in re.findall(r"""\s([\w-]+)=(["'])(.*?)\2""", tag)} for tag in tags]
+    return {each.get("name", ""): unescape(each.get("value", "")) for each in inputs if each.get("type") == "hidden"}
 
 
 def _body(route: Route, values: dict[str, Any]) -> dict[str, Any]:
