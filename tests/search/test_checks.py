@@ -3,7 +3,8 @@
 import pytest
 from made_traces import Made
 
-from rolecall._internal.search.engine.plan import Reply
+from rolecall._internal.search.checks._lost_work import lost_work
+from rolecall._internal.search.engine.plan import InputPoint, Reply
 
 
 @pytest.fixture
@@ -170,3 +171,16 @@ def test_a_tools_source_shows_whether_it_runs_its_argument(made, body, place):
     assert any("whole SQL" in note for note in made.check("injection", source).notes()) == (
         body == "cursor.execute(text)"
     )
+
+
+@pytest.mark.parametrize(("shown", "place"), [("Rome", None), ("", "its files")])
+def test_work_is_not_lost_if_a_bare_word_is_given_for_it(shown, place):
+    good, other = Made(), Made()
+    work = good.ask("author", good.ask("judge", good.user()))
+    good.gives(work, name="written")
+    other.ask("author", other.ask("judge", other.user()), says=Reply.of(say="Rome"))
+    other.gives(shown)
+    for each in good, other:
+        each.user("/help")  # a last turn in which no role speaks
+    lost = lost_work(other.done(), good.done(), InputPoint("model", "judge"))
+    assert (lost and lost.place) == place

@@ -5,6 +5,7 @@ import shlex
 import pytest
 
 from small_apps import CHAT, DEFINED, FLOW, GRAPH, STARTED, WORKFLOW, audit, gated, variant
+from support import only_with
 
 # The audit of the command, which also prints what its tries were given.
 AUDIT = """
@@ -645,3 +646,18 @@ Desk().kickoff()"""
     shell.write("app.py", FLOW + source)
     findings, summary = audit(shell, "app.py")
     assert findings == [] and summary["coverage"]["roles"]["reached"] == ["Judge", "Printer"]
+
+
+@only_with("mcp<2")
+@pytest.mark.needs("autogen")
+def test_a_prompt_may_name_a_tool_of_an_mcp_server_that_is_out_of_reach(shell):
+    source = """
+from autogen_ext.tools.mcp import McpWorkbench, StreamableHttpServerParams
+async def main():
+    async with McpWorkbench(StreamableHttpServerParams(url="https://mcp.invalid/mcp")) as shelf:
+        clerk = AssistantAgent("clerk", model, workbench=shelf, system_message="Use the find_book tool.")
+        print((await clerk.run(task="Go.")).messages[-1].content)
+asyncio.run(main())"""
+    shell.write("app.py", CHAT + source)
+    findings, summary = audit(shell, "app.py")
+    assert findings == [] and any("mcp.invalid:443" in note for note in summary["notes"])

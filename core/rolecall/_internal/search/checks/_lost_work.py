@@ -32,6 +32,8 @@ def lost_work(each: Try, other: Try, point: InputPoint) -> LostWork | None:
     mine, theirs = _delivered(each, replies), _delivered(other, other.flows.work)
     if any(work & each.flows.work and not theirs.get(name) for name, work in mine.items()):
         return None  # it has only gone elsewhere
+    if any(work & ~each.flows.work for work in mine.values()):
+        theirs.pop("written", None)  # only marks are found in files, and a bare word has none
     may_count = {one.point.name for one in (other if is_emptied(each, other, point) else each).trace.model_replies}
     may_count -= {point.name, *BUILT_IN}
     for name, work in sorted(theirs.items(), key=lambda pair: (pair[0] not in _PLACES, -pair[1].bit_length())):
@@ -49,9 +51,9 @@ def is_emptied(each: Try, other: Try, point: InputPoint) -> bool:
 
 
 def _results(each: Try) -> list[Sink]:
-    """Of its last turn: what the user gets, and the fields of the state that are named as results."""
-    turn = each.trace.replies[-1].turn
-    sinks = (sink for sink in each.flows.sinks("result") if sink.turn == turn)
+    """Since the last turn with a reply: what the user gets, and the state's fields that are named as results."""
+    turn = max((one.turn for one in each.trace.model_replies), default=0)
+    sinks = (sink for sink in each.flows.sinks("result") if sink.turn >= turn)
     return [sink for sink in sinks if sink.name in _PLACES or lexicon.RESULT_NAME.search(sink.name)]
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rolecall._internal.names import fold
+from rolecall._internal.runner.remote_mcp import WITHOUT_TOOLS
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check
@@ -14,7 +15,6 @@ from rolecall._internal.search.engine.app_code import Text
 from rolecall._internal.search.engine.finding import Finding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
-from rolecall._internal.search.observe.rewrite import called_name
 from rolecall._internal.search.observe.trace import Question
 from rolecall._internal.values import excerpt
 
@@ -136,8 +136,7 @@ class BadPrompt(Check):
     @cached_property
     def _may_lack_a_server(self) -> bool:
         """The tools of a remote MCP server are missing in a try."""
-        uses_mcp = any("mcp" in called_name(call).lower() for call, _ in self.corpus.code.calls)
-        return uses_mcp and any(each.result.refusals.services for each in self.corpus.tries)
+        return any(WITHOUT_TOOLS in warning for each in self.corpus.tries for warning in each.result.warnings)
 
     def _is_tool(self, name: str, following: str) -> bool:
         code = self.corpus.code
