@@ -36,8 +36,8 @@ class _Parameter(NamedTuple):
     @property
     def purpose(self) -> Purpose | None:
         """None unless it takes free text."""
-        is_place = _FILE.search(words_of(self.name)) or _FOLDER.search(words_of(self.name))
-        is_place = is_place or (_HELP_FOR_FILE.match(self.help) and not re.search(r"\bor\b", self.help))
+        is_named_as_place = _FILE.search(words_of(self.name)) or _FOLDER.search(words_of(self.name))
+        is_place = is_named_as_place or (_HELP_FOR_FILE.match(self.help) and not re.search(r"\bor\b", self.help))
         is_bound = self.choices or re.search("int|float|bool|flag|path|file|date|uuid", self.kind)
         return None if is_place or is_bound else purpose_of(self.name)
 
