@@ -300,3 +300,9 @@ def test_a_paused_graph_is_resumed_in_the_same_turn(tmp_path):
 def test_a_graph_is_not_resumed_with_json_of_an_unknown_shape(tmp_path):
     done = talk(tmp_path, WEB + PAUSES.replace("items = json", "rows = json"))
     assert [text[:6] for text in done.of("responded")] == ["<form>"] * 3
+
+
+@pytest.mark.parametrize(("flags", "stop"), [((), "needs_human"), (("--isolate",), "completed")])
+def test_nothing_is_approved_in_a_persons_name_outside_isolation(shell, flags, stop):
+    done = shell.app(WEB + PAUSES, "--input", "one", *flags)
+    assert [run.stop.reason for run in shell.saved()] == [stop], done

@@ -19,7 +19,7 @@ class AppStart:
     def __init__(self, job: Job, session: Session, patches: Patches) -> None:
         """Every change to a library goes into `patches`, since this process may start the app again."""
         self._job, self._session, self._patches = job, session, patches
-        self._entry = Entry(job.app, session, job.observer, patches)
+        self._entry = Entry(job, session, patches)
         self._variables = Variables(_folders(job), job.app.failures, lambda: self._entry.scratch)
         self._mcp = RemoteMcp(job, session.warn)
         self._last_words = ""  # of an app that has exited with a status

@@ -12,7 +12,7 @@ from typing import Any, Literal
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.kit.task import Task
-from rolecall._internal.runner.job import App, Observer
+from rolecall._internal.runner.job import Job, Observer
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import shorten
 
@@ -37,7 +37,9 @@ class Turn:
 
 
 class Entry:
-    def __init__(self, app: App, session: Session, observer: Observer | None, patches: Patches) -> None:
+    def __init__(self, job: Job, session: Session, patches: Patches) -> None:
+        app, observer = job.app, job.observer
+        self.may_approve = bool(observer or job.access.isolate)  # elsewhere, what a person holds back would happen
         self.arguments, self.patches, self.warn = app.arguments, patches, session.warn
         self.failures = app.failures
         self.has_more_to_give = False  # whether another start would give it arguments that this one has not

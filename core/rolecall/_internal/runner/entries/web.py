@@ -127,7 +127,7 @@ class _Conversation:
 
     async def _resume(self, client: Client, route: Route, outcome: _Outcome) -> bool:
         """Whether the team was waiting for a person, and a route has made it go on."""
-        if (state := self._entry.paused_state()) is None:
+        if not self._entry.may_approve or (state := self._entry.paused_state()) is None:
             return False
         for other in follow_ups.resuming([each for each in self._routes if each is not route], state):
             before = self._entry.progress()
