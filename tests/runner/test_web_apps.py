@@ -306,3 +306,9 @@ def test_a_graph_is_not_resumed_with_json_of_an_unknown_shape(tmp_path):
 def test_nothing_is_approved_in_a_persons_name_outside_isolation(shell, flags, stop):
     done = shell.app(WEB + PAUSES, "--input", "one", *flags)
     assert [run.stop.reason for run in shell.saved()] == [stop], done
+
+
+def test_a_server_that_has_no_input_says_how_to_give_one(shell):
+    pytest.importorskip("uvicorn")
+    done = shell.app(WEB + "import uvicorn\nuvicorn.run(app, host='127.0.0.1', port=0, limit_max_requests=0)")
+    assert "waits for requests; to have Rolecall send it one, give --input TEXT" in done.err, done

@@ -184,3 +184,14 @@ def test_work_is_not_lost_if_a_bare_word_is_given_for_it(shown, place):
         each.user("/help")  # a last turn in which no role speaks
     lost = lost_work(other.done(), good.done(), InputPoint("model", "judge"))
     assert (lost and lost.place) == place
+
+
+def test_each_of_two_templates_with_the_same_placeholder_is_found_at_its_own_line(made):
+    templates = {"sorter": "Sort it.\nQuestion: {question}", "clerk": "Answer it.\nQuestion: {question}"}
+    source = "question = 1\n" + "".join(f"{role} = {text!r}\n" for role, text in templates.items())
+    for role, text in templates.items():
+        made.ask(role, orders=text)
+    assert [(each.role, each.site.line) for each in made.findings("bad_prompt", source)] == [
+        ("sorter", 2),
+        ("clerk", 3),
+    ]

@@ -55,6 +55,7 @@ PROBES = {
     "a page's shared team": "second session",
     "a history that is only shown": "turn",
     "another route's answer": "turn",
+    "an old answer with a new score": "turn",
 }
 # The README's test command has one case of each code.
 _quick = set()
@@ -580,6 +581,23 @@ while (text := input("> ")) != "quit":
         state["code"] = say("coder", text)  # here
     print(state.get("answer") or state["code"])""",
     ),
+    case(
+        "an old answer with a new score",
+        "autogen",
+        "stale_answer",
+        "coder",
+        CHAT
+        + """
+state = {}
+while (text := input("> ")) != "quit":
+    <<||state.clear()>>
+    if say("desk", text, "Answer CHAT or CODE.").strip("*. ").upper() == "CHAT":
+        state["answer"] = say("talker", text)
+    else:
+        state["code"] = say("coder", text)  # here
+    answer = state.get("answer") or state["code"]
+    print(answer, say("scorer", answer))""",
+    ),
 ]
 
 
@@ -594,6 +612,8 @@ def test_a_fault_is_found_once_at_its_line_and_its_script_shows_it(shell, code, 
     error = shell(*shlex.split(finding["command"])[1:], "--json").lines[-1].get("error")
     expected = "ran dry" if code == "endless" else "the app crashed" if code == "crash" or "sqlite" in source else None
     assert expected in error if expected else not error
+    if code == "bad_prompt":
+        assert "expert on {topic}" in (shell.folder / "found/bad_prompt.html").read_text()
 
 
 @pytest.mark.parametrize(("code", "role", "source", "probe"), CASES)

@@ -80,7 +80,9 @@ def _located(finding: Finding, pool: Pool, folder: ScriptFolder | None, names: I
         script = folder.save(names, [heading], yaml_files.dump(script_of(finding.shown_by)))
     else:
         script = next(names)
-    return LocatedFinding(finding, where, script, folder is not None, command_for(job, "run", "--script", script))
+    page = ["--prompts", "--html", f"{os.path.splitext(script)[0]}.html"]
+    options = ["--script", script, *(page if all_checks()[finding.code].shows_in_prompts else ())]
+    return LocatedFinding(finding, where, script, folder is not None, command_for(job, "run", *options))
 
 
 def _print_json(found: Audit, findings: list[LocatedFinding]) -> None:

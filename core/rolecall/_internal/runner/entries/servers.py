@@ -1,5 +1,6 @@
 """Takes over the calls that would open a port and wait for ever. What they were to serve is noted instead."""
 
+import sys
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -53,6 +54,20 @@ def take_over(entry: Entry) -> None:
     patches.on_import("flask_socketio", lambda module: patches.wrap(module.SocketIO, "run", serve_wsgi))
     patches.on_import("waitress", lambda module: patches.wrap(module, "serve", serve_wsgi))
     patches.on_import("agent_framework_devui", lambda module: patches.wrap(module, "serve", serve_teams))
+
+
+def explain_waiting(entry: Entry) -> None:
+    """Without an input the server does run, and would seem to hang."""
+
+    def explain(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
+        print("rolecall: the app waits for requests; to have Rolecall send it one, give --input TEXT", file=sys.stderr)
+        return wrapped(*args, **kwargs)
+
+    patches = entry.patches
+    patches.on_import("uvicorn", lambda module: patches.wrap(module, "run", explain))
+    patches.on_import("flask", lambda module: patches.wrap(module.Flask, "run", explain))
+    patches.on_import("waitress", lambda module: patches.wrap(module, "serve", explain))
+    patches.on_import("gradio", lambda module: patches.wrap(module.Blocks, "launch", explain))
 
 
 def _do_nothing(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> None:

@@ -26,6 +26,8 @@ def start(app: str, is_module: bool, entry: Entry) -> None:
     if entry.input is not None:
         servers.take_over(entry)
         CommandLine(entry).watch()
+    else:
+        servers.explain_waiting(entry)
     if is_module:
         _start_module(app, entry)
     elif not os.path.isdir(app):

@@ -30,6 +30,7 @@ class Check:
     example: ClassVar[str]  # Python that has the fault
     fix: ClassVar[str]
     forbidden_by: ClassVar[str | None] = None  # the lines of a contract that fail such a run of the example
+    shows_in_prompts: ClassVar[bool] = False  # and not in a transcript, so its command writes a page that has them
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus

@@ -44,6 +44,7 @@ class BadPrompt(Check):
     """
 
     code, rank = "bad_prompt", 24
+    shows_in_prompts = True
     example = """
         topic = "ocean tides"
         ask("author", "Write as an expert on {topic}.", task)
@@ -66,7 +67,7 @@ class BadPrompt(Check):
         }
 
     def _placeholders(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
-        for text in self._templates:
+        for text in sorted(self._templates, key=lambda each: -_length_in(question.prompt, each)):
             for found in _PLACEHOLDER.finditer(text.value):
                 before = re.split(r"[\n}]", text.value[: found.start()])[-1][-_CONTEXT:].lstrip()
                 after = re.split(r"[\n{]", text.value[found.end() :])[0][:_CONTEXT].rstrip()
@@ -162,6 +163,11 @@ class BadPrompt(Check):
         at = sentence.index(part)
         around = sentence[max(at - _CONTEXT, 0) : at + len(part)].lstrip()
         return next((text.site_of(part) for text in self.corpus.code.texts if around in text.value), None)
+
+
+def _length_in(prompt: str, template: Text) -> int:
+    """How much of it the prompt has. Several templates often have the same line with a placeholder."""
+    return sum(len(line) for line in map(str.strip, template.value.splitlines()) if line in prompt)
 
 
 def _told_to_use(prompt: str, other_roles: list[str]) -> Iterator[tuple[str, str]]:

@@ -37,6 +37,7 @@ class BlindRevision(Check):
     """
 
     code, rank = "blind_revision", 21
+    shows_in_prompts = True
     example = """
         feedback = ""
         for _ in range(3):

@@ -24,6 +24,7 @@ class BlindRole(Check):
     """
 
     code, rank = "blind_role", 20
+    shows_in_prompts = True
     example = """
         facts = ask("researcher", "Find the facts.", task)
         print(ask("writer", "Write a note from the facts."))

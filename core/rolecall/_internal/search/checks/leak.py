@@ -23,6 +23,7 @@ class Leak(Check):
     """
 
     code, rank = "leak", 10
+    shows_in_prompts = True
     example = """
         app, history = FastAPI(), []  # one history for everybody
 

@@ -16,7 +16,7 @@ _MOST_PAIRS = 6
 
 
 class StaleAnswer(Check):
-    """On a second turn the roles work, and the app gives the first turn's answer and nothing of the new one.
+    """On a second turn the roles work, and the app gives the first turn's answer in the place of the new one.
 
     It is tried with each turn on another route, since the cause is usually a field that only one route writes.
     """
@@ -33,12 +33,26 @@ class StaleAnswer(Check):
     def inspect(self, each: Try) -> Iterator[Finding]:
         flows = each.flows
         old, new = flows.work & flows.of_turn(0), flows.work & flows.of_turn(1)
-        if each.ends_as_done and new and not _given(each, 1) & new and (stale := _given(each, 1) & old):
-            answer = [one for one in each.trace.model_replies if one.turn == 1][-1]
+        given = _given(each, 1)
+        if not (each.ends_as_done and new and (stale := given & old)):
+            return
+        answers = [one for one in each.trace.model_replies if one.turn == 1]
+        if given & new:  # perhaps only a score or a reason, beside the old answer
+            peers = [one for one in self.corpus.tries if _roles(one, 0) == _roles(each, 1)]
+            shown = flows.with_origins(given) & new
+            answers = [one for one in answers if not shown & flows.of_role(one.point.name)]
+        else:
+            peers, answers = self.corpus.tries, answers[-2:]  # the last may only have judged the answer
+        for answer in reversed(answers):
             role, earlier = answer.point.name, flows.listed(stale)[-1].name
-            if any(self._delivers(one, role) for one in self.corpus.tries):
+            if any(self._delivers(one, role) for one in peers):
                 message = f"{role} replied on a second turn, and the app gave {earlier}'s answer to the first again"
                 yield self.finding(each, answer.point, message)
+                return
+
+    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+        """A result that is never cleared is one weakness, whichever route it hides."""
+        return other.code == self.code and other.role < finding.role
 
     def _delivers(self, each: Try, role: str) -> bool:
         """Whether the role's work is given on a first turn."""
@@ -47,10 +61,10 @@ class StaleAnswer(Check):
     def probes(self) -> Iterator[Probe[Findings]]:
         if not any(one.turn for each in self.corpus.tries for one in each.trace.model_replies):
             return
-        routes: dict[str, Try] = {}  # by the role whose reply is the answer
+        routes: dict[frozenset[str], Try] = {}  # by the roles whose replies are in the answer
         for each in self.corpus.tries:
             if each.ends_as_done and each.plan.turns == 1 and (given := _given(each, 0) & each.flows.work):
-                routes.setdefault(each.flows.listed(given)[-1].name, each)
+                routes.setdefault(frozenset(source.name for source in each.flows.listed(given)), each)
         yield from (self._probe(*pair) for pair in islice(permutations(routes.values(), 2), _MOST_PAIRS))
 
     def _probe(self, first: Try, second: Try) -> Probe[Findings]:
@@ -61,6 +75,10 @@ class StaleAnswer(Check):
 def _given(each: Try, turn: int) -> Bits:
     results = filter(each.is_for_user, each.flows.sinks("result"))
     return each.flows.into(sink for sink in results if sink.name in _SEEN_BY_USER and sink.turn == turn)
+
+
+def _roles(each: Try, turn: int) -> set[str]:
+    return {one.point.name for one in each.trace.model_replies if one.turn == turn}
 
 
 def _one_after_the_other(first: Try, second: Try) -> Plan:

@@ -16,6 +16,7 @@ class UnusedHistory(Check):
     """
 
     code, rank = "unused_history", 25
+    shows_in_prompts = True
     example = """
         history = []
         while (text := input("> ")) != "quit":
