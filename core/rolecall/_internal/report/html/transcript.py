@@ -38,7 +38,7 @@ class PageTranscript:
         return {"lanes": self._lane_names, "rows": self._rows, "findings": self._findings}
 
     def _add_rows(self, run: Run, marks: dict[int | None, list[Finding]]) -> dict[int | None, int]:
-        """Returns the row of each event that is shown. A model call is shown only with a prompt, a finding or a fault."""
+        """Returns the row of each event that is shown. A model call needs a prompt, a finding or a fault."""
         places: dict[int | None, int] = {}
         rows = event_rows(run, self._contract._view_events(run), self._encoder)
         for index, row in enumerate([*rows, stop_row(run)]):
