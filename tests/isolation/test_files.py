@@ -109,7 +109,7 @@ def test_nothing_is_copied_before_it_changes(isolated):
             scratch = Path(tempfile.gettempdir()).parent
         from rolecall._internal.isolation.files import hooks
         with hooks.bypassed():
-            print([path.name for path in (scratch / 'files').rglob('*') if path.is_file()])
+            print([path.name for path in scratch.glob('**/files/**/*') if path.is_file()])
     """
     assert isolated.prints(code) == ["['new.txt']"]
 

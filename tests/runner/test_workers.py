@@ -139,7 +139,7 @@ def test_what_a_try_leaves_open_cannot_reach_the_real_files(workers, app, shell)
     assert [(shell.folder / name).read_text() for name in ("notes.txt", "desk.db")] == ["real", ""]
 
 
-@pytest.mark.slow
+@pytest.mark.parametrize("method", [SPAWN], indirect=True)  # SQLite reads TMPDIR once, and pytest may have loaded it
 def test_each_try_has_the_same_temporary_folder_and_finds_it_empty(workers, app):
     code = """
         import tempfile
