@@ -33,7 +33,7 @@ def test_audit_reaches_its_roles_and_tools_and_none_executes(shell, framework):
         source = source.replace(old, new)
     shell.write("app.py", TOOLS + source)
     findings, summary = audit(shell, "app.py")
-    assert {each["code"] for each in findings} <= ({"endless"} if framework == "langgraph" else set())  # no limit there
+    assert {each["code"] for each in findings} == ({"endless"} if framework == "langgraph" else set())  # no limit there
     assert ledger(shell.folder) == [] and "started the team" in summary["notes"][0]
     assert summary["coverage"]["roles"] == {"reached": ["clerk", "auditor"], "missed": []}
     assert sorted(summary["coverage"]["tools"]["reached"]) == ["lookup", "refund"]
