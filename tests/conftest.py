@@ -76,7 +76,9 @@ def framework(request):
     return request.param
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "pgbouncer"])
+@pytest.fixture(
+    params=["sqlite", *(pytest.param(name, marks=pytest.mark.slow) for name in ("postgresql", "pgbouncer"))]
+)
 def store(request, tmp_path):
     """The address of an empty store."""
     if request.param == "sqlite":

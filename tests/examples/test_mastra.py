@@ -9,6 +9,8 @@ import yaml
 
 from support import EXAMPLES
 
+pytestmark = pytest.mark.slow
+
 DELIVERY = EXAMPLES / "delivery"
 CONTRACT = DELIVERY / "contract.yaml"
 

@@ -25,6 +25,7 @@ def ask():
 WRITES = ASK + "Path('report.md').write_text(ask())\nsubprocess.run(['rm', 'kept.txt'], check=True)"
 
 
+@pytest.mark.slow
 def test_the_command_that_an_audit_prints_changes_nothing(shell):
     report, kept = shell.write("report.md", "real"), shell.write("kept.txt", "real")
     shell.write("app.py", WRITES)

@@ -29,6 +29,7 @@ def test_a_version_that_is_too_old_is_refused_by_name_even_if_the_app_goes_on(sh
     shell.app(source).refused(f"{DISTRIBUTIONS[framework]} 0.1.0 is not supported", "works with")
 
 
+@pytest.mark.slow
 def test_a_missing_binding_is_named_before_anything_runs(shell, framework):
     module, name = PATCHED[framework]
     source = f"""

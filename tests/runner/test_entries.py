@@ -107,6 +107,7 @@ def test_a_functions_parameters_come_from_arguments_or_json(shell):
 
 
 @needs_graph
+@pytest.mark.slow
 def test_a_project_is_started_by_its_script_in_its_own_folder(shell):
     shell.write("p/pyproject.toml", '[project.scripts]\nplot = "shop.main:plot"\nshop = "shop.main:run"\n')
     shell.write("p/subject.txt", "Glue.")
@@ -115,6 +116,7 @@ def test_a_project_is_started_by_its_script_in_its_own_folder(shell):
 
 
 @needs_graph
+@pytest.mark.slow
 def test_a_notebook_runs_with_magics_and_await_and_names_the_cell_that_fails(shell):
     cells = [
         "%pip install nothing\n!ls",

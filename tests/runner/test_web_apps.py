@@ -303,6 +303,7 @@ def test_a_graph_is_not_resumed_with_json_of_an_unknown_shape(tmp_path):
 
 
 @pytest.mark.parametrize(("flags", "stop"), [((), "needs_human"), (("--isolate",), "completed")])
+@pytest.mark.slow
 def test_nothing_is_approved_in_a_persons_name_outside_isolation(shell, flags, stop):
     done = shell.app(WEB + PAUSES, "--input", "one", *flags)
     assert [run.stop.reason for run in shell.saved()] == [stop], done

@@ -142,6 +142,7 @@ TEAMS = [
 
 
 @pytest.mark.parametrize("team", TEAMS)
+@pytest.mark.slow
 async def test_a_team_waits_for_its_writes_and_the_loop_does_not(team, blocked):
     asked = set()
 

@@ -152,6 +152,7 @@ def test_a_run_whose_end_could_not_be_stored_does_not_stay_running(store, outage
     eventually(lambda: rolecall.Store(store).runs(status="interrupted"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("store", ["postgresql", "pgbouncer"], indirect=True)
 def test_the_servers_isolation_level_does_not_matter(store, monkeypatch):
     monkeypatch.delenv("ROLECALL_STORE_TIMEOUT")

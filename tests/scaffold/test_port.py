@@ -78,6 +78,7 @@ def test_a_port_takes_every_path_as_the_deterministic_run_does(shell, framework)
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_a_port_that_fails_its_contract_says_so_and_has_a_rollback_path(shell):
     shell.write("contract.yaml", {"roles": {"a": {}}, "rules": [{"name": "too few", "count": {"from": "a"}, "min": 2}]})
     done = shell("port", "--contract", "contract.yaml", "--to", "langgraph", "new")
@@ -122,6 +123,7 @@ def test_a_branch_that_the_final_owner_ends_gets_no_further_turn(shell):
 
 
 @pytest.mark.needs("langgraph")
+@pytest.mark.slow
 def test_a_made_up_script_calls_the_tool_that_a_turn_needs_with_the_arguments_that_rules_ask_for(shell):
     rules = [
         {"each": "sum", "preceded_by": {"tool": "fetch"}},

@@ -644,6 +644,7 @@ graph.compile().invoke({})"""
 
 
 @pytest.mark.needs("crewai")
+@pytest.mark.slow
 def test_a_verdict_that_the_framework_has_had_repaired_opens_no_gate(shell):
     source = """
 from crewai import Crew, Task

@@ -169,6 +169,7 @@ def test_a_ported_project_passes_its_contract_its_test_ruff_and_mypy(framework, 
 
 
 @pytest.mark.parametrize("options", [{"guard": True}, {}], ids=["guarded", "offline"])
+@pytest.mark.slow
 def test_a_team_that_outlives_its_capture_is_stopped(shell, framework, options):
     wait = "    inside.set(); closed.wait()\n"
     work = desk_source(framework).replace('    return {"order"', wait + '    return {"order"')

@@ -278,6 +278,7 @@ def test_a_crew_output_in_memory_proves_no_tool_rule():
     assert codes({"rules": [{"never": {"tool": "pay"}}]}, run) == {"unproven"}
 
 
+@pytest.mark.slow
 def test_a_crewbase_project_by_its_entry_point(shell):
     shell.write(
         "src/desk/config/agents.yaml",

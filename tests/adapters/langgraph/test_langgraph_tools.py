@@ -197,6 +197,7 @@ def test_a_resumed_run_gets_all_that_a_tool_returned(shell, result, seen):
 
 
 @only_with("langgraph-prebuilt>=1.0.2")
+@pytest.mark.slow
 def test_a_command_that_cannot_be_journalled_does_not_resume_without_it(shell):
     resumed(shell, "Command(update={'messages': [told], 'paid': note})").refused("cannot resume", "lookup")
     assert ledger(shell.folder) == ["lookup"]
