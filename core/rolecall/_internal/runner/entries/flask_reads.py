@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from rolecall._internal.runtime.own_code import is_own
+from rolecall._internal.runtime.team_tools.detect import closure_of
 
 # A part of the request, such as `json` or `args`, and then the keys into it. `*` is any item of a list.
 Place = tuple[str, ...]
@@ -48,7 +49,7 @@ class Reads:
         if key in self._results:
             return self._results[key]
         self._results[key] = None
-        walk = _Walk(self, function.__globals__ | _closure(function) | known, dict(given or {}), depth)
+        walk = _Walk(self, function.__globals__ | closure_of(function) | known, dict(given or {}), depth)
         if is_own(function.__code__.co_filename) and (source := _source(function)):
             self.source += source
             with suppress(SyntaxError):  # a lambda comes with a part of the statement around it
@@ -188,14 +189,6 @@ class _Walk:
             return found.__get__(None, holder if is_on_class else type(holder))
         is_method = type(found) is FunctionType and not is_on_class and hasattr(type(holder), node.attr)
         return found.__get__(holder) if is_method else found
-
-
-def _closure(function: FunctionType) -> dict[str, Any]:
-    found = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        with suppress(ValueError):  # it has no value yet
-            found[name] = cell.cell_contents
-    return found
 
 
 def _source(function: FunctionType) -> str:

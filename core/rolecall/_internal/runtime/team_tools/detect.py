@@ -141,7 +141,7 @@ class _Reader:
             self._add(_parts(thing), use.depth)
 
     def _read_function(self, function: FunctionType, owner: Any, depth: int) -> None:
-        known = _closure(function)
+        known = closure_of(function)
         held: list[Any] = [vars(function).get("__wrapped__"), *known.values()]
         wrapped = [each for each in held if _is(each, FunctionType)]
         if owner is not _MISSING:  # a decorator passes `self` on
@@ -323,7 +323,7 @@ def _imported(what: Import, space: dict[str, Any] | SourceModule, depth: int = 0
     return _member(module, what.attributes[0], depth)
 
 
-def _closure(function: FunctionType) -> dict[str, Any]:
+def closure_of(function: FunctionType) -> dict[str, Any]:
     found = {}
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # it is not set yet
