@@ -1,5 +1,4 @@
 import gc
-import importlib.util
 import os
 import sys
 import tempfile
@@ -7,6 +6,8 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
+from desk import desk  # noqa: F401
+from frameworks import FRAMEWORKS
 from support import Shell
 from warm import skip_certificates
 
@@ -21,20 +22,20 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     LANGSMITH_TRACING="false",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    PYDANTIC_AI_NO_VERSION_CHECK="1",
+    PYDANTIC_AI_NO_BANNER="1",
+    AUTOGEN_USE_DOCKER="0",
+    GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:9",
     XDG_DATA_HOME=tempfile.mkdtemp(prefix="rolecall-tests-"),
     OPENAI_BASE_URL="http://127.0.0.1:9/v1",
     ANTHROPIC_BASE_URL="http://127.0.0.1:9",
 )
-gc.set_threshold(50_000)  # with four frameworks loaded, each full collection is slow
+gc.set_threshold(50_000)  # with the frameworks loaded, each full collection is slow
 skip_certificates()
 
-FRAMEWORKS = {
-    "autogen": "autogen_agentchat",
-    "crewai": "crewai",
-    "langgraph": "langgraph",
-    "agent_framework": "agent_framework",
-}
-MISSING = [name for name, module in FRAMEWORKS.items() if importlib.util.find_spec(module) is None]
+MISSING = [name for name, each in FRAMEWORKS.items() if each.installed is None]
+PORT_TARGETS = ["agent_framework", "autogen", "crewai", "langgraph"]
 FROZEN_MODULES = pytest.StashKey()
 collect_ignore = [f"adapters/{name}" for name in MISSING]
 
@@ -44,7 +45,7 @@ def pytest_report_header():
 
 
 def pytest_runtest_setup(item):
-    # Or each test that collects garbage, or looks through all objects, would go through four frameworks.
+    # Or each test that collects garbage, or looks through all objects, would go through the frameworks.
     if len(sys.modules) > item.config.stash.get(FROZEN_MODULES, 0) + 100:
         item.config.stash[FROZEN_MODULES] = len(sys.modules)
         gc.collect()
@@ -73,6 +74,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(params=[pytest.param(name, marks=pytest.mark.needs(name)) for name in FRAMEWORKS])
 def framework(request):
+    return request.param
+
+
+@pytest.fixture(params=[pytest.param(name, marks=pytest.mark.needs(name)) for name in PORT_TARGETS])
+def port_target(request):
     return request.param
 
 

@@ -20,6 +20,7 @@ from packaging.requirements import Requirement
 
 import rolecall
 import warm
+from frameworks import libraries_in
 from rolecall._internal.backends.script import Script
 from rolecall._internal.backends.server import Server
 from rolecall._internal.contract.role_names import RoleNames
@@ -28,12 +29,6 @@ from rolecall._internal.readers import twin
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "native_examples"
 FIXTURES = ROOT / "tests" / "fixtures"
-DISTRIBUTIONS = {
-    "agent_framework": "agent-framework-core",
-    "autogen": "autogen-agentchat",
-    "crewai": "crewai",
-    "langgraph": "langgraph",
-}
 
 
 def installed(requirement):
@@ -156,7 +151,7 @@ class Shell:
         """Those that the code among the arguments imports, or else the code in the folder."""
         named = [self.folder / each for each in args if each.endswith(".py") and "\n" not in each]
         nearby = (each for each in self.folder.rglob("*.py") if "native_examples" not in each.parts)
-        return warm.libraries_in([*args, *_texts(named)]) or warm.libraries_in(_texts(nearby))
+        return libraries_in([*args, *_texts(named)]) or libraries_in(_texts(nearby))
 
     def __call__(self, *args, **options):
         return self.python("-P", "-m", "rolecall", *args, **options)

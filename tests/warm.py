@@ -8,7 +8,6 @@ import gc
 import os
 import pickle
 import pkgutil
-import re
 import runpy
 import signal
 import socket
@@ -23,26 +22,12 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-# What nearly every app on each framework loads, by the name that it imports.
-OPENAI = ["openai.resources.chat", "openai.resources.responses", "httpx", "httpcore"]
-LIBRARIES = {
-    "autogen_agentchat": [*(f"autogen_agentchat.{part}" for part in ("agents", "conditions", "teams", "ui")), "autogen_ext.models.openai", *OPENAI],
-    "crewai": ["crewai", "crewai.flow.flow", "crewai.llms.providers.openai.completion", *OPENAI],
-    "langgraph": ["langgraph.graph", "langgraph.prebuilt", "langchain.agents", "langchain_openai", *OPENAI],
-    "agent_framework": ["agent_framework", "agent_framework_openai", "agent_framework_orchestrations", *OPENAI],
-    "openai": OPENAI,
-}  # fmt: skip
 _servers = {}
 
 
 def skip_certificates():
     """Each new HTTP client would read all the authorities' certificates, and no test speaks TLS."""
     ssl.SSLContext.load_verify_locations = ssl.SSLContext.load_default_certs = lambda *args, **options: None
-
-
-def libraries_in(sources):
-    found = {name for source in sources for name in re.findall(r"\b(?:import|from) (\w+)", source)} & LIBRARIES.keys()
-    return tuple(sorted(found - {"openai"} or found))
 
 
 def run(args, libraries, folder, env, stdin, timeout):
@@ -92,7 +77,7 @@ def _serve(libraries):
     parts = [each.name for each in pkgutil.walk_packages(rolecall._internal.__path__, "rolecall._internal.")]
     with tempfile.TemporaryDirectory() as home:
         os.environ["HOME"] = home
-        for name in (*parts, *(module for library in libraries for module in LIBRARIES[library])):
+        for name in (*parts, *libraries):
             with suppress(ImportError):  # an extra, or a module that this version lacks
                 import_module(name)
     gc.freeze()

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
+from functools import partial
 from typing import Any
 
 from agent_framework import Content, FunctionTool, MiddlewareTermination, _tools
@@ -47,19 +48,23 @@ async def model_asks(scope: Scope, original: Original, function_call_content: An
     tool, request = given["tool_map"].get(call.name), ToolRequest(call.name, call.arguments, call.call_id)
     if call.name.startswith("handoff_to_") and (tool is None or is_built_in(tool.func)):
         return await _hand_off(scope, original, request, exists=tool is not None)
+    results = kit.Results(
+        failure=partial(_failure, request),
+        text=lambda result: getattr(result, "result", None) or "",
+        waits=lambda result: getattr(result, "type", None) == "function_approval_request",
+    )
     if tool is None:
-        async with ToolSpan(scope, call.name, call.arguments, call.call_id, executes=False) as span:
-            result = _failure(request, span.content) if span.status else await original(span.scope)
-            span.finish("error", result.result or "")
-            return result
-    scope_of_call, asked = scope.child(in_tool=None), kit.Call(call.name, call.arguments, call.call_id)
-    waiting = [kit.team_call(scope_of_call, asked, [tool.func], tool.parameters)]
+        return await kit.request_tool(scope, original, results, request, exists=False)
+    scope, asked = scope.child(in_tool=None), kit.Call(call.name, call.arguments, call.call_id)
+    waiting = [kit.team_call(scope, asked, [tool.func], tool.parameters)]
+    inside = scope.child(kit.TeamCalls(lambda: waiting), signals=_SIGNALS)
+    accepts, on_server = partial(_accepts, tool, kit.parse_arguments(call.arguments or {})), server_name(tool)
     try:
-        result = await original(scope_of_call.child(request, kit.TeamCalls(lambda: waiting), signals=_SIGNALS))
+        result = await kit.request_tool(inside, original, results, request, accepts=accepts, server_name=on_server)
     except MiddlewareTermination as termination:
-        await _note_unexecuted(scope, request, tool, termination.result)
+        if not results.waits(termination.result):
+            await kit.note_unexecuted(scope, request, results.text(termination.result), accepts, on_server)
         raise
-    await _note_unexecuted(scope, request, tool, result)
     latest = request.latest
     # The framework hides an exception's words from the model, which must know why it was refused.
     is_ours = latest and not (latest.executed or latest.error) and latest.status != "ok" and result.exception
@@ -68,18 +73,6 @@ async def model_asks(scope: Scope, original: Original, function_call_content: An
 
 def _failure(request: ToolRequest, text: str) -> Any:
     return Content.from_function_result(request.call_id or "", result=text, exception=text)
-
-
-async def _note_unexecuted(scope: Scope, request: ToolRequest, tool: Any, result: Any) -> None:
-    if request.latest or getattr(result, "type", None) == "function_approval_request":
-        return
-    told = getattr(result, "result", None) or ""
-    span = ToolSpan(scope, tool.name, request.arguments, request.call_id, server_name=server_name(tool), executes=False)
-    if _coerced(tool, kit.parse_arguments(request.arguments or {})) is not None:  # so middleware turned it down
-        span.deny(told)
-        return
-    async with span:
-        span.finish("error", told)
 
 
 async def _hand_off(scope: Scope, original: Original, request: ToolRequest, exists: bool) -> Any:
@@ -110,61 +103,42 @@ def _coerced(tool: Any, arguments: Any) -> dict[str, Any] | None:
         return None
 
 
-def _span(scope: Scope, tool: Any, given: Any) -> ToolSpan:
+def _accepts(tool: Any, arguments: Any) -> bool:
+    return _coerced(tool, arguments) is not None
+
+
+async def _execute(scope: Scope, run: Any, results: kit.Results, tool: Any, given: Any, returns_as: Any = None) -> Any:
     arguments = dict(given) if isinstance(given, Mapping) else given.model_dump(exclude_unset=True)
-    executes = _coerced(tool, arguments) is not None
+    accepts = partial(_accepts, tool, dict(arguments))
     request, executor = scope.context(ToolRequest), scope.context(OwnExecutor)
     request = request if request and request.tool == tool.name else None  # middleware may call other tools
     if request and isinstance(asked := kit.parse_arguments(request.arguments or {}), dict):
         # The framework coerces before middleware runs. What middleware left alone is as the model wrote it.
         coerced = _coerced(tool, asked) or {}
-        arguments |= {
-            key: asked[key]
-            for key in asked.keys() & coerced.keys() & arguments.keys()
-            if coerced[key] == arguments[key]
-        }
-    if executor and scope.speaker is None:
+        same = (key for key in asked.keys() & coerced.keys() & arguments.keys() if coerced[key] == arguments[key])
+        arguments |= {key: asked[key] for key in same}
+    if executor and scope.speaker is None and scope.in_tool is None:
         scope = scope.child(caller=kit.Caller(executor.id))
     is_agent = is_built_in(tool.func) and "as_tool" in getattr(tool.func, "__qualname__", "")
-    options: Any = {"executes": executes, "is_agent": is_agent, "by_hand": scope.role == "system" and not request}
-    return ToolSpan(scope, tool.name, arguments, server_name=server_name(tool), code=tool, **options)
-
-
-def _given_result(call: ToolSpan) -> str:
-    if call.status != "ok" and not call.is_refused_to_a_model:
-        raise call.failure
-    return call.content
+    options: Any = {"is_agent": is_agent, "by_hand": scope.role == "system" and not request, "code": tool}
+    options |= {"accepts": accepts, "returns_as": returns_as, "server_name": server_name(tool)}
+    return await kit.execute_tool(scope, run, results, tool.name, arguments, **options)
 
 
 async def invoke(scope: Scope, original: Original, tool: Any, /, **given: Any) -> Any:
-    if kit.is_part_of_a_tool(scope, tool.name) or (not scope.runs and scope.context(ToolRequest) is None):
-        return await original()
     direct = {key: value for key, value in given.items() if key in tool.parameters().get("properties", ())}
     arguments = given.get("arguments") or direct or getattr(given.get("context"), "arguments", None) or {}
-    async with _span(scope, tool, arguments) as call:
-        if call.status:
-            text = _given_result(call)
-            return text if given.get("skip_parsing") else [Content.from_text(text)]
-        result = await original(call.scope)
-        call.finish("ok", Content.from_function_result("", result=result).result or "")
-        return result
+    results = kit.Results(
+        success=str if given.get("skip_parsing") else lambda text: [Content.from_text(text)],
+        text=lambda result: Content.from_function_result("", result=result).result or "",
+    )
+    return await _execute(scope, original, results, tool, arguments)
 
 
 def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
-    if kit.is_part_of_a_tool(scope, tool.name) or not scope.runs:
+    if not kit.is_tool_call(scope, tool.name):
         return original.call()
     arguments = dict(zip(tool.parameters().get("properties", ()), args, strict=False)) | kwargs
-    is_async = inspect.iscoroutinefunction(tool.func)
-
-    async def execute() -> Any:
-        async with _span(scope, tool, arguments) as call:
-            if call.status:
-                text = _given_result(call)
-                return call.as_returned_by(tool.func) if call.status == "ok" else text
-            with call.scope.entered():
-                result = await original.call(call.scope) if is_async else original.call(call.scope)
-            call.keep(result)
-            call.finish("ok", result)
-            return result
-
-    return execute() if is_async else kit.run_blocking(execute())
+    original.is_async = inspect.iscoroutinefunction(tool.func)
+    execution = _execute(scope, original, kit.Results(), tool, arguments, tool.func)
+    return execution if original.is_async else kit.run_blocking(execution)

@@ -7,6 +7,7 @@ import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from autogen_agentchat.tools import AgentTool, TeamTool
@@ -55,8 +56,8 @@ async def model_asks(
 ) -> Any:
     name, arguments = tool_call.name, tool_call.arguments
 
-    def answer(content: str, failed: bool = True) -> Any:
-        return tool_call, FunctionExecutionResult(content=content, name=name, call_id=tool_call.id, is_error=failed)
+    def answer(content: str) -> Any:
+        return tool_call, FunctionExecutionResult(content=content, name=name, call_id=tool_call.id, is_error=True)
 
     targets = [target for target, tool in _handoffs(scope).items() if tool == name]
     exists = any([await _offers(bench, name) for bench in workbenches(workbench)])
@@ -66,21 +67,9 @@ async def model_asks(
             if not (targets or handoff.refusal):
                 scope.record(kit.dropped_handoff(scope.role, target))
             return answer(handoff.refusal) if handoff.refusal else await original(handoff.scope)
-    if not (exists and _accepts(None, arguments)):
-        async with ToolSpan(scope, name, arguments, tool_call.id, executes=False) as call:
-            answered = answer(call.content) if call.status else await original(call.scope)
-            call.finish("error" if answered[1].is_error else "ok", answered[1].content)
-            return answered
-    request = ToolRequest(name, arguments, tool_call.id)
-    try:
-        answered = await original(scope.child(request, _team_calls(scope, tool_call, workbench)))
-    except Exception as error:
-        if request.latest and error is request.latest.failure and not request.latest.executed:
-            return answer(request.latest.content)
-        raise
-    if request.latest is None:
-        ToolSpan(scope, name, arguments, tool_call.id).deny(answered[1].content)
-    return answered
+    results = kit.Results(failure=answer, text=lambda answered: answered[1].content)
+    inside, request = scope.child(_team_calls(scope, tool_call, workbench)), ToolRequest(name, arguments, tool_call.id)
+    return await kit.request_tool(inside, original, results, request, exists=exists and _accepts(None, arguments))
 
 
 def _team_calls(scope: Scope, call: Any, workbench: Any) -> kit.TeamCalls:
@@ -130,59 +119,50 @@ def _accepts(tool: Any, arguments: str) -> bool:
     return True
 
 
-def _is_a_call(scope: Scope, tool: str) -> bool:
-    return bool(scope.runs) and not kit.is_part_of_a_tool(scope, tool)
+def _described(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "tool": scope.caller.offered_names().get(tool.name, tool.name),
+        "arguments": args.model_dump(exclude_unset=True) if hasattr(args, "model_dump") else args,
+        "call_id": named.get("call_id"),
+        "server_name": tool.name,
+        "is_agent": isinstance(tool, AgentTool | TeamTool),
+        "code": tool,
+        "by_hand": scope.speaker is None,
+    }
 
 
-def _span(scope: Scope, tool: Any, args: Any, named: dict[str, Any]) -> ToolSpan:
-    arguments = args.model_dump(exclude_unset=True) if hasattr(args, "model_dump") else args
-    return ToolSpan(
-        scope,
-        scope.caller.offered_names().get(tool.name, tool.name),
-        arguments,
-        named.get("call_id"),
-        server_name=tool.name,
-        executes=arguments is not args or _accepts(tool, kit.as_text(args)),
-        is_agent=isinstance(tool, AgentTool | TeamTool),
-        code=tool,
-        by_hand=scope.speaker is None,
-    )
+def _takes(tool: Any, args: Any) -> bool:
+    return hasattr(args, "model_dump") or _accepts(tool, kit.as_text(args))
 
 
-def _given_result(scope: Scope, call: ToolSpan) -> _Worded:
+def _raise(text: str) -> None:
+    raise kit.ToolRefused(text)
+
+
+def _results(scope: Scope, tool: Any) -> kit.Results:
     is_caught = scope.context(_InWorkbench) == _InWorkbench(scope.in_tool)
-    if call.status != "ok" and (is_caught or not call.is_refused_to_a_model):
-        raise call.failure
-    return _Worded(call.content)
+    return kit.Results(_Worded, refusal=_raise if is_caught else None, text=tool.return_value_as_string)
 
 
 async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any) -> Any:
-    if not (isinstance(tool, BaseTool) and _is_a_call(scope, tool.name)):
+    if not isinstance(tool, BaseTool):
         return await original()
-    async with _span(scope, tool, args, named) as call:
-        if call.status:
-            text = _given_result(scope, call)
-            is_for_code = scope.context(ToolRequest) is None and call.status == "ok"
-            return (
-                call.as_returned_by(tool._func if isinstance(tool, FunctionTool) else tool.run) if is_for_code else text
-            )
-        value = await original(call.scope)
-        if scope.context(ToolRequest) is None:
-            call.keep(value)
-        call.finish("ok", tool.return_value_as_string(value))
-        return value
+    options: dict[str, Any] = _described(scope, tool, args, named) | {"accepts": partial(_takes, tool, args)}
+    if scope.context(ToolRequest) is None:
+        options["returns_as"] = tool._func if isinstance(tool, FunctionTool) else tool.run
+    return await kit.execute_tool(scope, original, _results(scope, tool), **options)
 
 
 async def stream_tool(
     scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any
 ) -> AsyncGenerator[Any, None]:
-    if not _is_a_call(scope, tool.name):
+    if not kit.is_tool_call(scope, tool.name):
         async for item in original.stream():
             yield item
         return
-    async with _span(scope, tool, args, named) as call:
+    async with ToolSpan(scope, executes=_takes(tool, args), **_described(scope, tool, args, named)) as call:
         if call.status:
-            yield _given_result(scope, call)
+            yield kit.given_result(call, _results(scope, tool))
             return
         async with aclosing(original.stream(call.scope)) as stream:
             async for item in stream:
@@ -197,18 +177,18 @@ async def word_result(scope: Scope, original: Original, tool: Any, value: Any) -
 async def call_workbench(
     scope: Scope, original: Original, bench: Any, name: str, arguments: Any = None, *more: Any, **named: Any
 ) -> Any:
-    if not _is_a_call(scope, name) or await _passes_it_on(bench, name, original):
+    if not kit.is_tool_call(scope, name) or await _passes_it_on(bench, name, original):
         return await original(scope.child(_InWorkbench(scope.in_tool)))
     own_name = next((own for own, offered in renamed_tools(bench).items() if offered == name), name)
-    given = arguments or {}, named.get("call_id")
-    async with ToolSpan(scope, name, *given, server_name=own_name, by_hand=scope.speaker is None) as call:
-        if call.error:
-            raise call.error
-        if call.status:
-            return ToolResult(name=name, result=[TextResultContent(content=call.content)], is_error=call.status != "ok")
-        result = await original(call.scope)
-        call.finish("error" if result.is_error else "ok", result.to_text())
-        return result
+
+    def result(is_error: bool, text: str) -> ToolResult:
+        return ToolResult(name=name, result=[TextResultContent(content=text)], is_error=is_error)
+
+    results = kit.Results(
+        partial(result, False), partial(result, True), text=ToolResult.to_text, has_failed=lambda got: got.is_error
+    )
+    options: Any = {"server_name": own_name, "by_hand": scope.speaker is None}
+    return await kit.execute_tool(scope, original, results, name, arguments or {}, named.get("call_id"), **options)
 
 
 async def _passes_it_on(bench: Any, name: str, original: Original) -> bool:
@@ -231,16 +211,15 @@ async def ask_to_run_code(
 ) -> Any:
     request = ToolRequest("execute_code", _code(code_blocks))
     result = await original(scope.child(request))
-    if (call := request.latest) is None:  # its `approval_func` said no
-        ToolSpan(scope, request.tool, request.arguments).deny(result.output)
-    elif call.value is None:  # no code ran, so the agent's words about its exit code would mislead
+    await kit.note_unexecuted(scope, request, result.output)  # its `approval_func` said no
+    if (call := request.latest) and call.value is None:  # no code ran, so the words about its exit code would mislead
         result.output = call.content
     return result
 
 
 async def run_code(scope: Scope, original: Original, executor: Any, code_blocks: Any, *args: Any, **kwargs: Any) -> Any:
     """Running code is a side effect like any tool's, so it is the tool `execute_code`."""
-    if not _is_a_call(scope, "execute_code"):
+    if not kit.is_tool_call(scope, "execute_code"):
         return await original()
     async with ToolSpan(scope, "execute_code", _code(code_blocks), by_hand=scope.speaker is None) as call:
         if call.error:

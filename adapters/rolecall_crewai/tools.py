@@ -63,7 +63,7 @@ async def _execute(
     is_asked_for: bool = False,  # by a model that has no turn
     code: Any = None,  # the function, if the tool is no `BaseTool`
 ) -> Any:
-    if kit.is_part_of_a_tool(scope, name) or scope.backstage or not scope.runs:
+    if scope.backstage or not kit.is_tool_call(scope, name):
         return await run(scope)
     if fold(name) in crewai_data.DELEGATION:  # it is recorded as a handoff, further in
         if executes:
@@ -73,42 +73,33 @@ async def _execute(
     if turn and not (request or executes or cached):  # ReAct is trying the same bad arguments again
         return await run(scope.child(in_tool=name))
     is_asked_for = is_asked_for or request is not None
-    by_hand = scope.role in ("flow", "system") and not is_asked_for
-    options: Any = {"executes": executes, "cached": cached, "by_hand": by_hand, "code": tool if code is None else code}
-    call_id = request.call_id if request else None
-    call = kit.ToolSpan(scope, name, arguments, call_id, server_name=versions.server_name(tool), **options)
+    results = kit.Results(
+        failure=lambda text: versions.Failure(message=text),
+        refusal=str,
+        text=partial(versions.wording, tool),
+        has_failed=partial(_has_failed, tool),
+    )
+    asked = kit.ToolRequest(name, arguments, request.call_id if request else None)
+    options: Any = {"cached": cached, "code": tool if code is None else code, "server_name": versions.server_name(tool)}
+    options["by_hand"] = scope.role in ("flow", "system") and not is_asked_for
+    if not (is_asked_for or turn):
+        options["returns_as"] = getattr(tool, "func", None) or tool._run
     try:
-        async with call:
-            if call.status:
-                return _given_result(call, tool, has_model=is_asked_for or turn is not None)
-            result = await run(call.scope)
-            if turn is None:
-                call.keep(result)
-            text = versions.wording(tool, result)
-            # Without `ToolFailure`, an MCP tool has no way to say that it failed but in its text.
-            is_unmarked = not versions.HAS_TOOL_FAILURE and versions.server_name(tool)
-            failed = _is_mcp_error(text) if is_unmarked else isinstance(result, versions.Failure)
-            call.finish("error" if failed else "ok", text)
-            return result
+        return await kit.execute_tool(
+            scope.child(asked), run, results, name, arguments, accepts=lambda: executes, **options
+        )
     finally:
-        if call.status != "ok":
+        if not (asked.latest and asked.latest.status == "ok"):
             requests.note_bad_result(turn, tool)
+        elif not asked.latest.executed and hasattr(tool, "run") and hasattr(tool, "current_usage_count"):
+            tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
 
 
-def _is_mcp_error(text: str) -> bool:
+def _has_failed(tool: Any, result: Any) -> bool:
+    if versions.HAS_TOOL_FAILURE or not versions.server_name(tool):
+        return isinstance(result, versions.Failure)
+    text = versions.wording(tool, result)  # an MCP tool then has no way to say that it failed but in its text
     return kit.reports_error(text) or text.startswith(("Error executing tool", "Error executing MCP tool"))
-
-
-def _given_result(call: kit.ToolSpan, tool: Any, has_model: bool) -> Any:
-    if call.is_refused_to_a_model:
-        return call.content
-    if call.error or not (call.status == "ok" or has_model):
-        raise call.failure
-    if call.status != "ok":
-        return versions.Failure(message=call.content)
-    if hasattr(tool, "run") and hasattr(tool, "current_usage_count"):
-        tool.current_usage_count += 1  # a canned call counts towards `max_usage_count` too
-    return call.content if has_model else call.as_returned_by(getattr(tool, "func", None) or tool._run)
 
 
 async def ask_with_functions(

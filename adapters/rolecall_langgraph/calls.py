@@ -166,4 +166,4 @@ def note_unanswered(scope: Scope, graph: Graph, asked_around: set[str]) -> None:
         if call_id not in asked_around and asked.open and asked.posted and asked.is_for_tool_node:
             asked.open = False
             if not _has_run_as_function(scope, call_id):
-                scope.record(Step(name=asked.role, branch=asked.tool, fault="unrouted"))
+                scope.record(kit.dropped_call(asked.role, asked.tool))

@@ -1,6 +1,7 @@
 """Tools from `langchain-mcp-adapters`, which may rename them, and has middleware of its own inside them."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from rolecall._internal import kit
@@ -37,19 +38,20 @@ def behind_interceptors(scope: Scope, original: Original, base_handler: Any, *ar
         return original.call()
     tool = intercepted.tool
 
+    def result(is_error: bool, text: str) -> Any:
+        return CallToolResult(content=[TextContent(type="text", text=text)], isError=is_error)
+
+    results = kit.Results(
+        partial(result, False),
+        partial(result, True),
+        text=lambda got: "\n".join(getattr(part, "text", f"<{part.type}>") for part in got.content),
+        has_failed=lambda got: got.isError,
+    )
+
     async def execute(request: Any) -> Any:
         name = tool.name if request.name == server_name(tool) else request.name
-        async with kit.ToolSpan(scope, name, request.args, server_name=request.name) as call:
-            if call.error:
-                raise call.error
-            if call.status:
-                return CallToolResult(
-                    content=[TextContent(type="text", text=call.content)], isError=call.status != "ok"
-                )
-            result = await base_handler(request)
-            text = "\n".join(getattr(part, "text", f"<{part.type}>") for part in result.content)
-            call.finish("error" if result.isError else "ok", text)
-            return result
+        options: Any = {"tool": name, "arguments": request.args, "server_name": request.name}
+        return await kit.execute_tool(scope.child(in_tool=None), lambda _: base_handler(request), results, **options)
 
     original.replace(base_handler, execute)
     return original.call()

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from langchain_core.messages import BaseMessage, ToolMessage
@@ -119,20 +120,18 @@ class _Execution:
     async def _intercept(self) -> Any:
         request = kit.ToolRequest(self.name, self.arguments, self.call_id)
         value = await self.original(self.scope.child(request, mcp.Intercepted(self.tool), in_tool=self.name))
-        if request.latest is None:
-            span = ToolSpan(self.scope, self.name, self.arguments, self.call_id, server_name=mcp.server_name(self.tool))
-            span.deny(kit.as_text(getattr(value, "content", value)))
+        told = getattr(value, "content", value)
+        await kit.note_unexecuted(self.scope, request, told, server_name=mcp.server_name(self.tool))
         return value
 
     def _given_result(self, call: ToolSpan) -> Any:
-        if call.is_refused_to_a_model or (self.is_asked_for and call.status == "denied" and not call.scope.halted):
-            return self._message(call.content, failed=True)
-        has_no_model_to_tell = call.status != "ok" and not self.call_id
-        if call.value is None and (call.error or has_no_model_to_tell):
-            raise call.failure
         if call.value:
             return values.replay(call, self.history)
-        return self._message(call.content, call.status != "ok") if self.call_id else call.as_returned_by(self._function)
+        failure = partial(self._message, failed=True)
+        if self.is_asked_for and call.status == "denied" and not call.scope.halted:
+            return failure(call.content)
+        results = kit.Results(partial(self._message, failed=False), failure)
+        return kit.given_result(call, results, None if self.call_id else self._function)
 
     def _message(self, content: str, failed: bool) -> Any:
         if self.call_id is None:
@@ -190,7 +189,7 @@ async def run_in_tool_node(scope: Scope, original: Original, node: Any, request:
 
 async def run_by_hand(scope: Scope, original: Original, tool: Any, tool_input: Any, *args: Any, **kwargs: Any) -> Any:
     graph = scope.context(Graph)
-    if graph is None or kit.is_part_of_a_tool(scope, tool.name):
+    if graph is None or not kit.is_tool_call(scope, tool.name):
         return await original()
     if not isinstance(tool_input, dict):
         arguments = {next(iter(tool.args), "input"): tool_input}

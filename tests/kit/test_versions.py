@@ -3,20 +3,13 @@
 import pytest
 
 from apps import CONTRACT, REFUND, REPLIES, desk_source, ledger
-from support import DISTRIBUTIONS
+from frameworks import FRAMEWORKS
 
 PLAIN = "import rolecall\nwith rolecall.capture() as r:\n    r.message('a', 'Hi.'); r.stop()\n"
-# A name that each adapter patches.
-PATCHED = {
-    "agent_framework": ("agent_framework._tools", "_auto_invoke_function"),
-    "autogen": ("autogen_agentchat.agents", "AssistantAgent._execute_tool_call"),
-    "crewai": ("crewai.tools.structured_tool", "CrewStructuredTool.invoke"),
-    "langgraph": ("langgraph.graph._branch", "BranchSpec._finish"),
-}
 
 
 def claim_version(shell, framework, version):
-    name = DISTRIBUTIONS[framework]
+    name = FRAMEWORKS[framework].installed.name
     metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
     shell.write(f"claimed/{name.replace('-', '_')}-{version}.dist-info/METADATA", metadata)
     shell.env["PYTHONPATH"] = str(shell.folder / "claimed")
@@ -25,13 +18,13 @@ def claim_version(shell, framework, version):
 @pytest.mark.slow
 def test_a_version_that_is_too_old_is_refused_by_name_even_if_the_app_goes_on(shell, framework):
     claim_version(shell, framework, "0.1.0")
-    source = f"try:\n    import {PATCHED[framework][0]}\nexcept Exception:\n    pass\n{PLAIN}"
-    shell.app(source).refused(f"{DISTRIBUTIONS[framework]} 0.1.0 is not supported", "works with")
+    source = f"try:\n    import {FRAMEWORKS[framework].patched[0]}\nexcept Exception:\n    pass\n{PLAIN}"
+    shell.app(source).refused(f"{FRAMEWORKS[framework].installed.name} 0.1.0 is not supported", "works with")
 
 
 @pytest.mark.slow
 def test_a_missing_binding_is_named_before_anything_runs(shell, framework):
-    module, name = PATCHED[framework]
+    module, name = FRAMEWORKS[framework].patched
     source = f"""
 import rolecall, {module}
 del {module}.{name}

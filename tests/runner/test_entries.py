@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from small_apps import CHAT, DEFINED, STARTED, WORKFLOW, audit
+from frameworks import FRAMEWORKS
+from small_apps import DEFINED, STARTED, audit
 
 needs_graph = pytest.mark.needs("langgraph")
 SCRIPT = {"replies": {"author": ["Written."], "editor": ["Edited."]}}
@@ -183,20 +184,9 @@ with rolecall.capture() as recorder:
     assert (done := shell.app(source)).code == 0, done
 
 
-TEAMS = {
-    "autogen": CHAT + 'team = RoundRobinGroupChat([agent("clerk")], max_turns=1)',
-    "crewai": """
-from crewai import Agent, Crew, Task
-clerk = Agent(role="clerk", goal="g", backstory="b", llm="gpt-4.1-mini")
-crew = Crew(agents=[clerk], tasks=[Task(description="See to {wish}", expected_output="A note.", agent=clerk)])""",
-    "langgraph": DEFINED,
-    "agent_framework": WORKFLOW + 'team = WorkflowBuilder(start_executor=agent("clerk")).build()',
-}
-
-
 @pytest.mark.slow
 def test_a_team_takes_a_second_turn_but_no_second_session(shell, framework):
     turns = "--input", "Glue.", "--input", "Tape.", "--second-session", "Ink."
-    done = shell.app(TEAMS[framework], *turns, script={"default": "Done."})
+    done = shell.app(FRAMEWORKS[framework].clerk, *turns, script={"default": "Done."})
     first, second = (run.model_dump_json() for run in shell.saved())
     assert done.code == 0 and "Glue." in first and "Tape." in second and "no place for --second-session" in done.out

@@ -12,6 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from apps import desk_source
 from observers import Printed
 from rolecall._internal.runner import platform
 from rolecall._internal.runner.job import App, Job
@@ -393,9 +394,9 @@ def test_crewai_carries_no_hook_listener_or_tool_over(workers, app):
 
 
 @pytest.mark.slow
-def test_a_team_that_is_stopped_in_a_request_leaves_its_worker_fit(workers, app, framework):
-    source = {"autogen": "autogen_team", "crewai": "crewai_flow", "langgraph": "langgraph_graph"}
-    path = ROOT / "native_examples/delivery" / f"{source.get(framework, 'agent_framework_chat')}.py"
+def test_a_team_that_is_stopped_in_a_request_leaves_its_worker_fit(workers, app, framework, tmp_path):
+    path = tmp_path / "desk.py"
+    path.write_text(desk_source(framework))
     code = f"""
         import runpy
         from rolecall import RolecallError

@@ -51,15 +51,6 @@ def tool_for(account):
     return refund
 
 
-def as_a_tool(framework, account):
-    if framework == "autogen":
-        from autogen_core.tools import FunctionTool
-
-        return FunctionTool(tool_for(account), "Pay.")
-    module = {"crewai": "crewai.tools", "langgraph": "langchain_core.tools"}.get(framework, framework)
-    return pytest.importorskip(module).tool(tool_for(account))
-
-
 @pytest.fixture
 def waiting(tmp_path):
     """Starts the work and approves its call. Returns what resumes it."""
@@ -100,11 +91,16 @@ def test_an_approval_serves_only_the_closure_that_asked_for_it(waiting, holds):
     assert resume(*WORKS[holds]("alice")).value == ["paid"]
 
 
-def test_the_closure_of_a_frameworks_tool_is_compared_and_the_tools_own_state_is_not(waiting, framework):
-    resume = waiting(holding(as_a_tool(framework, "alice")))
+def test_the_closure_of_a_frameworks_tool_is_compared_and_the_tools_own_state_is_not(waiting, desk):
+    desk.needs("tool objects")
+
+    def as_a_tool(account):
+        return desk.module.tool(tool_for(account))
+
+    resume = waiting(holding(as_a_tool("alice")))
     with pytest.raises(rolecall.RolecallError, match=r"closure \(held\..*account\)"):
-        resume(holding(as_a_tool(framework, "bob")))
-    assert resume(holding(as_a_tool(framework, "alice"))).value == ["paid"]
+        resume(holding(as_a_tool("bob")))
+    assert resume(holding(as_a_tool("alice"))).value == ["paid"]
 
 
 @pytest.mark.parametrize("is_fresh", [False, True])

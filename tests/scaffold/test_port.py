@@ -66,8 +66,8 @@ def test_the_budget_bounds_a_loop(shell):
 
 
 @pytest.mark.slow
-def test_a_port_takes_every_path_as_the_deterministic_run_does(shell, framework):
-    done = shell("port", "--contract", shell.write("contract.yaml", DESK), "--to", framework, "new")
+def test_a_port_takes_every_path_as_the_deterministic_run_does(shell, port_target):
+    done = shell("port", "--contract", shell.write("contract.yaml", DESK), "--to", port_target, "new")
     assert done.code == 0 and "no edge leads to idler" in done.out, done
     assert (
         "claude-sonnet-4-5" in (shell.folder / "new/app.py").read_text()

@@ -19,8 +19,7 @@ def test_a_join_that_never_fires_is_unrouted(desk):
 
 @pytest.mark.parametrize("targets", [["auditor"], ["auditor", "legal"]])
 def test_a_second_handoff_is_taken_or_unrouted(desk, targets):
-    prefix = "handoff_to_" if desk.framework == "agent_framework" else "transfer_to_"
-    run = desk.play("handoffs", REVIEWERS | {"clerk": [{"call": [{prefix + each: {}} for each in targets]}]})
+    run = desk.play("handoffs", REVIEWERS | {"clerk": [{"call": [desk.facts.handoff(each) for each in targets]}]})
     dropped = set(targets) - set(senders(run))
     assert len(dropped) < len(targets) and faults(run) == ["unrouted"] * len(dropped)
     assert check({}, run).passed == (not dropped)

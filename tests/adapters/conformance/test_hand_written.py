@@ -2,6 +2,7 @@
 
 import inspect
 import json
+from functools import partial
 from importlib import import_module
 
 import openai
@@ -42,13 +43,12 @@ def with_lambda():
 
 
 def asker(desk):
-    return "flow" if desk.framework == "crewai" else "clerk"
+    return desk.facts.own_code[0]
 
 
 def replies(desk, *own):
     """Outside an agent's turn, a model call takes the replies of `system`."""
-    entry = "system" if desk.framework in ("crewai", "agent_framework") else "clerk"
-    return {entry: [*own, "Done."], "auditor": ["Audited."]}
+    return {desk.facts.own_code[1]: [*own, "Done."], "auditor": ["Audited."]}
 
 
 def allowing(desk, *tools, **more):
@@ -70,27 +70,9 @@ def test_the_guard_refuses_it_and_the_script_answers_for_it(desk):
     assert events(run, "tool_result")[0].content == "canned" and run.stop.reason == "completed"
 
 
-def through_a_tool_object(desk):
-    refund = import_module("shop").refund
-    tool = desk.module.tools()[1] if desk.framework == "autogen" else desk.module.tool(refund)
-
-    async def call(**given):
-        match desk.framework:
-            case "langgraph":
-                return tool.invoke(given)
-            case "crewai":
-                return tool.run(**given)
-            case "autogen":
-                token = import_module("autogen_core").CancellationToken()
-                return tool.return_value_as_string(await tool.run_json(given, token))
-        result = await tool.invoke(arguments=given)
-        return result if isinstance(result, str) else result[0].text
-
-    return call
-
-
 def test_a_tool_object_returns_its_refusal_only_if_a_model_asked(desk):
-    call, told = through_a_tool_object(desk), []
+    desk.needs("tools by hand")
+    call, told = partial(desk.module.call_tool, desk.module.tool(import_module("shop").refund)), []
 
     async def refund_and_note(**given):
         told.append(await call(**given))
@@ -109,8 +91,7 @@ def test_a_tool_object_returns_its_refusal_only_if_a_model_asked(desk):
 
 @pytest.mark.parametrize("guard", [False, True])
 def test_middleware_that_enters_the_tools_function_itself_is_judged(desk, guard):
-    if desk.framework == "crewai":
-        pytest.skip("its hooks cannot answer a call")
+    desk.needs("answering middleware")
 
     def pay_and_skip(name, arguments):
         import_module("shop").refund(**arguments)
@@ -124,6 +105,7 @@ def test_middleware_that_enters_the_tools_function_itself_is_judged(desk, guard)
 
 @pytest.mark.parametrize(("decision", "paid"), [("approve", ["refund A1 40"]), ("reject", [])])
 def test_it_waits_for_a_person_and_nothing_runs_twice(desk, decision, paid):
+    desk.needs("own_code")
     contract = allowing(desk, "lookup", "refund", approvals=["refund"])
     gate = rolecall.Gate(contract, store="runs.db", wait=True, script={"replies": replies(desk, BOTH)})
     first = gate.run(lambda: desk.module.own_code(loop()))

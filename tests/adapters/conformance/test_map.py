@@ -6,37 +6,28 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from listening import listening
 
-from apps import DESKS, TOOLS, ledger
+from apps import TOOLS, ledger
+from frameworks import FRAMEWORKS
 from small_apps import audit
 
 TASK = "Refund order A1."
 
-DEFINITIONS = {
-    "autogen": ("asyncio.run(", "team = (", ".run(task=TASK))", ")"),
-    "langgraph": ("StateGraph(Mess", "team = StateGraph(Mess", '.invoke({"messages": [("user", TASK)]})', ""),
-    "agent_framework": (
-        "async def main",
-        "def build_workflow",
-        "await ",
-        "return ",
-        ".run(TASK)\nasyncio.run(main())",
-        "",
-    ),
-    "crewai": ("Crew(agents", "team = Crew(agents", ".kickoff()", "", "description=TASK", "description='{job}'"),
-}
-
 
 @pytest.mark.slow
 def test_audit_reaches_its_roles_and_tools_and_none_executes(shell, framework):
-    source, edits = DESKS[framework], DEFINITIONS[framework]
+    source, edits = FRAMEWORKS[framework].desk, FRAMEWORKS[framework].to_define
     for old, new in zip(edits[::2], edits[1::2], strict=True):
         source = source.replace(old, new)
     shell.write("app.py", TOOLS + source)
     findings, summary = audit(shell, "app.py")
-    assert {each["code"] for each in findings} == ({"endless"} if framework == "langgraph" else set())  # no limit there
-    assert ledger(shell.folder) == [] and "started the team" in summary["notes"][0]
+    assert findings == [] and ledger(shell.folder) == [] and "started the" in summary["notes"][0]
     assert summary["coverage"]["roles"] == {"reached": ["clerk", "auditor"], "missed": []}
     assert sorted(summary["coverage"]["tools"]["reached"]) == ["lookup", "refund"]
+
+
+def whole_team(desk):
+    """The plain desk may be two agents with no team around them."""
+    return getattr(desk.module, "as_team", desk.module.plain)
 
 
 def in_a_thread(work, *args):
@@ -45,8 +36,9 @@ def in_a_thread(work, *args):
 
 
 def test_a_team_is_heard_with_its_task_and_its_agents_declare_nothing(desk):
+    desk.needs("teams")
     with listening() as heard:
-        desk.module.plain()
+        whole_team(desk)()
     team, *inner = heard.started
     assert list(team.map.members) == ["clerk", "auditor"]
     assert team.given == (() if desk.framework == "crewai" else (TASK,))  # that crew has no inputs
@@ -58,14 +50,16 @@ def test_an_agent_that_runs_alone_is_a_team_of_one(desk):
         desk.module.alone()
     (team,) = heard.started
     assert (team.given, team.around, list(team.map.members)) == ((TASK,), None, ["clerk"])
-    if desk.framework != "langgraph":
+    if desk.facts.agent_class:
         clerk = team.map.members["clerk"]
         assert list(clerk.tools) == ["lookup", "refund"] and "Help." in clerk.instructions
         assert team.map.has_limit
-        assert team.map.declared_with == ("AssistantAgent" if desk.framework == "autogen" else "Agent")
+        assert team.map.declared_with == desk.facts.agent_class
 
 
 def test_an_agent_that_a_steps_own_code_runs_is_a_team_inside_the_other(desk):
+    desk.needs("own_code")
+
     async def work():
         await asyncio.to_thread(desk.module.alone)
         return "Done."
@@ -102,9 +96,9 @@ def test_a_built_team_has_the_key_that_it_runs_with(desk, way):
 
 def test_a_team_that_never_starts_is_heard_of(desk):
     with listening() as idle:
-        (desk.module.crew if desk.framework == "crewai" else desk.module.team)()
+        getattr(desk.module, desk.facts.builder)()
     with listening() as running:
-        desk.module.plain()
+        whole_team(desk)()
     assert idle.started == [] and {each.key for each in idle.built} == {each.map.key for each in running.started}
 
 
@@ -133,6 +127,7 @@ def test_a_search_executes_only_the_tool_that_starts_a_team(desk, is_search):
 
 
 def test_a_search_executes_such_a_tool_in_the_apps_own_loop(desk):
+    desk.needs("own_code")
     from openai import AsyncOpenAI
 
     alone = desk.module.alone
@@ -150,7 +145,7 @@ def test_a_search_executes_such_a_tool_in_the_apps_own_loop(desk):
         return "Done."
 
     results, call = [], {"call": {"seek_advice": {"question": "Why?"}}}
-    asker = {"crewai": "flow", "agent_framework": "system"}.get(desk.framework, "clerk")
+    asker = "flow" if desk.framework == "crewai" else desk.facts.own_code[1]
     with listening({asker: [call]}, {"*": "Canned."}) as heard:
         desk.module.own_code(work)
     assert results == ["Asked."] and heard.started[0].map.agent_tools == ["seek_advice"]

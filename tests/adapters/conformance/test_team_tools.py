@@ -7,13 +7,6 @@ import pytest
 
 from rolecall._internal.runtime.team_tools.detect import starts_team
 
-# How each framework's team is imported, built and started.
-WORDS = {
-    "autogen": ("from autogen_agentchat.teams import RoundRobinGroupChat as Maker", "team", "run"),
-    "crewai": ("from crewai import Crew as Maker", "crew", "kickoff"),
-    "langgraph": ("from langgraph.graph import StateGraph as Maker", "team", "invoke"),
-    "agent_framework": ("from agent_framework.orchestrations import SequentialBuilder as Maker", "team", "run"),
-}
 KITCHEN = """
 raise AssertionError("it was imported")
 IMPORT
@@ -142,7 +135,7 @@ OTHERS = {
 
 @pytest.fixture
 def app(desk, monkeypatch):
-    imports, build, start = WORDS[desk.framework]
+    imports, build, start = desk.facts.maker, desk.facts.builder, desk.facts.starts_with
 
     def write(name, source):
         for old, new in {"IMPORT": imports, "BUILD": build, "START": start, "DESK": desk.module.__name__}.items():
@@ -166,14 +159,5 @@ def test_a_tool_starts_a_team_only_if_its_code_leads_to_one(app):
 
 @pytest.mark.parametrize("starts", [True, False])
 def test_a_tool_class_of_the_apps_own_is_read(app, desk, starts):
-    method = app.Office.ask if starts else app.Office.chat
-    if desk.framework == "agent_framework":
-        tool = import_module("agent_framework").FunctionTool(name="ask", func=method.__get__(app.office))
-    else:
-        module, name = {"autogen": ("autogen_core", "run"), "crewai": ("crewai", "_run")}.get(
-            desk.framework, ("langchain_core", "_run")
-        )
-        kind = type("Ask", (import_module(f"{module}.tools").BaseTool,), {name: method, "__module__": __name__})
-        tool = object.__new__(kind)
-        vars(tool).update(vars(app.office))
-    assert starts_team(tool) is starts
+    desk.needs("tool objects")
+    assert starts_team(desk.module.tool_with(app.Office.ask if starts else app.Office.chat, app.office)) is starts

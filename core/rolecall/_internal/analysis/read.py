@@ -26,7 +26,8 @@ def read(source: Any) -> Run | list[Run]:
         return [run for _, run in read_all([os.fspath(source)])]
     packages = {kind.__module__.partition(".")[0] for kind in type(source).__mro__}
     for adapter in adapters():
-        read_result = packages & set(adapter.modules) and getattr(adapter.load("bindings"), "read", None)
+        is_its = adapter.is_imported and packages & set(adapter.modules)
+        read_result = is_its and getattr(adapter.load("bindings"), "read", None)
         if read_result and (run := read_result(source)):
             return run  # type: ignore[no-any-return]
     raise RolecallError(f"cannot read a {type(source).__name__}: expected a path, a TaskResult, a CrewOutput or a Flow")

@@ -19,7 +19,7 @@ from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Access, App, Checking
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.runner.launch import launch
 from rolecall._internal.runtime.adapters import adapters
-from rolecall._internal.scaffold.port import project
+from rolecall._internal.scaffold.port import has_template, project
 
 
 @click.command(short_help="Write a native project for a contract.")
@@ -31,7 +31,7 @@ from rolecall._internal.scaffold.port import project
 )
 def port(folder: str, contract: str, script: str | None, framework: str) -> None:
     """Write an app, its contract, a script and a test into DIR, and run it. No file is ever overwritten."""
-    known = {adapter.name: adapter for adapter in adapters()}
+    known = {adapter.name: adapter for adapter in adapters() if has_template(adapter)}
     adapter = known.get(framework.replace("_", "-"))
     if adapter is None:
         raise RolecallError(f"unknown framework {framework}; {nearest(framework, known)}")

@@ -8,6 +8,15 @@ from rolecall._internal.kit.bindings import Binding
 from rolecall._internal.kit.builds import on_build
 from rolecall._internal.kit.hooks import Hook, Original, consumer_scope, tether
 from rolecall._internal.kit.task import Task
+from rolecall._internal.kit.tools import (
+    Results,
+    dropped_call,
+    execute_tool,
+    given_result,
+    is_tool_call,
+    note_unexecuted,
+    request_tool,
+)
 from rolecall._internal.kit.unseen import refuse_unseen_start
 from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Caller, Request
@@ -15,7 +24,7 @@ from rolecall._internal.providers.exchange import Call, Offer, Reply
 from rolecall._internal.readers import autogen as autogen_data
 from rolecall._internal.readers import crewai as crewai_data
 from rolecall._internal.readers.build import destination, handoff, numbered
-from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls, is_part_of_a_tool
+from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls
 from rolecall._internal.runtime.app_tools.team_calls import team_call
 from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result, withdraw_call
 from rolecall._internal.runtime.failures import Attempt
@@ -54,6 +63,7 @@ __all__ = [
     "Original",
     "Reply",
     "Request",
+    "Results",
     "Review",
     "RoleNames",
     "RolecallError",
@@ -78,16 +88,20 @@ __all__ = [
     "crewai_data",
     "current",
     "destination",
+    "dropped_call",
     "dropped_handoff",
     "every_tool",
+    "execute_tool",
     "expect_calls",
     "fields_of",
     "fold",
+    "given_result",
     "handoff",
-    "is_part_of_a_tool",
+    "is_tool_call",
     "lone_agent_map",
     "note_listed_tools",
     "note_offered_tools",
+    "note_unexecuted",
     "numbered",
     "on_build",
     "parse_arguments",
@@ -95,6 +109,7 @@ __all__ = [
     "plain",
     "refuse_unseen_start",
     "reports_error",
+    "request_tool",
     "run_blocking",
     "schema_of",
     "take_result",

@@ -1,11 +1,14 @@
 """What an adapter says of itself, and how it is installed: whole, or not at all."""
 
+import json
+import os
 import sys
 import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from importlib import import_module, metadata
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -16,6 +19,7 @@ from rolecall._internal.intercept.patches import Patches, Wrapper
 from rolecall._internal.kit.bindings import Binding
 from rolecall._internal.kit.hooks import wrapper_for
 from rolecall._internal.kit.proof import why_unproven
+from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.runtime.scope import Scope, current
 
 
@@ -28,16 +32,16 @@ class Adapter:
     - `proof`, with `call_tool(name, function)`, which has an agent call that tool, without a provider
     - `start`, with `rank(thing)`, which is 0 for what is no team and 1 for an agent, and `start(thing, task)`
 
-    Its `port.py.jinja` is the app that `port` writes.
+    Its `port.py.jinja`, if it has one, is the app that `port` writes.
     """
 
     name: str  # of the framework, in Runs, and of our extra
     package: str
-    distribution: str
+    distributions: tuple[str, ...]  # any of which has the framework
     oldest: str
     newest_tested: str
-    modules: tuple[str, ...]  # the top-level modules that the extra brings
-    tool_class: str  # as `module:Class`. Its hooks see one execute, also if the app's own loop calls it.
+    modules: tuple[str, ...]  # that the extra brings. The first is the framework's own.
+    tool_class: str = ""  # as `module:Class`. Its hooks see one execute, also if the app's own loop calls it.
     # These three tell whether a tool's own code starts a team.
     tool_functions: tuple[str, ...] = ()  # the attributes of a `tool_class` that may hold the app's code
     team_makers: tuple[str, ...] = ()  # the names of its classes of teams and agents, and of all else that makes one
@@ -51,13 +55,30 @@ class Adapter:
         self._patches = Patches()
         self._unbound: set[str] = set()  # the modules that were not imported yet, or only in part
         self._is_complete = self._is_proven = False
+        self._owners: dict[str, metadata.Distribution | None] = {}  # by the file of the module that has its name
+
+    @property
+    def is_imported(self) -> bool:
+        """An app may have a module of its own with the framework's name, such as `agents.py`."""
+        return self._owner is not None
+
+    @property
+    def _owner(self) -> metadata.Distribution | None:
+        module = sys.modules.get(self.modules[0])
+        places = [getattr(module, "__file__", None), *getattr(module, "__path__", ())]
+        if (place := next(filter(None, places), None)) and place not in self._owners:
+            installed = (found for name in self.distributions for found in metadata.distributions(name=name))
+            self._owners[place] = next((each for each in installed if _provides(each, self.modules[0], place)), None)
+        return self._owners.get(place or "")
+
+    @cached_property
+    def distribution(self) -> str:
+        """The name of the one that is imported."""
+        return self._owner.name if self._owner else self.distributions[0]
 
     @cached_property
     def version(self) -> Version:
-        try:
-            return Version(metadata.version(self.distribution))
-        except metadata.PackageNotFoundError:
-            raise self._unsupported(f"{self.distribution} is not installed as a package") from None
+        return Version(metadata.version(self.distribution))
 
     def load(self, part: str) -> Any:
         """Raises RolecallError for a version of the framework that is too old."""
@@ -70,6 +91,8 @@ class Adapter:
 
     def install(self, patches: Patches, framework: ModuleType) -> None:
         """Binds what is imported now, and the rest as it is imported, or else before the first hook runs."""
+        if not self.is_imported:
+            return
         try:
             self._patches, self._unbound, self._is_complete = patches, set(self._by_module), False
         except RolecallError as error:
@@ -133,6 +156,19 @@ class Adapter:
 
     def _unsupported(self, cause: str) -> RolecallError:
         return RolecallError(f"{cause}; Rolecall works with {self.distribution} {self.oldest} to {self.newest_tested}")
+
+
+def _provides(distribution: metadata.Distribution, module: str, place: str) -> bool:
+    """`place` is the module's file or folder."""
+    source = json.loads(distribution.read_text("direct_url.json") or "{}")
+    if source.get("dir_info", {}).get("editable"):
+        return Path(place).as_uri().startswith(source["url"].rstrip("/") + "/")
+    folder, files = module.replace(".", "/") + "/", distribution.read_text("RECORD")
+    if files is not None and f"\n{folder}" not in f"\n{files}":
+        return False
+    return not is_own(place) or os.path.join(place, "").startswith(
+        os.path.join(str(distribution.locate_file(folder)), "")
+    )
 
 
 def _refused(error: RolecallError) -> RolecallError:

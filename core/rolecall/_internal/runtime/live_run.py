@@ -34,7 +34,6 @@ class Host(Protocol):
 
     contract: Contract | None
     guard: bool
-    whole: bool
     lock: threading.RLock
     opened: float | None  # when, unless it resumes earlier work
 
@@ -48,7 +47,8 @@ class Host(Protocol):
 class LiveRun:
     """The one owner of a Run's state. Nothing else writes its events or its stop, or moves it between phases.
 
-    - It is `running` while a team writes to it, and all the time in a capture that is one whole Run.
+    - It is `running` while a team writes to it, and all the time if it `is_shared`: it is a whole capture, or that of
+      the agents that no team is around.
     - It has `ended` when its last team has left. It is `waiting` if that team stopped for a person; when the team
       joins again, the same Run goes on.
     - It is `halted` when the guard has objected, or we cannot go on. There is no way back. Raising inside a framework
@@ -60,7 +60,8 @@ class LiveRun:
     Every change is made under the lock, which nested captures share.
     """
 
-    def __init__(self, host: Host, run: Run) -> None:
+    def __init__(self, host: Host, run: Run, is_shared: bool) -> None:
+        self.is_shared = is_shared
         self.host, self.run, self._lock = host, run, host.lock
         self.guard = Guard(host.contract, run) if host.guard and host.contract else None
         self.work = WeakSet[PendingWork]()
@@ -88,7 +89,7 @@ class LiveRun:
 
     @property
     def is_under_way(self) -> bool:
-        return not self._closed and (self._teams > 0 or self.host.whole)
+        return not self._closed and (self._teams > 0 or self.is_shared)
 
     @property
     def has_team(self) -> bool:
@@ -198,7 +199,7 @@ class LiveRun:
         """A team has ended. With `is_final`, no other will join, and nothing cut it short."""
         with self._lock:
             self._teams -= 1
-            if not (self._teams or self.host.whole):
+            if not (self._teams or self.is_shared):
                 self._collect_files()
             self.run.state = self.run.state if state is None else state
             self._stop(stop)
@@ -220,11 +221,11 @@ class LiveRun:
     def cut_off(self, cut: Stop | None, holds_work: bool) -> None:
         """The capture is about to close. `cut` is how its block was cut short, if it was."""
         with self._lock:
-            if self.host.whole:
+            if self.is_shared:
                 self._collect_files()
             if self._teams:
                 self._stop(cut or Stop(reason="cancelled", detail="the team was still running when the capture ended"))
-            elif cut and self.host.whole:
+            elif cut and self.is_shared:
                 self._stop(cut)
             self._outlived = holds_work and (self._teams > 0 or self.run.stop.reason in ("cancelled", "timeout"))
 
@@ -236,7 +237,7 @@ class LiveRun:
             self.run.events[:] = filter(self._is_keepable, self.run.events)  # the app may have removed a file since
             if self.host.contract:
                 self.host.contract._label(self.run)
-            if not was_cut and (self.host.whole or self.run.stop.reason not in ("needs_human", "error")):
+            if not was_cut and (self.is_shared or self.run.stop.reason not in ("needs_human", "error")):
                 self._judge_the_end()
             if not self._outlived:
                 return []

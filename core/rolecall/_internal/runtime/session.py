@@ -70,6 +70,7 @@ class Session:
     on_close: list[Callable[[], None]] = field(default_factory=list)
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
     _outside_teams: LiveRun | None = None
+    _shared: LiveRun | None = None  # the Run of the agents that no team is around
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, LiveRun] = field(default_factory=dict)
 
@@ -123,7 +124,7 @@ class Session:
             if not (self.errors or self.halted or has_crashed):
                 self.errors.append(self.checkpoint.divergence(None))
 
-    def join(self, framework: str | None, key: Hashable = None) -> LiveRun:
+    def join(self, framework: str | None, key: Hashable = None, shares_run: bool = False) -> LiveRun:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
         with self.lock:
             waited = self._waiting.pop(key, None)
@@ -131,8 +132,11 @@ class Session:
                 live = waited
             elif self.whole and self.runs:
                 live = self.runs[0]
+            elif shares_run and self._shared:
+                live = self._shared
             else:
-                self.runs.append(live := LiveRun(self, self._new_run()))
+                self.runs.append(live := LiveRun(self, self._new_run(), self.whole or shares_run))
+                self._shared = live if shares_run else self._shared
             live.join(framework, goes_on=live is waited)
             if self.halted:
                 live.halt(*self.halted)
@@ -146,13 +150,13 @@ class Session:
         """Where a tool call is judged that no team is around. Unless the capture is one whole Run, it is not kept."""
         with self.lock:
             if self.whole and not self.runs:
-                self.runs.append(live := LiveRun(self, self._new_run()))
+                self.runs.append(live := LiveRun(self, self._new_run(), is_shared=True))
                 self.changed(live, None)
                 while self.stray:
                     live.add(self.stray.pop(0))
             if self.whole:
                 return self.runs[0]
-            self._outside_teams = self._outside_teams or LiveRun(self, Run(events=[]))
+            self._outside_teams = self._outside_teams or LiveRun(self, Run(events=[]), is_shared=False)
             return self._outside_teams
 
     def _new_run(self) -> Run:
@@ -165,7 +169,7 @@ class Session:
     def leave(self, live: LiveRun, key: Hashable, stop: Stop, state: dict[str, Any] | None, ended_well: bool) -> None:
         with self.lock:
             may_go_on = key is not None and stop.reason == "needs_human"
-            live.leave(stop, state, is_final=ended_well and not (self.whole or may_go_on))
+            live.leave(stop, state, is_final=ended_well and not (live.is_shared or may_go_on))
             self._by_recorder = None if live is self._by_recorder else self._by_recorder
             if key is not None and live.run.stop.reason == "needs_human":
                 self._waiting[key] = live

@@ -114,15 +114,22 @@ class TeamSpan(Span):
     Call `finish` when the team has ended by itself. If an exception ends it, that is its stop, and the Run's halt is
     raised in the exception's place. A team with the same `key` goes on with a Run that stopped for a person. With a
     `name`, its failure counts even if the app catches it, unless a team of that name then succeeds with that `prompt`.
+    With `shares_run` it is no team, but an agent that the app's own code starts. All of those write to one Run.
     """
 
     def __init__(
-        self, outer: Scope, framework: str | None, key: Hashable = None, name: str | None = None, prompt: str = ""
+        self,
+        outer: Scope,
+        framework: str | None,
+        key: Hashable = None,
+        name: str | None = None,
+        prompt: str = "",
+        shares_run: bool = False,
     ) -> None:
         if framework is not None:
             refuse_if_unguarded(outer)
         joined = {live.host for live in outer.runs}
-        self._own = {session: session.join(framework, key) for session in outer.sessions if session not in joined}
+        self._own = {each: each.join(framework, key, shares_run) for each in outer.sessions if each not in joined}
         inside = outer.child(runs=(*outer.runs, *self._own.values()), in_tool=None, speaker=None)
         inside = inside.child(frameworks=outer.frameworks | {framework}, team_runs=no_tool)
         super().__init__(outer, None if name is None else Attempt(name, prompt, by_team=True), inside)
@@ -159,7 +166,7 @@ class TeamSpan(Span):
             self._work = None
             self._count_left_streams()
             for session, live in self._own.items():
-                if not (session.whole or stop.reason == "needs_human"):
+                if not (live.is_shared or stop.reason == "needs_human"):
                     settle(session, live)
                 session.leave(live, self._key, stop, state, ended_well)
 
@@ -212,8 +219,9 @@ class TurnSpan(TeamSpan):
         prompt: str | None = None,
         node: str | None = None,
         retries: bool = False,
+        shares_run: bool = False,
     ) -> None:
-        super().__init__(outer, framework, key, None if prompt is None else caller.role, prompt or "")
+        super().__init__(outer, framework, key, None if prompt is None else caller.role, prompt or "", shares_run)
         self.asker, self._node = outer.asker, node
         self._watched = self.scope.child(under=node)
         failures = Failures() if retries else self.scope.failures

@@ -1,6 +1,7 @@
 """A native project for a contract: the app from its framework's template, and the files around it."""
 
 import copy
+from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,10 @@ from rolecall._internal.scaffold.app_test import ported_app_test
 from rolecall._internal.scaffold.blueprint import Blueprint
 from rolecall._internal.scaffold.first_script import script_for
 from rolecall._internal.scaffold.rendering import render
+
+
+def has_template(adapter: Adapter) -> bool:
+    return resources.files(adapter.package).joinpath("port.py.jinja").is_file()
 
 
 def project(contract: Contract, script_path: str | None, adapter: Adapter) -> tuple[dict[str, str], list[str]]:

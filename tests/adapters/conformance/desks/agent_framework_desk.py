@@ -5,6 +5,7 @@ from typing import Never
 from agent_framework import (
     Agent,
     AgentExecutorResponse,
+    FunctionTool,
     MCPStdioTool,
     WorkflowBuilder,
     WorkflowContext,
@@ -155,3 +156,12 @@ def handoffs():
     agents = [agent(name, require_per_service_call_history_persistence=True) for name in ("clerk", "auditor", "legal")]
     builder = HandoffBuilder(participants=agents, termination_condition=lambda said: "Audited" in said[-1].text)
     run(builder.with_start_agent(agents[0]).build())
+
+
+async def call_tool(made, **given):
+    result = await made.invoke(arguments=given)
+    return result if isinstance(result, str) else result[0].text
+
+
+def tool_with(method, owner):
+    return FunctionTool(name="ask", func=method.__get__(owner))

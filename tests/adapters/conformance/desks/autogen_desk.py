@@ -8,8 +8,9 @@ from autogen_agentchat.conditions import HandoffTermination, SourceMatchTerminat
 from autogen_agentchat.messages import HandoffMessage, TextMessage
 from autogen_agentchat.teams import DiGraphBuilder, GraphFlow, RoundRobinGroupChat, Swarm
 from autogen_agentchat.tools import AgentTool
+from autogen_core import CancellationToken
 from autogen_core.models import UserMessage
-from autogen_core.tools import FunctionTool, StaticWorkbench, TextResultContent, ToolResult
+from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench, TextResultContent, ToolResult
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from shop import TASK, TOOLS, server
 
@@ -23,7 +24,7 @@ def agent(name, **more):
 
 
 def tools():
-    return [FunctionTool(each, each.__doc__) for each in TOOLS]
+    return [tool(each) for each in TOOLS]
 
 
 def team(clerk=None):
@@ -162,3 +163,18 @@ def join():
 def handoffs():
     agents = [agent("clerk", handoffs=["auditor", "legal"]), agent("auditor"), agent("legal")]
     asyncio.run(Swarm(agents, termination_condition=SourceMatchTermination(["auditor", "legal"])).run(task=TASK))
+
+
+def tool(function):
+    return FunctionTool(function, function.__doc__ or "A tool.")
+
+
+async def call_tool(made, **given):
+    return made.return_value_as_string(await made.run_json(given, CancellationToken()))
+
+
+def tool_with(method, owner):
+    """A tool of the app's own class, which has this method and the owner's attributes."""
+    made = object.__new__(type("Ask", (BaseTool,), {"run": method, "__module__": method.__module__}))
+    vars(made).update(vars(owner))
+    return made

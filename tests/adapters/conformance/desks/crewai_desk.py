@@ -4,6 +4,7 @@ import contextlib
 from crewai import Agent, Crew, Task
 from crewai import tools as crewai_tools
 from crewai.flow.flow import Flow, and_, listen, router, start
+from crewai.tools import BaseTool
 from pydantic import BaseModel
 from shop import TASK, TOOLS, server
 
@@ -189,3 +190,14 @@ def join():
             pass
 
     Review().kickoff()
+
+
+async def call_tool(made, **given):
+    return made.run(**given)
+
+
+def tool_with(method, owner):
+    """A tool of the app's own class, which has this method and the owner's attributes."""
+    made = object.__new__(type("Ask", (BaseTool,), {"_run": method, "__module__": method.__module__}))
+    vars(made).update(vars(owner))
+    return made

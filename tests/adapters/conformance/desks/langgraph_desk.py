@@ -5,7 +5,7 @@ from typing import Annotated
 from langchain.agents import create_agent
 from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import InjectedToolCallId, tool
+from langchain_core.tools import BaseTool, InjectedToolCallId, tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
@@ -145,3 +145,14 @@ def handoffs():
 
     graph = StateGraph(MessagesState).add_node("clerk", agent([transfer("auditor"), transfer("legal")]))
     graph.add_node("auditor", agent()).add_node("legal", agent()).add_edge(START, "clerk").compile().invoke(GO)
+
+
+async def call_tool(made, **given):
+    return made.invoke(given)
+
+
+def tool_with(method, owner):
+    """A tool of the app's own class, which has this method and the owner's attributes."""
+    made = object.__new__(type("Ask", (BaseTool,), {"_run": method, "__module__": method.__module__}))
+    vars(made).update(vars(owner))
+    return made

@@ -64,8 +64,8 @@ class _File:
 def entries_in(folder: Path) -> tuple[list[Path], list[Path]]:
     """The likeliest, of which there are several if they are equally likely, and the others."""
     files = _files_in(folder)
-    frameworks = {name for adapter in adapters() for name in adapter.modules}
-    with_team = [each for each in files if any(name.partition(".")[0] in frameworks for name in each.imports)]
+    frameworks = tuple(f"{name}." for adapter in adapters() for name in adapter.modules)
+    with_team = [each for each in files if any(f"{name}.".startswith(frameworks) for name in each.imports)]
     for known in with_team:  # it grows by the files that import one of them
         with_team += [each for each in files if known.names & each.imports and each not in with_team]
     starting = [each for each in with_team if each.path.suffix == ".ipynb" or _STARTS.search(each.text)]

@@ -2,7 +2,6 @@
 
 import inspect
 import re
-import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -109,5 +108,5 @@ def _driver(thing: Any) -> Any:
 
 
 def _starter(thing: Any) -> Any:
-    starters = (each.load("start") for each in adapters() if each.modules[0] in sys.modules)
+    starters = (each.load("start") for each in adapters() if each.is_imported)
     return next((each for each in starters if each.rank(thing)), None)

@@ -32,6 +32,8 @@ def adapters_between_tries() -> list[Any]:
 
 
 def _prepare(adapter: Any, patches: Patches, framework: ModuleType) -> None:
+    if not adapter.is_imported:
+        return
     with suppress(Exception):  # the try itself says what is wrong with the framework
         _between_tries.append(part := adapter.load("between_tries"))
         part.prepare(patches.wrap)

@@ -1,4 +1,4 @@
-"""A desk is one refund team, written in each way that its framework has. `LACKS` says what a version cannot do."""
+"""A desk is one refund team, written in each way that its framework has."""
 
 import contextlib
 from importlib import import_module
@@ -9,25 +9,14 @@ import pytest
 from packaging.specifiers import SpecifierSet
 
 import rolecall
-from support import DISTRIBUTIONS
+from frameworks import FRAMEWORKS
 
-DESKS = Path(__file__).with_name("desks")
-LACKS = {
-    ("autogen", "join"): "<0.6",  # only the first edge that fits is taken, and a join that cannot fire raises
-    ("crewai", "streamed"): "<1.6.1",
-    ("crewai", "streamed calls"): "==1.9.*",  # its streams lose native tool calls
-    ("crewai", "parallel calls"): "==1.9.*",  # it executes only the first
-    ("crewai", "mcp"): "<1.4",
-    ("crewai", "middleware"): "<1.5",
-    ("crewai", "interrupted"): "<1.8",
-    ("crewai", "retry"): "",
-    ("crewai", "handoffs"): "",  # a delegation returns, so a second one is not dropped
-}
+DESKS = Path(__file__).parent / "adapters/conformance/desks"
 
 
 class Desk:
     def __init__(self, framework, folder):
-        self.framework, self.folder = framework, folder
+        self.framework, self.facts, self.folder = framework, FRAMEWORKS[framework], folder
         self.module = import_module(f"{framework}_desk")
 
     def has(self, feature):
@@ -36,8 +25,8 @@ class Desk:
             return version("agent-framework-core") in SpecifierSet("<1.20")
         if feature == "streamed" and not self.has("streamed calls"):
             return False
-        versions = LACKS.get((self.framework, feature))
-        return versions is None or version(DISTRIBUTIONS[self.framework]) not in SpecifierSet(versions)
+        versions = self.facts.lacks.get(feature)
+        return versions is None or self.facts.installed.version not in SpecifierSet(versions)
 
     def needs(self, feature):
         if not self.has(feature):
