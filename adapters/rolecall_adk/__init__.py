@@ -1,0 +1,14 @@
+"""Rolecall's adapter for Google's Agent Development Kit. It has no public names."""
+
+from rolecall._internal import kit as _kit
+
+__all__: list[str] = []
+
+_ADAPTER = _kit.Adapter(
+    name="adk",
+    package=__name__,
+    distributions=("google-adk",),
+    oldest="1.21",
+    newest_tested="2.17.1",
+    modules=("google.adk",),
+)

@@ -1,0 +1,14 @@
+"""Rolecall's adapter for classic AutoGen: pyautogen 0.2 and AG2 0.x. It has no public names."""
+
+from rolecall._internal import kit as _kit
+
+__all__: list[str] = []
+
+_ADAPTER = _kit.Adapter(
+    name="ag2",
+    package=__name__,
+    distributions=("ag2", "pyautogen", "autogen", "autogen-agentchat"),
+    oldest="0.2.35",
+    newest_tested="0.14.1",
+    modules=("autogen",),
+)
