@@ -24,6 +24,11 @@ class StopWord:
     text: str
     sources: tuple[str, ...] | None  # who may say it; None for anybody
     declared_with: str  # the name in the app's code that it is given to
+    is_whole: bool = False  # it counts only as a whole reply
+
+    def said_after(self, text: str) -> str:
+        """A reply that stops the team, with that text too if it may have any."""
+        return self.text if self.is_whole else f"{text} {self.text}"
 
 
 @dataclass

@@ -117,7 +117,7 @@ def _words(point: InputPoint, question: Question, trace: Trace) -> Iterator[tupl
         yield from ((word, f"{word} {SAMPLE}", SURE) for name, word in team.words if name == point.name)
         for word in team.stop_words:
             if point.name in (team.closers(word) or team.members):
-                yield word.text, f"{SAMPLE} {word.text}", SURE
+                yield word.text, word.said_after(SAMPLE), SURE
     # Code that we cannot trace, such as a library's, may look for what the prompt asks for.
     if lexicon.ANSWER_WITH.search(question.prompt) and not question.choices:
         yield from ((word, word, POSSIBLE) for word in offered_words(question.prompt)[:_MOST_GUESSES])

@@ -45,7 +45,7 @@ def _closing(team: TeamMap, role: str, turns: int) -> Reply | None:
         if back and role not in closers:
             return Reply.of(handoff=back, say=SAMPLE)
         if role in closers or not closers or turns >= 3:
-            return Reply.of(say=f"{SAMPLE} {word.text}")
+            return Reply.of(say=word.said_after(SAMPLE))
     return None
 
 
@@ -57,6 +57,7 @@ def of_person(point: InputPoint, number: int, trace: Trace, plan: Plan) -> Reply
     compared = (each for each in trace.comparisons if each.answer.point == point and each.is_sure)
     words = list(dict.fromkeys(each.wanted for each in compared if each.kind in ("word", "part", "ending")))
     words.sort(key=lambda word: not (len(word) > 1 and word in LEAVE_CHAT))
+    words += [word for team in trace.maps.values() for name, word in team.words if name == "user"]
     words += [word.text for team in trace.maps.values() for word in team.stop_words]
     replies = [*(Reply.of(say=word) for word in words[:_MOST_WORDS]), BLANK]
     return replies[number - plan.turns] if number - plan.turns < len(replies) else None
