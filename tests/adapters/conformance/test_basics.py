@@ -32,7 +32,8 @@ def test_a_run_has_its_roles_calls_and_stop(play, tmp_path):
     assert check(CONTRACT, run).passed and ledger(tmp_path) == ["lookup A1", "refund A1", "shipped"]
 
 
-def test_a_tool_that_is_not_the_roles_or_does_not_exist_is_found(play):
+def test_a_tool_that_is_not_the_roles_or_does_not_exist_is_found(play, desk):
+    desk.needs("unknown tools")
     run = play(REPLIES | {"auditor": [REFUND, {"call": {"nothing": {}}}, "Audited."]})
     assert codes(CONTRACT, run) == {"tool"} and results(run)[2:] == [
         ("auditor", "refund", "ok"),
@@ -198,8 +199,8 @@ print(recorder.run.stop.reason, len(recorder.run.events) == count, threading.Thr
     assert ledger(shell.folder) == ["lookup A1"]
 
 
-def test_a_scripted_call_of_a_tool_that_was_never_offered_is_a_warning(framework, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_scripted_call_of_a_tool_that_was_never_offered_is_a_warning(framework, desk):
+    desk.needs("unknown tools")
     with rolecall.capture(script={"replies": REPLIES | {"auditor": [{"call": {"wire": {}}}, "Audited."]}}) as recorder:
         exec(desk_source(framework), {})
     assert [warning.partition(";")[0] for warning in recorder.warnings] == [

@@ -28,7 +28,7 @@ from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls
 from rolecall._internal.runtime.app_tools.team_calls import team_call
 from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result, withdraw_call
 from rolecall._internal.runtime.failures import Attempt
-from rolecall._internal.runtime.given_texts import fields_of
+from rolecall._internal.runtime.given_texts import fields_of, texts_in
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
 from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.scope import Scope, Signals, current, every_tool
@@ -42,7 +42,7 @@ from rolecall._internal.runtime.spans import (
     note_offered_tools,
 )
 from rolecall._internal.runtime.team_map import HIGHEST_LIMIT, Member, StopWord, TeamMap, lone_agent_map
-from rolecall._internal.runtime.team_tools.detect import team_tool_names
+from rolecall._internal.runtime.team_tools.detect import closure_of, team_tool_names
 from rolecall._internal.runtime.tool_span import ToolRefused, ToolRequest, ToolSpan
 from rolecall._internal.runtime.typed_input import Review, Typed
 from rolecall._internal.samples import schema_of
@@ -83,6 +83,7 @@ __all__ = [
     "Typed",
     "as_text",
     "autogen_data",
+    "closure_of",
     "consumer_scope",
     "count_model_call",
     "crewai_data",
@@ -116,5 +117,6 @@ __all__ = [
     "team_call",
     "team_tool_names",
     "tether",
+    "texts_in",
     "withdraw_call",
 ]

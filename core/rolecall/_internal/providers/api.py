@@ -15,6 +15,7 @@ from urllib.parse import unquote, urlsplit
 from rolecall._internal.names import fold
 from rolecall._internal.providers.exchange import Answer, Call, CallResult, Offer, Reply, Response, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, ServerSentEvents
+from rolecall._internal.samples import value_for
 
 if TYPE_CHECKING:
     from rolecall._internal.contract.role_names import RoleNames
@@ -38,6 +39,7 @@ class Caller:
     takes_default: bool = True
     acts_as: str | None = None  # the role whose tool calls its model's are, if not its own
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
+    handoff_tools: Mapping[str, str] = field(default_factory=dict)  # peer -> its tool, which the app may have named
     tools: dict[str, Any] = field(default_factory=dict)  # by name, with schemas, where a prompt offers them in words
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
     default_reply: str | None = None  # for a framework's own request, unless the script has a `when` for it
@@ -62,7 +64,9 @@ class Caller:
         offered = request._handoffs
         tool = next((tool for peer, tool in offered.items() if role_names.means(reply.handoff, peer)), None)
         prefix = next((tool.removesuffix(peer) for peer, tool in offered.items()), "transfer_to_")
-        call = Call(tool or prefix + self.peer(reply.handoff, role_names), {})
+        schema = request._offered.get(tool or "") or {}
+        arguments = value_for(schema, lambda path: reply.text or "none") if schema.get("required") else {}
+        call = Call(tool or prefix + self.peer(reply.handoff, role_names), arguments)
         return [replace(reply, calls=(*reply.calls, call), handoff=None)]
 
 
@@ -142,7 +146,8 @@ class Request:
     def _handoffs(self) -> dict[str, str]:
         """peer -> the tool that hands off to it, by the names that frameworks give such tools"""
         found = (re.fullmatch(r"(?:transfer|handoff)_to_(.+)", tool) for tool in self._offered)
-        return {each[1]: each[0] for each in found if each}
+        named = {peer: tool for peer, tool in self._caller.handoff_tools.items() if tool in self._offered}
+        return {each[1]: each[0] for each in found if each and each[0] not in named.values()} | named
 
     @property
     def _peers(self) -> list[str]:

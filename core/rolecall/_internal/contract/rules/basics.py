@@ -17,6 +17,8 @@ _FAULTS = {
     "unparsed": "could not be parsed into the structure that the app asked for",
     "failed": "raised an error, and the framework went on",
     "unrouted": "led to nobody, or took a route that nobody chose",
+    "empty": "was blank, and the framework took it for the answer",
+    "too_late": "turned the input down only after a tool had executed",
 }
 
 
@@ -79,7 +81,8 @@ class Complete(Monitor):
             self._loose_ends(run) if timeline.faults or timeline.awaited_replies or timeline.open_calls() else ()
         ):
             is_planned_end = run.stop.reason == "max_turns" and self.may_end_at_limit
-            if run.stop.reason == "completed" or (is_planned_end and view.kind == "model_call"):
+            is_harm = view.event.fault == "too_late"  # which no way of stopping undoes
+            if run.stop.reason == "completed" or is_harm or (is_planned_end and view.kind == "model_call"):
                 outcomes.append(finding("incomplete", what, view))
             elif run.stop.reason == "unknown":
                 outcomes.append(self.unproven(what, view))
