@@ -30,6 +30,7 @@ from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result,
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.given_texts import fields_of, texts_in
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
+from rolecall._internal.runtime.own_code import is_own_code
 from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.scope import Scope, Signals, current, every_tool
 from rolecall._internal.runtime.spans import (
@@ -98,6 +99,7 @@ __all__ = [
     "fold",
     "given_result",
     "handoff",
+    "is_own_code",
     "is_tool_call",
     "lone_agent_map",
     "note_listed_tools",

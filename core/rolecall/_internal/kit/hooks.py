@@ -119,6 +119,8 @@ def wrapper_for(
             return hook(scope, Original(scope, wrapped, args, kwargs, is_async), *given, **kwargs)
 
         made_in = scope_of(*given, **kwargs) if scope_of else current()
+        if made_in is None and hook is tether and not starts_team:  # it may look at its caller's frame
+            return wrapped(*args, **kwargs)
 
         def begin() -> Any:
             __tracebackhide__ = True
