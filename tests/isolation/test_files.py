@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+import sys
 from contextlib import closing
 
 import pytest
@@ -31,10 +32,18 @@ CHANGES = {
     "an archive": ("shutil.unpack_archive(shutil.make_archive('all', 'bztar', 'data'), 'out')", "open('out/deep/kept.txt').read()", "'real'"),
     "a shelf": ("import shelve; shelf = shelve.open('shelf'); shelf['a'] = 1; shelf.close()", "shelve.open('shelf')['a']", "1"),
     "in a fork": (f"import multiprocessing as mp; p = mp.get_context('fork').Process(target=os.remove, args=['{KEPT}']); p.start(); p.join()", f"os.path.exists('{KEPT}')", "False"),
+    "in a pool": (f"import multiprocessing as mp; pool = mp.Pool(1); pool.apply(os.remove, ['{KEPT}']); pool.close(); pool.join()", f"os.path.exists('{KEPT}')", "False"),
     "a library's own cache": ("import yaml; (cache := Path(yaml.__file__).with_name('cache')).write_text('new')", "cache.read_text()", "new"),
     "a history": ("import readline; readline.write_history_file('history')", "os.path.exists('history')", "True"),
     "a device": ("open(os.devnull, 'w').write('new')", "open('/dev/stdout', 'a').write('')", "0"),
 }  # fmt: skip
+if sys.version_info >= (3, 14):
+    CHANGES |= {
+        "Path.copy": ("Path('data').copy('more', preserve_metadata=True)", "open('more/deep/kept.txt').read()", "'real'"),
+        "Path.copy_into": (f"Path('new').write_text('new'); Path('new').copy('{KEPT}'); Path('{KEPT}').copy_into('zone')", "open('zone/kept.txt').read()", "new"),
+        "Path.move": ("Path('data').move_into('zone')", "sorted(map(str, Path().rglob('*.txt')))", "['zone/data/deep/kept.txt']"),
+        "Path.info": (f"os.mkdir('data/new'); os.remove('{KEPT}')", f"[each.info.is_dir() for each in Path('data').iterdir()], Path('{KEPT}').info.exists()", "[True, True] False"),
+    }  # fmt: skip
 
 
 @pytest.mark.parametrize(("change", "look", "found"), CHANGES.values(), ids=CHANGES)

@@ -87,6 +87,12 @@ def test_a_new_interpreter_changes_nothing(isolated, has_landlock):
     assert result.printed == ["1"] if has_landlock else "cannot follow the app into a new Python" in result.error
 
 
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="needs Python 3.14")
+def test_another_interpreter_in_the_process_changes_nothing(isolated, has_landlock):
+    result = isolated('from concurrent import interpreters; interpreters.create().exec(\'open("made", "w")\')')
+    assert "PermissionError" in result.error if has_landlock else "into a new Python interpreter" in result.error
+
+
 def test_only_the_apps_own_processes_get_its_signals(isolated):
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as other:
         code = f"""

@@ -81,7 +81,8 @@ def test_a_try_finds_nothing_of_the_one_before(workers, app, shell):
         log = logging.getLogger("desk")
         print(state.seen, os.environ.get("MODE"), sys.argv, len(sys.path), os.getcwd(), os.path.exists("made"))
         print(log.handlers, log.isEnabledFor(logging.DEBUG), sys.modules["sqlite3"].__name__, "late" in globals())
-        asyncio.get_event_loop().run_until_complete(asyncio.sleep(0))
+        if sys.version_info < (3, 14):  # from which it makes no loop
+            asyncio.get_event_loop().run_until_complete(asyncio.sleep(0))
         asyncio.run(asyncio.sleep(0))
         state.seen.append(1), sys.argv.append("x"), sys.path.append("x"), os.mkdir("made"), os.chdir("made")
         log.addHandler(logging.StreamHandler()), logging.root.setLevel(logging.DEBUG)

@@ -8,6 +8,7 @@ the closures that it has yet to make.
 
 import dis
 import inspect
+import sys
 from collections.abc import Callable, Collection, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any
@@ -100,6 +101,13 @@ def _is_real_code(constant: Any, stub: CodeType) -> bool:
     return isinstance(constant, CodeType) and constant.co_qualname == stub.co_qualname
 
 
+def _docstring(code: CodeType) -> str | None:
+    """From Python 3.14, the first constant of a function without one may be any text."""
+    if sys.version_info >= (3, 14) and not code.co_flags & inspect.CO_HAS_DOCSTRING:
+        return None
+    return code.co_consts[0] if code.co_consts and isinstance(code.co_consts[0], str) else None
+
+
 def _stub(code: CodeType, hook: Hook) -> CodeType:
     names, count = code.co_varnames, code.co_argcount
     positional, rest = list(names[:count]), list(names[count + code.co_kwonlyargcount :])
@@ -113,13 +121,13 @@ def _stub(code: CodeType, hook: Hook) -> CodeType:
     args = "".join(f"{name}, " for name in (*positional, *star))
     kwargs = ", ".join([*(f"{name!r}: {name}" for name in named), *stars])
     call, is_async = f"{_HOOK}({function}, ({args}), {{{kwargs}}})", code.co_flags & inspect.CO_COROUTINE
-    docstring = code.co_consts[0] if code.co_consts else None
+    docstring = _docstring(code)
     used: dict[str, Any] = {_HOOK: hook, _REBUILD: rebuild}
     source = _STUB.format(
         cells=", ".join(code.co_freevars),
         kind="async def" if is_async else "def",
         parameters=", ".join(parameters),
-        docstring="''" if isinstance(docstring, str) else "pass",
+        docstring="pass" if docstring is None else "''",
         imports="; ".join(f"from {each.__module__} import {each.__name__} as {name}" for name, each in used.items()),
         call=f"await {call}" if is_async else call,
     )

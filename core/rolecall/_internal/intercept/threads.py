@@ -1,6 +1,7 @@
 """Carries a context into the threads, pool jobs and tasks that code starts."""
 
 import asyncio
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,7 +24,7 @@ class Carrying:
             return wrapped(*args, **kwargs)
 
         def submit(wrapped: Callable[..., Any], pool: Any, args: Any, kwargs: Any) -> Any:
-            context = into_job()
+            context = None if _runs_in_other_interpreters(pool) else into_job()
             return wrapped(_inside(context, args[0]), *args[1:], **kwargs) if context else wrapped(*args, **kwargs)
 
         def create_task(wrapped: Callable[..., Any], loop: Any, args: Any, kwargs: Any) -> Any:
@@ -39,6 +40,12 @@ class Carrying:
     def into_tasks(self, patches: Patches) -> None:
         """A task copies the context variables by itself, so this is only for a context that is not in one."""
         patches.wrap(asyncio.BaseEventLoop, "create_task", self._create_task)
+
+
+def _runs_in_other_interpreters(pool: ThreadPoolExecutor) -> bool:
+    """Its jobs are pickled, which a context cannot be."""
+    module = sys.modules.get("concurrent.futures.interpreter")
+    return isinstance(pool, getattr(module, "InterpreterPoolExecutor", ()))
 
 
 def _inside(context: AbstractContextManager[Any], function: Callable[..., Any]) -> Callable[..., Any]:

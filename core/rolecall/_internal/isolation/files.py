@@ -27,7 +27,7 @@ AUDITED = {
 
 def install() -> None:
     handlers: list[tuple[tuple[str, ...], Function]] = [
-        (("stat", "access", "statvfs", "getxattr", "listxattr", "chdir"), partial(_read, follow=True)),
+        (("stat", "statx", "access", "statvfs", "getxattr", "listxattr", "chdir"), partial(_read, follow=True)),
         (("lstat", "readlink"), partial(_read, follow=False)),
         (("listdir",), _list_folder),
         (("scandir",), _scan_folder),

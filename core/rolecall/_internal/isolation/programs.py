@@ -12,6 +12,8 @@ from pathlib import Path
 from types import FrameType
 from typing import Any
 
+from rolecall._internal.intercept.patches import Patches
+from rolecall._internal.intercept.processes import fork_by_default
 from rolecall._internal.isolation import files, landlock
 from rolecall._internal.isolation.hooks import Function, Hooks
 from rolecall._internal.isolation.overlay import Overlay
@@ -66,6 +68,8 @@ def install() -> None:
         hooks.add(os, name, _send_signal)
     for method in ("spawn_posix", "spawn_win32", "forkserver"):
         hooks.add_on_import(f"multiprocessing.popen_{method}:Popen.__init__", _spawn_python)
+    hooks.add_on_import("_interpreters:create", _create_interpreter)
+    fork_by_default(Patches())
 
 
 def _starting_library() -> str | None:
@@ -144,6 +148,14 @@ def _spawn_python(programs: Programs, original: Function, *args: Any) -> None:
         programs.refusals.programs["a new Python process"] = None
         raise PermissionError("Rolecall's isolation cannot follow the app into a new Python process; use threads")
     original(*args)
+
+
+def _create_interpreter(programs: Programs, original: Function, *args: Any, **options: Any) -> Any:
+    """One in this process has none of the hooks either."""
+    if not landlock.is_on():
+        programs.refusals.programs["a new Python interpreter"] = None
+        raise PermissionError("Rolecall's isolation cannot follow the app into a new Python interpreter; use threads")
+    return original(*args, **options)
 
 
 def _send_signal(programs: Programs, original: Function, pid: int, number: int) -> None:

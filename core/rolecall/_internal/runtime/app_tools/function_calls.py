@@ -10,6 +10,7 @@ from weakref import WeakSet
 
 from pydantic import BaseModel
 
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.runtime.app_tools import open_calls
 from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls
 from rolecall._internal.runtime.app_tools.signatures import can_take
@@ -18,14 +19,16 @@ from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.tool_span import ToolSpan
 from rolecall._internal.values import as_text, plain, reports_error
 
-_DECLARED = ("__annotations__", "__defaults__", "__kwdefaults__")
 _declarations: dict[tuple[str, int, str], dict[str, Any]] = {}  # by the function's place
 caches = WeakSet[Any]()  # what `functools.cache` has made of functions that have a hook
 
 
 def remember(function: FunctionType) -> None:
     """Keeps what a function has beside its code, since the hook gets only that."""
-    _declarations[_place(function)] = {name: getattr(function, name) for name in _DECLARED}
+    # From Python 3.14, to read `__annotations__` evaluates them, and raises if one names what is not defined.
+    annotations = "__annotate__" if getattr(function, "__annotate__", None) else "__annotations__"
+    declared = (annotations, "__defaults__", "__kwdefaults__")
+    _declarations[_place(function)] = {name: getattr(function, name) for name in declared}
 
 
 def _place(function: FunctionType) -> tuple[str, int, str]:
@@ -133,7 +136,7 @@ class _Execution:
         if not asked.keys() & given.keys():  # it may take them all as one
             given = {key: value for each in given.values() for key, value in _as_dict(each).items()} | given
         offered = _as_dict(_as_dict(call.schema()).get("properties"))
-        defaults = {name: each.default for name, each in inspect.signature(self._declared()).parameters.items()}
+        defaults = {name: each.default for name, each in signature_of(self._declared()).parameters.items()}
         added = [name for name in offered if name in given and given[name] is not defaults.get(name, ...)]
         left = {name: plain(given[name]) for name in (*asked, *added) if name in given}
         changed = {name: value for name, value in left.items() if name not in asked or value != asked[name]}

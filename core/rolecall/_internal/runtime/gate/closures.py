@@ -5,6 +5,7 @@ service itself, has state that changes from one request to the next, and is only
 closures of libraries.
 """
 
+import builtins
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -24,6 +25,7 @@ from rolecall._internal.runtime.own_code import library_folders
 from rolecall._internal.values import plain
 
 _SCALARS = (type(None), str, bytes, Number, Enum, UUID, PurePath, date, time, timedelta)
+_MAPPINGS: tuple[type[Any], ...] = (dict, MappingProxyType, getattr(builtins, "frozendict", dict))  # Python 3.15's
 _CALLABLES = (FunctionType, MethodType, partial)
 _DECLARED_FIELDS = ("__dataclass_fields__", "__pydantic_fields__")
 _MAX_DEPTH = 40
@@ -86,8 +88,10 @@ class _Variables:
         kind = type(value)
         if issubclass(kind, list | tuple):
             return [(str(index), item) for index, item in enumerate(list(value))]
-        if issubclass(kind, dict | MappingProxyType):
+        if issubclass(kind, _MAPPINGS):
             return [(str(key), item) for key, item in list(value.items()) if issubclass(type(key), (*_SCALARS, tuple))]
+        if kind.__module__ == "string.templatelib" and kind.__name__ == "Template":  # a t-string
+            return [("strings", value.strings), ("values", value.values)]
         if kind is SimpleNamespace:
             return list(vars(value).items())
         fields = fields_of(value, self._whole) if self._is_own_record(kind) else None

@@ -6,7 +6,9 @@ and the attributes that it takes from values that we cannot know. Each such attr
 A team is started if one of its starting methods is taken from it, or from its class, in either way.
 """
 
+import builtins
 import inspect
+import types
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -32,7 +34,9 @@ _DEEPEST_CALL = 6  # of the app's functions, below the tool's own
 _MOST_ITEMS = 100  # that are looked at in one list or dict
 _MOST_STEPS = 20_000
 _DATA = (str, bytes, int, float, bool, type(None))
-_CONTAINERS = (dict, list, tuple, set, frozenset)
+_FROZEN_DICT: Any = getattr(builtins, "frozendict", dict)  # Python 3.15's
+_CONTAINERS = (dict, _FROZEN_DICT, list, tuple, set, frozenset)
+_LAZY_IMPORT = getattr(types, "LazyImportType", ())  # Python 3.15's
 _MISSING: Any = object()
 _adapters = cache(adapters)
 
@@ -169,7 +173,7 @@ class _Reader:
             elif origin != "global":
                 values = [known.get(name)]
             else:
-                values = _attribute(space, name) if isinstance(space, SourceModule) else [space.get(name)]
+                values = _attribute(space, name) if isinstance(space, SourceModule) else _global(space, name)
             if all(each is None for each in values):
                 self._add_loose(attributes)
             self._add(values, depth + 1, attributes)
@@ -220,6 +224,8 @@ def _parts(thing: Any) -> Iterator[Any]:
         yield from (_bound(each, thing.__self__) for each in _attribute(thing.__func__, "__wrapped__"))
     elif _is(thing, dict):
         yield from list(islice(dict.values(thing), _MOST_ITEMS))
+    elif _is(thing, _FROZEN_DICT):
+        yield from list(islice(_FROZEN_DICT.values(thing), _MOST_ITEMS))
     elif type(thing) in (list, tuple, set, frozenset):
         yield from list(islice(thing, _MOST_ITEMS))
     elif _is(thing, SourceClass):
@@ -270,7 +276,7 @@ def _attribute(thing: Any, name: str) -> list[Any]:
         return _member(thing, name)
     if _is(thing, ModuleType):
         space = object.__getattribute__(thing, "__dict__")
-        return [space[name] if name in space else find_module(f"{space.get('__name__')}.{name}")]
+        return _global(space, name) if name in space else [find_module(f"{space.get('__name__')}.{name}")]
     value = inspect.getattr_static(thing, name, _MISSING)
     if _is(value, MemberDescriptorType) and not _is(thing, type):  # a slot
         try:
@@ -282,6 +288,25 @@ def _attribute(thing: Any, name: str) -> list[Any]:
         return [table[name] for table in tables if type(table) is dict and name in table]
     kinds = (thing if _is(thing, type) else type(thing)).__mro__
     return [_bound(value, thing) if any(vars(kind).get(name) is value for kind in kinds) else value]
+
+
+def _global(space: dict[str, Any], name: str, depth: int = 0) -> list[Any]:
+    """Its possible values. A `lazy import` that is still pending is followed, and not carried out."""
+    value = space.get(name)
+    if not _is(value, _LAZY_IMPORT):
+        return [value]
+    if depth > _DEEPEST_CALL:  # as with `lazy from . import x` in a package
+        return [find_module(_lazy_target(value))]
+    module, _, last = _lazy_target(value).rpartition(".")
+    found = [find_module(name)] if name == module.partition(".")[0] else []  # `lazy import a.b` binds `a`
+    if not module:
+        return [find_module(last)]
+    return found + _imported(Import(module, (last,)), space, depth + 1)
+
+
+def _lazy_target(pending: Any) -> str:
+    """The dotted name, which only its `repr` tells."""
+    return repr(pending).split("'")[1]
 
 
 def _bound(value: Any, owner: Any) -> Any:
@@ -316,6 +341,8 @@ def _imported(what: Import, space: dict[str, Any] | SourceModule, depth: int = 0
     module = find_module(name)
     if not what.attributes:
         return [module]
+    if _is(module, ModuleType) and what.attributes[0] in _own_attributes(module):
+        return _global(object.__getattribute__(module, "__dict__"), what.attributes[0], depth)
     if not _is(module, SourceModule):
         return _attribute(module, what.attributes[0])
     if depth > _DEEPEST_CALL:  # as with `from . import x` in a package, which would else look for `x` for ever
