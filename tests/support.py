@@ -224,6 +224,11 @@ def served(script):
             running.shutdown()
 
 
+def provider_settings(url, key):
+    """They send a desk's requests to `served`, whether its framework's own API is OpenAI's or Gemini."""
+    return {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": key, "GOOGLE_GEMINI_BASE_URL": url, "GOOGLE_API_KEY": key}
+
+
 def completion(text, reason="stop"):
     choice = {"index": 0, "finish_reason": reason, "message": {"role": "assistant", "content": text}}
     usage = {"prompt_tokens": 11, "completion_tokens": 4, "total_tokens": 15}

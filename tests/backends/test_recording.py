@@ -9,7 +9,7 @@ import pytest
 import rolecall
 from apps import CONTRACT, LOOKUP, desk_source, ledger
 from rolecall._internal import kit
-from support import FIXTURES, completion, events, served, server
+from support import FIXTURES, completion, events, provider_settings, served, server
 
 openai = pytest.importorskip("openai")
 
@@ -144,7 +144,7 @@ def test_a_replay_can_answer_for_the_tools(shell, framework):
     shell.write("contract.yaml", CONTRACT)
     failing = {"call": {"refund": {"order": "A1", "amount": -1}}}
     with served({"replies": {"system": [LOOKUP, failing, "No refund.", "Audited."]}}) as url:
-        shell.env |= {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": "k"}
+        shell.env |= provider_settings(url, "k")
         assert shell("run", "app.py", "--live", "--record", "r.yaml", "--out", "live.json").code == 0
     executed = ledger(shell.folder)
     done = shell("run", "app.py", "--replay", "r.yaml", "--replay-tools", "--out", "out.json")

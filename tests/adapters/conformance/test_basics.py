@@ -7,7 +7,7 @@ import pytest
 import rolecall
 from apps import CONTRACT, LOOKUP, REFUND, REPLIES, desk_source, ledger
 from frameworks import FRAMEWORKS
-from support import EXAMPLES, check, codes, completion, events, faults, results, said, server
+from support import EXAMPLES, check, codes, events, faults, provider_settings, results, said, served
 
 
 @pytest.fixture
@@ -121,11 +121,10 @@ def test_one_yes_covers_one_call(play, tmp_path, answers, paid):
 
 
 def test_a_recording_replays_and_names_what_went_stale(play, tmp_path, monkeypatch):
-    texts = iter(["First.", "Second."])
     monkeypatch.setenv("TASK", "Refund pat@example.org by 2026-01-01.")
-    with server(lambda path, body: completion(next(texts))) as (url, _), monkeypatch.context() as live:
-        live.setenv("OPENAI_BASE_URL", url)
-        live.setenv("OPENAI_API_KEY", "sk-live-key")
+    with served({"replies": {"system": ["First.", "Second."]}}) as url, monkeypatch.context() as live:
+        for name, value in provider_settings(url, "sk-live-key").items():
+            live.setenv(name, value)
         recorded = play(None, live=True, record="r.yaml", mask=r"\d{4}-\d\d-\d\d")
     assert not any(secret in (tmp_path / "r.yaml").read_text() for secret in ("sk-live-key", "pat@"))
     monkeypatch.setenv("TASK", "Refund pat@example.org by 2027-02-02.")
