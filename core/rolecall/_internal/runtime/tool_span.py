@@ -188,12 +188,12 @@ class ToolSpan:
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         signals = self._outer.signals
-        if self.status is None and isinstance(error, Exception):
+        if self.status is None and isinstance(error, (Exception, *signals.suspends)):
             if isinstance(error, signals.ends):
                 self.finish("ok", "")
             elif isinstance(error, signals.suspends):
                 self._suspend()
-            else:
+            elif isinstance(error, Exception):
                 self.error = error
                 self.finish("error", str(error))
         if self._entry:
