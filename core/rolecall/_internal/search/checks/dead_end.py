@@ -94,6 +94,8 @@ class DeadEnd(Check):
 
     def _is_realistic(self, answer: RecordedReply, label: str, each: Try) -> bool:
         """Plain made-up text is no reply that a model gives if it is asked for a word."""
+        if answer.point in self.corpus.questions and self.corpus.questions[answer.point].choices:
+            return False  # it names no speaker that it was offered, and the framework has chosen one
         if label in each.trace.labels:
             return True
         asks_for_word = any(triggers[0].point == answer.point for triggers in triggers_of(self.corpus, "model"))
