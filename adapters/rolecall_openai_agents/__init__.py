@@ -11,4 +11,9 @@ _ADAPTER = _kit.Adapter(
     oldest="0.6",
     newest_tested="0.30.0",
     modules=("agents",),
+    tool_class="agents.tool:FunctionTool",
+    tool_functions=("on_invoke_tool",),
+    team_makers=("Runner", "AgentRunner"),
+    starting_methods=("run", "run_sync", "run_streamed"),
+    quiet={"OPENAI_AGENTS_DISABLE_TRACING": "1"},
 )
