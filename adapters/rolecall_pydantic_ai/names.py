@@ -1,0 +1,97 @@
+"""An agent's role. Without `name=`, the framework names it after a variable of whoever first runs it, if there is one.
+
+That name stays as it is, but it is no role: a helper `ask(agent, text)` would give all agents the same one.
+"""
+
+import inspect
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from types import FrameType
+from typing import Any
+
+from rolecall._internal import kit
+from rolecall._internal.kit import Original, Scope
+
+_ROLE, _MADE_IN = "_rolecall_role", "_rolecall_frames"  # kept on the agent, which cannot be hashed
+_MOST_ITEMS = 200  # that are looked at in one container
+_SAYS_NOTHING = re.compile(r"_*(agent|self|.?)", re.I)
+_YOU_ARE = re.compile(r"\s*You(?: are|'re) (?:an?|the) ((?:[\w-]+ ?){1,4}?)(?:[.,:;!\n]|$| (?:who|that|for|of|with) )")
+
+
+def note_maker(scope: Scope, original: Original, agent: Any, /, *args: Any, **kwargs: Any) -> None:
+    """The variable is not assigned yet, so its frames are kept until the role is wanted."""
+    __tracebackhide__ = True
+    original.call()
+    if agent.name is None:
+        vars(agent)[_MADE_IN] = _app_frames()
+
+
+def infer_name(scope: Scope, original: Original, agent: Any, frame: Any) -> None:
+    """The framework looks into the caller of `frame`, which must not be one of our hooks."""
+    if agent.name is None:
+        vars(agent).setdefault(_MADE_IN, _app_frames())
+    outermost = frame
+    while outermost.f_back and outermost.f_back.f_globals.get("__name__", "").startswith(("rolecall.", __package__)):
+        outermost = outermost.f_back
+        if outermost.f_code.co_flags & inspect.CO_ASYNC_GENERATOR:  # contextlib runs it
+            outermost = outermost.f_back
+    original.replace(frame, outermost)
+    original.call()
+
+
+def role_of(agent: Any) -> str:
+    kept = vars(agent)
+    if _ROLE not in kept:
+        if agent.name and _MADE_IN not in kept:
+            return kit.as_text(agent.name)
+        kept[_ROLE] = _name_in(kept.get(_MADE_IN) or _app_frames(), agent)
+        kept[_MADE_IN] = []
+    return str(kept[_ROLE])
+
+
+def instructions_of(agent: Any) -> str:
+    """Those that are text."""
+    parts = (getattr(each, "instruction", each) for each in (*agent._system_prompts, *agent._instructions))
+    return "\n".join(each for each in parts if isinstance(each, str))
+
+
+def _app_frames() -> list[FrameType]:
+    """The outermost first."""
+    frames, frame = list[FrameType](), sys._getframe().f_back
+    while frame:
+        if frame.f_code.co_filename == "<string>" or kit.is_own_code(frame.f_code, frame.f_globals):
+            frames.insert(0, frame)
+        frame = frame.f_back
+    return frames
+
+
+def _name_in(frames: list[FrameType], agent: Any) -> str:
+    spaces = {id(space): space for frame in frames for space in (frame.f_globals, frame.f_locals)}
+    holders = [name for space in spaces.values() for name, value in _variables(space) if value is agent]
+    found = next((name for name in holders if not _SAYS_NOTHING.fullmatch(name)), None)
+    if found and not found.endswith("]"):
+        return found
+    instructions = instructions_of(agent)
+    if not found and any(frame.f_globals.get("agent") is agent for frame in frames):
+        return "agent"
+    if said := _YOU_ARE.match(instructions):
+        return "_".join(said[1].lower().split())
+    if found:
+        return found.replace("[", "_").removesuffix("]")
+    return "_".join(re.findall(r"\w+", instructions.lower())[:4]) or "agent"
+
+
+def _variables(space: Any) -> Iterator[tuple[str, Any]]:
+    """Each variable, and then its attributes, its keys, or its items as in `agents[1]`."""
+    for name, value in list(space.items()):
+        yield name, value
+        if type(value) in (list, tuple):
+            yield from ((f"{name}[{number}]", item) for number, item in enumerate(value[:_MOST_ITEMS], 1))
+            continue
+        with suppress(AttributeError):
+            parts = value if type(value) is dict else object.__getattribute__(value, "__dict__")
+            items = list(islice(parts.items(), _MOST_ITEMS))
+            yield from ((kit.as_text(key).lstrip("_"), item) for key, item in items if isinstance(key, str))
