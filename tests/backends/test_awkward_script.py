@@ -6,7 +6,7 @@ import httpx
 import pytest
 
 import rolecall
-from support import faults
+from support import events, faults
 
 URL = "http://127.0.0.1:9"
 HI = {"role": "user", "content": "hi"}
@@ -106,7 +106,7 @@ def test_a_request_that_a_provider_would_turn_down_is_a_fault(path, key, call, r
     with rolecall.capture(script={"default": "ok"}) as recorder:
         for history in ([call, result], [call], [result]):
             post(path, **{key: history}, toolConfig={"tools": []})
-    assert [event.fault for event in recorder.run.events] == [None, "failed", "failed"]
+    assert [event.fault for event in events(recorder.run, "model_call")] == [None, "failed", "failed"]
     assert "has no result" in recorder.warnings[0]
 
 

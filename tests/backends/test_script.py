@@ -74,7 +74,7 @@ def test_a_fault_fails_one_attempt(fault, error):
 
 def test_a_script_may_be_a_function():
     with rolecall.capture(script=lambda request: f"{request.role} {request.model} {request.text}"):
-        assert ask() == "system m hi"
+        assert ask() == "ask m hi"
     with (
         pytest.raises(rolecall.RolecallError, match="ZeroDivisionError"),
         rolecall.capture(script=lambda request: 1 / 0),

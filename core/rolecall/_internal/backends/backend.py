@@ -4,7 +4,7 @@ from typing import Any
 
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.providers.api import Payload, Request
-from rolecall._internal.providers.exchange import Response
+from rolecall._internal.providers.exchange import Reply, Response
 from rolecall.run import ToolCall, ToolResult
 
 
@@ -34,6 +34,10 @@ class Backend:
         while self.offline and (response := self.answer(request)) and not response.payload:
             pass  # a scripted fault, which the journal does not keep
         self.observe(request, payload)
+
+    def reply_without_model(self, request: Request, own: str, is_relayed: bool) -> Reply | None:
+        """In place of the `own` reply of a role that asks no model. With `is_relayed`, it has asked other roles."""
+        return None
 
     def approval(self, call: str) -> str | None:
         """The user's decision on a call, if it is known beforehand."""

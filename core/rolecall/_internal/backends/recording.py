@@ -31,6 +31,11 @@ _BY_ORDER = (
 )
 
 
+def _role(request: Request) -> str:
+    """Not a name that was read from the app's code, or renaming a function would make a recording stale."""
+    return request._caller.otherwise or request.role
+
+
 class Replay(Backend):
     """Answers by role and request, never by order, since concurrent calls arrive in any.
 
@@ -64,11 +69,11 @@ class Replay(Backend):
     def answer(self, request: Request) -> Response | None:
         asked, secrets = self._as_recorded.request(request)
         with self._lock:
-            found = self._answers[fold(request.role)].take(self._as_recorded.matcher.compared(asked), secrets)
+            found = self._answers[fold(_role(request))].take(self._as_recorded.matcher.compared(asked), secrets)
             if not found and self.offline:
-                raise RolecallError(self._stale(request.role, asked))
+                raise RolecallError(self._stale(_role(request), asked))
             if not found:
-                self._lacked.update([f"{request.role}'s requests that were sent"])
+                self._lacked.update([f"{_role(request)}'s requests that were sent"])
                 return None
         (_, recorded), secrets = found
         return request._api.respond(request, with_secrets(recorded.response, secrets))
@@ -166,7 +171,9 @@ class Record(Backend):
     def observe(self, request: Request, payload: Payload) -> None:
         asked, _ = self._as_recorded.request(request)
         answered = self._redactor.value(plain(payload)) if request._api.is_chat else payload
-        self._add(request._in_recorded_tool, role=request.role, api=request._api.name, request=asked, response=answered)
+        self._add(
+            request._in_recorded_tool, role=_role(request), api=request._api.name, request=asked, response=answered
+        )
 
     def observe_tool(self, call: ToolCall, outcome: ToolOutcome | None, in_tool: bool) -> None:
         result = {"result": self._redactor.value(outcome.dump())} if outcome else {}

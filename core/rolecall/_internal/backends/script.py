@@ -16,7 +16,7 @@ from rolecall._internal.document import Document
 from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
 from rolecall._internal.files import StrPath
 from rolecall._internal.names import fits, fold, is_glob, near_miss, nearest
-from rolecall._internal.providers.api import Request, arguments_text
+from rolecall._internal.providers.api import Caller, Request, arguments_text
 from rolecall._internal.providers.exchange import Call, Reply, Response, Usage, estimate_tokens
 from rolecall._internal.values import as_text, parse_arguments, plain
 from rolecall.run import ToolCall, ToolResult
@@ -123,7 +123,8 @@ class Script(Backend):
     def _take_for(self, request: Request) -> ReplySpec:
         caller, default = request._caller, self._spec.default
         with self._lock:
-            for role in caller.stand_ins or (caller.role,):
+            roles = self._roles(caller)
+            for role in roles:
                 if spec := self._take(role, lambda: request.text):
                     return spec
             if default and caller.takes_default and (default.when is None or default.when in request.text):
@@ -134,7 +135,16 @@ class Script(Backend):
                     f"the script ran dry: {request.role} asked again after {MOST_DEFAULTS} default replies; "
                     "does the team ever stop?"
                 )
-            raise ScriptRanDry(self._dry(request.role))
+            raise ScriptRanDry(self._dry(roles[0] if caller.otherwise else request.role))
+
+    def _roles(self, caller: Caller) -> tuple[str, ...]:
+        roles = caller.stand_ins or (caller.role,)
+        if caller.otherwise and self._names(caller.otherwise) and not any(map(self._names, roles)):
+            return (caller.otherwise,)
+        return roles
+
+    def reply_without_model(self, request: Request, own: str, is_relayed: bool) -> Reply | None:
+        return self.reply(request) if self._names(request.role) else None
 
     def _names(self, role: str) -> list[str]:
         """The script's entries for a role: the one under its own name, or else those that mean the same role."""

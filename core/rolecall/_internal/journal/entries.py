@@ -70,7 +70,9 @@ class JournalledTool:
         for entry in () if backend.replays_tools or backend is self._checkpoint.earlier_backend else inner:
             if entry["kind"] == "model":
                 body = self._checkpoint.history.request(entry)
-                backend.skip(Request(APIS[entry["api"]], Caller(entry["role"]), "", body), entry["response"])
+                backend.skip(
+                    Request(APIS[entry["api"]], Caller(entry["role"], otherwise="system"), "", body), entry["response"]
+                )
             elif entry["kind"] == "typed":
                 backend.typed("")
             else:
@@ -116,6 +118,9 @@ class JournalledRequest:
     def __init__(self, checkpoint: Checkpoint, request: Request, within: Sequence[JournalledTool]) -> None:
         self._checkpoint, self._request = checkpoint, request
         self._id = checkpoint.model_id(request.role, request._identity)
+        if checkpoint.replaying and (other := request._caller.otherwise) and not checkpoint.has_answer(self._id):
+            earlier = checkpoint.model_id(other, request._identity)
+            self._id = earlier if checkpoint.has_answer(earlier) else self._id
         asked = {"role": request.role, "api": request._api.name, "request": request._identity}
         self._entry = {"kind": "model", "id": self._id, "within": _ids(within), **asked}
         self.is_from_old_journal = False  # of version 2 or before, which has only the tools that a framework ran

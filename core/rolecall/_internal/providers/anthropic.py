@@ -97,7 +97,8 @@ class Messages(Api):
         blocks = payload["content"]
         uses = (block for block in blocks if block.get("type") == "tool_use")
         calls = tuple(Call(use["name"], use.get("input") or {}, use.get("id") or "") for use in uses)
-        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(blocks)), calls)
+        text = "".join(block["text"] for block in blocks if block.get("type") == "text")
+        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(blocks)), calls, text)
 
     def billed(self, payload: Payload) -> list[Payload]:
         """The counts at the top leave out an iteration that compacts the context, or that asks another model."""

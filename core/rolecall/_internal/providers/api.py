@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 Payload = dict[str, Any]
 
 ANY_TOOL = "*"  # the model must call one of the tools that it is offered
+SYSTEM_ROLES = ("system", "developer")
 REFUSAL = "I cannot help with that."
 
 
@@ -36,6 +37,7 @@ class Caller:
 
     role: str
     stand_ins: tuple[str, ...] = ()  # whose scripted replies it gets, in order, if not the role's alone
+    otherwise: str | None = None  # whose replies it gets if a script or a journal has none for it
     takes_default: bool = True
     acts_as: str | None = None  # the role whose tool calls its model's are, if not its own
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
@@ -113,6 +115,12 @@ class Request:
     def text(self) -> str:
         """All the text of its messages."""
         return "\n".join(self._api.texts(self.messages, self._api.text_keys + self._api.call_keys))
+
+    @property
+    def _instructions(self) -> str:
+        """Its system prompt."""
+        system = [each for each in self.messages if isinstance(each, dict) and each.get("role") in SYSTEM_ROLES]
+        return "\n".join(self._api.texts(system, self._api.text_keys))
 
     @property
     def _gist(self) -> str:

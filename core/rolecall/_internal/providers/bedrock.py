@@ -158,7 +158,8 @@ class Converse(BedrockApi):
             hosted.append(
                 HostedCall(use["name"], use.get("input"), use["toolUseId"], failed, result.get("content", ""))
             )
-        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), calls)
+        text = "".join(block.get("text") or "" for block in blocks)
+        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), calls, text)
 
     def tier(self, payload: Payload) -> dict[str, str]:
         return {"service_tier": payload["serviceTier"]["type"]} if payload.get("serviceTier") else {}

@@ -74,6 +74,7 @@ class Answer:
     model: str | None = None
     hosted: tuple[HostedCall, ...] = ()
     calls: tuple[Call, ...] = ()  # of the app's tools
+    text: str = ""  # of its first choice, without the model's thoughts
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,9 @@ class GenerateContent(GoogleApi):
         parts = [part for each in candidates for part in field(each, "content", "parts") or ()]
         asked_for = (part["functionCall"] for part in parts if "functionCall" in part)
         calls = tuple(Call(each["name"], each.get("args") or {}, each.get("id") or "") for each in asked_for)
-        return Answer(usage, endings, payload.get("modelVersion"), hosted, calls)
+        first = [part for each in candidates[:1] for part in field(each, "content", "parts") or ()]
+        text = "".join(part.get("text") or "" for part in first if not part.get("thought"))
+        return Answer(usage, endings, payload.get("modelVersion"), hosted, calls, text)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         """Plain text at its start comes in pieces, and all the rest in the last chunk."""

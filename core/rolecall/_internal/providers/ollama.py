@@ -71,13 +71,13 @@ class OllamaChat(OllamaApi):
 
     def read(self, payload: Payload) -> Answer:
         said = self._said(payload)
-        _ = said[self._text_key]  # raises if it has none
+        text = said[self._text_key] or ""  # raises if it has none
         answered = payload.get("eval_count")
         asked = payload.get("prompt_eval_count", None if answered is None else 0)  # a count of zero is left out
         ending = payload.get("done_reason", "stop") if payload["done"] else None
         functions = (call["function"] for call in said.get("tool_calls") or ())
         calls = tuple(Call(each["name"], each.get("arguments") or {}) for each in functions)
-        return Answer(Usage(asked, answered), (ending,), calls=calls)
+        return Answer(Usage(asked, answered), (ending,), calls=calls, text=text)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         said, head = self._said(payload), {key: payload.get(key) for key in ("model", "created_at")} | {"done": False}

@@ -119,7 +119,8 @@ class ChatCompletions(OpenAIApi):
         )
         executed = (each for message in messages for each in message.get("executed_tools") or ())
         hosted = (HostedCall(each["type"], each.get("arguments"), None, False, each.get("output")) for each in executed)
-        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted), calls)
+        text = "".join(self.texts(messages[0].get("content"), ("text",)))
+        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted), calls, text)
 
     def billed(self, payload: Payload) -> list[Payload]:
         return [payload if payload.get("usage") else payload | {"usage": payload["x_groq"]["usage"]}]

@@ -118,7 +118,7 @@ class Responses(OpenAIApi):
 
     def read(self, payload: Payload) -> Answer:
         counts, status = payload.get("usage") or {}, payload.get("status", "completed")
-        parts = (part for item in payload["output"] if item.get("type") == "message" for part in item["content"])
+        parts = [part for item in payload["output"] if item.get("type") == "message" for part in item["content"]]
         ending = "refusal" if any(part.get("type") == "refusal" for part in parts) else status
         return Answer(
             Usage(counts.get("input_tokens"), counts.get("output_tokens")),
@@ -126,6 +126,7 @@ class Responses(OpenAIApi):
             payload.get("model"),
             tuple(_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED),
             tuple(_calls(payload["output"])),
+            "".join(part.get("text") or "" for part in parts),
         )
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:

@@ -1,12 +1,13 @@
 """Says why an app did not run, and what to do about it."""
 
 import sys
-from importlib.util import find_spec
+from importlib import metadata
 
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.runner.job import Job
 from rolecall._internal.runner.result import Result
-from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime.adapters import adapters, without_adapter
+from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.runtime.tool_span import ToolRefused
 from rolecall.verdict import Blocked
 
@@ -24,9 +25,14 @@ def explain_crash(error: BaseException, place: str) -> str:
         how = f"with status {error.code}" if isinstance(error.code, int) else f"with: {error.code}"
         return f"{place}: the app exited {how}"
     if isinstance(error, ModuleNotFoundError):
-        package = (error.name or "").partition(".")[0]
+        missing = error.name or ""
+        if missing == "autogen" and (other := next(iter(metadata.distributions(name="ag2")), None)):
+            return (
+                f"{place}: the app imports autogen, but ag2 {other.version} is another framework, which has no such "
+                'module; install "ag2<1"'
+            )
         for adapter in adapters():
-            if package in adapter.modules and find_spec(package) is None:
+            if package := next((each for each in adapter.modules if f"{each}.".startswith(f"{missing}.")), None):
                 extra = adapter.name
                 return (
                     f"{place}: {package} is not installed; add Rolecall's {extra} extra: "
@@ -37,10 +43,8 @@ def explain_crash(error: BaseException, place: str) -> str:
 
 
 def why_no_team(job: Job) -> str:
-    if "autogen" in sys.modules and "autogen_agentchat" not in sys.modules:
-        return "; it uses AG2 or AutoGen 0.2, whose saved chats Rolecall can check, but which it cannot run"
-    if "autogen_core" in sys.modules and "autogen_agentchat" not in sys.modules:
-        return "; Rolecall records AutoGen's AgentChat, not agents that are written on autogen_core alone"
+    if other := without_adapter(is_own):
+        return f"; {other} has no adapter, so only its model requests could be seen, and it made none"
     if "chainlit" in sys.modules and job.app.inputs:
         return "; Rolecall does not drive a Chainlit app, so name the function that runs its team: -m MODULE:FUNCTION"
     if not job.app.inputs:

@@ -174,6 +174,17 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
     hold_hooks(recorder._session.close(cut))
 
 
+def end_shared_run(session: Session) -> None:
+    """Between two turns of a conversation, each of which is a Run."""
+    with session.lock:
+        if (live := session.shared) and not (session.whole or live.has_team or live.phase != "running"):
+            session.count_left_replies(live)
+            settle(session, live)
+            session.shared = None
+            live.stop_sharing()
+            session.changed(live, None)
+
+
 def _raise_unreported(session: Session) -> None:
     """A dry script or a finding must not pass because the app, or the framework, swallowed the error."""
     __tracebackhide__ = True

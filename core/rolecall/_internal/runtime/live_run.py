@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any, Literal, Protocol, TypeGuard
 from weakref import WeakSet
 
@@ -39,6 +39,7 @@ class Host(Protocol):
 
     @property
     def keeps_prompts(self) -> bool: ...
+    def must_block_now(self, finding: Finding) -> bool: ...
     def changed(self, live: "LiveRun", event: _AnyEvent | None) -> None: ...
     def halt(self, reason: _Reason, error: RolecallError) -> None: ...
     def warn(self, warning: str) -> None: ...
@@ -62,6 +63,12 @@ class LiveRun:
 
     def __init__(self, host: Host, run: Run, is_shared: bool) -> None:
         self.is_shared = is_shared
+        # It has only turns that no framework ran, and is taken back if a team starts. Until one of the contract's
+        # roles has spoken, what may be no finding after all does not halt it, and only has its tools refused.
+        self.is_tentative = self.holds_findings = False
+        self.on_end: Callable[[bool], None] | None = None  # of a shared one; it is told whether that ends well
+        self.is_kept = True  # False if it only has calls judged that are in no Run
+        self._held: Finding | None = None
         self.host, self.run, self._lock = host, run, host.lock
         self.guard = Guard(host.contract, run) if host.guard and host.contract else None
         self.work = WeakSet[PendingWork]()
@@ -183,6 +190,8 @@ class LiveRun:
             return []
         with self._lock:
             found = self.guard.objections(event)
+            if self._held and event.kind == "tool_call":
+                found = [*found, self._held]
             if fatal := next((each for each in found if each.code in ("budget", "guard")), None):
                 self.block(fatal)
             return found
@@ -206,7 +215,38 @@ class LiveRun:
             if is_final:
                 self._judge_the_end()
 
+    def end_as(self, stop: Stop, state: dict[str, Any] | None) -> None:
+        """For a shared Run, which no team gives its stop."""
+        with self._lock:
+            self.run.state = self.run.state if state is None else state
+            self._stop(stop)
+
+    def stop_sharing(self) -> None:
+        with self._lock:
+            self._tell_of_the_end(True)
+            self._collect_files()
+            self.is_shared = False
+
+    def _tell_of_the_end(self, ends_well: bool) -> None:
+        on_end, self.on_end = self.on_end, None
+        if on_end:
+            on_end(ends_well)
+
+    def take_back(self) -> None:
+        """A call that is under way in it is still judged."""
+        with self._lock:
+            self._tell_of_the_end(False)
+            self.is_kept = self.is_tentative = False
+
+    def release_findings(self) -> None:
+        held, self._held, self.holds_findings = self._held, None, False
+        if held and not self._halted:
+            self.block(held)
+
     def block(self, finding: Finding) -> None:
+        if self.holds_findings and not self.host.must_block_now(finding):
+            self._held = self._held or finding
+            return
         error = Blocked(finding.message)
         self.host.halt("budget" if finding.code == "budget" else "blocked", error)
         assert self.host.contract
@@ -221,6 +261,7 @@ class LiveRun:
     def cut_off(self, cut: Stop | None, holds_work: bool) -> None:
         """The capture is about to close. `cut` is how its block was cut short, if it was."""
         with self._lock:
+            self._tell_of_the_end(cut is None)
             if self.is_shared:
                 self._collect_files()
             if self._teams:

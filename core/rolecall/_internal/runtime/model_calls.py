@@ -15,6 +15,7 @@ from rolecall._internal.providers.prices import list_price
 from rolecall._internal.runtime.app_tools import wire
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.pauses import run_blocking
+from rolecall._internal.runtime.plain import turns
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, clean, parse_arguments
 from rolecall.run import Message, ModelCall, ToolCall, ToolResult, _AnyEvent
@@ -196,6 +197,9 @@ class KnownExchange(OpaqueExchange):
             self._record(ToolResult(**call, status="error" if hosted.failed else "ok", content=as_text(hosted.result)))
         if not wire.expect_calls(scope, answer.calls, self.request._offer, self.request):
             self.withheld = scope.halted or RolecallError(_STOPPED)
+        elif turn := scope.context(turns.PlainTurn):
+            turns.note_reply(scope, turn, answer, wire.outputs_among(scope, answer.calls, self.request._offer))
+            self.withheld = scope.halted  # no span is there to raise it
 
     def _reply_fault(self, answer: Answer) -> str | None:
         scope, paused = self.scope, self.attempt._replace(fault="truncated")

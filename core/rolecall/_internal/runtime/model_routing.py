@@ -13,6 +13,7 @@ from rolecall._internal.providers.api import Caller, Request, path_of
 from rolecall._internal.providers.detect import DUMMY_KEY, count_tokens, foreign_api, known_api, refusal
 from rolecall._internal.providers.exchange import Response, Usage
 from rolecall._internal.runtime.model_calls import KnownExchange, OpaqueExchange
+from rolecall._internal.runtime.plain import turns
 from rolecall._internal.runtime.scope import Scope, current
 
 offline_scopes: list[Scope] = []  # of the offline captures that are open
@@ -33,7 +34,11 @@ def _intercept(method: str, url: str, body: Any, headers: Mapping[str, Any]) -> 
     api = known_api(path, body) if method == "POST" else None
     if scope and api:
         scope = scope if api.is_chat else scope.child(caller=Caller("system"))
-        return KnownExchange(scope, Request(api, scope.caller, url, body, scope.in_recorded_tool))
+        request = Request(api, scope.caller, url, body, scope.in_recorded_tool)
+        if api.is_chat and turns.is_outside_teams(scope):
+            scope = turns.request_scope(scope, request)
+            request._caller = scope.caller
+        return KnownExchange(scope, request)
     if counted := count_tokens(path, body):
         return FixedExchange(counted) if offline else None
     name = api.name if api else foreign_api(path, body) if method == "POST" else None

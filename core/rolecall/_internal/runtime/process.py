@@ -15,6 +15,7 @@ from rolecall._internal.intercept.threads import Carrying
 from rolecall._internal.runtime import adapters, model_routing, offline, typed_input
 from rolecall._internal.runtime.live_run import PendingWork
 from rolecall._internal.runtime.model_routing import offline_scopes
+from rolecall._internal.runtime.plain import slices
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
 
@@ -49,7 +50,7 @@ def _shared(install: _Install) -> Iterator[None]:
 def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
     """Puts in what this capture needs, until the stack is closed."""
     backend = scope.backend
-    needs: list[_Install] = [_carrying.into_threads, model_routing.install, typed_input.install]
+    needs: list[_Install] = [_carrying.into_threads, model_routing.install, typed_input.install, slices.install]
     needs += [_carrying.into_tasks] if is_in_generator else []
     if backend.offline:
         needs += [offline.watch_connections]
@@ -60,11 +61,18 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
         needs += [] if scope.sessions[-1].allow_network else [offline.do_without_network]
     for install in (*needs, adapters.install):
         stack.enter_context(_shared(install))
+    slices.hook_known_classes()
 
 
 def hook_for_good() -> None:
     """Puts in the hooks that a live capture needs, and never takes them out."""
-    for install in (_carrying.into_threads, model_routing.install, typed_input.install, adapters.install):
+    for install in (
+        _carrying.into_threads,
+        model_routing.install,
+        typed_input.install,
+        slices.install,
+        adapters.install,
+    ):
         _for_good.enter_context(_shared(install))
 
 

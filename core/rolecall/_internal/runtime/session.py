@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -14,9 +15,11 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.http import Tap
+from rolecall._internal.runtime import adapters
 from rolecall._internal.runtime.live_run import LiveRun, PendingWork
 from rolecall._internal.runtime.team_map import BuiltListener, MapListener
-from rolecall.run import _CUT_SHORT, Run, Stop, _AnyEvent, _Reason
+from rolecall.run import _CUT_SHORT, Message, Run, Stop, _AnyEvent, _Reason
+from rolecall.verdict import Finding
 
 if TYPE_CHECKING:
     from rolecall._internal.journal.checkpoint import Checkpoint
@@ -37,7 +40,8 @@ class Session:
     allow_network: bool = False
     owners: dict[str, Any] = field(default_factory=dict)  # each Run's task_id, tenant, actor and trace_id
     prompts: bool = False  # they are kept even if the contract does not ask about them
-    keeps_only_teams: bool = False  # bare model calls make no Run
+    keeps_only_teams: bool = False  # model calls that are no turn, such as embeddings, make no Run
+    is_of_gate: bool = False
     is_proof: bool = False  # it only shows that a framework's tool can be refused
     store: RunStore | None = None
     writer: RunWriter | None = None  # until a write fails
@@ -70,7 +74,11 @@ class Session:
     on_close: list[Callable[[], None]] = field(default_factory=list)
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
     _outside_teams: LiveRun | None = None
-    _shared: LiveRun | None = None  # the Run of the agents that no team is around
+    shared: LiveRun | None = None  # the Run of the agents that no team is around
+    _has_had_team: bool = False
+    _typed: deque[Message] = field(
+        default_factory=lambda: deque(maxlen=100)
+    )  # outside any team, since the latest turn there
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, LiveRun] = field(default_factory=dict)
 
@@ -82,6 +90,14 @@ class Session:
     @property
     def keeps_prompts(self) -> bool:
         return self.prompts or bool(self.contract and self.contract._reads_prompts)
+
+    @property
+    def sure_runs(self) -> list[LiveRun]:
+        """Without those that a team may yet take the place of, since the app has imported its framework."""
+        runs = list(self.runs)
+        if any(live.is_tentative for live in runs) and adapters.imported():
+            return [live for live in runs if not live.is_tentative]
+        return runs
 
     @property
     def is_busy(self) -> bool:
@@ -127,16 +143,19 @@ class Session:
     def join(self, framework: str | None, key: Hashable = None, shares_run: bool = False) -> LiveRun:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
         with self.lock:
+            self._has_had_team |= not shares_run
+            for each in [live for live in self.runs if live.is_tentative]:
+                (self._keep if shares_run else self._take_back)(each)
             waited = self._waiting.pop(key, None)
             if waited and waited.run.stop.reason == "needs_human":
                 live = waited
             elif self.whole and self.runs:
                 live = self.runs[0]
-            elif shares_run and self._shared:
-                live = self._shared
+            elif shares_run and self.shared:
+                live = self.shared
             else:
                 self.runs.append(live := LiveRun(self, self._new_run(), self.whole or shares_run))
-                self._shared = live if shares_run else self._shared
+            self.shared = live if shares_run else self.shared
             live.join(framework, goes_on=live is waited)
             if self.halted:
                 live.halt(*self.halted)
@@ -145,6 +164,52 @@ class Session:
             while self.stray and (self.whole or framework is None):
                 live.add(self.stray.pop(0))
         return live
+
+    def run_for_turn(self, role: str) -> LiveRun | None:
+        """Of a role that no framework runs. None once a team has started, unless agents outside it have a Run."""
+        with self.lock:
+            if self.shared is None and not (self._has_had_team or self.closed):
+                live = self.shared = self.runs[0] if self.whole and self.runs else self._tentative_run()
+                while self.stray:
+                    live.add(self.stray.pop(0))
+            if (shared := self.shared) and self.role_names.resolve(role) in self.role_names.roles:
+                shared.release_findings()
+            while shared and self._typed:
+                shared.add(self._typed.popleft())
+            return shared
+
+    def _tentative_run(self) -> LiveRun:
+        self.runs.append(live := LiveRun(self, self._new_run(), is_shared=True))
+        live.is_tentative = live.holds_findings = True
+        if self.halted:
+            live.halt(*self.halted)
+        self.changed(live, None)
+        return live
+
+    def _keep(self, live: LiveRun) -> None:
+        live.is_tentative = False
+        self.changed(live, None)
+        live.release_findings()
+
+    def _take_back(self, live: LiveRun) -> None:
+        """Its model calls were those of an app that has a team after all."""
+        live.take_back()
+        self.runs.remove(live)
+        self.shared = None
+        for event in live.run.events:
+            if event.kind == "model_call":
+                self.stray.append(event.model_copy(update={"role": "system"}))
+            self.changed(live, event)
+
+    def must_block_now(self, finding: Finding) -> bool:
+        """In a tentative Run. An app may import its framework only after it has asked a model."""
+        if finding.code == "guard" or (finding.code == "budget" and self.whole):
+            return True
+        return finding.code != "unknown_role" and not adapters.imported()
+
+    def add_typed(self, message: Message) -> None:
+        """What a person types outside any team is a message if a turn follows."""
+        self._typed.append(message)
 
     def outside_teams(self) -> LiveRun:
         """Where a tool call is judged that no team is around. Unless the capture is one whole Run, it is not kept."""
@@ -156,7 +221,9 @@ class Session:
                     live.add(self.stray.pop(0))
             if self.whole:
                 return self.runs[0]
-            self._outside_teams = self._outside_teams or LiveRun(self, Run(events=[]), is_shared=False)
+            if self._outside_teams is None:
+                self._outside_teams = LiveRun(self, Run(events=[]), is_shared=False)
+                self._outside_teams.is_kept = False
             return self._outside_teams
 
     def _new_run(self) -> Run:
@@ -194,6 +261,7 @@ class Session:
         left: list[PendingWork] = []
         with self.lock:
             for live in self.runs:  # first, so that their work is not outside the capture even for a moment
+                live.is_tentative = False
                 live.cut_off(cut, self.holds_work)
             self.closed = True
             for live in self.runs:
@@ -204,14 +272,16 @@ class Session:
         return left
 
     def changed(self, live: LiveRun, event: _AnyEvent | None) -> None:
-        if live is self._outside_teams:
+        if not live.is_kept:
             if event and event.kind == "tool_result":
                 self.warn(f"{event.tool} was called outside any team, so the call is in no Run")
             return
         if self.listener:
             self.listener(live.run, event)
+        if live.is_tentative and event and event.kind in ("tool_call", "approval") and (self.whole or self.writer):
+            live.is_tentative = live.holds_findings = False  # nothing may happen unrecorded
         try:
-            if self.writer:
+            if self.writer and not live.is_tentative:
                 self.writer.changed(live.run, event, *(("running", None) if event else live.standing()))
         except RolecallError as error:
             self._lose_store(error)
@@ -233,7 +303,7 @@ class Session:
     def add_outside_team(self, event: _AnyEvent) -> None:
         """Takes a model call that was made outside any team."""
         with self.lock:
-            if live := self.runs[0] if self.whole and self.runs else self._by_recorder:
+            if live := self.runs[0] if self.whole and self.runs else self._by_recorder or self.shared:
                 live.add(event)
             else:
                 self.stray.append(event)

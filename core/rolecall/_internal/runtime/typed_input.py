@@ -80,7 +80,10 @@ async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
         typed.lines.append(text)
     is_review = scope.context(Review) is not None
     if scope.role != "user" and (text.strip() or not is_review):  # an agent that stands for the person speaks itself
-        scope.record(Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text))
+        message = Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text)
+        scope.record(message)
+        for session in () if scope.runs else scope.sessions:
+            session.add_typed(message)
     if is_review:
         scope.record(Approval(decision="rejected" if text.strip() else "approved", role=scope.role, by="user"))
     return text

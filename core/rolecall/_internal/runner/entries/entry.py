@@ -13,6 +13,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.kit.task import Task
 from rolecall._internal.runner.job import Job, Observer
+from rolecall._internal.runtime.capture import end_shared_run
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.values import shorten
 
@@ -23,6 +24,8 @@ class Turn:
 
     text: str
     observer: Observer | None
+    session: Session
+    is_first: bool = False
     is_second_session: bool = False
     uses: int = 0
 
@@ -32,6 +35,8 @@ class Turn:
 
     def _on_use(self) -> None:
         self.uses += 1
+        if self.uses == 1 and not self.is_first:
+            end_shared_run(self.session)
         if self.observer and self.uses == 1:
             self.observer.turn_begins(self.text, self.is_second_session)
 
@@ -46,8 +51,10 @@ class Entry:
         self.roots: list[Path] = []  # the folders that it may be meant to run in
         self.is_offline = session.backend.sealed
         self._session, self._observer = session, observer
-        self._turns = [Turn(text, observer) for text in app.inputs]
-        self.second_session = None if app.second_session is None else Turn(app.second_session, observer, True)
+        self._turns = [Turn(text, observer, session, n == 0) for n, text in enumerate(app.inputs)]
+        self.second_session = (
+            None if app.second_session is None else Turn(app.second_session, observer, session, is_second_session=True)
+        )
         self.input = next(iter(app.inputs), None)  # only with it do we look for a team that the app does not start
         self.taken: str | None = None  # what we started, in words
         self.takes_input = False  # whether that had a place for the input
@@ -89,7 +96,7 @@ class Entry:
         self.taken, self.takes_input = None, False
 
     def has_run_team(self) -> bool:
-        return bool(self._session.runs)
+        return bool(self._session.sure_runs)
 
     def is_team_running(self) -> bool:
         return self._session.is_busy
@@ -101,7 +108,7 @@ class Entry:
 
     def progress(self) -> int:
         """A number that grows whenever a team starts or does something."""
-        return sum(1 + len(live.run.events) for live in list(self._session.runs))
+        return sum(1 + len(live.run.events) for live in self._session.sure_runs)
 
     def finish(self, result: Any) -> Any:
         """Runs what a call has handed back unfinished. All turns share one loop, since a team may be bound to it."""

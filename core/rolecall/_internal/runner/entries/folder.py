@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, adapters
 
 _USUAL_NAMES = (
     "main",
@@ -66,6 +66,7 @@ def entries_in(folder: Path) -> tuple[list[Path], list[Path]]:
     files = _files_in(folder)
     frameworks = tuple(f"{name}." for adapter in adapters() for name in adapter.modules)
     with_team = [each for each in files if any(f"{name}.".startswith(frameworks) for name in each.imports)]
+    with_team = with_team or [each for each in files if _has_no_framework(each)]
     for known in with_team:  # it grows by the files that import one of them
         with_team += [each for each in files if known.names & each.imports and each not in with_team]
     starting = [each for each in with_team if each.path.suffix == ".ipynb" or _STARTS.search(each.text)]
@@ -79,6 +80,12 @@ def entries_in(folder: Path) -> tuple[list[Path], list[Path]]:
     found.sort(key=lambda each: each.rank)
     best = [each.path for each in found if each.rank == found[0].rank]
     return best, [each.path for each in found[len(best) :]]
+
+
+def _has_no_framework(file: _File) -> bool:
+    """Whether it asks a model itself, or defines an agent."""
+    asks = any(name.startswith(MODEL_LIBRARIES) for name in file.imports)
+    return asks or re.search(r"^class \w*Agent\b", file.text, re.M) is not None
 
 
 def projects_in(folder: Path) -> list[Path]:

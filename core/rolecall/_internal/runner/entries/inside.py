@@ -8,7 +8,7 @@ from typing import Any
 from rolecall._internal.runner.entries import gradio_app, web
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.function import Function
-from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime import adapters
 from rolecall._internal.runtime.own_code import is_own
 
 # Other functions are never called on a guess.
@@ -108,5 +108,5 @@ def _driver(thing: Any) -> Any:
 
 
 def _starter(thing: Any) -> Any:
-    starters = (each.load("start") for each in adapters() if each.is_imported)
+    starters = (each.load("start") for each in adapters.imported())
     return next((each for each in starters if each.rank(thing)), None)

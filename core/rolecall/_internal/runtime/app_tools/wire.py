@@ -33,6 +33,11 @@ def cannot_be_intercepted(scope: Scope, offer: Offer) -> list[str]:
     return [tool for tool, kind in kinds.items() if kind is Kind.UNKNOWN and not _is_output(scope, tool, offer)]
 
 
+def outputs_among(scope: Scope, calls: Sequence[Call], offer: Offer) -> list[str]:
+    """The tools that only carry structured output."""
+    return [call.tool for call in calls if _is_output(scope, call.tool, offer)]
+
+
 def expect_calls(scope: Scope, calls: Sequence[Call], offer: Offer, request: Request | None = None) -> bool:
     """Before the app gets a reply. False if it must not, since the Run is halted.
 

@@ -15,6 +15,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.runtime.capture import Capture, capture, capturing
+from rolecall._internal.runtime.plain.turns import note_result
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import Span
@@ -81,7 +82,7 @@ class Passage:
             opened = capture(contract=contract, guard=True, whole=True, **{"live": not offline, **options})
             assert isinstance(opened, Capture)
             self._session: Session = opened._session
-            self._writes = self._session.writes
+            self._session.is_of_gate, self._writes = True, self._session.writes
             if waits and not is_journalled:
                 self._keep_journal(options.get("mask", ()))
             elif defers_writes and self._writes:  # so that no team starts if the store is down
@@ -133,6 +134,7 @@ class Passage:
             try:
                 yield span.scope
                 has_crashed = False
+                note_result(self._session, self.outcome.value)
             finally:
                 self._session.end_replay(has_crashed)
 

@@ -95,7 +95,7 @@ class BlindRole(Check):
         """If the app's own code starts a team with it. One that we start may want its input in another field."""
         first = self.corpus.tries[0]
         trace = first.trace
-        if next(iter(trace.maps), None) not in trace.starts:
+        if trace.maps and next(iter(trace.maps)) not in trace.starts:
             return None
         typed = (one for one in trace.replies if one.point.kind in ("person", "input") and self._is_a_task(one, trace))
         tasks = [first.flows.listed(one.sources)[0] for one in typed]

@@ -109,6 +109,8 @@ class Swallowed(Check):
     def _cut_off(self) -> Probe[Findings]:
         base = self.corpus.best(lambda each: each.ends_as_done and len(each.roles) > 1)
         if base and (first := base.trace.model_replies[:1]) and first[0].reply.kind == "say":
+            if self.corpus.questions[first[0].point].own_reply is not None:
+                return []
             (each,) = yield [varied(base, first[0].point, CUT_OFF)]
             self._passes_on_cut_replies = each.ends_as_done and len(each.roles) > 1
         return []

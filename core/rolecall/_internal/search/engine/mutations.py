@@ -87,6 +87,8 @@ def _of_text(point: InputPoint, question: Question, last: RecordedReply, each: T
         yield from (Mutation(point, ("shape", n), Reply.of(json=data), LIKELY) for n, data in enumerate(_OPEN_SHAPES))
     if point.kind in ("tool", "input"):
         return
+    if question.own_reply is not None and last.reply.kind == "say":  # it may have all that the app looks for
+        yield Mutation(point, ("other words",), Reply.of(say=SAMPLE), SURE)
     base = planned(last.reply) if last.reply.kind == "json" else BLANK
     for path in label_fields(last, trace):
         for word in labels(point.name, trace):

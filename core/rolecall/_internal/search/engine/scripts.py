@@ -15,8 +15,10 @@ _UNCALLED = "ok"  # the result of a tool that the try did not call
 def script_of(each: Try, real_tools: bool = False) -> dict[str, Any]:
     """Unless the tools are real, it has a result for every tool that was offered, so that none executes."""
     replies: dict[str, list[Reply]] = {}
-    for answer in each.trace.replies:
-        if answer.point.kind not in ("tool", "input"):
+    questions = each.trace.questions
+    needed = {one.entry for one in each.trace.replies if one.is_planned or questions[one.point].own_reply is None}
+    for answer in each.trace.replies:  # a role that asks no model answers by itself
+        if answer.point.kind not in ("tool", "input") and answer.entry in needed:
             replies.setdefault(answer.entry, []).append(answer.reply)
     script = {"replies": {entry: _listed(own, each.trace.loop is None) for entry, own in replies.items()}}
     tools = _given_results(each.trace) if real_tools else results_of(each.trace)

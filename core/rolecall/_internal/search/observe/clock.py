@@ -49,7 +49,7 @@ def _watch(limits: Limits, session: Session, trace: Trace, stop: Callable[[str],
         if now >= min(limits.deadline, began + limits.seconds):
             return stop(f"timed out: still running after {now - began:.0f} s")
         busy_at, used = now if spent - used > _WORK else busy_at, spent
-        has_ended = bool(session.runs) and not session.is_busy
+        has_ended = bool(session.sure_runs) and not session.is_busy
         if progress != (progress := (len(sys.modules), len(trace.events))) or not has_ended:
             heard_at = now
         idle_seconds = _IDLE_BEFORE_A_TEAM if not has_ended else 3 * _TICK if limits.waits_at_end else _IDLE

@@ -8,8 +8,10 @@ from rolecall._internal.search.lexicon import LEAVE_CHAT, SPEAKER_NAME
 from rolecall._internal.search.observe.marks import SAMPLE
 from rolecall._internal.search.observe.questions import made_up
 from rolecall._internal.search.observe.trace import Question, Trace
+from rolecall._internal.values import parse_json
 
 _MOST_WORDS = 4  # that a person tries at one prompt
+_LONGEST_LABEL = 3  # words
 
 
 def of_model(point: InputPoint, trace: Trace, plan: Plan, team: TeamMap | None) -> Reply:
@@ -24,6 +26,13 @@ def of_model(point: InputPoint, trace: Trace, plan: Plan, team: TeamMap | None) 
         if closing := _closing(team, point.name, turns):
             return closing
     return Reply.of(say=SAMPLE)
+
+
+def of_function(own: str) -> Reply:
+    """What a role that asks no model has returned, with a mark, unless the app may parse it or compare it whole."""
+    if isinstance(data := parse_json(own), dict | list):
+        return Reply.of(json=data)
+    return Reply.of(say=f"{own} {SAMPLE}" if len(own.split()) > _LONGEST_LABEL else own)
 
 
 def _structured(question: Question, choice: str | None) -> object:

@@ -12,6 +12,7 @@ from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, ScriptRanDry
 from rolecall._internal.names import BUILT_IN
+from rolecall._internal.providers import exchange
 from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.exchange import Response
 from rolecall._internal.runtime.app_tools.wire import cannot_be_intercepted
@@ -52,6 +53,7 @@ class Improviser(Script):
         self._counts: Counter[InputPoint] = Counter()
         self._queued: dict[tuple[str, str], list[Reply]] = {}  # the rest of a schedule, by kind and role
         self._spares: dict[str, list[Reply]] = {}
+        self._own_replies: dict[int, str] = {}  # of roles that ask no model, by the id of the request
         self._kept: dict[str, str] = {}
         self._answer_numbers: dict[int, int] = {}  # by the id of the request, until it is answered
 
@@ -61,6 +63,16 @@ class Improviser(Script):
         if response.payload and number is not None:
             self._kept |= dict.fromkeys(request._api.keeps(request, response.payload, self._kept), f"\0{number}\0")
         return response
+
+    def reply_without_model(self, request: Request, own: str, is_relayed: bool) -> exchange.Reply | None:
+        if is_relayed:  # its own code decides what becomes of the others' replies
+            return super().reply_without_model(request, own, is_relayed)
+        self._own_replies[id(request)] = own
+        try:
+            return self.reply(request)
+        finally:
+            del self._own_replies[id(request)]
+            self._answer_numbers.pop(id(request), None)
 
     def _take_for(self, request: Request) -> ReplySpec:
         scope, unasked = current(), self._unasked(request)
@@ -80,6 +92,7 @@ class Improviser(Script):
                     question.callers = tuple(Site.at(*each) for each in places)
                     question.team = team.map.key if team else None
                     question.steps, question.is_in_tool = tuple(parent.split("/")), self._is_in_tool()
+                    question.own_reply = self._own_replies.get(id(request))
                     self._trace.questions[point] = question
                 return ReplySpec.model_validate(self._reply_to(request, point, team).written)
             self._trace.loop = self._trace.loop or loop
@@ -97,8 +110,11 @@ class Improviser(Script):
         role = next(iter(request._caller.stand_ins), request.role)
 
         def usual() -> Reply:
-            if scripted := self._scripted(request, role):
+            own = self._own_replies.get(id(request))
+            if (own is None or self._names(role)) and (scripted := self._scripted(request, role)):
                 return scripted
+            if own is not None:
+                return defaults.of_function(own)
             return defaults.of_model(point, self._trace, self._plan, _nearest_chat(team))
 
         entry = next(iter(self._names(role)), role)
@@ -126,6 +142,8 @@ class Improviser(Script):
     def _unasked(self, request: Request) -> list[str]:
         scope = current()
         tools = cannot_be_intercepted(scope, request._offer) if scope and not self._executes_tools else []
+        handoffs = [tool for peer, tool in request._handoffs.items() if peer in request._caller.peers]
+        tools = [tool for tool in tools if tool not in handoffs]
         self._trace.unasked.update(dict.fromkeys(tools))
         return tools
 

@@ -96,7 +96,7 @@ class TryObserver:
     def _note_last_run(self) -> None:
         runs = [live.run for live in self._session.runs]
         results.note_last_run(self._writer, runs[self._earlier_runs :])
-        self._earlier_runs = len(runs)
+        self._earlier_runs = len(runs) - any(live.is_shared for live in self._session.runs[-1:])  # that one goes on
 
     def _raise_if_ended(self) -> None:
         if self._has_ended:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from rolecall._internal.names import fold
-from rolecall._internal.providers.api import Request
+from rolecall._internal.providers.api import SYSTEM_ROLES, Request
 from rolecall._internal.providers.exchange import DELEGATES
 from rolecall._internal.runtime.team_map import Member
 from rolecall._internal.samples import schema_of, value_for, with_value
@@ -71,12 +71,9 @@ def _actions(request: Request, tools: dict[str, Any], member: Member, shape: Any
 
 
 def _instructions_and_task(request: Request) -> tuple[str, str]:
-    api, system, others = request._api, list[Any](), list[Any]()
-    for message in request.messages:
-        is_system = isinstance(message, dict) and message.get("role") in ("system", "developer")
-        (system if is_system else others).append(message)
-    instructions, task = ("\n".join(api.texts(part, api.text_keys)) for part in (system, others[-1:]))
-    return instructions[:_MOST_PROMPT], task[:_MOST_PROMPT]
+    others = [each for each in request.messages if not (isinstance(each, dict) and each.get("role") in SYSTEM_ROLES)]
+    task = "\n".join(request._api.texts(others[-1:], request._api.text_keys))
+    return request._instructions[:_MOST_PROMPT], task[:_MOST_PROMPT]
 
 
 def _options(request: Request) -> dict[str, Any]:

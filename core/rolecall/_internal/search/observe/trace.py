@@ -74,6 +74,7 @@ class Question:
     team: TeamKey | None = None  # the innermost
     steps: tuple[str, ...] = ()  # that it was asked under
     is_in_tool: bool = False  # or asked as a coworker
+    own_reply: str | None = None  # of a role that asks no model
     goes_to_code: bool = False  # a tool's result, which no model gets
 
 
