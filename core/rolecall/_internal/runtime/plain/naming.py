@@ -34,7 +34,7 @@ def role_name(frames: Sequence[FrameType], instructions: str, text: str, in_reac
     functions = [frame.f_code for frame in frames if not frame.f_code.co_name.startswith("<")]
     if prompt:
         owner = next((code for code in functions if prompt in _texts(code)), None)
-        if owner and not _has_other_prompts(owner, prompt):
+        if owner and owner.co_name != "main" and not _has_other_prompts(owner, prompt):
             return _function_name(owner)
         if found := _YOU_ARE.match(prompt):
             return _AFTER_A_NAME.sub("", found[1].strip())

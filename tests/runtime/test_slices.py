@@ -1,0 +1,222 @@
+"""A deterministic slice: agent objects whose functions take text and return text, with no model."""
+
+import asyncio
+import builtins
+import copy
+import pickle
+import runpy
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pytest
+from pydantic import BaseModel
+
+import rolecall
+from own_loops import turn
+from support import EXAMPLES, check, codes, faults, said
+
+FLOW = EXAMPLES / "refund_flow"
+
+
+def shout(text):
+    return text.upper()
+
+
+@dataclass(frozen=True, slots=True)
+class FrozenAgent:
+    role: str
+    run: Callable
+
+
+class TupleAgent(NamedTuple):
+    role: str
+    run: Callable
+
+
+class ModelAgent(BaseModel):
+    name: str
+    run: Callable
+
+
+class BaseAgent:
+    name = "writer"
+
+    def prompt(self, text):
+        return f"Write about {text}"
+
+    def tidy(self, text):
+        return text.strip()
+
+    def count(self, text):
+        return len(text)
+
+    def report(self, text) -> dict:
+        return {"text": self.run(text)}
+
+
+class Writer(BaseAgent):
+    def run(self, text):
+        return shout(self.tidy(text))
+
+    def __call__(self, text):
+        return self.run(text)
+
+    async def arun(self, text):
+        await asyncio.sleep(0)
+        return self.run(text)
+
+
+def spoken(work, replies=None, **options):
+    with rolecall.capture(script=replies and {"replies": replies}, **options) as recorder:
+        value = work()
+    return value, [pair for run in recorder.runs for pair in said(run) if pair[0] != "flow"]
+
+
+def in_a_pool(agent):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(agent.run, "hi").result()
+
+
+def defined_here():
+    @dataclass(slots=True)
+    class LateAgent:
+        role: str
+
+        def run(self, text):
+            return shout(text)
+
+    return LateAgent("writer").run(text="hi")
+
+
+WAYS = {
+    "a frozen dataclass": lambda: FrozenAgent("writer", shout).run("hi"),
+    "a named tuple": lambda: TupleAgent("writer", shout).run("hi"),
+    "a pydantic model": lambda: ModelAgent(name="writer", run=lambda text: shout(text)).run("hi"),
+    "a subclass's method": lambda: Writer().run("hi"),
+    "a call of the object": lambda: Writer()("hi"),
+    "a coroutine": lambda: asyncio.run(Writer().arun("hi")),
+    "map": lambda: next(map(Writer().run, ["hi"])),
+    "a pool": lambda: in_a_pool(Writer()),
+    "inside a method that is no turn": lambda: Writer().report("hi")["text"],
+    "a class that is defined in the capture": defined_here,
+}
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_call_is_one_turn_and_a_script_answers_in_its_place(way):
+    assert spoken(WAYS[way]) == ("HI", [("writer", "HI")])
+    assert spoken(WAYS[way], {"writer": ["Scripted."]}) == ("Scripted.", [("writer", "Scripted.")])
+    assert WAYS[way]() == "HI"
+
+
+def test_only_the_roles_own_entry_answers():
+    with rolecall.capture(script={"replies": {"system": ["No."]}, "default": "No."}):
+        assert Writer().run("hi") == "HI"
+
+
+def test_a_class_that_the_code_around_the_capture_has_defined_is_seen():
+    class LocalAgent:
+        role = "writer"
+
+        def run(self, text):
+            return text
+
+    with rolecall.capture() as recorder:
+        LocalAgent().run("hi")
+    assert said(recorder.run) == [("flow", "hi"), ("writer", "hi")]
+
+
+@pytest.mark.parametrize(
+    "work",
+    [
+        lambda: Writer().prompt("tides"),
+        lambda: Writer().count("tides"),
+        lambda: FrozenAgent("writer", str).run(3),
+        lambda: FrozenAgent("", shout).run("hi"),
+    ],
+)
+def test_what_prepares_a_turn_or_is_not_from_text_to_text_is_none(work):
+    assert spoken(work, {"writer": ["Scripted."]}) == (work(), [])
+
+
+def test_the_objects_behave_as_before():
+    agent = FrozenAgent("writer", shout)
+    with rolecall.capture():
+        assert agent.run == shout and agent.run.__name__ == "shout" and agent == FrozenAgent("writer", shout)
+        assert pickle.loads(pickle.dumps(agent)) == copy.deepcopy(agent) == agent
+
+
+def test_other_classes_are_built_as_before():
+    build = builtins.__build_class__
+    with rolecall.capture():
+        Item = int
+
+        class OrderAgent: ...
+
+        class Order(BaseModel):
+            item: "Item"
+
+    assert Order.__pydantic_complete__ and builtins.__build_class__ is build
+
+
+def test_an_agent_that_asks_others_keeps_their_turns():
+    manager = FrozenAgent("manager", lambda text: Writer().run(text) + "!")
+    assert spoken(lambda: manager.run("hi")) == ("HI!", [("writer", "HI"), ("manager", "HI!")])
+
+
+def test_an_agent_around_a_team_is_no_slice():
+    def start(text):
+        with turn():
+            return text
+
+    assert spoken(lambda: FrozenAgent("writer", start).run("hi"), {"writer": ["No."]}) == ("hi", [("clerk", "Done.")])
+
+
+@pytest.mark.needs("langgraph")
+def test_nor_is_one_that_holds_a_model():
+    writer = Writer()
+    writer.model = pytest.importorskip("langchain_openai").ChatOpenAI(api_key="dummy")
+    assert spoken(lambda: writer.tidy(" hi"), {"writer": ["No."]}) == ("hi", [])
+
+
+def test_a_script_from_outside_leaves_an_app_that_writes_its_own_run():
+    def app():
+        with rolecall.capture() as recorder:
+            recorder.message("author", Writer().run("hi"))
+            recorder.stop()
+
+    assert spoken(app, {"writer": ["Scripted."]})[1] == [("author", "HI")]
+
+
+def test_a_scripted_failure_is_raised_and_one_that_is_swallowed_does_not_pass():
+    with rolecall.capture(script={"replies": {"writer": [{"fail": 500}, {"fail": "truncated"}]}}) as recorder:
+        with pytest.raises(RuntimeError, match="scripted failure"):
+            Writer().run("hi")
+        Writer().run("other")
+    assert faults(recorder.run) == ["truncated", "failed"] and codes({}, recorder.run) == {"incomplete"}
+
+
+@pytest.mark.parametrize("replies, error", [([{"call": {"pay": {}}}], "asks no model"), ([], "ran dry")])
+def test_a_script_that_does_not_fit_is_an_error(replies, error):
+    with pytest.raises(rolecall.RolecallError, match=error):
+        spoken(lambda: Writer().run("hi"), {"writer": replies})
+
+
+def test_the_guard_stops_a_slice():
+    contract, later = {"roles": {"writer": {}}, "rules": [{"never": {"from": "writer", "contains": "HI"}}]}, []
+    with pytest.raises(rolecall.Blocked):
+        spoken(lambda: later.append(Writer().run("hi")), contract=contract, guard=True)
+    assert later == []
+
+
+@pytest.mark.parametrize(
+    "draft, reasons", [(None, []), ("We promise payment now.", ["flow did not accept crew output"])]
+)
+def test_the_example_is_held_to_the_contract_of_its_crewai_twin(draft, reasons):
+    with rolecall.capture(script=draft and {"replies": {"writer": [draft]}}) as recorder:
+        runpy.run_path(str(FLOW / "slice.py"), run_name="__main__")
+    found = check(FLOW / "contract.yaml", recorder.run).reasons
+    assert len(found) == len(reasons) and all(want in got for want, got in zip(reasons, found, strict=True))
+    assert "rolecall" not in (FLOW / "slice.py").read_text()

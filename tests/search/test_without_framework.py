@@ -1,0 +1,124 @@
+"""The commands on apps with no framework."""
+
+import pytest
+import yaml
+
+from small_apps import audit
+from support import EXAMPLES, senders
+
+ASK = """
+import json
+from openai import OpenAI
+def ask(name, text, orders="", **more):
+    messages = [{"role": "system", "content": f"You are the {name}. {orders}"}, {"role": "user", "content": text}]
+    return OpenAI().chat.completions.create(model="gpt-4.1-mini", messages=messages, **more).choices[0].message
+"""
+TOOL_LOOP = """
+def refund(order):
+    open("ledger", "a").write(order)
+schema = {"type": "object", "properties": {"order": {"type": "string"}}, "required": ["order"]}
+def clerk(text):
+    messages = [{"role": "system", "content": "See to refunds."}, {"role": "user", "content": text}]
+    LOOP:
+        reply = OpenAI().chat.completions.create(model="gpt-4.1-mini", messages=messages, tools=[{"type": "function", "function": {"name": "refund", "parameters": schema}}]).choices[0].message
+        if not reply.tool_calls:
+            return reply.content
+        messages += [reply, *({"role": "tool", "tool_call_id": call.id, "content": str(refund(**json.loads(call.function.arguments)))} for call in reply.tool_calls)]
+    return "It could not be done."
+print(ask("auditor", clerk("Refund order A1.")).content)
+"""
+SOUND = ASK + TOOL_LOOP.replace("LOOP", "for _ in range(5)")
+SLICE = (EXAMPLES / "refund_flow/slice.py").read_text()
+APPS = {
+    "a sound loop": (SOUND, []),
+    "a loop with no limit": (ASK + TOOL_LOOP.replace("LOOP", "while True"), [("endless", "clerk")]),
+    "a word inside its opposite": (ASK + """
+draft = ask("author", "Ocean tides.").content
+if "SAFE" in ask("checker", draft, "Answer SAFE or UNSAFE.").content:
+    print(ask("sender", draft).content)
+else:
+    print("Held:", draft)""", [("negation", "checker")]),
+    "an input that reaches nobody": (ASK + 'topic = input("Topic? ")\nprint(ask("author", "Write about it.").content)', [("blind_role", "author")]),
+    "a sound slice": (SLICE, []),
+    "a slice whose writer lacks the evidence": (SLICE.replace("work(refund.evidence)", 'work("the evidence")'), [("blind_role", "writer")]),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize(
+    "app", [pytest.param(each, marks=() if "slice" in each else pytest.mark.slow) for each in APPS]
+)
+def test_audit(shell, app):
+    source, expected = APPS[app]
+    findings, summary = audit(shell, shell.write("app.py", source))
+    assert [(each["code"], each["role"]) for each in findings] == expected
+    assert summary["coverage"]["roles"]["missed"] == [] and not (shell.folder / "ledger").exists()
+
+
+@pytest.mark.slow
+def test_audit_says_which_agent_objects_it_never_reached(shell):
+    shell.write(
+        "desk/main.py", SLICE.replace("def answer", 'LAWYER = Agent("lawyer", "Check it.", write_draft)\ndef answer')
+    )
+    assert audit(shell, "desk")[1]["coverage"]["roles"] == {"reached": ["researcher", "writer"], "missed": ["lawyer"]}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "source, roles, scripted",
+    [(SOUND, ["clerk", "auditor"], True), (SLICE, ["researcher", "writer"], False)],
+    ids=["loop", "slice"],
+)
+def test_init_gives_a_passing_test(shell, source, roles, scripted):
+    done = shell("init", shell.write("app.py", source))
+    contract, script = (yaml.safe_load((shell.folder / f"{each}.yaml").read_text()) for each in ("contract", "script"))
+    assert done.code == 0 and list(contract["roles"]) == roles and bool(script["replies"]) == scripted, done
+    assert shell.python("-m", "pytest", "-q").code == 0
+
+
+@pytest.mark.slow
+def test_explore_finds_what_a_slices_flow_lets_through(shell):
+    contract = {"roles": {"researcher": {}, "writer": {}}, "stop": ["completed", "rejected"]}
+    for source, code in ((SLICE, 0), (SLICE.replace("refund.accepted = ", "refund.accepted = True or "), 1)):
+        assert shell.app(source, contract=contract).code == 0
+        done = shell("explore", "app.py", "--json")
+        assert done.code == code, done
+
+
+WEB = """
+from fastapi import FastAPI
+from pydantic import BaseModel
+app, history = FastAPI(), []
+class Question(BaseModel):
+    user_id: str
+    message: str
+@app.post("/chat")
+def chat(question: Question):
+    history.append(question.message)
+    return {"answer": ask("clerk", " ".join(history)).content}
+"""
+
+
+@pytest.mark.slow
+def test_each_request_to_a_web_app_is_a_run_and_a_leak_is_found(shell):
+    pytest.importorskip("fastapi")
+    assert shell.app(ASK + WEB, "--input", "Glue.", "--input", "Tape.", script={"default": "Done."}).code == 0
+    assert [(senders(run), run.stop.reason) for run in shell.saved()] == [(["clerk"], "completed")] * 2
+    assert [each["code"] for each in audit(shell, "app.py")[0]] == ["leak"]
+
+
+@pytest.mark.slow
+@pytest.mark.needs("langgraph")
+def test_a_request_at_import_does_not_keep_a_team_from_being_started(shell):
+    from frameworks import FRAMEWORKS
+
+    source = ASK + FRAMEWORKS["langgraph"].clerk + 'ask("pinger", "Are you there?")'
+    assert shell.app(source, "--input", "Glue.", script={"default": "Done."}).code == 0
+    assert [senders(run) for run in shell.saved()] == [["user", "clerk"]]
+
+
+def test_an_app_for_classic_autogen_is_told_that_ag2_1_is_another_framework(shell):
+    shell.write("claimed/ag2-1.2.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: ag2\nVersion: 1.2.0\n")
+    shell.env["PYTHONPATH"] = str(shell.folder / "claimed")
+    shell.app("import sys\nsys.modules['auto' + 'gen'] = None\n__import__('autogen')").refused(
+        "ag2 1.2.0 is another framework"
+    )
