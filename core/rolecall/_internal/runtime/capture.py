@@ -174,14 +174,15 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
     hold_hooks(recorder._session.close(cut))
 
 
-def end_shared_run(session: Session) -> None:
-    """Between two turns of a conversation, each of which is a Run."""
+def end_shared_run(session: Session, cut: Stop | None = None) -> None:
+    """Between two turns of a conversation, each of which is a Run, or with `cut` when its work will begin again."""
     with session.lock:
-        if (live := session.shared) and not (session.whole or live.has_team or live.phase != "running"):
+        if (live := session.shared) and not (session.whole or live.has_team or (live.phase != "running" and not cut)):
             session.count_left_replies(live)
-            settle(session, live)
+            if not cut:
+                settle(session, live)
             session.shared = None
-            live.stop_sharing()
+            live.stop_sharing(cut)
             session.changed(live, None)
 
 

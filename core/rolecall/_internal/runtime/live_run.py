@@ -221,9 +221,11 @@ class LiveRun:
             self.run.state = self.run.state if state is None else state
             self._stop(stop)
 
-    def stop_sharing(self) -> None:
+    def stop_sharing(self, cut: Stop | None) -> None:
         with self._lock:
-            self._tell_of_the_end(True)
+            self._tell_of_the_end(cut is None)
+            if cut:
+                self._stop(cut)
             self._collect_files()
             self.is_shared = False
 

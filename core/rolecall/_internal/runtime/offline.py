@@ -4,11 +4,12 @@ import asyncio
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from types import ModuleType
 from typing import Any
 
-from rolecall._internal.intercept.patches import Patches
+from rolecall._internal.intercept.patches import Patches, Wrapper
 from rolecall._internal.intercept.sockets import Connections
 from rolecall._internal.providers.detect import DUMMY_KEY
 from rolecall._internal.runtime.scope import current
@@ -29,6 +30,31 @@ _WITHOUT_NETWORK = {
 def use_dummy_keys(patches: Patches) -> None:
     for provider in _PROVIDERS:
         patches.setenv(f"{provider}_API_KEY", DUMMY_KEY)
+
+
+def silence_logfire(patches: Patches) -> None:
+    """It sends nothing of a scripted run, whatever the app tells it and whenever that was. It still prints."""
+
+    def patch(kind: str, method: str, wrapper: Wrapper, module: ModuleType) -> None:
+        with suppress(AttributeError):
+            patches.wrap(getattr(module, kind), method, wrapper)
+
+    patches.on_import("logfire._internal.config", partial(patch, "LogfireConfig", "_initialize", _without_exporters))
+    batches = "logfire._internal.exporters.dynamic_batch"
+    patches.on_import(batches, partial(patch, "DynamicBatchSpanProcessor", "on_end", _unless_sealed))
+
+
+def _without_exporters(wrapped: Callable[..., Any], config: Any, args: Any, kwargs: Any) -> Any:
+    with Patches() as patches:
+        if (scope := current()) and scope.backend.sealed:
+            config.send_to_logfire = config.fleet = False
+            for kind in ("TRACES", "METRICS", "LOGS"):
+                patches.setenv(f"OTEL_{kind}_EXPORTER", "none")
+        return wrapped(*args, **kwargs)
+
+
+def _unless_sealed(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
+    return None if (scope := current()) and scope.backend.sealed else wrapped(*args, **kwargs)
 
 
 def do_without_network(patches: Patches) -> None:

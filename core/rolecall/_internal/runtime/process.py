@@ -57,7 +57,7 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
         offline_scopes.append(scope)
         stack.callback(offline_scopes.remove, scope)
     if backend.sealed:
-        needs += [offline.use_dummy_keys, adapters.silence]
+        needs += [offline.use_dummy_keys, offline.silence_logfire, adapters.silence]
         needs += [] if scope.sessions[-1].allow_network else [offline.do_without_network]
     for install in (*needs, adapters.install):
         stack.enter_context(_shared(install))

@@ -82,8 +82,9 @@ async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
     if scope.role != "user" and (text.strip() or not is_review):  # an agent that stands for the person speaks itself
         message = Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text)
         scope.record(message)
-        for session in () if scope.runs else scope.sessions:
-            session.add_typed(message)
+        if not scope.runs:
+            for session in scope.sessions:
+                session.add_typed(message)
     if is_review:
         scope.record(Approval(decision="rejected" if text.strip() else "approved", role=scope.role, by="user"))
     return text

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
 from rolecall._internal.intercept.patches import patched
-from rolecall._internal.runtime.capture import Capture, capture, capturing
+from rolecall._internal.runtime.capture import Capture, capture, capturing, end_shared_run
 from rolecall._internal.runtime.plain.turns import note_result
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.spans import Span
 from rolecall._internal.store.background import in_thread
 from rolecall._internal.waiting import Waiting
-from rolecall.run import Run
+from rolecall.run import Run, Stop
 from rolecall.verdict import Blocked, Finding, Verdict
 
 if TYPE_CHECKING:
@@ -180,6 +180,9 @@ class Passage:
                     return False
                 raise failure
             self._judge(failure)
+            if self._outer and self.outcome.waiting:
+                for around in self._outer.sessions:
+                    end_shared_run(around, Stop(reason="needs_human"))
             was_turned_down = session.halted is not None and not session.errors
             is_answered = self._has_passed or was_turned_down or self._settings.fallback is not None
         finally:
