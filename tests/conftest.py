@@ -6,7 +6,7 @@ import tempfile
 import pytest
 from hypothesis import HealthCheck, settings
 
-from desk import desk  # noqa: F401
+from desk_fixture import desk  # noqa: F401
 from frameworks import FRAMEWORKS
 from support import Shell
 from warm import skip_certificates

@@ -1,5 +1,7 @@
 """The checks that follow the text, on hand-made traces."""
 
+import sys
+
 import pytest
 from made_traces import Made
 
@@ -162,6 +164,11 @@ def test_a_prompt_is_bad_if_it_is_not_what_was_written(made, source, sent, words
         ("cursor.execute('SELECT * FROM t WHERE a = ?', (text,))", None),
         ("cursor.execute(f'SELECT * FROM t LIMIT {count}')", None),
         ("cursor.execute(text)", None),
+        pytest.param(
+            "cursor.execute(t'SELECT * FROM t WHERE a = {text}')",
+            None,
+            marks=pytest.mark.skipif(sys.version_info < (3, 14), reason="needs Python 3.14"),
+        ),
     ],
 )
 def test_a_tools_source_shows_whether_it_runs_its_argument(made, body, place):

@@ -2,6 +2,7 @@
 
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.bindings import Binding
@@ -115,6 +116,7 @@ __all__ = [
     "request_tool",
     "run_blocking",
     "schema_of",
+    "signature_of",
     "take_result",
     "team_call",
     "team_tool_names",

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from rolecall._internal.intercept.patches import Patches
+from rolecall._internal.intercept.processes import fork_by_default
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner import isolated, platform
 from rolecall._internal.runner.job import App, Job
@@ -56,6 +57,7 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
         os._exit(0)
 
     patches = Patches()  # never undone: until the process is gone, nothing in it may reach a provider
+    fork_by_default(patches)
     try:
         if job.app.folder:
             os.chdir(job.app.folder)

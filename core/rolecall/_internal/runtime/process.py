@@ -11,6 +11,7 @@ from rolecall._internal.backends.script import Script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.intercept.patches import Patches
+from rolecall._internal.intercept.processes import fork_by_default
 from rolecall._internal.intercept.threads import Carrying
 from rolecall._internal.runtime import adapters, model_routing, offline, typed_input
 from rolecall._internal.runtime.live_run import PendingWork
@@ -53,7 +54,7 @@ def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
     needs: list[_Install] = [_carrying.into_threads, model_routing.install, typed_input.install, slices.install]
     needs += [_carrying.into_tasks] if is_in_generator else []
     if backend.offline:
-        needs += [offline.watch_connections]
+        needs += [offline.watch_connections, fork_by_default]
         offline_scopes.append(scope)
         stack.callback(offline_scopes.remove, scope)
     if backend.sealed:

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.runtime.team_tools.detect import closure_of
 
@@ -157,7 +158,7 @@ class _Walk:
             return None
         if type(called) not in (FunctionType, MethodType):
             return None
-        given = dict(zip(inspect.signature(called).parameters, arguments, strict=False)) | named
+        given = dict(zip(signature_of(called).parameters, arguments, strict=False)) | named
         places = {key: place for key, place in given.items() if key and place is not None}
         return self._reads.follow(called, places, self._depth + 1)
 

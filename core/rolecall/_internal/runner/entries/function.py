@@ -1,12 +1,12 @@
 """Calls a function of the app's with the command's arguments and the input."""
 
-import inspect
 from collections.abc import Callable
 from typing import Any, get_type_hints
 
 from pydantic import TypeAdapter, ValidationError
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.kit.task import Task
 from rolecall._internal.runner.entries.entry import Entry, Turn
 from rolecall._internal.runner.entries.fields import Visitor, place_for_input, purpose_of
@@ -17,7 +17,7 @@ class Function:
     def __init__(self, name: str, function: Callable[..., Any], entry: Entry) -> None:
         self._name, self._function, self._entry = name, function, entry
         try:
-            parameters = list(inspect.signature(function).parameters.values())
+            parameters = list(signature_of(function).parameters.values())
         except ValueError:
             parameters = []
         self._named = {

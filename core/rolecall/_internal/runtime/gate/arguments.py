@@ -1,7 +1,6 @@
 """Whether a resume is given the arguments that its Run was started with. Only their digests are kept."""
 
 import hashlib
-import inspect
 import json
 import re
 from collections.abc import Callable, Mapping
@@ -10,6 +9,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.values import MAX_DEPTH, plain
 
 _MOST_NESTED_OBJECTS = 3
@@ -21,7 +21,7 @@ def by_name(work: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> dict
         args, kwargs = (*work.args, *args), work.keywords | kwargs
         work = work.func
     try:
-        return inspect.signature(work).bind(*args, **kwargs).arguments
+        return signature_of(work).bind(*args, **kwargs).arguments
     except (TypeError, ValueError):
         return {str(n): each for n, each in enumerate(args, 1)} | kwargs
 

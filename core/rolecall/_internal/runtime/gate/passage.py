@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.intercept.patches import patched
 from rolecall._internal.runtime.capture import Capture, capture, capturing, end_shared_run
 from rolecall._internal.runtime.plain.turns import note_result
@@ -233,7 +234,7 @@ class Passage:
             raise Blocked(f"{why}, and the gate has no fallback", verdict)
         args, kwargs = self._args, self._kwargs
         try:
-            inspect.signature(fallback).bind(*args, **kwargs)
+            signature_of(fallback).bind(*args, **kwargs)
         except (TypeError, ValueError):
             args, kwargs = (), {}
         outcome.value, outcome.fell_back = fallback(*args, **kwargs), True

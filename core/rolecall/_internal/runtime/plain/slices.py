@@ -16,6 +16,7 @@ from typing import Any
 import wrapt
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.detect import APIS
@@ -35,6 +36,7 @@ _NO_TURN = re.compile(
     r"__(?!call__)\w+__|(\w*_)?(prompt|template|instructions?|messages?_for|label|path|key|name|id)s?"
     r"|_*(format|render|describe|get|to|as|normali[sz]e|clean|strip|escape|log)(_\w*)?"
 )
+_TEXT = re.compile(r"(<class '|typing\.)?(Optional\[|Awaitable\[)?(str|Any)\b")  # as an annotation is written
 _HOOK = "_rolecall_hook"
 _scanned: list[object] = [None]  # what `sys.modules` was like at the latest scan
 
@@ -116,11 +118,8 @@ def _may_be_turn(function: Any, name: str) -> bool:
     inner = inspect.unwrap(getattr(function, "func", None) or getattr(function, "__func__", function))
     if _NO_TURN.fullmatch(name) or not (inspect.isfunction(inner) and is_own_code(inner.__code__, inner.__globals__)):
         return False
-    try:
-        returns = inner.__annotations__.get("return", str)
-    except NameError:  # from Python 3.14 on, they are evaluated only now
-        return False
-    return bool(re.search(r"^(<class '|typing\.)?(Optional\[|Awaitable\[)?(str|Any)\b", str(returns)))
+    returns = signature_of(inner).return_annotation
+    return returns is inspect.Signature.empty or _TEXT.match(str(returns)) is not None
 
 
 def _call(agent: object, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:

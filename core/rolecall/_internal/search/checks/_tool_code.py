@@ -99,6 +99,8 @@ def _parameter_in(value: ast.AST, texts: dict[str, str]) -> str | None:
         return None
     if isinstance(value, ast.Subscript) or (isinstance(value, ast.FormattedValue) and value.conversion == ord("r")):
         return None
+    if type(value).__name__ == "TemplateStr":  # a t-string keeps its values apart from its text
+        return None
     return next(filter(None, (_parameter_in(child, texts) for child in ast.iter_child_nodes(value))), None)
 
 
