@@ -7,7 +7,6 @@ from crewai.utilities import agent_utils
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolRequest, crewai_data, fold
-from rolecall.run import Step
 from rolecall_crewai import versions
 from rolecall_crewai.state import Assignment, TurnState
 
@@ -115,7 +114,7 @@ def close(scope: Scope, turn: TurnState) -> None:
     """Some versions execute only the first of parallel calls. That is dropped work, unless the model asked again."""
     settle(scope, turn)
     for request in () if scope.halted else turn.passed_over:
-        scope.record(Step(name=scope.role, branch=request.tool, fault="unrouted"))
+        scope.record(kit.dropped_call(scope.role, request.tool))
 
 
 def accepts(tool: Any, arguments: Any) -> bool:
