@@ -4,12 +4,14 @@ It is loaded while `langgraph.graph` may still be importing, so the adapter's mo
 """
 
 from rolecall._internal.kit import Binding, on_build, tether
-from rolecall_langgraph import graphs, mcp, models, nodes, team_map, tools
+from rolecall_langgraph import executors, graphs, mcp, models, nodes, team_map, tools
 from rolecall_langgraph.tools import offered_names
+from rolecall_langgraph.versions import BRANCH, CONFIG, LOOP, RETRY
 
 __all__ = ["BINDINGS", "offered_names"]
 
 _PARSERS, _CALLBACKS = "langchain_core.output_parsers", "langchain_core.callbacks"
+_EXECUTORS = "langchain.agents.agent:AgentExecutor", "langchain_classic.agents.agent:AgentExecutor"
 
 BINDINGS = [
     on_build("langgraph.pregel:Pregel.validate", team_map.of_built, note=team_map.name_inner_agents),
@@ -17,18 +19,15 @@ BINDINGS = [
     Binding("langgraph.pregel:Pregel.astream", graphs.astream, starts_team=True),
     *(Binding(f"langgraph.pregel:Pregel.{name}", tether) for name in ("ainvoke", "abatch", "astream_events")),
     Binding("langgraph.pregel:Pregel.stream_events", tether, None),
-    Binding("langgraph.pregel._loop:PregelLoop._suppress_interrupt", graphs.end_loop),
+    Binding(f"{LOOP}:PregelLoop._suppress_interrupt", graphs.end_loop),
     Binding("langgraph.channels.named_barrier_value:NamedBarrierValue.seen"),
-    Binding("langgraph.pregel._retry:run_with_retry", nodes.run_node, starts_team=True),
-    Binding("langgraph.pregel._retry:arun_with_retry", nodes.run_node, starts_team=True),
-    Binding("langgraph.pregel._loop:SyncPregelLoop.match_cached_writes", nodes.read_cache),
-    Binding("langgraph.pregel._loop:AsyncPregelLoop.amatch_cached_writes", nodes.read_cache),
-    Binding("langgraph.graph._branch:BranchSpec._finish", nodes.choose_branch),
+    Binding(f"{RETRY}:run_with_retry", nodes.run_node, starts_team=True),
+    Binding(f"{RETRY}:arun_with_retry", nodes.run_node, starts_team=True),
+    Binding(f"{LOOP}:SyncPregelLoop.match_cached_writes", nodes.read_cache, ">=0.4.5"),
+    Binding(f"{LOOP}:AsyncPregelLoop.amatch_cached_writes", nodes.read_cache, ">=0.4.5"),
+    Binding(f"{BRANCH}._finish", nodes.choose_branch),
     Binding("langgraph.types:Command._update_as_tuples"),
-    *(
-        Binding(f"langgraph._internal._config:{name}")
-        for name in ("recast_checkpoint_ns", "ensure_config", "DEFAULT_RECURSION_LIMIT")
-    ),
+    *(Binding(f"{CONFIG}:{name}") for name in ("recast_checkpoint_ns", "ensure_config", "DEFAULT_RECURSION_LIMIT")),
     Binding(f"{_CALLBACKS}:CallbackManager.on_chat_model_start", models.start),
     Binding(f"{_CALLBACKS}:AsyncCallbackManager.on_chat_model_start", models.start),
     Binding(f"{_PARSERS}:BaseLLMOutputParser.parse_result", models.parse, overrides=True),
@@ -47,5 +46,8 @@ BINDINGS = [
     ),
     Binding("langchain.agents.structured_output:ProviderStrategyBinding.parse", models.parse, None),
     Binding("langchain.agents.factory:_handle_structured_output_error", models.reject, None),
+    *(Binding(f"{name}._perform_agent_action", executors.act, None) for name in _EXECUTORS),
+    *(Binding(f"{name}._aperform_agent_action", executors.act, None) for name in _EXECUTORS),
+    *(Binding(f"{name}._should_continue", executors.check_limits, None) for name in _EXECUTORS),
     Binding("langchain_mcp_adapters.tools:_build_interceptor_chain", mcp.behind_interceptors, None),
 ]

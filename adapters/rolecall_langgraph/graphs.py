@@ -11,7 +11,8 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, plain
 from rolecall.run import Message, Step, Stop
 from rolecall_langgraph import calls, mcp, team_map, threads
-from rolecall_langgraph.state import Graph, Node, Requests, Shared, history, listed_routes, messages_in
+from rolecall_langgraph.state import Graph, Node, Requests, Shared, history, listed_routes, message_objects, messages_in
+from rolecall_langgraph.versions import text_of
 
 _SIGNALS = kit.Signals(ends=(ParentCommand,), suspends=(GraphBubbleUp,))
 
@@ -100,18 +101,20 @@ def _agent_name(graph: Any, outer: Scope) -> str | None:
 def _task(given: Any) -> str | None:
     if isinstance(given, Command):
         return None if given.resume is None else as_text(given.resume)
-    if isinstance(given, dict) and given.get("messages"):
-        texts = [str(message.text) for message in messages_in(given["messages"]) if message.type == "human"]
-        return as_text(texts[-1] if texts else given["messages"])
+    if messages := given.get("messages") if isinstance(given, dict) else messages_in(given):
+        texts = [text_of(message) for message in messages_in(messages) if message.type == "human"]
+        return as_text(texts[-1] if texts else messages)
     return None if given is None else as_text(given)
 
 
 def _prompt(given: Any) -> str:
     """All that a graph is given, in a form that another try would repeat. Messages get new ids each time."""
+    if message_objects(given):
+        given = {"messages": given}
     if not isinstance(given, dict) or "messages" not in given:
         return as_text(given)
     messages, rest = given["messages"], {key: value for key, value in given.items() if key != "messages"}
-    texts = [str(message.text) for message in messages_in(messages)] or [as_text(messages)]
+    texts = [text_of(message) for message in messages_in(messages)] or [as_text(messages)]
     return "\n".join([as_text(rest), *texts])
 
 

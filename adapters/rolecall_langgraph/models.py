@@ -12,6 +12,7 @@ from langchain_core.outputs import LLMResult
 from rolecall._internal.kit import Attempt, Offer, Original, Scope, Span, destination, note_offered_tools
 from rolecall_langgraph.calls import note_answers, note_asked, note_unknown
 from rolecall_langgraph.state import Graph, Node, listed
+from rolecall_langgraph.versions import text_of
 
 _LATEST = None  # among a node's prompts, which are kept by their answers
 
@@ -41,7 +42,7 @@ class _Listener(BaseCallbackHandler):
     ) -> None:
         self.scope, self.graph, self.prompts = scope, graph, node.prompts
         self.heard = scope.caller.answered
-        self.asking = Attempt(scope.role, "\n".join(message.text for message in prompt))
+        self.asking = Attempt(scope.role, "\n".join(map(text_of, prompt)))
         self.parsing = self.asking._replace(fault="unparsed")
         self.must_call = options.get("tool_choice") not in (None, "auto", "none")
         self.has_format = bool(options.get("response_format"))
@@ -76,7 +77,7 @@ class _Listener(BaseCallbackHandler):
             note_unknown(scope, self.graph, calls, self.offer)
             if answer.additional_kwargs.get("parsed") is not None or (calls and self.must_call):
                 scope.succeeded(self.parsing)
-            elif not calls and (self.must_call or (self.has_format and not answer.text)):  # as when it refuses
+            elif not calls and (self.must_call or (self.has_format and not text_of(answer))):  # as when it refuses
                 scope.failed(self.parsing)
 
 
@@ -89,7 +90,7 @@ def _schemas(options: dict[str, Any]) -> Iterator[tuple[str, Any]]:
 def _keys(answer: Any) -> list[str]:
     """By which to find the prompt of a message, a generation or a text."""
     message = getattr(answer, "message", answer)
-    keys = getattr(message, "id", None), getattr(message, "text", message)
+    keys = (message.id, text_of(message)) if isinstance(message, BaseMessage) else (getattr(message, "text", message),)
     return [str(key) for key in keys if key]
 
 

@@ -11,30 +11,32 @@ from langgraph.types import Command
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
 from rolecall.run import Step
-from rolecall_langgraph import calls
+from rolecall_langgraph import calls, versions
 from rolecall_langgraph.speech import speak
 from rolecall_langgraph.state import Graph, Node, history, listed, listed_routes
 
 
 async def run_node(outer: Scope, original: Original | None, task: Any, *args: Any, **kwargs: Any) -> Any:
     graph, around = outer.context(Graph), outer.context(Node) or Node("")
-    is_task = task.path[-1] is True  # a call of a `@task`, and no node
+    is_task = versions.is_task(task)
     if graph is None and not is_task:
         raise kit.refuse_unseen_start(outer, f"the node {task.name}")
     if graph is None or task.name == "__start__":
         return original and await original(outer.child(without=(Node,)))
-    for message in history(task.input):
+    messages = history(task.input)
+    for message in messages:
         graph.shared.is_new(message)
     agent, author = None if is_task else graph.agent, _module_of(graph.nodes.get(task.name))
     destinations = around.destinations.union(graph.destinations.get(task.name, ()))
-    node = Node(agent or task.name, author == "langchain.agents.factory", destinations, (*around.said_inside, []))
+    is_prebuilt = author == "langchain.agents.factory"
+    node = Node(agent or task.name, is_prebuilt, destinations, (*around.said_inside, []), messages)
     caller = kit.Caller(node.role, offered_names=lambda: graph.shared.offered_names)
     is_step = not (agent and author.startswith(("langgraph.prebuilt", "langchain.agents")))
     attempt = kit.Attempt(node.role, repr(task.input) if is_task else task.id)
     inside = outer.child(node, caller=caller, under=None if agent else task.name)
     async with kit.StepSpan(outer, task.name if is_step else None, attempt, inside) as step:
         scope = step.scope.child(calls.for_tool_nodes(step.scope), team_runs=partial(calls.is_the_graphs, graph, node))
-        calls.note_left_over(scope, graph, history(task.input))
+        calls.note_left_over(scope, graph, messages)
         try:
             result = original and await original(scope)
         except GraphInterrupt:
@@ -50,14 +52,14 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
             raise
         except KeyError:  # if a label is not in its edge's path map, the node itself has finished
             if unrouted := [route for route in node.routes if route.fault]:
-                speak(scope, graph, node, task, task.writes)
+                speak(scope, graph, node, task, versions.state_writes(task))
                 _record(scope, graph, unrouted)
             raise
         scope.raise_if_halted()
         for command in listed(result):
             if isinstance(command, Command):
                 node.routes.extend(_steps(task.name, command.goto, graph.nodes))
-        speak(scope, graph, node, task, task.writes)
+        speak(scope, graph, node, task, versions.state_writes(task))
         _record(scope, graph, node.routes)
     return result
 
@@ -74,7 +76,7 @@ async def choose_branch(
     scope: Scope, original: Original, spec: Any, writer: Any, input: Any, result: Any, config: Any
 ) -> Any:
     """A conditional edge."""
-    if graph := scope.context(Graph):
+    if (graph := scope.context(Graph)) and versions.is_apps_branch(spec):
         steps = _steps(config["metadata"].get("langgraph_node", "__start__"), result, graph.nodes, spec.ends or ())
         if node := scope.context(Node):
             node.routes.extend(steps)

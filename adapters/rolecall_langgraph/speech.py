@@ -1,7 +1,7 @@
 """What a node said, as its writes to the state show it."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
@@ -10,6 +10,7 @@ from rolecall._internal.kit import Scope, as_text, count_model_call, plain
 from rolecall.run import Message
 from rolecall_langgraph import calls
 from rolecall_langgraph.state import Graph, Node, message_objects, messages_in
+from rolecall_langgraph.versions import text_of
 
 Writes = Iterable[tuple[str, Any]]
 
@@ -21,14 +22,14 @@ _OUT_OF_STEPS = re.compile(
 
 
 def speak(scope: Scope, graph: Graph, node: Node, task: Any, written: Writes) -> None:
-    written, answered = list(written), bool(scope.caller.answered)
+    written, answered = list(_by_field(written)), bool(scope.caller.answered)
     found, fields = _sort(written, answered)
     new = [each for each in found if graph.shared.is_new(each)]
     calls.note_requests(scope, graph, new)
     calls.note_answers(scope, graph, new)
     speech = _speech(new, answered)
     data = plain(fields.get("structured_response"))
-    texts = [as_text(str(each.text)) for each in speech]
+    texts = [as_text(text_of(each)) for each in speech]
     if not texts and answered and (data or not new):  # its model's answer went into the state, or chose a route
         data = data or plain(next((fields[key] for key in _RESULTS if key in fields), fields))
         only = next(iter(data.values())) if isinstance(data, dict) and len(data) == 1 else data
@@ -52,6 +53,17 @@ def speak(scope: Scope, graph: Graph, node: Node, task: Any, written: Writes) ->
         for listener in around:
             listener.append(text)
         graph.last_result = None
+
+
+def _by_field(written: Writes) -> Iterator[tuple[str, Any]]:
+    """A state without fields, as in a `MessageGraph` or a `StateGraph(dict)`, is one channel."""
+    for channel, value in written:
+        if channel != "__root__":
+            yield channel, value
+        elif isinstance(value, dict):
+            yield from ((str(key), each) for key, each in value.items())
+        else:
+            yield "messages" if messages_in(value) else "__return__", value
 
 
 def _sort(written: Writes, answered: bool) -> tuple[list[BaseMessage], dict[str, Any]]:

@@ -2,16 +2,16 @@
 
 import re
 from collections.abc import Callable
-from typing import Any, get_type_hints
+from typing import Annotated, Any, get_origin, get_type_hints
 
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
 from langgraph.types import Command
 from pydantic import BaseModel
 
 from rolecall._internal.kit import Task, parse_arguments, schema_of
+from rolecall_langgraph import versions
 
 _MOST_PAUSES = 4
 _MEMORY = re.compile(r"history|memory|conversation|summary")
@@ -20,12 +20,12 @@ _MEMORY = re.compile(r"history|memory|conversation|summary")
 def rank(thing: Any) -> int:
     if isinstance(thing, Pregel):
         return 1 if {"model", "agent"} & thing.nodes.keys() and len(thing.nodes) <= 3 else 3
-    return 2 if isinstance(thing, StateGraph) else 0
+    return 2 if versions.is_builder(thing) else 0
 
 
 def start(graph: Any, is_served: bool) -> Callable[[Task], Any]:
     """As LangGraph's server would: all turns on one thread, which is kept if the graph is the server's."""
-    graph = graph.compile() if isinstance(graph, StateGraph) else graph
+    graph = graph.compile() if versions.is_builder(graph) else graph
     if is_served and graph.checkpointer is None:
         graph = graph.copy({"checkpointer": InMemorySaver()})
     return _Thread(graph).run
@@ -38,7 +38,7 @@ class _Thread:
     def run(self, task: Task) -> Any:
         graph, saver = self._graph, self._graph.checkpointer
         context = getattr(graph, "context_schema", None)
-        options: Any = {"config": {"configurable": {"thread_id": "1"}}}
+        options: Any = {"config": {"configurable": {"thread_id": "1"}}, "stream_mode": "updates"}
         if context and not (isinstance(context, type) and issubclass(context, dict)):
             schema = schema_of(context)
             options["context"] = Task(task.text).fitting(schema) if schema.get("required") else {}
@@ -52,25 +52,26 @@ class _Thread:
 
     def _invoke(self, given: Any, options: dict[str, Any]) -> None:
         for _ in range(_MOST_PAUSES):
-            if (given := self._answer_to(self._graph.invoke(given, **options))) is None:
+            if (given := self._answer_to(list(self._graph.stream(given, **options)))) is None:
                 return
 
     async def _ainvoke(self, given: Any, options: dict[str, Any]) -> None:
         for _ in range(_MOST_PAUSES):
-            if (given := self._answer_to(await self._graph.ainvoke(given, **options))) is None:
+            if (given := self._answer_to([each async for each in self._graph.astream(given, **options)])) is None:
                 return
 
-    def _answer_to(self, result: Any) -> Command[Any] | None:
-        """A person's, if the graph has stopped at an interrupt."""
-        if self._graph.checkpointer and isinstance(result, dict) and result.get("__interrupt__"):
+    def _answer_to(self, updates: list[Any]) -> Command[Any] | None:
+        """A person's, if the graph has stopped at an interrupt. Before 0.4, `invoke` does not tell."""
+        if self._graph.checkpointer and any(isinstance(each, dict) and each.get("__interrupt__") for each in updates):
             return Command(resume=parse_arguments(input("The graph asks: ")))
         return None
 
 
 def _state_for(graph: Any, task: Task) -> Any:
-    kind = getattr(getattr(graph, "builder", None), "input_schema", None)
-    if kind is None:  # an entrypoint
+    if (kind := versions.input_schema(graph)) is None:
         return task.fields or task.text
+    if get_origin(kind) is Annotated:  # the whole state is one list, as in a `MessageGraph`
+        return [HumanMessage(task.text)]
     hints = get_type_hints(kind)
     required = getattr(kind, "__required_keys__", hints)
     if issubclass(kind, BaseModel):

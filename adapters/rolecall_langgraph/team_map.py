@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from langgraph._internal._config import DEFAULT_RECURSION_LIMIT, ensure_config
 from langgraph.constants import END, START
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Member, TeamMap, as_text, destination
+from rolecall_langgraph import versions
 
 NO_NAME = "LangGraph"
 
@@ -65,16 +65,15 @@ def _read(graph: Any, agent: str | None, config: Any) -> TeamMap:
     edges = [(source, target) for source, target in dict.fromkeys(_edges(builder)) if target in nodes]
     found.edges = [(source, target) for source, target in edges if source != START]
     found.entries = [target for source, target in edges if source == START]
-    waiting = ((source, target) for sources, target in builder.waiting_edges for source in sources)
-    found.joins = sorted({(source, target) for source, target in waiting if target in nodes})
+    found.joins = sorted({(source, target) for source, target in versions.joins(builder) if target in nodes})
     return found
 
 
 def _has_recursion_limit(graph: Any, config: Any) -> bool:
     """A graph inherits it from the node that runs it, unless it has its own, as one from `create_agent` has."""
-    limit = ensure_config(graph.config, config)["recursion_limit"]
+    limit = versions.configs.ensure_config(graph.config, config)["recursion_limit"]
     is_given = any((each or {}).get("recursion_limit") for each in (config, graph.config))
-    return limit <= kit.HIGHEST_LIMIT and (is_given or limit != DEFAULT_RECURSION_LIMIT)
+    return limit <= kit.HIGHEST_LIMIT and (is_given or limit != versions.configs.DEFAULT_RECURSION_LIMIT)
 
 
 def _ends_loop(node: Any, tools: dict[str, Any]) -> bool:
@@ -96,6 +95,7 @@ def _edges(builder: Any) -> Iterator[tuple[str, str]]:
     yield from sorted(builder.edges)
     for source, branches in builder.branches.items():
         yield from ((source, target) for branch in branches.values() for target in (branch.ends or {}).values())
+        yield from (edge for branch in branches.values() for edge in versions.edges_after(branch))
     yield from ((source, target) for source, node in builder.nodes.items() for target in node.ends or ())
 
 

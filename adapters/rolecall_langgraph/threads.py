@@ -6,6 +6,7 @@ The graph is given that checkpoint, from which LangGraph forks. The abandoned at
 from typing import Any
 
 from rolecall._internal.kit import Original, Scope
+from rolecall_langgraph.versions import stored_thread_id
 
 _BEFORE_ANY = "00000000-0000-0000-0000-000000000000"  # no checkpoint has this id, so the graph starts empty
 
@@ -21,7 +22,8 @@ def is_first_use(scope: Scope, graph: Any, config: Any) -> bool:
 
 def end_of(config: Any) -> Any:
     """The config with which a checkpointer gives the thread's latest checkpoint."""
-    return {"configurable": config["configurable"] | {"thread_id": str(config["configurable"]["thread_id"])}}
+    given = config["configurable"]
+    return {"configurable": given | {"thread_id": stored_thread_id(given["thread_id"])}}
 
 
 def rewind(scope: Scope, original: Original, input: Any, config: Any, latest: Any) -> None:

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, ToolSpan
 from rolecall.run import Approval
-from rolecall_langgraph import calls, mcp, values
+from rolecall_langgraph import calls, executors, mcp, values, versions
 from rolecall_langgraph.state import Graph, Node, history, listed, listed_routes
 
 _HOW_TO_DECLARE = (
@@ -37,7 +37,8 @@ class _Execution:
     async def run(self) -> Any:
         asked = calls.claim(self.scope, self.graph, self.name, self.arguments, self.call_id)
         self.scope = self.scope.child(caller=kit.Caller(asked.role)) if asked else self.scope
-        self.is_asked_for = asked is not None
+        self.is_asked_for = asked is not None or self.scope.context(executors.Action) is not None
+        self.scope = self.scope.child(without=(executors.Action,))
         if target := self._declared_handoff():
             value = await self._hand_off(target)
         else:
@@ -112,8 +113,9 @@ class _Execution:
         told = self._told(value)
         content = kit.as_text(getattr(told, "content", told))
         # Without a call's id, a tool that handles its own errors returns them as plain text.
-        is_unmarked = self.call_id is None and (self.tool.handle_tool_error or self.tool.handle_validation_error)
-        failed = getattr(told, "status", None) == "error" or (is_unmarked and kit.reports_error(content))
+        handles_errors = self.tool and (self.tool.handle_tool_error or self.tool.handle_validation_error)
+        says_error = self.call_id is None and handles_errors and kit.reports_error(content)
+        failed = self.tool is None or getattr(told, "status", None) == "error" or says_error
         call.finish("error" if failed else "ok", content)
         return value
 
@@ -131,7 +133,7 @@ class _Execution:
         if self.is_asked_for and call.status == "denied" and not call.scope.halted:
             return failure(call.content)
         results = kit.Results(partial(self._message, failed=False), failure)
-        return kit.given_result(call, results, None if self.call_id else self._function)
+        return kit.given_result(call, results, None if self.call_id or self.tool is None else self._function)
 
     def _message(self, content: str, failed: bool) -> Any:
         if self.call_id is None:
@@ -191,11 +193,16 @@ async def run_by_hand(scope: Scope, original: Original, tool: Any, tool_input: A
     graph = scope.context(Graph)
     if graph is None or not kit.is_tool_call(scope, tool.name):
         return await original()
+    if executors.is_its_own(tool):
+        if (action := scope.context(executors.Action)) is None:
+            return await original()
+        return await _Execution(scope, graph, original, None, action.tool, action.arguments, None, []).run()
     if not isinstance(tool_input, dict):
         arguments = {next(iter(tool.args), "input"): tool_input}
-    else:  # without the state that LangGraph injects
-        arguments = getattr(tool, "_filter_injected_args", dict)(tool_input)
-    return await _Execution(scope, graph, original, tool, tool.name, arguments, kwargs.get("tool_call_id"), []).run()
+    else:
+        arguments = versions.own_arguments(tool, tool_input)
+    call_id, messages = kwargs.get("tool_call_id"), (scope.context(Node) or Node("")).history
+    return await _Execution(scope, graph, original, tool, tool.name, arguments, call_id, messages).run()
 
 
 async def decide(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:

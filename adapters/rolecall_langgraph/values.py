@@ -6,16 +6,16 @@ The journal keeps the value in the form in which LangGraph checkpoints it.
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from langchain_core.messages import BaseMessage
-from langgraph._internal._config import recast_checkpoint_ns
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.errors import ParentCommand
 from langgraph.types import Command
 
 from rolecall._internal.kit import RolecallError, ToolSpan
 from rolecall_langgraph.state import listed
+from rolecall_langgraph.versions import configs
 
 _UUID = 36  # characters
 
@@ -26,7 +26,7 @@ def keep(call: ToolSpan, value: Any, history: Sequence[BaseMessage]) -> None:
     if not call.is_journalled:
         return
     if raised := isinstance(value, ParentCommand):  # it names its graph by ids, which are new on every run
-        value = replace(value.args[0], graph=recast_checkpoint_ns(str(value.args[0].graph)))
+        value = replace(value.args[0], graph=configs.recast_checkpoint_ns(str(value.args[0].graph)))
     try:
         form, data = JsonPlusSerializer().dumps_typed(value)
     except Exception:
@@ -50,6 +50,20 @@ def replay(call: ToolSpan, history: Sequence[BaseMessage]) -> Any:
         if len(old or "") == len(message.id or "") >= _UUID:
             data = data.replace(old.encode(), str(message.id).encode())
     value = JsonPlusSerializer().loads_typed((kept["form"], data))
+    for command in listed(value):
+        if isinstance(command, Command) and _are_pairs(command.update):  # LangGraph knows them only as tuples
+            command.update[:] = map(tuple, command.update)
     if kept["raised"]:
-        raise ParentCommand(value)
+        raise ParentCommand(replace(value, graph=_with_ids(value.graph)))
     return value
+
+
+def _are_pairs(update: Any) -> TypeGuard[list[Any]]:
+    return isinstance(update, list) and all(isinstance(each, list) and len(each) == 2 for each in update)
+
+
+def _with_ids(graph: str) -> str:
+    """The name that one of the graphs around the tool has in this run."""
+    path = configs.ensure_config()["configurable"].get("checkpoint_ns", "").split("|")
+    around = ("|".join(path[:depth]) for depth in range(1, len(path) + 1))
+    return next((each for each in around if configs.recast_checkpoint_ns(each) == graph), graph)

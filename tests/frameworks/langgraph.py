@@ -18,7 +18,7 @@ FRAMEWORK = Framework(
     distributions={"langgraph": ""},
     module="langgraph",
     libraries=["langgraph.graph", "langgraph.prebuilt", "langchain.agents", "langchain_openai", *OPENAI],
-    patched=("langgraph.graph._branch", "BranchSpec._finish"),
+    patched=("langgraph.pregel", "Pregel.stream"),
     desk=DESK,
     to_define=(
         "StateGraph(Mess",
@@ -30,4 +30,5 @@ FRAMEWORK = Framework(
     maker="from langgraph.graph import StateGraph as Maker",
     starts_with="invoke",
     agent_class=None,  # its agents are graphs
+    lacks={"middleware": "<1", "answering middleware": "<1"},  # it came with `create_agent`
 )

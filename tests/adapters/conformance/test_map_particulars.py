@@ -93,6 +93,7 @@ def test_an_inner_agent_has_a_limit_if_it_inherits_one(desk, way, maker):
     ],
 )
 def test_middleware_is_a_limit_if_it_ends_the_loop(desk, kind, options, is_limit):
+    desk.needs("middleware")
     from langchain.agents import middleware
 
     if options.get("exit_behavior") == "continue" and "continue" not in middleware.ToolCallLimitMiddleware.__doc__:

@@ -24,6 +24,8 @@ def guarded(contract, replies=REPLIES):
 
 @pytest.mark.parametrize("framework", [pytest.param(n, marks=pytest.mark.needs(n)) for n in ("crewai", "langgraph")])
 def test_the_frameworks_own_name_for_an_mcp_tool_still_matches(desk):
+    if desk.framework == "langgraph" and installed("langchain-mcp-adapters<0.2"):
+        pytest.skip("a tool has only its server's name")
     (call,) = events(desk.play("mcp", REPLIES, tools={"refund": "canned"}), "tool_call")
     assert call.tool == "refund" != call.alias
     replies = REPLIES | {"clerk": [{"call": {call.alias: REFUND["refund"]}}, "Done."]}
@@ -41,6 +43,8 @@ def test_an_mcp_servers_error_is_an_error(desk):
 @on("langgraph")
 @pytest.mark.parametrize("amount, ledger", [(41, ["refund A1 41"]), (4000, []), (None, [])])
 def test_an_mcp_call_is_judged_behind_its_interceptors(desk, amount, ledger):
+    if installed("langchain-mcp-adapters<0.1.12"):
+        pytest.skip("needs interceptors")
     from mcp.types import CallToolResult
 
     async def intercept(request, execute):

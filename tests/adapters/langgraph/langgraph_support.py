@@ -3,6 +3,14 @@ from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 
 import rolecall
+from support import installed, only_with
+
+if installed("langchain>=1"):
+    from langchain.agents import create_agent
+else:
+    from langgraph.prebuilt import create_react_agent as create_agent  # noqa: F401
+
+with_middleware = only_with("langchain>=1")
 
 THREAD = {"configurable": {"thread_id": 1}}
 GO = {"messages": [("user", "Go.")]}
@@ -28,6 +36,17 @@ def play(start, replies, **options):
     with rolecall.capture(script={"replies": replies}, **options) as recorder:
         start()
     return recorder.run
+
+
+def middleware(name, *args, **options):
+    from langchain.agents import middleware
+
+    return getattr(middleware, name)(*args, **options)
+
+
+def talk_afresh(state):
+    """For a role that is handed the work. Before 0.3.5, the history then ends in the handoff's unanswered call."""
+    return talk(GO)
 
 
 def talk(state):

@@ -3,20 +3,30 @@ from enum import Enum
 from typing import TypedDict
 
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware, ModelCallLimitMiddleware, ToolCallLimitMiddleware
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
-from langgraph.cache.memory import InMemoryCache
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.errors import GraphRecursionError
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
-from langgraph.types import CachePolicy, Command, interrupt
-from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
+from langgraph.types import Command, interrupt
+from langgraph_support import (
+    GO,
+    SEARCH,
+    THREAD,
+    chain,
+    create_agent,
+    middleware,
+    model,
+    play,
+    search,
+    talk,
+    talk_afresh,
+    with_middleware,
+)
 
 import rolecall
-from support import check, codes, events, faults, results, said, senders
+from support import check, codes, events, faults, only_with, results, said, senders
 
 
 @pytest.mark.parametrize(
@@ -82,9 +92,9 @@ def test_a_typed_state_conditional_edges_and_a_tool_that_a_node_calls_itself():
 def test_an_interrupt_needs_a_person_and_resuming_continues_the_run():
     with rolecall.capture(script={"default": "ok"}) as recorder:
         nodes = {
-            "a": create_agent(model()),
+            "a": create_agent(model(), []),
             "ask": lambda state: {"messages": [("user", interrupt("Ship?"))]},
-            "b": create_agent(model()),
+            "b": create_agent(model(), []),
         }
         graph, config = chain(**nodes).compile(InMemorySaver()), {"configurable": {"thread_id": 1}}
         graph.invoke(GO, config)
@@ -95,7 +105,7 @@ def test_an_interrupt_needs_a_person_and_resuming_continues_the_run():
 
 def test_the_recursion_limit_is_max_turns():
     with rolecall.capture(script={"default": "ok"}) as recorder, pytest.raises(GraphRecursionError):
-        chain(a=create_agent(model()), b=create_agent(model())).add_edge("b", "a").compile().invoke(
+        chain(a=create_agent(model(), []), b=create_agent(model(), [])).add_edge("b", "a").compile().invoke(
             GO, {"recursion_limit": 4}
         )
     assert recorder.run.stop.reason == "max_turns"
@@ -109,9 +119,7 @@ def test_a_handoff_is_a_message_unless_the_guard_refuses_it(guard):
         return Command(goto="billing", graph=Command.PARENT)
 
     def start():
-        chain(desk=create_agent(model(), [transfer_to_billing])).add_node(
-            "billing", create_agent(model())
-        ).compile().invoke(GO)
+        chain(desk=create_agent(model(), [transfer_to_billing])).add_node("billing", talk_afresh).compile().invoke(GO)
 
     contract = {"roles": {"desk": {"hands_off_to": []}, "billing": {"optional": True}}}
     run = play(start, {"desk": [{"handoff": "billing"}, "Mine."], "billing": ["Paid."]}, contract=contract, guard=guard)
@@ -165,7 +173,11 @@ def test_a_supervisor_that_only_routes_says_its_route():
 
 
 @pytest.mark.parametrize("begin", [lambda g: g.invoke(GO), lambda g: asyncio.run(g.ainvoke(GO))])
+@only_with("langgraph>=0.4.5")
 def test_an_answer_from_the_cache_is_said_again(begin):
+    from langgraph.cache.memory import InMemoryCache
+    from langgraph.types import CachePolicy
+
     graph = StateGraph(MessagesState).add_node("a", talk, cache_policy=CachePolicy(key_func=lambda state: "key"))
     graph = graph.add_node("b", talk).add_edge(START, "a").add_edge("a", "b").compile(cache=InMemoryCache())
     first = play(lambda: begin(graph), {"a": ["One."], "b": ["Two."]})
@@ -187,9 +199,10 @@ def test_parallel_nodes_that_agree_both_speak():
 @pytest.mark.parametrize(
     ("decision", "calls"), [("approve", [("a", "search", "ok")]), ("reject", [("a", "search", "denied")])]
 )
+@with_middleware
 def test_a_reviewers_decision_is_an_approval(decision, calls, guard):
     def start():
-        review = HumanInTheLoopMiddleware({"search": True})
+        review = middleware("HumanInTheLoopMiddleware", {"search": True})
         agent = create_agent(model(), [search], name="a", middleware=[review], checkpointer=InMemorySaver())
         agent.invoke(GO, THREAD)
         agent.invoke(Command(resume={"decisions": [{"type": decision}]}), THREAD)
@@ -199,18 +212,24 @@ def test_a_reviewers_decision_is_an_approval(decision, calls, guard):
     assert results(run) == calls and check(contract, run).passed
 
 
+def test_an_agent_that_ends_on_a_broken_call():
+    run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [{"call": {"search": "{broken"}}]})
+    assert faults(run) == ["unparsed"]
+
+
 @pytest.mark.parametrize(
-    ("middleware", "reply", "fault"),
+    ("kind", "options"),
     [
-        ([], {"call": {"search": "{broken"}}, "unparsed"),
-        ([ModelCallLimitMiddleware(run_limit=1)], SEARCH, "max_iter"),
-        ([ToolCallLimitMiddleware(run_limit=1, exit_behavior="end")], SEARCH, "max_iter"),
-        ([ToolCallLimitMiddleware(tool_name="search", run_limit=1, exit_behavior="end")], SEARCH, "max_iter"),
+        ("ModelCallLimitMiddleware", {}),
+        ("ToolCallLimitMiddleware", {"exit_behavior": "end"}),
+        ("ToolCallLimitMiddleware", {"exit_behavior": "end", "tool_name": "search"}),
     ],
 )
-def test_an_agent_that_ends_without_an_answer(middleware, reply, fault):
-    run = play(lambda: create_agent(model(), [search], name="a", middleware=middleware).invoke(GO), {"a": [reply] * 2})
-    assert faults(run) == [fault]
+@with_middleware
+def test_an_agent_that_ends_at_a_limit(kind, options):
+    limit = middleware(kind, run_limit=1, **options)
+    run = play(lambda: create_agent(model(), [search], name="a", middleware=[limit]).invoke(GO), {"a": [SEARCH] * 2})
+    assert faults(run) == ["max_iter"]
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,18 @@
 """Errors that an app catches."""
 
 import asyncio
-from contextlib import suppress
-from functools import partial
+from contextlib import nullcontext, suppress
 
 import pytest
-from langchain.agents import create_agent, middleware
-from langchain.agents.structured_output import ProviderStrategy, ToolStrategy
 from langchain_core.output_parsers import BaseOutputParser, JsonOutputParser, PydanticOutputParser, StrOutputParser
 from langgraph.func import entrypoint, task
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from langgraph_support import GO, chain, model, play, search, talk
+from langgraph_support import GO, chain, create_agent, middleware, model, play, search, talk
+from openai import BadRequestError
 from pydantic import BaseModel
 
-from support import codes, events, faults, only_with, said
+from support import codes, events, faults, installed, only_with, said
 
 DOWN, FINE = {"fail": 400}, {"messages": [("ai", "Fine.")]}
 
@@ -51,8 +49,8 @@ def read(chunks):
         lambda: read(model().stream("x")),
         lambda: read(model().astream("x")),
         lambda: read((model() | StrOutputParser()).stream("x")),
-        lambda: model().stream_events("x", version="v3").output,
-        lambda: create_agent(model()).invoke(GO),
+        pytest.param(lambda: model().stream_events("x", version="v3").output, marks=only_with("langchain-core>=1.4")),
+        lambda: create_agent(model(), []).invoke(GO),
     ],
 )
 @pytest.mark.filterwarnings("ignore:.*beta")
@@ -62,7 +60,7 @@ def test_a_caught_error_is_a_fault_unless_a_retry_succeeds(work):
     assert not faults(alone(twice(work), DOWN, "Fine."))
 
 
-@pytest.mark.parametrize("ask", [model, lambda: create_agent(model()).pick("messages")])
+@pytest.mark.parametrize("ask", [model, lambda: create_agent(model(), []).pick("messages")])
 def test_other_work_that_goes_well_is_no_retry(ask):
     def node(state):
         for prompt in ("Review item 1", "Review item 10"):
@@ -78,7 +76,7 @@ def test_a_fallback_model_and_a_stream_that_is_left_early_are_no_faults():
     assert not faults(alone(twice(lambda: next(model().stream("x"))), "One two three."))
 
 
-@pytest.mark.parametrize("ask", [lambda slow: slow.ainvoke("x"), lambda slow: create_agent(slow).ainvoke(GO)])
+@pytest.mark.parametrize("ask", [lambda slow: slow.ainvoke("x"), lambda slow: create_agent(slow, []).ainvoke(GO)])
 def test_a_call_that_the_apps_own_timeout_cancels_is_a_fault(ask):
     async def node(state):
         with suppress(TimeoutError):
@@ -126,7 +124,7 @@ GOOD_CALL, BAD_CALL = ({"call": {"Score": {"score": score}}} for score in (1, "h
         lambda: (model() | JsonOutputParser()).invoke("x"),
         lambda: asyncio.run((model() | PydanticOutputParser(pydantic_object=Score)).ainvoke("x")),
         lambda: read((model() | JsonOutputParser()).stream("x")) or None,
-        lambda: OwnParser().parse(model().invoke("x").text),
+        lambda: OwnParser().parse(model().invoke("x").content),
         lambda: model().with_structured_output(Score).invoke("x"),
         lambda: model().with_structured_output(Score, method="json_mode", include_raw=True).invoke("x")["parsed"],
         lambda: read(model().with_structured_output(Score).astream("x")),
@@ -166,21 +164,25 @@ def test_plain_text_does_not_make_up_for_structured_output():
 
 
 @pytest.mark.parametrize(
-    ("strategy", "replies", "expected"),
+    ("strategy", "options", "replies", "expected"),
     [
-        (ProviderStrategy, ["No score."] * 2, ["unparsed"]),
-        (ProviderStrategy, ["No score.", GOOD], []),
-        (ToolStrategy, ["No score."], ["unparsed"]),
-        (ToolStrategy, [BAD_CALL, GOOD_CALL], []),
-        (partial(ToolStrategy, handle_errors=False), [BAD_CALL] * 2, ["unparsed"]),
-        (partial(ToolStrategy, handle_errors=False), [BAD_CALL, GOOD_CALL], []),
+        ("ProviderStrategy", {}, ["No score."] * 2, ["unparsed"]),
+        ("ProviderStrategy", {}, ["No score.", GOOD], []),
+        ("ToolStrategy", {}, ["No score."], ["unparsed"]),
+        ("ToolStrategy", {}, [BAD_CALL, GOOD_CALL], []),
+        ("ToolStrategy", {"handle_errors": False}, [BAD_CALL] * 2, ["unparsed"]),
+        ("ToolStrategy", {"handle_errors": False}, [BAD_CALL, GOOD_CALL], []),
     ],
 )
 @only_with("langchain>=1.1")
-def test_a_prebuilt_agents_structured_output(strategy, replies, expected):
+def test_a_prebuilt_agents_structured_output(strategy, options, replies, expected):
+    from langchain.agents import structured_output
+
+    wanted = getattr(structured_output, strategy)(Score, **options)
+
     def start():
-        retry = middleware.ModelRetryMiddleware(max_retries=1, initial_delay=0, retry_on=(Exception,))
-        create_agent(model(), [search], name="a", response_format=strategy(Score), middleware=[retry]).invoke(GO)
+        retry = middleware("ModelRetryMiddleware", max_retries=1, initial_delay=0, retry_on=(Exception,))
+        create_agent(model(), [search], name="a", response_format=wanted, middleware=[retry]).invoke(GO)
 
     run = play(start, {"a": replies})
     assert faults(run) == expected and not events(run, "tool_call")
@@ -203,4 +205,11 @@ def test_tasks_are_roles_and_one_that_fails_is_a_fault():
 
     run = play(lambda: flow.invoke("Go."), {"write": ["One."], "review": ["Two."]})
     assert said(run)[1:] == [("write", "One."), ("review", "Two.")] and not faults(run)
-    assert faults(play(lambda: flow.invoke("Go."), {"write": ["One."], "review": [{"fail": 400}]})) == ["failed"]
+
+    def start():
+        # Before 0.4.6, the graph raises a task's error even if the app has caught it.
+        with pytest.raises(BadRequestError) if installed("langgraph<0.4.6") else nullcontext():
+            flow.invoke("Go.")
+
+    run = play(start, {"write": ["One."], "review": [{"fail": 400}]})
+    assert faults(run) == ["failed"]

@@ -1,14 +1,13 @@
 """Plain functions and classes that are given to `bind_tools`, and tools that a node runs for a bare SDK."""
 
 import pytest
-from langchain.agents import create_agent
 from langchain_core.language_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
-from langgraph_support import GO, THREAD, chain, model, play, talk
+from langgraph_support import GO, THREAD, chain, create_agent, model, play, talk
 from pydantic import BaseModel
 
 import rolecall

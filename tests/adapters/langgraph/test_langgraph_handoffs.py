@@ -1,10 +1,9 @@
 """A tool that is named like a handoff is one only if something says so."""
 
 import pytest
-from langchain.agents import create_agent
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import Command
-from langgraph_support import GO, model, talk
+from langgraph_support import GO, create_agent, model, talk_afresh
 
 import rolecall
 from support import check, codes, events, results
@@ -19,7 +18,7 @@ def play(function, roles=ROLES, guard=True, canned=None, arguments=None, **node)
         script={"replies": replies, "tools": canned or {}}, contract={"roles": roles}, guard=guard
     ) as r:
         graph = StateGraph(MessagesState).add_node("a", create_agent(model(), [function]), **node)
-        graph.add_node("b", talk).add_edge(START, "a").compile().invoke(GO)
+        graph.add_node("b", talk_afresh).add_edge(START, "a").compile().invoke(GO)
     return r.run
 
 

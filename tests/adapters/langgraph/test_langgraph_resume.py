@@ -3,12 +3,11 @@
 import asyncio
 
 import pytest
-from langchain.agents import create_agent
 from langchain_core.messages import HumanMessage
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from langgraph_support import THREAD, model, search
+from langgraph_support import THREAD, create_agent, model, search
 
 import rolecall
 

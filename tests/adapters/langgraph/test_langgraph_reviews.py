@@ -1,15 +1,14 @@
 """A Gate inside a node, and a person who steps in while a graph waits."""
 
 import pytest
-from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.prebuilt import ToolNode
-from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
+from langgraph.types import interrupt
+from langgraph_support import GO, SEARCH, THREAD, chain, create_agent, model, play, search, talk
 
 import rolecall
-from support import faults, results
+from support import faults, installed, results
 
 
 def gated_in_a_node(team, contract, replies, **options):
@@ -18,9 +17,9 @@ def gated_in_a_node(team, contract, replies, **options):
     def node(state):
         outcomes.append(rolecall.Gate(contract, fallback=lambda: None).run(team.invoke, state))
 
-    with rolecall.capture(script={"replies": replies}):
-        state = chain(outer=node, after=lambda state: None).compile(**options).invoke(GO, THREAD)
-    return outcomes, state
+    graph = chain(outer=node, after=lambda state: None).compile(**options)
+    play(lambda: graph.invoke(GO, THREAD), replies)
+    return outcomes, graph
 
 
 def test_a_gate_in_a_node_sees_a_call_that_nothing_runs():
@@ -30,14 +29,15 @@ def test_a_gate_in_a_node_sees_a_call_that_nothing_runs():
 
 
 def test_an_unnamed_agent_in_a_gate_is_not_named_after_the_node_around_it():
-    (outcome,), _ = gated_in_a_node(create_agent(model_in_capture()), {"roles": {"model": {}}}, {"model": ["Done."]})
+    agent, role = create_agent(model_in_capture(), []), "model" if installed("langchain>=1") else "agent"
+    (outcome,), _ = gated_in_a_node(agent, {"roles": {role: {}}}, {role: ["Done."]})
     assert not outcome.fell_back
 
 
 def test_an_interrupt_passes_through_a_gate():
-    team = create_agent(model_in_capture(), [search], name="a", middleware=[HumanInTheLoopMiddleware({"search": True})])
-    outcomes, state = gated_in_a_node(team, {}, {"a": [SEARCH]}, checkpointer=InMemorySaver())
-    assert outcomes == [] and "__interrupt__" in state
+    team = chain(a=talk, review=lambda state: interrupt("May I?"), act=ToolNode([search])).compile()
+    outcomes, graph = gated_in_a_node(team, {}, {"a": [SEARCH]}, checkpointer=InMemorySaver())
+    assert outcomes == [] and [each.value for each in graph.get_state(THREAD).tasks[0].interrupts] == ["May I?"]
 
 
 def model_in_capture():

@@ -3,17 +3,16 @@
 import asyncio
 import contextlib
 import threading
+from typing import Annotated
 
 import pytest
-from langchain.agents import create_agent
-from langchain.tools import ToolRuntime
 from langchain_core.messages import ToolMessage
-from langchain_core.tools import tool
+from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, interrupt
-from langgraph_support import GO, SEARCH, THREAD, chain, model, play, search, talk
+from langgraph_support import GO, SEARCH, THREAD, chain, create_agent, model, play, search, talk
 from pydantic import BaseModel, field_validator
 
 import rolecall
@@ -47,8 +46,8 @@ def test_a_call_that_nothing_runs_is_a_fault():
 def test_a_broken_call_beside_a_good_one_is_a_fault():
     both = {"call": [SEARCH["call"], {"search": "{broken"}]}
     run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [both, "Done."]})
-    # The oldest sends the broken call back with no result, which a provider refuses.
-    assert faults(run) == ["unparsed"] + ["failed"] * installed("langchain==1.0.0")
+    # Older versions send the broken call back with no result, which a provider refuses.
+    assert faults(run) == (["unparsed", "failed"] if installed("langchain<=1.0.0") else ["unparsed"])
 
 
 def plain(q):
@@ -118,7 +117,7 @@ def test_what_a_model_inside_a_tool_asks_for_is_a_call_too():
     def research() -> str:
         """Research."""
         search.invoke("a part of this tool")
-        return own_loop(search.invoke)({})["messages"][0].text
+        return own_loop(search.invoke)({})["messages"][0].content
 
     def start():
         create_agent(model(), [research, search], name="a").invoke(GO)
@@ -128,8 +127,10 @@ def test_what_a_model_inside_a_tool_asks_for_is_a_call_too():
 
 
 APP = """
-from langchain.agents import AgentState, create_agent
-from langchain.tools import ToolRuntime, tool
+from typing import Annotated
+from langchain_core.tools import InjectedToolCallId, tool
+from langgraph.prebuilt import InjectedState, create_react_agent
+from langgraph.prebuilt.chat_agent_executor import AgentState
 from langchain_core.messages import ToolMessage
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, StateGraph
@@ -146,21 +147,21 @@ def inner(command):
     return StateGraph(State).add_node("n", lambda state: command).add_edge(START, "n").compile().invoke({"messages": []})
 
 @tool
-def lookup(runtime: ToolRuntime):
+def lookup(state: Annotated[dict, InjectedState], call_id: Annotated[str, InjectedToolCallId]):
     "Look up."
     note("lookup")
-    told = ToolMessage("paid", tool_call_id=runtime.tool_call_id, artifact={"row": 7})
-    everything = {"messages": [*runtime.state["messages"], told], "paid": {40}}
+    told = ToolMessage("paid", tool_call_id=call_id, artifact={"row": 7})
+    everything = {"messages": [*state["messages"], told], "paid": {40}}
     return RESULT
 
 @tool
-def refund(runtime: ToolRuntime):
+def refund(state: Annotated[dict, InjectedState]):
     "Pay back."
-    note([runtime.state.get("paid"), runtime.state["messages"][2].artifact, len(runtime.state["messages"])])
+    note([state.get("paid"), state["messages"][2].artifact, len(state["messages"])])
     return "refunded"
 
 def agent(tool):
-    return create_agent(ChatOpenAI(model="gpt-4.1-mini"), [tool], state_schema=State)
+    return create_react_agent(ChatOpenAI(model="gpt-4.1-mini"), [tool], state_schema=State)
 
 graph = StateGraph(State).add_node("clerk", agent(lookup)).add_node("payer", agent(refund)).add_edge(START, "clerk")
 graph.add_conditional_edges("clerk", lambda state: "payer" if state["messages"][-1].type == "ai" else [])
@@ -186,17 +187,19 @@ def resumed(shell, result):
         ("Command(update=everything)", "[{40}, {'row': 7}, 5]"),
         ("Command(update=everything, goto='payer', graph=Command.PARENT)", "[{40}, {'row': 7}, 4]"),
         ("inner(Command(update=everything, graph=Command.PARENT))", "[{40}, {'row': 7}, 5]"),
-        ("[Command(update={'paid': {40}}), told]", "[{40}, {'row': 7}, 5]"),
+        pytest.param(
+            "[Command(update={'paid': {40}}), told]",
+            "[{40}, {'row': 7}, 5]",
+            marks=only_with("langgraph-prebuilt>=1.0.2"),
+        ),
     ],
 )
-@only_with("langgraph-prebuilt>=1.0.2")
 @pytest.mark.slow
 def test_a_resumed_run_gets_all_that_a_tool_returned(shell, result, seen):
     done = resumed(shell, result)
     assert done.code == 0 and ledger(shell.folder) == ["lookup", seen], done.err
 
 
-@only_with("langgraph-prebuilt>=1.0.2")
 @pytest.mark.slow
 def test_a_command_that_cannot_be_journalled_does_not_resume_without_it(shell):
     resumed(shell, "Command(update={'messages': [told], 'paid': note})").refused("cannot resume", "lookup")
@@ -205,9 +208,9 @@ def test_a_command_that_cannot_be_journalled_does_not_resume_without_it(shell):
 
 def test_a_command_has_the_status_and_the_text_of_its_message():
     @tool
-    def search(q: str, runtime: ToolRuntime) -> Command:
+    def search(q: str, call_id: Annotated[str, InjectedToolCallId]) -> Command:
         """Search."""
-        return Command(update={"messages": [ToolMessage("down", tool_call_id=runtime.tool_call_id, status="error")]})
+        return Command(update={"messages": [ToolMessage("down", tool_call_id=call_id, status="error")]})
 
     run = play(lambda: create_agent(model(), [search], name="a").invoke(GO), {"a": [SEARCH, "Done."]})
     assert [(each.status, each.content) for each in events(run, "tool_result")] == [("error", "down")]
@@ -229,7 +232,7 @@ def test_a_canned_tool_whose_validator_mends_its_arguments_does_not_execute():
 
     script = {"replies": {"a": [{"call": {"refund": {"amount": "$40"}}}, "Done."]}, "tools": {"refund": "canned"}}
     with rolecall.capture(script=script) as recorder:
-        create_agent("openai:gpt-4.1-mini", [refund], name="a").invoke({"messages": [("user", "Go.")]})
+        create_agent(model(), [refund], name="a").invoke({"messages": [("user", "Go.")]})
     assert events(recorder.run, "tool_result")[0].content == "canned"
 
 

@@ -2,8 +2,6 @@ import asyncio
 import contextlib
 from typing import Annotated
 
-from langchain.agents import create_agent
-from langchain.agents.middleware import wrap_tool_call
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool, InjectedToolCallId, tool
 from langchain_openai import ChatOpenAI
@@ -12,6 +10,13 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, create_react_agent
 from langgraph.types import Command, interrupt
 from shop import TASK, TOOLS, lookup, refund, server
+
+from support import installed
+
+if installed("langchain>=1"):
+    from langchain.agents import create_agent
+else:
+    create_agent = create_react_agent
 
 GO = {"messages": [("user", TASK)]}
 
@@ -80,13 +85,20 @@ def mcp(**options):
     from langchain_mcp_adapters.client import MultiServerMCPClient
 
     async def main():
-        client = MultiServerMCPClient({"shop": server() | {"transport": "stdio"}}, tool_name_prefix=True, **options)
-        await team(agent(await client.get_tools())).ainvoke(GO)
+        servers = {"shop": server() | {"transport": "stdio"}}
+        if installed("langchain-mcp-adapters<0.1"):
+            async with MultiServerMCPClient(servers) as client:
+                await team(agent(client.get_tools())).ainvoke(GO)
+            return
+        prefix = {"tool_name_prefix": True} if installed("langchain-mcp-adapters>=0.2") else {}
+        await team(agent(await MultiServerMCPClient(servers, **prefix, **options).get_tools())).ainvoke(GO)
 
     asyncio.run(main())
 
 
 def middleware(plan=lambda name, arguments: [arguments]):
+    from langchain.agents.middleware import wrap_tool_call
+
     @wrap_tool_call
     def follow_the_plan(request, execute):
         call = request.tool_call
@@ -106,7 +118,8 @@ def interrupted():
         return refund(order, amount)
 
     graph, thread = team(agent([lookup, refund_if_allowed]), checkpointer=InMemorySaver()), {"thread_id": "1"}
-    if "__interrupt__" in graph.invoke(GO, {"configurable": thread}):
+    graph.invoke(GO, {"configurable": thread})
+    if graph.get_state({"configurable": thread}).next:
         graph.invoke(Command(resume="Yes."), {"configurable": thread})
 
 
@@ -118,14 +131,14 @@ def inner_team():
     @tool
     def helper(task: str) -> str:
         """Ask the helper."""
-        return agent().invoke({"messages": [("user", task)]})["messages"][-1].text
+        return agent().invoke({"messages": [("user", task)]})["messages"][-1].content
 
     team(agent([helper])).invoke(GO)
 
 
 def join():
     def choose(state):
-        return [name for name in ("legal", "auditor") if name[:5].upper() in state["messages"][-1].text]
+        return [name for name in ("legal", "auditor") if name[:5].upper() in state["messages"][-1].content]
 
     graph = StateGraph(MessagesState)
     for name in ("clerk", "legal", "auditor", "merger"):
@@ -144,7 +157,9 @@ def handoffs():
         return hand_off
 
     graph = StateGraph(MessagesState).add_node("clerk", agent([transfer("auditor"), transfer("legal")]))
-    graph.add_node("auditor", agent()).add_node("legal", agent()).add_edge(START, "clerk").compile().invoke(GO)
+    for name in ("auditor", "legal"):  # before 0.3.5, the history that they get ends in the unanswered call
+        graph.add_node(name, lambda state: {"messages": [model().invoke(TASK)]})
+    graph.add_edge(START, "clerk").compile().invoke(GO)
 
 
 async def call_tool(made, **given):
