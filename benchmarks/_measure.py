@@ -18,6 +18,9 @@ QUIET = {
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
     "CREWAI_TESTING": "true",
+    "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "PYDANTIC_AI_NO_BANNER": "1",
+    "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "OPENAI_API_KEY": "none",
     "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
 }

@@ -5,13 +5,14 @@ import asyncio
 import pytest
 
 import rolecall
+from frameworks import FRAMEWORKS
 from support import EXAMPLES, check, example, example_script
 
 autogen, crewai = pytest.mark.needs("autogen"), pytest.mark.needs("crewai")
 APPS = [
     pytest.param(
         path,
-        marks=[pytest.mark.needs(path.stem.rpartition("_")[0])] if path.stem != "plain" else [],
+        marks=[pytest.mark.needs(name) for name in FRAMEWORKS if path.stem.startswith(f"{name}_")],
         id=f"{path.parent.name}/{path.name}",
     )
     for path in sorted(EXAMPLES.glob("*/*.py"))

@@ -62,3 +62,14 @@ StaticStreamWorkbench.call_tool_stream = directly
     done = shell.app(rerouted + desk_source("autogen"), *flags, contract=CONTRACT, script=script)
     assert done.code == code, done
     assert ("a dummy tool could not be refused (it executed)" in done.err) == bool(flags)
+
+
+@pytest.mark.needs("autogen")
+def test_an_app_loads_only_its_own_adapter_and_may_have_modules_with_other_frameworks_names(shell):
+    names = ("agents", "agent_framework", "autogen", "pydantic_ai")
+    for name in names:
+        shell.write(f"{name}.py", "class Agent: ...")
+    loaded = 'print({name.split(".")[0] for name in sys.modules if name.startswith("rolecall_") and "." in name})'
+    source = f"import sys\nfor name in {names}: __import__(name)\n{desk_source('autogen')}{loaded}"
+    done = shell.app(source, contract=CONTRACT, script={"replies": REPLIES})
+    assert done.code == 0 and "{'rolecall_autogen'}" in done.out, done
