@@ -147,11 +147,12 @@ class GenerateContent(GoogleApi):
         if len(candidates) > 1 or set(first) != {"text"} or not first["text"]:
             yield None, payload
             return
-        *early, last = pieces(first["text"])
+        early = list(pieces(first["text"]))
+        rest = rest or [{"text": early.pop()}]  # as from Gemini, a call has a chunk of its own
         head = {key: payload[key] for key in ("modelVersion", "responseId") if key in payload}
         for piece in early:
             yield None, head | {"candidates": [{"content": {"role": "model", "parts": [{"text": piece}]}, "index": 0}]}
-        content = candidates[0]["content"] | {"parts": [{"text": last}, *rest]}
+        content = candidates[0]["content"] | {"parts": rest}
         yield None, payload | {"candidates": [candidates[0] | {"content": content}]}
 
     def assemble(self, chunks: Iterable[Chunk]) -> Payload:
