@@ -23,8 +23,11 @@ class Typed:
     lines: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
 class Review:
     """A context in which the framework asks whether an answer will do, and Enter means yes."""
+
+    is_approval: bool = True  # False if the adapter records what is decided
 
 
 class KeptAsking(BaseException):
@@ -78,7 +81,7 @@ async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
     scope.backend.observe_typed(text, scope.in_recorded_tool)
     if typed := scope.context(Typed):
         typed.lines.append(text)
-    is_review = scope.context(Review) is not None
+    is_review = scope.context(Review) == Review(is_approval=True)
     if scope.role != "user" and (text.strip() or not is_review):  # an agent that stands for the person speaks itself
         message = Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text)
         scope.record(message)
