@@ -1,10 +1,11 @@
 """`rolecall port`."""
 
 import sys
-from importlib.util import find_spec
+from importlib import metadata
 from pathlib import Path
 
 import click
+from packaging.requirements import Requirement
 
 from rolecall._internal.backends.script import load_script
 from rolecall._internal.cli.app import beside
@@ -46,9 +47,14 @@ def port(folder: str, contract: str, script: str | None, framework: str) -> None
 
 
 def _passes(folder: Path, original: Contract, adapter: Adapter) -> bool:
-    if find_spec(adapter.modules[0]) is None:
-        click.echo(f"warning: it was not run, since {adapter.distribution} is not installed")
-        return True
+    for needed in map(Requirement, filter(None, (adapter.distribution, adapter.port_needs))):
+        found = next((each.version for each in metadata.distributions(name=needed.name)), None)
+        if found is None:
+            click.echo(f"warning: it was not run, since {needed} is not installed")
+            return True
+        if not needed.specifier.contains(found, prereleases=True):
+            click.echo(f"warning: it was not run, since it needs {needed}, and {needed.name} {found} is installed")
+            return True
     try:
         contract = Contract.load(folder / "contract.yaml")
     except RolecallError:  # it names a file that was not copied, as a warning has said

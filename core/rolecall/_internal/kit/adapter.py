@@ -48,6 +48,7 @@ class Adapter:
     starting_methods: tuple[str, ...] = ()  # of those teams and agents
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
     ports_handoffs: bool = False  # in that app, agents can hand off to each other
+    port_needs: str = ""  # a requirement of that app, if it does not run on every version that the adapter serves
 
     def __post_init__(self) -> None:
         self._lock = threading.RLock()
