@@ -11,4 +11,8 @@ _ADAPTER = _kit.Adapter(
     oldest="1.21",
     newest_tested="2.17.1",
     modules=("google.adk",),
+    tool_class="google.adk.tools.base_tool:BaseTool",
+    tool_functions=("func", "run_async"),
+    team_makers=("Runner", "InMemoryRunner", "AgentTool"),
+    starting_methods=("run", "run_async", "run_debug"),
 )
