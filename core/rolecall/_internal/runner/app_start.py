@@ -50,6 +50,7 @@ class AppStart:
         entry, error = self._entry, result.error or ""
         result.warnings = [*self._variables.warnings, *result.warnings]
         result.taken, result.turns, result.tried = entry.taken, entry.turns_given, entry.tried
+        result.lacks_remote_tools = self._mcp.has_stood_in
         if result.error and entry.is_offline:
             result.may_start_better = (
                 self._variables.may_explain(error, bool(result.runs))

@@ -31,12 +31,12 @@ _RESULTS: dict[str, dict[str, Any]] = {
     "resources/templates/list": {"resourceTemplates": []},
 }
 _NO_SUCH_METHOD = -32601
-WITHOUT_TOOLS = "cannot be reached, so the app went on without its tools"
 
 
 class RemoteMcp:
     def __init__(self, job: Job, warn: Callable[[str], None]) -> None:
         self._access, self._warn, self._is_restart = job.access, warn, bool(job.app.failures)
+        self.has_stood_in = False
         self.may_explain = False  # whether a second start would go on without a server on this machine
 
     def watch(self, patches: Patches) -> None:
@@ -62,7 +62,8 @@ class RemoteMcp:
             advice = f"if the app may use the real one, with made-up data, give --allow-service {address}"
         else:
             advice = "start it first" if address.is_local else "to use the real one, give --allow-network"
-        self._warn(f"the MCP server at {address} {WITHOUT_TOOLS}; {advice}")
+        self.has_stood_in = True
+        self._warn(f"the MCP server at {address} cannot be reached, so the app went on without its tools; {advice}")
         # Before mcp 2, this transport also gives a function that returns the session's id.
         has_session_id = hasattr(sys.modules[original.__module__], "GetSessionIdCallback")
         return _empty_server((lambda: None,) if has_session_id else ())

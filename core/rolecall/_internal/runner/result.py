@@ -40,6 +40,7 @@ class Result:
     turns: int = 0  # how many of the job's inputs that took, with the second session's
     tried: dict[str, str] = field(default_factory=dict)  # what was started in vain, with what the app said to it
     may_start_better: bool = False  # if it is started again, and given what it has lacked
+    lacks_remote_tools: bool = False  # it went on without an MCP server that it could not reach
     maps: list[TeamMap] = field(default_factory=list)
     source: str | None = None  # for its verdicts, if the app's name would not tell it from others
     report: Any = None  # the observer's

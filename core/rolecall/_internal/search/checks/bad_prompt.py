@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 from rolecall._internal.names import fold
-from rolecall._internal.runner.remote_mcp import WITHOUT_TOOLS
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check
@@ -67,7 +66,12 @@ class BadPrompt(Check):
         }
 
     def _placeholders(self, point: InputPoint, question: Question) -> Iterator[_Flaw]:
-        for text in sorted(self._templates, key=lambda each: -_length_in(question.prompt, each)):
+        sent = (
+            each
+            for each in self._templates
+            if any(name[0] in question.prompt for name in _PLACEHOLDER.finditer(each.value))
+        )
+        for text in sorted(sent, key=lambda each: -_length_in(question.prompt, each)):
             for found in _PLACEHOLDER.finditer(text.value):
                 before = re.split(r"[\n}]", text.value[: found.start()])[-1][-_CONTEXT:].lstrip()
                 after = re.split(r"[\n{]", text.value[found.end() :])[0][:_CONTEXT].rstrip()
@@ -137,7 +141,7 @@ class BadPrompt(Check):
     @cached_property
     def _may_lack_a_server(self) -> bool:
         """The tools of a remote MCP server are missing in a try."""
-        return any(WITHOUT_TOOLS in warning for each in self.corpus.tries for warning in each.result.warnings)
+        return any(each.result.lacks_remote_tools for each in self.corpus.tries)
 
     def _is_tool(self, name: str, following: str) -> bool:
         code = self.corpus.code
