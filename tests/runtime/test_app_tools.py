@@ -296,7 +296,7 @@ def test_a_call_that_is_executed_after_its_team_has_ended_is_still_scripted():
 @pytest.mark.parametrize("whole", [False, True])
 def test_the_guard_holds_outside_any_team(whole):
     script = {"replies": {"system": [calling("balance"), "Done."]}}
-    contract = {"roles": {"clerk": {"aliases": ["loop"]}}} if whole else NO_TOOLS["contract"]
+    contract = {"roles": {"clerk": {"aliases": ["ask"]}}} if whole else NO_TOOLS["contract"]
     with rolecall.capture(script=script, whole=whole, contract=contract, guard=True) as recorder:
         assert loop({"balance": balance}) != ["40"]
         with turn():

@@ -5,6 +5,7 @@ import contextlib
 import cProfile
 import json
 import sys
+import weakref
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -364,3 +365,12 @@ def test_a_framework_with_no_adapter_is_named(monkeypatch):
     with rolecall.capture(script={"default": "Done."}) as recorder:
         drafter()
     assert "ag2 1, which is another framework" in recorder.warnings[0] and senders(recorder.run) == ["drafter"]
+
+
+def test_reading_the_apps_variables_keeps_none_of_them_alive():
+    with rolecall.capture(script={"default": "Done."}):
+        agent = DeskAgent("clerk")
+        watcher = weakref.ref(agent)
+        agent.run("Go.")
+        del agent
+        assert watcher() is None

@@ -41,6 +41,16 @@ def own_frames() -> list[FrameType]:
     return found
 
 
+def variables_of(frame: FrameType) -> dict[str, Any]:
+    """Before Python 3.13 a function's frame keeps a copy of them, which would keep alive what the app has let go of."""
+    kept, code = frame.f_locals, frame.f_code
+    variables = dict(kept)
+    if code.co_flags & inspect.CO_OPTIMIZED and type(kept) is dict:
+        for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
+            kept.pop(name, None)
+    return variables
+
+
 def is_own_class(kind: type) -> bool:
     """One whose module is not listed was made by `exec` or `runpy`."""
     module = sys.modules.get(kind.__module__)
@@ -80,16 +90,17 @@ def at_work(frames: Sequence[FrameType]) -> Iterator[object]:
     for frame in frames:
         code = frame.f_code
         if code.co_flags & inspect.CO_OPTIMIZED:
-            agents = {name: value for name, value in frame.f_locals.items() if is_agent_class(type(value))}
+            agents = {name: value for name, value in variables_of(frame).items() if is_agent_class(type(value))}
             given = [agents[name] for name in code.co_varnames[: code.co_argcount] if name in agents]
             yield from given[::-1] or (agents.values() if len(agents) == 1 else ())
 
 
 def in_reach(frames: Sequence[FrameType]) -> list[Held]:
     """Those in the frames' variables and their modules, also inside a list, a dict or an object of the app's."""
-    spaces = {id(space): space for frame in frames for space in (frame.f_locals, frame.f_globals)}
+    modules = {id(frame.f_globals): dict(frame.f_globals) for frame in frames}
+    spaces = [*map(variables_of, frames), *modules.values()]
     found: dict[int, Held] = {}
-    for value, under, is_key in (each for space in spaces.values() for each in _contents(dict(space), 2, False)):
+    for value, under, is_key in (each for space in spaces for each in _contents(space, 2, False)):
         is_one = is_agent_class(type(value)) and (name_of(value) or instructions_of(value))  # and no orchestrator
         if is_one and (is_key or id(value) not in found):  # a key says more than a variable
             found[id(value)] = Held(value, under)

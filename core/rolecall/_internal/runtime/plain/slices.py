@@ -68,7 +68,7 @@ def _defines_agent(frame: FrameType) -> bool:
 
 def hook_known_classes() -> None:
     """As a capture opens: those of the app's modules, and those that the code around the capture has at hand."""
-    found = [value for frame in agents.own_frames()[:2] for value in frame.f_locals.values()]
+    found = [value for frame in agents.own_frames()[:2] for value in agents.variables_of(frame).values()]
     if (modules := (len(sys.modules), next(reversed(sys.modules)))) != _scanned[0]:
         _scanned[0] = modules
         spaces = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
