@@ -33,6 +33,7 @@ from rolecall._internal.runtime.given_texts import fields_of, texts_in
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
 from rolecall._internal.runtime.own_code import is_own_code
 from rolecall._internal.runtime.pauses import run_blocking
+from rolecall._internal.runtime.plain.naming import role_name
 from rolecall._internal.runtime.scope import Scope, Signals, current, every_tool
 from rolecall._internal.runtime.spans import (
     Span,
@@ -114,6 +115,7 @@ __all__ = [
     "refuse_unseen_start",
     "reports_error",
     "request_tool",
+    "role_name",
     "run_blocking",
     "schema_of",
     "signature_of",

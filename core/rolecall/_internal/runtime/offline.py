@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -33,15 +34,16 @@ def use_dummy_keys(patches: Patches) -> None:
 
 
 def silence_logfire(patches: Patches) -> None:
-    """It sends nothing of a scripted run, whatever the app tells it and whenever that was. It still prints."""
+    """It sends nothing of a scripted run, whatever the app tells it and whenever that was."""
 
     def patch(kind: str, method: str, wrapper: Wrapper, module: ModuleType) -> None:
         with suppress(AttributeError):
             patches.wrap(getattr(module, kind), method, wrapper)
 
     patches.on_import("logfire._internal.config", partial(patch, "LogfireConfig", "_initialize", _without_exporters))
-    batches = "logfire._internal.exporters.dynamic_batch"
-    patches.on_import(batches, partial(patch, "DynamicBatchSpanProcessor", "on_end", _unless_sealed))
+    wrappers, root = "logfire._internal.exporters.processor_wrapper", "CheckSuppressInstrumentationProcessorWrapper"
+    for method in ("on_start", "on_end"):  # behind the root, spans are handed to another thread
+        patches.on_import(wrappers, partial(patch, root, method, _unless_sent))
 
 
 def _without_exporters(wrapped: Callable[..., Any], config: Any, args: Any, kwargs: Any) -> Any:
@@ -53,8 +55,10 @@ def _without_exporters(wrapped: Callable[..., Any], config: Any, args: Any, kwar
         return wrapped(*args, **kwargs)
 
 
-def _unless_sealed(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
-    return None if (scope := current()) and scope.backend.sealed else wrapped(*args, **kwargs)
+def _unless_sent(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
+    """For one that was configured before the capture."""
+    sends = sys.modules["logfire._internal.config"].GLOBAL_CONFIG.send_to_logfire
+    return None if sends and (scope := current()) and scope.backend.sealed else wrapped(*args, **kwargs)
 
 
 def do_without_network(patches: Patches) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from rolecall._internal.runtime.own_code import Site
-from rolecall._internal.samples import Path, kind_of, resolved, texts_for
+from rolecall._internal.samples import Path, kind_of, resolved, texts_for, with_value
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.engine.plan import BLANK, InputPoint, Reply
 from rolecall._internal.search.engine.tries import Try
@@ -60,6 +60,18 @@ def _actions(point: InputPoint, question: Question, trace: Trace) -> Iterator[Mu
     for reply in question.actions:
         is_among_others = len(calls) > 1 and reply.kind == "call" and reply.data[0] in calls
         yield Mutation(point, (reply,), reply, POSSIBLE if is_among_others else SURE)
+        if reply.kind == "call" and any(reply.tools[0] in team.agent_tools for team in teams):
+            yield from _other_arguments(point, question, reply)
+
+
+def _other_arguments(point: InputPoint, question: Question, call: Reply) -> Iterator[Mutation]:
+    """A tool that starts an agent may choose it by an argument."""
+    tool = call.tools[0]
+    schema, arguments = question.tools.get(tool), call.data[0][tool]
+    for path, value in list(other_values(schema, schema, arguments))[:_MOST_OPTIONS]:
+        if isinstance(value, bool | str):
+            reply = Reply.of(call=[{tool: with_value(arguments, path, value)}])
+            yield Mutation(point, (reply,), reply, SURE)
 
 
 def _of_fields(point: InputPoint, question: Question, answers: list[RecordedReply], trace: Trace) -> Iterator[Mutation]:
