@@ -288,8 +288,10 @@ class LiveRun:
             return list(self.work)
 
     def _stop(self, stop: Stop) -> None:
-        """Where one Run holds several teams, the first bad stop stays."""
-        if self._halted is None and (not self._has_stop or self.run.stop.reason == "completed"):
+        """Where one Run holds several teams, the first bad stop stays. A mild one must not hide a crash."""
+        was = self.run.stop.reason
+        is_worse = stop.reason in _CUT_SHORT and was in ("rejected", "max_turns")
+        if self._halted is None and (not self._has_stop or was == "completed" or is_worse):
             self.run.stop, self._has_stop = stop, True
 
     def _judge_the_end(self) -> None:

@@ -149,6 +149,15 @@ class TeamSpan(Span):
         """For the task and the result, which a nested team has only in a capture that starts with it."""
         self.scope.record(event, tuple(self._own.values()))
 
+    def record_task(self, text: str, recipient: str) -> None:
+        """For an agent that shares a Run. Its input is no person's if the app passes on an answer or another's task."""
+        for live in self._own.values():
+            earlier = [each for each in list(live.run.events) if isinstance(each, Message)]
+            answers = (texts_in(each.data or each.content) for each in earlier if each.sender != "user")
+            anothers = (each.content for each in earlier if each.sender == "user" and each.recipient != recipient)
+            if text not in anothers and not any(each in text for texts in answers for each in texts):
+                self.scope.record(Message(sender="user", recipient=recipient, content=text), (live,))
+
     def finish(self, stop: Stop, state: dict[str, Any] | None = None, last: _AnyEvent | None = None) -> None:
         """`last` is recorded after the failures inside the team, and not if the Run is halted."""
         __tracebackhide__ = True

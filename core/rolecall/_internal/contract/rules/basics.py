@@ -76,7 +76,8 @@ class Complete(Monitor):
                 break
         else:
             what = "nobody but the user acted"
-            outcomes.append(self.unproven(what) if "message" in run.lacks else finding("incomplete", what))
+            if not (run.stop.reason == "rejected" and any(each.kind == "step" for each in run.events)):  # a guardrail
+                outcomes.append(self.unproven(what) if "message" in run.lacks else finding("incomplete", what))
         for view, what in (
             self._loose_ends(run) if timeline.faults or timeline.awaited_replies or timeline.open_calls() else ()
         ):

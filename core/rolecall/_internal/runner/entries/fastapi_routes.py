@@ -2,6 +2,7 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
@@ -12,6 +13,19 @@ from rolecall._internal.runner.entries.routes import KINDS_OF_MESSAGE, Route, ki
 from rolecall._internal.samples import schema_of
 
 _KEY_READ = re.compile(r"""(\w+)(?:\.get\(\s*|\[)["'](\w+)["']([^\n]{0,12}?[=!]= ?["'](\w+)["'])?""")
+
+
+def _object(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": list(fields)}
+
+
+# A ChatKit server is handed the raw body, so its handler's code does not show what that holds.
+_CHATKIT_MESSAGE = _object(
+    content={"type": "array", "items": _object(type={"const": "input_text"}, text={"type": "string"})},
+    attachments={"const": []},
+    inference_options={"const": {}},
+)
+_NEW_CHATKIT_THREAD = _object(type={"const": "threads.create"}, params=_object(input=_CHATKIT_MESSAGE))
 
 
 def routes_of(app: Any, prefix: str = "") -> Iterator[Route]:
@@ -64,6 +78,8 @@ def _undeclared_body(route: Any, source: str, method: str) -> tuple[str, dict[st
     """Its media type and its schema, going by what the handler's code reads."""
     for each in route.dependant.body_params[:1]:
         return "application/json", schema_of(each.field_info.annotation)
+    if ".process(" in source and "chatkit.server" in sys.modules:
+        return "application/json", _NEW_CHATKIT_THREAD
     is_form = ".form()" in source
     if not (is_form or re.search(r"receive_json|iter_json|\.json\(\)|loads\(|validate_json|parse_raw", source)):
         return "text/plain", {"type": "string"} if method == "WEBSOCKET" or ".body()" in source else None
