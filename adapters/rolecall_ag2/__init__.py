@@ -11,4 +11,11 @@ _ADAPTER = _kit.Adapter(
     oldest="0.2.35",
     newest_tested="0.14.1",
     modules=("autogen",),
+    tool_class="autogen.tools.tool:Tool",
+    tool_functions=("_func",),
+    team_makers=("ConversableAgent", "AssistantAgent", "UserProxyAgent", "GroupChatManager"),
+    starting_methods=(
+        *("initiate_chat", "a_initiate_chat", "initiate_chats", "a_initiate_chats"),
+        *("generate_reply", "a_generate_reply", "run", "a_run", "run_iter", "a_run_iter"),
+    ),
 )
