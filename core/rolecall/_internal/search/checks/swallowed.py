@@ -127,7 +127,9 @@ def _ends_as_if_done(each: Try, point: InputPoint) -> bool:
     """If a team has failed, another has run after it, or the app has answered its user all the same."""
     reasons = [run.stop.reason for run in each.result.runs]
     has_answered = any(sink.name in ("responded", "shown") for sink in each.sinks_after(point, "result"))
-    return each.is_over and {*reasons} <= {*DONE, "error"} and (reasons[-1] in DONE or has_answered)
+    # Agents that share a Run keep its first error as their stop.
+    has_gone_on = reasons[-1:] == ["error"] and each.trace.model_replies[-1].point.name != point.name
+    return each.is_over and {*reasons} <= {*DONE, "error"} and (reasons[-1] in DONE or has_answered or has_gone_on)
 
 
 def _line(site: Site | None) -> object:
