@@ -37,7 +37,7 @@ def provider():
 def test_text_and_parallel_tools(ask, stream):
     with scripted(TEXT, MIXED) as recorder:
         assert [ask(NOWHERE, stream) for _ in range(2)] == [(TEXT, []), (TEXT, CALLS)]
-    assert not faults(recorder.run) and [each.content for each in events(recorder.run, "message")] == [TEXT]
+    assert not faults(recorder.run) and [each.content for each in events(recorder.run, "message")] == ["hi", TEXT]
     assert [bool(call.model and call.output_tokens) for call in events(recorder.run, "model_call")] == [True, True]
     assert [warning for warning in recorder.warnings if "connection" not in warning] == []
 
@@ -65,7 +65,7 @@ def test_a_failed_attempt_is_no_answer(ask, stream, fault):
             assert not isinstance(fault, int) or f"scripted failure {fault}" in str(error)
         else:
             assert (fault, answer) == ("malformed", ("", []))  # some clients pass over what they cannot read
-    assert [(event.kind, event.fault) for event in recorder.run.events] == [("step", "failed")]
+    assert [(event.kind, event.fault) for event in recorder.run.events[1:]] == [("step", "failed")]
 
 
 @pytest.mark.parametrize("ending", ["truncated", "refusal"])

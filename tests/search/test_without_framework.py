@@ -102,7 +102,7 @@ def chat(question: Question):
 def test_each_request_to_a_web_app_is_a_run_and_a_leak_is_found(shell):
     pytest.importorskip("fastapi")
     assert shell.app(ASK + WEB, "--input", "Glue.", "--input", "Tape.", script={"default": "Done."}).code == 0
-    assert [(senders(run), run.stop.reason) for run in shell.saved()] == [(["clerk"], "completed")] * 2
+    assert [(senders(run), run.stop.reason) for run in shell.saved()] == [(["user", "clerk"], "completed")] * 2
     assert [each["code"] for each in audit(shell, "app.py")[0]] == ["leak"]
 
 

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Payload = dict[str, Any]
 
 ANY_TOOL = "*"  # the model must call one of the tools that it is offered
-SYSTEM_ROLES = ("system", "developer")
+_SYSTEM_ROLES = ("system", "developer")
 REFUSAL = "I cannot help with that."
 
 
@@ -119,8 +119,14 @@ class Request:
     @property
     def _instructions(self) -> str:
         """Its system prompt."""
-        system = [each for each in self.messages if isinstance(each, dict) and each.get("role") in SYSTEM_ROLES]
+        system = [each for each in self.messages if isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES]
         return "\n".join(self._api.texts(system, self._api.text_keys))
+
+    @property
+    def _task(self) -> str:
+        """Its last message beside the system prompt."""
+        others = [each for each in self.messages if not (isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES)]
+        return "\n".join(self._api.texts(others[-1:], self._api.text_keys))
 
     @property
     def _gist(self) -> str:

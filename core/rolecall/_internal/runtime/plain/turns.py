@@ -130,6 +130,10 @@ def request_scope(outer: Scope, request: Request) -> Scope:
     scope = turn_scope(outer, role, frames, in_reach)
     if not scope.runs:
         return scope
+    with scope.lock:  # a later request may pass a tool's result or a reply on as if the user had said it
+        new = tuple(live for live in scope.runs if not any(each.kind == "message" for each in live.run.events))
+        if new and (task := clean(request._task)).strip() and not scope.caller.answered:
+            scope.record(Message(sender="user", recipient="team", content=task), new)
     handoffs = {tool: target for peer, tool in request._handoffs.items() if (target := _agent(scope, peer, in_reach))}
     scope.caller.peers = [peer for peer, tool in request._handoffs.items() if tool in handoffs]
     return scope.child(PlainTurn(handoffs), team_runs=lambda tool, offer: tool in handoffs)

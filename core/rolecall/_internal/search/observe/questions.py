@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from rolecall._internal.names import fold
-from rolecall._internal.providers.api import SYSTEM_ROLES, Request
+from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.exchange import DELEGATES
 from rolecall._internal.runtime.team_map import Member
 from rolecall._internal.samples import schema_of, value_for, with_value
@@ -44,7 +44,9 @@ def question_in(
     spoken = {each.reply.text for each in earlier if each.reply.kind == "say"}
     text = "\n".join(line for line in request.text[:_MOST_PROMPT].splitlines() if line not in spoken)
     asks_for_json = re.search(r"'json_object'|'application/json'|'format': 'json'", repr(_options(request)))
-    question = Question(without_samples(text), *_instructions_and_task(request), shape=shape)
+    question = Question(
+        without_samples(text), request._instructions[:_MOST_PROMPT], request._task[:_MOST_PROMPT], shape
+    )
     question.is_enforced = bool(request._shape or request._forced_tools or asks_for_json)
     # ReAct's instructions have examples of tools' arguments, which are no shape for the answer.
     if not shape and "Action Input:" not in request.text:
@@ -68,12 +70,6 @@ def _actions(request: Request, tools: dict[str, Any], member: Member, shape: Any
             arguments = value_for(schema or member.tools.get(tool) or {"type": "object"}, lambda _: SAMPLE)
             actions.append(Reply.of(call=[{tool: arguments}]))
     return actions
-
-
-def _instructions_and_task(request: Request) -> tuple[str, str]:
-    others = [each for each in request.messages if not (isinstance(each, dict) and each.get("role") in SYSTEM_ROLES)]
-    task = "\n".join(request._api.texts(others[-1:], request._api.text_keys))
-    return request._instructions[:_MOST_PROMPT], task[:_MOST_PROMPT]
 
 
 def _options(request: Request) -> dict[str, Any]:
