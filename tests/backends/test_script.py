@@ -98,7 +98,7 @@ def test_a_capture_is_offline_unless_asked():
         assert received == []
         with rolecall.capture(live=True) as recorder:
             assert ask(base_url=url, api_key="k") == "real"
-    assert recorder.run.events[0].input_tokens == 11
+    assert recorder.run.events[1].input_tokens == 11
 
 
 def test_threads_belong_to_their_capture_and_an_ownerless_one_is_refused():
