@@ -46,6 +46,7 @@ class Adapter:
     tool_functions: tuple[str, ...] = ()  # the attributes of a `tool_class` that may hold the app's code
     team_makers: tuple[str, ...] = ()  # the names of its classes of teams and agents, and of all else that makes one
     starting_methods: tuple[str, ...] = ()  # of those teams and agents
+    entry_name: str = ""  # under which its own command looks for the team in a package
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
     ports_handoffs: bool = False  # in that app, agents can hand off to each other
     port_needs: str = ""  # a requirement of that app, if it does not run on every version that the adapter serves

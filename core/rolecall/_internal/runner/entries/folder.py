@@ -44,7 +44,7 @@ class _File:
         """What `from` takes is among them, since it may be a module."""
         found = set()
         for module, names, plain in _IMPORT.findall(self.text):
-            for name in re.findall(r"[\w.]+", plain or names):
+            for name in re.findall(r"[\w.]+", plain or names) or [""]:  # `import *` has no names
                 found |= {f"{module}.{name}".strip("."), module.strip(".")}
         return found
 
@@ -55,10 +55,16 @@ class _File:
         return {".".join(parts[start:]) for start in range(len(parts))}
 
     @property
-    def rank(self) -> tuple[bool, bool, int, int]:
+    def rank(self) -> tuple[bool, bool, bool, int, int]:
         is_usual = self.path.stem in _USUAL_NAMES
         name = _USUAL_NAMES.index(self.path.stem) if is_usual else int(self.path.suffix == ".ipynb")
-        return bool(_ASIDE.search(self.path.parent.as_posix())), not is_usual, len(self.path.parts), name
+        is_aside = bool(_ASIDE.search(self.path.parent.as_posix()))
+        return is_aside, not is_usual, not defines_entry(self.text), len(self.path.parts), name
+
+
+def defines_entry(source: str) -> bool:
+    """Whether it assigns the name under which a framework's own command looks for the team."""
+    return any(re.search(rf"^{each.entry_name} *[:=]", source, re.M) for each in adapters() if each.entry_name)
 
 
 def entries_in(folder: Path) -> tuple[list[Path], list[Path]]:
@@ -74,7 +80,9 @@ def entries_in(folder: Path) -> tuple[list[Path], list[Path]]:
         each for each in with_team if not any(each.names & other.imports for other in files if other is not each)
     ]
     usual = [each for each in with_team if each.path.stem in _USUAL_NAMES and (each in starting or each in outermost)]
-    found = [*usual, *(each for each in starting if each in outermost and each not in usual)] or starting or outermost
+    defining = [each for each in with_team if defines_entry(each.text)]
+    found = [*usual, *defining, *(each for each in starting if each in outermost)] or starting or outermost
+    found = list(dict.fromkeys(found))
     if not found:  # it may reach its team in a way that does not show
         found = [each for each in files if each.path.stem in _USUAL_NAMES]
     found.sort(key=lambda each: each.rank)

@@ -26,7 +26,9 @@ def search_module(names: Mapping[str, Any], entry: Entry) -> None:
     things = list(names.items())[::-1]
     # A server that is given "main:app" imports the file again, so its app is another object than the one here.
     interfaces = [(name, thing) for name, thing in things if _driver(thing) and _driver(thing) not in used]
-    ranks = {name: starter.rank(thing) for name, thing in things if (starter := _starter(thing))}
+    ranks: dict[str, float] = {name: starter.rank(thing) for name, thing in things if (starter := _starter(thing))}
+    for name in ranks.keys() & {each.entry_name for each in adapters.imported()}:
+        ranks[name] = max(ranks[name], 2.5)  # before other teams, which may be its tools, and after an app around it
     teams = sorted(((name, thing) for name, thing in things if name in ranks), key=lambda each: -ranks[each[0]])
     functions = [
         (name, thing)

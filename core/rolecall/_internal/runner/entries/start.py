@@ -16,6 +16,7 @@ from rolecall._internal.names import nearest
 from rolecall._internal.runner.entries import notebook, page, project, servers
 from rolecall._internal.runner.entries.command_line import CommandLine
 from rolecall._internal.runner.entries.entry import Entry
+from rolecall._internal.runner.entries.folder import defines_entry
 from rolecall._internal.runner.entries.imports import folder_with_missing_file, make_importable, roots_of
 from rolecall._internal.runner.entries.inside import search_module, start_named, use_served
 from rolecall._internal.runtime.own_code import compile_own
@@ -48,6 +49,12 @@ def _start_file(given: Path, entry: Entry) -> None:
     if entry.input is not None and page.is_page(file):
         page.use(file, entry, package)
         return
+    if _is_only_imported(file):
+        sys.path.insert(0, str(file.parent.parent))
+        search_module(
+            vars(import_module(f"{package or file.parent.name}.{file.stem}".removesuffix(".__init__"))), entry
+        )
+        return
     # Not `runpy.run_path`, which takes `__main__` away again before the app's threads and exit hooks are done.
     main = sys.modules["__main__"] = ModuleType("__main__")
     main.__file__, main.__package__ = str(file), package
@@ -62,6 +69,14 @@ def _start_file(given: Path, entry: Entry) -> None:
             page.use(file, entry, package)
             return
     search_module(vars(main), entry)
+
+
+def _is_only_imported(file: Path) -> bool:
+    """As by its framework's command. Its package imports it too, and a team may not be built twice."""
+    if file.suffix != ".py" or "." in file.parent.name or not (file.parent / "__init__.py").is_file():
+        return False
+    source = "".join(linecache.getlines(str(file)))
+    return defines_entry(source) and "__main__" not in source
 
 
 @contextmanager
