@@ -1,5 +1,6 @@
 """Starts a script, a notebook, a project folder, a module, or a name in one."""
 
+import linecache
 import os
 import runpy
 import sys
