@@ -15,4 +15,5 @@ _ADAPTER = _kit.Adapter(
     tool_functions=("func", "run_async"),
     team_makers=("Runner", "InMemoryRunner", "AgentTool"),
     starting_methods=("run", "run_async", "run_debug"),
+    entry_name="root_agent",
 )
