@@ -16,7 +16,7 @@ from rolecall._internal.search.observe.trace import Catch, Sink
 
 _TOOL_FAILURE = Reply.of(fail="scripted failure")
 # Beside an `except`, these let code go on after an error.
-_GOES_ON = ("suppress(", "return_exceptions", "with_fallbacks", "handle_tool_error")
+_GOES_ON = ("suppress(", "return_exceptions", "with_fallbacks", "handle_tool_error", "model_error_callback")
 
 
 class Swallowed(Check):
