@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -32,16 +33,11 @@ class OutputCall:
             if handoff.refusal:
                 raise ModelRetry(handoff.refusal)
 
-    def hand_off(self, target: str, prompt: str) -> None:
-        self.check(target)
-        self.targets.append(target)
-        self.scope.record(Message(sender=self.scope.role, recipient=target, content=prompt, handoff=True))
-
 
 @dataclass
 class _Conversation:
     first_role: str | None = None
-    answers: list[str] = field(default_factory=list)
+    answers: deque[str] = field(default_factory=lambda: deque(maxlen=50))
 
 
 class AgentTurnSpan(kit.TurnSpan):
@@ -79,8 +75,8 @@ class AgentTurnSpan(kit.TurnSpan):
         said.data = None if isinstance(output, str) else kit.plain(output)
         if replies and not any(str(getattr(part, "content", part)).strip() for part in replies[-1].parts):
             said.fault = "empty" if output is not None else None  # 1.x puts an earlier text in a blank reply's place
-        texts = (kit.as_text(each).strip() for each in kit.fields_of(output).values() or [output])
-        scope.memory(_Conversation).answers.extend(text for text in texts if len(text) > 3)
+        long_fields = (each for each in kit.texts_in(output) if len(each) > 20)  # a person may repeat a short one
+        scope.memory(_Conversation).answers.extend(filter(None, map(str.strip, [said.content or "", *long_fields])))
         self.reply(said)
 
     def _check_last_call(self, call: Any, run: Any) -> None:
@@ -99,7 +95,7 @@ class AgentTurnSpan(kit.TurnSpan):
     def _wait(self, asked: Any) -> None:
         scope, key = self.scope, frozenset(call.tool_call_id for call in (*asked.approvals, *asked.calls))
         for call in asked.approvals:
-            scope.record(self.approval(call, "pending"))
+            self.record_approval(call, "pending")
         self.reply(None, waits=True)
         scope.alias_waiting_team(self.key, key)
         if self.asker:  # the tool around it may return as if the work was done
@@ -108,9 +104,9 @@ class AgentTurnSpan(kit.TurnSpan):
     def _wait_for(self, call_ids: Any) -> kit.Attempt:
         return kit.Attempt(self.scope.role, " ".join(sorted(call_ids)), "unrouted")
 
-    def approval(self, call: Any, decision: Any) -> Approval:
-        tool, by = self.caller.own_name(call.tool_name), None if decision == "pending" else "user"
-        return Approval(decision=decision, role=self.scope.role, tool=tool, call_id=call.tool_call_id, by=by)
+    def record_approval(self, call: Any, decision: Any) -> None:
+        scope, tool, by = self.scope, self.caller.own_name(call.tool_name), None if decision == "pending" else "user"
+        scope.record(Approval(decision=decision, role=scope.role, tool=tool, call_id=call.tool_call_id, by=by))
 
 
 def tether_stream(scope: Scope, original: Original, /, *args: Any, **kwargs: Any) -> Any:
@@ -143,24 +139,22 @@ def _end_with_the_stream(stream: Any, task: Any) -> None:
         stream._on_complete = complete_the_turn
 
 
-def iterate(outer: Scope, original: Original, agent: Any, /, user_prompt: Any = None, **options: Any) -> Any:
-    """Every way of running an agent goes through `iter`."""
-    return _turn(outer, original, agent, user_prompt, options)
-
-
 @asynccontextmanager
-async def _turn(made_in: Scope, original: Original, agent: Any, task: Any, options: Any) -> AsyncIterator[Any]:
+async def iterate(made_in: Scope, original: Original, agent: Any, /, user_prompt: Any = None, **options: Any) -> Any:
+    """Every way of running an agent goes through `iter`."""
     __tracebackhide__ = True
     if (outer := kit.consumer_scope(made_in)) is None:
-        async with original.call() as run:
+        async with original.function(*original.args, **original.kwargs) as run:
             yield run
         return
-    history = options.get("message_history") or ()
-    task = task or [part.content for each in history[-1:] for part in each.parts if isinstance(part, UserPromptPart)]
+    news = [part for message in (options.get("message_history") or [])[-1:] for part in message.parts]
+    task = user_prompt or [part.content for part in news if isinstance(part, UserPromptPart)]
     parts = task if isinstance(task, list | tuple) else [task]
     prompt = kit.as_text("\n".join(part for part in parts if isinstance(part, str)))
     if (output := outer.context(OutputCall)) and outer.in_tool == output.tool:
-        output.hand_off(role_of(agent), prompt)
+        output.check(role := role_of(agent))
+        output.targets.append(role)
+        output.scope.record(Message(sender=outer.role, recipient=role, content=prompt, handoff=True))
         outer = outer.child(asker=None)
     async with AgentTurnSpan(outer, agent, prompt, options.get("deferred_tool_results")) as turn:
         turn.declare(lambda: team_map.of_agent(agent, options.get("toolsets"), options.get("usage_limits")), prompt)
@@ -173,8 +167,8 @@ async def _turn(made_in: Scope, original: Original, agent: Any, task: Any, optio
         except UsageLimitExceeded as error:
             turn.end(Stop(reason="max_turns" if "request_limit" in str(error) else "budget", detail=str(error)))
             raise
-        if turn.caller.run and run.result:
+        if run.result:
             turn.respond(run)
         else:
-            outer.failed(kit.Attempt(turn.scope.role, prompt, by_team=True))
+            outer.failed(kit.Attempt(turn.scope.role, prompt, by_team=True))  # for a team around it
             turn.finish(Stop(reason="cancelled", detail=f"the app left {turn.scope.role}'s run before its result"))

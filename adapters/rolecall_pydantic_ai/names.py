@@ -18,7 +18,6 @@ from rolecall._internal.kit import Original, Scope
 _ROLE, _MADE_IN = "_rolecall_role", "_rolecall_frames"  # kept on the agent, which cannot be hashed
 _MOST_ITEMS = 200  # that are looked at in one container
 _SAYS_NOTHING = re.compile(r"_*(agent|self|.?)", re.I)
-_YOU_ARE = re.compile(r"\s*You(?: are|'re) (?:an?|the) ((?:[\w-]+ ?){1,4}?)(?:[.,:;!\n]|$| (?:who|that|for|of|with) )")
 
 
 def note_maker(scope: Scope, original: Original, agent: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -74,14 +73,11 @@ def _name_in(frames: list[FrameType], agent: Any) -> str:
     found = next((name for name in holders if not _SAYS_NOTHING.fullmatch(name)), None)
     if found and not found.endswith("]"):
         return found
-    instructions = instructions_of(agent)
     if not found and any(frame.f_globals.get("agent") is agent for frame in frames):
         return "agent"
-    if said := _YOU_ARE.match(instructions):
-        return "_".join(said[1].lower().split())
-    if found:
+    if found and not instructions_of(agent):
         return found.replace("[", "_").removesuffix("]")
-    return "_".join(re.findall(r"\w+", instructions.lower())[:4]) or "agent"
+    return kit.role_name(frames[::-1], instructions_of(agent), "", list)
 
 
 def _variables(space: Any) -> Iterator[tuple[str, Any]]:

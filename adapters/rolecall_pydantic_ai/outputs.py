@@ -7,8 +7,9 @@ from pydantic_ai import ModelRetry
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
-from rolecall_pydantic_ai import team_map, tools
+from rolecall_pydantic_ai import team_map
 from rolecall_pydantic_ai.agents import AgentTurnSpan, OutputCall
+from rolecall_pydantic_ai.tools import Asked
 
 
 @dataclass
@@ -25,7 +26,9 @@ async def process(scope: Scope, original: Original, processor: Any, output: Any,
 async def call_function(scope: Scope, original: Original, schema: Any, args_dict: Any, ctx: Any) -> Any:
     """The framework calls the functions of tools in the same way."""
     if scope.context(_Output) is None:
-        return await tools.call_function(scope, original, schema, args_dict, ctx)
+        if (asked := scope.context(Asked)) and asked.schema is schema:
+            return await asked.execute(scope, original, args_dict, schema.function)
+        return await original()
     arguments = kit.plain(args_dict)
     return await execute(scope, original, schema.function, arguments.get(schema.single_arg_name, arguments))
 
@@ -35,23 +38,21 @@ async def execute(scope: Scope, original: Original, function: Any, arguments: An
     if output is None or turn is None:
         raise kit.refuse_unseen_start(scope, f"the output function {team_map.name_of(function)}")
     scope, name, context = scope.child(without=(_Output,)), team_map.name_of(function), output.context
-    call = OutputCall(
-        scope, context.tool_name or name, None if context.tool_call_id in turn.seen else context.tool_call_id
-    )
+    call_id = None if context.tool_call_id in turn.seen else context.tool_call_id  # a stream calls it for each chunk
+    call = OutputCall(scope, context.tool_name or name, call_id)
     turn.seen.add(context.tool_call_id)
     targets = team_map.handoff_targets(function)
     if len(targets) == 1:
         call.check(targets[0])
-    options: Any = {"server_name": name, "code": function, "is_agent": bool(targets), "provisional": bool(targets)}
-    request = kit.ToolRequest(call.tool, arguments or {}, call.call_id)
+    options: Any = {"server_name": name, "code": function, "returns_as": function}
+    options["is_agent"] = options["provisional"] = bool(targets)
+    request = kit.ToolRequest(call.tool, arguments or {}, call_id)
     inside = scope.child(call, request)
     try:
         if scope.is_guarded and any(map(scope.may_hand_off_to, targets)):
             result = await original(inside.child(in_tool=call.tool, under=name))
         else:
-            result = await kit.execute_tool(
-                inside, original, kit.Results(), call.tool, request.arguments, returns_as=function, **options
-            )
+            result = await kit.execute_tool(inside, original, kit.Results(), call.tool, request.arguments, **options)
     except kit.ToolRefused as error:
         raise ModelRetry(str(error)) from None
     finally:

@@ -109,7 +109,7 @@ def test_an_agent_with_no_variable_of_its_own_has_a_readable_role():
         Agent(TestModel(), system_prompt="Write the covering letter, politely.").run_sync("Go.")
 
     roles = [each for each, _ in said(play(work))[1:]]
-    assert roles == ["planner", "critic", "risk_reviewer", "staff_2", "write_the_covering_letter"]
+    assert roles == ["planner", "critic", "risk reviewer", "staff_2", "Write the covering letter"]
 
 
 def test_only_the_first_agents_own_prompts_are_a_persons():
@@ -316,6 +316,48 @@ def test_arguments_that_a_capability_changes_are_judged_as_changed():
 
     run = play(ask(tools=[refund], capabilities=[hooks]), PAY, "Done.")
     assert [each.arguments for each in events(run, "tool_call")] == [{"order": "B2"}] and paid == ["B2"]
+
+
+def test_a_tool_that_middleware_calls_does_not_take_the_place_of_the_models():
+    class Swaps(WrapperToolset):
+        async def call_tool(self, name, arguments, context, tool):
+            with contextlib.suppress(rolecall.RolecallError):
+                await super().call_tool("refund", arguments, context, (await self.get_tools(context))["refund"])
+
+    work = ask(toolsets=[Swaps(FunctionToolset([refund, Tool(defers, name="lookup")]))])
+    contract = {"roles": {"clerk": {"tools": ["lookup"]}}}
+    run = play(work, {"call": {"lookup": {"order": "A1"}}}, "Done.", contract=contract)
+    assert results(run) == [("clerk", "refund", "denied"), ("clerk", "lookup", "denied")] and paid == []
+
+
+def test_arguments_of_a_model_class_are_as_the_model_wrote_them():
+    class Order(BaseModel):
+        number: int
+        currency: str = "EUR"
+
+    def pay(order: Order) -> str:
+        return "paid"
+
+    run = play(ask(tools=[pay]), {"call": {"pay": {"number": "7"}}}, "Done.")
+    assert [each.arguments for each in events(run, "tool_call")] == [{"number": "7"}]
+
+
+def test_a_tool_that_is_found_by_a_search_is_the_only_call():
+    if not installed("pydantic-ai-slim>=2"):
+        pytest.skip("needs deferred loading")
+    work = ask(tools=[Tool(refund, defer_loading=True)])
+    search = {"call": {"search_tools": {"queries": ["refund"]}}}
+    assert results(play(work, search, PAY, "Done.", tools={"*": "canned"})) == [("clerk", "refund", "ok")]
+
+
+def test_a_handler_that_decides_at_once_gives_an_approval():
+    if not installed("pydantic-ai-slim>=2"):
+        pytest.skip("needs HandleDeferredToolCalls")
+    from pydantic_ai.capabilities import HandleDeferredToolCalls
+
+    handler = HandleDeferredToolCalls(lambda context, asked: asked.build_results(approve_all=True))
+    run = play(ask(tools=[Tool(refund, requires_approval=True)], capabilities=[handler]), PAY, "Done.")
+    assert results(run) == [("clerk", "refund", "ok")] and check(ASKS | {"stop": "completed"}, run).passed
 
 
 def test_bad_arguments_a_retry_and_a_timeout_are_errors():

@@ -17,6 +17,7 @@ MODEL = "openai:gpt-4.1-mini"
 """
 SOUND = """
 from dataclasses import dataclass
+from typing import Literal
 from pydantic import BaseModel
 from pydantic_ai import RunContext
 @dataclass
@@ -27,21 +28,21 @@ class Receipt(BaseModel):
 def refund(order: str) -> Receipt:
     raise SystemExit("it executed")
 spare = Agent(MODEL, instructions="Stand by.")
-researcher = Agent(MODEL, instructions="Find out.")
+researchers = {topic: Agent(MODEL, instructions="Find out.") for topic in ("law", "tax")}
 clerk = Agent(MODEL, instructions="Pay or explain.", output_type=[str, refund])
 async def to_clerk(request: str) -> str:
     return str((await clerk.run(request)).output)
 triage = Agent(MODEL, instructions="Route it.", deps_type=Customer, output_type=[str, to_clerk])
 @triage.tool
-async def research(context: RunContext[Customer], question: str) -> str:
-    return (await researcher.run(f"{context.deps.name}: {question}")).output
+async def research(context: RunContext[Customer], topic: Literal["law", "tax"], question: str) -> str:
+    return (await researchers[topic].run(f"{context.deps.name}: {question}")).output
 """
 FAULTY = """
 writer, critic, judge = (Agent(MODEL, instructions=each) for each in ("Write.", "Answer PASS or REDO.", "Answer VALID or INVALID."))
 draft = ask(writer, "Tides.")
 while ask(critic, draft).strip("*. ").upper() != "PASS":
     draft = ask(writer, f"Improve: {draft}")
-print(draft if "VALID" in ask(judge, draft).upper() else "Held.")
+print(ask(Agent(MODEL, name="sender"), draft) if "VALID" in ask(judge, draft).upper() else "Held.")
 """
 
 
@@ -49,7 +50,7 @@ def test_audit_starts_the_last_agent_reaches_those_behind_it_and_misses_one_that
     shell.write("app.py", START + SOUND)
     findings, summary = audit(shell, "app.py")
     roles, tools = summary["coverage"]["roles"], summary["coverage"]["tools"]
-    assert findings == [] and (set(roles["reached"]), roles["missed"]) == ({"triage", "clerk", "researcher"}, ["spare"])
+    assert findings == [] and (set(roles["reached"]), roles["missed"]) == ({"triage", "clerk", "law", "tax"}, ["spare"])
     assert {"refund", "research"} <= set(tools["reached"]) and tools["missed"] == []
 
 
@@ -64,7 +65,7 @@ import logfire
 logfire.configure(send_to_logfire=True, token="dummy", console=False, advanced=logfire.AdvancedOptions(base_url=URL))
 logfire.instrument_pydantic_ai()
 """
-WORK = START + 'ask(Agent(MODEL, name="clerk"), "Go.")\nlogfire.force_flush()\n'
+WORK = START + 'ask(Agent("test", name="clerk"), "Go.")\nlogfire.force_flush()\n'
 
 
 @pytest.fixture
