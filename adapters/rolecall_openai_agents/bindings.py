@@ -1,6 +1,6 @@
 """All that the adapter patches or reads in the OpenAI Agents SDK."""
 
-from rolecall._internal.kit import Binding, Hook, on_build, tether
+from rolecall._internal.kit import Binding, Hook, Scope, current, on_build, tether
 from rolecall_openai_agents import runs, team_map, tools, turns
 from rolecall_openai_agents.tools import offered_names
 
@@ -14,6 +14,10 @@ _RESOLUTION = "agents.run_internal.turn_resolution"
 def _moved(name: str, hook: Hook, old_owner: str, new_module: str) -> list[Binding]:
     """Release 0.8 moved the runner's methods into the package `run_internal`."""
     return [Binding(f"{old_owner}{name}", hook, "<0.8"), Binding(f"{new_module}:{name}", hook, ">=0.8")]
+
+
+def _if_invoking(tool: object, attribute: str) -> Scope | None:
+    return current() if attribute == "on_invoke_tool" else None
 
 
 BINDINGS = [
@@ -35,8 +39,8 @@ BINDINGS = [
     *_moved("execute_handoffs", turns.hand_off, "agents._run_impl:RunImpl.", _RESOLUTION),
     Binding(f"{_RESOLUTION}:resolve_interrupted_turn", turns.take, ">=0.8"),
     Binding("agents:RunContextWrapper.get_approval_status", turns.read_decision, ">=0.8"),
-    Binding("agents:FunctionTool.__getattribute__", tools.watch, scope_of=tools.if_invoking),
-    Binding("agents:AgentBase.get_all_tools", tools.offer, overrides=True),
+    Binding("agents:FunctionTool.__getattribute__", tools.watch, scope_of=_if_invoking),
+    Binding("agents:AgentBase.get_all_tools", runs.offer, overrides=True),
     Binding("agents.mcp.server:MCPServer.call_tool", tools.call_server, if_imported=True, overrides=True),
     *_moved("ShellAction.execute", tools.act, "agents._run_impl:", _ACTIONS),
     *_moved("LocalShellAction.execute", tools.act, "agents._run_impl:", _ACTIONS),

@@ -17,21 +17,16 @@ def outputs_in(items: Any) -> dict[str, Any]:
     return {kit.fields_of(each.raw_item)["call_id"]: each.output for each in outputs}
 
 
-class Offered(set[str]):
-    """The names of a run's tools. The app's own code may offer others to a model, in a hook or a `Model` class."""
-
-    def are_run(self, tool: str, offer: kit.Offer) -> bool:
-        return tool in self or tool not in offer.tools or tool.startswith("transfer_to_")
-
-
 @dataclass
 class Calls:
     requests: dict[str, ToolRequest] = field(default_factory=dict)
     of_functions: dict[str, kit.OpenCall] = field(default_factory=dict)  # which middleware may enter by itself
     decided: set[str] = field(default_factory=set)  # by a person
+    is_read: bool = False
 
     def expect(self, scope: Scope, reply: Any, answered: Any = ()) -> None:
         """`reply` is a `ProcessedResponse`. After an interruption, some of its calls are `answered` already."""
+        self.is_read = True
         for run in (run for kind in _KINDS for run in getattr(reply, kind, ())):
             tool = next(value for name, value in vars(run).items() if name.endswith("_tool"))
             call = kit.fields_of(run.tool_call)

@@ -6,22 +6,22 @@ from typing import Any
 
 from rolecall._internal import kit
 
+_LIBRARIES = "agents.", "rolecall_openai_agents."
+_WRAPPED = {"watched", "_on_invoke_tool_impl", "_prepare_arguments", "the_func", "invoke_func_impl"}
+
 
 def enclosed(invoke: Any) -> dict[str, Any]:
     """The variables of one of the SDK's own functions, and of those that it wraps. The app's functions have none."""
     invoke = getattr(invoke, "_invoke_tool_impl", invoke)
-    if isinstance(invoke, partial) and getattr(invoke.func, "__name__", "") == "invoke_mcp_tool":
-        return dict(zip(("server", "tool"), invoke.args, strict=False))
+    if isinstance(invoke, partial) and str(getattr(invoke.func, "__module__", "")).startswith(_LIBRARIES):
+        first = next(iter(invoke.args), None)
+        return {"server": first} if invoke.func.__name__ == "invoke_mcp_tool" else enclosed(first)
     if not (isinstance(invoke, FunctionType) and invoke.__globals__.get("__name__", "").startswith(_LIBRARIES)):
         return {}
     found = kit.closure_of(invoke)
     for name in _WRAPPED & found.keys():
         found = found if found[name] is invoke else enclosed(found[name]) | found
     return found
-
-
-_LIBRARIES = "agents.", "rolecall_openai_agents."
-_WRAPPED = {"watched", "_on_invoke_tool_impl", "_prepare_arguments", "the_func", "invoke_func_impl"}
 
 
 def behind_middleware(tool: Any) -> Any:

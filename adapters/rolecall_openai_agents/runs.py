@@ -11,16 +11,8 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text
 from rolecall.run import Approval, Message, Step, Stop
 from rolecall_openai_agents import team_map
-from rolecall_openai_agents.calls import Calls, Offered
+from rolecall_openai_agents.calls import Calls
 from rolecall_openai_agents.tools import AgentTool
-
-
-class _Answers(set[str]):
-    """The texts that agents have answered in a Run. A later input that has one is the app's work, and no person's."""
-
-
-class _Tasks(set[str]):
-    """A task is recorded once, though several agents may be given it."""
 
 
 class AgentRun(kit.TeamSpan):
@@ -29,25 +21,23 @@ class AgentRun(kit.TeamSpan):
         self._waiting_key, prompt = waiting[0].call_id if waiting else object(), "\n".join(kit.texts_in(given))
         super().__init__(outer, "openai-agents", self._waiting_key, as_text(agent.name), prompt, shares_run=True)
         self.declare(lambda: team_map.of_agent(agent, options.get("max_turns", 10)), given)
-        self._offered = Offered()
-        self.scope = self.scope.child(self, self._offered, without=(Calls,), asker=None)
+        self.scope = self.scope.child(self, without=(Calls,), asker=None)
         self._asker, self._as_tool, self._speaking = outer.asker, outer.context(AgentTool), self.scope
-        self.turns: list[Calls] = []
+        self.tools: set[str] = set()
+        self._turns: list[Calls] = []
         self.answer: Message | None = None
         self.fault: str | None = None  # of an answer that an error handler gave
         self.guardrail_error: Exception | None = None  # which a stream raises only to its consumer
         self.tripped_input_guardrail: str | None = None
-        self._record_task(given[-1] if isinstance(given, list) and given else given)
-
-    def _record_task(self, last: Any) -> None:
+        last = given[-1] if isinstance(given, list) and given else given
         if isinstance(last, str) or (isinstance(last, dict) and last.get("role") == "user"):
-            text, tasks = "\n".join(kit.texts_in(last)), self.scope.memory(_Tasks)
-            if text not in tasks and not any(each in text for each in tuple(self.scope.memory(_Answers))):
-                tasks.add(text)
-                self.record_if_outermost(Message(sender="user", recipient="team", content=text))
+            self.record_task("\n".join(kit.texts_in(last)), as_text(agent.name))
+
+    def _runs_tool(self, tool: str, offer: kit.Offer) -> bool:
+        """The app's own code may offer a model other tools, in a hook or a `Model` class."""
+        return tool in self.tools or tool not in offer.tools or tool.startswith("transfer_to_")
 
     def begin_turn(self, agent: Any, calls: Calls) -> Scope:
-        __tracebackhide__ = True
         if self.answer:  # input that was queued meanwhile makes the agent go on
             self.scope.record(self.answer)
         self.answer = None
@@ -55,27 +45,25 @@ class AgentRun(kit.TeamSpan):
         if self._speaking.speaker is not agent:
             handoffs = {each.agent_name: each.tool_name for each in agent.handoffs if hasattr(each, "tool_name")}
             caller = kit.Caller(as_text(agent.name), handoff_tools=handoffs)
-            self._speaking = self.scope.child(caller=caller, speaker=agent, team_runs=self._offered.are_run)
-            self._offered.update(handoffs.values())
-        self.turns.append(calls)
+            self._speaking = self.scope.child(caller=caller, speaker=agent, team_runs=self._runs_tool)
+            self.tools.update(handoffs.values())
+        self._turns.append(calls)
         return self._speaking.child(calls, kit.TeamCalls(calls.of_functions.values))
 
     def note_answer(self, output: Any, fault: str | None = None) -> None:
         text, data = as_text(output), None if isinstance(output, str) else kit.plain(output)
         self.answer = Message(sender=self._speaking.role, recipient=self._asker or "team", content=text, data=data)
         self.answer.fault = self.fault or fault or (None if text.strip() else "empty")
-        self.scope.memory(_Answers).update(kit.texts_in(output))
 
     def judge_guardrail(self) -> None:
         """Input guardrails run beside the first turn, which some versions finish even after one has tripped."""
-        spans = (each.latest for calls in self.turns for each in calls.requests.values())
+        spans = (each.latest for calls in self._turns for each in calls.requests.values())
         executed = next((each.call.tool for each in spans if each and each.status != "denied"), None)
         if executed and self.tripped_input_guardrail:
             self.scope.record(Step(name=self.tripped_input_guardrail, branch=executed, fault="too_late"))
             self.tripped_input_guardrail = None
 
     async def follow(self, original: Original, stream: Any = None) -> Any:
-        __tracebackhide__ = True
         try:
             result = await original(self.scope)
         except BaseException as error:
@@ -97,7 +85,6 @@ class AgentRun(kit.TeamSpan):
         return MaxTurnsExceeded(f"Max turns ({stream.max_turns}) exceeded") if is_at_limit else CancelledError()
 
     async def _fail(self, error: BaseException) -> None:
-        __tracebackhide__ = True
         error = self.guardrail_error if self.guardrail_error and isinstance(error, CancelledError) else error
         if isinstance(error, MaxTurnsExceeded):
             self.end(Stop(reason="max_turns", detail=as_text(str(error))), ended_well=True)
@@ -106,7 +93,6 @@ class AgentRun(kit.TeamSpan):
         await self.__aexit__(None, error, None)
 
     def _finish(self, result: Any) -> None:
-        __tracebackhide__ = True
         if self.fault:
             self.note_answer(result.final_output)
         waiting = getattr(result, "interruptions", None) or []
@@ -121,7 +107,6 @@ class AgentRun(kit.TeamSpan):
 
 
 async def run(outer: Scope, original: Original, runner: Any, starting_agent: Any, input: Any, **options: Any) -> Any:
-    __tracebackhide__ = True
     return await AgentRun(outer, starting_agent, input, options).__enter__().follow(original)
 
 
@@ -144,6 +129,13 @@ async def stream(scope: Scope, original: Original, *args: Any, streamed_result: 
     except kit.RolecallError as error:
         streamed_result._stored_exception = error  # its consumer may have had the last event already
         raise
+
+
+async def offer(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+    tools = await original()
+    if this := scope.context(AgentRun):
+        this.tools.update(each.name for each in tools)
+    return tools
 
 
 async def check(scope: Scope, original: Original, guardrail: Any, *args: Any, **kwargs: Any) -> Any:

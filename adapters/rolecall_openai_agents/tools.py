@@ -3,38 +3,26 @@
 import inspect
 from contextlib import suppress
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial, wraps
 from types import SimpleNamespace
 from typing import Any
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Results, Scope, ToolRequest
-from rolecall_openai_agents.calls import STRUCTURED_OUTPUT, Calls, Offered
+from rolecall_openai_agents.calls import STRUCTURED_OUTPUT, Calls
 from rolecall_openai_agents.layers import agent_of, behind_middleware, enclosed, function_of
 
 
-@dataclass
 class AgentTool(Exception):
     """The context of an agent that is a tool. It is raised to leave the call open while that agent waits."""
 
-    waits: bool = False
+    waits = False
     result: Any = None
 
 
 def offered_names(tool: Any) -> list[str]:
     return [tool.name]
-
-
-async def offer(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    tools = await original()
-    if (offered := scope.context(Offered)) is not None:
-        offered.update(each.name for each in tools)
-    return tools
-
-
-def if_invoking(tool: Any, attribute: str) -> Scope | None:
-    return kit.current() if attribute == "on_invoke_tool" else None
 
 
 def watch(outer: Scope, read: Original, tool: Any, attribute: str) -> Any:
@@ -48,14 +36,13 @@ def watch(outer: Scope, read: Original, tool: Any, attribute: str) -> Any:
         owner, name = invoke, "_invoke_tool_impl"
     elif "_on_invoke_tool_impl" in variables:
         owner, name = invoke.__closure__[variables.index("_on_invoke_tool_impl")], "cell_contents"
-    found = enclosed(getattr(owner, name))
+    found = enclosed(present := object.__getattribute__(owner, name))
     if found.get("watched_tool") is tool or tool.name == STRUCTURED_OUTPUT:
         return read.call()
-    watched, watched_tool = found.get("watched", getattr(owner, name)), tool  # a copy of a tool may have another name
+    watched, watched_tool = found.get("watched", present), tool  # a copy of a tool may have another name
 
     @wraps(watched)
     async def hook(*args: Any, **kwargs: Any) -> Any:
-        __tracebackhide__ = True
         if (scope := kit.current()) is None:
             return await watched(*args, **kwargs)
         original = Original(scope, watched, args, kwargs, is_async=True)
@@ -66,9 +53,8 @@ def watch(outer: Scope, read: Original, tool: Any, attribute: str) -> Any:
 
 
 async def _invoke(scope: Scope, original: Original, tool: Any, handles_errors: bool, context: Any, given: Any) -> Any:
-    __tracebackhide__ = True
     calls, found = scope.context(Calls), enclosed(original.function)
-    if calls and (request := calls.request_for(tool.name, getattr(context, "tool_call_id", None), given)):
+    if request := calls and calls.request_for(tool.name, getattr(context, "tool_call_id", None), given):
         scope = scope.child(request)
     if any(kind.__module__ == "agents.mcp.server" for kind in type(found.get("server")).__mro__):
         return await original(scope)  # it is judged in the server's `call_tool`
@@ -80,12 +66,18 @@ async def _invoke(scope: Scope, original: Original, tool: Any, handles_errors: b
             raise inner
         return inner.result
 
+    def fail(text: str) -> str:
+        """The SDK's handler would hide from the model why its call was refused."""
+        if handles_errors and request and request.latest and request.latest.status != "denied":
+            raise kit.ToolRefused(text)
+        return text
+
     options: Any = {"accepts": partial(_accepts, found.get("schema"), arguments), "is_agent": bool(agent_of(tool))}
-    options |= {"code": function_of(tool), "by_hand": _is_by_hand(scope)}
-    results = Results(failure=None if handles_errors else str, text=str)
+    options |= {"code": function_of(tool), "by_hand": scope.role == "system"}
+    results = Results(failure=fail if request else None, text=str)
+    scope = scope.child(signals=scope.signals._replace(suspends=(*scope.signals.suspends, AgentTool)))
     with suppress(AgentTool):
-        watching = scope.child(signals=scope.signals._replace(suspends=(*scope.signals.suspends, AgentTool)))
-        return await _execute(watching, run, results, tool.name, arguments, **options)
+        return await kit.execute_tool(scope, run, results, tool.name, arguments, **options)
     return inner.result
 
 
@@ -94,22 +86,6 @@ def _accepts(schema: Any, arguments: Any) -> bool:
         return schema is None or schema.params_pydantic_model(**arguments) is not None
     except Exception:
         return False
-
-
-def _is_by_hand(scope: Scope) -> bool:
-    return scope.role == "system" and not scope.context(ToolRequest)
-
-
-async def _execute(scope: Scope, run: Any, results: Results, tool: str, arguments: Any, **options: Any) -> Any:
-    """A model must know why its call was refused, but the SDK may hide an exception's words from it."""
-    __tracebackhide__ = True
-    request = scope.context(ToolRequest)
-    try:
-        return await kit.execute_tool(scope, run, results, tool, arguments, **options)
-    except kit.RolecallError:
-        if request and request.latest and request.latest.status == "denied":
-            return results.success(request.latest.content)
-        raise
 
 
 def _server_result(is_error: bool, text: str) -> Any:
@@ -126,8 +102,9 @@ async def call_server(scope: Scope, original: Original, server: Any, tool_name: 
         has_failed=lambda result: result.model_dump(by_alias=True)["isError"],
     )
     request, arguments = scope.context(ToolRequest), (args[0] if args else given.get("arguments")) or {}
-    options: Any = {"server_name": tool_name, "by_hand": _is_by_hand(scope)}
-    return await _execute(scope, original, results, request.tool if request else tool_name, arguments, **options)
+    offered_as = request.tool if request else tool_name
+    options: Any = {"server_name": tool_name, "by_hand": scope.role == "system"}
+    return await kit.execute_tool(scope, original, results, offered_as, arguments, **options)
 
 
 async def _act(scope: Scope, call: Any, run: Any, results: Results) -> Any:

@@ -14,7 +14,6 @@ from rolecall_openai_agents.runs import AgentRun
 
 async def take(outer: Scope, original: Original, *args: Any, **given: Any) -> Any:
     """Also the rest of a turn that has waited for a person."""
-    __tracebackhide__ = True
     agents = (getattr(each, "public_agent", each) for each in (*args, *given.values()))
     agent, run, calls = next(each for each in agents if isinstance(each, Agent)), outer.context(AgentRun), Calls()
     if run is None or outer.in_tool:
@@ -22,7 +21,6 @@ async def take(outer: Scope, original: Original, *args: Any, **given: Any) -> An
     scope = run.begin_turn(agent, calls)
     if reply := given.get("processed_response"):
         calls.expect(scope, reply, outputs_in(given["original_pre_step_items"]))
-        scope = scope.child(_Resumed())
     try:
         step = await original(scope)
     except Exception as error:
@@ -39,12 +37,8 @@ async def take(outer: Scope, original: Original, *args: Any, **given: Any) -> An
     return step
 
 
-class _Resumed:
-    """The context of a turn whose reply was read before it waited."""
-
-
 async def read_reply(scope: Scope, original: Original, *owner: Any, response: Any, **given: Any) -> Any:
-    if (calls := scope.context(Calls)) is None or scope.context(_Resumed):
+    if (calls := scope.context(Calls)) is None or calls.is_read:
         return await original()
     kit.count_model_call(scope, response.usage.input_tokens or None, response.usage.output_tokens or None)
     scope.caller.answered = 0
@@ -80,12 +74,11 @@ async def hand_off(scope: Scope, original: Original, *owner: Any, run_handoffs: 
     if calls := scope.context(Calls):
         calls.deny_unexecuted(scope, outputs_in(items))  # a handoff's filter may remove them
     for each in run_handoffs:
-        with kit.HandoffSpan(
-            scope, each.tool_call.name, as_text(each.handoff.agent_name), each.tool_call.call_id
-        ) as span:
+        call = each.tool_call
+        with kit.HandoffSpan(scope, call.name, as_text(each.handoff.agent_name), call.call_id) as span:
             if span.refusal:
-                told = ItemHelpers.tool_call_output_item(each.tool_call, span.refusal)
-                items.append(ToolCallOutputItem(agent=scope.speaker, raw_item=told, output=span.refusal))  # type: ignore[arg-type]
+                told = ItemHelpers.tool_call_output_item(call, span.refusal)
+                items.append(ToolCallOutputItem(given.get("public_agent") or given["agent"], told, span.refusal))
             else:
                 allowed.append(each)
     if not allowed:
@@ -93,15 +86,14 @@ async def hand_off(scope: Scope, original: Original, *owner: Any, run_handoffs: 
         return sdk.SingleStepResult(given["original_input"], response, earlier, items, sdk.NextStepRunAgain(), [], [])
     original.replace(run_handoffs, allowed)
     step, taken = await original(), allowed[0]
+    target = getattr(step.next_step, "new_agent", None)  # None if the handoff's `failure_error_function` has answered
     for name in dict.fromkeys(each.handoff.agent_name for each in allowed):
-        if name != taken.handoff.agent_name:
+        if target is None or name != taken.handoff.agent_name:
             scope.record(kit.dropped_handoff(scope.role, as_text(name)))
-    if target := getattr(step.next_step, "new_agent", None):
-        texts = filter(None, map(ItemHelpers.extract_last_text, response.output[::-1]))
+    if target:
+        text = next(filter(None, map(ItemHelpers.extract_last_text, response.output[::-1])), None)
         said = Message(sender=scope.role, recipient=as_text(target.name), handoff=True)
-        said.content = as_text(next(texts, f"Transferred to {target.name}."))
-        said.data = kit.parse_arguments(taken.tool_call.arguments or "{}") or None
+        said.content = as_text(text or f"Transferred to {target.name}.")
+        said.data = kit.parse_arguments(taken.tool_call.arguments) or None
         scope.record(said)
-    else:  # its `failure_error_function` has told the agent so
-        scope.record(kit.dropped_handoff(scope.role, as_text(taken.handoff.agent_name)))
     return step
