@@ -35,7 +35,7 @@ except Exception:
 print(ask("writer", "Write a note.", "Facts: " + facts))
 """,
     "bad_prompt": """
-draft = ask("drafter", "Draft a note.", "Tides.")
+audience, draft = "sailors", ask("drafter", "Draft a note.", "Tides.")
 print(ask("editor", "Edit the note for {audience}.", draft))
 """,
 }
