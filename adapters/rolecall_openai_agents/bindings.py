@@ -1,14 +1,17 @@
 """All that the adapter patches or reads in the OpenAI Agents SDK."""
 
+from typing import Any
+
 from rolecall._internal.kit import Binding, Hook, Scope, current, on_build, tether
 from rolecall_openai_agents import runs, team_map, tools, turns
-from rolecall_openai_agents.tools import offered_names
-
-__all__ = ["BINDINGS", "offered_names"]
 
 _ACTIONS = "agents.run_internal.tool_actions"
 _LOOP = "agents.run_internal.run_loop"
 _RESOLUTION = "agents.run_internal.turn_resolution"
+
+
+def offered_names(tool: Any) -> list[str]:
+    return [tool.name]
 
 
 def _moved(name: str, hook: Hook, old_owner: str, new_module: str) -> list[Binding]:

@@ -4,8 +4,7 @@ from asyncio import CancelledError
 from contextlib import ExitStack
 from typing import Any
 
-import agents
-from agents import AgentsException, InputGuardrail, MaxTurnsExceeded
+from agents import InputGuardrail, InputGuardrailTripwireTriggered, MaxTurnsExceeded, OutputGuardrailTripwireTriggered
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text
@@ -69,26 +68,21 @@ class AgentRun(kit.TeamSpan):
         except BaseException as error:
             await self._fail(error)
             raise
-        if stream and (stored := self._error_of(stream)):
-            await self._fail(stored)
+        has_ended = self.answer or self.fault or getattr(stream, "interruptions", None)
+        if stream and (self.guardrail_error or stream._stored_exception or not has_ended):
+            is_at_limit = stream.max_turns is not None and stream.current_turn > stream.max_turns
+            silent = MaxTurnsExceeded(f"Max turns ({stream.max_turns}) exceeded") if is_at_limit else CancelledError()
+            await self._fail(stream._stored_exception or silent)
         else:
             async with self:
                 self._finish(stream or result)
         return result
 
-    def _error_of(self, stream: Any) -> BaseException | None:
-        if error := self.guardrail_error or stream._stored_exception:
-            return error
-        if self.answer or self.fault or getattr(stream, "interruptions", None):
-            return None
-        is_at_limit = stream.max_turns is not None and stream.current_turn > stream.max_turns
-        return MaxTurnsExceeded(f"Max turns ({stream.max_turns}) exceeded") if is_at_limit else CancelledError()
-
     async def _fail(self, error: BaseException) -> None:
-        error = self.guardrail_error if self.guardrail_error and isinstance(error, CancelledError) else error
+        error = self.guardrail_error or error
         if isinstance(error, MaxTurnsExceeded):
             self.end(Stop(reason="max_turns", detail=as_text(str(error))), ended_well=True)
-        elif isinstance(error, AgentsException) and type(error).__name__.endswith("TripwireTriggered"):
+        elif type(error).__name__.endswith("GuardrailTripwireTriggered"):
             self.end(Stop(reason="rejected", detail=as_text(str(error))), ended_well=True)
         await self.__aexit__(None, error, None)
 
@@ -150,7 +144,7 @@ async def check(scope: Scope, original: Original, guardrail: Any, *args: Any, **
         raise
     if result.output.tripwire_triggered:
         scope.record(Step(name=name, branch="tripped"))
-        kind = agents.InputGuardrailTripwireTriggered if is_input else agents.OutputGuardrailTripwireTriggered
+        kind = InputGuardrailTripwireTriggered if is_input else OutputGuardrailTripwireTriggered
         this.guardrail_error, this.tripped_input_guardrail = kind(result), name if is_input else None
         this.judge_guardrail()
     return result

@@ -21,10 +21,6 @@ class AgentTool(Exception):
     result: Any = None
 
 
-def offered_names(tool: Any) -> list[str]:
-    return [tool.name]
-
-
 def watch(outer: Scope, read: Original, tool: Any, attribute: str) -> Any:
     """No method is on every path to a function tool, but each path reads its `on_invoke_tool`. It then gets a hook.
 
@@ -82,10 +78,9 @@ async def _invoke(scope: Scope, original: Original, tool: Any, handles_errors: b
 
 
 def _accepts(schema: Any, arguments: Any) -> bool:
-    try:
+    with suppress(Exception):
         return schema is None or schema.params_pydantic_model(**arguments) is not None
-    except Exception:
-        return False
+    return False
 
 
 def _server_result(is_error: bool, text: str) -> Any:

@@ -1,5 +1,7 @@
 """Each path to a tool, and the SDK's own approvals."""
 
+import asyncio
+import contextlib
 import copy
 import dataclasses
 import json
@@ -130,13 +132,17 @@ def built_in(name, did):
 )
 def test_a_tool_that_is_no_function_is_guarded_and_scripted(name, way):
     tool, call = built_in(name, did := [])
+    refusing = {"rules": [{"never": {"tool": tool.name}}]}
     options = {
         "executed": {},
-        "canned": {"tools": {"*": "canned"}},
-        "refused": {"contract": {"roles": {"clerk": {}}}, "guard": True},
+        "canned": {"script": {"tools": {"*": "canned"}}},
+        "refused": {"contract": refusing, "guard": True},
     }
     error = rolecall.RolecallError if (name, way) == ("computer", "refused") else None  # it has no text to tell
-    done = play(run(agent(tools=[tool], model=(model := Asking(call)))), {}, error, **options[way])
+    ending = pytest.raises(error) if error else contextlib.nullcontext()
+    with ending, rolecall.capture(**{"script": {}} | options[way]) as recorder:
+        asyncio.run(run(agent(tools=[tool], model=(model := Asking(call)))))
+    done = recorder.run
     assert results(done) == [("clerk", tool.name, "denied" if way == "refused" else "ok")]
     assert "ls" in json.dumps(events(done, "tool_call")[0].arguments) and did == ([name] if way == "executed" else [])
     assert name == "computer" or {"executed": "ran", "canned": "canned", "refused": "Refused"}[way] in model.told
