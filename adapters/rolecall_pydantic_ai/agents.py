@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-from collections import deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -34,16 +33,10 @@ class OutputCall:
                 raise ModelRetry(handoff.refusal)
 
 
-@dataclass
-class _Conversation:
-    first_role: str | None = None
-    answers: deque[str] = field(default_factory=lambda: deque(maxlen=50))
-
-
 class AgentTurnSpan(kit.TurnSpan):
     def __init__(self, outer: Scope, agent: Any, prompt: str, results: Any) -> None:
         """`results` are for the deferred calls of an earlier run, whose Run then goes on."""
-        self.caller, self.prompt = AgentCaller(role_of(agent)), prompt
+        self.caller = AgentCaller(role_of(agent))
         self.key = frozenset([*results.approvals, *results.calls]) if results else object()
         super().__init__(outer, "pydantic-ai", agent, self.caller, key=self.key, prompt=prompt, shares_run=True)
         self.scope = self.scope.child(self, without=(OutputCall, kit.ToolRequest), team_runs=self.caller.runs_itself)
@@ -51,14 +44,6 @@ class AgentTurnSpan(kit.TurnSpan):
         self.taken_over_by: str | None = None
         if results:
             outer.succeeded(self._wait_for(self.key))
-
-    def record_task(self) -> None:
-        """A person talks to a Run's first agent. The app writes other prompts, and those that pass an answer on."""
-        so_far = self.scope.memory(_Conversation)
-        so_far.first_role = so_far.first_role or self.scope.role
-        is_passed_on = any(answer in self.prompt for answer in so_far.answers)
-        if self.prompt and so_far.first_role == self.scope.role and not is_passed_on:
-            self.record_if_outermost(Message(sender="user", recipient=self.scope.role, content=self.prompt))
 
     def respond(self, run: Any, *streamed: Any) -> None:
         scope, output = self.scope, run.result.output
@@ -75,8 +60,6 @@ class AgentTurnSpan(kit.TurnSpan):
         said.data = None if isinstance(output, str) else kit.plain(output)
         if replies and not any(str(getattr(part, "content", part)).strip() for part in replies[-1].parts):
             said.fault = "empty" if output is not None else None  # 1.x puts an earlier text in a blank reply's place
-        long_fields = (each for each in kit.texts_in(output) if len(each) > 20)  # a person may repeat a short one
-        scope.memory(_Conversation).answers.extend(filter(None, map(str.strip, [said.content or "", *long_fields])))
         self.reply(said)
 
     def _check_last_call(self, call: Any, run: Any) -> None:
@@ -158,7 +141,8 @@ async def iterate(made_in: Scope, original: Original, agent: Any, /, user_prompt
         outer = outer.child(asker=None)
     async with AgentTurnSpan(outer, agent, prompt, options.get("deferred_tool_results")) as turn:
         turn.declare(lambda: team_map.of_agent(agent, options.get("toolsets"), options.get("usage_limits")), prompt)
-        turn.record_task()
+        if prompt:
+            turn.record_task(prompt, turn.scope.role)
         try:
             with turn.scope.entered():
                 async with original.call(turn.scope) as run:

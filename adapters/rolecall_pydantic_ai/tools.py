@@ -26,7 +26,7 @@ class Asked:
         self.tool = inner = manager.tools.get(call.tool_name)
         while hasattr(inner, "source_tool"):
             inner = inner.source_tool
-        self.schema = getattr(getattr(inner, "call_func", None), "__self__", None)
+        self.schema: Any = getattr(getattr(inner, "call_func", None), "__self__", None)
         self.own_name, self._context = own_name, manager.ctx.validation_context
         self.is_loader = type(getattr(inner, "toolset", None)).__name__ in _LOADERS
 
@@ -105,6 +105,8 @@ async def model_asks(scope: Scope, original: Original, manager: Any, call: Any, 
     call, turn = getattr(call, "call", call), scope.context(AgentTurnSpan)
     if turn is None:
         raise kit.refuse_unseen_start(scope, f"the tool {call.tool_name}")
+    if (definition := manager.get_tool_def(call.tool_name)) and definition.kind == "output":  # as in some of 1.x
+        return await original()
     turn.seen.add(call.tool_call_id)
     asked, scope = Asked(call, manager, turn.caller.own_name(call.tool_name)), scope.child(in_tool=None)
     heard, schema = kit.Call(call.tool_name, asked.request.arguments, call.tool_call_id), asked.schema

@@ -11,7 +11,8 @@ class Forgiving(WrapperToolset):  # or a tool's error would end the run
             return f"Error: {error}"
 agents = [Agent("openai-chat:gpt-4.1-mini", name=role, instructions="Help.", toolsets=[Forgiving(FunctionToolset(TOOLS))]) for role in ROLES]
 def main(task):
-    return agents[1].run_sync(message_history=agents[0].run_sync(task).all_messages(), user_prompt="Check it.").output
+    first = agents[0].run_sync(task)
+    return agents[1].run_sync(f"Check this: {first.output}", message_history=first.all_messages()).output
 main(TASK)
 """
 CLERK = """

@@ -112,10 +112,10 @@ def test_an_agent_with_no_variable_of_its_own_has_a_readable_role():
     assert roles == ["planner", "critic", "risk reviewer", "staff_2", "Write the covering letter"]
 
 
-def test_only_the_first_agents_own_prompts_are_a_persons():
+def test_a_prompt_that_passes_an_answer_on_is_no_persons():
     def work():
         draft = agent().run_sync("Write.").output
-        agent().run_sync(f"Improve: {draft} {agent('critic').run_sync('Judge.').output}")
+        agent().run_sync(f"Improve: {draft} {agent('critic').run_sync(draft).output}")
         agent().run_sync("Another.")
 
     run = play(work, "Draft.", "Better.", "Other.", critic=["Poor."])
@@ -394,7 +394,7 @@ def test_a_stream_that_ends_at_text_beside_a_call_is_unrouted():
 def test_a_synchronous_stream_is_a_whole_turn():
     def work():
         assert agent(tools=[refund]).run_stream_sync("Go.").get_output() == "Done."
-        agent("auditor").run_sync("Check.")
+        agent("auditor").run_sync("Check: Done.")
 
     run = play(work, PAY, "Done.", auditor=["Fine."])
     assert said(run)[1:] == [("clerk", "Done."), ("auditor", "Fine.")] and run.stop.reason == "completed"
