@@ -291,6 +291,8 @@ class LiveRun:
         """Where one Run holds several teams, the first bad stop stays. A mild one must not hide a crash."""
         was = self.run.stop.reason
         is_worse = stop.reason in _CUT_SHORT and was in ("rejected", "max_turns")
+        if self.run.stop.detail and (stop.detail or "").endswith(self.run.stop.detail):
+            is_worse = False  # it is the very exception with which the framework gave that stop
         if self._halted is None and (not self._has_stop or was == "completed" or is_worse):
             self.run.stop, self._has_stop = stop, True
 
