@@ -4,7 +4,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
 
-from google.adk.agents import LlmAgent, LoopAgent, ParallelAgent, SequentialAgent
+from google.adk.agents import LlmAgent
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
@@ -104,7 +104,7 @@ async def run(outer: Scope, original: Original, agent: Any, parent_context: Any)
     if (invocation := outer.context(Invocation)) is None:
         raise kit.refuse_unseen_start(outer, f"the agent {agent.name} has no Runner, or")
     is_streamed = bool(parent_context.run_config and parent_context.run_config.streaming_mode.value)
-    is_role = not isinstance(agent, SequentialAgent | LoopAgent | ParallelAgent)
+    is_role = not isinstance(agent, team_map.CONTAINERS)
     turn = Turn(outer, agent, text_of(parent_context.user_content) if is_role else None)
     async with turn, aclosing(original.stream(turn.scope if is_role else outer)) as events:
         async for event in events:

@@ -58,10 +58,6 @@ async def run_async(outer: Scope, original: Original, runner: Any, /, **given: A
         except LlmCallsLimitExceededError as error:
             team.end(Stop(reason="max_turns", detail=str(error)), ended_well=True)
             raise
-        except Exception:
-            if this.is_over and not team.scope.halted:  # in a callback, when the Run already has its stop
-                team.scope.record(Step(name=root.name, fault="failed"))
-            raise
         if team.is_nested and this.reason == "max_turns":  # the team around it goes on
             team.scope.record(Step(name=root.name, fault="max_iter"))
         elif outer.in_tool == root.name and this.reason == "needs_human":  # an `AgentTool` throws its session away

@@ -30,10 +30,8 @@ def start(team: Any, is_served: bool) -> Callable[[Task], Any]:
             await runner.session_service.create_session(app_name=runner.app_name, state=task.fields, **where)
         schema = getattr(runner.agent, "input_schema", None)
         text = as_text(task.fitting(schema_of(schema))) if schema else task.text
-        try:
+        async with runner:
             async for _ in runner.run_async(new_message=types.UserContent(text), **where):
                 pass
-        finally:
-            await runner.close()
 
     return run

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent, LoopAgent, ParallelAgent, RunConfig, SequentialAgent
-from google.adk.tools.agent_tool import AgentTool
-from google.adk.tools.base_tool import BaseTool
-from google.adk.tools.function_tool import FunctionTool
+from google.adk.flows.llm_flows.agent_transfer import _get_transfer_targets
+from google.adk.tools import AgentTool, BaseTool, FunctionTool
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Member, TeamMap
 
 _START = "__START__"
+CONTAINERS = SequentialAgent, LoopAgent, ParallelAgent  # they are no roles
 
 
 def parts_of(node: Any) -> list[Any]:
@@ -36,10 +36,11 @@ def _is_delegated(agent: Any) -> bool:
 
 def speaks_last(agent: Any, root: Any) -> bool:
     """Whether its answer ends the invocation."""
-    is_last = isinstance(agent, LlmAgent) and not _is_delegated(agent)
+    is_last = isinstance(agent, LlmAgent) and not (_is_delegated(agent) or agent.after_agent_callback)
     while is_last and agent.name != root.name:
         agent, name = agent.parent_agent, agent.name
         is_last = agent.sub_agents[-1].name == name if type(agent) is SequentialAgent else isinstance(agent, LlmAgent)
+        is_last = is_last and not agent.after_agent_callback
     return is_last
 
 
@@ -50,14 +51,8 @@ def role_behind(root: Any, target: str) -> str:
 
 def transfer_targets(agent: Any) -> dict[str, str]:
     """By the role behind each."""
-    if not isinstance(agent, LlmAgent):
-        return {}
-    targets = list(agent.sub_agents)
-    if isinstance(parent := agent.parent_agent, LlmAgent) and not _is_delegated(agent):
-        targets += [] if agent.disallow_transfer_to_parent else [parent]
-        targets += [] if agent.disallow_transfer_to_peers else parent.sub_agents
-    names = (each.name for each in targets if each.name != agent.name and not _is_delegated(each))
-    return {role_behind(agent.root_agent, name): name for name in names}
+    targets = _get_transfer_targets(agent) if isinstance(agent, LlmAgent) else []
+    return {role_behind(agent.root_agent, each.name): each.name for each in targets}
 
 
 def routes_in(route: Any) -> list[str]:
@@ -84,7 +79,7 @@ def of(root: Any, config: Any) -> TeamMap:
     for part in parts:
         if isinstance(part, LlmAgent):
             _add_agent(found, part)
-        elif isinstance(part, BaseAgent) and not isinstance(part, SequentialAgent | LoopAgent | ParallelAgent):
+        elif isinstance(part, BaseAgent) and not isinstance(part, CONTAINERS):
             found.members[part.name] = Member(is_agent=False)
         elif graph := getattr(part, "graph", None):
             found.steps += [each.name for each in parts_of(part)]
@@ -107,8 +102,7 @@ def _add_agent(found: TeamMap, agent: Any) -> None:
     tools = {each.name: each for each in given if isinstance(each, BaseTool) and each._get_declaration()}
     schemas = dict.fromkeys(name for name in tools if name not in ("transfer_to_agent", "finish_task"))
     found.members[agent.name] = Member(True, instructions_of(agent), schemas, list(transfer_targets(agent)))
-    found.agent_tools += [name for name, tool in tools.items() if isinstance(tool, AgentTool)]
-    found.agent_tools += kit.team_tool_names(tools)
+    found.agent_tools += [name for name in tools if isinstance(tools[name], AgentTool)] + kit.team_tool_names(tools)
 
 
 def _add_edge(found: TeamMap, edge: Any) -> None:

@@ -85,7 +85,7 @@ async def execute(scope: Scope, original: Original, tool: Any, /, **options: Any
     inside = scope.child(*[asked.request] if asked else [], without=(_Given,), signals=_signals())
     options = {"server_name": team_map.server_name(tool), "is_agent": isinstance(tool, AgentTool), "code": tool}
     with suppress(_AsksAPerson):
-        async with kit.ToolSpan(inside, tool.name, arguments, **options) as call:
+        async with kit.ToolSpan(inside, tool.name, arguments, by_hand=scope.role == "system", **options) as call:
             if call.status:
                 result = results.given(call, tool, context, is_for_model=asked is not None)
             else:

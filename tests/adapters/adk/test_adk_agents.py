@@ -124,9 +124,12 @@ def test_an_app_may_stop_reading_at_the_answer_but_not_in_the_middle():
     assert play(pipeline(), replies, sending=AT_THE_ANSWER).stop.reason == "cancelled"
 
 
-def test_a_callback_that_raises_after_the_answer_is_a_fault():
+def test_a_callback_after_the_answer_is_still_part_of_the_run():
     clerk = agent("clerk", after_agent_callback=lambda callback_context: 1 / 0)
-    assert not check({}, play(clerk, {"clerk": ["Done."]}, raises=ZeroDivisionError)).passed
+    assert play(clerk, {"clerk": ["Done."]}, raises=ZeroDivisionError).stop.reason == "error"
+    root = pipeline(agent("clerk"))
+    root.after_agent_callback = lambda callback_context: callback_context.state.update({"accepted": False})
+    assert play(root, {"clerk": ["Done."]}).stop.reason == "rejected"
 
 
 @pytest.mark.parametrize("mode", [StreamingMode.NONE, StreamingMode.SSE])

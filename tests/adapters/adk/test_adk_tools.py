@@ -131,6 +131,15 @@ def test_an_agent_as_a_tool_speaks_and_is_guarded_as_itself():
     ]
 
 
+def test_a_confirmation_inside_an_agent_that_is_a_tool_reaches_nobody():
+    teller = agent("teller", tools=[FunctionTool(refund, require_confirmation=True)])
+    run = play(
+        agent("clerk", tools=[AgentTool(teller)]),
+        {"clerk": [call("teller", request="Pay."), "Paid."], "teller": [PAY, "Soon."]},
+    )
+    assert (faults(run), paid) == (["unrouted"], []) and not check({}, run).passed
+
+
 def test_structured_output_beside_tools_is_no_call():
     class Verdict(BaseModel):
         ship: bool
