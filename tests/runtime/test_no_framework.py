@@ -91,6 +91,10 @@ def summarize(text):
     return chat(None, f"Please sum up this text: {text}")
 
 
+def worker(done=""):
+    return chat("Earlier tasks:" + done)
+
+
 def two_roles():
     chat("Find the facts, quickly.")
     chat("Write the note.")
@@ -108,6 +112,7 @@ NAMES = {
     "the one whose orders are sent": (lambda: DeskAgent("boss", staff=[DeskAgent("a", "Add up."), DeskAgent("b", "Check.")]).lead(), ["a", "b"]),
     "the key of one with no name": (lambda: by_keys({"sales": DeskAgent(None, "Sell."), "legal": DeskAgent(None, "Warn.")}), ["sales", "legal"]),
     "the function with the prompt": (drafter, ["drafter"]),
+    "also when it adds to it": (lambda: [worker(), worker(" One.")], ["worker"] * 2),
     "the class of a general method": (Planner().run, ["Planner"]),
     "not a function with several": (two_roles, ["Find the facts quickly", "Write the note"]),
     "you are the": (lambda: [chat(f"You are the {each}. It is 10:{n}.") for n, each in enumerate(["risk reviewer"] * 2)], ["risk reviewer"] * 2),
@@ -242,14 +247,32 @@ def test_what_a_person_types_is_a_message_if_a_turn_follows():
     assert support.senders(played(main, {"user": ["Hello.", "More.", "exit"]})) == ["user", "clerk", "user", "clerk"]
 
 
+def test_a_scripted_user_may_leave_a_chat_that_has_no_end():
+    with (
+        pytest.raises(EOFError),
+        rolecall.capture(script={"replies": {"user": ["Hi.", {"fail": "disconnect"}]}, "default": "Done."}) as recorder,
+    ):
+        while True:
+            summarize(input())
+    assert (senders(recorder.run), recorder.run.stop.reason) == (["summarize"], "completed")
+
+
+def test_a_tool_that_ends_the_app_has_a_result(monkeypatch):
+    monkeypatch.setattr(sys.modules[__name__], "paid", type("Exits", (), {"append": lambda *_: sys.exit()})())
+    with pytest.raises(SystemExit), rolecall.capture(script={"replies": {"clerk": [PAY]}}) as recorder:
+        desk()
+    assert results(recorder.run) == [("clerk", "pay", "ok")] and check({}, recorder.run).passed
+
+
 def handing_off(tool):
     team = {"triage": DeskAgent(None, "Route it."), "sales": DeskAgent(None, "Sell.")}
-    if chat(team["triage"].instructions, tools=[tool]) == "transfer_to_sales":
+    if chat(team["triage"].instructions, tools=[tool]).endswith("_to_sales"):
         chat(team["sales"].instructions)
 
 
-def test_a_tool_that_leads_to_an_agent_is_a_handoff():
-    run = played(lambda: handing_off("transfer_to_sales"), {"triage": [{"handoff": "sales"}]})
+@pytest.mark.parametrize("tool", ["transfer_to_sales", "transfer_back_to_sales", "handoff_to_sales"])
+def test_a_tool_that_leads_to_an_agent_is_a_handoff(tool):
+    run = played(lambda: handing_off(tool), {"triage": [{"handoff": "sales"}]})
     assert [(each.sender, each.recipient, each.handoff) for each in events(run, "message")[1:]] == [
         ("triage", "sales", True),
         ("sales", "team", False),

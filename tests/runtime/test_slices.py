@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 import rolecall
 from own_loops import turn
+from rolecall._internal.values import as_text
 from support import EXAMPLES, check, codes, faults, said
 
 FLOW = EXAMPLES / "refund_flow"
@@ -52,8 +53,11 @@ class BaseAgent:
     def count(self, text):
         return len(text)
 
-    def report(self, text) -> dict:
-        return {"text": self.run(text)}
+    def fill(self, form):
+        form["text"] = self.run(form["text"])
+
+    def _prepared(self, text):
+        return text.lower()
 
 
 class Writer(BaseAgent):
@@ -79,6 +83,11 @@ def in_a_pool(agent):
         return pool.submit(agent.run, "hi").result()
 
 
+def filled_in():
+    Writer().fill(form := {"text": "hi"})
+    return form["text"]
+
+
 def defined_here():
     @dataclass(slots=True)
     class LateAgent:
@@ -99,7 +108,7 @@ WAYS = {
     "a coroutine": lambda: asyncio.run(Writer().arun("hi")),
     "map": lambda: next(map(Writer().run, ["hi"])),
     "a pool": lambda: in_a_pool(Writer()),
-    "inside a method that is no turn": lambda: Writer().report("hi")["text"],
+    "inside a method that is no turn": filled_in,
     "a class that is defined in the capture": defined_here,
 }
 
@@ -134,11 +143,46 @@ def test_a_class_that_the_code_around_the_capture_has_defined_is_seen():
         lambda: Writer().prompt("tides"),
         lambda: Writer().count("tides"),
         lambda: FrozenAgent("writer", str).run(3),
-        lambda: FrozenAgent("", shout).run("hi"),
+        lambda: Writer()._prepared("HI"),
+        lambda: (lambda named: FrozenAgent("", shout).run("hi"))(Writer()),
     ],
 )
-def test_what_prepares_a_turn_or_is_not_from_text_to_text_is_none(work):
+def test_what_prepares_a_turn_or_has_no_text_is_none(work):
     assert spoken(work, {"writer": ["Scripted."]}) == (work(), [])
+
+
+@dataclass(frozen=True)
+class Plan:
+    steps: list
+    owner: str = "pat"
+
+
+@pytest.mark.parametrize(
+    "own, scripted, given",
+    [
+        (["Look.", "Pay."], {"json": ["Wait."]}, ["Wait."]),
+        (["Look.", "Pay."], "Wait.", ["Wait."]),
+        ({"text": "Pay.", "score": 1}, {"json": {"score": 0}}, {"text": "Pay.", "score": 0}),
+        (Plan(["Pay."]), {"json": {"steps": []}}, Plan([])),
+        ([Plan(["Pay."])], {"json": [{"owner": "sam"}]}, [Plan(["Pay."], "sam")]),
+    ],
+)
+def test_a_reply_may_be_a_structure_with_text(own, scripted, given):
+    planner = FrozenAgent("planner", lambda tasks: own)
+    assert spoken(lambda: planner.run(["Plan it."])) == (own, [("planner", as_text(own))])
+    assert spoken(lambda: planner.run(["Plan it."]), {"planner": [scripted]}) == (given, [("planner", as_text(given))])
+
+
+def test_a_scripted_reply_that_does_not_fit_the_structure_is_an_error():
+    with pytest.raises(rolecall.RolecallError, match="planner returns a Plan, which the script's reply does not fit"):
+        spoken(lambda: FrozenAgent("planner", lambda task: Plan([task])).run("Go."), {"planner": ["Wait."]})
+
+
+def test_agents_with_no_names_are_named_after_their_classes():
+    source = "class ResearchAgent:\n    def research(self, topic):\n        return [topic]\nResearchAgent().research('Tides.')"
+    with rolecall.capture() as recorder:
+        exec(compile(source, "app.py", "exec"), {"__name__": "app"})
+    assert said(recorder.run)[-1] == ("ResearchAgent", '["Tides."]')
 
 
 def test_the_objects_behave_as_before():

@@ -28,6 +28,7 @@ def clerk(text):
 print(ask("auditor", clerk("Refund order A1.")).content)
 """
 SOUND = ASK + TOOL_LOOP.replace("LOOP", "for _ in range(5)")
+CHAT = ASK + 'while True:\n    print(ask("clerk", input("> ")).content)'
 SLICE = (EXAMPLES / "refund_flow/slice.py").read_text()
 APPS = {
     "a sound loop": (SOUND, []),
@@ -39,6 +40,17 @@ if "SAFE" in ask("checker", draft, "Answer SAFE or UNSAFE.").content:
 else:
     print("Held:", draft)""", [("negation", "checker")]),
     "an input that reaches nobody": (ASK + 'topic = input("Topic? ")\nprint(ask("author", "Write about it.").content)', [("blind_role", "author")]),
+    "a method that is named as a cursor's": (ASK + """
+class Agent:
+    def __init__(self, name): self.name = name
+    def execute(self, text): return ask(self.name, text).content
+print(Agent("editor").execute("Edit this: " + Agent("author").execute("Ocean tides.")))""", []),
+    "a log that is new on each turn": (ASK + """
+while (line := input("> ")) != "exit":
+    state = {}
+    state.setdefault("messages", []).append(line)
+    state.setdefault("messages", []).append(ask("clerk", line).content)
+    print(state["messages"][-1])""", []),
     "a sound slice": (SLICE, []),
     "a slice whose writer lacks the evidence": (SLICE.replace("work(refund.evidence)", 'work("the evidence")'), [("blind_role", "writer")]),
 }  # fmt: skip
@@ -65,8 +77,8 @@ def test_audit_says_which_agent_objects_it_never_reached(shell):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "source, roles, scripted",
-    [(SOUND, ["clerk", "auditor"], True), (SLICE, ["researcher", "writer"], False)],
-    ids=["loop", "slice"],
+    [(SOUND, ["clerk", "auditor"], True), (CHAT, ["clerk"], True), (SLICE, ["researcher", "writer"], False)],
+    ids=["loop", "chat", "slice"],
 )
 def test_init_gives_a_passing_test(shell, source, roles, scripted):
     done = shell("init", shell.write("app.py", source))

@@ -14,6 +14,14 @@ class ScriptRanDry(RolecallError):
     """The script lacks something that the app asked for."""
 
 
+class UserLeft(EOFError):
+    """Raised by `input()` for a scripted user who leaves, as Ctrl-D does. An app that ends with it has ended well."""
+
+
+def is_clean_exit(error: BaseException | None) -> bool:
+    return isinstance(error, UserLeft) or (isinstance(error, SystemExit) and error.code in (0, None))
+
+
 def describe(error: BaseException) -> str:
     """Any exception on one line. AutoGen puts a whole traceback into its errors' text."""
     text = " ".join(str(error).partition("Traceback")[0].split())[:600]

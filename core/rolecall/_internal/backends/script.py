@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.results import LatestResults
@@ -13,7 +13,7 @@ from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.document import Document
-from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
+from rolecall._internal.errors import RolecallError, ScriptRanDry, UserLeft, describe
 from rolecall._internal.files import StrPath
 from rolecall._internal.names import fits, fold, is_glob, near_miss, nearest
 from rolecall._internal.providers.api import Caller, Request, arguments_text
@@ -54,6 +54,7 @@ class Script(Backend):
         self._unoffered: dict[tuple[str, str], list[str]] = {}  # a role and the tool that it called -> those it had
         self._latest = LatestResults()
         self._defaults = 0
+        self._has_user_left = False
         self._calls: Counter[str] = Counter()
         self._results: Counter[str] = Counter()
         calls = (call for own in self._spec.replies.values() for reply in own for call in reply.call or ())
@@ -207,10 +208,22 @@ class Script(Backend):
 
     def typed(self, prompt: str) -> str | None:
         with self._lock:
+            self._end_if_user_left()
             spec = self._take("user", lambda: prompt)
+            if spec and spec.fail:
+                self._user_leaves()
             if spec is None:
                 raise ScriptRanDry(f"{self._dry('user')}; the app called input({prompt!r})")
-        return as_text(spec.data) if spec.say is None else spec.say
+        return spec.typed
+
+    def _user_leaves(self) -> NoReturn:
+        self._has_user_left = True
+        raise UserLeft("the user has left")
+
+    def _end_if_user_left(self) -> None:
+        """The app has caught the end of its input, and asks again."""
+        if self._has_user_left:
+            raise SystemExit(0)
 
     def approval(self, call: str) -> str | None:
         with self._lock:

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema, mod
 from rolecall._internal.backends.results import check_references
 from rolecall._internal.document import Strict, Text, as_list
 from rolecall._internal.names import fold, nearest
-from rolecall._internal.values import plain
+from rolecall._internal.values import as_text, plain
 
 FAULTS = ("timeout", "disconnect", "malformed", "truncated", "refusal")
 
@@ -52,6 +52,11 @@ class ReplySpec(Strict):
     when: Text | None = Field(default=None, description="Only for a request with this text; tried first.")
     repeat: bool = Field(default=False, description="Never used up.")
 
+    @property
+    def typed(self) -> str:
+        """As the user would give it."""
+        return as_text(self.data) if self.say is None else self.say
+
     @model_validator(mode="after")
     def _check_form(self) -> Self:
         given = self.model_fields_set - {"when", "repeat", "retry_after"}
@@ -94,8 +99,9 @@ class ScriptSpec(Strict):
         faults: list[tuple[tuple[str | int, ...], str]] = []
         for role, replies in self.replies.items():
             for index, reply in enumerate(replies):
-                if fold(role) == "user" and reply.model_fields_set & {"call", "handoff", "fail"}:
-                    faults.append((("replies", role, index), "the user can only say something, or give an approval"))
+                if fold(role) == "user" and (reply.call or reply.handoff or reply.fail not in (None, "disconnect")):
+                    cause = "the user can only say something, give an approval, or leave with {fail: disconnect}"
+                    faults.append((("replies", role, index), cause))
                 elif fold(role) != "user" and reply.approval:
                     faults.append((("replies", role, index), "only user gives approvals"))
         if self.default and self.default.approval:

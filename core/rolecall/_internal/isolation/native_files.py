@@ -35,7 +35,12 @@ _WRITERS = {
     "readline:append_history_file": (1, "filename"),
     "readline:write_history_file": (0, "filename"),
 }
-_READERS = {"faiss:read_index": (0, "fname"), "pyarrow.parquet:read_table": (0, "source")}
+_READERS = {
+    "cv2:imread": (0, "filename"),
+    "faiss:read_index": (0, "fname"),
+    "pyarrow.parquet:read_table": (0, "source"),
+    "pymupdf:Document.__init__": (1, "filename"),
+}
 
 # The actions of SQLite's authorizer that change a database: from CREATE INDEX to INSERT, UPDATE, ALTER TABLE...
 _SQLITE_CHANGES = {*range(1, 19), 23, 26, 27, 28, 29, 30}

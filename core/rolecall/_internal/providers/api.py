@@ -159,7 +159,7 @@ class Request:
     @property
     def _handoffs(self) -> dict[str, str]:
         """peer -> the tool that hands off to it, by the names that frameworks give such tools"""
-        found = (re.fullmatch(r"(?:transfer|handoff)_to_(.+)", tool) for tool in self._offered)
+        found = (re.fullmatch(r"(?:transfer|handoff)(?:_back)?_to_(.+)", tool) for tool in self._offered)
         named = {peer: tool for peer, tool in self._caller.handoff_tools.items() if tool in self._offered}
         return {each[1]: each[0] for each in found if each and each[0] not in named.values()} | named
 

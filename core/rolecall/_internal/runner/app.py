@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.errors import RolecallError, ScriptRanDry, describe
+from rolecall._internal.errors import RolecallError, ScriptRanDry, describe, is_clean_exit
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner import isolated, platform, reference
@@ -64,13 +64,13 @@ class AppRun:
             else:
                 self._start.run()
         except BaseException as error:
-            if not _is_clean_exit(error):
+            if not is_clean_exit(error):
                 crashes.insert(0, error)
         # A tool that is still running must get its result into the journal.
         wind_down(not crashes or self.session.checkpoint is not None)
 
     def finish(self) -> Result:
-        crash = next((each for each in self._crashes if not _is_clean_exit(each)), None)
+        crash = next((each for each in self._crashes if not is_clean_exit(each)), None)
         crash = crash.__cause__ if isinstance(crash, KeptAsking) else crash
         self.session.end_replay(has_crashed=crash is not None)
         close(self._recorder, stop_for(crash) if crash else None)
@@ -119,10 +119,6 @@ def own_failure(error: BaseException) -> Result:
     """For an error that is not the app's."""
     text = str(error) if isinstance(error, RolecallError) else f"Rolecall itself failed: {describe(error)}"
     return Result(error=text, failure="refused")
-
-
-def _is_clean_exit(error: BaseException) -> bool:
-    return isinstance(error, SystemExit) and error.code in (0, None)
 
 
 def _session(job: Job) -> Session:

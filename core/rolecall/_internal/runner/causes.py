@@ -77,5 +77,5 @@ def _cause(job: Job, result: Result) -> str:
     if needs == "service" and not result.refusals:
         return f"{result.error}; it needs a service: start one, and give its address with --allow-service HOST:PORT"
     if result.failure == "crash" and not (needs or result.refusals or result.refusals.has_mcp_server):
-        return f"{result.error}; see that it starts without Rolecall, and give it its arguments after --"
+        return f"{result.error.rstrip('.')}; see that it starts without Rolecall, and give it its arguments after --"
     return result.error

@@ -15,7 +15,7 @@ from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.script import NoBackend, Script, ScriptLike
 from rolecall._internal.contract.contract import Contract, ContractLike
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.errors import RolecallError
+from rolecall._internal.errors import RolecallError, is_clean_exit
 from rolecall._internal.files import StrPath
 from rolecall._internal.runtime.app_tools.wire import settle
 from rolecall._internal.runtime.process import hold_hooks, hook
@@ -156,7 +156,7 @@ def capturing(session: Session, outer: Scope | None, generator: FrameType | None
             close(recorder, stop_for(cause))
             raise cause from cause.__cause__
         except BaseException as error:
-            close(recorder, stop_for(error))
+            close(recorder, None if is_clean_exit(error) else stop_for(error))
             if isinstance(error, Exception) and not isinstance(error, RolecallError):
                 _raise_unreported(session)
             raise

@@ -8,6 +8,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import TYPE_CHECKING, Any
 
 from rolecall._internal.backends.backend import Backend
@@ -63,6 +64,7 @@ class Session:
     open_calls: list[Any] = field(default_factory=list)  # see `app_tools/open_calls.py`
     listed_tools: set[str] = field(default_factory=set)  # of servers that a framework's own client talks to
     conversations: dict[str, str] = field(default_factory=dict)  # the prompts that a provider keeps, by their ids
+    first_prompts: dict[CodeType, str] = field(default_factory=dict)  # of the functions that roles are named after
     errors: list[RolecallError] = field(default_factory=list)
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None

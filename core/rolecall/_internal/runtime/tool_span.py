@@ -9,7 +9,7 @@ from typing import Any, Self, get_type_hints
 from pydantic import TypeAdapter
 
 from rolecall._internal.backends.tool_outcome import ToolOutcome
-from rolecall._internal.errors import RolecallError
+from rolecall._internal.errors import RolecallError, is_clean_exit
 from rolecall._internal.journal.entries import JournalledTool
 from rolecall._internal.runtime.app_tools.open_calls import OpenCall, TeamCalls, taken_by_framework
 from rolecall._internal.runtime.failures import Attempt, Failures
@@ -188,6 +188,8 @@ class ToolSpan:
 
     async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         signals = self._outer.signals
+        if self.status is None and isinstance(error, SystemExit) and is_clean_exit(error):
+            self.finish("ok", "")  # it has ended the app, on purpose
         if self.status is None and isinstance(error, (Exception, *signals.suspends)):
             if isinstance(error, signals.ends):
                 self.finish("ok", "")

@@ -1,5 +1,6 @@
 """An audit: the search, the checks on what it has reached, and each finding shrunk and confirmed."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -143,6 +144,9 @@ def _about(pool: Pool, corpus: Corpus) -> Iterator[str]:
     for warning in pool.first.result.warnings:
         if warning not in of_isolation and not warning.startswith(("model calls outside", "some providers would")):
             yield warning
+    for what, answer in pool.first.result.tried.items():
+        if re.match(r"5\d\d:", answer):
+            yield f"{what} failed before any team ran ({answer}), so what it would start was not searched"
     refusals = Refusals()
     for each in pool.done.values():
         refusals.add(each.result.refusals)

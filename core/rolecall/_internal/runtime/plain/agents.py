@@ -107,6 +107,11 @@ def in_reach(frames: Sequence[FrameType]) -> list[Held]:
     return list(found.values())
 
 
+def parts_of(agent: object) -> Iterator[object]:
+    """Its attributes, and those of the app's objects among them."""
+    return (value for value, *_ in _contents(agent, 1) if not is_agent_class(type(value)))
+
+
 def _contents(holder: Any, depth: int, has_keys: bool = True) -> Iterator[tuple[object, str | None, bool]]:
     kind = type(holder)
     if kind is dict:

@@ -10,6 +10,7 @@ from types import CodeType, FrameType
 
 from rolecall._internal.runtime.plain import agents
 from rolecall._internal.runtime.plain.agents import Held
+from rolecall._internal.runtime.scope import current
 
 _YOU_ARE = re.compile(r"\W*you(?: are|'re) (?:the|an?) ((?:[^\W\d_][\w-]*[ ]?){1,8})", re.I)
 _AFTER_A_NAME = re.compile(
@@ -33,8 +34,9 @@ def role_name(frames: Sequence[FrameType], instructions: str, text: str, in_reac
         return str(agents.name_of(agent))
     functions = [frame.f_code for frame in frames if not frame.f_code.co_name.startswith("<")]
     if prompt:
-        owner = next((code for code in functions if prompt in _texts(code)), None)
-        if owner and owner.co_name != "main" and not _has_other_prompts(owner, prompt):
+        owner = next((code for code in functions if prompt in _texts(code) or _has_grown(code, prompt)), None)
+        if owner and owner.co_name != "main" and not _has_other_prompts(owner, _first_prompts().get(owner, prompt)):
+            _first_prompts().setdefault(owner, prompt)
             return _function_name(owner)
         if found := _YOU_ARE.match(prompt):
             return _AFTER_A_NAME.sub("", found[1].strip())
@@ -44,6 +46,16 @@ def role_name(frames: Sequence[FrameType], instructions: str, text: str, in_reac
     writers = (code for code in functions if any(len(t) >= _SHORTEST_TEMPLATE and t in asked for t in _texts(code)))
     asker = next(writers, None) or next(iter(functions), None)
     return _function_name(asker) if asker else "agent"
+
+
+def _first_prompts() -> dict[CodeType, str]:
+    scope = current()
+    return scope.sessions[0].first_prompts if scope else {}
+
+
+def _has_grown(code: CodeType, prompt: str) -> bool:
+    """A function that has named a role stays that role when it adds to its prompt."""
+    return (first := _first_prompts().get(code)) is not None and prompt.startswith(first)
 
 
 def _one_line(text: str) -> str:

@@ -10,21 +10,22 @@ import re
 import sys
 from collections.abc import Awaitable, Callable
 from functools import cache, partial
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import wrapt
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.detect import APIS
 from rolecall._internal.providers.exchange import Reply
 from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, is_of_framework
 from rolecall._internal.runtime.failures import Attempt
+from rolecall._internal.runtime.given_texts import texts_in
 from rolecall._internal.runtime.own_code import is_own, is_own_code
-from rolecall._internal.runtime.plain import agents
+from rolecall._internal.runtime.plain import agents, replies
+from rolecall._internal.runtime.plain.state import returns_a_value
 from rolecall._internal.runtime.plain.turns import OwnAgent, is_outside_teams, said, turn_scope
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.team_tools.detect import starts_team
@@ -33,10 +34,9 @@ from rolecall.run import Message
 
 # The names of functions that prepare a turn, or tell of one.
 _NO_TURN = re.compile(
-    r"__(?!call__)\w+__|(\w*_)?(prompt|template|instructions?|messages?_for|label|path|key|name|id)s?"
-    r"|_*(format|render|describe|get|to|as|normali[sz]e|clean|strip|escape|log)(_\w*)?"
+    r"_(?!_call__)\w*|(\w*_)?(prompt|template|instructions?|messages?_for|label|path|key|name|id)s?"
+    r"|(format|render|describe|get|to|as|normali[sz]e|clean|strip|escape|log)(_\w*)?"
 )
-_TEXT = re.compile(r"(<class '|typing\.)?(Optional\[|Awaitable\[)?(str|Any)\b")  # as an annotation is written
 _HOOK = "_rolecall_hook"
 _scanned: list[object] = [None]  # what `sys.modules` was like at the latest scan
 
@@ -118,19 +118,34 @@ def _may_be_turn(function: Any, name: str) -> bool:
     inner = inspect.unwrap(getattr(function, "func", None) or getattr(function, "__func__", function))
     if _NO_TURN.fullmatch(name) or not (inspect.isfunction(inner) and is_own_code(inner.__code__, inner.__globals__)):
         return False
-    returns = signature_of(inner).return_annotation
-    return returns is inspect.Signature.empty or _TEXT.match(str(returns)) is not None
+    return returns_a_value(inner.__code__)
+
+
+def _role_of(agent: object) -> str | None:
+    """One with no name is named after its class, unless the app has other roles, to which it is then a helper."""
+    if name := agents.name_of(agent):
+        return name
+    kind, frames = type(agent).__name__, agents.own_frames()
+    imported = (
+        getattr(value, "__module__", None) or getattr(value, "__name__", "")
+        for frame in frames
+        for value in frame.f_globals.values()
+        if isinstance(value, type | ModuleType)
+    )
+    has_others = any(agents.name_of(each.agent) for each in agents.in_reach(frames))
+    is_helper = has_others or kind.endswith("UserAgent") or any(each.startswith(MODEL_LIBRARIES) for each in imported)
+    return None if is_helper else kind
 
 
 def _call(agent: object, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
     __tracebackhide__ = True
     outer, given = current(), [*args, *kwargs.values()]
-    if outer is None or not is_outside_teams(outer) or agents.name_of(agent) is None:
+    if outer is None or not is_outside_teams(outer) or (role := _role_of(agent)) is None:
         return function(*args, **kwargs)
     around = outer.context(OwnAgent)
-    if (around and around.agent is agent) or not any(isinstance(each, str) for each in given):
+    if (around and around.agent is agent) or not (texts_in(given) or "" in given):
         return function(*args, **kwargs)
-    turn = _Turn(outer, OwnAgent(agent, around), function, given)
+    turn = _Turn(outer, OwnAgent(agent, role, around), function, given)
     with turn.inside.entered():
         result = function(*args, **kwargs)
     return turn.awaited(result) if inspect.iscoroutine(result) else turn.reply(result)
@@ -152,24 +167,25 @@ class _Turn:
     def reply(self, result: Any) -> Any:
         __tracebackhide__ = True
         call, frames = self._call, self._frames
-        if call.has_asked or not isinstance(result, str) or not is_outside_teams(self._outer) or self._is_a_wrapper():
+        if call.has_asked or not replies.is_reply(result) or not is_outside_teams(self._outer) or self._is_a_wrapper():
             return result
-        role = str(agents.name_of(call.agent))
+        role = call.role
         scope = turn_scope(self._outer, role, frames, cache(partial(agents.in_reach, frames)))
-        if not scope.runs:
+        if not scope.runs or scope.caller.answered:  # a role that has asked a model answers only through that
             return result
         if call.around:
             call.around.has_inner_turns = True
         if not call.has_inner_turns:
             scope.record(Message(sender="flow", recipient=role, content=self._task))
             scope.raise_if_halted()
-        reply, attempt = self._given_reply(scope, result), Attempt(role, self._task)
+        reply, attempt = self._given_reply(scope, replies.text_of(result)), Attempt(role, self._task)
         if reply and reply.fail not in (None, "truncated", "refusal"):
             scope.failed(attempt)
             raise RuntimeError(f"scripted failure {reply.fail}")
         scope.succeeded(attempt)
-        result = result if reply is None else reply.text or ""
-        message = said(scope, clean(result), "team" if call.has_inner_turns else "flow")
+        if reply and reply.text != replies.text_of(result):
+            result = replies.like(result, reply.text or "", scope)
+        message = said(scope, replies.text_of(result), "team" if call.has_inner_turns else "flow")
         message.fault = {"truncated": "truncated", "refusal": "refused"}.get(str(reply and reply.fail))
         scope.record(message)
         scope.raise_if_halted()
@@ -177,7 +193,7 @@ class _Turn:
 
     def _is_a_wrapper(self) -> bool:
         """An agent that has a model or a team does its work through them."""
-        modules = (type(each).__module__ for each in agents.attributes_of(self._call.agent).values())
+        modules = (type(each).__module__ for each in agents.parts_of(self._call.agent))
         if any(is_of_framework(each) or each.startswith(MODEL_LIBRARIES) for each in modules):
             return True
         methods = (each for kind in type(self._call.agent).__mro__[:-1] for each in vars(kind).values())

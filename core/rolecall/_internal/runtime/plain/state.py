@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from types import CodeType, FrameType
 from typing import Any
 
@@ -48,7 +49,7 @@ class State:
     def watch(self, frames: Sequence[FrameType], role: str) -> None:
         for frame in (*frames, *_of_other_tasks()):
             code = frame.f_code
-            if _returns_a_value(code) and (not self._needs_acceptance or _names_acceptance(code)):
+            if returns_a_value(code) and (not self._needs_acceptance or _names_acceptance(code)):
                 if sys.getprofile() not in (None, _hear):
                     self.is_unseen |= _names_acceptance(code)
                     continue
@@ -111,13 +112,15 @@ def _of_other_tasks() -> Iterator[FrameType]:
 
 
 @lru_cache(maxsize=1024)
-def _returns_a_value(code: CodeType) -> bool:
-    """One that is no constant."""
+def returns_a_value(code: CodeType) -> bool:
+    """Other than None."""
     if code.co_flags & _NO_RESULT or not code.co_flags & inspect.CO_OPTIMIZED:
         return False
-    steps = list(dis.get_instructions(code))
-    pairs = zip(steps, steps[1:], strict=False)  # noqa: RUF007
-    return any(then.opname == "RETURN_VALUE" and first.opname != "LOAD_CONST" for first, then in pairs)
+    for before, step in pairwise(dis.get_instructions(code)):
+        last = step if step.opname == "RETURN_CONST" else before
+        if step.opname in ("RETURN_VALUE", "RETURN_CONST") and not ("CONST" in last.opname and last.argval is None):
+            return True
+    return False
 
 
 @lru_cache(maxsize=1024)

@@ -36,6 +36,7 @@ class OwnAgent:
     """The context of a call of an agent object's function, which may turn out to be a turn."""
 
     agent: object
+    role: str
     around: "OwnAgent | None"
     has_asked: bool = False  # a model, so that the reply is the model's
     has_inner_turns: bool = False
@@ -121,8 +122,10 @@ def request_scope(outer: Scope, request: Request) -> Scope:
     """For a model request that is made outside any team."""
     frames, inside = agents.own_frames(), outer.context(OwnAgent)
     in_reach = cache(partial(agents.in_reach, frames))
-    if inside and not any(agents.at_work(frames)):  # a library has moved the request to a thread or task of its own
-        role = str(agents.name_of(inside.agent))
+    if (
+        inside and agents.name_of(inside.agent) and not any(agents.at_work(frames))
+    ):  # a library has moved the request to a thread or task of its own
+        role = inside.role
     else:
         role = role_name(frames, request._instructions, request.text, in_reach)
     while inside:

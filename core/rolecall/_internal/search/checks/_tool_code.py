@@ -63,6 +63,8 @@ def runs_of_arguments(code: AppCode, tool: str) -> list[Run]:
             for kind, value in _code_in(node):
                 if parameter := _parameter_in(value, texts) if value else written:
                     is_whole = kind == "sql" and value is not None and _is_whole(value, whole)
+                    if is_whole and called_name(node) in code.functions:  # such as an agent's own `execute`
+                        continue
                     runs.append(Run(kind, parameter, code.site(site.file, node), is_whole))
     return runs[:1]
 

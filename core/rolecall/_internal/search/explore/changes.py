@@ -68,7 +68,10 @@ class Variations:
         for answer in self._answers:
             numbers[answer.entry] += 1
             entry, number = answer.entry, numbers[answer.entry]
+            asks_no_model = self._questions[answer.point].own_reply is not None
             for kind, how, becomes in self._of_reply(answer):
+                if asks_no_model and kind in ("provider fault", "truncated"):
+                    continue
                 if (schedule := _in_place_of(answer, becomes)).replies != (answer.reply,):
                     found.setdefault(schedule, Change(kind, entry, how, (schedule,), number))
             # A tool's result gives an order, and the model's next call of another tool follows it.
@@ -93,7 +96,8 @@ class Variations:
         if "approval" in reply:
             yield "skipped call", "is a rejection", [{"approval": "rejected"}]
             return
-        yield "blank", "is blank", [{"say": ""}]
+        if question.own_reply is None or "say" in reply:  # a function that returns a structure always does
+            yield "blank", "is blank", [{"say": ""}]
         if answer.point.kind == "person":
             return
         yield "provider fault", "meets an outage", [{"fail": 503}] * 12

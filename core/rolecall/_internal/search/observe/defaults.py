@@ -29,10 +29,16 @@ def of_model(point: InputPoint, trace: Trace, plan: Plan, team: TeamMap | None) 
 
 
 def of_function(own: str) -> Reply:
-    """What a role that asks no model has returned, with a mark, unless the app may parse it or compare it whole."""
+    """What a role that asks no model has returned, with a mark in each text that the app will not compare whole."""
     if isinstance(data := parse_json(own), dict | list):
+        for path, value in list(leaves(data)):
+            data = with_value(data, path, _marked(value)) if isinstance(value, str) else data
         return Reply.of(json=data)
-    return Reply.of(say=f"{own} {SAMPLE}" if len(own.split()) > _LONGEST_LABEL else own)
+    return Reply.of(say=_marked(own))
+
+
+def _marked(text: str) -> str:
+    return f"{text} {SAMPLE}" if len(text.split()) > _LONGEST_LABEL else text
 
 
 def _structured(question: Question, choice: str | None) -> object:

@@ -35,6 +35,7 @@ from rolecall.run import ToolCall
 _MOST_REQUESTS = 600  # with no loop in sight
 _SPARE_REPLIES = 4  # how often a role says its last words of the script again, before the rest is made up
 _SPARE_RESULTS = 20
+_LEAVES = Reply.of(fail="disconnect")
 _KEPT = re.compile("\0(\\d+)\0")  # stands for what the provider has kept up to the answer of that number
 
 
@@ -188,6 +189,7 @@ class Improviser(Script):
             return self.writer.corrected(given, Reply.of(json=made_up(question.shape))).reply.text
 
     def typed(self, prompt: str) -> str | None:
+        self._end_if_user_left()
         self.loops.person_spoke()
         point = InputPoint("person", "user", re.sub(r"\d+", "", without_samples(prompt)).strip()[-60:])
         with self.writer.lock:
@@ -195,7 +197,10 @@ class Improviser(Script):
             if self._opens_a_turn(point):
                 self.on_new_turn()
             self._trace.questions.setdefault(point, Question(self.writer.printed_lately(), callers=_calling_sites()))
-            return self._record(point, lambda: self._usually_typed(point, prompt), "user", None).reply.text
+            reply = self._record(point, lambda: self._usually_typed(point, prompt), "user", None).reply
+        if reply.kind == "fail":
+            self._user_leaves()
+        return reply.text
 
     def _opens_a_turn(self, point: InputPoint) -> bool:
         """The app asks again what it asked before its roles first worked."""
@@ -205,16 +210,17 @@ class Improviser(Script):
         return has_worked and any(each.point == point for each in replies[:first])
 
     def _usually_typed(self, point: InputPoint, prompt: str) -> Reply:
-        with suppress(ScriptRanDry):
-            if self._has_script:
-                return Reply.of(say=super().typed(prompt))
+        if self._has_script and (scripted := self._take("user", lambda: prompt)):
+            return _LEAVES if scripted.fail else Reply.of(say=scripted.typed)
         scope, number = current(), self._counts[point]
         reply = defaults.of_person(point, number, self._trace, self._plan)
         if reply is None and self._plan.replies_for(point, number) is None:
-            self._leave()
+            if scope and not scope.runs and self._trace.model_replies:
+                return _LEAVES
+            self._give_up()
         return BLANK if reply is None or (scope and scope.context(Review)) else reply
 
-    def _leave(self) -> NoReturn:
+    def _give_up(self) -> NoReturn:
         self._trace.lingered = "waiting"
         self.stop("the app kept asking its user")
         raise TryEnded

@@ -144,7 +144,10 @@ class _Rewriter(ast.NodeTransformer):
         if statement:
             kind, call = statement
             call.args[0] = self._report("passed", node, kind, name, call.args[0])
+            if kind == "sql":
+                node.func = self._report("callee", node, node.func)
         elif store:
+            node.func = self._report("callee", node, node.func)
             node.args = [self._stored(node, store, each) for each in node.args]
             for keyword in node.keywords:
                 keyword.value = self._stored(node, store, keyword.value)
@@ -153,9 +156,7 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def _stored(self, node: ast.Call, store: str, value: ast.expr) -> ast.expr:
-        receiver = getattr(node.func, "value", None)
-        earlier = ast.Name(receiver.id, ast.Load()) if isinstance(receiver, ast.Name) else None
-        return value if isinstance(value, ast.Starred) else self._report("stored", node, store, value, earlier)
+        return value if isinstance(value, ast.Starred) else self._report("stored", node, store, value)
 
     def visit_Subscript(self, node: ast.Subscript) -> Any:
         self.generic_visit(node)

@@ -18,7 +18,7 @@ Bits = int
 TeamKey = tuple[str, ...]
 # `given` is text that the app's own code starts a team with, and `input` is what the user gave.
 SourceKind = Literal["input", "given", "reply", "result"]
-# `stored` is added to a history, and `history` is what that held before, if it is a list in a variable.
+# `stored` is added to a history, and `history` is what that held before, if it is a list.
 SinkKind = Literal["request", "arguments", "shell", "python", "sql", "stored", "history", "result"]
 # The names of a result's sinks. Each field of the last Run's state is one too, as `state.FIELD`.
 OUTPUTS = ("printed", "written", "returned", "shown", "responded")

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Any
 
-from rolecall._internal.runtime.own_code import Site, needs_service
+from rolecall._internal.runtime.own_code import Site, is_own, needs_service
 from rolecall._internal.samples import Path
 from rolecall._internal.search.observe import rewrite
 from rolecall._internal.search.observe.callers import Place
@@ -60,6 +60,7 @@ class Tracer:
         self._known: set[tuple[Any, ...]] = set()
         self._wanted: Counter[Place] = Counter()
         self._visits: Counter[Place] = Counter()
+        self._callees: dict[Place, Any] = {}
         self._latest: RecordedReply | None = None
 
     def compare(self, place: Place, name: str, left: Any, right: Any, literal: str | None) -> Any:
@@ -121,17 +122,27 @@ class Tracer:
             is_of_web_service = needs_service(error) and bool(_WEB_ADDRESS.search(str(error)))
             self._trace.catches.append(Catch(len(self._trace.events), Site.at(*place), is_of_web_service))
 
+    def callee(self, place: Place, function: Any) -> Any:
+        """Of the call whose arguments are `passed` or `stored` next."""
+        self._callees[place] = function
+        return function
+
     def passed(self, place: Place, kind: SinkKind, name: str, value: Any) -> Any:
         """An argument of a call that runs it as code."""
+        code = getattr(self._callees.get(place), "__code__", None)
+        if (
+            kind == "sql" and code and is_own(code.co_filename)
+        ):  # such as an agent's `execute`. If it runs SQL, we hear that too.
+            return value
         if self._is_of_interest(place) and isinstance(value, str) and MARK.search(value):
             self._writer.sink(kind, name, value, Site.at(*place))
         return value
 
-    def stored(self, place: Place, name: str, value: Any, receiver: Any) -> Any:
-        """An argument of a call that adds it to a history. A list in a variable may be made anew for each turn."""
+    def stored(self, place: Place, name: str, value: Any) -> Any:
+        """An argument of a call that adds it to a history. A list may be made anew for each turn."""
         if self._is_of_interest(place) and MARK.search(text := as_text(value)):
             self._writer.sink("stored", name, text, Site.at(*place))
-            if isinstance(receiver, list):
+            if isinstance(receiver := getattr(self._callees.get(place), "__self__", None), list):
                 self._writer.sink("history", name, " ".join(MARK.findall(as_text(receiver[:_MOST_WANTED]))))
         return value
 
