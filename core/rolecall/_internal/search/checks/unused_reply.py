@@ -45,6 +45,8 @@ class UnusedReply(Check):
         points = [point for point in corpus.points("model") if point.name == role]
         if any(corpus.comparisons[point] or corpus.steers(point) for point in points):
             return True
+        if any(corpus.questions[point].offers_search for point in points):  # the app may drop a reply with no sources
+            return True
         return any(_may_reach_a_sink(each, role) for each in corpus.tries)
 
     def is_told_by(self, finding: Finding, other: Finding) -> bool:

@@ -51,6 +51,7 @@ def question_in(
     # ReAct's instructions have examples of tools' arguments, which are no shape for the answer.
     if not shape and "Action Input:" not in request.text:
         question.shape = shape_in(text) or ({"type": "object"} if asks_for_json else None)
+    question.offers_search = bool(re.search(r"'type': '(web|file)_search", repr(request.body.get("tools"))))
     question.peers = request._peers
     question.choices = request._peers if role == "system" else []
     offered = request._caller.tools | request._offered

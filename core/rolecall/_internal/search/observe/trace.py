@@ -75,6 +75,7 @@ class Question:
     steps: tuple[str, ...] = ()  # that it was asked under
     is_in_tool: bool = False  # or asked as a coworker
     own_reply: str | None = None  # of a role that asks no model
+    offers_search: bool = False  # a search that the provider runs, whose sources no made-up reply has
     goes_to_code: bool = False  # a tool's result, which no model gets
 
 
