@@ -273,7 +273,8 @@ def _offered_as(tool: str, request: Request) -> str | None:
 
 def _forced_tool(request: Request, data: Any) -> str | None:
     """Of several that it may be, the last whose schema has those keys. Libraries put the one for the output last."""
-    forced, keys = request._forced_tools, set(data) if isinstance(data, dict) else set()
+    forced = request._forced_tools or request._caller.answer_tools
+    keys = set(data) if isinstance(data, dict) else set()
     schemas = {name: request._offered.get(name) or {} for name in reversed(forced)}
     fitting = (
         name for name, each in schemas.items() if {*each.get("required", ())} <= keys <= {*each.get("properties", keys)}

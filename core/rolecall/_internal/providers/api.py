@@ -42,6 +42,7 @@ class Caller:
     acts_as: str | None = None  # the role whose tool calls its model's are, if not its own
     peers: Sequence[str] = ()  # the names that it can hand off to, or choose from
     handoff_tools: Mapping[str, str] = field(default_factory=dict)  # peer -> its tool, which the app may have named
+    answer_tools: Sequence[str] = ()  # each takes one kind of structured answer, and is no tool of the role's
     tools: dict[str, Any] = field(default_factory=dict)  # by name, with schemas, where a prompt offers them in words
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
     default_reply: str | None = None  # for a framework's own request, unless the script has a `when` for it

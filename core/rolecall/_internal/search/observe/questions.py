@@ -62,12 +62,19 @@ def question_in(
 
 def _actions(request: Request, tools: dict[str, Any], member: Member, shape: Any) -> list[Reply]:
     handoffs = {peer: tool for peer, tool in request._handoffs.items() if tool in tools}
-    handoffs = {peer: tool for peer, tool in handoffs.items() if not (tools[tool] or {}).get("required")}
+    handoffs = {
+        peer: tool
+        for peer, tool in handoffs.items()
+        if peer in member.hands_off_to or not (tools[tool] or {}).get("required")
+    }
     peers = [*member.hands_off_to, *(each for each in handoffs if fold(each) not in map(fold, member.hands_off_to))]
     actions = [Reply.of(handoff=peer, say=SAMPLE) for peer in peers]
     for tool, schema in tools.items():
         is_handoff = tool in handoffs.values() or (member.hands_off_to and fold(tool).startswith(DELEGATES))
-        if not is_handoff and (schema is not shape or not schema):
+        if tool in request._caller.answer_tools:
+            if schema and schema is not shape:
+                actions.append(Reply.of(json=made_up(schema)))
+        elif not is_handoff and (schema is not shape or not schema):
             arguments = value_for(schema or member.tools.get(tool) or {"type": "object"}, lambda _: SAMPLE)
             actions.append(Reply.of(call=[{tool: arguments}]))
     return actions
