@@ -16,6 +16,7 @@ from typing import Any
 import wrapt
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.intercept.functions import inner_code
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.detect import APIS
@@ -62,8 +63,12 @@ def _defines_agent(frame: FrameType) -> bool:
     if (isinstance(file, str) and not is_own(file)) or not is_own_code(frame.f_code, frame.f_globals):
         return False
     bodies = (each for each in frame.f_code.co_consts if isinstance(each, CodeType) and each.co_name.endswith("Agent"))
-    lines = ([line for *_, line in each.co_lines() if line] for each in bodies)
-    return any(min(each) <= frame.f_lineno <= max(each) for each in lines)
+    return any(min(lines) <= frame.f_lineno <= max(lines) for lines in map(_lines_of, bodies))
+
+
+def _lines_of(body: CodeType) -> list[int]:
+    """From Python 3.14, the lines that only annotate a field are in a function inside the body."""
+    return [line for code in (body, *inner_code(body)) for *_, line in code.co_lines() if line]
 
 
 def hook_known_classes() -> None:
