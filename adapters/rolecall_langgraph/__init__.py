@@ -19,4 +19,5 @@ _ADAPTER = _kit.Adapter(
     ),
     starting_methods=("invoke", "ainvoke", "stream", "astream", "batch", "abatch", "stream_events", "astream_events"),
     quiet={"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"},
+    port_needs="langchain>=1",
 )

@@ -28,8 +28,7 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
         graph.shared.is_new(message)
     agent, author = None if is_task else graph.agent, _module_of(graph.nodes.get(task.name))
     destinations = around.destinations.union(graph.destinations.get(task.name, ()))
-    is_prebuilt = author == "langchain.agents.factory"
-    node = Node(agent or task.name, is_prebuilt, destinations, (*around.said_inside, []), messages)
+    node = Node(agent or task.name, author == "langchain.agents.factory", destinations, (*around.said_inside, []))
     caller = kit.Caller(node.role, offered_names=lambda: graph.shared.offered_names)
     is_step = not (agent and author.startswith(("langgraph.prebuilt", "langchain.agents")))
     attempt = kit.Attempt(node.role, repr(task.input) if is_task else task.id)

@@ -70,7 +70,6 @@ class Node:
     is_prebuilt: bool = False  # it is the one in which `create_agent` asks its model
     destinations: frozenset[str] = frozenset()  # its own, and those of the nodes around it
     said_inside: tuple[list[str], ...] = ()  # by agents inside each node around it, and last inside itself
-    history: list[BaseMessage] = field(default_factory=list)  # that it was given
     routes: list[Step] = field(default_factory=list)  # a conditional edge chooses before the node's answer can be seen
     prompts: dict[str | None, str] = field(default_factory=dict)  # by the answers that they got
 

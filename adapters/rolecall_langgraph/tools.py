@@ -197,11 +197,9 @@ async def run_by_hand(scope: Scope, original: Original, tool: Any, tool_input: A
         if (action := scope.context(executors.Action)) is None:
             return await original()
         return await _Execution(scope, graph, original, None, action.tool, action.arguments, None, []).run()
-    if not isinstance(tool_input, dict):
-        arguments = {next(iter(tool.args), "input"): tool_input}
-    else:
-        arguments = versions.own_arguments(tool, tool_input)
-    call_id, messages = kwargs.get("tool_call_id"), (scope.context(Node) or Node("")).history
+    given = tool_input if isinstance(tool_input, dict) else {next(iter(tool.args), "input"): tool_input}
+    arguments, call_id = versions.own_arguments(tool, given), kwargs.get("tool_call_id")
+    messages = [message for name in given if name not in arguments for message in history(given[name])]
     return await _Execution(scope, graph, original, tool, tool.name, arguments, call_id, messages).run()
 
 

@@ -1,11 +1,16 @@
 """Ways to write an app that were usual before LangGraph 1 and LangChain 1."""
 
+import asyncio
+
 import langgraph.graph
 import pytest
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import tool
+from langgraph.types import interrupt
 from langgraph_support import GO, SEARCH, chain, model, play, search, talk
 
+from rolecall._internal.kit import Task
+from rolecall_langgraph.start import start as start_graph
 from support import faults, only_with, results, said
 
 with_executor = only_with("langchain<1")
@@ -99,3 +104,29 @@ def test_a_prebuilt_agent_that_runs_out_of_steps_has_not_answered():
         create_react_agent(model(), [search], name="a").invoke(GO, {"recursion_limit": 4})
 
     assert faults(play(start, {"a": [SEARCH] * 2})) == ["max_iter"]
+
+
+@only_with("langchain<1")
+@pytest.mark.slow
+def test_port_says_which_version_its_app_needs(shell):
+    shell.write("contract.yaml", {"roles": {"clerk": {}}})
+    done = shell("port", "--contract", "contract.yaml", "--to", "langgraph", "new")
+    assert done.code == 0 and "it was not run, since it needs langchain>=1" in done.out
+
+
+def started(graph):
+    return lambda: asyncio.run(start_graph(graph, is_served=True)(Task("Go.")))
+
+
+def test_a_graph_that_an_app_only_defines_goes_on_after_an_interrupt():
+    graph = chain(ask=lambda state: {"messages": [("user", interrupt("May I?"))]}, a=talk)
+    run = play(started(graph), {"user": ["Yes."], "a": ["One."]})
+    assert said(run)[-2:] == [("user", "Yes."), ("a", "One.")] and run.stop.reason == "completed"
+
+
+@pytest.mark.parametrize("kind", ["MessageGraph", pytest.param("Graph", marks=only_with("langgraph<0.5"))])
+@pytest.mark.filterwarnings("ignore:MessageGraph is deprecated")
+def test_a_graph_without_fields_that_an_app_only_defines_gets_the_task(kind):
+    graph = getattr(langgraph.graph, kind)().add_node("a", lambda given: model().invoke(given))
+    graph.set_entry_point("a").set_finish_point("a")
+    assert said(play(started(graph), {"a": ["One."]})) == [("user", "Go."), ("a", "One.")]
