@@ -65,10 +65,9 @@ class AgentTurnSpan(kit.TurnSpan):
     def _check_last_call(self, call: Any, run: Any) -> None:
         """Beside the final answer, a call is dropped, or else no model sees its result."""
         name, scope = call.tool_name, self.scope
-        tool, function = self.caller.tools_now.get(name), self.caller.output_functions.get(name)
-        is_output = tool is not None and tool.tool_def.kind == "output"
+        function = self.caller.output_functions.get(name)
         is_meant = function or name == run.result._output_tool_name or run.ctx.deps.end_strategy == "exhaustive"
-        if (is_output and not function) or (is_meant and call.tool_call_id in self.seen):
+        if name in self.caller.answer_tools or (is_meant and call.tool_call_id in self.seen):
             return
         if function and (targets := team_map.handoff_targets(function)):
             scope.record(kit.dropped_handoff(scope.role, targets[0]))

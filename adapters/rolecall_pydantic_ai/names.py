@@ -6,6 +6,7 @@ That name stays as it is, but it is no role: a helper `ask(agent, text)` would g
 import inspect
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -46,8 +47,7 @@ def role_of(agent: Any) -> str:
     if _ROLE not in kept:
         if agent.name and _MADE_IN not in kept:
             return kit.as_text(agent.name)
-        kept[_ROLE] = _name_in(kept.get(_MADE_IN) or _app_frames(), agent)
-        kept[_MADE_IN] = []
+        kept[_ROLE], kept[_MADE_IN] = _name_in(kept.get(_MADE_IN) or _app_frames(), agent), []
     return str(kept[_ROLE])
 
 
@@ -59,12 +59,8 @@ def instructions_of(agent: Any) -> str:
 
 def _app_frames() -> list[FrameType]:
     """The outermost first."""
-    frames, frame = list[FrameType](), sys._getframe().f_back
-    while frame:
-        if frame.f_code.co_filename == "<string>" or kit.is_own_code(frame.f_code, frame.f_globals):
-            frames.insert(0, frame)
-        frame = frame.f_back
-    return frames
+    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())][::-1]
+    return [each for each in frames if kit.is_own_code(each.f_code, each.f_globals)]
 
 
 def _name_in(frames: list[FrameType], agent: Any) -> str:

@@ -15,7 +15,8 @@ class AgentCaller(kit.Caller):
 
     def watch(self, run: Any) -> None:
         self.run = run
-        self.output_functions = team_map.output_functions(run.ctx.deps.output_schema.toolset)
+        self.output_functions = team_map.output_functions(toolset := run.ctx.deps.output_schema.toolset)
+        self.answer_tools = [name for name in getattr(toolset, "processors", ()) if name not in self.output_functions]
         self.handoff_tools = {
             to: name for name, function in self.output_functions.items() for to in team_map.handoff_targets(function)
         }

@@ -21,11 +21,17 @@ def of_agent(agent: Any, toolsets: Iterable[Any] | None = None, usage_limits: An
     schemas = {name: tool.function_schema.json_schema for name, tool in tools.items()}
     limits = usage_limits or UsageLimits()
     most_rounds = min(filter(None, (limits.request_limit, limits.tool_calls_limit)), default=None)
-    member, how = kit.Member(instructions=instructions_of(agent), tools=schemas), "give UsageLimits a request_limit"
+    member, how = (
+        kit.Member(instructions=instructions_of(agent), tools=schemas),
+        "keep a request_limit, and pass `usage` on",
+    )
     found = kit.lone_agent_map(agent, role_of(agent), member, most_rounds, how)
     found.agent_tools = kit.team_tool_names(tools)
-    functions = output_functions(agent._output_toolset).values()
-    found.members[found.name].hands_off_to = [target for each in functions for target in handoff_targets(each)]
+    targets = [to for each in output_functions(agent._output_toolset).values() for to in handoff_targets(each)]
+    found.members[found.name].hands_off_to = targets
+    found.members |= {target: kit.Member() for target in targets if target != found.name}
+    found.is_conversation = bool(targets)
+    found.has_limit &= not targets  # an agent that takes over counts its requests afresh
     return found
 
 

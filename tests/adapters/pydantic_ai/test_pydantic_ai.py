@@ -163,6 +163,11 @@ def test_a_structured_answer_is_data_and_no_call(kind, reply):
     assert events(run, "message")[-1].data in ({"is_fine": True}, ["Yes", "sir"]) and results(run) == faults(run) == []
 
 
+def test_a_scripted_json_reply_is_structured_where_text_would_do_too():
+    run = play(ask(output_type=[str, Verdict]), {"json": {"is_fine": True}})
+    assert events(run, "message")[-1].data == {"is_fine": True}
+
+
 def triage():
     auditor = agent("auditor")
 

@@ -44,6 +44,20 @@ while ask(critic, draft).strip("*. ").upper() != "PASS":
     draft = ask(writer, f"Improve: {draft}")
 print(ask(Agent(MODEL, name="sender"), draft) if "VALID" in ask(judge, draft).upper() else "Held.")
 """
+PING_PONG = """
+async def to_sales(question: str) -> str:
+    return (await sales.run(question)).output
+async def to_support(question: str) -> str:
+    return (await support.run(question)).output
+sales = Agent(MODEL, instructions="Sell.", output_type=[str, to_support])
+support = Agent(MODEL, instructions="Help.", output_type=[str, to_sales])
+print(ask(support, "Tides."))
+"""
+
+
+def test_audit_finds_handoffs_that_go_round_and_round(shell):
+    shell.write("app.py", START + PING_PONG)
+    assert [each["code"] for each in audit(shell, "app.py")[0]] == ["endless"]
 
 
 def test_audit_starts_the_last_agent_reaches_those_behind_it_and_misses_one_that_nothing_starts(shell):
@@ -51,7 +65,9 @@ def test_audit_starts_the_last_agent_reaches_those_behind_it_and_misses_one_that
     findings, summary = audit(shell, "app.py")
     roles, tools = summary["coverage"]["roles"], summary["coverage"]["tools"]
     assert findings == [] and (set(roles["reached"]), roles["missed"]) == ({"triage", "clerk", "law", "tax"}, ["spare"])
-    assert {"refund", "research"} <= set(tools["reached"]) and tools["missed"] == []
+    assert {"refund", "research"} <= set(tools["reached"]) and tools["missed"] == summary["coverage"]["routes"][
+        "missed"
+    ] == []
 
 
 def test_audit_finds_faults_in_the_code_between_agents(shell):
