@@ -51,6 +51,15 @@ while (line := input("> ")) != "exit":
     state.setdefault("messages", []).append(line)
     state.setdefault("messages", []).append(ask("clerk", line).content)
     print(state["messages"][-1])""", []),
+    "a slice that reads its own memory": ("""
+class MemoryAgent:
+    name, history = "memory", []
+    def answer(self, text): return f"Noted, after {len(self.history)} earlier lines."
+agent = MemoryAgent()
+while (line := input("> ")) != "exit":
+    print(reply := agent.answer(line))
+    agent.history.append(line)
+    agent.history.append(reply)""", []),
     "a sound slice": (SLICE, []),
     "a slice whose writer lacks the evidence": (SLICE.replace("work(refund.evidence)", 'work("the evidence")'), [("blind_role", "writer")]),
 }  # fmt: skip

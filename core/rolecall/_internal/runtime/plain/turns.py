@@ -138,7 +138,7 @@ def request_scope(outer: Scope, request: Request) -> Scope:
         if new and (task := clean(request._task)).strip() and not scope.caller.answered:
             scope.record(Message(sender="user", recipient="team", content=task), new)
     handoffs = {tool: target for peer, tool in request._handoffs.items() if (target := _agent(scope, peer, in_reach))}
-    scope.caller.peers = [peer for peer, tool in request._handoffs.items() if tool in handoffs]
+    scope.caller.handoff_tools = {target: tool for tool, target in handoffs.items()}
     return scope.child(PlainTurn(handoffs), team_runs=lambda tool, offer: tool in handoffs)
 
 

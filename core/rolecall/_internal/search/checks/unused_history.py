@@ -36,6 +36,8 @@ class UnusedHistory(Check):
 
     @cached_property
     def _is_never_given(self) -> bool:
+        if all(self.corpus.questions[point].own_reply is not None for point in self.corpus.points("model")):
+            return False  # a slice's functions read the history themselves
         for each in self.corpus.tries:
             flows = each.flows
             first_turn = flows.marked & flows.of_turn(0)

@@ -143,8 +143,7 @@ class Improviser(Script):
     def _unasked(self, request: Request) -> list[str]:
         scope = current()
         tools = cannot_be_intercepted(scope, request._offer) if scope and not self._executes_tools else []
-        handoffs = [tool for peer, tool in request._handoffs.items() if peer in request._caller.peers]
-        tools = [tool for tool in tools if tool not in handoffs]
+        tools = [tool for tool in tools if tool not in request._caller.handoff_tools.values()]
         self._trace.unasked.update(dict.fromkeys(tools))
         return tools
 

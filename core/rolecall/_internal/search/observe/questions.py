@@ -65,7 +65,7 @@ def _actions(request: Request, tools: dict[str, Any], member: Member, shape: Any
     handoffs = {
         peer: tool
         for peer, tool in handoffs.items()
-        if peer in member.hands_off_to or not (tools[tool] or {}).get("required")
+        if peer in (*member.hands_off_to, *request._caller.handoff_tools) or not (tools[tool] or {}).get("required")
     }
     peers = [*member.hands_off_to, *(each for each in handoffs if fold(each) not in map(fold, member.hands_off_to))]
     actions = [Reply.of(handoff=peer, say=SAMPLE) for peer in peers]
