@@ -62,6 +62,12 @@ try:
 except InputGuardrailTripwireTriggered:
     print("Sorry, I only help with orders.")
 """
+SEARCHES = """
+from agents import WebSearchTool
+found = Runner.run_sync(Agent("finder", tools=[WebSearchTool()], model="gpt-4.1-mini"), "Tides.")
+has_sources = any(each.type == "tool_call_item" for each in found.new_items)
+print(ask("writer", "Write a note.", found.final_output if has_sources else "Tides."))
+"""
 CHATKIT = """
 import json, sys, types
 from agents import Agent, Runner
@@ -90,6 +96,10 @@ def test_a_sound_team_is_reached_whole_with_no_finding(shell):
     findings, summary = audit(shell, shell.write("app.py", SOUND))
     assert {*summary["coverage"]["roles"]["reached"]} == {"screener", "triage", "clerk", "translator"}
     assert (findings, summary["coverage"]["tools"]["missed"]) == ([], []) and not (shell.folder / "ledger").exists()
+
+
+def test_a_reply_that_is_dropped_for_having_no_sources_is_not_unused(shell):
+    assert audit(shell, shell.write("app.py", PIPELINE + SEARCHES))[0] == []
 
 
 def test_a_chatkit_route_is_given_a_new_thread(shell):

@@ -74,7 +74,9 @@ def test_a_reply_that_is_no_answer_does_not_pass(streamed, reply):
 @both_ways
 def test_the_limit_on_turns_is_the_stop_reason(streamed):
     work = run(agent(tools=[refund_tool([])]), streamed=streamed, max_turns=1)
-    assert play(work, {"clerk": [REFUND]}, agents.MaxTurnsExceeded).stop.reason == "max_turns"
+    with pytest.raises(agents.MaxTurnsExceeded), rolecall.capture(script={"replies": {"clerk": [REFUND]}}) as recorder:
+        asyncio.run(work)
+    assert recorder.run.stop.reason == "max_turns"
 
 
 @only_with("openai-agents>=0.8")
