@@ -106,12 +106,13 @@ def _member(agent: Any, agents: Sequence[Any]) -> Member:
 
 
 def _stop_words(agents: Sequence[Any], team: TeamMap) -> list[StopWord]:
-    """The words in capitals in their `is_termination_msg`. The default one takes only a reply that is nothing else."""
+    """Words in capitals in `is_termination_msg`. The default counts if a role is told it, and as a whole reply."""
     is_whole: dict[str, bool] = {}
+    instructions = "".join(each.instructions for each in team.members.values())
     for check in (getattr(each, "_is_termination_msg", None) for each in agents):
         is_default = getattr(check, "__qualname__", "").startswith("ConversableAgent.__init__")
         for word in getattr(getattr(check, "__code__", None), "co_consts", ()):
-            if isinstance(word, str) and re.fullmatch(r"[A-Z][A-Z_ ]+", word):
+            if re.fullmatch(r"[A-Z][A-Z_ ]+", str(word)) and (word in instructions or not is_default):
                 is_whole[word] = is_whole.get(word, True) and is_default
     words = sorted(is_whole, key=is_whole.__getitem__)  # the app's own come first
     return [StopWord(word, tuple(team.members), "is_termination_msg", is_whole[word]) for word in words]

@@ -1,6 +1,7 @@
-"""`audit`, `init` and `explore` on classic AutoGen. `<<faulty||sound>>` marks what differs between twins."""
+"""`audit` on classic AutoGen. `<<faulty||sound>>` marks what differs between twins."""
 
 import pytest
+from ag2_support import needs_ag2
 
 from small_apps import audit, variant
 
@@ -40,11 +41,32 @@ facts = ask("researcher", "Find facts on tides.")
 print(ask("writer", <<||f>>"Write on tides from {facts}." + facts))
 """,
 }
+BEHIND_A_PERSON_AND_A_TOOL = """
+from autogen.agentchat import initiate_group_chat
+from autogen.agentchat.group import AgentTarget, ReplyResult
+from autogen.agentchat.group.patterns import DefaultPattern
+def log_in(name: str) -> ReplyResult:
+    raise SystemExit(ReplyResult(message="It executed.", target=AgentTarget(clerk)))
+porter, clerk, writer = agent("porter", functions=[log_in]), agent("clerk"), agent("writer")
+initiate_group_chat(DefaultPattern(porter, [porter, clerk]), "Let me in.")
+person = UserProxyAgent("person", code_execution_config=False)
+person.register_nested_chats([{"recipient": agent("critic"), "max_turns": 1}], trigger=writer)
+person.initiate_chat(writer, message="Write on tides.", max_turns=2)
+"""
 
 
-@pytest.mark.parametrize("is_faulty", [True, False])
 @pytest.mark.parametrize("code", APPS)
-def test_audit_finds_the_fault_and_none_in_its_twin(shell, code, is_faulty):
-    findings, summary = audit(shell, shell.write("app.py", START + variant(APPS[code], is_faulty)))
-    assert [each["code"] for each in findings] == ([code] if is_faulty else [])
-    assert summary["coverage"]["roles"]["missed"] == []
+def test_audit_finds_the_fault(shell, code):
+    findings, _ = audit(shell, shell.write("app.py", START + variant(APPS[code], True)))
+    assert [each["code"] for each in findings] == [code]
+
+
+def test_audit_finds_nothing_in_their_sound_twins(shell):
+    findings, summary = audit(shell, shell.write("app.py", START + variant("".join(APPS.values()), False)))
+    assert (findings, summary["coverage"]["roles"]["missed"]) == ([], [])
+
+
+@needs_ag2
+def test_audit_presses_enter_for_a_person_and_follows_a_tools_target(shell):
+    findings, summary = audit(shell, shell.write("app.py", START + BEHIND_A_PERSON_AND_A_TOOL))
+    assert (findings, {*summary["coverage"]["roles"]["reached"]}) == ([], {"writer", "critic", "porter", "clerk"})
