@@ -29,7 +29,7 @@ BINDINGS = [
     *(Binding(f"{_AGENT}.{name}") for name in _READ),
     Binding(f"{_AGENT}.execute_code_blocks", code.run_code, overrides=True),
     Binding(f"{_AGENT}.process_all_messages_before_reply", code.watch_executor),
-    Binding("autogen.tools.tool:Tool.__call__", tools.call_by_hand, ">=0.10"),
+    Binding("autogen.tools.tool:Tool.__call__", tools.call_by_hand, None),
     Binding("autogen:GroupChat._auto_select_speaker", chats.choose_speaker),
     Binding("autogen:GroupChat.a_auto_select_speaker", chats.choose_speaker),
     Binding("autogen:GroupChat._process_speaker_selection_result", chats.take_choice),

@@ -12,7 +12,7 @@ def whose_turn(last, group):
         return proxy
     answers = [each for each in group.messages[1:] if not (each.get("tool_calls") or each.get("tool_responses"))]
     return agents[len(answers)] if len(answers) < len(agents) else None
-team = GroupChatManager(GroupChat([proxy, *agents], [], max_round=40, speaker_selection_method=whose_turn))
+team = GroupChatManager(GroupChat([proxy, *agents], [], max_round=10_000, speaker_selection_method=whose_turn))
 proxy.initiate_chat(team, message=TASK)
 """
 CLERK = """
@@ -22,7 +22,7 @@ proxy = UserProxyAgent("proxy", human_input_mode="NEVER", code_execution_config=
 team = GroupChatManager(GroupChat([proxy, clerk], [], max_round=2, speaker_selection_method="round_robin"))
 """
 FRAMEWORK = Framework(
-    distributions={"ag2": "<1", "pyautogen": "<0.10", "autogen-agentchat": "<0.4"},
+    distributions={"ag2": "<1", "autogen": "<1", "pyautogen": "<0.10", "autogen-agentchat": "<0.4"},
     module="autogen",
     libraries=["autogen", *OPENAI],
     patched=("autogen", "ConversableAgent.execute_function"),

@@ -8,7 +8,7 @@ import rolecall
 
 TASK = "Refund order A1."
 PAY = {"call": {"refund": {"order": "A1"}}}
-MODEL = {"config_list": [{"model": "gpt-4.1-mini", "max_retries": 0}]}
+MODEL = {"config_list": [{"model": "gpt-4.1-mini"}]}
 
 needs_ag2 = pytest.mark.skipif(not hasattr(autogen.agentchat, "initiate_group_chat"), reason="needs AG2's patterns")
 

@@ -65,7 +65,7 @@ def asynchronous():
 
 def streamed():
     manager = team(agent("clerk", stream=True))
-    list(start(manager, "run").events) if hasattr(manager, "run") else start(manager)
+    list(start(manager, "run").events) if hasattr(manager, "sequential_run") else start(manager)
 
 
 def branches():
