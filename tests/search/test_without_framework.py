@@ -76,6 +76,14 @@ def test_audit(shell, app):
 
 
 @pytest.mark.slow
+def test_audit_reaches_a_role_inside_a_tool(shell):
+    asking = SOUND.replace('open("ledger", "a").write(order)', 'return ask("treasurer", order).content')
+    findings, summary = audit(shell, shell.write("app.py", asking))
+    assert (findings, set(summary["coverage"]["roles"]["reached"])) == ([], {"clerk", "treasurer", "auditor"})
+    assert shell("init", "app.py").code == 0 and shell("run", "app.py").code == 0
+
+
+@pytest.mark.slow
 def test_audit_says_which_agent_objects_it_never_reached(shell):
     shell.write(
         "desk/main.py", SLICE.replace("def answer", 'LAWYER = Agent("lawyer", "Check it.", write_draft)\ndef answer')

@@ -326,7 +326,8 @@ class ToolSpan:
         """Only for a search. The tool may be in no map yet, since the app's own code may have called it."""
         if self._code is None or not self._outer.sessions[0].runs_team_tools:
             return False
-        if not starts_team(self._code):
+        is_without_framework = self._open_call is not None and not self._outer.frameworks
+        if not starts_team(self._code, or_asks_model=is_without_framework):
             return False
         if (team := self._outer.context(MappedTeam)) and self.call.tool not in team.map.agent_tools:
             team.map.agent_tools.append(self.call.tool)

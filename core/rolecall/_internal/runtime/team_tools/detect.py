@@ -19,7 +19,7 @@ from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptor
 from typing import Any, NamedTuple
 
 from rolecall._internal.intercept.functions import without_hook
-from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, adapters
 from rolecall._internal.runtime.own_code import is_own_code
 from rolecall._internal.runtime.team_tools.references import Import, names_in
 from rolecall._internal.runtime.team_tools.unloaded import (
@@ -37,6 +37,9 @@ _DATA = (str, bytes, int, float, bool, type(None))
 _FROZEN_DICT: Any = getattr(builtins, "frozendict", dict)  # Python 3.15's
 _CONTAINERS = (dict, _FROZEN_DICT, list, tuple, set, frozenset)
 _LAZY_IMPORT = getattr(types, "LazyImportType", ())  # Python 3.15's
+# The names by which the providers' SDKs are asked for a reply.
+_ASKING = {"chat", "responses", "messages", "generate_content", "generate", "completion", "acompletion", "converse"}
+_ASKING |= {"invoke", "ainvoke"}
 _MISSING: Any = object()
 _adapters = cache(adapters)
 
@@ -48,9 +51,9 @@ class _Use(NamedTuple):
     is_guess: bool = False  # the attribute was taken from some unknown value, which may be this thing
 
 
-def starts_team(tool: Any) -> bool:
-    """`tool` is a framework's tool, a function, a method or a partial."""
-    return _Reader().finds_start([tool]) is True
+def starts_team(tool: Any, or_asks_model: bool = False) -> bool:
+    """`tool` is a framework's tool, a function, a method or a partial. With no framework, an agent is any request."""
+    return _Reader(or_asks_model).finds_start([tool]) is True
 
 
 def team_tool_names(tools: Mapping[str, Any]) -> list[str]:
@@ -61,7 +64,8 @@ def team_tool_names(tools: Mapping[str, Any]) -> list[str]:
 
 
 class _Reader:
-    def __init__(self) -> None:
+    def __init__(self, or_asks_model: bool = False) -> None:
+        self._or_asks_model = or_asks_model
         self._queue = deque[_Use]()
         self._passed_on: dict[Any, _Use] = {}
         # Both are by an attribute's name, so that it is tried only on the objects that have it.
@@ -79,7 +83,7 @@ class _Reader:
             with suppress(AttributeError, TypeError, RuntimeError):  # an odd class, or a dict that a thread is changing
                 if not use.attributes:
                     self._pass_on(use)
-                elif use.attributes[0] in _starting_methods(use.thing):
+                elif use.attributes[0] in _starting_methods(use.thing) or (self._or_asks_model and _asks_model(use)):
                     return True
                 elif not (use.is_guess and _is(use.thing, LibraryName)):  # which has every attribute
                     self._take_attribute(use)
@@ -199,6 +203,11 @@ def _qualified_names(thing: Any) -> list[tuple[str, str]]:
     if _is(thing, FunctionType):
         return [(str(thing.__module__), thing.__name__)]
     return [(str(kind.__module__), kind.__name__) for kind in (thing if _is(thing, type) else type(thing)).__mro__]
+
+
+def _asks_model(use: _Use) -> bool:
+    modules = [use.thing.__name__] if _is(use.thing, ModuleType) else [name for name, _ in _qualified_names(use.thing)]
+    return any(each.startswith(MODEL_LIBRARIES) for each in modules) and not _ASKING.isdisjoint(use.attributes)
 
 
 def _starting_methods(thing: Any) -> list[str]:

@@ -23,7 +23,8 @@ def script_of(each: Try, real_tools: bool = False) -> dict[str, Any]:
     script = {"replies": {entry: _listed(own, each.trace.loop is None) for entry, own in replies.items()}}
     tools = _given_results(each.trace) if real_tools else results_of(each.trace)
     # A glob would answer for the tools that start a team too.
-    if tools and not (real_tools or any(team.agent_tools for team in each.trace.maps.values())):
+    has_agent_tools = any(team.agent_tools for team in each.trace.maps.values()) or _executed(each.trace)
+    if tools and not (real_tools or has_agent_tools):
         tools = {tool: result for tool, result in tools.items() if result != _UNCALLED} | {"*": _UNCALLED}
     return script | ({"tools": tools} if tools else {})
 
@@ -32,9 +33,12 @@ def results_of(trace: Trace) -> dict[str, Any]:
     """A result for each tool that was offered or called, and starts no team."""
     given = _given_results(trace)
     offered = (tool for question in trace.questions.values() for reply in question.actions for tool in reply.tools)
-    ran = {event.name for event in trace.events if event.kind == "tool"} - given.keys()
-    left_out = [*ran, *(tool for team in trace.maps.values() for tool in team.agent_tools)]
+    left_out = [*_executed(trace), *(tool for team in trace.maps.values() for tool in team.agent_tools)]
     return {tool: _UNCALLED for tool in offered if not any(fits(each, tool) for each in left_out)} | given
+
+
+def _executed(trace: Trace) -> set[str]:
+    return {event.name for event in trace.events if event.kind == "tool"} - _given_results(trace).keys()
 
 
 def _given_results(trace: Trace) -> dict[str, Any]:
