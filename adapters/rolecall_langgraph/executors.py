@@ -26,7 +26,7 @@ async def act(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> An
 async def check_limits(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """Out of iterations or time, it returns a stock sentence as if that were the answer."""
     goes_on = await original()
-    if not goes_on and scope.context(Graph):
+    if not goes_on and scope.context(Graph) is not None:
         scope.record(Step(name=scope.role, fault="max_iter"))
     return goes_on
 
