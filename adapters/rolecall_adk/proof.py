@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from google.adk.agents import LlmAgent
-from google.adk.models import LlmResponse
+from google.adk.models.llm_response import LlmResponse
 from google.genai.types import ModelContent, Part
 
 from rolecall._internal.kit import Task

@@ -5,7 +5,9 @@ from typing import Any
 
 from google.adk.agents import BaseAgent, LlmAgent, LoopAgent, ParallelAgent, RunConfig, SequentialAgent
 from google.adk.flows.llm_flows.agent_transfer import _get_transfer_targets
-from google.adk.tools import AgentTool, BaseTool, FunctionTool
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.function_tool import FunctionTool
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Member, TeamMap

@@ -4,7 +4,9 @@ import sys
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from google.adk.tools import AgentTool, BaseTool, LongRunningFunctionTool
+from google.adk.tools.agent_tool import AgentTool
+from google.adk.tools.base_tool import BaseTool
+from google.adk.tools.long_running_tool import LongRunningFunctionTool
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
