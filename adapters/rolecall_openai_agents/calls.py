@@ -30,7 +30,7 @@ class Calls:
         for run in (run for kind in _KINDS for run in getattr(reply, kind, ())):
             tool = next(value for name, value in vars(run).items() if name.endswith("_tool"))
             call = kit.fields_of(run.tool_call)
-            given = next(filter(None, map(call.get, ("arguments", "operation", "input", "action", "actions"))), {})
+            given: Any = next(filter(None, map(call.get, ("arguments", "operation", "input", "action", "actions"))), {})
             if (call_id := call["call_id"]) not in answered and tool.name != STRUCTURED_OUTPUT:
                 self.requests[call_id] = ToolRequest(tool.name, kit.plain(given), call_id)
                 if schema := getattr(tool, "params_json_schema", None):
