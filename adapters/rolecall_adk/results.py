@@ -47,7 +47,7 @@ def given(call: kit.ToolSpan, tool: Any, context: Any, is_for_model: bool) -> An
         _imitate(call, tool, context)
     if team_map.server_name(tool):
         return {"content": [{"type": "text", "text": call.content}], "isError": False}
-    if getattr(getattr(tool, "func", None), "__annotations__", {}).get("return") in (str, "str"):
+    if hasattr(tool, "func") and kit.signature_of(tool.func).return_annotation in (str, "str"):
         return call.content
     return data if isinstance(data := kit.parse_arguments(call.content), dict) and data else {"result": call.content}
 

@@ -25,7 +25,7 @@ def _accepts(function: Any, arguments: Any, schema: Any) -> bool:
     if not isinstance(arguments, dict):
         return False
     missing = set((schema or {}).get("required", ())) - arguments.keys()
-    parameters = inspect.signature(function).parameters.values() if missing else ()
+    parameters = kit.signature_of(function).parameters.values() if missing else ()
     return not any(each.name in missing and each.default is each.empty for each in parameters)
 
 
@@ -81,7 +81,7 @@ async def _hand_off(turn: Turn, original: Original, asked: kit.OpenCall, target:
 
 
 def call_by_hand(scope: Scope, original: Original, tool: Any, /, *args: Any, **kwargs: Any) -> Any:
-    arguments = dict(zip(inspect.signature(tool.func).parameters, args, strict=False)) | kwargs
+    arguments = dict(zip(kit.signature_of(tool.func).parameters, args, strict=False)) | kwargs
     original.is_async, function = inspect.iscoroutinefunction(tool.func), inspect.unwrap(tool.func)
     execute = partial(kit.execute_tool, by_hand=scope.speaker is None, code=function, returns_as=function)
     execution = execute(scope, original, kit.Results(), tool.name, arguments)

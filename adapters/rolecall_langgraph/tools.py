@@ -58,7 +58,7 @@ class _Execution:
         target, node = kit.destination(self.name), self.scope.context(Node)
         if target is None or self.tool is None:
             return target
-        returns_command = re.search(r"\bCommand\b", str(getattr(self._function, "__annotations__", {}).get("return")))
+        returns_command = re.search(r"\bCommand\b", str(kit.signature_of(self._function).return_annotation))
         is_declared = returns_command or (node and target in node.destinations) or self.scope.may_hand_off_to(target)
         return target if is_declared and target in self.graph.shared.names else None
 
