@@ -19,6 +19,7 @@ QUIET = {
     "CREWAI_TRACING_ENABLED": "false",
     "CREWAI_TESTING": "true",
     "OPENAI_AGENTS_DISABLE_TRACING": "1",
+    "PYDANTIC_DISABLE_PLUGINS": "__all__",  # the tests' Logfire would add the same to both sides
     "PYDANTIC_AI_NO_BANNER": "1",
     "PYDANTIC_AI_NO_VERSION_CHECK": "1",
     "OPENAI_API_KEY": "none",

@@ -25,6 +25,7 @@ os.environ.update(
     OPENAI_AGENTS_DISABLE_TRACING="1",
     PYDANTIC_AI_NO_VERSION_CHECK="1",
     PYDANTIC_AI_NO_BANNER="1",
+    PYDANTIC_DISABLE_PLUGINS="__all__",  # Logfire's would load OpenTelemetry into every process
     AUTOGEN_USE_DOCKER="0",
     GOOGLE_GEMINI_BASE_URL="http://127.0.0.1:9",
     XDG_DATA_HOME=tempfile.mkdtemp(prefix="rolecall-tests-"),

@@ -256,7 +256,7 @@ def test_a_stream_that_is_left_counts_and_is_not_recorded(lines_of, slow_provide
         with rolecall.capture(live=True, record=tmp_path / "r.yaml") as recorder:
             lines = lines_of(slow_provider[0])
             next(lines)
-    assert [(call.input_tokens, call.fault) for call in recorder.run.events] == [(None, None)]
+    assert [(call.input_tokens, call.fault) for call in events(recorder.run, "model_call")] == [(None, None)]
     assert not (tmp_path / "r.yaml").exists()
 
 

@@ -35,6 +35,7 @@ def test_the_guard_and_check_agree_on_a_call_that_only_its_result_shows_denied()
     assert check(CONTRACT, recorder.run).passed
 
 
+@pytest.mark.slow
 def test_guarded_captures_leave_nothing_behind():
     def messages():
         gc.collect()

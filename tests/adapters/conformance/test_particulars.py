@@ -23,6 +23,7 @@ def guarded(contract, replies=REPLIES):
 
 
 @pytest.mark.parametrize("framework", [pytest.param(n, marks=pytest.mark.needs(n)) for n in ("crewai", "langgraph")])
+@pytest.mark.slow
 def test_the_frameworks_own_name_for_an_mcp_tool_still_matches(desk):
     if desk.framework == "langgraph" and installed("langchain-mcp-adapters<0.2"):
         pytest.skip("a tool has only its server's name")
@@ -35,6 +36,7 @@ def test_the_frameworks_own_name_for_an_mcp_tool_still_matches(desk):
     assert codes({"rules": [{"never": {"tool": call.alias}}]}, run) == {"rule"}
 
 
+@pytest.mark.slow
 def test_an_mcp_servers_error_is_an_error(desk):
     failing = {"call": {"refund": {"order": "A1", "amount": -1}}}
     assert results(desk.play("mcp", REPLIES | {"clerk": [failing, "Sorry."]})) == [("clerk", "refund", "error")]
@@ -42,6 +44,7 @@ def test_an_mcp_servers_error_is_an_error(desk):
 
 @on("langgraph")
 @pytest.mark.parametrize("amount, ledger", [(41, ["refund A1 41"]), (4000, []), (None, [])])
+@pytest.mark.slow
 def test_an_mcp_call_is_judged_behind_its_interceptors(desk, amount, ledger):
     if installed("langchain-mcp-adapters<0.1.12"):
         pytest.skip("needs interceptors")

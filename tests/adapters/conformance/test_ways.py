@@ -9,6 +9,9 @@ import pytest
 from support import ROOT, check, codes, events, faults, results
 
 WAYS = ["plain", "asynchronous", "streamed", "branches", "by_hand", "mcp", "middleware", "interrupted"]
+each_way = pytest.mark.parametrize(
+    "way", [pytest.param(way, marks=pytest.mark.slow if way == "mcp" else ()) for way in WAYS]
+)
 LOOKUP, REFUND = {"lookup": {"order": "A1"}}, {"refund": {"order": "A1", "amount": 40}}
 LOOKUP_ONLY = {"roles": {"clerk": {"tools": ["lookup"]}, "auditor": {"optional": True}, "asker": {"optional": True}}}
 
@@ -22,7 +25,7 @@ def replies(desk, way):
     return {"clerk": [*calls * asks_for_tools, "Done."], "auditor": ["Audited."]}
 
 
-@pytest.mark.parametrize("way", WAYS)
+@each_way
 def test_each_call_is_seen_once_as_the_model_made_it(desk, way):
     run = desk.play(way, replies(desk, way))
     assert sorted(results(run)) == [("clerk", "lookup", "ok"), ("clerk", "refund", "ok")]
@@ -31,14 +34,14 @@ def test_each_call_is_seen_once_as_the_model_made_it(desk, way):
     assert (run.stop.reason, faults(run), codes(LOOKUP_ONLY, run)) == ("completed", [], {"tool"})
 
 
-@pytest.mark.parametrize("way", WAYS)
+@each_way
 def test_the_guard_refuses_a_forbidden_call_and_agrees_with_check(desk, way):
     run = desk.play(way, replies(desk, way), contract=LOOKUP_ONLY, guard=True)
     assert sorted(results(run)) == [("clerk", "lookup", "ok"), ("clerk", "refund", "denied")]
     assert desk.ledger == ["lookup A1"] and check(LOOKUP_ONLY, run).passed
 
 
-@pytest.mark.parametrize("way", WAYS)
+@each_way
 def test_a_canned_tool_does_not_execute(desk, way):
     run = desk.play(way, replies(desk, way), tools={"lookup": "canned", "refund": {"fail": "down"}})
     told = sorted((each.status, each.content) for each in events(run, "tool_result"))

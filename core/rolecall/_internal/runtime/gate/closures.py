@@ -26,7 +26,6 @@ from rolecall._internal.values import plain
 
 _SCALARS = (type(None), str, bytes, Number, Enum, UUID, PurePath, date, time, timedelta)
 _MAPPINGS: tuple[type[Any], ...] = (dict, MappingProxyType, getattr(builtins, "frozendict", dict))  # Python 3.15's
-_CALLABLES = (FunctionType, MethodType, partial)
 _DECLARED_FIELDS = ("__dataclass_fields__", "__pydantic_fields__")
 _MAX_DEPTH = 40
 
@@ -130,6 +129,8 @@ def _held_by(value: Any) -> Iterator[tuple[str, Any]]:
                 reversed(code.co_varnames[: code.co_argcount]), reversed(value.__defaults__ or ()), strict=False
             )
             yield from (value.__kwdefaults__ or {}).items()
+        if wrapped := vars(value).get("__wrapped__"):  # a library may hold it where nothing else shows it
+            yield "wrapped", wrapped
     elif kind is MethodType:
         yield from (("self", value.__self__), ("function", value.__func__))
     elif issubclass(kind, partial):
@@ -137,4 +138,4 @@ def _held_by(value: Any) -> Iterator[tuple[str, Any]]:
     elif not issubclass(kind, type | ModuleType):  # such as a framework's tool, around a function
         with suppress(AttributeError):
             attributes = list(object.__getattribute__(value, "__dict__").items())
-            yield from ((name, each) for name, each in attributes if issubclass(type(each), _CALLABLES))
+            yield from ((name, each) for name, each in attributes if callable(each))
