@@ -264,3 +264,9 @@ def test_the_example_is_held_to_the_contract_of_its_crewai_twin(draft, reasons):
     found = check(FLOW / "contract.yaml", recorder.run).reasons
     assert len(found) == len(reasons) and all(want in got for want, got in zip(reasons, found, strict=True))
     assert "rolecall" not in (FLOW / "slice.py").read_text()
+
+
+def test_the_fixture_judges_a_slice(rolecall):
+    contract, script = {"roles": {"writer": {}, "editor": {}}}, {"replies": {"writer": ["Scripted."]}}
+    with rolecall(contract=contract, script=script, expect="missing_role"):
+        assert Writer().run("hi") == "Scripted."

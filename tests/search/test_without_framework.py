@@ -151,3 +151,14 @@ def test_an_app_for_classic_autogen_is_told_that_ag2_1_is_another_framework(shel
     shell.app("import sys\nsys.modules['auto' + 'gen'] = None\n__import__('autogen')").refused(
         "ag2 1.2.0 is another framework"
     )
+
+
+@pytest.mark.slow
+def test_a_route_that_failed_before_another_ran_is_named(shell):
+    pytest.importorskip("fastapi")
+    broken = '@app.post("/ask")\ndef first(question: Question):\n    raise HTTPException(500, "no such file")\n'
+    source = WEB.replace("import FastAPI", "import FastAPI, HTTPException").replace(
+        '@app.post("/chat")', broken + '@app.post("/other")'
+    )
+    notes = audit(shell, shell.write("app.py", ASK + source))[1]["notes"]
+    assert any("/ask failed before any team ran (500:" in note for note in notes), notes
