@@ -111,8 +111,11 @@ def _stop_words(agents: Sequence[Any], team: TeamMap) -> list[StopWord]:
     instructions = "".join(each.instructions for each in team.members.values())
     for check in (getattr(each, "_is_termination_msg", None) for each in agents):
         is_default = getattr(check, "__qualname__", "").startswith("ConversableAgent.__init__")
-        for word in getattr(getattr(check, "__code__", None), "co_consts", ()):
-            if re.fullmatch(r"[A-Z][A-Z_ ]+", str(word)) and (word in instructions or not is_default):
+        code = getattr(check, "__code__", None)
+        for word in map(str, getattr(code, "co_consts", ())):
+            word = word.upper() if code and "lower" in code.co_names and word.upper() in instructions else word
+            if re.fullmatch(r"[A-Z][A-Z_ ]+", word) and (word in instructions or not is_default):
                 is_whole[word] = is_whole.get(word, True) and is_default
     words = sorted(is_whole, key=is_whole.__getitem__)  # the app's own come first
-    return [StopWord(word, tuple(team.members), "is_termination_msg", is_whole[word]) for word in words]
+    sources = {word: None if word in instructions else tuple(team.members) for word in words}  # anybody may say it
+    return [StopWord(word, sources[word], "is_termination_msg", is_whole[word]) for word in words]

@@ -14,6 +14,10 @@ GO = '\nteam("ran")\n'
 
 LAYOUTS = {
     "a package": ("app/main.py", {"app/main.py": "from app.desk import team" + GO, "app/desk.py": ECHO}),
+    "a package with a part that is named as a library": (
+        "app/main.py",
+        {"app/main.py": "from app.desk import team\nfrom colorsys import hls_to_rgb" + GO, "app/desk.py": ECHO, "app/colorsys/__init__.py": ""},
+    ),
     "a file with its package's name": ("app/app.py", {"app/app.py": "from app.desk import team" + GO, "app/desk.py": ECHO}),
     "relative imports": (
         "shop/ui/main.py",

@@ -162,3 +162,29 @@ def test_a_route_that_failed_before_another_ran_is_named(shell):
     )
     notes = audit(shell, shell.write("app.py", ASK + source))[1]["notes"]
     assert any("/ask failed before any team ran (500:" in note for note in notes), notes
+
+
+@pytest.mark.slow
+def test_two_checks_that_must_both_say_no_are_passed(shell):
+    source = """
+def is_flagged(name, text):
+    schema = {"type": "object", "properties": {"flagged": {"type": "boolean"}}, "required": ["flagged"]}
+    return json.loads(ask(name, text, response_format={"type": "json_schema", "json_schema": {"name": "v", "schema": schema}}).content)["flagged"]
+flags = [is_flagged(name, "Ocean tides.") for name in ("censor", "sentry")]
+print("Turned down." if any(flags) else ask("author", "Ocean tides.").content)"""
+    assert "author" in audit(shell, shell.write("app.py", ASK + source))[1]["coverage"]["roles"]["reached"]
+
+
+@pytest.mark.slow
+def test_the_test_that_init_writes_stays_out_of_a_package_that_imports_the_app(shell):
+    shell.write("desk/__init__.py", "raise RuntimeError('pytest has imported the app')")
+    assert "test_app.py" in shell("init", shell.write("desk/app.py", SLICE)).out
+    assert (shell.folder / "test_app.py").exists() and shell.python("-m", "pytest", "-q", "test_app.py").code == 0
+
+
+@pytest.mark.slow
+def test_a_parameter_in_a_prompt_is_no_tool(shell):
+    source = SOUND.replace("See to refunds.", "Call the `refund(order, tool_context)` tool.").replace(
+        "def refund(order)", "def refund(order, tool_context=None)"
+    )
+    assert audit(shell, shell.write("app.py", source))[0] == []

@@ -70,3 +70,14 @@ def test_audit_finds_nothing_in_their_sound_twins(shell):
 def test_audit_presses_enter_for_a_person_and_follows_a_tools_target(shell):
     findings, summary = audit(shell, shell.write("app.py", START + BEHIND_A_PERSON_AND_A_TOOL))
     assert (findings, {*summary["coverage"]["roles"]["reached"]}) == ([], {"writer", "critic", "porter", "clerk"})
+
+
+def test_init_leaves_a_stop_word_in_any_case_to_the_role_that_is_told_it(shell):
+    source = """
+chat = GroupChat([agent("writer"), agent("boss", "Say TERMINATE at the end."), agent("tester")], [], 9, speaker_selection_method="round_robin")
+user.initiate_chat(GroupChatManager(chat, is_termination_msg=lambda said: "terminate" in said["content"].lower()), message="Write on tides.")"""
+    assert shell("init", shell.write("app.py", START + source)).code == 0
+    script = shell.write(
+        "early.yaml", {"replies": {"writer": ["A draft."], "boss": ["Go on."], "tester": ["TERMINATE"]}}
+    )
+    assert shell("run", "app.py", "--script", script).code == 1

@@ -1,5 +1,6 @@
 """`rolecall init`."""
 
+import os
 import sys
 from typing import Any
 
@@ -35,7 +36,7 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
         click.echo("\n".join(terminal.transcript(run)))
     for line in search_lines(found):
         click.echo(line)
-    click.echo(f"Wrote {', '.join(str(folder / name) for name in files)}.")
+    click.echo(f"Wrote {', '.join(os.path.normpath(folder / name) for name in files)}.")
     played = Coverage()
     played.take(runs, [])
     if (count := len(played.reached("roles"))) < len(found.coverage.reached("roles")):

@@ -45,12 +45,21 @@ def ported_app_test(guard: bool) -> str:
     return _FIXTURE_TEST.format(guard=", guard=True" if guard else "")
 
 
+def levels_to_test(folder: Path) -> int:
+    """How far above that folder its test goes. pytest would import a package around it, and so the app, unisolated."""
+    folder, current, levels = folder.resolve(), Path.cwd().resolve(), 0
+    while folder != current and folder.is_relative_to(current) and (folder / "__init__.py").is_file():
+        folder, levels = folder.parent, levels + 1
+    return levels
+
+
 def isolated_test(job: Job, folder: Path) -> str:
-    """For a test in that folder. It starts the app where the search did, if that is the folder or one above it."""
+    """For the files in that folder. It starts the app where the search did, if that is the folder or one above it."""
     folder, current = folder.resolve(), Path.cwd().resolve()
     start = current if folder.is_relative_to(current) else folder
     inner = folder.relative_to(start)
     app = job.app.name if job.app.is_module else Path(os.path.relpath(os.path.realpath(job.app.name), start)).as_posix()
     contract, script = ((inner / name).as_posix() for name in ("contract.yaml", "script.yaml"))
     words = replace(job, app=replace(job.app, target=app)).words("--contract", contract, "--script", script)
-    return _ISOLATED_TEST.format(depth=len(inner.parts), words=literal([hide_variables(word) for word in words]))
+    depth = len(inner.parts) - levels_to_test(folder)
+    return _ISOLATED_TEST.format(depth=depth, words=literal([hide_variables(word) for word in words]))

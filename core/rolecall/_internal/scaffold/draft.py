@@ -20,7 +20,9 @@ def draft(found: Audit) -> dict[str, Any]:
     seen = infer([_with_declared_names(run, each) for each in good for run in each.result.runs]) if runs else {}
     # What holds in every good try is implied by the app only if the search has been everywhere.
     is_complete = bool(runs) and not (found.coverage.missed("roles") or found.coverage.missed("routes"))
-    stops = sorted({run.stop.reason for run in runs} | set(_declared_stops(teams))) or ["completed"]
+    reasons = {run.stop.reason for run in runs} | set(_declared_stops(teams))
+    # An app that turned down every made-up reply is still meant to accept a real one.
+    stops = sorted(reasons | {"completed"} if reasons <= {"rejected"} else reasons)
     contract: dict[str, Any] = {
         "roles": _roles(found, teams, seen.get("roles", {}), is_complete),
         "order": _order(seen, teams) if is_complete else None,

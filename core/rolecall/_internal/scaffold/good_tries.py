@@ -84,7 +84,8 @@ def _stops_as_meant(each: Try) -> bool:
     for team in each.trace.maps.values():
         for word in team.stop_words:
             closers = team.closers(word)
-            sayers = {one.point.name for one in each.trace.replies if word.text in one.reply.text} & team.members.keys()
+            said = (one for one in each.trace.replies if word.text.casefold() in one.reply.text.casefold())
+            sayers = {one.point.name for one in said} & team.members.keys()
             is_early = bool(sayers) and not {*team.order} <= {*each.roles} and (not closers or team.order[0] in sayers)
             if is_early or (closers and not sayers <= {*closers}):
                 return False

@@ -8,7 +8,7 @@ from rolecall._internal import yaml_files
 from rolecall._internal.analysis.infer import render
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.job import Job
-from rolecall._internal.scaffold.app_test import isolated_test
+from rolecall._internal.scaffold.app_test import isolated_test, levels_to_test
 from rolecall._internal.scaffold.draft import draft
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.engine.scripts import results_of, script_of
@@ -40,7 +40,7 @@ def project(job: Job, found: Audit, shown: Try, folder: Path) -> tuple[dict[str,
         "contract.yaml": render(contract, "A first draft, from what the app declares and does. Check it", _COMMENTS),
         "script.yaml": "# Made-up replies. Write what your model would say; the tools below do not execute.\n"
         + yaml_files.dump(_with_every_tool(script_of(shown), found)),
-        _free_name(folder, f"test_{name}"): isolated_test(job, folder),
+        _free_name(folder, "../" * levels_to_test(folder) + f"test_{name}"): isolated_test(job, folder),
     }
     reasons = [reason for run in shown.result.runs for reason in Contract.load(contract).check(run).reasons]
     return files, [shown.result.error] if shown.result.error else reasons

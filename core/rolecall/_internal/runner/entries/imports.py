@@ -51,7 +51,10 @@ def make_importable(file: Path) -> str | None:
             # It must come first, since something else may have that name: `app/app.py`, or an installed `agents`.
             homes = (str(root) for root in (*roots, file.parent.parent) if _is_found(name, [str(root)]))
             if home := next(homes, None):
-                _put_first(name.partition(".")[0], home)
+                _put_first(package := name.partition(".")[0], home)
+                # It is started as a module, and then its neighbours do not hide the libraries of their names.
+                if file.parent.is_relative_to(Path(home, package)) and str(file.parent) in sys.path:
+                    sys.path.remove(str(file.parent))
     sys.path += [str(root) for root in roots if str(root) not in sys.path]
     if not (levels := max((level for level, _ in imports), default=0)):
         return None

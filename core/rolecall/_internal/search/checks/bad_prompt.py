@@ -157,7 +157,9 @@ class BadPrompt(Check):
         for found in _SIGNATURE.finditer(question.prompt):
             tool, named = found[1], found[2].split(", ")
             known = list((question.tools.get(tool) or {}).get("properties", ()))
-            lacking = [name for name in named if name not in known]
+            function = self.corpus.code.functions.get(tool)  # a framework fills in some of its parameters itself
+            filled_in = [each.arg for each in function[0].args.args] if function else []
+            lacking = [name for name in named if name not in (*known, *filled_in)]
             if lacking and len(lacking) < len(named) and (site := self._site_of(found[0], found[0])):
                 message = f"gives {tool} the parameter {lacking[0]}, which it lacks; it takes {', '.join(known)}"
                 yield _Flaw(message, site, "Name the parameters that the tool has.")
@@ -180,5 +182,6 @@ def _told_to_use(prompt: str, other_roles: list[str]) -> Iterator[tuple[str, str
         for found in _NAME.finditer(sentence):
             before = sentence[: found.start()]
             is_of_another = any(fold(role) in fold(before) for role in other_roles)
-            if lexicon.USE.search(before[-40:]) and not (lexicon.NOT.search(before) or is_of_another):
+            is_argument = re.search(r"\w\([^()]*$", before)
+            if lexicon.USE.search(before[-40:]) and not (lexicon.NOT.search(before) or is_of_another or is_argument):
                 yield found[1], sentence

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.samples import Path, kind_of, resolved, texts_for, with_value
 from rolecall._internal.search import lexicon
-from rolecall._internal.search.engine.plan import BLANK, InputPoint, Reply
+from rolecall._internal.search.engine.plan import BLANK, InputPoint, Plan, Reply, ReplySchedule
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.marks import MARK, NUMBER, SAMPLE, as_planned
 from rolecall._internal.search.observe.prompts import offered_words
@@ -46,6 +46,20 @@ def mutations_of(each: Try) -> Iterator[Mutation]:
             yield from _actions(point, question, trace)
             yield from _of_fields(point, question, answers, trace)
             yield from _of_text(point, question, answers[-1], each)
+
+
+def with_all_flipped(each: Try) -> Plan | None:
+    """Where several checks must all say no, a change to one alone shows nothing new. None if there are not several."""
+    schedules, count = [], 0
+    for point in each.trace.questions:
+        if (first := each.first(point)) and point.kind == "model" and first.reply.kind == "json":
+            reply = planned(first.reply)
+            flags = {path: value for path, value in reply.values.items() if isinstance(value, bool)}
+            for path, value in flags.items():
+                reply, count = reply.having(path, not value), count + 1
+            if flags:
+                schedules.append(ReplySchedule(point, 0, (reply,), repeats=True))
+    return each.plan.having(*schedules) if count > 1 else None
 
 
 def _actions(point: InputPoint, question: Question, trace: Trace) -> Iterator[Mutation]:

@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from rolecall._internal.search.engine.corpus import Corpus, Origin
-from rolecall._internal.search.engine.mutations import POSSIBLE, SURE, Mutation, mutations_of
+from rolecall._internal.search.engine.mutations import POSSIBLE, SURE, Mutation, mutations_of, with_all_flipped
 from rolecall._internal.search.engine.plan import MOST_TURNS, Plan, ReplySchedule
 from rolecall._internal.search.engine.pool import Pool
 from rolecall._internal.search.engine.tries import Try
@@ -57,6 +57,7 @@ class Search:
         self._misses: Counter[Hashable] = Counter()  # by comparison, the words that have led nowhere new
         self._fruitless = 0
         self._take_in(pool.first)
+        self._flipped = with_all_flipped(pool.first)  # until it has been tried
 
     @property
     def is_finished(self) -> bool:
@@ -67,6 +68,7 @@ class Search:
         return Corpus(self._tries, dict(self._origins))
 
     def run(self, until: float) -> None:
+        self._try_flipped()
         under_way: deque[tuple[Plan, _Candidate]] = deque()
         while True:
             while len(under_way) < _UNDER_WAY and not self.is_finished and time.time() < until:
@@ -86,6 +88,15 @@ class Search:
                 is_new = self._take_in(each)
                 self._misses[candidate.mutation and candidate.mutation.site] += not is_new
                 self._follow_up(candidate, each, is_new)
+
+    def _try_flipped(self) -> None:
+        if plan := self._flipped:
+            self._pool.submit(plan)
+            if (each := self._pool.result(plan)) and not (each.is_late or each.is_lost):
+                self._flipped = None
+                self._plans.add(plan)
+                if not set(_features(each)) <= self._seen:
+                    self._take_in(each)
 
     def _next(self) -> tuple[Plan, _Candidate] | None:
         candidate = min(self._waiting, key=self._priority)
