@@ -18,7 +18,7 @@ FRAMEWORK = Framework(
     distributions={"langgraph": ""},
     module="langgraph",
     libraries=["langgraph.graph", "langgraph.prebuilt", "langchain.agents", "langchain_openai", *OPENAI],
-    patched=("langgraph.pregel", "Pregel.stream"),
+    patched=("langgraph.types", "Command._update_as_tuples"),
     desk=DESK,
     to_define=(
         "StateGraph(Mess",

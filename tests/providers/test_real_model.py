@@ -11,9 +11,8 @@ URL = os.environ.get("ROLECALL_TEST_MODEL")
 
 
 @pytest.mark.skipif(not URL, reason="no real model; see scripts/local_model.py")
+@pytest.mark.parametrize("framework", ["autogen", "crewai", "openai_agents"])  # not all, since each takes a minute
 def test_a_real_model_is_recorded_and_replayed(framework, shell):
-    if "Gemini(" in desk_source(framework):
-        pytest.skip("the local model speaks only OpenAI's API")
     shell.env |= {"OPENAI_BASE_URL": URL, "OPENAI_API_KEY": "none"}
     source = desk_source(framework).replace("[lookup, refund]", "[]")  # the model is too small to call tools
     live = shell.app(

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 import rolecall
-from support import codes, events, faults, results, said, senders
+from support import codes, events, faults, installed, results, said, senders
 
 EPOCH = 1_750_000_000
 SAID = [("user", "Refund A1."), ("desk", "Refunded.")]
@@ -180,5 +180,7 @@ for _ in range(2):
 
 @pytest.mark.needs("autogen")
 def test_the_many_traces_of_one_autogen_run_are_one_run(shell):
+    if not installed("autogen-agentchat>=0.7"):
+        pytest.skip("0.5.7 writes its spans in another convention")
     shell.env.pop("OTEL_SDK_DISABLED", None)  # the spans go to standard output alone
     assert [senders(run) for run in read(shell, shell.python("-c", AUTOGEN).out)] == [["desk", "billing"]] * 2

@@ -212,12 +212,12 @@ def test_a_live_session_is_refused():
 @pytest.mark.needs("langgraph")
 @pytest.mark.slow
 def test_inside_langgraph_and_around_it_each_call_is_seen_once():
-    from langchain.agents import create_agent
     from langgraph.graph import START, MessagesState, StateGraph
+    from langgraph.prebuilt import create_react_agent
 
     def consult(question: str) -> str:
-        teller = create_agent("openai:gpt-4.1-mini", tools=[lookup_order], name="teller")
-        return teller.invoke({"messages": [question]})["messages"][-1].text
+        teller = create_react_agent("openai:gpt-4.1-mini", tools=[lookup_order], name="teller")
+        return teller.invoke({"messages": [question]})["messages"][-1].content
 
     def lookup_order(order: str) -> str:
         """Looks an order up."""

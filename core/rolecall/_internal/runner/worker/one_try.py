@@ -2,6 +2,7 @@
 
 import contextvars
 import os
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -59,6 +60,7 @@ class OneTry:
         try:
             self._app = app = AppRun(self._job, refusals, patches)
             platform.on_stop_signals(self._interrupted)
+            signal.signal(signal.SIGINT, self._interrupted)  # it ends a stopped app, and a background job ignores it
             if self._job.observer:
                 self._job.observer.watch(app.session, self._stop)
             try:
