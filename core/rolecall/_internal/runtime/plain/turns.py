@@ -21,7 +21,7 @@ from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import Member, TeamMap
 from rolecall._internal.values import as_text, clean, parse_arguments, parse_json
-from rolecall.run import Message, Step, Stop
+from rolecall.run import Message, Stop
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,11 @@ class PlainRun:
         return scope is not None and self._session in scope.sessions
 
     def _end(self, has_ended_well: bool) -> None:
-        live, scope = self._live, Scope((self._session,), (self._live,))
+        live, scope = self._live, Scope((self._session,), (self._live,), failures=self.failures)
         state, returned = self.state.end(), self.state.returned
         if not has_ended_well or live.halted:
             return
-        for name, fault in dict.fromkeys((each.name, each.fault) for each in self.failures.take()):
-            scope.record(Step(name=clean(name), fault=fault))
+        scope.settle_failures()
         accepted = (state or {}).get("accepted")
         if returned and isinstance(accepted, bool) and fold(returned.function) not in map(fold, returned.roles):
             scope.record(Message(sender="flow", recipient="team", content=as_text(state), data=state))
