@@ -20,7 +20,8 @@ from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Access, App, Checking
 from rolecall._internal.runner.judge import judge
 from rolecall._internal.runner.launch import launch
 from rolecall._internal.runtime.adapters import adapters
-from rolecall._internal.scaffold.port import has_template, project
+from rolecall._internal.scaffold.contract_project import contract_project
+from rolecall._internal.scaffold.port import has_template
 
 
 @click.command(short_help="Write a native project for a contract.")
@@ -37,7 +38,7 @@ def port(folder: str, contract: str, script: str | None, framework: str) -> None
     if adapter is None:
         raise RolecallError(f"unknown framework {framework}; {nearest(framework, known)}")
     loaded = Contract.load(contract)
-    files, notes = project(loaded, script or beside([Path(contract).parent], "script"), adapter)
+    files, notes = contract_project(loaded, script or beside([Path(contract).parent], "script"), adapter)
     create_files(Path(folder), files)
     guard = " --guard" * bool(loaded._spec.approvals)
     click.echo(one_line(f"Wrote {', '.join(files)} in {folder}. Try it: rolecall run {Path(folder, 'app.py')}{guard}"))

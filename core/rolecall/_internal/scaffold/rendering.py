@@ -7,6 +7,7 @@ from typing import Any
 from jinja2 import ChoiceLoader, Environment, FunctionLoader, PackageLoader
 
 from rolecall._internal.scaffold.code import literal
+from rolecall._internal.scaffold.roles import is_of_openai
 
 _WIDTH = 88  # ruff's default
 
@@ -18,7 +19,7 @@ def render(name: str, package: str, **values: Any) -> str:
     loader = ChoiceLoader([FunctionLoader(of_adapter), PackageLoader(__package__)])
     environment = Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
     environment.filters |= {"literal": literal, "used_in": _used_in, "list_values": lambda given: [*given.values()]}
-    environment.tests["starts"] = str.startswith
+    environment.tests |= {"starts": str.startswith, "of_openai": is_of_openai}
     return environment.get_template(name).render(**values)
 
 

@@ -1,11 +1,11 @@
-"""The agents of a ported app: their names, models and tools."""
+"""The roles of a contract's blueprint: their names, models and tools."""
 
-from dataclasses import dataclass
 from typing import Any
 
 from rolecall._internal.backends.script_model import ReplySpec
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.names import fold, is_glob, is_model
+from rolecall._internal.scaffold.blueprint import RESERVED, Role, Tool
 from rolecall._internal.scaffold.code import identifier
 
 _ANNOTATIONS = {bool: "bool", int: "float", float: "float", str: "str"}
@@ -23,34 +23,13 @@ _OPENAI_MODELS = (
 _OTHER_MODELS = ("claude-sonnet-4-5", "claude-haiku-4-5", "claude-opus-4-1", "gemini-2.5-flash", "gemini-2.5-pro")
 
 
-@dataclass(frozen=True)
-class Tool:
-    function: str
-    parameters: dict[str, str]  # name -> annotation
-
-
-@dataclass(frozen=True)
-class Role:
-    name: str
-    identifier: str
-    model: str
-    tools: list[Tool]
-    hands_off_to: list[str]  # identifiers
-    is_coordinator: bool  # the contract also calls it `flow`
-
-    @property
-    def is_of_openai(self) -> bool:
-        return self.model in _OPENAI_MODELS
-
-    @property
-    def has_strict_tools(self) -> bool:
-        """Beside structured output, OpenAI's SDK takes only tools whose every parameter is required, and has a type."""
-        return not any("=" in kind or "Any" in kind for tool in self.tools for kind in tool.parameters.values())
+def is_of_openai(model: str) -> bool:
+    return model in _OPENAI_MODELS
 
 
 def roles_of(contract: Contract, spoken: dict[str, list[ReplySpec]], notes: list[str]) -> dict[str, Role]:
     """`spoken` has each role that has a turn, with its replies in the script."""
-    role_names, taken = contract._role_names, {"user", "system", "team"}
+    role_names, taken = contract._role_names, set(RESERVED)
     names = {name: identifier(name, taken) for name in spoken}
     calls = [pair for own in spoken.values() for reply in own for call in reply.call or () for pair in call.items()]
     roles = {}
@@ -63,13 +42,13 @@ def roles_of(contract: Contract, spoken: dict[str, list[ReplySpec]], notes: list
             name,
             names[name],
             _model((entry and entry.models) or ["*"], name, notes),
+            [f"You are the {name}. Do your part of the task, and no more."],
             list({fold(tool): _tool(tool, calls) for tool in listed}.values()),
-            [
+            hands_off_to=[
                 names[other]
                 for other in names
                 if other != name and any(role_names.means(each, other) for each in targets)
             ],
-            role_names.resolve("flow") == role_names.resolve(name),
         )
     return roles
 
