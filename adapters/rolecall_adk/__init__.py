@@ -16,4 +16,10 @@ _ADAPTER = _kit.Adapter(
     team_makers=("Runner", "InMemoryRunner", "AgentTool"),
     starting_methods=("run", "run_async", "run_debug"),
     entry_name="root_agent",
+    boilerplate=(
+        r'You are an agent\. Your internal name is ".*?"\.(?: The description about you is ".*?"\.)?',
+        r"You have a list of other agents to transfer to:.*",
+        r"For context:(?: below is a transcript .*? from the user\.)?",
+        r"\[\w+\] said:|<<<\w+_QUOTED_\w+>>>",
+    ),
 )

@@ -18,4 +18,5 @@ _ADAPTER = _kit.Adapter(
         *("initiate_chat", "a_initiate_chat", "initiate_chats", "a_initiate_chats"),
         *("generate_reply", "a_generate_reply", "run", "a_run", "run_iter", "a_run_iter"),
     ),
+    boilerplate=(r"\AYou are a helpful AI Assistant\.\Z",),
 )

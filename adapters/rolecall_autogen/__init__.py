@@ -18,5 +18,6 @@ _ADAPTER = _kit.Adapter(
         *("BaseChatAgent", "AssistantAgent", "CodeExecutorAgent", "SocietyOfMindAgent", "MagenticOne"),
     ),
     starting_methods=("run", "run_stream", "on_messages", "on_messages_stream"),
+    boilerplate=(r"You are a helpful AI assistant\. Solve tasks using your tools\..*?completed\.",),
     ports_handoffs=True,
 )

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,6 +44,7 @@ async def _take_turn(outer: Scope, original: Original, agent: Any, work: Assignm
         peers=[crewai_data.role(peer.role) for peer in getattr(getattr(agent, "crew", None), "agents", ())],
         offered_names=lambda: {versions.server_name(tool) or name: name for name, tool in turn.tools.items()},
         output_type=shape or getattr(work.task, "output_pydantic", None) or getattr(work.task, "output_json", None),
+        own_texts=lambda: _own_texts(agent, work),
     )
     async with kit.TurnSpan(outer, "crewai", agent, worker, retries=True) as span:
         scope = span.scope.child(turn, work)
@@ -52,6 +54,14 @@ async def _take_turn(outer: Scope, original: Original, agent: Any, work: Assignm
         kit.count_model_call(scope)
         span.reply(None)  # it raises if the Run is halted: an agent that was refused everything may make up an answer
     return result
+
+
+def _own_texts(agent: Any, work: Assignment) -> list[str]:
+    templates = (getattr(agent, f"{part}_template", None) or "" for part in ("system", "prompt", "response"))
+    texts = [agent.backstory, agent.goal, *(piece for each in templates for piece in re.split(r"\{+.*?\}+", each))]
+    if work.task is not None:
+        texts += [work.task.description, work.task.expected_output]
+    return [text for text in (*texts, *work.given) if text and text.strip()]
 
 
 async def execute_task(
@@ -72,6 +82,7 @@ async def _work_alone(
 ) -> Any:
     """Work that no `Task` frames: a coworker's, or that of an agent which the app calls itself."""
     role, delegation = crewai_data.role(agent.role), outer.context(_Delegation)
+    work.given = kit.texts_in(given)
     async with kit.TeamSpan(outer.child(without=(_Delegation,)), "crewai") as team:
         sender = delegation.sender if delegation else Coordinator.of(outer).role if team.is_nested else "user"
         if not delegation:

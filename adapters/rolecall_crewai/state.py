@@ -27,6 +27,7 @@ class Assignment:
     """One task, over all of its attempts."""
 
     task: Any
+    given: tuple[str, ...] = ()  # the texts that the agent got beside a task, or in the place of one
     attempts: int = 0
     fault: str | None = None
 

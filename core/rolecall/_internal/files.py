@@ -50,6 +50,7 @@ JUNIT = Kind(
     ),
 )
 RECORDING = Kind("a recording", _starts_like(r"(?ms)(?=.*^format: +\d+\s)(?=.*^exchanges:)"))
+SNAPSHOT = Kind("a snapshot", _starts_like(r"(?ms)(?=.*^snapshot: +\d+\s)(?=.*^roles:)"))
 
 
 def read_text(path: StrPath, limit: int) -> str:

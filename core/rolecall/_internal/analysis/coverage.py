@@ -33,6 +33,12 @@ class Coverage:
         unrun = [name for name, has_run in self.nodes.items() if not (has_run or fold(name) in known)]
         return [name for name, is_reached in self.parts[part].items() if not is_reached] + unrun * (part == "roles")
 
+    def summary(self) -> dict[str, dict[str, list[str]]]:
+        """Of a search, for JSON."""
+        return {
+            part: {"reached": self.reached(part), "missed": self.missed(part)} for part in ("roles", "tools", "routes")
+        }
+
     @property
     def percent(self) -> float:
         reached, missed = (sum(len(names(part)) for part in self.parts) for names in (self.reached, self.missed))

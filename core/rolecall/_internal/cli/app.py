@@ -9,14 +9,17 @@ import click
 from rolecall._internal.errors import RolecallError
 
 
-def app_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
+def app_inputs(command: Callable[..., Any]) -> Callable[..., Any]:
     about = "Let an isolated app connect to this service, which then really gets what the app sends."
     option = click.option("--allow-service", multiple=True, metavar="HOST:PORT", callback=_addresses, help=about)
     command = option(command)
     about = "What to give an app that does not start its team itself. Repeat it for each further turn."
-    command = click.option("--input", multiple=True, metavar="TEXT-OR-JSON", help=about)(command)
+    return click.option("--input", multiple=True, metavar="TEXT-OR-JSON", help=about)(command)
+
+
+def app_arguments(command: Callable[..., Any]) -> Callable[..., Any]:
     about = "Run a module, or a function or a team in it, and no file."
-    command = click.option("-m", "module", metavar="MODULE[:NAME]", help=about)(command)
+    command = click.option("-m", "module", metavar="MODULE[:NAME]", help=about)(app_inputs(command))
     return click.argument("words", nargs=-1, metavar="APP [-- ARGS]")(command)
 
 

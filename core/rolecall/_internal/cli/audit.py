@@ -91,10 +91,7 @@ def _print_json(found: Audit, findings: list[LocatedFinding]) -> None:
         print_json(
             json.dumps(line | {"fix": finding.fix} | ({"script": script, "command": command} if is_saved else {}))
         )
-    coverage = {
-        part: {"reached": found.coverage.reached(part), "missed": found.coverage.missed(part)}
-        for part in ("roles", "tools", "routes")
-    }
+    coverage = found.coverage.summary()
     summary = {"coverage": coverage, "notes": found.notes, "tries": found.tries, "complete": found.is_complete}
     print_json(json.dumps(summary))
 

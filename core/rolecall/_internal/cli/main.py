@@ -17,7 +17,10 @@ from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.runner.platform import on_stop_signals
 from rolecall._internal.secrets.printing import hide
 
-_COMMANDS = ("audit", "init", "run", "check", "show", "diff", "explore", "infer", "mutate", "port", "serve", "runs")
+_COMMANDS = (
+    *("audit", "init", "run", "check", "show", "diff", "explore", "infer", "mutate"),
+    *("snapshot", "compare", "port", "serve", "runs"),
+)
 
 
 class _Commands(click.Group):

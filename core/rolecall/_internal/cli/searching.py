@@ -3,7 +3,8 @@
 import os
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
@@ -24,11 +25,12 @@ _BUSY_SHARE = 0.2  # of the time limit, for which an app may go on computing aft
 _FOR_THE_REPORT = 0.5  # seconds
 
 
-def search_options(command: Callable[..., Any]) -> Callable[..., Any]:
+def search_options(command: Callable[..., Any], seconds: int = 60) -> Callable[..., Any]:
+    about = "With start-up."
     for option in (
         click.option("--seed", type=int, default=0, help="For the order of equally good tries."),
         jobs_option,
-        click.option("--time-limit", type=SECONDS, default=60, metavar="S", show_default=True, help="With start-up."),
+        click.option("--time-limit", type=SECONDS, default=seconds, metavar="S", show_default=True, help=about),
     ):
         command = option(command)
     return command
@@ -41,8 +43,9 @@ def deadline_after(seconds: float) -> float:
     return (started if now - 5 < started < now else now) + seconds - _FOR_THE_REPORT
 
 
-def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Pool, Audit]:
-    """The pool's job has the input and the arguments that the app turned out to need."""
+@contextmanager
+def open_pool(job: Job, deadline: float, jobs: int | None, keeps_requests: bool = False) -> Iterator[Pool]:
+    """It shows its progress on a terminal."""
     status, roles = StatusLine("Starting the app"), set[str]()
 
     def on_try(each: Try) -> None:
@@ -54,16 +57,26 @@ def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Pool
     limits = Limits(deadline, max(_LONGEST_TRY, seconds / 4), busy_seconds=seconds * _BUSY_SHARE)
     try:
         with Workers(jobs) as workers:
-            pool = Pool(job, workers, limits)
+            pool = Pool(job, workers, limits, keeps_requests=keeps_requests)
             pool.on_try = on_try
-            found = audit(pool, seed)
+            yield pool
     finally:
         status.clear()
-    if taken := pool.first.result.taken:
-        found.notes.insert(0, one_line(f"the app runs no team by itself, so Rolecall started {taken}"))
-    if pool.job.app.arguments != job.app.arguments:
-        found.notes.insert(0, "the app needs an argument, so Rolecall made one up; give your own after --")
+
+
+def search(job: Job, deadline: float, jobs: int | None, seed: int) -> tuple[Pool, Audit]:
+    """The pool's job has the input and the arguments that the app turned out to need."""
+    with open_pool(job, deadline, jobs) as pool:
+        found = audit(pool, seed)
+    found.notes[:0] = notes_on_start(job, pool)
     return pool, found
+
+
+def notes_on_start(job: Job, pool: Pool) -> Iterator[str]:
+    if pool.job.app.arguments != job.app.arguments:
+        yield "the app needs an argument, so Rolecall made one up; give your own after --"
+    if taken := pool.first.result.taken:
+        yield one_line(f"the app runs no team by itself, so Rolecall started {taken}")
 
 
 def job_for(app: str, is_module: bool, arguments: tuple[str, ...], options: dict[str, Any]) -> Job:

@@ -48,6 +48,7 @@ class Adapter:
     starting_methods: tuple[str, ...] = ()  # of those teams and agents
     entry_name: str = ""  # under which its own command looks for the team in a package
     quiet: Mapping[str, str] = field(default_factory=dict)  # environment that turns its telemetry off
+    boilerplate: tuple[str, ...] = ()  # patterns for the words that it adds to the app's prompts
     ports_handoffs: bool = False  # in that app, agents can hand off to each other
     port_needs: str = ""  # a requirement of that app, if it does not run on every version that the adapter serves
 

@@ -47,6 +47,8 @@ class Caller:
     offered_names: Callable[[], Mapping[str, str]] = dict  # an MCP server's name for a tool -> the framework's
     default_reply: str | None = None  # for a framework's own request, unless the script has a `when` for it
     output_type: Any = None  # that its answer must have, where a prompt says so in words
+    # All that the app wrote of its prompt, where the framework puts that into long templates of its own.
+    own_texts: Callable[[], Sequence[str]] | None = None
     answered: int = 0
     last_called: tuple[str, ...] = ()  # the tools that its model's latest reply asks for
     has_old_reply: bool = False  # its latest is from a journal that has only the tools that a framework ran
@@ -124,10 +126,15 @@ class Request:
         return "\n".join(self._api.texts(system, self._api.text_keys))
 
     @property
-    def _task(self) -> str:
-        """Its last message beside the system prompt."""
+    def _conversation(self) -> list[str]:
+        """The text of each message beside the system prompt."""
         others = [each for each in self.messages if not (isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES)]
-        return "\n".join(self._api.texts(others[-1:], self._api.text_keys))
+        return ["\n".join(self._api.texts(each, self._api.text_keys)) for each in others]
+
+    @property
+    def _task(self) -> str:
+        """The last of those."""
+        return "".join(self._conversation[-1:])
 
     @property
     def _gist(self) -> str:

@@ -1,6 +1,5 @@
 """An audit: the search, the checks on what it has reached, and each finding shrunk and confirmed."""
 
-import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -8,18 +7,17 @@ from itertools import zip_longest
 
 from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runner.causes import why_not_run
 from rolecall._internal.search import checks
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.engine.corpus import Corpus
 from rolecall._internal.search.engine.coverage import coverage_of
 from rolecall._internal.search.engine.finding import Finding
-from rolecall._internal.search.engine.plan import Plan
 from rolecall._internal.search.engine.pool import Pool
 from rolecall._internal.search.engine.probes import Probe, run_probes
 from rolecall._internal.search.engine.search import Search
 from rolecall._internal.search.engine.shrinker import shrink_plan
+from rolecall._internal.search.engine.starting import begin, notes_on, require_a_run
 from rolecall._internal.search.engine.tries import Try
 
 _TRIES_TO_CONFIRM = 2
@@ -45,10 +43,7 @@ class Audit:
 def audit(pool: Pool, seed: int) -> Audit:
     """Raises RolecallError if the app cannot be run, or every try failed for a reason that is no finding."""
     deadline = pool.until
-    first = pool.start(Plan(), deadline - time.time())
-    if not first.trace.replies:
-        raise RolecallError(why_not_run(pool.job, first.result))
-    pool.check_reuse()
+    begin(pool)
     search, began = Search(pool, seed), time.time()
     # The rest is kept for confirming, however slow a try is.
     seconds = max(deadline - began - _TRIES_TO_CONFIRM * pool.seconds_a_try, (deadline - began) / 2)
@@ -71,20 +66,15 @@ def audit(pool: Pool, seed: int) -> Audit:
         confirmed = _distinct([*confirmed, *_confirmed(new, pool)], running)
         if search.is_finished and not pool.is_cut_short:
             break
-    if not any(each.result.runs and each.trace.model_replies for each in corpus.tries):
-        raise RolecallError(why_not_run(pool.job, first.result))
+    require_a_run(pool, corpus)
     tries = list(pool.done.values())
-    is_complete = search.is_finished and not (pool.is_cut_short or any(map(_is_unfinished, tries)))
+    is_complete = search.is_finished and not (pool.is_cut_short or any(each.is_unfinished for each in tries))
     notes = [*_endings(pool, corpus, confirmed), *(note for check in running for note in check.notes())]
-    notes += _about(pool, corpus)
+    notes += notes_on(pool, corpus)
     if not is_complete:
         notes.append("the time limit ended the search early, so there may be more to find; see --time-limit")
     probed = [each for each in tries if each not in corpus.tries]
     return Audit(confirmed, coverage_of(tries), list(dict.fromkeys(notes)), corpus, probed, is_complete)
-
-
-def _is_unfinished(each: Try) -> bool:
-    return each.is_late or each.trace.lingered == "busy"
 
 
 def _probed(running: list[Check], pool: Pool) -> Iterator[Finding]:
@@ -136,20 +126,3 @@ def _endings(pool: Pool, corpus: Corpus, findings: list[Finding]) -> Iterator[st
     furthest = max(corpus.tries, key=lambda each: (len(each.roles), each.is_over)).result
     if furthest.crash and not any(each.site == furthest.crash.site for each in findings):
         yield f"the try that reached the most roles did not end: {furthest.error}"
-
-
-def _about(pool: Pool, corpus: Corpus) -> Iterator[str]:
-    yield from (note for each in corpus.tries for note in each.trace.notes())
-    of_isolation = pool.first.result.refusals.notes()
-    for warning in pool.first.result.warnings:
-        if warning not in of_isolation and not warning.startswith(("model calls outside", "some providers would")):
-            yield warning
-    for what, answer in pool.first.result.tried.items():
-        if re.match(r"5\d\d:", answer):
-            yield f"{what} failed before any team ran ({answer}), so what it would start was not searched"
-    refusals = Refusals()
-    for each in pool.done.values():
-        refusals.add(each.result.refusals)
-    yield from refusals.notes()
-    if lost := next((each for each in pool.done.values() if each.is_lost and not each.is_late), None):
-        yield f"some tries died, and show nothing: {lost.result.error or 'it gave no cause'}"

@@ -99,6 +99,7 @@ class Plan:
     has_second_session: bool = False
     never_stops: tuple[str, ...] | None = None  # the key of a team whose stop word nobody says unless it is planned
     max_loop_requests: int = LOOP_REQUESTS
+    script: str = ""  # in JSON, in the place of the job's: what the roles of another app have said
     repetition: int = 0  # tells a second run of the same plan from the first
 
     def at(self, point: InputPoint) -> list[ReplySchedule]:

@@ -22,14 +22,16 @@ _SECOND_SESSION = f"Describe a bicycle, {mark_for('second session')}."
 
 
 class Pool:
-    def __init__(self, job: Job, workers: Workers, limits: Limits, real_tools: bool = False) -> None:
+    def __init__(
+        self, job: Job, workers: Workers, limits: Limits, real_tools: bool = False, keeps_requests: bool = False
+    ) -> None:
         self.job, self.limits = job, limits  # `start` adds to the job all that the app turns out to need
         self.on_try: Callable[[Try], None] = lambda each: None
         self.done: dict[Plan, Try] = {}
         self.until = limits.deadline  # no try starts or goes on after this
         self.is_cut_short = False  # there was no time for some plan
         self.seconds_a_try = 0.0
-        self._workers, self._real_tools = workers, real_tools
+        self._workers, self._real_tools, self._keeps_requests = workers, real_tools, keeps_requests
         self._running: dict[Plan, Future[Result]] = {}
         self._has_made_up_input = not job.app.inputs
         self._later_inputs = job.app.inputs[1:] or _INPUTS[1:]
@@ -111,7 +113,8 @@ class Pool:
         return self._observed(self.job_for(plan), plan, self.limits)
 
     def _observed(self, job: Job, plan: Plan, limits: Limits) -> Job:
-        settings = TrySettings(plan, limits._replace(deadline=self.until), job.app.arguments, self._real_tools)
+        limits = limits._replace(deadline=self.until)
+        settings = TrySettings(plan, limits, job.app.arguments, self._real_tools, self._keeps_requests)
         return replace(job, observer=TryObserver(settings), timeout=limits.seconds)
 
     def _in_time(self, plan: Plan, result: Result) -> Try | None:

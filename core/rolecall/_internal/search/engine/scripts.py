@@ -3,7 +3,7 @@
 from itertools import groupby
 from typing import Any
 
-from rolecall._internal.names import fits
+from rolecall._internal.names import fits, fold
 from rolecall._internal.search.engine.mutations import planned
 from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.search.engine.tries import Try
@@ -14,18 +14,37 @@ _UNCALLED = "ok"  # the result of a tool that the try did not call
 
 def script_of(each: Try, real_tools: bool = False) -> dict[str, Any]:
     """Unless the tools are real, it has a result for every tool that was offered, so that none executes."""
-    replies: dict[str, list[Reply]] = {}
     questions = each.trace.questions
     needed = {one.entry for one in each.trace.replies if one.is_planned or questions[one.point].own_reply is None}
-    for answer in each.trace.replies:  # a role that asks no model answers by itself
-        if answer.point.kind not in ("tool", "input") and answer.entry in needed:
-            replies.setdefault(answer.entry, []).append(answer.reply)
+    # A role that asks no model answers by itself.
+    replies = {entry: own for entry, own in said_in(each).items() if entry in needed}
     script = {"replies": {entry: _listed(own, each.trace.loop is None) for entry, own in replies.items()}}
     tools = _given_results(each.trace) if real_tools else results_of(each.trace)
     # A glob would answer for the tools that start a team too.
     has_agent_tools = any(team.agent_tools for team in each.trace.maps.values()) or _executed(each.trace)
     if tools and not (real_tools or has_agent_tools):
         tools = {tool: result for tool, result in tools.items() if result != _UNCALLED} | {"*": _UNCALLED}
+    return script | ({"tools": tools} if tools else {})
+
+
+def said_in(each: Try) -> dict[str, list[Reply]]:
+    """By the entry under which a script would list it."""
+    replies: dict[str, list[Reply]] = {}
+    for answer in each.trace.replies:
+        if answer.point.kind not in ("tool", "input"):
+            replies.setdefault(answer.entry, []).append(answer.reply)
+    return replies
+
+
+def script_for_both(one: Try, other: Try) -> dict[str, Any]:
+    """For two apps that were given the same replies, of which one may have asked for more."""
+    longest: dict[str, tuple[str, list[Reply]]] = {}
+    for entry, own in (*said_in(one).items(), *said_in(other).items()):
+        if len(own) > len(longest.get(fold(entry), ("", []))[1]):
+            longest[fold(entry)] = entry, own
+    may_repeat = not (one.trace.loop or other.trace.loop)
+    tools = script_of(other).get("tools", {}) | script_of(one).get("tools", {})
+    script = {"replies": {entry: _listed(own, may_repeat) for entry, own in longest.values()}}
     return script | ({"tools": tools} if tools else {})
 
 

@@ -40,6 +40,11 @@ class Try:
         return self.result.failure == "timeout" and not (self.trace.loop or self.trace.lingered)
 
     @property
+    def is_unfinished(self) -> bool:
+        """The app may have had more to do."""
+        return self.is_late or self.trace.lingered == "busy"
+
+    @property
     def is_lost(self) -> bool:
         """Its process ended without a report."""
         return self.result.report is None

@@ -27,12 +27,14 @@ from rolecall._internal.search.observe.callers import callers
 from rolecall._internal.search.observe.loops import Loops
 from rolecall._internal.search.observe.marks import SAMPLE, without_samples
 from rolecall._internal.search.observe.questions import declared_shape, made_up, question_in
+from rolecall._internal.search.observe.sent import as_sent
 from rolecall._internal.search.observe.trace import Question, RecordedReply, Sink, TraceEvent
 from rolecall._internal.search.observe.writer import TraceWriter
 from rolecall._internal.values import as_text
 from rolecall.run import ToolCall
 
 _MOST_REQUESTS = 600  # with no loop in sight
+_MOST_KEPT = 12  # requests of one point. Each repeats all earlier turns.
 _SPARE_REPLIES = 4  # how often a role says its last words of the script again, before the rest is made up
 _SPARE_RESULTS = 20
 _LEAVES = Reply.of(fail="disconnect")
@@ -44,13 +46,21 @@ class TryEnded(BaseException):
 
 
 class Improviser(Script):
-    def __init__(self, script: ScriptSpec | None, role_names: RoleNames, plan: Plan, real_tools: bool) -> None:
+    def __init__(
+        self,
+        script: ScriptSpec | None,
+        role_names: RoleNames,
+        plan: Plan,
+        real_tools: bool,
+        keeps_requests: bool = False,
+    ) -> None:
         super().__init__(_with_spare_results(script) if script else ScriptSpec(), role_names)
         self.writer, self.loops = TraceWriter(), Loops()
         self.stop: Callable[[str], None] = lambda why: None
         self.on_new_turn: Callable[[], None] = self.writer.next_turn
         self._trace, self._plan = self.writer.trace, plan
         self._executes_tools, self._has_script = real_tools, script is not None
+        self._keeps_requests = keeps_requests
         self._counts: Counter[InputPoint] = Counter()
         self._queued: dict[tuple[str, str], list[Reply]] = {}  # the rest of a schedule, by kind and role
         self._spares: dict[str, list[Reply]] = {}
@@ -120,7 +130,10 @@ class Improviser(Script):
 
         entry = next(iter(self._names(role)), role)
         self._answer_numbers[id(request)] = len(self._trace.replies)
-        return self._record(point, usual, entry, self._request_sink(request, point.name)).reply
+        answer = self._record(point, usual, entry, self._request_sink(request, point.name))
+        if self._keeps_requests and len(self._trace.answers(point)) <= _MOST_KEPT:
+            self._trace.replies[-1] = answer._replace(sent=as_sent(request, self._trace.questions[point]))
+        return answer.reply
 
     def _request_sink(self, request: Request, role: str) -> Sink:
         text, kept = request._api.prompt(request, self._kept) or request.text, None

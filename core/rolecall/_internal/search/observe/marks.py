@@ -31,5 +31,5 @@ def as_planned(text: str) -> str:
     return MARK.sub(PLACEHOLDER, text)
 
 
-def without_samples(text: str) -> str:
-    return _SAMPLE.sub("", text)
+def without_samples(text: str, stand_in: str = "") -> str:
+    return _SAMPLE.sub(stand_in, text)

@@ -1,12 +1,14 @@
 """A search's part in a try's process: it sets up all that answers and watches the app, and takes it down again."""
 
 import getpass
+import json
 import ssl
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from rolecall._internal.backends.script import load_script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.intercept.patches import Patches
@@ -32,6 +34,7 @@ class TrySettings:
     limits: clock.Limits
     arguments: tuple[str, ...] = ()  # the app's, which are the user's input too
     real_tools: bool = False
+    keeps_requests: bool = False
 
 
 class TryObserver:
@@ -39,7 +42,10 @@ class TryObserver:
         self._settings = settings
 
     def backend(self, script: ScriptSpec | None, role_names: RoleNames) -> Improviser:
-        self._improviser = Improviser(script, role_names, self._settings.plan, self._settings.real_tools)
+        settings = self._settings
+        if settings.plan.script:
+            script = load_script(json.loads(settings.plan.script))
+        self._improviser = Improviser(script, role_names, settings.plan, settings.real_tools, settings.keeps_requests)
         self._writer, self._trace = self._improviser.writer, self._improviser.writer.trace
         self._patches, self._has_ended = Patches(), False
         self._built: list[Callable[[], TeamMap]] = []

@@ -79,6 +79,23 @@ class Question:
     goes_to_code: bool = False  # a tool's result, which no model gets
 
 
+class OfferedTool(NamedTuple):
+    description: str
+    parameters: Any  # a JSON Schema
+
+
+class SentRequest(NamedTuple):
+    """A model request, alike for every provider."""
+
+    model: str | None  # None for a role that asks none
+    url: str
+    settings: dict[str, Any]
+    instructions: str
+    messages: tuple[str, ...]  # all the others
+    tools: dict[str, OfferedTool]
+    own_texts: tuple[str, ...] | None  # see `Caller.own_texts`
+
+
 class RecordedReply(NamedTuple):
     point: InputPoint
     number: int  # at its point, as a schedule counts
@@ -89,6 +106,7 @@ class RecordedReply(NamedTuple):
     sources: Bits = 0  # its own texts
     request: Sink | None = None  # or a tool's arguments
     is_planned: bool = False
+    sent: SentRequest | None = None  # only if the try keeps its requests, and only the first few of a point
 
 
 class TraceEvent(NamedTuple):
@@ -115,6 +133,13 @@ class Comparison(NamedTuple):
     subject: str  # the text that it looked at
     held: bool
     is_sure: bool  # False if we only guess that the subject came from that answer
+
+
+class Condition(NamedTuple):
+    """The first time that a condition of the app's was tested after an answer."""
+
+    at: int
+    is_in_team: bool
 
 
 class Catch(NamedTuple):
@@ -144,6 +169,7 @@ class Trace:
     sinks: list[Sink] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)  # of all sinks, each once, and without marks
     comparisons: list[Comparison] = field(default_factory=list)
+    conditions: dict[tuple[str, int], Condition] = field(default_factory=dict)  # by file and line
     catches: list[Catch] = field(default_factory=list)
     labels: dict[str, Site] = field(default_factory=dict)  # the texts that the app's functions returned as constants
     maps: dict[TeamKey, TeamMap] = field(default_factory=dict)

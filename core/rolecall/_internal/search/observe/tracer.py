@@ -9,6 +9,8 @@ from enum import Enum
 from typing import Any
 
 from rolecall._internal.runtime.own_code import Site, is_own, needs_service
+from rolecall._internal.runtime.plain.turns import OwnAgent
+from rolecall._internal.runtime.scope import current
 from rolecall._internal.samples import Path
 from rolecall._internal.search.observe import rewrite
 from rolecall._internal.search.observe.callers import Place
@@ -18,6 +20,7 @@ from rolecall._internal.search.observe.trace import (
     Catch,
     Comparison,
     ComparisonKind,
+    Condition,
     RecordedReply,
     SinkKind,
     TraceEvent,
@@ -67,6 +70,7 @@ class Tracer:
         result = _OPERATORS[name](left, right)
         if type(result) is not bool or not self._is_of_interest(place):
             return result
+        self._tested(place)
         held = result != (name in ("ne", "not in"))
         if type(left) in (int, float) and type(right) in (int, float):
             self._numbers(place, left, right, literal)
@@ -110,12 +114,15 @@ class Tracer:
     def branch(self, place: Place, test: Any) -> bool:
         is_taken = bool(test)
         if self._is_of_interest(place) and self._visits[place] < 8:
+            self._tested(place)
             self._trace.events.append(TraceEvent("branch", f"{place[0].rpartition('/')[2]}:{place[1]}", str(is_taken)))
         return is_taken
 
     def round(self, place: Place) -> None:
         self._raise_if_ended()
         self._loops.went_round(place)
+        if self._origins.latest:
+            self._tested(place)
 
     def caught(self, place: Place) -> None:
         if len(self._trace.catches) < _MOST_CATCHES and (error := sys.exception()):
@@ -156,6 +163,11 @@ class Tracer:
             self._latest, self._visits = self._origins.latest, Counter()
         self._visits[place] += 1
         return self._latest is not None and self._visits[place] < _MOST_VISITS
+
+    def _tested(self, place: Place) -> None:
+        """What an agent of a slice tests is its own work, which a model does in any other app."""
+        if place not in self._trace.conditions and not ((scope := current()) and scope.context(OwnAgent)):
+            self._trace.conditions[place] = Condition(len(self._trace.events), bool(scope and scope.runs))
 
     def _called(self, place: Place, name: str, owner: Any, args: tuple[Any, ...], result: Any) -> None:
         subject, first = _text(owner), _text(args[0])

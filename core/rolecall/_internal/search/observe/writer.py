@@ -101,9 +101,9 @@ class TraceWriter:
                     return {key: marked(item, (*path, key)) for key, item in value.items()}
                 if isinstance(value, list):
                     return [marked(item, (*path, n)) for n, item in enumerate(value)]
-                if not (isinstance(value, str) and (found := MARK.search(value))):
+                if not (isinstance(value, str) and (found := [each.lower() for each in MARK.findall(value)])):
                     return value
-                mark = found[0].lower()
+                mark = next((each for each in found if each not in self._by_mark), found[0])  # it may quote others
                 if PLACEHOLDER in value:
                     mark = mark_for((point.kind, point.name, count, path), self._by_mark)
                 self._source(kind, point.name, value := value.replace(PLACEHOLDER, mark), mark, path[1:], behind)

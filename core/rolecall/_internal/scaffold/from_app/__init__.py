@@ -1,0 +1,1 @@
+"""Learns the blueprint of a port from an app's tries."""

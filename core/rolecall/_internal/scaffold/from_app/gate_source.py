@@ -1,0 +1,153 @@
+"""Reads the source of the app's conditions. Tries cannot tell that a test is more than they have shown of it."""
+
+import ast
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from rolecall._internal.runtime.own_code import Site
+from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage
+from rolecall._internal.search.engine.corpus import Corpus
+from rolecall._internal.search.observe.rewrite import called_name
+
+# What a port's tests are made of, and what only gets at a reply.
+_WITHOUT_ARGUMENTS = frozenset({"strip", "lower", "upper", "casefold", "to_text", "text", "dict", "model_dump"})
+_CALLS = frozenset({"startswith", "endswith", "search", "match", "fullmatch", "get", "loads", "model_validate_json"})
+_CALLS |= {"len", "bool", "str", "int", "float", "isinstance", "hasattr", "getattr", "all", "any", "range"}
+_OUTSIDE = frozenset({"os", "sys", "random", "time", "datetime"})  # a test of these does not depend on the replies
+_TAKES_A_TEST = ("Termination", "conditional_edges", "add_edge", "Case")
+
+
+class Unexplained(NamedTuple):
+    site: Site
+    source: str
+    stage: SeenStage | None  # after which it was first tested
+
+
+class GateSource:
+    def __init__(self, corpus: Corpus, paths: list[SeenPath]) -> None:
+        self._code, self._paths = corpus.code, paths
+        self._asking = {site[:2] for question in corpus.questions.values() for site in question.callers}
+
+    def unexplained(self) -> list[Unexplained]:
+        found: dict[ast.AST, Unexplained] = {}
+        for test, site, stage in (*self._tested(), *self._handed_over(), *self._acceptances()):
+            if test not in found and not self._is_plain(test, set()):
+                found[test] = Unexplained(site, ast.unparse(test), stage)
+        inner = {node for test in found for node in ast.walk(test) if node is not test}
+        return [each for test, each in found.items() if test not in inner]
+
+    def acceptance(self) -> tuple[ast.expr, Site] | None:
+        """What the app's `accepted` is set to, where that is a test."""
+        return next(((test, site) for test, site, _ in self._acceptances()), None)
+
+    def _tested(self) -> Iterator[tuple[ast.expr, Site, SeenStage | None]]:
+        """Once the team is done, a test counts only if it may start more work."""
+        for path in self._paths:
+            for place, condition in path.shown_by.trace.conditions.items():
+                stage = next((turn.stage for turn in path.turns[::-1] if turn.last.at < condition.at), None)
+                is_between = condition.is_in_team or condition.at <= path.turns[-1].first.at
+                for test, site in self._tests.get(place, ()):
+                    around = self._code.parent(test)
+                    if stage and (is_between or (isinstance(around, ast.If | ast.While) and self._may_ask(around))):
+                        yield test, site, stage
+
+    @cached_property
+    def _tests(self) -> dict[tuple[str, int], list[tuple[ast.expr, Site]]]:
+        """Each whole condition, by the line under which a try knows it."""
+        found: dict[tuple[str, int], list[tuple[ast.expr, Site]]] = {}
+        branches: list[tuple[ast.If | ast.IfExp | ast.While, Site]] = self._code.nodes(ast.If, ast.IfExp, ast.While)
+        for node, site in branches:
+            found.setdefault((site.file, node.test.lineno), []).append((node.test, site))
+        for comparison, site in self._code.nodes(ast.Compare):
+            test: ast.expr = comparison
+            while isinstance(around := self._code.parent(test), ast.BoolOp | ast.UnaryOp):
+                test = around
+            found.setdefault(site[:2], []).append((test, site))
+        return found
+
+    def _handed_over(self) -> Iterator[tuple[ast.expr, Site, None]]:
+        """The functions with which a framework decides. One may have no comparison in it."""
+        for call, site in self._code.calls:
+            given = [keyword.value for keyword in call.keywords if keyword.arg in ("condition", "is_termination_msg")]
+            given += (
+                [*call.args, *(each.value for each in call.keywords)]
+                if called_name(call).endswith(_TAKES_A_TEST)
+                else []
+            )
+            for each in given:
+                if isinstance(each, ast.Lambda):
+                    yield each.body, self._code.site(site.file, each), None
+                elif isinstance(each, ast.Name) and not self._asks(each.id):
+                    yield from ((test, place, None) for test, place in self._returned(each.id))
+
+    def _acceptances(self) -> Iterator[tuple[ast.expr, Site, None]]:
+        for node, site in self._code.nodes(ast.Assign):
+            names = {getattr(each, "attr", None) or getattr(each, "id", None) for each in node.targets}
+            if "accepted" in names and not isinstance(node.value, ast.Constant):
+                yield node.value, site, None
+
+    def _returned(self, function: str) -> list[tuple[ast.expr, Site]]:
+        if function not in self._code.functions:
+            return []
+        node, site = self._code.functions[function]
+        values = (each.value for each in ast.walk(node) if isinstance(each, ast.Return) and each.value)
+        return [(value, self._code.site(site.file, value)) for value in values]
+
+    def _asks(self, function: str) -> bool:
+        if function not in self._code.functions:
+            return False
+        node, site = self._code.functions[function]
+        return any(file == site.file and node.lineno <= line <= (node.end_lineno or 0) for file, line in self._asking)
+
+    def _may_ask(self, statement: ast.AST) -> bool:
+        calls = (called_name(node) for node in ast.walk(statement) if isinstance(node, ast.Call))
+        return any(
+            self._asks(name) or name.startswith(("run", "kickoff", "invoke", "ainvoke", "create")) for name in calls
+        )
+
+    def _is_plain(self, node: ast.AST, followed: set[ast.AST]) -> bool:
+        if node in followed or isinstance(node, ast.Await):
+            return True
+        followed.add(node)
+        parts: list[ast.AST] = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Call):
+            name = called_name(node)
+            if self._asks(name) or (
+                any(node.lineno <= line <= (node.end_lineno or 0) for _, line in self._asking)
+                and name not in _WITHOUT_ARGUMENTS | _CALLS
+                and self._is_request(node)
+            ):
+                return True
+            if returned := self._returned(name):
+                parts += [value for value, _ in returned]
+            elif name not in _CALLS and (name not in _WITHOUT_ARGUMENTS or node.args):
+                return False
+        elif isinstance(node, ast.Name):
+            if node.id in _OUTSIDE:
+                return False
+            parts += self._values_of(node)
+        elif isinstance(node, ast.Slice) or (
+            isinstance(node, ast.BinOp) and not isinstance(node.op, ast.Add | ast.Sub)
+        ):
+            return False
+        return all(self._is_plain(part, followed) for part in parts)
+
+    def _is_request(self, call: ast.Call) -> bool:
+        """Of the calls on a line that asks a model, one that takes no other's result."""
+        inner = (node for each in (*call.args, call.func) for node in ast.walk(each))
+        return not any(
+            isinstance(node, ast.Await) or (isinstance(node, ast.Call) and self._asks(called_name(node)))
+            for node in inner
+        )
+
+    def _values_of(self, name: ast.Name) -> list[ast.AST]:
+        """What a function's variable is given. One that only holds an object has no part in the test."""
+        scope, around = self._code.scope(name), self._code.parent(name)
+        is_holder = isinstance(around, ast.Subscript | ast.Attribute) and not isinstance(
+            self._code.parent(around), ast.Call
+        )
+        assignments = (node for node in ast.walk(scope) if isinstance(node, ast.Assign) and not is_holder)
+        return [
+            node.value for node in assignments if any(getattr(each, "id", None) == name.id for each in node.targets)
+        ]

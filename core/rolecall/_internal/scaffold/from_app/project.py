@@ -1,0 +1,53 @@
+"""The contract and the script of a port from an app, and the TODOs for what `compare` has found in it."""
+
+import re
+from typing import Any
+
+from rolecall._internal import yaml_files
+from rolecall._internal.analysis.infer import render
+from rolecall._internal.names import fold
+from rolecall._internal.scaffold.blueprint import Blueprint
+from rolecall._internal.scaffold.draft import draft
+from rolecall._internal.scaffold.good_tries import script_try
+from rolecall._internal.scaffold.tool_source import without_secrets
+from rolecall._internal.search.audit import Audit
+from rolecall._internal.search.compare.difference import Difference
+from rolecall._internal.search.describe.survey import Survey
+from rolecall._internal.search.engine.scripts import script_for_both
+from rolecall._internal.search.observe.marks import MARK, without_samples
+
+_LONGEST_WORD = 24  # A reply that is no longer without its made-up text is only a word that the app looks for.
+
+
+def contract_and_script(old: Survey, new: Survey | None) -> dict[str, str]:
+    """The script is a good run of the old app. The contract is drafted from the port, if that could be run."""
+    contract = draft(_as_audit(new or old))
+    if "completed" in contract["stop"]:  # the tries have made the gates reject, which no good run does
+        contract["stop"] = [reason for reason in contract["stop"] if reason != "rejected"]
+    shown = script_try(_as_audit(old))
+    return {
+        "contract.yaml": render(contract, "A first draft, from what the app declares and does. Check it", {}),
+        "script.yaml": "# Write what your model would say. The tools below do not execute.\n"
+        + yaml_files.dump(_readable(script_for_both(shown, shown))),
+    }
+
+
+def _as_audit(found: Survey) -> Audit:
+    return Audit([], found.coverage, [], found.corpus, [], found.is_complete)
+
+
+def _readable(value: Any) -> Any:
+    """A slice's own replies get their marks taken off again."""
+    if isinstance(value, dict):
+        return {key: _readable(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_readable(item) for item in value]
+    if isinstance(value, str) and MARK.search(value) and len(own := without_samples(value, "\0")) > _LONGEST_WORD:
+        return without_secrets(re.sub(" ?\0", "", own))
+    return value
+
+
+def add_todos(plan: Blueprint, differences: list[Difference]) -> None:
+    for each in differences:
+        own = next((stage for stage in plan.stages if fold(stage.role.name) == fold(each.role)), None)
+        (own.todos if own else plan.todos).append(f"{each.kind} differs: {without_secrets(each.message)}")

@@ -1,0 +1,139 @@
+"""What a stage is given, as code: the app's own words, with the state's texts in the slots."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rolecall._internal.names import fold
+from rolecall._internal.scaffold.blueprint import Code, Text
+from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage, SeenTurn
+from rolecall._internal.scaffold.tool_source import without_secrets
+from rolecall._internal.search.describe.templates import VARYING, Prompt, Slot, Template, sentences_of
+from rolecall._internal.search.observe.trace import OUTPUTS
+
+
+class StagePrompt(NamedTuple):
+    instructions: Text
+    prompt: Text
+    sees_chat: bool
+    todos: list[str]
+
+
+def prompt_of(stage: SeenStage, is_in_chat: bool) -> StagePrompt:
+    turns = [(turn, turn.prompt) for turn in stage.turns if turn.prompt]
+    sees_chat = _sees_chat(turns, is_in_chat)
+    turn, prompt = max(turns, key=lambda pair: _fullness(*pair))  # the first, and so the simplest, of the fullest
+    todos: list[str] = []
+    messages: Iterable[Template] = prompt.messages
+    if sees_chat:
+        names = {"user", *(fold(each.stage.role) for one, _ in turns for each in one.path.turns)}
+        worded = (each for each in messages if sentences_of([each], lambda text: fold(text) in names))
+        messages = [tuple(piece for piece in each if isinstance(piece, str)) for each in worded]
+    joined = [piece for number, each in enumerate(messages) for piece in (*(["\n\n"] if number else []), *each)]
+    instructions, text = (list(_text(each, turn, todos)) for each in (prompt.instructions, tuple(joined)))
+    return StagePrompt(instructions, text, sees_chat, list(dict.fromkeys(todos)))
+
+
+def _sources(turn: SeenTurn, prompt: Prompt) -> Counter[SeenStage]:
+    """How many replies of each stage it has."""
+    answers = {slot.answer.at: turn.path.stage_of(slot.answer) for slot in prompt.slots if slot.answer}
+    return Counter(filter(None, answers.values()))
+
+
+def _fullness(turn: SeenTurn, prompt: Prompt) -> tuple[int, ...]:
+    sources = _sources(turn, prompt)
+    has_results = any(slot.answer and slot.answer.point.kind == "tool" for slot in prompt.slots)
+    return -has_results, len({stage.role for stage in sources}), -sources.total()
+
+
+def _sees_chat(turns: list[tuple[SeenTurn, Prompt]], is_in_chat: bool) -> bool:
+    """It always gets the task and every earlier reply, either as messages or as a transcript that grows."""
+    has_messages = has_grown = False
+    for turn, prompt in turns:
+        earlier = [
+            each.last for each in turn.path.turns if each.last.at < turn.first.at and each.last.reply.text.strip()
+        ]
+        given = {slot.answer.reply.text for slot in prompt.slots if slot.answer}
+        has_task = any(slot.name == "user" for slot in prompt.slots)
+        if not (has_task and all(each.reply.text in given for each in earlier)):
+            return False
+        has_messages |= bool(earlier) and len(prompt.messages) > len(earlier)
+        has_grown |= max(_sources(turn, prompt).values(), default=0) > 1
+    return is_in_chat or has_messages or has_grown
+
+
+def _text(template: Template, turn: SeenTurn, todos: list[str]) -> Iterator[str | Code]:
+    for piece in template:
+        if isinstance(piece, Slot):
+            yield _slot(piece, turn, todos)
+            continue
+        if VARYING in piece:
+            todos.append(f"the prompt has an id or a time that the app makes anew in each run, at {VARYING}")
+        if (hidden := without_secrets(piece)) != piece:
+            todos.append("the prompt has a secret, which was not copied")
+        yield hidden
+
+
+def _slot(slot: Slot, turn: SeenTurn, todos: list[str]) -> str | Code:
+    if slot.answer is None or (slot.name == "user" and slot.answer.at < turn.path.turns[0].first.at):
+        return Code("state.request")
+    if (source := turn.path.stage_of(slot.answer)) is None:
+        whose = "what the user types" if slot.name == "user" else f"the result of {slot.name}"
+        todos.append(f"the prompt has {whose} at <{slot.name}>, which the app's own code gets")
+        return f"<{slot.name}>"
+    seen = [_sources(each, each.prompt) for each in turn.stage.turns if each.prompt]
+    # A first draft and a revision are two stages, of which a prompt has whichever came last.
+    alike = list(dict.fromkeys(stage for sources in seen for stage in sources if stage.role == source.role))
+    if any(sum(stage in sources for stage in alike) > 1 for sources in seen):
+        alike = [source]
+    path = slot.path
+    if (code := source.field_code(path)) is None:
+        path = path[: next(n for n in range(len(path)) if source.field_code(path[: n + 1]) is None)]
+        todos.append(f"the app puts the items of {'.'.join(map(str, path))} into this prompt in a way of its own")
+    code = code if code is not None else source.field_code(path) or ""
+    if source.model and not code:
+        code = ".model_dump_json()"
+    if any(sources[source] > 1 for sources in seen):
+        return Code(
+            f'"\\n\\n".join(str(each{code}) for each in state.{source.name})'
+            if code
+            else f'"\\n\\n".join(state.{source.name})'
+        )
+    is_always_there = all(any(stage in sources for stage in alike) for sources in seen)
+    return _latest(alike, code, is_always_there)
+
+
+def _latest(stages: list[SeenStage], code: str, is_always_there: bool) -> Code:
+    replies = " or ".join(f"state.{stage.name}" for stage in reversed(stages))
+    if not code and not is_always_there:
+        return Code(f"latest({replies})")
+    last = f"({replies})[-1]{code}" if len(stages) > 1 else f"{replies}[-1]{code}"
+    return Code(last if is_always_there else f'({last} if {replies} else "")')
+
+
+def result_of(paths: list[SeenPath], stages: list[SeenStage]) -> Text:
+    """The latest reply of each role whose text the app prints or returns."""
+    shown = {path: _shown_stages(path) for path in paths if path.ending in ("done", "limit")}
+    shown = {path: own for path, own in shown.items() if own}
+    if all(own == {path.turns[-1].stage} for path, own in shown.items()):
+        return [Code("state.result")]
+    groups: list[list[SeenStage]] = []
+    for stage in (stage for stage in stages if any(stage in own for own in shown.values())):
+        is_with = [any({stage, *group[:1]} <= own for own in shown.values()) for group in groups]
+        alike = next(
+            (group for group, both in zip(groups, is_with, strict=True) if group[0].role == stage.role and not both),
+            None,
+        )
+        if alike is None:
+            groups.append([stage])
+        else:
+            alike.append(stage)
+    codes = [_latest(group, ".model_dump_json()" if group[0].model else "", False) for group in groups]
+    return [piece for code in codes for piece in ("\n\n", code)][1:]
+
+
+def _shown_stages(path: SeenPath) -> set[SeenStage]:
+    each = path.shown_by
+    sinks = (sink for sink in each.flows.sinks("result") if sink.name in OUTPUTS and each.is_for_user(sink))
+    held = each.flows.into(sinks) & each.flows.marked
+    return {turn.stage for turn in path.turns if turn.last.sources & held}

@@ -1,0 +1,1 @@
+"""Whether two apps are the same team."""

@@ -1,0 +1,1 @@
+"""What an app is, as far as its tries show: its turns, prompts, gates and limits."""

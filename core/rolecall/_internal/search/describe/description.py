@@ -1,0 +1,178 @@
+"""The description of an app: what a snapshot holds. It has no marks, and nothing that varies between runs."""
+
+import inspect
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import Field
+
+from rolecall._internal.document import Strict, Text
+from rolecall._internal.names import fold
+from rolecall._internal.search.describe.course import Course
+from rolecall._internal.search.describe.schemas import plain_schema
+from rolecall._internal.search.describe.survey import Survey
+from rolecall._internal.search.describe.templates import Prompt, Templates, sentences_of, text_of
+from rolecall._internal.search.engine.tries import Try
+from rolecall._internal.search.observe.marks import MARK, without_samples
+from rolecall._internal.search.observe.trace import OfferedTool, RecordedReply
+from rolecall._internal.secrets.printing import hide
+
+FORMAT = 1
+END = "(end)"  # among those who come next
+
+
+class ToolEntry(Strict):
+    description: Text = ""
+    parameters: dict[str, Any] = Field(default_factory=dict)
+    optional: list[Text] = Field(default_factory=list)
+
+
+class RoleEntry(Strict):
+    model: Text | None = None
+    settings: dict[str, Any] = Field(default_factory=dict)
+    instructions: Text = ""
+    prompts: list[Text] = Field(default_factory=list)  # all else that the app says to it
+    gets: list[Text] = Field(default_factory=list)
+    tools: dict[str, ToolEntry] = Field(default_factory=dict)
+    hands_off_to: list[Text] = Field(default_factory=list)
+    answer: Any = None  # the schema of structured output
+    next: list[Text] = Field(default_factory=list)
+    gates: dict[str, dict[str, list[Text]]] = Field(
+        default_factory=dict
+    )  # what it says -> what follows -> in which cases
+    limits: dict[str, int | str] = Field(default_factory=dict)
+
+
+class Description(Strict):
+    snapshot: int
+    framework: Text | None = None
+    task: Text | None = None
+    first: list[Text] = Field(default_factory=list)
+    limits: dict[str, int | str] = Field(default_factory=dict)
+    roles: dict[str, RoleEntry]
+    never_reached: dict[str, list[Text]] = Field(default_factory=dict)
+
+    def as_data(self) -> dict[str, Any]:
+        data = self.model_dump(exclude_defaults=True)
+        for name, role in self.roles.items():
+            data["roles"][name].setdefault("gets", role.gets)
+        return data
+
+
+def describe(found: Survey) -> Description:
+    templates, courses = Templates(found.corpus.code, [found.task]), {each: Course.of(each) for each in found.tries}
+    single = [courses[each] for each in found.single_tries]
+    names = list(dict.fromkeys(turn.point.name for course in courses.values() for turn in course.turns))
+    roles = {name: _role(name, names, found, templates, courses) for name in names}
+    missed = {part: found.coverage.missed(part) for part in ("roles", "tools", "routes")}
+    description = Description.model_construct(
+        snapshot=FORMAT,
+        framework=found.framework,
+        task=found.task,
+        first=_in_order((course.turns[0].point.name for course in single if course.turns), names),
+        limits=_turn_limit(single, None),
+        roles=roles,
+        never_reached={part: own for part, own in missed.items() if own},
+    )
+    return Description.model_validate(_without_secrets(description.as_data()))
+
+
+def _without_secrets(value: Any) -> Any:
+    """Their placeholders have no tag, which would differ between machines."""
+    if isinstance(value, dict):
+        return {hide(key): _without_secrets(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_secrets(item) for item in value]
+    return hide(value) if isinstance(value, str) else value
+
+
+def _role(name: str, names: list[str], found: Survey, templates: Templates, courses: dict[Try, Course]) -> RoleEntry:
+    turns = [(turn, each) for each, course in courses.items() for turn in course.turns if turn.point.name == name]
+    single = [courses[each] for each in found.single_tries]
+    role = RoleEntry(next=_in_order(_following(name, single), [*names, END]), limits=_turn_limit(single, name))
+    for gate in found.gates:
+        if gate.point.name == name and (outcomes := gate.outcomes()):
+            role.gates.setdefault(gate.name, {without_samples(then): cases for then, cases in outcomes.items()})
+    prompts = [(turn, templates.as_sent(turn, each), each) for turn, each in turns if turn.sent]
+    if not prompts:  # a person
+        return role
+    first, prompt, _ = prompts[0]
+    assert first.sent
+    role.model, role.settings, role.instructions = first.sent.model, first.sent.settings, text_of(prompt.instructions)
+    role.prompts = _other_prompts([prompt for _, prompt, _ in prompts], names)
+    given = (source for turn, prompt, each in prompts for source in sources_of(turn, prompt, each))
+    role.gets = _in_order((name for name, _ in given), ["user", *names])
+    role.tools = {tool: tool_entry(own) for turn, _ in turns if turn.sent for tool, own in turn.sent.tools.items()}
+    questions = [each.trace.questions[turn.point] for turn, each in turns]
+    role.hands_off_to = list(dict.fromkeys(one.text for q in questions for one in q.actions if one.kind == "handoff"))
+    role.answer = next((plain_schema(question.shape) for question in questions if question.shape), None)
+    if name in found.tool_loops:
+        role.limits["tool_rounds"] = found.tool_rounds(name) or "none"
+    return role
+
+
+def tool_entry(tool: OfferedTool) -> ToolEntry:
+    schema = plain_schema(tool.parameters)
+    schema = schema if isinstance(schema, dict) else {}
+    description = inspect.cleandoc(tool.description).strip()
+    return ToolEntry(description=description, parameters=schema.get("fields", {}), optional=schema.get("optional", []))
+
+
+def sources_of(turn: RecordedReply, prompt: Prompt, each: Try) -> set[tuple[str, str]]:
+    """Whose texts a request has, each with its mark or, if it has none, itself.
+
+    What a role's own calls and their results say is a part of its turn, and frameworks keep that differently.
+    """
+    trace, held = each.trace, turn.request.sources & each.flows.marked if turn.request else 0
+
+    def is_passed_on(answer: RecordedReply) -> bool:
+        if answer.point.kind == "tool":
+            return trace.questions[answer.point].goes_to_code
+        return answer.point.kind != "input" and answer.reply.kind in ("say", "json")
+
+    found = {("user", "") for slot in prompt.slots if slot.answer is None}
+    for answer in filter(is_passed_on, trace.replies):
+        marked = each.flows.listed(answer.sources & held)
+        found |= {(answer.point.name, mark) for source in marked for mark in MARK.findall(source.text)}
+    for slot in prompt.slots:
+        if slot.answer and is_passed_on(slot.answer) and not slot.answer.sources & each.flows.marked:
+            found.add((slot.name, slot.answer.reply.text))
+    return found
+
+
+def _other_prompts(prompts: list[Prompt], names: list[str]) -> list[str]:
+    """Each that has words of the app's that no earlier one has."""
+    folded = {fold(name) for name in (*names, "user")}
+    known = set(sentences_of([prompts[0].instructions], lambda text: fold(text) in folded))
+    found = []
+    for template in (template for prompt in prompts for template in prompt.templates):
+        if not (sentences := set(sentences_of([template], lambda text: fold(text) in folded))) <= known:
+            known |= sentences
+            found.append(text_of(template))
+    return found
+
+
+def _following(name: str, courses: list[Course]) -> Iterable[str]:
+    for course in courses:
+        speakers = [turn.point.name for turn in course.turns]
+        last = [] if course.ending in ("endless", "cut", "error") else [END]
+        yield from (after for speaker, after in zip(speakers, [*speakers[1:], *last], strict=False) if speaker == name)
+
+
+def _turn_limit(courses: list[Course], role: str | None) -> dict[str, int | str]:
+    """Of one role, or of all. It is empty where there is no loop."""
+    counts = [(Counter(turn.point.name for turn in course.turns), course.ending) for course in courses]
+    looping = [(count, ending) for count, ending in counts if max(count.values(), default=0) > 1]
+    looping = [(count, ending) for count, ending in looping if role is None or count[role] > 1]
+    if not looping:
+        return {}
+    endings = {ending for _, ending in looping}
+    if role is None and endings & {"endless", "cut"}:
+        return {"turns": "none" if "endless" in endings else "too many to try"}
+    return {} if endings & {"endless", "cut"} else {"turns": max(c[role] if role else c.total() for c, _ in looping)}
+
+
+def _in_order(names: Iterable[str], order: list[str]) -> list[str]:
+    found = set(names)
+    return [*(name for name in dict.fromkeys(order) if name in found), *sorted(found - set(order))]
