@@ -1,8 +1,14 @@
 """A port and the deterministic run are one state machine."""
 
+import runpy
+
 import pytest
 
 import rolecall
+from rolecall._internal.files import create_files
+from rolecall._internal.runtime.adapters import adapters
+from rolecall._internal.scaffold.contract_project import contract_project
+from support import EXAMPLES
 
 REVIEW = {"type": "object", "required": ["verdict"], "properties": {"verdict": {"enum": ["good", "again", "doubt"]}}}
 DESK = {
@@ -36,6 +42,9 @@ PATHS = {
     "limit": (["again", "again"], "", "author judge author judge", "rejected"),
     "branch": (["doubt"], "Fine.", "author judge lawyer boss", "completed"),
     "veto": (["doubt"], "VETO", "author judge lawyer", "rejected"),
+    "retry": (["bad", "bad", "good"], "", "author judge boss", "completed"),
+    "unfit": (["bad", "bad", "bad", "good"], "", "author judge", "rejected"),
+    "blank": (["doubt"], [" "] * 3, "author judge lawyer", "rejected"),
 }
 
 
@@ -75,6 +84,50 @@ def test_a_port_takes_every_path_as_the_deterministic_run_does(shell, port_targe
     )
     expected, ported = play(shell, "--reference", "--contract", "contract.yaml"), play(shell, "new/app.py")
     assert [name for name in PATHS if rolecall.diff(expected[name], ported[name], DESK)] == []
+
+
+MANAGED = {
+    "roles": {"manager": {"aliases": ["flow"]}, "planner": {}},
+    "messages": {"plan": {"from": "planner"}},
+    "order": ["plan"],
+    "final_owner": "manager",
+}
+
+
+@pytest.mark.parametrize("said", [["Plan it.", "ACCEPTED"], ["ACCEPTED"]])
+def test_a_final_owner_outside_the_order_opens_if_the_script_has_that_for_it(shell, said):
+    shell.write("script.yaml", {"replies": {"manager": said, "planner": "A plan."}})
+    assert (
+        shell("run", "--reference", "--contract", shell.write("contract.yaml", MANAGED), "--out", "out.json").code == 0
+    )
+    (run,) = shell.saved()
+    assert [each.content for each in run.events if each.kind == "message"] == [*said[:-1], "A plan.", "ACCEPTED"]
+
+
+REFUND_FLOW = EXAMPLES / "refund_flow"
+PROMISE = {
+    "researcher": "The refund window is 30 days.",
+    "writer": "We promise payment now.",
+    "flow": "It is accepted.",
+}
+
+
+def test_the_deterministic_run_of_the_refund_flow_rejects_a_promise(shell):
+    script = shell.write("promise.yaml", {"replies": PROMISE})
+    shell("run", "--reference", "--contract", REFUND_FLOW / "contract.yaml", "--script", script, "--out", "out.json")
+    assert [course(run) for run in shell.saved()] == [("researcher writer", "rejected")]
+
+
+def test_the_port_of_the_refund_flow_passes_and_rejects_a_promise(port_target, tmp_path):
+    adapter = next(each for each in adapters() if each.name == port_target.replace("_", "-"))
+    files, _ = contract_project(rolecall.Contract.load(REFUND_FLOW / "contract.yaml"), None, adapter)
+    create_files(tmp_path, files)
+    contract, main = rolecall.Contract.load(tmp_path / "contract.yaml"), runpy.run_path(tmp_path / "app.py")["main"]
+    for script, reason in ((REFUND_FLOW / "script.yaml", "completed"), ({"replies": PROMISE}, "rejected")):
+        with rolecall.capture(script=script, contract=contract) as recorder:
+            result = main()
+        assert course(recorder.run) == ("researcher writer", reason)
+        assert contract.check(recorder.run).passed == ("Passed on" not in result) == (reason == "completed")
 
 
 @pytest.mark.needs("langgraph")

@@ -54,7 +54,8 @@ class Rejected(Exception):
 class Machine:
     """Raises RolecallError for a contract that no Run can satisfy."""
 
-    def __init__(self, contract: Contract) -> None:
+    def __init__(self, contract: Contract, owner_opens: bool = False) -> None:
+        """With `owner_opens`, a final owner whose only turn is the closing one gets the first as well."""
         refuse_if_unsatisfiable(contract)
         self._contract, self._spec, self._names = contract, contract._spec, contract._role_names
         self._declared = DeclaredNames(self._spec, contract._document)
@@ -66,6 +67,8 @@ class Machine:
             turn.edges = list(self._edges(turn, following))
         self._add_missing_roles()
         self.turns = self._reached(self.turns[0], [], [])
+        if owner_opens:
+            self._add_opening()
         for turn in self.turns:
             self._add_rules(turn)
         self.most_turns = self._spec.budget.turns if self._spec.budget else None
@@ -167,6 +170,18 @@ class Machine:
             else:
                 new.edges, last.edges[-1].to = [Edge(None, last.edges[-1].to)], new
 
+    def _add_opening(self) -> None:
+        """It is left out where the contract says more of the owner's turns than that one comes last."""
+        owner, budget = self._names.resolve(self._spec.final_owner or ""), self._spec.budget
+        own = [turn for turn in self.turns if turn.role == owner]
+        if len(own) != 1 or own[0] is self.turns[0] or own[0].demands or len(own[0].edges) > 1:
+            return
+        subjects = [rule.each or rule.count or rule.never for rule in self._spec.rules]
+        if any(subject and self._is_about(subject, own[0]) and subject.sender for subject in subjects):
+            return
+        if not (budget and budget.turns is not None and budget.turns <= len(self._default_path())):
+            self.turns.insert(0, Turn(owner, None, [], [Edge(None, self.turns[0])]))
+
     def _default_path(self) -> list[Turn]:
         path = [self.turns[0]]
         while (turn := path[-1].edges[-1].to) and turn not in path:
@@ -185,7 +200,11 @@ class Machine:
     def _add_rules(self, turn: Turn) -> None:
         for rule in self._spec.rules:
             subject = rule.each or rule.count or rule.never
-            if not (subject and is_bare(subject) and self._is_about(subject, turn)):
+            if not (subject and self._is_about(subject, turn)):
+                continue
+            # Where the work may be rejected, a rule against some wording of the last turn rules that turn out.
+            is_last = all(edge.to is None for edge in turn.edges)
+            if not (is_bare(subject) or (rule.after and is_last and "rejected" in (self._spec.stop or ()))):
                 continue
             if rule.must:
                 turn.demands.append(rule.must)

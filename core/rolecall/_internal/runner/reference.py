@@ -2,15 +2,18 @@
 
 import shutil
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rolecall._internal.backends.script import Script
+from rolecall._internal.backends.script_model import ReplySpec
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.machine import Machine, Rejected, Taken, Turn
-from rolecall._internal.errors import RolecallError
+from rolecall._internal.contract.turn_reply import MOST_ATTEMPTS, is_usable, schema_for
+from rolecall._internal.errors import RolecallError, ScriptRanDry
 from rolecall._internal.names import fits
 from rolecall._internal.providers.api import Caller, Request
 from rolecall._internal.providers.detect import APIS
@@ -25,16 +28,36 @@ from rolecall.run import Approval, Message, Output, Stop
 _MOST_REPLIES = 1000  # in one turn; only `repeat` gets there
 
 
+def replies_of(contract: Contract, replies: dict[str, list[ReplySpec]], role: str) -> list[ReplySpec]:
+    return [each for name, own in replies.items() if contract._role_names.means(name, role) for each in own]
+
+
+def machine_for(contract: Contract, replies: dict[str, list[ReplySpec]]) -> Machine:
+    """A final owner opens as well as closes if the script has two things for it to say."""
+    own = replies_of(contract, replies, contract._role_names.resolve(contract._spec.final_owner or ""))
+    said = [each for each in own if (each.say or each.data is not None) and not (each.call or each.when or each.fail)]
+    return Machine(contract, owner_opens=len(said) > 1)
+
+
 def play(outer: Scope, contract: Contract) -> None:
-    machine, taken = Machine(contract), list[Taken]()
+    assert isinstance(outer.backend, Script)
+    replies = outer.backend._spec.replies
+    machine, taken = machine_for(contract, replies), list[Taken]()
     heard: list[str] = []  # what `when` looks at
     turn: Turn | None = machine.turns[0]
     with TeamSpan(outer, "reference") as team:
         try:
             while turn:
                 scope = team.scope.child(caller=Caller(turn.role))
-                taken.append(Taken(turn, _take(scope, turn, heard)))
+                samples = [
+                    each.data for each in replies_of(contract, replies, turn.role) if isinstance(each.data, dict)
+                ]
+                schema = schema_for(contract, machine, turn, samples)
+                passes = partial(is_usable, contract, machine, turn, schema=schema)
+                taken.append(Taken(turn, _last_attempt(scope, turn, heard, passes)))
                 scope.record(taken[-1].message)
+                if not passes(taken[-1].message):
+                    raise Rejected(f"{turn.role} gave no usable {turn.type or 'reply'}")
                 if turn.delivers and turn.delivers.form == "document":
                     _save(scope, taken[-1].message.content or "")
                 turn = machine.after(taken)
@@ -54,6 +77,17 @@ def _save(scope: Scope, text: str) -> None:
     scope.sessions[0].on_close.append(partial(shutil.rmtree, folder))
     (file := Path(folder, "document.md")).write_text(text, encoding="utf-8")
     scope.record(Output(form="document", role=scope.role, path=str(file)))
+
+
+def _last_attempt(scope: Scope, turn: Turn, heard: list[str], passes: Callable[[Message], bool]) -> Message:
+    """A role whose reply fails its check is asked again, while the script has more for it."""
+    message = _take(scope, turn, heard)
+    with suppress(ScriptRanDry):
+        for _ in range(MOST_ATTEMPTS - 1):
+            if passes(message):
+                break
+            message = _take(scope, turn, heard)
+    return message
 
 
 def _take(scope: Scope, turn: Turn, heard: list[str]) -> Message:

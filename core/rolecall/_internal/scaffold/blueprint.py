@@ -17,10 +17,12 @@ from rolecall._internal.scaffold.models import Model
 # The ends. LIMIT is that of a loop that has had all its rounds.
 ACCEPT, REJECT, LIMIT = "accept", "reject", "limit"
 ENDS = (ACCEPT, REJECT, LIMIT)
+DONE = "done"  # what an app that rejects nothing calls its end
 # No stage's name and no role's identifier may be one of these.
 RESERVED = frozenset(
-    {*ENDS, "user", "system", "team"}
+    {*ENDS, DONE, "user", "system", "team"}
     | {"accepted", "request", "result", "stop_reason", "turns", "id", "state", "chat", "messages", "config"}
+    | {"problem", "stage", "transcript", "field", "model", "tools"}
     | {"bool", "dict", "int", "list", "str", "tuple", "property"}
     | {"construct", "copy", "fields", "json", "schema", "validate", "model_config", "model_fields", "model_dump"}
 )
@@ -57,11 +59,6 @@ class Role:
     most_tool_rounds: int | None = None
     hands_off_to: list[str] = field(default_factory=list)  # identifiers
 
-    @property
-    def has_strict_tools(self) -> bool:
-        """Beside structured output, OpenAI's SDK takes only tools whose every parameter is required, and has a type."""
-        return not any("=" in kind or "Any" in kind for tool in self.tools for kind in tool.parameters.values())
-
 
 @dataclass
 class Route:
@@ -90,15 +87,12 @@ class Stage:
     type: str | None = None  # of its message
     checks: list[Check] = field(default_factory=list)
     file: str | None = None  # that its reply is saved in
+    coordinator_says: str | None = None  # its reply where the framework's own coordinator can be its role
 
     @property
     def targets(self) -> list[str]:
         names = [name for route in self.routes for name in ((route.to, REJECT) if route.unless else (route.to,))]
         return list(dict.fromkeys(names))
-
-    @property
-    def chooses(self) -> bool:
-        return len(self.targets) > 1
 
 
 @dataclass

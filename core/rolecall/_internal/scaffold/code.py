@@ -1,5 +1,6 @@
 """Users' names and text, made safe for generated Python."""
 
+import ast
 import json
 import keyword
 import re
@@ -11,8 +12,20 @@ def literal(value: Any) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(literal, value))}]"
     if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False) if value.isprintable() else repr(value)
+        quote = "'" if value.count('"') > value.count("'") else '"'
+        return quote + escaped(value).replace(quote, "\\" + quote) + quote
     return repr(json.loads(json.dumps(value)))
+
+
+def escaped(text: str) -> str:
+    """As it stands in a string literal, but for its quotes."""
+    return "".join(each if each.isprintable() and each != "\\" else repr(each)[1:-1] for each in text)
+
+
+def truth(expression: str) -> str:
+    """It gives a bool, and may stand beside `and`."""
+    node = ast.parse(expression, mode="eval").body
+    return expression if isinstance(node, ast.Compare) else f"bool({expression})"
 
 
 def pattern_literal(pattern: str) -> str:

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from rolecall._internal.contract.model import SelectorSpec
+from rolecall._internal.contract.turn_reply import data_path
 from rolecall._internal.scaffold.code import literal, pattern_literal
 from rolecall._internal.scaffold.models import Model
 
@@ -52,11 +53,6 @@ def _pattern(pattern: str) -> str:
     except re.error:
         raise Unwritable(f"the pattern {pattern}, which Python's re does not take") from None
     return pattern_literal(pattern)
-
-
-def data_path(path: str) -> list[str]:
-    """Empty if it does not lead into a reply's data."""
-    return [path] if path == "accepted" else path.split(".")[1:] if path.startswith("data.") else []
 
 
 def _where(path: str, wanted: Any, text: str, reply: str, model: Model | None) -> str:

@@ -12,18 +12,24 @@ from rolecall._internal.document import MAX_BYTES, Document
 from rolecall._internal.files import read_text
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.names import fits
+from rolecall._internal.runner.reference import machine_for
 from rolecall._internal.scaffold.blueprint import Blueprint
 from rolecall._internal.scaffold.first_script import script_for
 from rolecall._internal.scaffold.from_contract import blueprint_of
 from rolecall._internal.scaffold.port import project
 from rolecall._internal.scaffold.rendering import render
 
+_WITHOUT_STATE = ("agent-framework", "autogen")  # in their Runs
+
 
 def contract_project(contract: Contract, script_path: str | None, adapter: Adapter) -> tuple[dict[str, str], list[str]]:
     """The files by name, and what is left to do by hand."""
-    machine = Machine(contract)
-    script = copy.deepcopy(Document.load(script_path, "script").data) if script_path else script_for(contract, machine)
-    plan = blueprint_of(contract, machine, load_script(script_path or script).replies)
+    if script_path:
+        script = copy.deepcopy(Document.load(script_path, "script").data)
+    else:
+        script = script_for(contract, Machine(contract))
+    replies = load_script(script_path or script).replies
+    plan = blueprint_of(contract, machine_for(contract, replies), replies)
     files = project(plan, adapter, guard=bool(contract._spec.approvals))
     if tools := {tool.function: tool for role in plan.roles for tool in role.tools}:
         files["tools.py"] = render("tools.py.jinja", adapter.package, tools=list(tools.values()))
@@ -32,7 +38,7 @@ def contract_project(contract: Contract, script_path: str | None, adapter: Adapt
     if not adapter.ports_handoffs:
         _drop_handoffs(script, plan)
     files["script.yaml"] = yaml_files.dump(script)
-    return files | _contract_files(contract, plan), plan.notes
+    return files | _contract_files(contract, plan, adapter), plan.notes
 
 
 def _drop_handoffs(script: dict[str, Any], plan: Blueprint) -> None:
@@ -44,10 +50,20 @@ def _drop_handoffs(script: dict[str, Any], plan: Blueprint) -> None:
                 plan.notes.append("the app passes the work on itself, so the script's handoffs became plain replies")
 
 
-def _contract_files(contract: Contract, plan: Blueprint) -> dict[str, str]:
+def _restate_acceptance(data: dict[str, Any], plan: Blueprint) -> None:
+    """For a Run with no state. The app accepts its work exactly if it stops as `completed`."""
+    rules = [rule for rule in data.get("rules") or () if rule.get("state") != {"accepted": True}]
+    if len(rules) < len(data.get("rules") or ()):
+        data["rules"], data["stop"] = rules, ["completed"]
+        plan.notes.append("this framework's Runs have no state, so `stop: [completed]` stands for `accepted: true`")
+
+
+def _contract_files(contract: Contract, plan: Blueprint, adapter: Adapter) -> dict[str, str]:
     """The contract as it is, with the files that it names. A role gets an alias if code cannot hold its name."""
     document = contract._document
     data = copy.deepcopy(document.data)
+    if adapter.name in _WITHOUT_STATE:
+        _restate_acceptance(data, plan)
     for role in plan.roles:
         if not contract._role_names.means(role.name, role.identifier):
             entry = data.setdefault("roles", {})[role.name] = data.get("roles", {}).get(role.name) or {}

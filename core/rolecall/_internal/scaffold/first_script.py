@@ -1,60 +1,15 @@
-"""What each turn of a contract's state machine must say, and a first script that says it."""
+"""A first script for a contract's state machine."""
 
-from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from typing import Any
 
-from pydantic import BaseModel
-
-from rolecall._internal.contract import schema as schemas
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.machine import Machine, Turn
 from rolecall._internal.contract.model import SelectorSpec
-from rolecall._internal.contract.selector import parts
+from rolecall._internal.contract.turn_reply import data_path, schema_for, value_meeting, vetoes_of
 from rolecall._internal.names import fits, fold, is_glob
 from rolecall._internal.samples import leaves, text_for, value_for, with_value
-from rolecall._internal.scaffold.conditions import data_path
-from rolecall._internal.scaffold.models import schema_like
 from rolecall._internal.values import as_text
 from rolecall.run import Message
-
-
-def schema_for(contract: Contract, machine: Machine, turn: Turn, samples: Sequence[dict[str, Any]] = ()) -> Any:
-    """Its message's schema, with the fields that rules read. `samples` are the role's JSON replies in a script."""
-    stated = next((shape for each in turn.demands if (shape := getattr(each, "shape", None)) is not None), None)
-    shape = schemas.load(stated, contract._document.folder)
-    shape = shape.model_json_schema() if isinstance(shape, type) and issubclass(shape, BaseModel) else deepcopy(shape)
-    read: Any = {}
-    for path, value in _fields_read(contract, machine, turn):
-        read = with_value(read, tuple(path), value)
-    if shape is None and not read:
-        return None
-    keys = [*read, *(shape or {}).get("required", ())]
-    sample = next((each for each in samples if all(key in each for key in keys)), {})
-    if shape is None:
-        has_words = any(part.contains or part.matches for each in turn.demands for part in parts(each))
-        return schema_like(sample or read | ({"note": ""} if has_words else {}))
-    if "$ref" not in shape and shape.get("type", "object") == "object":
-        known = shape.setdefault("properties", {})
-        known |= {key: schema_like((read | sample).get(key)) for key in (*keys, *sample) if key not in known}
-    return shape
-
-
-def _vetoes(machine: Machine, turn: Turn) -> list[SelectorSpec]:
-    """The replies of this turn that forbid a later one."""
-    return [when for each in machine.turns for source, when in each.vetoes if source is turn]
-
-
-def _fields_read(contract: Contract, machine: Machine, turn: Turn) -> Iterator[tuple[list[str], Any]]:
-    for rule in contract._spec.rules:
-        is_about = any(fold(turn.type or "") in map(fold, item.type or ()) for item in rule.agree or ())
-        if is_about and (path := data_path(rule.field or "")):
-            yield path, True
-    vetoes = _vetoes(machine, turn)
-    for spec in (*turn.demands, *vetoes, *(edge.when for edge in turn.edges if edge.when)):
-        for dotted, wanted in (pair for part in parts(spec) for pair in (part.where or {}).items()):
-            if path := data_path(dotted):
-                yield path, _meeting(wanted)
 
 
 def script_for(contract: Contract, machine: Machine) -> dict[str, Any]:
@@ -95,12 +50,12 @@ def _arguments(contract: Contract, tool: str) -> Any:
             wanted |= {rule.field: 0} if rule.sum and rule.field else {}
             for root, *path in (dotted.split(".") for dotted in wanted):
                 if root == "arguments" and path:
-                    arguments = with_value(arguments, tuple(path), _meeting(wanted[".".join([root, *path])]))
+                    arguments = with_value(arguments, tuple(path), value_meeting(wanted[".".join([root, *path])]))
     return arguments
 
 
 def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -> tuple[Any, Turn | None]:
-    vetoes = _vetoes(machine, turn)
+    vetoes = vetoes_of(machine, turn)
     wishes = [edge.when for edge in turn.edges if edge.when] + [each.unless for each in vetoes if each.unless]
     options = [_reply(contract, machine, turn, number, wish) for wish in ([], *([each] for each in wishes))]
     for path, value in leaves(options[0]) if isinstance(options[0], dict) else ():
@@ -142,17 +97,10 @@ def _reply(contract: Contract, machine: Machine, turn: Turn, number: int, wishes
     if (shape := schema_for(contract, machine, turn)) is not None:
         data = value_for(shape, lambda path: text, whole=True)
         for dotted, want in (pair for each in wanted for pair in (each.where or {}).items()):
-            data = with_value(data, tuple(data_path(dotted)), _meeting(want)) if data_path(dotted) else data
+            data = with_value(data, tuple(data_path(dotted)), value_meeting(want)) if data_path(dotted) else data
         return data
     if (table := turn.delivers) and table.form == "table":
         columns = table.columns or ["item", "value"]
         rows = [columns, ["---"] * len(columns), *([str(n + 1)] * len(columns) for n in range(table.min_rows or 1))]
         return "\n".join([text + "\n"] * bool(words) + [f"| {' | '.join(row)} |" for row in rows])
     return text
-
-
-def _meeting(want: Any) -> Any:
-    if isinstance(want, dict):
-        name, bound = next(iter(want.items()))
-        return bound[0] if name == "in" else bound + {"lt": -1, "gt": 1}.get(name, 0)
-    return want[0] if isinstance(want, list) and want else want

@@ -7,12 +7,13 @@ from rolecall._internal.backends.script_model import ReplySpec
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.machine import Edge, Machine, Turn
 from rolecall._internal.contract.model import SelectorSpec
+from rolecall._internal.contract.turn_reply import MOST_ATTEMPTS, is_object, schema_for
 from rolecall._internal.names import fold
-from rolecall._internal.samples import kind_of, resolved
+from rolecall._internal.runner.reference import replies_of
+from rolecall._internal.samples import resolved
 from rolecall._internal.scaffold.blueprint import ACCEPT, RESERVED, Blueprint, Check, Code, Route, Stage
 from rolecall._internal.scaffold.code import identifier, literal
 from rolecall._internal.scaffold.conditions import Unwritable, expression, negated
-from rolecall._internal.scaffold.first_script import schema_for
 from rolecall._internal.scaffold.models import ReplyModels
 from rolecall._internal.scaffold.roles import is_of_openai, roles_of
 from rolecall._internal.values import as_text
@@ -28,25 +29,22 @@ class _Builder:
         self._contract, self._machine = contract, machine
         self.notes, self.most_turns = list(machine.notes), machine.most_turns
         self._models = ReplyModels(self.notes)
-        spoken = {
-            turn.role: [
-                each for key, own in replies.items() if contract._role_names.means(key, turn.role) for each in own
-            ]
-            for turn in machine.turns
-        }
+        spoken = {turn.role: replies_of(contract, replies, turn.role) for turn in machine.turns}
         roles, taken = roles_of(contract, spoken, self.notes), set(RESERVED)
         self._stages: dict[Turn, Stage] = {}
         for turn in machine.turns:
             name, role = identifier(turn.type or turn.role, taken), roles[turn.role]
             samples = [each.data for each in spoken[turn.role] if isinstance(each.data, dict)]
             schema = schema_for(contract, machine, turn, samples)
-            is_object = schema is not None and kind_of(resolved(schema, schema)) == "object"
-            model = self._models.add(name, resolved(schema, schema), schema) if is_object else None
-            if schema is not None and not is_object:
+            model = self._models.add(name, resolved(schema, schema), schema) if is_object(schema) else None
+            if schema is not None and model is None:
                 self.notes.append(f"the schema of {turn.type} is no object, so the app does not check it")
             # Hosts that only mimic OpenAI may not hold a reply to its schema.
-            is_sent = bool(model and model.is_strict and is_of_openai(role.model) and role.has_strict_tools)
+            is_sent = bool(model and model.is_strict and is_of_openai(role.model))
             self._stages[turn] = Stage(name, role, [], model=model, sees_chat=True, sends_model=is_sent, type=turn.type)
+            if contract._role_names.resolve("flow") == contract._role_names.resolve(turn.role):
+                said = [each.typed for each in spoken[turn.role] if each.say or each.data is not None]
+                self._stages[turn].coordinator_says = said[-1] if said else "Done."
 
     def blueprint(self) -> Blueprint:
         turns = self._machine.turns
@@ -60,9 +58,9 @@ class _Builder:
             [Code("state.result")],
             self._models.all,
             notes=[*self.notes, *_left_to_the_guard(self._contract)],
-            most_steps=self.most_turns or len(turns) * max(turn.most or 1 for turn in turns),
+            most_steps=(self.most_turns or 0) + len(turns) * (1 + sum(turn.most or 0 for turn in turns)),
             constants={"MAX_TURNS": self.most_turns} if counts_turns and self.most_turns is not None else {},
-            most_attempts=3,
+            most_attempts=MOST_ATTEMPTS,
             has_fallback=True,
         )
 
@@ -157,6 +155,8 @@ def _left_to_the_guard(contract: Contract) -> list[str]:
         notes.append(
             "the app does not enforce the rules about tools; check them in tools.py, or run it under the guard"
         )
+    for path in (path for rule in spec.rules for path in rule.state or () if path != "accepted"):
+        notes.append(f"a rule reads {path} in the state, which the app does not set")
     if spec.approvals:
         notes.append("approvals are asked for only under the guard")
     return [*notes, *(f"the branch {name} is no message type, so no edge leads to it" for name in branches)]

@@ -15,8 +15,12 @@ _LIMITS |= {"minLength": "min_length", "maxLength": "max_length", "minItems": "m
 _LIMITS |= {"multipleOf": "multiple_of", "description": "description"}
 _UNWRITTEN = ("if", "not", "oneOf", "allOf", "patternProperties", "dependentRequired", "uniqueItems", "prefixItems")
 # Names that the templates import or define
-_TAKEN = "Agent Any BaseModel Callable Case Crew Default Field Flow Literal Member Message Never Progress Response"
-_TAKEN += " Sequence Stage State StopMessage Task TaskResult TypedTask Director Thread Workflow ConfigDict Result"
+_TAKEN = (
+    "Agent AgentContext Annotated Any AnyMessage AssistantAgent Awaitable BaseModel Callable Case ConfigDict Crew"
+    " Default Field Flow FunctionTool HandoffMessage HumanMessage Literal Member Message ModelInfo ModelRequest"
+    " ModelResponse Never Path Rejection Response Sequence State StopMessage StructuredMessage SystemMessage"
+    " Task TaskOutput TeamFlow TextMessage TypedTask Workflow"
+)
 _MOST_DEPTH = 6
 
 
@@ -99,16 +103,3 @@ class ReplyModels:
             inner = self.add(name, schema, root, depth + 1) if {"properties", "required"} & schema.keys() else None
             return inner.name if inner else "dict[str, Any]", inner
         return _TYPES.get(kind_of(schema), "Any"), None
-
-
-def schema_like(value: Any) -> dict[str, Any]:
-    if isinstance(value, dict):
-        return {
-            "type": "object",
-            "properties": {key: schema_like(item) for key, item in value.items()},
-            "required": [*value],
-        }
-    if isinstance(value, list):
-        return {"type": "array", "items": schema_like(value[0]) if value else {}}
-    kinds = {bool: "boolean", int: "number", float: "number", str: "string"}
-    return next(({"type": name} for kind, name in kinds.items() if isinstance(value, kind)), {})

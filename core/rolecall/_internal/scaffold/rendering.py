@@ -1,41 +1,63 @@
-"""Fills in the templates of a ported project: those in `templates`, and an adapter's `port.py.jinja`."""
+"""Fills in the templates of a ported project: those in `templates`, and an adapter's own."""
 
 import ast
+import sys
 from importlib.resources import files
 from typing import Any
 
-from jinja2 import ChoiceLoader, Environment, FunctionLoader, PackageLoader
+from jinja2 import ChoiceLoader, Environment, FunctionLoader, PackageLoader, StrictUndefined
 
-from rolecall._internal.scaffold.code import literal
+from rolecall._internal.scaffold.app_parts import reads_state
+from rolecall._internal.scaffold.code import literal, truth
+from rolecall._internal.scaffold.layout import INDENT, WIDTH, laid_out
 from rolecall._internal.scaffold.roles import is_of_openai
-
-_WIDTH = 88  # ruff's default
+from rolecall._internal.scaffold.texts import comment
 
 
 def render(name: str, package: str, **values: Any) -> str:
-    def of_adapter(template: str) -> str | None:
-        return files(package).joinpath(template).read_text("utf-8") if template == "port.py.jinja" else None
+    """Every template sees the values, also one that is imported."""
 
-    loader = ChoiceLoader([FunctionLoader(of_adapter), PackageLoader(__package__)])
-    environment = Environment(loader=loader, trim_blocks=True, keep_trailing_newline=True)
-    environment.filters |= {"literal": literal, "used_in": _used_in, "list_values": lambda given: [*given.values()]}
-    environment.tests |= {"starts": str.startswith, "of_openai": is_of_openai}
-    return environment.get_template(name).render(**values)
+    def of_adapter(template: str) -> str | None:
+        file = files(package).joinpath(template)
+        return file.read_text("utf-8") if file.is_file() else None
+
+    environment = Environment(
+        loader=ChoiceLoader([FunctionLoader(of_adapter), PackageLoader(__package__)]),
+        trim_blocks=True,
+        keep_trailing_newline=True,
+        undefined=StrictUndefined,
+    )
+    environment.globals |= values
+    environment.filters |= {
+        "literal": literal,
+        "truth": truth,
+        "comment": comment,
+        "laid_out": laid_out,
+        "used_in": _used_in,
+    }
+    environment.tests |= {"starts": str.startswith, "of_openai": is_of_openai, "reads_state": reads_state}
+    return environment.get_template(name).render()
 
 
 def _used_in(imports: str, source: str) -> str:
-    """Those of the imports that the source needs, in their usual order."""
+    """Those of the imports that the source needs, in their usual groups and order."""
     used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
-    plain: list[str] = []
-    by_module: dict[str, list[str]] = {}
+    names: dict[tuple[bool, str], set[str]] = {}
     for node in ast.parse(imports).body:
         assert isinstance(node, ast.Import | ast.ImportFrom)
-        names = [each.name for each in node.names if each.name in used]
-        (by_module.setdefault(node.module or "", []) if isinstance(node, ast.ImportFrom) else plain).extend(names)
-    lines = [f"import {name}" for name in sorted(plain)]
-    for module, names in sorted(by_module.items()):
-        ordered = sorted(names, key=lambda name: (not name.isupper(), name.islower(), name))
-        line = f"from {module} import {', '.join(ordered)}"
-        wrapped = "".join(f"    {name},\n" for name in ordered)
-        lines += [line if len(line) <= _WIDTH else f"from {module} import (\n{wrapped})"] * bool(names)
-    return "\n".join(lines)
+        for name in used.intersection(each.name for each in node.names):
+            key = (True, node.module or "") if isinstance(node, ast.ImportFrom) else (False, name)
+            names.setdefault(key, set()).add(name)
+    groups: list[list[str]] = [[], [], []]
+    for (is_from, module), own in sorted(names.items()):
+        group = 0 if module.partition(".")[0] in sys.stdlib_module_names else 2 if module == "tools" else 1
+        groups[group].append(_from_import(module, own) if is_from else f"import {module}")
+    return "\n\n".join("\n".join(lines) for lines in groups if lines)
+
+
+def _from_import(module: str, names: set[str]) -> str:
+    ordered = sorted(names, key=lambda name: (not name.isupper(), name.islower(), name.lower()))
+    line = f"from {module} import {', '.join(ordered)}"
+    if len(line) <= WIDTH:
+        return line
+    return "\n".join([f"from {module} import (", *(f"{INDENT}{name}," for name in ordered), ")"])
