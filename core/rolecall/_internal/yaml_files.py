@@ -7,6 +7,7 @@ Scripts and recordings hold what a model says, in which `007`, `+4155550100` and
 They are read with `all_numbers` off, which takes only the plain spellings for numbers.
 """
 
+import json
 import math
 import re
 from collections.abc import Iterator
@@ -27,6 +28,7 @@ _FLOAT = re.compile(r"[-+]?(?:(?:[0-9]+\.[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,2})
 _OTHER_INTEGER = re.compile(r"[-+]?[0-9]{1,100}|0o[0-7]{1,100}|0x[0-9a-fA-F]{1,100}")
 _OTHER_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
+_UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")  # beside what JSON escapes
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -177,6 +179,22 @@ class _Dumper(yaml.SafeDumper):
             "tag:yaml.org,2002:str", value, style='"' if re.search("[\x85\u2028\u2029]", value) else style
         )
 
+    def write_double_quoted(self, text: str, split: bool = True) -> None:
+        """Text that cannot be a block still gets a line for each of its lines.
+
+        A block could hold a space at the end of a line, but editors and commit hooks would strip it.
+        """
+        if self.flow_level or not split or "\n" not in text:
+            super().write_double_quoted(text, split)
+            return
+        self.write_indicator('"', True)
+        for line in re.findall(r".*\n|.+", text):
+            escaped = _UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", json.dumps(line, ensure_ascii=False))
+            self.write_indicator("\\", False)
+            self.write_indent()
+            self.write_indicator(("\\" if line.startswith(" ") else "") + escaped[1:-1], False)
+        self.write_indicator('"', False)
+
 
 _Dumper.add_representer(str, _Dumper.text)
 _Dumper.add_representer(Code, _Dumper.represent_int)
@@ -184,7 +202,7 @@ _Dumper.add_representer(Number, _Dumper.represent_float)
 
 
 def dump(data: Any) -> str:
-    """YAML that `load` reads back, with text of many lines as a block, so that it reads well in a diff."""
+    """YAML that `load` reads back, with a line for each line of a text, so that it reads well in a diff."""
     return yaml.dump(data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=1 << 30)
 
 
