@@ -90,6 +90,8 @@ _WHOLE = [
     _Whole("TaskResult", autogen_saved.is_result, autogen_saved.result),
     _Whole("team state", labs.is_team_state, labs.team_state),
     _Whole("workflow trace", labs.is_trace, labs.trace),
+    _Whole("flow state", labs.is_flow_state, labs.flow_state),
+    _Whole("state with its evaluation", labs.is_evaluated, labs.evaluated),
     _Whole("LangGraph state", langchain.history_in, lambda value: langchain.run(langchain.history_in(value) or ())),
     _Whole("tau-bench trial", tau_bench.is_trial, tau_bench.run),
     _Whole("chat history", chat.history_key, chat.wrapped),
@@ -122,7 +124,11 @@ _PIECES = [
     ),
 ]
 _HEAD = 1 << 20
-_TEXT = [(autogen_console.HEADER, autogen_console.runs), (crewai_log.HEADER, crewai_log.from_text)]
+_TEXT = [
+    (autogen_console.HEADER, autogen_console.runs),
+    (crewai_log.HEADER, crewai_log.from_text),
+    (labs.FLOW_HEADER, labs.printed_flow_states),
+]
 
 
 def runs(lines: Iterator[bytes], first_line: int) -> Iterator[Item]:
