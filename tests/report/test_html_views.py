@@ -70,6 +70,18 @@ def test_diff_shows_the_arguments_and_the_words_that_differ(compared):
     assert fits_its_width(page) and is_on_screen(page, "mark >> nth=1")
 
 
+def test_diff_shows_a_changed_prompt_although_no_row_differs(compared):
+    asks = {"kind": "model_call", "role": "clerk", "model": "m"}
+    old, new = (run_of(asks | {"prompt": f"Be brief. Pay <b>{n}</b> at most."}, *WORK) for n in (100, 900))
+    _, page = compared([old], [new], "--content")
+    assert texts(page, ".outcome") == ["The Runs do the same, but were not given the same."]
+    assert texts(page, ".change .mark") == ["The prompt of clerk differs."]
+    assert texts(page, ".change .text") == ["Pay <b>100</b> at most.", "Pay <b>900</b> at most."]
+    assert texts(page, "mark") == ["<b>100</b>", "<b>900</b>"]
+    _, page = compared([old, old], [new, old], "--content")
+    assert texts(page, ".places") == ["the prompt of clerk differs"]
+
+
 def test_diff_refuses_a_bad_path_before_it_compares(shell):
     done = shell("diff", save(shell, "a.jsonl", run_of(*WORK)), "a.jsonl", "--html", "a.jsonl")
     done.refused("would be overwritten")

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from difflib import SequenceMatcher
 from functools import partial
 from itertools import zip_longest
 from typing import Any
 
+from rolecall._internal.analysis.diff_inputs import Change, Inputs, compare_inputs
 from rolecall._internal.contract.contract import Contract, ContractLike
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.contract.where import identity
@@ -51,10 +52,14 @@ class Act:
 
 @dataclass
 class Diff:
-    """True if the Runs differ. Each row has what each Run did there, or None, and whether the two are the same."""
+    """True if the Runs differ. Each row has what each Run did there, or None, and whether the two are the same.
+
+    `changes` are the differences in what the Runs were given: the task, the models and the prompts.
+    """
 
     rows: list[tuple[str | None, str | None, bool]]
     notes: list[str] = field(default_factory=list)
+    changes: list[Change] = field(default_factory=list)
     _acts: list[tuple[Act | None, Act | None]] = field(default_factory=list, compare=False)  # of each row
 
     @property
@@ -63,24 +68,29 @@ class Diff:
         return next((n for n, (_, _, same) in enumerate(self.rows) if not same), None)
 
     def __bool__(self) -> bool:
-        return self.first is not None
+        return self.first is not None or bool(self.changes)
 
     def __repr__(self) -> str:
-        if self.first is None:
-            return "the Runs match"
-        left, right, _ = self.rows[self.first]
-        return f"the Runs part ways at row {self.first + 1}: {left or 'nothing'} | {right or 'nothing'}"
+        parts = [change.message for change in self.changes]
+        if self.first is not None:
+            left, right, _ = self.rows[self.first]
+            parts.append(f"the Runs part ways at row {self.first + 1}: {left or 'nothing'} | {right or 'nothing'}")
+        return "; ".join(parts) or "the Runs match"
 
 
 def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool = False) -> Diff:
-    """Compares senders, types, handoffs, tool calls, outputs and the stop reason; text only with `content`."""
+    """Compares senders, types, handoffs, tool calls, outputs and the stop reason.
+
+    With `content` it also compares what is said, the task, and the models and prompts where both Runs have them.
+    """
     if not (isinstance(a, Run) and isinstance(b, Run)):
         raise RolecallError("diff takes two Runs; see rolecall.read")
     loaded = Contract.load(contract or {})
     hidden = {"tool_call", "output"} & {*a.lacks, *b.lacks}
     typed = bool(loaded._spec.messages) or all(any(_type(event) for event in run.events) for run in (a, b))
     left, right = (Acts(run, loaded, hidden, typed, content) for run in (a, b))
-    true_keys = _make_comparable(left.acts, right.acts, loaded)
+    inputs = [Inputs(run, loaded) for run in (a, b) if content]
+    true_keys, drops_tags = _make_comparable(left.acts, right.acts, inputs, loaded)
     _match_concurrent(left, right)
     rows: list[tuple[str | None, str | None, bool]] = []
     acts: list[tuple[Act | None, Act | None]] = []
@@ -93,35 +103,57 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
             rows.append((one.text if one else None, other.text if other else None, tag == "equal"))
             acts.append((one, other))
     notes = [f"{kind.replace('_', ' ')}s were not compared: a source does not show them all" for kind in sorted(hidden)]
-    if any(row[2] and true_keys.get(one) != true_keys.get(other) for row, (one, other) in zip(rows, acts, strict=True)):
+    pairs = (pair for row, pair in zip(rows, acts, strict=True) if row[2])
+    if drops_tags or any(true_keys.get(one) != true_keys.get(other) for one, other in pairs):
         notes.append("redacted values were not compared: the Runs were not redacted under the same key")
-    return Diff(rows, notes, acts)
+    found = Diff(rows, notes, _acts=acts)
+    if inputs:
+        for side, each in enumerate(inputs):
+            own = [pair[side] for pair in acts]
+            each.in_rows = {act.index for act in own if act}
+            if found.first is not None:
+                later = (act.index for act in own[found.first :] if act and act.index is not None)
+                each.parts_at = min(later, default=len(each.run.events))
+        found.changes, more = compare_inputs(*inputs)
+        notes += more
+    return found
 
 
-def _make_comparable(left: list[Act], right: list[Act], contract: Contract) -> dict[Act | None, tuple[Any, ...]]:
+def _make_comparable(
+    left: list[Act], right: list[Act], inputs: Sequence[Inputs], contract: Contract
+) -> tuple[dict[Act | None, tuple[Any, ...]], bool]:
     """If either Run is redacted, redacts both. If their tags are then of several keys, drops those.
 
-    Returns the key that each act had, if it has dropped them.
+    If it has dropped them, returns the key that each act had, and whether the inputs had other tags too.
     """
-    if _key_names(left) == _key_names(right) <= {""}:  # neither is, or both were by an earlier release
-        return {}
-    acts = [*left, *right]
-    before: dict[Act | None, tuple[Any, ...]] = {act: act.key for act in acts}
-    _change_texts(acts, _Redactor(contract._spec.redact).text)
-    if len(_key_names(acts)) == 1:
-        _change_texts(acts, partial(PLACEHOLDER.sub, lambda found: tag_of(found[0])))  # a value may have two kinds
-        return {}
-    _change_texts(acts, partial(PLACEHOLDER.sub, "\0"))
-    return before
+
+    def key_names() -> list[set[str]]:
+        sides = [[str(act.key) for act in side] for side in (left, right)]
+        for texts, each in zip(sides, inputs, strict=False):
+            texts += each.texts()
+        return [set(map(key_name_in, _placeholders(texts))) for texts in sides]
+
+    def change_texts(change: Callable[[str], str]) -> None:
+        for act in (*left, *right):
+            act.key = (act.key[0], *(change(part) if isinstance(part, str) else part for part in act.key[1:]))
+        for each in inputs:
+            each.change_texts(change)
+
+    ours, theirs = key_names()
+    if ours == theirs <= {""}:  # neither is, or both were by an earlier release
+        return {}, False
+    before: dict[Act | None, tuple[Any, ...]] = {act: act.key for act in (*left, *right)}
+    change_texts(_Redactor(contract._spec.redact).text)
+    if len(set.union(*key_names())) == 1:
+        change_texts(partial(PLACEHOLDER.sub, lambda found: f"[redacted-{tag_of(found[0])}]"))  # it may have two kinds
+        return {}, False
+    given = {frozenset(_placeholders(each.texts())) for each in inputs}
+    change_texts(partial(PLACEHOLDER.sub, "[redacted]"))
+    return before, len(given) > 1
 
 
-def _key_names(acts: list[Act]) -> set[str]:
-    return {key_name_in(each) for act in acts for each in PLACEHOLDER.findall(str(act.key))}
-
-
-def _change_texts(acts: list[Act], change: Callable[[str], str]) -> None:
-    for act in acts:
-        act.key = (act.key[0], *(change(part) if isinstance(part, str) else part for part in act.key[1:]))
+def _placeholders(texts: list[str]) -> set[str]:
+    return {each for text in texts for each in PLACEHOLDER.findall(text)}
 
 
 def _type(event: Any) -> str | None:

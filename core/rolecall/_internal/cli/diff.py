@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import asdict
 
 import click
 
@@ -18,7 +19,7 @@ from rolecall._internal.store.address import public
 @click.argument("a")
 @click.argument("b")
 @click.option("--contract", metavar="FILE", help="Resolve role names and message types as this contract does.")
-@click.option("--content", is_flag=True, help="Compare the text too.")
+@click.option("--content", is_flag=True, help="Compare the text too, and the task, the models and the prompts.")
 @html_option
 @json_option
 def diff(a: str, b: str, contract: str | None, content: bool, html: str | None, as_json: bool) -> None:
@@ -32,7 +33,8 @@ def diff(a: str, b: str, contract: str | None, content: bool, html: str | None, 
         diffs.append(found)
         if as_json:
             line = {"a": one, "b": other, "same": not found, "first": found.first, "rows": found.rows}
-            print_json(json.dumps(line | {"notes": found.notes}))
+            changes = [asdict(change) | {"message": change.message} for change in found.changes]
+            print_json(json.dumps(line | {"changes": changes, "notes": found.notes}))
         else:
             click.echo("\n".join(side_by_side(found, (one, other), (first, second), loaded)))
     if html:

@@ -42,8 +42,13 @@ def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run], contrac
         if n == first:
             yield style("       ^ the Runs part ways here", fg="red", bold=True)
     yield style(line("", *(totals(run, contract) for run in runs)), dim=True)
-    yield from (style(f"       {note}", fg="yellow") for note in found.notes)
-    if first is None:
+    for change in found.changes:
+        yield style(f"{'≠':>5}  {one_line(change.heading)}", fg="red", bold=True)
+        for mark, text in zip("-+", change.excerpts, strict=True):
+            if text:
+                yield style(f"       {mark} {one_line(text)}", fg="red")
+    yield from (style(f"       {one_line(note)}", fg="yellow") for note in found.notes)
+    if not found:
         yield style("The Runs match.", fg="green")
 
 

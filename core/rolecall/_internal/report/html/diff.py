@@ -44,6 +44,7 @@ def _pair_item(pair: Sequence[_Source], found: Diff, contract: Contract, encoder
         "ids": [each for source, run in pair for each in [("source", source), *identifiers(run)]],
         "warnings": found.notes,
         "first": found.first,
+        "changed": [change.heading for change in found.changes],
     }
     sides = [_Side(run, contract, encoder) for _, run in pair]
     rows = []
@@ -55,7 +56,8 @@ def _pair_item(pair: Sequence[_Source], found: Diff, contract: Contract, encoder
         stopped = ends.index(min(ends)) if min(ends) < number <= max(ends) else None
         rows.append({"same": is_same, "differences": differences, "cells": cells, "stopped": stopped})
     heads = [{"name": source, "totals": totals(run, contract)} for source, run in pair]
-    return encoder.item(listing, {"sides": heads, "pairs": rows})
+    changes = [{"heading": change.heading, "a": change.a, "b": change.b} for change in found.changes]
+    return encoder.item(listing, {"sides": heads, "pairs": rows, "changes": changes})
 
 
 def _last_deed(acts: Sequence[Act | None]) -> int:

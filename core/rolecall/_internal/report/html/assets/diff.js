@@ -11,7 +11,7 @@ const view = {
     const differing = items.filter((item) => item.status === "differ");
     const entry = (item) => [
       make("span.message", link("a", opening(item), sentence(item.name))),
-      make("span.places", partingLink(item)),
+      make("span.places", item.first === undefined ? sentence(item.changed[0]) : partingLink(item)),
     ];
     return [
       make("h2", left === right && !differing.length ? "The Runs match" : "The files differ"),
@@ -26,17 +26,20 @@ const view = {
     if (item.status === "unpaired") {
       return [itemHeading(item), facts(item.ids, contentOf(item).size), unequalCounts(), transcriptOf(item)];
     }
-    const { sides, pairs } = contentOf(item);
-    const parting = item.status === "differ" && pairs[item.first];
+    const { sides, pairs, changes } = contentOf(item);
+    const parting = pairs[item.first];
+    const otherwise = changes.length ? "The Runs do the same, but were not given the same." : "The Runs match.";
     const head = (side, n) => make("div", make("b", sideName(n), isolated(side.name)), make("small", side.totals));
     return [
       itemHeading(item),
       make(
         "p.lead.outcome",
-        parting ? ["The Runs part ways at ", partingLink(item), `: ${difference(parting)}.`] : "The Runs match.",
+        parting ? ["The Runs part ways at ", partingLink(item), `: ${difference(parting)}.`] : otherwise,
       ),
       unequalCounts(),
       item.warnings.map(notCompared),
+      changes.length > 0 &&
+        section("What they were given", make("div.card.comparison", make("ol.events", changes.map(changeRow)))),
       section(
         "Side by side",
         make(
@@ -50,14 +53,15 @@ const view = {
         ),
       ),
       !about.comparesText &&
-        make("p.footnote", "What the messages and results say was not compared. With --content it is."),
+        make("p.footnote", "Texts, the task, models and prompts were not compared. With --content they are."),
     ];
   },
 };
 
 const sideName = (n) => make("span.side", "AB"[n]);
 const partingLink = (item) => link("a.jump", showing(item, item.first), `row ${item.first + 1}`);
-const notCompared = (text) => note(`${text[0].toUpperCase()}${text.slice(1)}.`, "warn");
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+const notCompared = (text) => note(`${capitalised(text)}.`, "warn");
 
 function unequalCounts() {
   const [left, right] = about.counts.map(number);
@@ -90,6 +94,19 @@ function pairRow(pair, index, isFirst) {
     make("span.turn", `${pair.same ? "" : "≠ "}${index + 1}`),
     pair.cells.map(cell),
     !pair.same && make("p.mark", isFirst ? make("strong", words) : words),
+  );
+}
+
+/** A difference in the task, a model or a prompt. */
+function changeRow({ heading, a = "", b = "" }) {
+  const cell = (text, other, n) =>
+    make("div.cell", sideName(n), text ? make("p.text", changedWords(text, other)) : make("p.absent", "Nothing here."));
+  return make(
+    "li.pair.marked.change",
+    make("span.turn", "≠"),
+    cell(a, b, 0),
+    cell(b, a, 1),
+    make("p.mark", make("strong", sentence(capitalised(heading)), ".")),
   );
 }
 
