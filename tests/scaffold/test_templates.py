@@ -196,6 +196,12 @@ def test_a_todo_stays_in_its_comment(target):
     assert ast.dump(ast.parse(source)) == ast.dump(ast.parse(source_of(plan, target)))
 
 
+def test_a_placeholder_that_crewai_would_fill_in_is_a_todo():
+    source = source_of(line("Use {tools} on {topic}."), "crewai")
+    found = [each.split("fills in ")[1].partition(",")[0] for each in source.splitlines() if "# TODO: CrewAI" in each]
+    assert found == ["{tools} in a goal", "{tools} in a task"]
+
+
 @pytest.mark.skipif(not shutil.which("ruff"), reason="ruff is not installed")
 def test_ruff_finds_nothing_to_change(tmp_path):
     for target in TARGETS:
