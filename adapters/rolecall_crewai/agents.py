@@ -56,12 +56,14 @@ async def _take_turn(outer: Scope, original: Original, agent: Any, work: Assignm
     return result
 
 
-def _own_texts(agent: Any, work: Assignment) -> list[str]:
+def _own_texts(agent: Any, work: Assignment) -> dict[str, str]:
     templates = (getattr(agent, f"{part}_template", None) or "" for part in ("system", "prompt", "response"))
-    texts = [agent.backstory, agent.goal, *(piece for each in templates for piece in re.split(r"\{+.*?\}+", each))]
+    pieces = (piece for each in templates for piece in re.split(r"\{+.*?\}+", each))
+    texts = dict.fromkeys([agent.backstory, *pieces, *work.given], "")
+    texts[agent.goal] = "Your goal" if agent.backstory else ""
     if work.task is not None:
-        texts += [work.task.description, work.task.expected_output]
-    return [text for text in (*texts, *work.given) if text and text.strip()]
+        texts |= {work.task.expected_output: "Expected output", work.task.description: ""}
+    return {text.strip(): heading for text, heading in texts.items() if text and text.strip()}
 
 
 async def execute_task(

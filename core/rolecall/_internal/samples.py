@@ -91,6 +91,12 @@ def leaves(data: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield path, data
 
 
+def value_at(data: Any, path: Path) -> Any:
+    for step in path:
+        data = data[step]
+    return data
+
+
 def with_value(data: Any, path: Path, value: Any) -> Any:
     """A copy that has this value at that path."""
     if not path:

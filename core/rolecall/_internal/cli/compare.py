@@ -66,7 +66,7 @@ def compare(old: str, new: str, arguments: tuple[str, ...], html: str | None, as
             survey_side(stack, job, side, deadline, share, options)
             for job, side, share in zip(jobs, ("old", "new"), SURVEY_SHARES, strict=True)
         ]
-        found = comparison.compare(Sides((surveys[0], surveys[1]), role_names), is_ignored)
+        found = comparison.compare(Sides((surveys[0], surveys[1]), (old, new), role_names), is_ignored)
     if found.ignored:
         found.notes.append(f"--ignore left out {plural(found.ignored, 'difference')}")
     names = (f"behaviour{f'-{number}' if number > 1 else ''}.yaml" for number in itertools.count(1))

@@ -9,7 +9,7 @@ from rolecall._internal.analysis import infer as analysis
 from rolecall._internal.analysis.infer_script import infer_script
 from rolecall._internal.analysis.sources import read_all
 from rolecall._internal.cli.outputs import files_at
-from rolecall._internal.cli.saved_scripts import _is_untouched, _seal
+from rolecall._internal.cli.saved_scripts import is_untouched, seal
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import Kind, check_writable, write_output
@@ -17,7 +17,7 @@ from rolecall._internal.report.text import one_line, plural
 from rolecall.redact import _Redactor
 from rolecall.run import Run
 
-_SCRIPT = Kind("a script as Rolecall wrote it", lambda path: _is_untouched(Path(path)))
+_SCRIPT = Kind("a script as Rolecall wrote it", lambda path: is_untouched(Path(path)))
 
 
 @click.command(short_help="Print a contract that some good Runs pass.")
@@ -42,6 +42,6 @@ def _write_script(path: str, runs: list[tuple[str, Run]]) -> None:
     inferred = infer_script(runs)
     heading = f"# What was said in {plural(len(runs), 'good Run')}.\n"
     body = "\n" + yaml_files.dump(_Redactor().value(inferred.as_written()))
-    write_output(path, _SCRIPT, heading + _seal(heading + body) + body)
+    write_output(path, _SCRIPT, heading + seal(heading + body) + body)
     for warning in inferred.warnings:
         click.echo(f"warning: {one_line(warning)}", err=True)

@@ -127,7 +127,7 @@ def _compared(
     except RolecallError as error:
         plan.todos.append(hide(str(error)))
         return None
-    return compare(Sides((old, new), RoleNames({})))
+    return compare(Sides((old, new), ("the original", "the port"), RoleNames({})))
 
 
 def _say_written(folder: Path, files: dict[str, str], options: str) -> None:

@@ -39,14 +39,14 @@ class ScriptFolder:
             write_text(next(each for each in spare if not os.path.lexists(each)), old)
         comments = "".join(f"# {one_line(line)}\n" for line in heading)
         body = f"\n{script}"
-        write_text(path, comments + _seal(comments + body) + body)
+        write_text(path, comments + seal(comments + body) + body)
         self._taken.add(identity(path))
         return str(path)
 
     def _is_free(self, path: Path) -> bool:
         if identity(path) in self._taken:
             return False
-        if not os.path.lexists(path) or _is_untouched(path):
+        if not os.path.lexists(path) or is_untouched(path):
             return True
         click.echo(one_line(f"{path} is not as Rolecall wrote it, so it stays."), err=True)
         self._taken.add(identity(path))
@@ -57,16 +57,16 @@ def _read(path: Path) -> str:
     return read_text(path, _MAX_BYTES).replace("\r\n", "\n")
 
 
-def _seal(text: str) -> str:
+def seal(text: str) -> str:
     return _SEAL.format(hashlib.sha256(text.encode()).hexdigest()[:16])
 
 
 def _is_sealed(text: str) -> bool:
-    seal = re.search(_SEAL.format(r"\w+"), text)
-    return seal is not None and seal[0] == _seal(text.replace(seal[0], "", 1))
+    found = re.search(_SEAL.format(r"\w+"), text)
+    return found is not None and found[0] == seal(text.replace(found[0], "", 1))
 
 
-def _is_untouched(path: Path) -> bool:
+def is_untouched(path: Path) -> bool:
     if not (path.is_file() and os.access(path, os.W_OK)):
         return False
     try:

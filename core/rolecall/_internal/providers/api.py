@@ -48,7 +48,8 @@ class Caller:
     default_reply: str | None = None  # for a framework's own request, unless the script has a `when` for it
     output_type: Any = None  # that its answer must have, where a prompt says so in words
     # All that the app wrote of its prompt, where the framework puts that into long templates of its own.
-    own_texts: Callable[[], Sequence[str]] | None = None
+    # Each text has the heading that a port gives it, or none.
+    own_texts: Callable[[], Mapping[str, str]] | None = None
     answered: int = 0
     last_called: tuple[str, ...] = ()  # the tools that its model's latest reply asks for
     has_old_reply: bool = False  # its latest is from a journal that has only the tools that a framework ran

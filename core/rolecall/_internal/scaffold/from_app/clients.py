@@ -13,8 +13,10 @@ _BY_HOST = {
     "api.groq.com": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
     "api.mistral.ai": ("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
     "api.deepseek.com": ("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
+    "models.github.ai": ("https://models.github.ai/inference", "GITHUB_TOKEN"),
     "openrouter.ai": ("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
 }
+_OTHER_KEY = "MODEL_API_KEY"  # With none named, the client would send the user's OpenAI key to that host.
 _OPENAI_PATH = re.compile(r"/(chat/completions|responses)/?$")
 
 
@@ -31,7 +33,7 @@ def client_for(url: str) -> Client:
     if host in _BY_HOST:
         return Client(*_BY_HOST[host])
     if url.endswith("/api/chat"):  # Ollama
-        return Client(hide(url.removesuffix("/api/chat") + "/v1"))
+        return Client(hide(url.removesuffix("/api/chat") + "/v1"), _OTHER_KEY)
     if _OPENAI_PATH.search(url) and "/deployments/" not in url and hide(url) == url:
-        return Client(_OPENAI_PATH.sub("", url))
+        return Client(_OPENAI_PATH.sub("", url), _OTHER_KEY)
     return Client(todo=f"the app asks its model at {host}, for which OpenAI's client needs an address and a key")

@@ -7,14 +7,16 @@ from typing import NamedTuple
 
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage
+from rolecall._internal.scaffold.from_app.tidying import is_tidying
 from rolecall._internal.search.engine.corpus import Corpus
 from rolecall._internal.search.observe.rewrite import called_name
 
 # What a port's tests are made of, and what only gets at a reply.
-_WITHOUT_ARGUMENTS = frozenset({"strip", "lower", "upper", "casefold", "to_text", "text", "dict", "model_dump"})
 _CALLS = frozenset({"startswith", "endswith", "search", "match", "fullmatch", "get", "loads", "model_validate_json"})
+_CALLS |= {"to_text", "text", "dict", "model_dump"}
 _CALLS |= {"len", "bool", "str", "int", "float", "isinstance", "hasattr", "getattr", "all", "any", "range"}
 _OUTSIDE = frozenset({"os", "sys", "random", "time", "datetime"})  # a test of these does not depend on the replies
+_STARTS = ("run", "run_sync", "run_stream", "kickoff", "kickoff_async", "invoke", "create", "call")
 _TAKES_A_TEST = ("Termination", "conditional_edges", "add_edge", "Case")
 
 
@@ -22,6 +24,7 @@ class Unexplained(NamedTuple):
     site: Site
     source: str
     stage: SeenStage | None  # after which it was first tested
+    other_lines: tuple[int, ...] = ()  # of more such conditions in the same function
 
 
 class GateSource:
@@ -30,12 +33,17 @@ class GateSource:
         self._asking = {site[:2] for question in corpus.questions.values() for site in question.callers}
 
     def unexplained(self) -> list[Unexplained]:
+        """One for each function and stage."""
         found: dict[ast.AST, Unexplained] = {}
         for test, site, stage in (*self._tested(), *self._handed_over(), *self._acceptances()):
-            if test not in found and not self._is_plain(test, set()):
+            if test not in found and not (self._is_of_settings(test) or self._is_plain(test, set())):
                 found[test] = Unexplained(site, ast.unparse(test), stage)
         inner = {node for test in found for node in ast.walk(test) if node is not test}
-        return [each for test, each in found.items() if test not in inner]
+        groups: dict[object, list[Unexplained]] = {}
+        for test, each in sorted(found.items(), key=lambda pair: pair[1].site):
+            if test not in inner:
+                groups.setdefault((self._code.scope(test), each.stage), []).append(each)
+        return [first._replace(other_lines=tuple(each.site.line for each in rest)) for first, *rest in groups.values()]
 
     def acceptance(self) -> tuple[ast.expr, Site] | None:
         """What the app's `accepted` is set to, where that is a test."""
@@ -100,11 +108,14 @@ class GateSource:
         node, site = self._code.functions[function]
         return any(file == site.file and node.lineno <= line <= (node.end_lineno or 0) for file, line in self._asking)
 
+    def _is_of_settings(self, test: ast.AST) -> bool:
+        """A function that is given nothing and asks nobody, as one that builds a client, has no reply to test."""
+        scope = self._code.scope(test)
+        return isinstance(scope, ast.FunctionDef) and not (ast.unparse(scope.args) or self._asks(scope.name))
+
     def _may_ask(self, statement: ast.AST) -> bool:
         calls = (called_name(node) for node in ast.walk(statement) if isinstance(node, ast.Call))
-        return any(
-            self._asks(name) or name.startswith(("run", "kickoff", "invoke", "ainvoke", "create")) for name in calls
-        )
+        return any(self._asks(name) or name.endswith(_STARTS) for name in calls)
 
     def _is_plain(self, node: ast.AST, followed: set[ast.AST]) -> bool:
         if node in followed or isinstance(node, ast.Await):
@@ -113,15 +124,11 @@ class GateSource:
         parts: list[ast.AST] = list(ast.iter_child_nodes(node))
         if isinstance(node, ast.Call):
             name = called_name(node)
-            if self._asks(name) or (
-                any(node.lineno <= line <= (node.end_lineno or 0) for _, line in self._asking)
-                and name not in _WITHOUT_ARGUMENTS | _CALLS
-                and self._is_request(node)
-            ):
+            if self._is_request(node):
                 return True
             if returned := self._returned(name):
                 parts += [value for value, _ in returned]
-            elif name not in _CALLS and (name not in _WITHOUT_ARGUMENTS or node.args):
+            elif not (name in _CALLS or is_tidying(node)):
                 return False
         elif isinstance(node, ast.Name):
             if node.id in _OUTSIDE:
@@ -134,12 +141,16 @@ class GateSource:
         return all(self._is_plain(part, followed) for part in parts)
 
     def _is_request(self, call: ast.Call) -> bool:
-        """Of the calls on a line that asks a model, one that takes no other's result."""
-        inner = (node for each in (*call.args, call.func) for node in ast.walk(each))
-        return not any(
-            isinstance(node, ast.Await) or (isinstance(node, ast.Call) and self._asks(called_name(node)))
-            for node in inner
-        )
+        """A call that asks a model. Of those on the line that does, it is one that takes no other's result."""
+        name, lines = called_name(call), range(call.lineno, (call.end_lineno or 0) + 1)
+        if self._asks(name):
+            return True
+        if name in _CALLS or is_tidying(call) or not any(line in lines for _, line in self._asking):
+            return False
+        inner = [node for each in (*call.args, call.func) for node in ast.walk(each)]
+        calls = [called_name(node) for node in inner if isinstance(node, ast.Call)]
+        is_asking = any(each.endswith(_STARTS) or self._asks(each) for each in calls)
+        return not (is_asking or any(isinstance(node, ast.Await) for node in inner))
 
     def _values_of(self, name: ast.Name) -> list[ast.AST]:
         """What a function's variable is given. One that only holds an object has no part in the test."""

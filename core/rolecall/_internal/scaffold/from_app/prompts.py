@@ -8,7 +8,7 @@ from rolecall._internal.names import fold
 from rolecall._internal.scaffold.blueprint import Code, Text
 from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage, SeenTurn
 from rolecall._internal.scaffold.tool_source import without_secrets
-from rolecall._internal.search.describe.templates import VARYING, Prompt, Slot, Template, sentences_of
+from rolecall._internal.search.describe.templates import VARYING, Prompt, Slot, Template, sentences_of, text_of
 from rolecall._internal.search.observe.trace import OUTPUTS
 
 
@@ -100,15 +100,20 @@ def _slot(slot: Slot, turn: SeenTurn, todos: list[str]) -> str | Code:
             else f'"\\n\\n".join(state.{source.name})'
         )
     is_always_there = all(any(stage in sources for stage in alike) for sources in seen)
-    return _latest(alike, code, is_always_there)
+    without = (
+        each.prompt for each in turn.stage.turns if each.prompt and not _sources(each, each.prompt).keys() & alike
+    )
+    is_none = any("None" in text_of(template) for prompt in without for template in prompt.templates)
+    return _latest(alike, code, None if is_always_there else "None" if is_none else '""')
 
 
-def _latest(stages: list[SeenStage], code: str, is_always_there: bool) -> Code:
+def _latest(stages: list[SeenStage], code: str, otherwise: str | None) -> Code:
+    """`otherwise` is what stands there before the first reply, if the stage can come that early."""
     replies = " or ".join(f"state.{stage.name}" for stage in reversed(stages))
-    if not code and not is_always_there:
+    if not code and otherwise == '""':
         return Code(f"latest({replies})")
     last = f"({replies})[-1]{code}" if len(stages) > 1 else f"{replies}[-1]{code}"
-    return Code(last if is_always_there else f'({last} if {replies} else "")')
+    return Code(f"({last} if {replies} else {otherwise})" if otherwise else last)
 
 
 def result_of(paths: list[SeenPath], stages: list[SeenStage]) -> Text:
@@ -128,7 +133,7 @@ def result_of(paths: list[SeenPath], stages: list[SeenStage]) -> Text:
             groups.append([stage])
         else:
             alike.append(stage)
-    codes = [_latest(group, ".model_dump_json()" if group[0].model else "", False) for group in groups]
+    codes = [_latest(group, ".model_dump_json()" if group[0].model else "", '""') for group in groups]
     return [piece for code in codes for piece in ("\n\n", code)][1:]
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from rolecall._internal.scaffold.blueprint import ACCEPT, ENDS, LIMIT, REJECT
 from rolecall._internal.scaffold.conditions import negated
+from rolecall._internal.scaffold.from_app.route_tests import Test, holds_after
 from rolecall._internal.scaffold.from_app.stages import SeenStage, SeenTurn
-from rolecall._internal.scaffold.from_app.tests import Test, holds_after
 
 _ENDS = {"done": ACCEPT, "rejected": REJECT, "limit": LIMIT}
 _MOST_ORDERS = 120  # of the targets, that are tried
@@ -46,7 +46,7 @@ class LearntRoute(NamedTuple):
 def routes_of(
     stage: SeenStage, stages: list[SeenStage], tests: Iterable[Test], limits: dict[str, int], is_understood: bool
 ) -> tuple[list[LearntRoute], bool]:
-    """Also whether they fit every try. If not, or if the app's own test is not understood, they are a guess."""
+    """Also whether they fit every try. Where the app's own test is not understood, a long one fits only by chance."""
     seen = [(turn, target) for turn in stage.turns if (target := _target(turn))]
     by_target: dict[str, int] = {}
     for number, (_, target) in enumerate(seen):
@@ -61,7 +61,8 @@ def routes_of(
         by_turns.setdefault(every ^ bits, Term(test, False, every ^ bits))
     terms = [term for bits, term in by_turns.items() if bits not in (0, every)]
     orders = islice(permutations(sorted(by_target, key=lambda target: target not in ENDS)), _MOST_ORDERS)
-    fitting = [routes for order in orders if (routes := _in_order(order, by_target, terms))] if is_understood else []
+    fitting = [routes for order in orders if (routes := _in_order(order, by_target, terms))]
+    fitting = [routes for routes in fitting if is_understood or _cost(routes)[0] <= len(routes)]
     if fitting:
         return min(fitting, key=_cost), True
     return _guess(by_target, terms), False
@@ -121,14 +122,15 @@ def _cost(routes: list[LearntRoute]) -> tuple[int, int]:
 
 def _guess(by_target: dict[str, int], terms: list[Term]) -> list[LearntRoute]:
     """The way of the simplest try, unless one test mostly leads elsewhere."""
-    usual, every = next(iter(by_target)), sum(by_target.values())
+    usual, left = next(iter(by_target)), sum(by_target.values())
     routes = []
-    for target, wanted in by_target.items():
-        sure = [
-            term
+    for target, wanted in list(by_target.items())[1:]:
+        gains = {
+            term: (term.turns & wanted).bit_count() - (term.turns & left & ~wanted).bit_count()
             for term in terms
-            if term.is_wanted and 2 * (term.turns & wanted).bit_count() > (term.turns & every).bit_count()
-        ]
-        if target != usual and sure:
-            routes.append(LearntRoute([[sure[0]]], target))
+            if term.is_wanted and term.turns & wanted
+        }
+        if gains and gains[best := max(gains, key=lambda term: gains[term])] > 0:
+            routes.append(LearntRoute([[best]], target))
+            left &= ~best.turns
     return [*routes, LearntRoute([], usual)]

@@ -12,7 +12,7 @@ from rolecall._internal.scaffold.code import identifier
 from rolecall._internal.scaffold.models import Model
 from rolecall._internal.search.describe.course import Course, Ending, is_unfinished
 from rolecall._internal.search.describe.survey import Survey
-from rolecall._internal.search.describe.templates import Prompt, Templates, sentences_of
+from rolecall._internal.search.describe.templates import SPEAKERS, Prompt, Templates, sentences_of
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import RecordedReply
@@ -66,17 +66,19 @@ def paths_of(found: Survey) -> list[SeenPath]:
     """Of the tries in which each turn ended with a reply, the simplest first."""
     templates = Templates(found.corpus.code, [found.task])
     words = [gate.word for gate in found.gates if gate.word]
-    names = {*map(fold, (*found.corpus.roles, "user", "human", "assistant", "ai"))}
+    names = {*map(fold, (*found.corpus.roles, *SPEAKERS))}
     seen = []
     for each in (*found.single_tries, *found.troubles):
         if turns := _turns(each, course := Course.of(each)):
-            prompts = [templates.own(first, each, words) if first.sent else None for first, _ in turns]
+            prompts = [
+                templates.own(first, each, words, with_headings=True) if first.sent else None for first, _ in turns
+            ]
             seen.append((SeenPath(each, course.ending), turns, prompts))
 
     def words_of(prompt: Prompt) -> frozenset[str]:
-        """A number may count the rounds."""
+        """A number may count the rounds, and None may stand for a reply that is yet to come."""
         return frozenset(
-            re.sub(r"\d+", "", each) for each in sentences_of(prompt.templates, lambda it: fold(it) in names)
+            re.sub(r"\d+| ?\bNone\b", "", each) for each in sentences_of(prompt.templates, lambda it: fold(it) in names)
         )
 
     kinds = {
@@ -110,6 +112,8 @@ def _turns(each: Try, course: Course) -> list[tuple[RecordedReply, RecordedReply
             break
         if step.answer is None or step.name in BUILT_IN:
             continue
+        if each.trace.questions[step.answer.point].is_in_tool:  # it is no turn of the team's
+            return []
         if step.kind == "turn":
             turns.append((step.answer, step.answer))
             continue

@@ -2,6 +2,7 @@
 
 import ast
 import os
+import re
 from collections.abc import Iterator
 
 from rolecall._internal.errors import RolecallError
@@ -22,11 +23,11 @@ from rolecall._internal.scaffold.blueprint import (
 )
 from rolecall._internal.scaffold.code import identifier
 from rolecall._internal.scaffold.from_app.clients import client_for
-from rolecall._internal.scaffold.from_app.gate_source import GateSource
+from rolecall._internal.scaffold.from_app.gate_source import GateSource, Unexplained
 from rolecall._internal.scaffold.from_app.prompts import prompt_of, result_of
+from rolecall._internal.scaffold.from_app.route_tests import TURNS, limits_of, tests_after
 from rolecall._internal.scaffold.from_app.routes import LearntRoute, routes_of
 from rolecall._internal.scaffold.from_app.stages import SeenStage, paths_of
-from rolecall._internal.scaffold.from_app.tests import TURNS, limits_of, tests_after
 from rolecall._internal.scaffold.models import ReplyModels
 from rolecall._internal.scaffold.tool_source import CopiedTools, OfferedTool, copy_tools, without_secrets
 from rolecall._internal.search.describe.course import Course
@@ -38,6 +39,7 @@ from rolecall._internal.values import shorten
 
 DEFAULT_MODEL = "gpt-4.1-mini"  # for a role that asks none
 _SETTINGS = ("temperature", "top_p", "max_tokens", "seed", "frequency_penalty", "presence_penalty", "reasoning_effort")
+_WORD_START = re.compile(r"(?<=\w)(?=[A-Z][a-z])")
 _MOST_QUOTED = 400
 
 
@@ -93,7 +95,7 @@ class LearntTeam:
         if kind_of(schema := resolved(shape, shape)) == "object" and schema.get("properties"):
             whole = {"required": [*schema["properties"]]} | schema  # an example in a prompt marks none as required
             seen.model = self._models.add(
-                shape.get("title") or seen.name, whole if "title" not in shape else schema, shape
+                _WORD_START.sub(" ", shape.get("title") or seen.name), whole if "title" not in shape else schema, shape
             )
 
     def _stage(self, seen: SeenStage) -> Stage:
@@ -126,21 +128,14 @@ class LearntTeam:
         for seen, stage in zip(self._seen, stages, strict=True):
             own = [each for each in unexplained if each.stage is seen]
             tests = tests_after(seen, self._seen, self._found, self._limits)
-            routes, fits = routes_of(seen, self._seen, tests, self._limits, is_understood=True)
-            if own and sum(len(route.terms) for route in routes) > len(routes):  # they may fit the tries by chance
-                tests = tests_after(seen, self._seen, self._found, self._limits)
-                routes, fits = routes_of(seen, self._seen, tests, self._limits, is_understood=False)
+            routes, fits = routes_of(seen, self._seen, tests, self._limits, is_understood=not own)
             self._learnt[seen.name], stage.routes = routes, [Route(route.on(), route.to) for route in routes]
-            stage.todos += [self._not_understood(each.source, each.site.shown(self._folder)) for each in own]
+            stage.todos += [self._not_understood(each) for each in own]
             if not (fits or own):
                 stage.todos.append(
                     f"what decides the way on from {seen.role} was not found, so these routes are a guess"
                 )
-        self._todos += [
-            self._not_understood(each.source, each.site.shown(self._folder))
-            for each in unexplained
-            if each.stage is None
-        ]
+        self._todos += [self._not_understood(each) for each in unexplained if each.stage is None]
         if not any(REJECT in stage.targets for stage in stages):
             self._add_unseen_rejection(stages)
 
@@ -148,10 +143,10 @@ class LearntTeam:
     def _folder(self) -> str:
         return os.path.realpath(self._found.pool.job.app.folder or "")
 
-    @staticmethod
-    def _not_understood(source: str, where: str) -> str:
-        quoted = shorten(without_secrets(source), _MOST_QUOTED)
-        return f"carry over the condition at {where}, which is more than a test for a word or a number: {quoted}"
+    def _not_understood(self, each: Unexplained) -> str:
+        where, quoted = each.site.shown(self._folder), shorten(without_secrets(each.source), _MOST_QUOTED)
+        more = f" (and those at line {', '.join(map(str, each.other_lines))})" if each.other_lines else ""
+        return f"carry over the condition at {where}{more}, which is more than a test for a word or a number: {quoted}"
 
     def _add_unseen_rejection(self, stages: list[Stage]) -> None:
         """A test that no reply is blank cannot fail on a framework that asks again after a blank one."""
@@ -228,8 +223,8 @@ class LearntTeam:
             speakers = [step.name for step in Course.of(each).steps if step.kind == "turn"]
             if "user" in speakers[1:] and speakers[speakers.index("user", 1) - 1] != "user":
                 yield "the app asks its user again after the first request"
-            if each.flows.sinks("result", name="written"):
-                yield "the app writes a file"
+            if each.flows.into(each.flows.sinks("result", name="written")) & each.flows.work:
+                yield "the app writes a reply into a file"
         if any(_remembers(each) for each in found.tries):
             yield "the app gives its roles what was said at earlier requests"
 

@@ -12,7 +12,7 @@ from rolecall._internal.search.compare.difference import Difference, Kind
 from rolecall._internal.search.compare.pairs import Pair, Sides
 from rolecall._internal.search.describe.description import sources_of, tool_entry
 from rolecall._internal.search.describe.schemas import plain_schema
-from rolecall._internal.search.describe.templates import Prompt, Slot, Templates, sentences_of
+from rolecall._internal.search.describe.templates import SPEAKERS, Prompt, Slot, Templates, sentences_of
 from rolecall._internal.search.observe.marks import MARK
 from rolecall._internal.search.observe.trace import OUTPUTS, RecordedReply, SentRequest
 from rolecall._internal.values import shorten
@@ -40,9 +40,11 @@ class Given:
 
     @cached_property
     def _names(self) -> set[str]:
-        """Those that label a speaker."""
-        roles = (role for found in self._sides.surveys for role in found.corpus.roles)
-        return {*map(fold, (*roles, "user", "human", "assistant", "ai"))}
+        """Those that only label a speaker, or a part of a prompt."""
+        surveys = self._sides.surveys
+        sent = (one.sent for found in surveys for each in found.tries for one in each.trace.replies if one.sent)
+        headings = {heading for one in sent for heading in (one.own_texts or {}).values() if heading}
+        return {fold(name) for found in surveys for name in (*found.corpus.roles, *headings, *SPEAKERS)}
 
     def differences(self) -> list[Difference]:
         return list(self._found.values())

@@ -33,11 +33,8 @@ class Sides:
     """The old app and the new, and what counts as the same in both."""
 
     surveys: tuple[Survey, Survey]
+    names: tuple[str, str]  # in messages
     role_names: RoleNames
-
-    @property
-    def names(self) -> tuple[str, str]:
-        return self.surveys[0].name, self.surveys[1].name
 
     @cached_property
     def is_one_framework(self) -> bool:

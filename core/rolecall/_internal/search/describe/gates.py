@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from rolecall._internal.samples import Path, texts_for
+from rolecall._internal.samples import Path, texts_for, value_at
 from rolecall._internal.search.describe.course import Course
 from rolecall._internal.search.engine.corpus import Corpus, best
 from rolecall._internal.search.engine.mutations import label_fields, labels, other_values, planned
@@ -15,7 +15,7 @@ from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.marks import SAMPLE, as_planned
 from rolecall._internal.search.observe.trace import Comparison
 
-MOST_WORDS = 8  # of one point
+MOST_WORDS = 24  # of one point
 ALONE, MISSING = "alone", "missing"
 _MOST_VALUES = 10
 _LONGEST = 20_000  # characters
@@ -31,9 +31,10 @@ class Gate:
     is_length: bool = False  # it is the length of the text that counts
     tries: dict[str, Try] = field(default_factory=dict)
 
-    @property
-    def plans(self) -> dict[str, Plan]:
-        return {name: varied(self.base, self.point, reply) for name, reply in self.cases.items()}
+    def next_plans(self) -> dict[str, Plan]:
+        """The other forms of a word are tried only once it has turned out to decide anything."""
+        names = [ALONE, MISSING] if self.word and not self.outcomes() else self.cases
+        return {name: varied(self.base, self.point, self.cases[name]) for name in names if name not in self.tries}
 
     @property
     def name(self) -> str:
@@ -114,6 +115,7 @@ def _word_gate(point: InputPoint, path: Path, word: str, others: list[str], corp
             "between spaces": f" {word} ",
             "in another case": other_case,
             "with a full stop": f"{word}.",
+            "in bold": f"**{word}**",
             "after other text": f"{SAMPLE} {word}",
             "before other text": f"{word} {SAMPLE}",
             "inside another word": f"x{word}x",
@@ -143,7 +145,7 @@ def _value_gates(point: InputPoint, corpus: Corpus, with_words: set[Path]) -> It
         steering = _steering_fields(point, corpus)
         for path, value in other_values(shape, shape, answer.data):
             if path in steering and path not in with_words:
-                values.setdefault(path, [_value_at(answer, path)]).append(value)
+                values.setdefault(path, [value_at(answer.data, path)]).append(value)
     for path, own in values.items():
         cases = {_case_name(value): _having(answer, path, value) for value in own[:_MOST_VALUES]}
         yield Gate(point, path, None, base, cases)
@@ -170,13 +172,6 @@ def _steering_fields(point: InputPoint, corpus: Corpus) -> set[Path]:
             changed = [path for path in old if old[path] != new.get(path)]
             fields |= {path[:n] for path in changed for n in range(1, len(path) + 1)}
     return fields
-
-
-def _value_at(answer: Reply, path: Path) -> object:
-    value = answer.data
-    for step in path:
-        value = value[step]
-    return value
 
 
 def _case_name(value: object) -> str:

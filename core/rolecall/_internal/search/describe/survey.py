@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import takewhile
 
 from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.errors import RolecallError
@@ -59,8 +60,16 @@ class Survey:
         """How often it may call tools in one turn. None if that has no limit, or it has no tools."""
         if (each := self.tool_loops.get(role)) is None or each.trace.loop:
             return None
-        own = [step for step in Course.of(each).steps if step.answer and step.name == role]
-        return next((n for n, step in enumerate(own) if n and step.kind == "turn"), len(own))
+        steps = Course.of(each).steps
+        starts = [n for n, step in enumerate(steps) if step.kind == "turn" and step.name == role]
+        turn = takewhile(lambda step: step.kind != "turn", steps[starts[0] + 1 :]) if starts else ()
+        return sum(step.kind == "tool" for step in turn) or None
+
+    def answers_after_tools(self, role: str) -> bool:
+        """Whether it is asked once more after its last round of calls. If not, their result is its reply."""
+        steps = Course.of(self.tool_loops[role]).steps if role in self.tool_loops else []
+        asked = takewhile(lambda step: step.kind == "again", [step for step in steps if step.name == role][1:])
+        return sum(1 for _ in asked) >= (self.tool_rounds(role) or 0)
 
     def notes(self) -> Iterator[str]:
         yield from dict.fromkeys(notes_on(self.pool, self.corpus))
@@ -86,10 +95,12 @@ def survey(pool: Pool, seed: int, with_troubles: bool = False) -> Survey:
         raise RolecallError(f"no try ran to the end: {why_not_run(pool.job, furthest.result)}")
     is_complete = search.is_finished and not any(each.is_unfinished for each in pool.done.values())
     found = Survey(pool, corpus, is_complete, list(gates_of(corpus)))
-    probed = found._run([*(plan for gate in found.gates for plan in gate.plans.values()), *_unstopped(corpus)])
-    tried = {each.plan: each for each in probed if each}
-    for gate in found.gates:
-        gate.tries = {name: tried[plan] for name, plan in gate.plans.items() if plan in tried}
+    probed = found._run(_unstopped(corpus))
+    for _round in ("alone", "in other forms"):
+        wanted = [(gate, name, plan) for gate in found.gates for name, plan in gate.next_plans().items()]
+        for (gate, name, _), each in zip(wanted, found._run(plan for _, _, plan in wanted), strict=True):
+            gate.tries |= {name: each} if each else {}
+    probed += [each for gate in found.gates for each in gate.tries.values()]
     probed += found._run(plan for gate in found.gates for plan in late_plans(gate))
     found.tries = list(dict.fromkeys([*corpus.tries, *filter(None, probed)]))
     looping = dict(_tool_loops(corpus))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+from rolecall._internal.analysis import sentences
 from rolecall._internal.patterns import without_ids_and_times
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.samples import Path
@@ -16,6 +17,7 @@ from rolecall._internal.search.observe.marks import MARK
 from rolecall._internal.search.observe.trace import RecordedReply
 
 VARYING = "<varies>"  # in the place of an id or a time
+SPEAKERS = ("user", "human", "assistant", "ai")  # beside the roles, these label the lines of a transcript
 _MARKED = re.compile(rf"(?:Sample text )?{MARK.pattern}", re.I)
 _SURELY_COPIED = 30  # characters. A shorter text without a mark may stand in a prompt as the app's own word.
 
@@ -79,15 +81,20 @@ class Templates:
         templates = [self._template(text, texts) for text in (answer.sent.instructions, *answer.sent.messages)]
         return Prompt(templates[0], tuple(templates[1:]))
 
-    def own(self, answer: RecordedReply, each: Try, keeping: Sequence[str] = ()) -> Prompt:
+    def own(self, answer: RecordedReply, each: Try, keeping: Sequence[str] = (), with_headings: bool = False) -> Prompt:
         """Without the framework's words, but for those that have one of the words to keep."""
         assert answer.sent
         texts, declared = list(self._texts_before(answer, each)), answer.sent.own_texts
 
         def own_part(text: str) -> str:
             if declared is not None:
-                spans = _spans(text, [(one.strip(), None) for one in declared] + list(texts), self._is_own_word)
-                return "\n\n".join(text[start:end] for start, end, _ in spans)
+                spans = _spans(text, [*((one, None) for one in declared), *texts], self._is_own_word)
+                parts = [
+                    (slot.name if slot else declared[text[start:end]], text[start:end]) for start, end, slot in spans
+                ]
+                return "\n\n".join(
+                    f"{heading}:\n{part}" if heading and with_headings else part for heading, part in parts
+                )
             return self._boilerplate.sub(lambda it: it[0] if any(word in it[0] for word in keeping) else "", text)
 
         sent = (answer.sent.instructions, *answer.sent.messages)
@@ -165,7 +172,7 @@ def _spans(
     marks = [(mark[0], slot) for part, slot in wanted if slot and (mark := _MARKED.search(part))]
     marks.sort(key=lambda pair: not pair[1].path)  # a field, and not the whole answer that it is in
     for part, slot in [*sorted(wanted, key=lambda pair: -len(pair[0])), *marks]:
-        is_marked = bool(MARK.search(part))
+        is_marked = bool(slot and MARK.search(part))
         is_sure = is_marked or len(part) >= _SURELY_COPIED or slot is None
         if not part or not (is_marked or part in text):
             continue
@@ -178,7 +185,7 @@ def _spans(
 
 
 def split_sentences(text: str) -> list[str]:
-    return [" ".join(part.split()) for part in re.split(r"\n|(?<=[.!?])\s+", text) if part.strip()]
+    return [" ".join(part.split()) for part in sentences.split(text)]
 
 
 def sentences_of(templates: Iterable[Template], is_name: Callable[[str], bool]) -> list[str]:

@@ -32,7 +32,7 @@ def as_sent(request: Request, question: Question) -> SentRequest:
         request._instructions,
         tuple(filter(None, request._conversation)),
         {name: OfferedTool(descriptions.get(name, ""), question.tools.get(name)) for name in names},
-        tuple(own_texts()) if own_texts else None,
+        dict(own_texts()) if own_texts else None,
     )
 
 

@@ -93,7 +93,7 @@ class SentRequest(NamedTuple):
     instructions: str
     messages: tuple[str, ...]  # all the others
     tools: dict[str, OfferedTool]
-    own_texts: tuple[str, ...] | None  # see `Caller.own_texts`
+    own_texts: dict[str, str] | None  # see `Caller.own_texts`
 
 
 class RecordedReply(NamedTuple):

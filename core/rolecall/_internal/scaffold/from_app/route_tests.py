@@ -6,14 +6,18 @@ from contextlib import suppress
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from rolecall._internal.samples import Path
+from rolecall._internal.samples import value_at
 from rolecall._internal.scaffold.code import literal, pattern_literal
 from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage, SeenTurn
+from rolecall._internal.scaffold.from_app.tidying import tidyings
 from rolecall._internal.scaffold.models import Model
 from rolecall._internal.search.describe.gates import Gate
 from rolecall._internal.search.describe.survey import Survey
+from rolecall._internal.search.observe.trace import Comparison
 
 TURNS = "MAX_TURNS"
+VALUE = "\0"  # no literal has it unescaped
+_FLAGS = ("", ", re.I")
 
 
 class Test(NamedTuple):
@@ -30,23 +34,20 @@ class Test(NamedTuple):
         return self.on(self.value)
 
 
-VALUE = "\0"  # no literal has it unescaped
-
-
 def tests_after(stage: SeenStage, stages: list[SeenStage], found: Survey, limits: dict[str, int]) -> Iterator[Test]:
     """The likeliest first: the stage's own reply, then the others', and then the limits."""
     for source in sorted(stages, key=lambda each: each is not stage):
         has_spoken = all(any(one.stage is source for one in _up_to(turn)) for turn in stage.turns)
-        for gate in found.gates:
-            if gate.point in source.points and gate.outcomes() and (code := source.field_code(gate.path)) is not None:
-                if has_spoken or not code:
-                    value = f"state.{source.name}[-1]{code}" if has_spoken else f"latest(state.{source.name})"
-                    yield from _of_gate(gate, Test("", value, None if code else source), found)
+        replies = f"state.{source.name}"
+        for gate in (gate for gate in found.gates if gate.point in source.points and gate.outcomes()):
+            if (field := source.field_code(gate.path)) is None:
+                continue
+            for form in _forms(gate, found):
+                if not field:
+                    word = gate.word if form == f"{literal(gate.word)} in {VALUE}" else None
+                    yield Test(form, f"{replies}[-1]" if has_spoken else f"latest({replies})", source, word)
                 else:
-                    tests = _of_gate(gate, Test("", f"state.{source.name}[-1]{code}"), found)
-                    yield from (Test(f"(bool(state.{source.name}) and {each.code})") for each in tests)
-    for source in (each for each in stages if not each.model):
-        yield from (Test(form, f"latest(state.{source.name})", source) for form in (VALUE, f"{VALUE}.strip()"))
+                    yield Test(form if has_spoken else f"(bool({replies}) and {form})", f"{replies}[-1]{field}")
     is_chat = any(team.is_conversation for team in found.corpus.teams.values())
     counts = [
         Test(f"len(state.{each.name}) >= {limit_name(each)}")
@@ -56,6 +57,8 @@ def tests_after(stage: SeenStage, stages: list[SeenStage], found: Survey, limits
     turns = [Test(f"state.turns >= {TURNS}")]
     yield from [*turns, *counts] if is_chat else [*counts, *turns]
     yield from (Test(f"state.{each.name}") for each in stages)
+    for source in (each for each in stages if not each.model):
+        yield from (Test(form, f"latest(state.{source.name})", source) for form in (VALUE, f"{VALUE}.strip()"))
     yield from (Test(f"len(state.{stage.name}) > len(state.{each.name})") for each in stages)
 
 
@@ -71,45 +74,37 @@ def limits_of(paths: list[SeenPath], stages: list[SeenStage]) -> dict[str, int]:
     return {TURNS: max(len(path.turns) for path in paths)} | {name: count for name, count in most.items() if count > 1}
 
 
-def _of_gate(gate: Gate, about: Test, found: Survey) -> Iterator[Test]:
+def _forms(gate: Gate, found: Survey) -> Iterator[str]:
     compared = [each for each in found.corpus.comparisons[gate.point] if each.path == gate.path]
     if gate.word is None:
-        kind, value = (
-            ("length", f"len({VALUE})") if gate.is_length else ("number", VALUE if gate.path else f"float({VALUE})")
-        )
-        for bound in dict.fromkeys(each.wanted for each in compared if each.kind == kind):
-            yield from (about._replace(form=f"{value} {sign} {literal(bound)}") for sign in (">=", ">", "=="))
-        for case in () if gate.is_length else [_value_at(reply.data, gate.path) for reply in gate.cases.values()]:
-            yield about._replace(form=f"{VALUE} == {literal(case)}" if isinstance(case, str) and gate.path else VALUE)
+        yield from _value_forms(gate, compared)
         return
-    kinds = {each.kind for each in compared if each.wanted == gate.word}
-    patterns = [each.wanted for each in compared if each.kind == "pattern" and not kinds]
-    for pattern in dict.fromkeys(patterns):
-        calls = (
-            f"re.{name}({pattern_literal(pattern)}, {text}{flag})"
-            for flag in ("", ", re.I")
-            for name in ("search", "match", "fullmatch")
-            for text in (VALUE, f"{VALUE}.strip()")
-        )
-        yield from (about._replace(form=form) for form in calls)
-    word = literal(gate.word)
-    in_one_case = ".upper()" if gate.word.isupper() else ".lower()" if gate.word.islower() else ""
-    for case in dict.fromkeys(["", in_one_case]):
-        if "part" in kinds or not kinds:
-            yield about._replace(form=f"{word} in {VALUE}{case}", word=None if case else gate.word)
-        for text in (f"{VALUE}{case}", f"{VALUE}.strip(){case}"):
-            forms = {
-                "word": f"{text} == {word}",
-                "part": f"{text}.startswith({word})",
-                "ending": f"{text}.endswith({word})",
-            }
-            yield from (about._replace(form=form) for kind, form in forms.items() if kind in kinds or not kinds)
+    own = [each for each in compared if each.wanted == gate.word]
+    patterns = [] if own else [each for each in compared if each.kind == "pattern"]
+    kinds = {each.kind for each in own} or {"part", "word"}  # a framework's own test has left no comparison
+    word, code = literal(gate.word), found.corpus.code
+    for text in (VALUE + each for each in tidyings(code, [each.site for each in (*own, *patterns)])):
+        for pattern, site in dict.fromkeys((pattern_literal(each.wanted), each.site) for each in patterns):
+            names = sorted(("search", "match", "fullmatch"), key=lambda name: f".{name}(" not in site.text)
+            yield from (f"re.{name}({pattern}, {text}{flags})" for name in names for flags in _FLAGS)
+        if "part" in kinds:
+            yield from (f"{word} in {text}", f"{text}.startswith({word})")
+        if "word" in kinds:
+            yield f"{text} == {word}"
+        if "ending" in kinds:
+            yield f"{text}.endswith({word})"
 
 
-def _value_at(data: Any, path: Path) -> Any:
-    for step in path:
-        data = data[step]
-    return data
+def _value_forms(gate: Gate, compared: list[Comparison]) -> Iterator[str]:
+    if gate.is_length:
+        kind, value = "length", f"len({VALUE})"
+    else:
+        kind, value = "number", VALUE if gate.path else f"float({VALUE})"
+    for bound in dict.fromkeys(each.wanted for each in compared if each.kind == kind):
+        yield from (f"{value} {sign} {literal(bound)}" for sign in (">=", ">", "=="))
+    if gate.path and not gate.is_length:
+        cases = (value_at(reply.data, gate.path) for reply in gate.cases.values())
+        yield from (f"{VALUE} == {literal(case)}" if isinstance(case, str) else VALUE for case in cases)
 
 
 def _up_to(turn: SeenTurn) -> list[SeenTurn]:
