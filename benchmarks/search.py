@@ -1,4 +1,4 @@
-"""The search: a try's CPU time and memory, an audit with no fork, and the time limit.
+"""The search: a try's CPU time and memory, an audit with no fork, the time limit, `snapshot` and `compare`.
 
 Name the parts to run, and perhaps the frameworks: `python benchmarks/search.py tries crewai`. The default is all.
 """
@@ -104,7 +104,21 @@ def memory(apps: dict[str, Path], scratch: Path) -> None:
     print(f"a try's memory by its turns: {figures} (target: in proportion)")
 
 
-PARTS = {each.__name__: each for each in (tries, spawn, limit, memory)}
+def comparing(apps: dict[str, Path], scratch: Path) -> None:
+    """Each app is compared with the next, which is the same team on another framework but for its gates."""
+    audits = {name: rolecall("audit", app, "--time-limit", 300) for name, app in apps.items()}
+    for name, other in zip(apps, [*apps][1:] + [*apps][:1], strict=True):
+        snapshot, compare = rolecall("snapshot", apps[name], "--json"), rolecall("compare", apps[name], apps[other])
+        assert '"roles"' in snapshot.printed and "tries of each" in compare.printed, (snapshot.printed, compare.printed)
+        both = audits[name].cpu + audits[other].cpu
+        print(
+            f"{name}: a snapshot takes {snapshot.cpu:.1f} s of CPU against an audit's {audits[name].cpu:.1f} s "
+            f"= {snapshot.cpu / audits[name].cpu:.2f}x (target: 1x), and compare with {other} {compare.cpu:.1f} s "
+            f"against {both:.1f} s = {compare.cpu / both:.2f}x (target: 1.3x)"
+        )
+
+
+PARTS = {each.__name__: each for each in (tries, spawn, limit, memory, comparing)}
 if unknown := set(sys.argv[1:]) - {*PARTS, *APPS}:
     sys.exit(f"unknown: {', '.join(sorted(unknown))}; expected any of {', '.join([*PARTS, *APPS])}")
 chosen = {name: app for name, app in APPS.items() if name in sys.argv} or APPS

@@ -48,3 +48,11 @@ def test_repeat_gives_each_findings_rate(shell):
     done = shell.app(source, "--live", "--repeat", 4, contract={"roles": {"a": {}}})
     assert done.code == 1 and "2/4   50%  (15% to 85%)  missing role: a" in done.out and len(shell.saved()) == 4
     assert interval(0, 10) == pytest.approx((0, 0.2775), abs=1e-3)
+
+
+def test_a_flows_first_dispatch_is_a_turn_only_beside_a_run_that_the_flow_opens():
+    contract, work = {"roles": {"flow": {}, "a": {}}}, [say("a"), say("flow")]
+    native = run_of(say("flow", recipient="a"), say("a", recipient="flow"), say("flow"))
+    assert not rolecall.diff(run_of(*work), native, contract)
+    assert not rolecall.diff(run_of(say("flow"), *work), native, contract)
+    assert rolecall.diff(run_of(say("flow"), *work), run_of(*work), contract)

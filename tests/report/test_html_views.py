@@ -7,6 +7,7 @@ import pytest
 from pages import fits_its_width, is_on_screen, map_of, save, texts
 
 import rolecall
+from desks import SLICE, changed
 from small_apps import DEFINED, GRAPH, STARTED
 from support import EXAMPLES, call, run_of, say
 
@@ -216,3 +217,15 @@ graph.add_sequence([scout, ("author", role("Write."))]).add_edge(START, "scout")
     assert texts(page, ".copyable .code")[0].endswith(
         "--script found/swallowed.yaml"
     ) and "Save the" not in page.inner_text("main")
+
+
+def test_compare_shows_where_the_apps_part_and_marks_what_only_one_gives(shell, visit):
+    shell.write("old.py", SLICE)
+    shell.write("new.py", changed(SLICE, ("Never guess.", "<b>Guess.</b>"), ("in case.draft", "in case.draft.lower()")))
+    assert shell("compare", "old.py", "new.py", "--html", "c.html").code == 1
+    page = visit(shell.folder / "c.html")
+    assert texts(page, "#list .badge") == ["BEHAVIOUR", "PROMPT", "TRY"] and "2 differences" in texts(page, "h2")[0]
+    page.keyboard.press("j")
+    assert texts(page, ".pair.marked .cell b") == ["ends as rejected", "ends as done"] and fits_its_width(page)
+    page.keyboard.press("j")
+    assert texts(page, "mark") == ["Never guess.", "<b>Guess.</b>"]

@@ -89,6 +89,9 @@ def diff(a: Run, b: Run, contract: ContractLike | None = None, *, content: bool 
     hidden = {"tool_call", "output"} & {*a.lacks, *b.lacks}
     typed = bool(loaded._spec.messages) or all(any(_type(event) for event in run.events) for run in (a, b))
     left, right = (Acts(run, loaded, hidden, typed, content) for run in (a, b))
+    for ours, theirs in ((left, right), (right, left)):  # a dispatch is no turn beside a Run that another role opens
+        if ours.opening and not theirs.opening and theirs.acts[0].key[1] != ours.opening.key[1]:
+            ours.acts.remove(ours.opening)
     inputs = [Inputs(run, loaded) for run in (a, b) if content]
     true_keys, drops_tags = _make_comparable(left.acts, right.acts, inputs, loaded)
     _match_concurrent(left, right)
@@ -170,6 +173,7 @@ class Acts:
         batches: dict[tuple[Any, ...], object] = {}
         running: dict[tuple[Any, ...], int] = {}
         asks = any(event.kind == "model_call" for event in run.events) and "model_call" not in run.lacks
+        self.opening: Act | None = None  # the coordinator's first dispatch, if that counts as a turn
         dispatched = False
         for view in contract._view_events(run):
             event, path = view.event, tuple(filter(None, (view.event.parent or "").split("/")))
@@ -186,6 +190,8 @@ class Acts:
                 opens = view.dispatch and not dispatched and view.role in contract._role_names.roles
                 dispatched = dispatched or view.dispatch
                 act = self._message(view) if opens or not view.is_task else None
+                if opens:
+                    self.opening = act
             elif view.kind == "tool_call" and "tool_call" not in hidden:
                 key = ("call", view.role, fold(event.tool), identity(event.arguments))
                 act = calls[view.index] = Act(key, f"{view.who} calls {event.tool} {as_text(event.arguments)}")

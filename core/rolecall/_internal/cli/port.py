@@ -30,7 +30,7 @@ from rolecall._internal.runner.launch import launch
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.scaffold.blueprint import Blueprint
 from rolecall._internal.scaffold.contract_project import contract_project
-from rolecall._internal.scaffold.from_app.project import add_todos, contract_and_script
+from rolecall._internal.scaffold.from_app.project import add_todos, contract_and_script, todos_in
 from rolecall._internal.scaffold.from_app.team import LearntTeam
 from rolecall._internal.scaffold.port import has_template, project
 from rolecall._internal.search.compare.comparison import Comparison, compare
@@ -98,12 +98,12 @@ def _from_app(folder: Path, app: str, adapter: Adapter, options: dict[str, Any])
         found = None if lacking else _compared(stack, old, folder, plan, deadline, options)
     if found:
         add_todos(plan, found.differences)
-    write_text(folder / "app.py", project(plan, adapter)["app.py"])  # the one that was written a moment ago
-    create_files(folder, others := contract_and_script(old, found.sides.surveys[1] if found else None))
+    write_text(folder / "app.py", code := project(plan, adapter)["app.py"])  # the one that was written a moment ago
+    create_files(folder, others := contract_and_script(old, found.sides if found else None))
     _say_written(
         folder, files | others, "" if plan.request is not None or plan.asks_for_request is not None else " -- REQUEST"
     )
-    todos = [("app.py", todo) for todo in (*plan.todos, *(todo for stage in plan.stages for todo in stage.todos))]
+    todos = [("app.py", todo) for todo in todos_in(code)]
     todos += [("tools.py", todo) for todo in (team.tools.todos if team.tools else ())]
     for file, todo in dict.fromkeys(todos):
         click.echo(f"{one_line(str(folder / file))}: {click.style('TODO', fg='red', bold=True)}: {one_line(todo)}")
@@ -127,7 +127,8 @@ def _compared(
     except RolecallError as error:
         plan.todos.append(hide(str(error)))
         return None
-    return compare(Sides((old, new), ("the original", "the port"), RoleNames({})))
+    aliases = {role.name: [role.identifier] for role in plan.roles}  # a framework may take only an ASCII name
+    return compare(Sides((old, new), ("the original", "the port"), RoleNames(aliases)))
 
 
 def _say_written(folder: Path, files: dict[str, str], options: str) -> None:

@@ -57,6 +57,7 @@ class Role:
     base_url: str | None = None
     key_variable: str | None = None
     most_tool_rounds: int | None = None
+    answers_after_tools: bool = True  # after its last round of calls. If not, AutoGen makes their result its reply.
     hands_off_to: list[str] = field(default_factory=list)  # identifiers
 
 

@@ -40,9 +40,9 @@ class GateSource:
                 found[test] = Unexplained(site, ast.unparse(test), stage)
         inner = {node for test in found for node in ast.walk(test) if node is not test}
         groups: dict[object, list[Unexplained]] = {}
-        for test, each in sorted(found.items(), key=lambda pair: pair[1].site):
-            if test not in inner:
-                groups.setdefault((self._code.scope(test), each.stage), []).append(each)
+        for node, each in sorted(found.items(), key=lambda pair: pair[1].site):
+            if node not in inner:
+                groups.setdefault((self._code.scope(node), each.stage), []).append(each)
         return [first._replace(other_lines=tuple(each.site.line for each in rest)) for first, *rest in groups.values()]
 
     def acceptance(self) -> tuple[ast.expr, Site] | None:

@@ -25,7 +25,7 @@ from rolecall._internal.scaffold.code import identifier
 from rolecall._internal.scaffold.from_app.clients import client_for
 from rolecall._internal.scaffold.from_app.gate_source import GateSource, Unexplained
 from rolecall._internal.scaffold.from_app.prompts import prompt_of, result_of
-from rolecall._internal.scaffold.from_app.route_tests import TURNS, limits_of, tests_after
+from rolecall._internal.scaffold.from_app.route_tests import TURNS, limit_name, limits_of, tests_after
 from rolecall._internal.scaffold.from_app.routes import LearntRoute, routes_of
 from rolecall._internal.scaffold.from_app.stages import SeenStage, paths_of
 from rolecall._internal.scaffold.models import ReplyModels
@@ -115,6 +115,7 @@ class LearntTeam:
             client.base_url,
             client.key_variable,
             self._found.tool_rounds(seen.role),
+            self._found.answers_after_tools(seen.role),
         )
         if client.todo and client.todo not in self._todos:
             self._todos.append(client.todo)
@@ -185,10 +186,13 @@ class LearntTeam:
             has_limit |= last.to in ENDS
             if last.to != following.name and not (stage is stages[-1] and last.to in ENDS and last.to != REJECT):
                 return None
-            for route in tested:
+            for route in (LearntRoute([option], each.to) for each in tested for option in each.options):
                 if route.to not in ENDS:
                     return None
-                if route.on() == f"state.turns >= {TURNS}":
+                if route.to != REJECT and route.on() in (
+                    f"state.turns >= {TURNS}",
+                    f"len(state.{seen.name}) >= {limit_name(seen)}",
+                ):
                     has_limit = True
                 elif all(term.test.stage is seen for term in route.terms):
                     word = route.terms[0].test.word if len(route.terms) == 1 and route.terms[0].is_wanted else None

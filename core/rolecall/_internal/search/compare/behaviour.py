@@ -124,7 +124,9 @@ def _planned(pair: Pair) -> Iterator[RecordedReply]:
     steps, count = pair.steps[pair.origin], len(pair.parting.common)
     until = next((step.answer.at for step in steps[count:] if step.answer), None)
     answers = (each for each in pair.tries[pair.origin].trace.replies if until is None or each.at < until)
-    yield from {(each.point, as_planned(each.reply.text)): each for each in answers if each.is_planned}.values()
+    stops = [word.text for team in pair.tries[pair.origin].trace.maps.values() for word in team.stop_words]
+    unusual = (each for each in answers if each.is_planned or any(word in each.reply.text for word in stops))
+    yield from {(each.point, as_planned(each.reply.text)): each for each in unusual}.values()
 
 
 def _says(reply: Reply) -> str:

@@ -193,7 +193,7 @@ def late_plans(gate: Gate) -> Iterator[Plan]:
     """Where a case makes the role go round a loop: each other way out of it, in the second round and in the last."""
     rounds = {name: len(each.trace.answers(gate.point)) for name, each in gate.tries.items()}
     longest = max(rounds, key=lambda name: rounds[name], default=None)
-    if longest is None or rounds[longest] < 2:
+    if longest is None or rounds[longest] < 2 or gate.cases.keys() == {ALONE, MISSING}:  # a word that is not its own
         return
     looping = gate.tries[longest]
     for names in gate.outcomes().values():

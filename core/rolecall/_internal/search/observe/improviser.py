@@ -130,17 +130,15 @@ class Improviser(Script):
 
         entry = next(iter(self._names(role)), role)
         self._answer_numbers[id(request)] = len(self._trace.replies)
-        answer = self._record(point, usual, entry, self._request_sink(request, point.name))
-        if self._keeps_requests and len(self._trace.answers(point)) <= _MOST_KEPT:
-            self._trace.replies[-1] = answer._replace(sent=as_sent(request, self._trace.questions[point]))
-        return answer.reply
-
-    def _request_sink(self, request: Request, role: str) -> Sink:
         text, kept = request._api.prompt(request, self._kept) or request.text, None
-        if found := _KEPT.match(text):
-            earlier = self._trace.replies[int(found[1])]
-            kept = earlier.request and earlier.request._replace(sources=earlier.request.sources | earlier.sources)
-        return self.writer.sink("request", role, _KEPT.sub("", text, count=1), kept=kept)
+        earlier = self._trace.replies[int(found[1])] if (found := _KEPT.match(text)) else None
+        if earlier and earlier.request:
+            kept = earlier.request._replace(sources=earlier.request.sources | earlier.sources)
+        sink = self.writer.sink("request", point.name, _KEPT.sub("", text, count=1), kept=kept)
+        answer = self._record(point, usual, entry, sink)
+        if self._keeps_requests and len(self._trace.answers(point)) <= _MOST_KEPT:
+            self._trace.replies[-1] = answer._replace(sent=as_sent(request, self._trace.questions[point], earlier))
+        return answer.reply
 
     def _record(self, point: InputPoint, usual: Callable[[], Reply], entry: str, request: Sink | None) -> RecordedReply:
         """Takes the next answer. A planned one uses up the usual one that it stands for."""

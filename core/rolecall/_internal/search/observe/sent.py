@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rolecall._internal.providers.api import Request
-from rolecall._internal.search.observe.trace import OfferedTool, Question, SentRequest
+from rolecall._internal.search.observe.trace import OfferedTool, Question, RecordedReply, SentRequest
 
 # Each setting under OpenAI's name for it, with the other providers' names.
 _SETTINGS = {
@@ -21,7 +21,9 @@ _SETTINGS = {
 _HOLDERS = ("generationConfig", "thinkingConfig", "inferenceConfig", "options", "reasoning", "thinking")
 
 
-def as_sent(request: Request, question: Question) -> SentRequest:
+def as_sent(request: Request, question: Question, earlier: RecordedReply | None) -> SentRequest:
+    """The provider puts the `earlier` answer, and what that was asked with, before the request's own messages."""
+    kept = [*earlier.sent.messages, earlier.reply.text] if earlier and earlier.sent else []
     own_texts = request._caller.own_texts
     descriptions = dict(_descriptions([request.body.get(key) for key in ("tools", "functions", "toolConfig")]))
     names = [tool for reply in question.actions for tool in reply.tools]
@@ -30,7 +32,7 @@ def as_sent(request: Request, question: Question) -> SentRequest:
         request._url.partition("?")[0],
         _settings(request.body),
         request._instructions,
-        tuple(filter(None, request._conversation)),
+        tuple(filter(None, [*kept, *request._conversation])),
         {name: OfferedTool(descriptions.get(name, ""), question.tools.get(name)) for name in names},
         dict(own_texts()) if own_texts else None,
     )
