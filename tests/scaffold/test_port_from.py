@@ -41,10 +41,16 @@ def test_a_chat_stays_a_plain_round_robin_with_its_tool(shell):
 
 
 @pytest.mark.needs("langgraph")
-def test_a_gate_that_only_looks_like_a_word_and_a_secret_are_todos(shell):
+def test_what_the_tries_cannot_tell_from_the_real_thing_is_a_todo(shell):
     key = "sk-" + "a1B2" * 10
     gate = ('== "GOOD":', '== "GOOD" or sum(map(ord, verdict)) % 100_003 == 7:')
-    done, code = port(shell, changed(ON_SDK, gate, ("Be brief.", f"Use {key}.")), "langgraph")
+    looked_up = (
+        '"You are the mailer.", draft',
+        '"You are the mailer. " + open("rates.csv").read(), draft, tools=[{"type": "web_search"}]',
+    )
+    shell.write("rates.csv", "Parcels cost seven euros today.")
+    done, code = port(shell, changed(ON_SDK, gate, looked_up, ("Be brief.", f"Use {key}.")), "langgraph")
+    assert "copied as it was: Parcels cost seven" in done.out and "tools.py: TODO: " in done.out, done
     assert done.code == 1 and "TODO: carry over the condition at old.py:20" in done.out
     assert "map(ord" in code and "the prompt has a secret" in code
     assert not any(key in text for text in (done.out, *(path.read_text() for path in shell.folder.glob("new/*.*"))))

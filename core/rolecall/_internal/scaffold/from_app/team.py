@@ -3,36 +3,31 @@
 import ast
 import os
 import re
-from collections.abc import Iterator
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.names import fold
 from rolecall._internal.samples import kind_of, resolved
 from rolecall._internal.scaffold.blueprint import (
     ACCEPT,
-    ENDS,
     REJECT,
     RESERVED,
     Blueprint,
-    Chat,
-    ChatStop,
     Role,
     Route,
     Stage,
     Tool,
 )
 from rolecall._internal.scaffold.code import identifier
+from rolecall._internal.scaffold.from_app.chat import as_chat
 from rolecall._internal.scaffold.from_app.clients import client_for
 from rolecall._internal.scaffold.from_app.gate_source import GateSource, Unexplained
+from rolecall._internal.scaffold.from_app.left_out import frozen_text, left_out
 from rolecall._internal.scaffold.from_app.prompts import prompt_of, result_of
-from rolecall._internal.scaffold.from_app.route_tests import TURNS, limit_name, limits_of, tests_after
+from rolecall._internal.scaffold.from_app.route_tests import TURNS, limits_of, tests_after
 from rolecall._internal.scaffold.from_app.routes import LearntRoute, routes_of
 from rolecall._internal.scaffold.from_app.stages import SeenStage, paths_of
 from rolecall._internal.scaffold.models import ReplyModels
 from rolecall._internal.scaffold.tool_source import CopiedTools, OfferedTool, copy_tools, without_secrets
-from rolecall._internal.search.describe.course import Course
 from rolecall._internal.search.describe.survey import Survey
-from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.prompts import shape_in
 from rolecall._internal.search.observe.trace import SentRequest
 from rolecall._internal.values import shorten
@@ -82,8 +77,8 @@ class LearntTeam:
             None if takes_input else without_secrets(self._found.task or ""),
             result_of(self._paths, self._seen),
             self._models.all,
-            self._chat(stages),
-            [*self._todos, *dict.fromkeys(self._left_out())],
+            as_chat(self._seen, stages, self._learnt, self._limits[TURNS]),
+            [*self._todos, *dict.fromkeys(left_out(self._found, self._seen))],
             most_steps=self._limits[TURNS] if is_bounded else None,
             asks_for_request=typed and f"{typed.point.topic} ".lstrip(),
             constants={name: value for name, value in self._limits.items() if f" {name}" in tests},
@@ -120,6 +115,8 @@ class LearntTeam:
         if client.todo and client.todo not in self._todos:
             self._todos.append(client.todo)
         words = "".join(piece for piece in (*given.instructions, *given.prompt) if isinstance(piece, str))
+        if frozen := frozen_text(words, self._found):
+            given.todos.append(f"the app reads or computes a part of this prompt, which is copied as it was: {frozen}")
         question = seen.turns[0].path.shown_by.trace.questions[seen.turns[0].first.point]
         sends_model = question.is_enforced or shape_in(words) is None
         return Stage(seen.name, role, given.prompt, [], seen.model, given.sees_chat, given.todos, sends_model)
@@ -172,75 +169,9 @@ class LearntTeam:
         stages = [turn.stage for turn in path.turns if turn.last.sources & held and not turn.stage.model]
         return stages[0].name if len(stages) == 1 else None
 
-    def _chat(self, stages: list[Stage]) -> Chat | None:
-        if len({stage.role.identifier for stage in stages}) < len(stages) or any(
-            stage.prompt or stage.model or not stage.sees_chat for stage in stages
-        ):
-            return None
-        stops: dict[tuple[str, str], ChatStop] = {}
-        has_limit = False
-        for seen, stage, following in zip(self._seen, stages, [*stages[1:], stages[0]], strict=True):
-            if len(stage.routes) != len(self._learnt[seen.name]):
-                return None
-            *tested, last = self._learnt[seen.name]
-            has_limit |= last.to in ENDS
-            if last.to != following.name and not (stage is stages[-1] and last.to in ENDS and last.to != REJECT):
-                return None
-            for route in (LearntRoute([option], each.to) for each in tested for option in each.options):
-                if route.to not in ENDS:
-                    return None
-                if route.to != REJECT and route.on() in (
-                    f"state.turns >= {TURNS}",
-                    f"len(state.{seen.name}) >= {limit_name(seen)}",
-                ):
-                    has_limit = True
-                elif all(term.test.stage is seen for term in route.terms):
-                    word = route.terms[0].test.word if len(route.terms) == 1 and route.terms[0].is_wanted else None
-                    stop = stops.setdefault(
-                        (route.on("text"), route.to), ChatStop([], word, route.on("text"), route.to)
-                    )
-                    stop.speakers = [*(stop.speakers or ()), stage.role.identifier]
-                else:
-                    return None
-        for stop in stops.values():
-            stop.speakers = None if len(stop.speakers or ()) == len(stages) else stop.speakers
-        return Chat(self._limits[TURNS] if has_limit else None, list(stops.values()))
-
-    def _left_out(self) -> Iterator[str]:
-        found, ported = self._found, {fold(stage.role) for stage in self._seen}
-        for role in (*found.coverage.missed("roles"), *found.corpus.roles):
-            if fold(role) not in ported:
-                yield f"no try shows a whole turn of {role}, so that role was not carried over"
-        yield from (
-            f"no try took the route {route}, so it was not carried over" for route in found.coverage.missed("routes")
-        )
-        for point, question in found.corpus.questions.items():
-            if peers := [each.text for each in question.actions if each.kind == "handoff"]:
-                yield f"let {point.name} hand off to {', '.join(peers)}"
-            if point.name == "system":
-                yield "a manager of the framework's asks a model who is next, which these routes do not"
-            if point.kind == "tool" and question.goes_to_code:
-                yield f"the app's own code calls the tool {point.name}"
-            if question.is_in_tool:
-                yield f"{point.name} works inside another role's tool"
-        for each in found.single_tries:
-            speakers = [step.name for step in Course.of(each).steps if step.kind == "turn"]
-            if "user" in speakers[1:] and speakers[speakers.index("user", 1) - 1] != "user":
-                yield "the app asks its user again after the first request"
-            if each.flows.into(each.flows.sinks("result", name="written")) & each.flows.work:
-                yield "the app writes a reply into a file"
-        if any(_remembers(each) for each in found.tries):
-            yield "the app gives its roles what was said at earlier requests"
-
 
 def _sent(stage: SeenStage) -> SentRequest:
     return next(turn.first.sent for turn in stage.turns if turn.first.sent)
-
-
-def _remembers(each: Try) -> bool:
-    return any(
-        sink.turn and sink.sources & each.flows.marked & each.flows.of_turn(0) for sink in each.flows.sinks("request")
-    )
 
 
 def _required_fields(test: ast.expr) -> list[str | None]:

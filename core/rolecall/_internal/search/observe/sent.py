@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Request
 from rolecall._internal.search.observe.trace import OfferedTool, Question, RecordedReply, SentRequest
 
@@ -26,14 +27,18 @@ def as_sent(request: Request, question: Question, earlier: RecordedReply | None)
     kept = [*earlier.sent.messages, earlier.reply.text] if earlier and earlier.sent else []
     own_texts = request._caller.own_texts
     descriptions = dict(_descriptions([request.body.get(key) for key in ("tools", "functions", "toolConfig")]))
-    names = [tool for reply in question.actions for tool in reply.tools]
+    tools = {tool: question.tools.get(tool) for reply in question.actions for tool in reply.tools}
+    tools |= {
+        tool: schema for tool, schema in request._offered.items() if tool not in question.tools
+    }  # never asked for
+    hosted = {name: OfferedTool("The provider runs it.", None) for name in _hosted_tools(request.body.get("tools"))}
     return SentRequest(
         request.model,
         request._url.partition("?")[0],
         _settings(request.body),
         request._instructions,
         tuple(filter(None, [*kept, *request._conversation])),
-        {name: OfferedTool(descriptions.get(name, ""), question.tools.get(name)) for name in names},
+        hosted | {name: OfferedTool(descriptions.get(name, ""), schema) for name, schema in tools.items()},
         dict(own_texts()) if own_texts else None,
     )
 
@@ -55,3 +60,12 @@ def _descriptions(value: Any) -> Iterator[tuple[str, str]]:
     elif isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _descriptions(item)
+
+
+def _hosted_tools(tools: Any) -> Iterator[str]:
+    """Such as a web search. Gemini has each under a key of its own, and the other providers give it a type."""
+    for tool in (each for each in tools if isinstance(each, dict)) if isinstance(tools, list) else ():
+        if "type" in tool and tool["type"] not in ("function", "custom"):
+            yield str(tool.get("name") or tool.get("server_label") or tool["type"])
+        elif not {"type", "name"} & tool.keys():
+            yield from (key for key in tool if fold(key) != "functiondeclarations")
