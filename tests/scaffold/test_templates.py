@@ -65,6 +65,13 @@ def line(instructions="Quote the warranty.", name="Fact finder"):
     return Blueprint(stages, "a cracked kettle", [Code("state.result")], todos=[AWKWARD], most_steps=2)
 
 
+def relay():
+    """A line whose prompts have no words of their own."""
+    plan = line()
+    del plan.stages[1].prompt[0]
+    return plan
+
+
 def loop():
     models = ReplyModels([])
     fields = {"verdict": {"enum": ["good", "again", "doubt"]}, "notes": {"type": "string"}}
@@ -137,6 +144,9 @@ def test_a_chat_keeps_its_tools_its_history_and_its_limit(play):
     assert said(run) == ["I would.", "NOT APPROVED", "In order.", "APPROVED"]
     assert (run.stop.reason, result, play.calls) == ("completed", "In order.", ["A1", "seen"])
     assert all(text in requests[2].text for text in ("Never refund over 100.", "Refund A1.", "I would.", "NOT APP"))
+    speakers = [[each["role"] for each in request.body["messages"][1:]] for request in requests]
+    assert all(each[-1] != "assistant" for each in speakers)  # which a provider refuses, or goes on with
+    assert speakers[2] in (["user", "assistant", "user"], ["user"])  # CrewAI has one transcript
     assert (requests[0].body["temperature"], requests[1].body.get("temperature")) == (0, None)
 
     run, _, _ = play(chat("STOP"), {"clerk": ["STOP"] * 9, "reviewer": ["Again."] * 9})
@@ -177,6 +187,7 @@ def test_a_loop_with_structured_output_a_branch_and_a_limit(play, verdicts, role
 def test_autogen_gets_a_selector_only_for_branches():
     kinds = ["SelectorGroupChat" in source_of(plan, "autogen") for plan in (chat(), line(), loop())]
     assert kinds == [False, False, True]
+    assert ["BaseChatAgent" in source_of(plan, "autogen") for plan in (chat(), relay(), line())] == [False, False, True]
     assert 'TextMentionTermination("DONE", sources=["reviewer"])' in source_of(chat("DONE"), "autogen")
 
 
@@ -205,7 +216,7 @@ def test_a_placeholder_that_crewai_would_fill_in_is_a_todo():
 @pytest.mark.skipif(not shutil.which("ruff"), reason="ruff is not installed")
 def test_ruff_finds_nothing_to_change(tmp_path):
     for target in TARGETS:
-        for number, plan in enumerate((chat(), chat("NO", REJECT), line(), line(AWKWARD), loop())):
+        for number, plan in enumerate((chat(), chat("NO", REJECT), line(), line(AWKWARD), relay(), loop())):
             (tmp_path / f"{target.replace('-', '_')}_{number}.py").write_text(source_of(plan, target), encoding="utf-8")
     (tmp_path / "tools.py").touch()
     for words in (["check"], ["format", "--diff"]):

@@ -22,19 +22,19 @@ class AppParts:
         self.can_reject = self.is_checked or bool(plan.leading_to(REJECT))
         self.has_chat = any(stage.sees_chat for stage in plan.stages)
         self.used = {name for source in self._expressions() for name in _names_in(source)}
-        plain = [stage.name for stage in plan.stages if not stage.model]
-        strings = {form.format(name) for name in plain for form in ("latest(state.{})", "state.{}[-1]")}
-        self.texts = Texts({"state.request", "state.result", *strings})
+        self.texts = Texts({stage.name for stage in plan.stages if not stage.model})
         self.ends = [end for end in (*ENDS, DONE) if self.leading_to(end)]
-        self.clients: list[Role] = []  # the first role of each model, with its settings
-        for stage in plan.stages:
-            if _client_of(stage.role) not in map(_client_of, self.clients):
-                self.clients.append(stage.role)
+        self._clients_have_settings = True
 
-    def leave_routes_out(self) -> None:
-        """For a template that writes the blueprint's `chat` in their place. Only the result then reads the state."""
-        codes = [piece for piece in self._plan.result if isinstance(piece, Code)]
-        self.used = {name for code in codes for name in _names_in(code.expression)}
+    def leave_settings_out(self) -> None:
+        """For a template that gives a model's settings to the agent, and not to its client."""
+        self._clients_have_settings = False
+
+    def leave_turns_out(self) -> None:
+        """For a template whose framework passes the replies on. Only the result and a relay's gate read the state."""
+        sources = [piece.expression for piece in self._plan.result if isinstance(piece, Code)]
+        sources += self._tests(self._plan.stages[-1]) if self.relay else []
+        self.used = {name for source in sources for name in _names_in(source)}
 
     @property
     def kept(self) -> list[Stage]:
@@ -45,9 +45,13 @@ class AppParts:
         texts = [self._plan.result]
         for stage in self._plan.stages:
             texts += [stage.prompt, stage.role.instructions]
-            if len({self._label(name) for name in stage.targets}) > 1:
-                yield from (test for route in stage.routes for test in (route.test, route.unless) if test)
+            yield from self._tests(stage)
         yield from (piece.expression for text in texts for piece in text if isinstance(piece, Code))
+
+    def _tests(self, stage: Stage) -> list[str]:
+        if len({self._label(name) for name in stage.targets}) < 2:
+            return []
+        return [test for route in stage.routes for test in (route.test, route.unless) if test]
 
     def _label(self, name: str) -> str:
         return DONE if name in (ACCEPT, LIMIT) and not self.can_reject else name
@@ -82,6 +86,11 @@ class AppParts:
         )
 
     @property
+    def has_role_twice_in_a_row(self) -> bool:
+        stages = self._plan.stages
+        return any(own.name in stage.targets for stage in stages for own in self.stages_of(stage.role))
+
+    @property
     def is_plain_chat(self) -> bool:
         """Whether `chat` says it all: no role has a prompt of its own, or instructions that change."""
         plan = self._plan
@@ -92,6 +101,35 @@ class AppParts:
             for stage in plan.stages
         )
 
+    @property
+    def relay(self) -> list[str]:
+        """Whose text each role gets, if they speak once each, in order, and get nothing but that text. Else empty."""
+        stages = self._plan.stages
+        if self.is_checked or self.has_chat or self._plan.has_fallback or len(stages) > len(self._plan.roles):
+            return []
+        sources = []
+        authors: dict[str | Code, str] = {Code("state.request"): "user"}
+        for stage, after in zip(stages, [*stages[1:], None], strict=True):
+            role, prompt = stage.role, [piece for piece in stage.prompt if piece]
+            is_in_line = stage.targets == [after.name] if after else set(stage.targets) <= set(ENDS)
+            is_plain = self.speaker(role) == role.identifier and all(isinstance(p, str) for p in role.instructions)
+            if not (is_in_line and is_plain) or stage.model or len(prompt) != 1 or prompt[0] not in authors:
+                return []
+            sources.append(authors[prompt[0]])
+            authors |= {Code(form.format(stage.name)): role.identifier for form in ("latest(state.{})", "state.{}[-1]")}
+        return sources
+
+    def _client_of(self, role: Role) -> tuple[Any, ...]:
+        return role.model, role.base_url, role.key_variable, role.settings if self._clients_have_settings else {}
+
+    def _sharing_client(self, role: Role) -> list[Stage]:
+        return [stage for stage in self._plan.stages if self._client_of(stage.role) == self._client_of(role)]
+
+    @property
+    def clients(self) -> list[Role]:
+        """The first role of each model, with its settings."""
+        return [stage.role for stage in self._plan.stages if self._sharing_client(stage.role)[0] is stage]
+
     def client(self, role: Role) -> str:
         """The name of the function that makes its model's client."""
         if len(self.clients) == 1:
@@ -99,16 +137,17 @@ class AppParts:
         models = [identifier(each.model, set()) for each in self.clients]
         if models.count(name := identifier(role.model, set())) == 1:
             return f"{name}_client"
-        stage = next(each for each in self._plan.stages if _client_of(each.role) == _client_of(role))
-        return f"{stage.name}_model"
+        if [self._client_of(each) for each in self.clients if not each.settings] == [self._client_of(role)]:
+            return "chat_model"
+        return f"{self._sharing_client(role)[0].name}_model"
 
-    def client_arguments(self, role: Role, with_settings: bool = True) -> list[str]:
+    def client_arguments(self, role: Role) -> list[str]:
         arguments = [f"model={literal(role.model)}"]
         if role.base_url:
             arguments.append(f"base_url={literal(role.base_url)}")
         if role.key_variable:
             arguments.append(f"api_key=os.environ[{literal(role.key_variable)}]")
-        if with_settings:
+        if self._clients_have_settings:
             arguments += [f"{name}={literal(value)}" for name, value in role.settings.items()]
         return arguments
 
@@ -127,10 +166,6 @@ class AppParts:
         if stage.sees_chat and not any(stage.prompt):
             return None
         return self.texts.expression(stage.prompt, f"{stage.name}_prompt")
-
-
-def _client_of(role: Role) -> tuple[Any, ...]:
-    return role.model, role.base_url, role.key_variable, role.settings
 
 
 def _names_in(source: str) -> Iterator[str]:

@@ -9,12 +9,15 @@ from rolecall._internal.scaffold.layout import INDENT, WIDTH
 
 _LONGEST_INLINE = 48
 _FITS_AN_F_STRING = re.compile(r"[\w.,()\[\] -]+")  # on Python 3.11
+_STATE_FIELD = re.compile(r"\bstate\.(\w+)")
+_REPLIES = r"state\.\w+(?: or state\.\w+)*"
+_LATEST_REPLY = re.compile(rf"latest\({_REPLIES}\)|(?:state\.\w+|\({_REPLIES}\))\[-1\]")
 _PIECE = WIDTH - len(INDENT) - len('""')
 
 
 class Texts:
-    def __init__(self, strings: set[str]) -> None:
-        self._strings = strings  # the expressions that are known to give a str
+    def __init__(self, plain: set[str]) -> None:
+        self._plain = plain  # the stages whose replies are a str
         self._constants: dict[str, str] = {}  # text -> name
 
     def expression(self, text: Text, name: str) -> str:
@@ -26,7 +29,7 @@ class Texts:
             return literal(words) if _is_short(words) else self._constant(words, name)
         if len(text) == 1:
             source = codes[0].expression
-            return source if source in self._strings else f"str({source})"
+            return source if self._is_str(source) else f"str({source})"
         if all(_FITS_AN_F_STRING.fullmatch(code.expression) for code in codes):
             inline = _template(text, {code: code.expression for code in codes})
             if _is_short(inline):
@@ -35,6 +38,11 @@ class Texts:
         fields = {code: identifier(_subject(code), taken) for code in codes}
         arguments = ", ".join(f"{field}={code.expression}" for code, field in fields.items())
         return f"{self._constant(_template(text, fields), name)}.format({arguments})"
+
+    def _is_str(self, source: str) -> bool:
+        if _LATEST_REPLY.fullmatch(source):
+            return self._plain.issuperset(_STATE_FIELD.findall(source))
+        return source in ("state.request", "state.result") or source.endswith(".model_dump_json()")
 
     def _constant(self, text: str, name: str) -> str:
         if text not in self._constants:
@@ -62,8 +70,8 @@ def _is_short(text: str) -> bool:
 
 
 def _subject(code: Code) -> str:
-    found = re.search(r"\bstate\.(\w+)", code.expression)
-    return found[1] if found else "value"
+    """Of `state.writer_2 or state.writer`, it is the plain name."""
+    return min(_STATE_FIELD.findall(code.expression), key=len, default="value")
 
 
 def _template(text: Text, fields: dict[Code, str]) -> str:
