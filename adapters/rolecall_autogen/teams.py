@@ -103,6 +103,8 @@ class _ChatSpan(kit.TeamSpan):
         own = next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
         turn = [(self._author(each), each.to_text()) for each in self._turn if self._may_stop(each.source, text)]
         stop = self._stop = kit.autogen_data.stop(text, turn, own or "completed")
+        if own == "rejected" and stop.reason == "completed":  # one of AutoGen's was met as well
+            stop.reason, stop.by = own, None
         # A condition names a message's source, which is not always its author.
         stop.by = next((self._author(each) for each in self._turn if each.source == stop.by), stop.by)
 

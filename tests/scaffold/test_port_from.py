@@ -32,6 +32,27 @@ def test_a_loop_keeps_its_prompts_its_limit_and_how_it_tidies_a_reply(shell):
     assert '.strip("*. ") == "GOOD"' in code and "Mend it: {" in code and "temperature=0.2" in code
 
 
+@pytest.mark.needs("langgraph")
+def test_a_draft_that_the_critic_turns_down_is_still_kept_back(shell):
+    gated = ON_SDK[: ON_SDK.index("for _ in")] + 'if "GOOD" in critic(draft):\n    print(draft)\n'
+    assert port(shell, gated, "langgraph")[0].code == 0
+    for verdict in ("GOOD", "Too long."):
+        script = shell.write("try.yaml", {"replies": {"writer": "My draft.", "critic": verdict}})
+        assert shell("run", "new/app.py", "--script", script).out.startswith("My draft.") == (verdict == "GOOD")
+
+
+@pytest.mark.needs("autogen", "langgraph", "agent_framework")
+@pytest.mark.parametrize("target", ["langgraph", "agent-framework"])
+def test_a_role_in_a_chat_still_sees_its_own_earlier_calls(shell, target):
+    assert (done := port(shell, CHAT, target)[0]).code == 0 and "earlier turns" not in done.out, done
+    replies = {"clerk": [{"call": {"weigh": {"parcel": "A"}}}, "Five.", "Six."], "boss": ["No.", "DONE"]}
+    shell(
+        "run", "new/app.py", "--script", shell.write("try.yaml", {"replies": replies}), "--prompts", "--out", "out.json"
+    )
+    prompts = [each.prompt for each in shell.saved()[0].events if each.kind == "model_call"]
+    assert ["2 kg" in each for each in prompts] == [False, True, False, True, False]
+
+
 @pytest.mark.needs("autogen")
 def test_a_chat_stays_a_plain_round_robin_with_its_tool(shell):
     done, code = port(shell, CHAT, "autogen")

@@ -260,6 +260,7 @@ def test_dotenv_is_loaded_first_and_only_if_the_environment_is_read(copy, tmp_pa
         ("value = 'postgres://me:s3cretpw@db/shop'", "s3cretpw", "VALUE", "new"),
         ("value = os.getenv('SHOP_TOKEN', 'abcdefghij')", "abcdefghij", "SHOP_TOKEN", "new"),
         ("value = f'/find?apikey=ab12cd34ef56&n={1}'", "ab12cd34ef56", "VALUE_SECRET", "/find?apikey=new&n=1"),
+        ("value = dict(login=('me', 'hunter2'))", "hunter2", "PASSWORD", {"login": ("me", "new")}),
         ("value = dict(auth=('me', 'hunter2'))", "hunter2", "PASSWORD", {"auth": ("me", "new")}),
         (f"value = b'{KEY}'", KEY, "VALUE", b"new"),
     ],

@@ -43,10 +43,10 @@ def test_check_says_what_has_changed_and_writes_nothing(shell):
     shell.write("desk.py", changed(SLICE, *edits))
     done = shell("snapshot", "desk.py", "--check")
     assert done.code == 1 and done.out.splitlines()[:-1] == [
-        'finder\'s instructions lost "Never guess."',
+        'the instructions of finder lost "Never guess."',
         "writer now gets user's text",
         "writer no longer gets finder's text",
-        'when "sorry" in writer\'s answer is in another case, the app now ends as done (before: ends as rejected)',
+        'when "sorry" in the answer of writer is in another case, the app now ends as done (before: ends as rejected)',
     ]
     assert (shell.folder / "desk.snapshot.yaml").read_text() == saved
 
@@ -57,6 +57,23 @@ def test_the_frozen_sample_still_fits_its_app(shell):
     shutil.copy(FROZEN, shell.folder)
     shell.write("desk.py", CHAT)
     assert (done := shell("snapshot", "desk.py", "--check")).code == 0, done
+
+
+@pytest.mark.slow
+def test_what_only_a_file_a_long_reply_the_result_or_the_source_shows_is_a_change_too(shell):
+    first = [('"You are the mailer.", draft', '"You are the mailer. " + open("rules.txt").read(), draft[:2000]')]
+    first += [('== "GOOD":', '== "GOOD" and len(draft.split()) < 9000:')]
+    shell.write("rules.txt", "It holds from 2024-01-15.")
+    shell.write("desk.py", source := changed(ON_SDK, *first))
+    assert shell("snapshot", "desk.py").code == 0
+    shell.write("rules.txt", "It holds from 2025-06-01.")
+    shell.write("desk.py", changed(source, (":2000", ":200"), ("9000", "8000")) + "else:\n    print(draft)\n")
+    said = shell("snapshot", "desk.py", "--check", "--json").lines[0]["changes"]
+    assert said[0].endswith("len(draft.split()) < 8000") and said[1:] == [
+        "whose text the app delivers after writer is now writer, and was no role's",
+        'in the instructions of mailer, "It holds from 2024-01-15." became "It holds from 2025-06-01."',
+        "what mailer gets of writer's text is now about 200 characters, and was about 2,000 characters",
+    ]
 
 
 def test_the_frozen_sample_opens_whole():
@@ -73,21 +90,31 @@ def edited(edit):
     ("edit", "said"),
     [
         (lambda team, clerk, boss: clerk["tools"].update(pay={}), ["clerk gained the tool pay"]),
-        (lambda team, clerk, boss: boss.update(model="o3"), ["boss's model is now o3, and was gpt-4o"]),
-        (lambda team, clerk, boss: boss.pop("settings"), ["boss's temperature is now not set, and was 0"]),
+        (lambda team, clerk, boss: boss.update(model="o3"), ["the model of boss is now o3, and was gpt-4o"]),
+        (lambda team, clerk, boss: boss.pop("settings"), ["the temperature of boss is now not set, and was 0"]),
         (
             lambda team, clerk, boss: clerk["tools"]["weigh"]["parameters"].update(parcel="integer"),
-            ["parcel in clerk's tool weigh is now integer, and was string"],
+            ["parcel in the tool weigh of clerk is now integer, and was string"],
         ),
         (
             lambda team, clerk, boss: [each["limits"].update(turns=9) for each in (team, clerk, boss)],
-            ["the team's limit on turns is now 9, and was 5"],
+            ["the limit of the team on turns is now 9, and was 5"],
         ),
         (
             lambda team, clerk, boss: clerk.update(instructions="Price  the parcel."),
-            ["the spacing of clerk's instructions has changed"],
+            ["the spacing of the instructions of clerk has changed"],
         ),
-        (lambda team, clerk, boss: boss["next"].remove("(end)"), ["the run can no longer end after boss"]),
+        (lambda team, clerk, boss: boss["next"].remove("(end)"), ["the end can no longer follow boss"]),
+        (
+            lambda team, clerk, boss: [each.update(model="o3") for each in (clerk, boss)],
+            ["the model of each of clerk and boss is now o3, and was gpt-4o"],
+        ),
+        (
+            lambda team, clerk, boss: team.update(
+                yaml.safe_load(yaml.dump(team, sort_keys=False).replace("boss", "chief"))
+            ),
+            ["the role boss is now called chief"],
+        ),
         (lambda team, clerk, boss: team["roles"].pop("boss"), ["the role boss is gone"]),
         (lambda team, clerk, boss: team.update(never_reached={"roles": ["cook"]}), ["no try reaches cook"]),
     ],

@@ -59,6 +59,15 @@ async def test_an_apps_own_limit_is_no_completion():
     assert (await play(pair(RoundLimit()), {}, default="ok")).stop.reason == "max_turns"
 
 
+async def test_a_rejection_counts_although_one_of_autogens_own_conditions_is_met_with_it():
+    class Verdict(until.FunctionalTermination):
+        async def __call__(self, messages):
+            return await super().__call__(messages) and StopMessage(content="It was rejected.", source="Verdict")
+
+    both = until.SourceMatchTermination(["b"]) | Verdict(lambda new: new[-1].source == "b")
+    assert (await play(pair(both), {}, default="ok")).stop.reason == "rejected"
+
+
 async def test_a_stop_word_in_a_tool_result_is_its_callers():
     run = await play(pair(until.TextMentionTermination("DONE")), {"a": [{"call": {"search": {"q": "DONE"}}}]})
     assert run.stop.by == "a" and said(run)[-1] == ("a", "found DONE")

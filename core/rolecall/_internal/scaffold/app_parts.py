@@ -21,6 +21,7 @@ class AppParts:
         self.is_checked = plan.most_attempts is not None
         self.can_reject = self.is_checked or bool(plan.leading_to(REJECT))
         self.has_chat = any(stage.sees_chat for stage in plan.stages)
+        self.keeps_calls = any(stage.remembers_calls for stage in plan.stages)
         self.used = {name for source in self._expressions() for name in _names_in(source)}
         self.texts = Texts({stage.name for stage in plan.stages if not stage.model})
         self.ends = [end for end in (*ENDS, DONE) if self.leading_to(end)]

@@ -21,7 +21,7 @@ DONE = "done"  # what an app that rejects nothing calls its end
 # No stage's name and no role's identifier may be one of these.
 RESERVED = frozenset(
     {*ENDS, DONE, "user", "system", "team"}
-    | {"accepted", "request", "result", "stop_reason", "turns", "id", "state", "chat", "messages", "config"}
+    | {"accepted", "request", "result", "stop_reason", "turns", "id", "state", "chat", "calls", "messages", "config"}
     | {"problem", "stage", "transcript", "field", "model", "tools"}
     | {"bool", "dict", "int", "list", "str", "tuple", "property"}
     | {"construct", "copy", "fields", "json", "schema", "validate", "model_config", "model_fields", "model_dump"}
@@ -86,6 +86,7 @@ class Stage:
     todos: list[str] = field(default_factory=list)
     sends_model: bool = True  # as structured output; otherwise the prompt asks for it
     type: str | None = None  # of its message
+    remembers_calls: bool = False  # in the chat, it also sees its own earlier tool calls and their results
     checks: list[Check] = field(default_factory=list)
     file: str | None = None  # that its reply is saved in
     coordinator_says: str | None = None  # its reply where the framework's own coordinator can be its role

@@ -87,7 +87,7 @@ def _given(pair: Pair, turns: tuple[RecordedReply, RecordedReply]) -> Iterator[D
     parts = []
     for found, each, turn in zip(pair.sides.surveys, pair.tries, turns, strict=True):
         assert turn.sent
-        prompt = Templates(found.corpus.code, [found.task]).own(turn, each)
+        prompt = Templates(found.corpus, [found.task]).own(turn, each)
         settings = (f"{name}: {value}" for name, value in turn.sent.settings.items())
         tools = (
             f"{name}: {json.dumps(tool_entry(tool).model_dump(exclude_defaults=True), ensure_ascii=False)}"

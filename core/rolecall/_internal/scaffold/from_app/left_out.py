@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from rolecall._internal.names import fold
 from rolecall._internal.scaffold.from_app.stages import SeenStage
-from rolecall._internal.search.describe.course import Course
+from rolecall._internal.search.describe.course import Course, is_called_by_code, is_delegated
 from rolecall._internal.search.describe.survey import Survey
 from rolecall._internal.search.describe.templates import split_sentences
 from rolecall._internal.search.engine.tries import Try
@@ -27,13 +27,14 @@ def left_out(found: Survey, stages: list[SeenStage]) -> Iterator[str]:
             yield f"let {point.name} hand off to {', '.join(peers)}"
         if point.name == "system":
             yield "a manager of the framework's asks a model who is next, which these routes do not"
-        if point.kind == "tool" and question.goes_to_code:
-            yield f"the app's own code calls the tool {point.name}"
         if point.kind == "approval":
             yield "the app has a person approve a call"
-        if question.is_in_tool:
-            yield f"{point.name} works inside another role's tool"
     for each in found.single_tries:
+        for answer in each.trace.replies:
+            if is_called_by_code(answer.point, each):
+                yield f"the app's own code calls the tool {answer.point.name}"
+            if answer.point.kind == "model" and is_delegated(answer, each):
+                yield f"{answer.point.name} works for another role, inside its turn"
         speakers = [step.name for step in Course.of(each).steps if step.kind == "turn"]
         if "user" in speakers[1:]:
             yield "the app asks its user more than once"

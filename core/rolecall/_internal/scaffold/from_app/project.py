@@ -29,7 +29,8 @@ def contract_and_script(old: Survey, sides: Sides | None) -> dict[str, str]:
     if "completed" in contract["stop"]:  # the tries have made the gates reject, which no good run does
         contract["stop"] = [reason for reason in contract["stop"] if reason != "rejected"]
     shown = script_try(_as_audit(old))
-    script = _readable(script_for_both(shown, shown))
+    script = script_for_both(shown, shown)
+    script["replies"] = {role: _readable(said, role) for role, said in script["replies"].items()}
     if sides:
         own = {sides.role_names.resolve(name): name for name in ported.corpus.roles}
         script["replies"] = {
@@ -45,15 +46,17 @@ def _as_audit(found: Survey) -> Audit:
     return Audit([], found.coverage, [], found.corpus, [], found.is_complete)
 
 
-def _readable(value: Any) -> Any:
-    """A slice's own replies get their marks taken off again."""
+def _readable(value: Any, role: str) -> Any:
+    """Without marks. A slice's replies are then its own again."""
     if isinstance(value, dict):
-        return {key: _readable(item) for key, item in value.items()}
+        return {key: _readable(item, role) for key, item in value.items()}
     if isinstance(value, list):
-        return [_readable(item) for item in value]
-    if isinstance(value, str) and MARK.search(value) and len(own := without_samples(value, "\0")) > _LONGEST_WORD:
+        return [_readable(item, role) for item in value]
+    if not (isinstance(value, str) and MARK.search(value)):
+        return value
+    if len(own := without_samples(value, "\0")) > _LONGEST_WORD:
         return without_secrets(re.sub(" ?\0", "", own))
-    return value
+    return without_samples(value, f"Some words of {role}'s.")
 
 
 def add_todos(plan: Blueprint, differences: list[Difference]) -> None:

@@ -6,10 +6,9 @@ from typing import NamedTuple
 
 from rolecall._internal.names import fold
 from rolecall._internal.scaffold.blueprint import Code, Text
-from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage, SeenTurn
+from rolecall._internal.scaffold.from_app.stages import SeenStage, SeenTurn
 from rolecall._internal.scaffold.tool_source import without_secrets
 from rolecall._internal.search.describe.templates import VARYING, Prompt, Slot, Template, sentences_of, text_of
-from rolecall._internal.search.observe.trace import OUTPUTS
 
 
 class StagePrompt(NamedTuple):
@@ -104,41 +103,13 @@ def _slot(slot: Slot, turn: SeenTurn, todos: list[str]) -> str | Code:
         each.prompt for each in turn.stage.turns if each.prompt and not _sources(each, each.prompt).keys() & alike
     )
     is_none = any("None" in text_of(template) for prompt in without for template in prompt.templates)
-    return _latest(alike, code, None if is_always_there else "None" if is_none else '""')
+    return latest_of(alike, code, None if is_always_there else "None" if is_none else '""')
 
 
-def _latest(stages: list[SeenStage], code: str, otherwise: str | None) -> Code:
+def latest_of(stages: list[SeenStage], code: str, otherwise: str | None) -> Code:
     """`otherwise` is what stands there before the first reply, if the stage can come that early."""
     replies = " or ".join(f"state.{stage.name}" for stage in reversed(stages))
     if not code and otherwise == '""':
         return Code(f"latest({replies})")
     last = f"({replies})[-1]{code}" if len(stages) > 1 else f"{replies}[-1]{code}"
     return Code(f"({last} if {replies} else {otherwise})" if otherwise else last)
-
-
-def result_of(paths: list[SeenPath], stages: list[SeenStage]) -> Text:
-    """The latest reply of each role whose text the app prints or returns."""
-    shown = {path: _shown_stages(path) for path in paths if path.ending in ("done", "limit")}
-    shown = {path: own for path, own in shown.items() if own}
-    if all(own == {path.turns[-1].stage} for path, own in shown.items()):
-        return [Code("state.result")]
-    groups: list[list[SeenStage]] = []
-    for stage in (stage for stage in stages if any(stage in own for own in shown.values())):
-        is_with = [any({stage, *group[:1]} <= own for own in shown.values()) for group in groups]
-        alike = next(
-            (group for group, both in zip(groups, is_with, strict=True) if group[0].role == stage.role and not both),
-            None,
-        )
-        if alike is None:
-            groups.append([stage])
-        else:
-            alike.append(stage)
-    codes = [_latest(group, ".model_dump_json()" if group[0].model else "", '""') for group in groups]
-    return [piece for code in codes for piece in ("\n\n", code)][1:]
-
-
-def _shown_stages(path: SeenPath) -> set[SeenStage]:
-    each = path.shown_by
-    sinks = (sink for sink in each.flows.sinks("result") if sink.name in OUTPUTS and each.is_for_user(sink))
-    held = each.flows.into(sinks) & each.flows.marked
-    return {turn.stage for turn in path.turns if turn.last.sources & held}

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from rolecall._internal.samples import value_at
 from rolecall._internal.scaffold.code import literal, pattern_literal
 from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage, SeenTurn
-from rolecall._internal.scaffold.from_app.tidying import tidyings
 from rolecall._internal.scaffold.models import Model
 from rolecall._internal.search.describe.gates import Gate
 from rolecall._internal.search.describe.survey import Survey
+from rolecall._internal.search.describe.tidying import tidyings
 from rolecall._internal.search.observe.trace import Comparison
 
 TURNS = "MAX_TURNS"
@@ -34,10 +34,13 @@ class Test(NamedTuple):
         return self.on(self.value)
 
 
-def tests_after(stage: SeenStage, stages: list[SeenStage], found: Survey, limits: dict[str, int]) -> Iterator[Test]:
+def tests_after(
+    turns: list[SeenTurn], stages: list[SeenStage], found: Survey, limits: dict[str, int]
+) -> Iterator[Test]:
     """The likeliest first: the stage's own reply, then the others', and then the limits."""
+    stage = turns[0].stage
     for source in sorted(stages, key=lambda each: each is not stage):
-        has_spoken = all(any(one.stage is source for one in _up_to(turn)) for turn in stage.turns)
+        has_spoken = all(any(one.stage is source for one in _up_to(turn)) for turn in turns)
         replies = f"state.{source.name}"
         for gate in (gate for gate in found.gates if gate.point in source.points and gate.outcomes()):
             if (field := source.field_code(gate.path)) is None:
@@ -54,8 +57,8 @@ def tests_after(stage: SeenStage, stages: list[SeenStage], found: Survey, limits
         for each in sorted(stages, key=lambda each: each is not stage)
         if limit_name(each) in limits
     ]
-    turns = [Test(f"state.turns >= {TURNS}")]
-    yield from [*turns, *counts] if is_chat else [*counts, *turns]
+    in_all = Test(f"state.turns >= {TURNS}")
+    yield from [in_all, *counts] if is_chat else [*counts, in_all]
     yield from (Test(f"state.{each.name}") for each in stages)
     for source in (each for each in stages if not each.model):
         yield from (Test(form, f"latest(state.{source.name})", source) for form in (VALUE, f"{VALUE}.strip()"))

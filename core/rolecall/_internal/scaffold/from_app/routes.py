@@ -43,11 +43,24 @@ class LearntRoute(NamedTuple):
         )
 
 
-def routes_of(
-    stage: SeenStage, stages: list[SeenStage], tests: Iterable[Test], limits: dict[str, int], is_understood: bool
+def targets_after(stage: SeenStage) -> list[tuple[SeenTurn, str]]:
+    """Where each of its turns led, but for those after which the try crashed or was ended."""
+    found = []
+    for turn in stage.turns:
+        later = (each.stage.name for each in turn.path.turns if each.first.at > turn.first.at)
+        if target := next(later, None) or _ENDS.get(turn.path.ending):
+            found.append((turn, target))
+    return found
+
+
+def routes_for(
+    seen: list[tuple[SeenTurn, str]],
+    stages: list[SeenStage],
+    tests: Iterable[Test],
+    limits: dict[str, int],
+    is_understood: bool,
 ) -> tuple[list[LearntRoute], bool]:
     """Also whether they fit every try. Where the app's own test is not understood, a long one fits only by chance."""
-    seen = [(turn, target) for turn in stage.turns if (target := _target(turn))]
     by_target: dict[str, int] = {}
     for number, (_, target) in enumerate(seen):
         by_target[target] = by_target.get(target, 0) | 1 << number
@@ -66,12 +79,6 @@ def routes_of(
     if fitting:
         return min(fitting, key=_cost), True
     return _guess(by_target, terms), False
-
-
-def _target(turn: SeenTurn) -> str | None:
-    """None where the try crashed, or was ended."""
-    later = (each.stage.name for each in turn.path.turns if each.first.at > turn.first.at)
-    return next(later, None) or _ENDS.get(turn.path.ending)
 
 
 def _in_order(order: tuple[str, ...], by_target: dict[str, int], terms: list[Term]) -> list[LearntRoute] | None:

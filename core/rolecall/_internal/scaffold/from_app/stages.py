@@ -10,7 +10,7 @@ from rolecall._internal.samples import Path
 from rolecall._internal.scaffold.blueprint import RESERVED
 from rolecall._internal.scaffold.code import identifier
 from rolecall._internal.scaffold.models import Model
-from rolecall._internal.search.describe.course import Course, Ending, is_unfinished
+from rolecall._internal.search.describe.course import Course, Ending, is_delegated, is_unfinished
 from rolecall._internal.search.describe.survey import Survey
 from rolecall._internal.search.describe.templates import SPEAKERS, Prompt, Templates, sentences_of
 from rolecall._internal.search.engine.plan import InputPoint
@@ -64,7 +64,7 @@ class SeenPath:
 
 def paths_of(found: Survey) -> list[SeenPath]:
     """Of the tries in which each turn ended with a reply, the simplest first."""
-    templates = Templates(found.corpus.code, [found.task])
+    templates = Templates(found.corpus, [found.task])
     words = [gate.word for gate in found.gates if gate.word]
     names = {*map(fold, (*found.corpus.roles, *SPEAKERS))}
     seen = []
@@ -112,7 +112,7 @@ def _turns(each: Try, course: Course) -> list[tuple[RecordedReply, RecordedReply
             break
         if step.answer is None or step.name in BUILT_IN:
             continue
-        if each.trace.questions[step.answer.point].is_in_tool:  # it is no turn of the team's
+        if is_delegated(step.answer, each):  # it is no turn of the team's
             return []
         if step.kind == "turn":
             turns.append((step.answer, step.answer))

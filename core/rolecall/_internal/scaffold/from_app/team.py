@@ -3,6 +3,8 @@
 import ast
 import os
 import re
+from collections.abc import Iterator
+from itertools import groupby
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.samples import kind_of, resolved
@@ -11,6 +13,7 @@ from rolecall._internal.scaffold.blueprint import (
     REJECT,
     RESERVED,
     Blueprint,
+    Code,
     Role,
     Route,
     Stage,
@@ -19,14 +22,15 @@ from rolecall._internal.scaffold.blueprint import (
 from rolecall._internal.scaffold.code import identifier
 from rolecall._internal.scaffold.from_app.chat import as_chat
 from rolecall._internal.scaffold.from_app.clients import client_for
-from rolecall._internal.scaffold.from_app.gate_source import GateSource, Unexplained
 from rolecall._internal.scaffold.from_app.left_out import frozen_text, left_out
-from rolecall._internal.scaffold.from_app.prompts import prompt_of, result_of
+from rolecall._internal.scaffold.from_app.prompts import prompt_of
+from rolecall._internal.scaffold.from_app.result import result_of
 from rolecall._internal.scaffold.from_app.route_tests import TURNS, limits_of, tests_after
-from rolecall._internal.scaffold.from_app.routes import LearntRoute, routes_of
+from rolecall._internal.scaffold.from_app.routes import LearntRoute, routes_for, targets_after
 from rolecall._internal.scaffold.from_app.stages import SeenStage, paths_of
 from rolecall._internal.scaffold.models import ReplyModels
 from rolecall._internal.scaffold.tool_source import CopiedTools, OfferedTool, copy_tools, without_secrets
+from rolecall._internal.search.describe.conditions import Unexplained
 from rolecall._internal.search.describe.survey import Survey
 from rolecall._internal.search.observe.prompts import shape_in
 from rolecall._internal.search.observe.trace import SentRequest
@@ -51,7 +55,7 @@ class LearntTeam:
         self._seen = list(
             dict.fromkeys([self._paths[0].turns[0].stage, *(turn.stage for path in fullest for turn in path.turns)])
         )
-        self._limits, self._source = limits_of(self._paths, self._seen), GateSource(found.corpus, self._paths)
+        self._limits = limits_of(self._paths, self._seen)
         self._todos: list[str] = []
         self._models, self._identifiers = ReplyModels(self._todos), dict[str, str]()
         self._learnt: dict[str, list[LearntRoute]] = {}
@@ -68,14 +72,20 @@ class LearntTeam:
             self._add_model(seen)
         stages = [self._stage(seen) for seen in self._seen]
         self._add_routes(stages)
-        tests = " ".join(route.test for stage in stages for route in stage.routes)
+        result = result_of(self._paths, self._seen, self._found, self._limits)
+        tests = " ".join(
+            [
+                *(route.test for stage in stages for route in stage.routes),
+                *(each.expression for each in result if isinstance(each, Code)),
+            ]
+        )
         typed = next((each for each in self._found.pool.first.trace.replies[:1] if each.point.kind == "person"), None)
         takes_input = any(source.kind == "input" and source.has_mark for source in self._found.pool.first.trace.sources)
         is_bounded = not any(path.ending in ("endless", "cut") for path in self._paths)
         return Blueprint(
             stages,
             None if takes_input else without_secrets(self._found.task or ""),
-            result_of(self._paths, self._seen),
+            result,
             self._models.all,
             as_chat(self._seen, stages, self._learnt, self._limits[TURNS]),
             [*self._todos, *dict.fromkeys(left_out(self._found, self._seen))],
@@ -119,21 +129,22 @@ class LearntTeam:
             given.todos.append(f"the app reads or computes a part of this prompt, which is copied as it was: {frozen}")
         question = seen.turns[0].path.shown_by.trace.questions[seen.turns[0].first.point]
         sends_model = question.is_enforced or shape_in(words) is None
-        return Stage(seen.name, role, given.prompt, [], seen.model, given.sees_chat, given.todos, sends_model)
+        stage = Stage(seen.name, role, given.prompt, [], seen.model, given.sees_chat, given.todos, sends_model)
+        stage.remembers_calls = given.sees_chat and bool(role.tools) and self._found.remembers_calls(seen.role)
+        return stage
 
     def _add_routes(self, stages: list[Stage]) -> None:
-        unexplained = self._source.unexplained()
+        left = list(self._found.conditions.unexplained)
         for seen, stage in zip(self._seen, stages, strict=True):
-            own = [each for each in unexplained if each.stage is seen]
-            tests = tests_after(seen, self._seen, self._found, self._limits)
-            routes, fits = routes_of(seen, self._seen, tests, self._limits, is_understood=not own)
+            own = [each for each in self._found.conditions.unexplained if each.after in seen.points]
+            tests = tests_after(seen.turns, self._seen, self._found, self._limits)
+            routes, fits = routes_for(targets_after(seen), self._seen, tests, self._limits, is_understood=not own)
             self._learnt[seen.name], stage.routes = routes, [Route(route.on(), route.to) for route in routes]
-            stage.todos += [self._not_understood(each) for each in own]
+            stage.todos += self._not_understood([each for each in own if each in left])
+            left = [each for each in left if each not in own]
             if not (fits or own):
-                stage.todos.append(
-                    f"what decides the way on from {seen.role} was not found, so these routes are a guess"
-                )
-        self._todos += [self._not_understood(each) for each in unexplained if each.stage is None]
+                stage.todos.append(f"what decides the way on from {seen.role} was not found, so its routes are a guess")
+        self._todos += self._not_understood(left)
         if not any(REJECT in stage.targets for stage in stages):
             self._add_unseen_rejection(stages)
 
@@ -141,14 +152,17 @@ class LearntTeam:
     def _folder(self) -> str:
         return os.path.realpath(self._found.pool.job.app.folder or "")
 
-    def _not_understood(self, each: Unexplained) -> str:
-        where, quoted = each.site.shown(self._folder), shorten(without_secrets(each.source), _MOST_QUOTED)
-        more = f" (and those at line {', '.join(map(str, each.other_lines))})" if each.other_lines else ""
-        return f"carry over the condition at {where}{more}, which is more than a test for a word or a number: {quoted}"
+    def _not_understood(self, conditions: list[Unexplained]) -> Iterator[str]:
+        """One TODO for each function."""
+        for _, (first, *others) in groupby(conditions, lambda each: each.function):
+            where, quoted = first.site.shown(self._folder), shorten(without_secrets(first.source), _MOST_QUOTED)
+            if others:
+                where += f" (and those at line {', '.join(str(each.site.line) for each in others)})"
+            yield f"carry over the condition at {where}, which is more than a test for a word or a number: {quoted}"
 
     def _add_unseen_rejection(self, stages: list[Stage]) -> None:
         """A test that no reply is blank cannot fail on a framework that asks again after a blank one."""
-        if (acceptance := self._source.acceptance()) is None or not any(
+        if (acceptance := self._found.conditions.acceptance()) is None or not any(
             "accepted" in (run.state or {}) for run in self._paths[0].shown_by.result.runs
         ):
             return

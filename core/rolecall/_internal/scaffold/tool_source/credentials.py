@@ -145,7 +145,7 @@ def _names_of_children(node: ast.AST, name: str) -> dict[ast.AST | None, str]:
                 *zip(node.kwonlyargs, node.kw_defaults, strict=True),
             ]
             return {default: parameter.arg for parameter, default in pairs}
-        case ast.Tuple(elts=[_, second]) if name.lower().endswith("auth"):
+        case ast.Tuple(elts=[_, second]) if name.lower().endswith(("auth", "login", "credentials", "creds", "account")):
             return {second: "password"}
         case ast.Tuple(elts=items) if "," in name:
             return dict(zip(items, name.split(","), strict=False))

@@ -7,6 +7,7 @@ from rolecall._internal.names import fold
 from rolecall._internal.search.compare.difference import Difference
 from rolecall._internal.search.compare.pairs import Pair, Sides
 from rolecall._internal.search.describe.course import ENDING_WORDS, Step, is_unfinished
+from rolecall._internal.search.describe.long_replies import REPEATS
 from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.search.observe.marks import MARK, as_planned, without_samples
@@ -43,7 +44,8 @@ def cause_of(pair: Pair) -> str:
 def _simplicity(pair: Pair) -> tuple[object, ...]:
     each = pair.tries[pair.origin]
     is_troubled = any(is_unfinished(answer, each) for answer in each.trace.model_replies)
-    return is_troubled, each.plan.size, sum(map(len, pair.steps)), pair.origin
+    assert pair.parting
+    return is_troubled, each.plan.size, len(pair.parting.common), sum(map(len, pair.steps)), pair.origin
 
 
 def _last_answer(pair: Pair) -> RecordedReply | None:
@@ -103,9 +105,7 @@ def difference_in(pair: Pair) -> Difference:
         for name, step, course in zip(pair.sides.names, following, pair.courses, strict=True)
     )
     last, planned = _last_answer(pair), list(_planned(pair))
-    parts = []
-    if planned:
-        parts.append("when " + " and ".join(f"{each.point.name} {_says(each.reply)}" for each in planned[-2:]))
+    parts = occasion(pair)
     turns = sum(step.kind == "turn" for step in common)
     if cause_of(pair) == _LIMIT:
         parts.append(f"after {turns} turns" if following != (None, None) else "in its loop")
@@ -118,10 +118,16 @@ def difference_in(pair: Pair) -> Difference:
     return Difference("behaviour", [role], readable(f"{', '.join(parts)}, {old}, but {new}"), pair)
 
 
+def occasion(pair: Pair) -> list[str]:
+    """The start of a message, which says what was unusual in the replies. It is empty if nothing was."""
+    said = [f"{each.point.name} {_says(each.reply)}" for each in list(_planned(pair))[-2:]]
+    return ["when " + " and ".join(said)] if said else []
+
+
 def _planned(pair: Pair) -> Iterator[RecordedReply]:
     """The answers up to the parting that are not the usual ones, each once."""
-    assert pair.parting
-    steps, count = pair.steps[pair.origin], len(pair.parting.common)
+    steps = pair.steps[pair.origin]
+    count = len(pair.parting.common) if pair.parting else len(steps)
     until = next((step.answer.at for step in steps[count:] if step.answer), None)
     answers = (each for each in pair.tries[pair.origin].trace.replies if until is None or each.at < until)
     stops = [word.text for team in pair.tries[pair.origin].trace.maps.values() for word in team.stop_words]
@@ -136,6 +142,8 @@ def _says(reply: Reply) -> str:
         return f"hands off to {reply.text}"
     if reply.kind == "fail":
         return "fails"
+    if len(MARK.findall(reply.text)) >= REPEATS:
+        return "gives a long reply"
     if reply.kind == "say" and reply.text and not without_samples(reply.text):
         return "says any other text"
     return f"says {shorten(reply.text if reply.kind == 'json' else json.dumps(reply.text, ensure_ascii=False), 120)}"

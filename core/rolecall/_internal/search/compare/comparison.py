@@ -1,5 +1,6 @@
 """A comparison: each app's tries are played on the other, to see what each does and gives its roles."""
 
+import os
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
@@ -29,7 +30,8 @@ def compare(sides: Sides, is_ignored: Callable[[str, str], bool] = lambda kind, 
     pairs, is_complete = _pairs(sides)
     given = Given(sides)
     for pair in pairs:
-        given.take(pair)
+        is_long = pair.tries[pair.origin] in sides.surveys[pair.origin].long_tries
+        (given.take_cuts if is_long else given.take)(pair)
     _take_unpaired(given, sides)
     parted = [behaviour.difference_in(_shrunk(pair)) for pair in behaviour.one_for_each_cause(pairs, sides)]
     found = [*parted, *sorted(given.differences(), key=lambda each: KINDS.index(each.kind))]
@@ -44,7 +46,7 @@ def _pairs(sides: Sides) -> tuple[list[Pair], bool]:
     wanted: dict[object, tuple[int, Try, Plan]] = {}
     for origin, found in enumerate(sides.surveys):
         tries = found.tries if _both_take_turns(sides) else found.single_tries
-        for each in (*tries, *found.tool_loops.values(), *found.troubles):
+        for each in (*tries, *found.tool_loops.values(), *found.troubles, *found.long_tries):
             if not _needs_input(each) or sides.surveys[1 - origin].pool.first.first(INPUT):
                 wanted.setdefault(_said(each, sides), (origin, each, sides.plan_on(1 - origin, each)))
     for origin, _, plan in wanted.values():
@@ -122,9 +124,18 @@ def _notes(sides: Sides, pairs: list[Pair], is_complete: bool) -> Iterator[str]:
         yield "some roles work side by side, so the order of turns was not compared"
     if any(course.ending == "cut" for pair in pairs for course in pair.courses):
         yield "a loop has too high a limit to reach, so only its start was compared"
+    resolve = sides.role_names.resolve
+    for one, other in (sides.surveys, sides.surveys[::-1]):
+        theirs = {resolve(role): role for role in other.tool_loops}
+        for role in (role for role in one.tool_loops if resolve(role) in theirs and one.remembers_calls(role)):
+            if not other.remembers_calls(theirs[resolve(role)]):
+                yield f"only {one.name} gives {role} the tool calls of its earlier turns, so the other may repeat one"
     for found in sides.surveys:
         if len(found.single_tries) < len(found.tries) and not _both_take_turns(sides):
             yield f"only {found.name} was given a second request, so only first requests were compared"
+        if lines := [f"{os.path.basename(each.site.file)}:{each.site.line}" for each in found.conditions.unexplained]:
+            places = ", ".join(dict.fromkeys(lines))
+            yield f"{found.name}: made-up replies may not show all that these conditions do, so read them: {places}"
         yield from (f"{found.name}: {note}" for note in found.notes())
     if not is_complete:
         yield "the time limit ended the search early, so there may be more differences; see --time-limit"

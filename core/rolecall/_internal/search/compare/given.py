@@ -8,13 +8,17 @@ from typing import Any
 
 from rolecall._internal.names import fold
 from rolecall._internal.samples import leaves
+from rolecall._internal.search.compare.behaviour import occasion, readable
 from rolecall._internal.search.compare.difference import Difference, Kind
 from rolecall._internal.search.compare.pairs import Pair, Sides
+from rolecall._internal.search.describe.course import Course
 from rolecall._internal.search.describe.description import sources_of, tool_entry
+from rolecall._internal.search.describe.long_replies import cuts_in
 from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.describe.templates import SPEAKERS, Prompt, Slot, Templates, sentences_of
 from rolecall._internal.search.observe.marks import MARK
-from rolecall._internal.search.observe.trace import OUTPUTS, RecordedReply, SentRequest
+from rolecall._internal.search.observe.trace import RecordedReply, SentRequest
+from rolecall._internal.secrets.printing import hide
 from rolecall._internal.values import shorten
 
 _Turns = tuple[RecordedReply, RecordedReply]
@@ -36,7 +40,7 @@ class Given:
 
     @cached_property
     def _templates(self) -> list[Templates]:
-        return [Templates(found.corpus.code, self._tasks) for found in self._sides.surveys]
+        return [Templates(found.corpus, self._tasks) for found in self._sides.surveys]
 
     @cached_property
     def _names(self) -> set[str]:
@@ -54,6 +58,20 @@ class Given:
             self.take_turns(pair, turns, has_same_replies=True)
         if pair.parting is None and not any(pair.last_of(0, step) for step in pair.steps[0] if step.kind == "turn"):
             self._take_results(pair)
+
+    def take_cuts(self, pair: Pair) -> None:
+        """Of a pair with long replies."""
+        for turns in pair.turns():
+            old, new = (cuts_in(turn, each) for turn, each in zip(turns, pair.tries, strict=True))
+            resolve = self._sides.role_names.resolve
+            names = {resolve(name): name for name in (*new, *old)}
+            sizes = [{resolve(name): f"about {size:,} characters" for name, size in own.items()} for own in (old, new)]
+            role = turns[0].point.name
+            for key in (key for key in names if sizes[0].get(key) != sizes[1].get(key)):
+                what = f"{{roles}}: of {names[key]}'s text it gets " + self._in_each(
+                    *(own.get(key, "all") for own in sizes)
+                )
+                self._found.setdefault(("gets", role, ""), Difference("gets", [role], what, pair, turns))
 
     def take_turns(self, pair: Pair, turns: _Turns, has_same_replies: bool) -> None:
         old, new = turns[0].sent, turns[1].sent
@@ -112,23 +130,44 @@ class Given:
             yield f": {self._only(beyond(old, new), beyond(new, old))}"
 
     def _take_results(self, pair: Pair) -> None:
-        """Apps print more or less, so it counts only if they deliver nothing in common."""
-        shown = []
-        for each in pair.tries:
-            sinks = [sink for sink in each.flows.sinks("result") if sink.name in OUTPUTS and each.is_for_user(sink)]
-            sources = each.flows.listed(each.flows.into(sinks) & each.flows.work)
-            shown.append({mark: source.name for source in sources for mark in MARK.findall(source.text)})
-        old, new = shown
-        if old and new and not old.keys() & new.keys():
-            whose = (" and ".join(f"{name}'s" for name in dict.fromkeys(own.values())) + " text" for own in shown)
-            what = "the result is " + self._in_each(*whose)
-            self._found.setdefault(("gets", "user", "result"), Difference("gets", ["user"], what, pair))
+        """Apps print more or less. It counts if they have nothing in common, or one keeps back its usual result."""
+        resolve = self._sides.role_names.resolve
+        marks = [{mark for one in course.delivered for mark in MARK.findall(one.reply.text)} for course in pair.courses]
+        old, new = ({resolve(name) for name in course.result} for course in pair.courses)
+        is_kept_back = bool((old ^ new) & self._results) and not (old and new and self._prints_all)
+        if is_kept_back or (old and new and not marks[0] & marks[1]):
+            whose = [" and ".join(f"{name}'s" for name in course.result) or "no role's" for course in pair.courses]
+            if whose[0] == whose[1]:
+                whose[1] = "another of " + whose[1]
+            what = ", ".join([*occasion(pair), "the result has " + self._in_each(*(f"{each} text" for each in whose))])
+            self._found.setdefault(("gets", "user", "result"), Difference("gets", ["user"], readable(what), pair))
+
+    @cached_property
+    def _results(self) -> set[str]:
+        """The roles whose text both apps deliver in some try."""
+        resolve = self._sides.role_names.resolve
+        old, new = (
+            {resolve(name) for each in found.tries for name in Course.of(each).result} for found in self._sides.surveys
+        )
+        return old & new
+
+    @cached_property
+    def _prints_all(self) -> bool:
+        """Whether either shows its whole transcript."""
+        bases = (found.corpus.best() for found in self._sides.surveys)
+        courses = [Course.of(each) for each in bases if each]
+        return any(
+            len(each.result) > 1
+            and set(each.result) >= {one.point.name for one in each.turns if MARK.search(one.reply.text)}
+            for each in courses
+        )
 
     def _words(
         self, prompts: list[Prompt], sent: tuple[SentRequest, SentRequest], has_other_slots: bool
     ) -> Iterator[str]:
         """In any order and any message, since frameworks lay a prompt out differently."""
         old, new = (sentences_of(prompt.templates, lambda text: fold(text) in self._names) for prompt in prompts)
+        old, new = [*map(hide, old)], [*map(hide, new)]  # another key is no other prompt
         lost, gained = _lacking(old, new), _lacking(new, old)
         if bool(sent[0].model) != bool(sent[1].model):  # a model may be told more than a slice's goal and input
             lost, gained = ([], gained) if sent[0].model else (lost, [])
@@ -185,6 +224,12 @@ class Given:
             shapes = [_without_descriptions([each["parameters"], sorted(each["optional"])]) for each in (one, other)]
             if shapes[0] != shapes[1]:
                 yield key, f": the tool {name} takes " + self._in_each(*map(_signature, (one, other)))
+            elif other_default := next(
+                (it for it in one["defaults"] if other["defaults"].get(it, one["defaults"][it]) != one["defaults"][it]),
+                None,
+            ):
+                values = (json.dumps(each["defaults"][other_default]) for each in (one, other))
+                yield key, f": by default, {other_default} of the tool {name} is " + self._in_each(*values)
             elif (lost := _lacking(*words)) + (gained := _lacking(*words[::-1])):
                 quoted = ([_quoted(" ".join(own))] if own else [] for own in (lost, gained))
                 yield key, f": to describe the tool {name}, {self._only(*quoted)}"

@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
+from rolecall._internal.names import fold
 from rolecall._internal.patterns import without_ids_and_times
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
-from rolecall._internal.search.observe.trace import RecordedReply
+from rolecall._internal.search.observe.trace import OUTPUTS, RecordedReply
 
 # `cut` is a loop with a limit that is too high to reach, and `endless` one with none.
 Ending = Literal["done", "rejected", "limit", "error", "waiting", "endless", "cut"]
@@ -43,6 +44,7 @@ class Step(NamedTuple):
 class Course:
     steps: list[Step]
     ending: Ending
+    delivered: list[RecordedReply]  # the answers whose marks are in what the app prints, returns or writes
 
     @staticmethod
     def of(each: Try) -> "Course":
@@ -50,7 +52,19 @@ class Course:
         for are_calls, group in groupby(_steps(each), lambda step: step.kind == "tool"):
             own = list(group)  # the calls of one reply may run in any order
             steps += sorted(own, key=lambda step: (step.name, step.arguments)) if are_calls else own
-        return Course(steps, _ending(each))
+        results = (sink for sink in each.flows.sinks("result") if sink.name in OUTPUTS and each.is_for_user(sink))
+        held = each.flows.into(results) & each.flows.work
+        delivered = [one for one in each.trace.model_replies if one.sources & held and one.reply.kind != "call"]
+        return Course(steps, _ending(each), delivered)
+
+    @property
+    def outline(self) -> list[str]:
+        return [*(f"{step.kind} {step.name}" for step in self.steps), self.ending]
+
+    @property
+    def result(self) -> list[str]:
+        """The roles whose text it delivers."""
+        return list(dict.fromkeys(answer.point.name for answer in self.delivered))
 
     @property
     def turns(self) -> list[RecordedReply]:
@@ -61,7 +75,9 @@ class Course:
         """All that followed the first answer there."""
         first = next((n for n, step in enumerate(self.steps) if step.answer and step.answer.point == point), None)
         following = self.steps[first + 1 :] if first is not None else []
-        return [*(step.words for step in following), ENDING_WORDS[self.ending]]
+        others = [f"{name}'s" for name in self.result if name != point.name]  # its own answer may have no mark
+        delivers = f"delivers {' and '.join(others)} text" if others else "delivers no other role's text"
+        return [*(step.words for step in following), ENDING_WORDS[self.ending], delivers]
 
 
 def _steps(each: Try) -> Iterator[Step]:
@@ -94,8 +110,26 @@ def _goes_on(answer: RecordedReply, earlier: list[RecordedReply], each: Try) -> 
     if before is earlier[-1]:
         return True
     between = sum(one.sources for one in earlier if one.at > before.at)
-    is_nested = all(each.trace.questions[one.point].is_in_tool for one in earlier if one.at > before.at)
+    is_nested = is_delegated(earlier[earlier.index(before) + 1], each)
     return before.reply.kind == "call" and (is_nested or not (answer.request and answer.request.sources & between))
+
+
+def is_delegated(answer: RecordedReply, each: Try) -> bool:
+    """Whether another role has asked for it, in a tool or as a coworker, and goes on with its own turn afterwards."""
+    before = next((one for one in reversed(each.trace.replies) if one.at < answer.at), None)
+    if before is None or before.point.kind != "model" or before.point.name == answer.point.name:
+        return False
+    if before.reply.kind == "call":  # a tool that gets no made-up result is one that starts a team
+        return any(event.kind == "tool" for event in each.trace.events[before.at : answer.at])
+    pair = fold(answer.point.name), fold(before.point.name)
+    said = (event for run in each.result.runs for event in run.events if event.kind == "message" and not event.handoff)
+    return before.reply.kind == "handoff" and any((fold(it.sender), fold(it.recipient or "")) == pair for it in said)
+
+
+def is_called_by_code(point: InputPoint, each: Try) -> bool:
+    """Whether it is a tool that the app calls by itself, and not because a model asks for it."""
+    asked_for = (tool for answer in each.trace.model_replies for tool in answer.reply.tools)
+    return point.kind == "tool" and each.trace.questions[point].goes_to_code and point.name not in asked_for
 
 
 def is_unfinished(answer: RecordedReply, each: Try) -> bool:

@@ -9,10 +9,11 @@ from pydantic import Field
 
 from rolecall._internal.document import Strict, Text
 from rolecall._internal.names import fold
-from rolecall._internal.search.describe.course import Course
+from rolecall._internal.search.describe.course import Course, is_called_by_code
+from rolecall._internal.search.describe.long_replies import cuts_in
 from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.describe.survey import Survey
-from rolecall._internal.search.describe.templates import Prompt, Templates, sentences_of, text_of
+from rolecall._internal.search.describe.templates import Prompt, Template, Templates, sentences_of, text_of
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.marks import MARK, without_samples
 from rolecall._internal.search.observe.trace import OfferedTool, RecordedReply
@@ -26,6 +27,7 @@ class ToolEntry(Strict):
     description: Text = ""
     parameters: dict[str, Any] = Field(default_factory=dict)
     optional: list[Text] = Field(default_factory=list)
+    defaults: dict[str, Any] = Field(default_factory=dict)
 
 
 class RoleEntry(Strict):
@@ -34,10 +36,12 @@ class RoleEntry(Strict):
     instructions: Text = ""
     prompts: list[Text] = Field(default_factory=list)  # all else that the app says to it
     gets: list[Text] = Field(default_factory=list)
+    cut_at: dict[str, int] = Field(default_factory=dict)  # whose text -> about how many characters of it
     tools: dict[str, ToolEntry] = Field(default_factory=dict)
     hands_off_to: list[Text] = Field(default_factory=list)
     answer: Any = None  # the schema of structured output
     next: list[Text] = Field(default_factory=list)
+    result: list[Text] = Field(default_factory=list)  # whose text the app may deliver, if it ends after this role
     gates: dict[str, dict[str, list[Text]]] = Field(
         default_factory=dict
     )  # what it says -> what follows -> in which cases
@@ -50,6 +54,7 @@ class Description(Strict):
     task: Text | None = None
     first: list[Text] = Field(default_factory=list)
     limits: dict[str, int | str] = Field(default_factory=dict)
+    conditions: list[Text] = Field(default_factory=list)  # the source of those that tries do not explain
     roles: dict[str, RoleEntry]
     never_reached: dict[str, list[Text]] = Field(default_factory=dict)
 
@@ -61,7 +66,7 @@ class Description(Strict):
 
 
 def describe(found: Survey) -> Description:
-    templates, courses = Templates(found.corpus.code, [found.task]), {each: Course.of(each) for each in found.tries}
+    templates, courses = Templates(found.corpus, [found.task]), {each: Course.of(each) for each in found.tries}
     single = [courses[each] for each in found.single_tries]
     names = list(dict.fromkeys(turn.point.name for course in courses.values() for turn in course.turns))
     roles = {name: _role(name, names, found, templates, courses) for name in names}
@@ -72,6 +77,7 @@ def describe(found: Survey) -> Description:
         task=found.task,
         first=_in_order((course.turns[0].point.name for course in single if course.turns), names),
         limits=_turn_limit(single, None),
+        conditions=list(dict.fromkeys(each.source for each in found.conditions.unexplained)),
         roles=roles,
         never_reached={part: own for part, own in missed.items() if own},
     )
@@ -91,7 +97,9 @@ def _role(name: str, names: list[str], found: Survey, templates: Templates, cour
     turns = [(turn, each) for each, course in courses.items() for turn in course.turns if turn.point.name == name]
     single = [courses[each] for each in found.single_tries]
     role = RoleEntry(next=_in_order(_following(name, single), [*names, END]), limits=_turn_limit(single, name))
-    for gate in found.gates:
+    last = [course for course in single if course.turns and course.turns[-1].point.name == name]
+    role.result = _in_order((role for course in last for role in course.result), names)
+    for gate in (*found.gates, *found.sizes):
         if gate.point.name == name and (outcomes := gate.outcomes()):
             role.gates.setdefault(gate.name, {without_samples(then): cases for then, cases in outcomes.items()})
     prompts = [(turn, templates.as_sent(turn, each), each) for turn, each in turns if turn.sent]
@@ -107,6 +115,14 @@ def _role(name: str, names: list[str], found: Survey, templates: Templates, cour
     questions = [each.trace.questions[turn.point] for turn, each in turns]
     role.hands_off_to = list(dict.fromkeys(one.text for q in questions for one in q.actions if one.kind == "handoff"))
     role.answer = next((plain_schema(question.shape) for question in questions if question.shape), None)
+    if "turns" in role.limits:
+        singles = set(found.single_tries)
+        role.limits["texts"] = max(len(sources_of(*one)) for one in prompts if one[2] in singles or one is prompts[0])
+    for each in found.long_tries:
+        course = Course.of(each)
+        role.cut_at |= {
+            n: c for turn in course.turns if turn.point.name == name for n, c in cuts_in(turn, each).items()
+        }
     if name in found.tool_loops:
         role.limits["tool_rounds"] = found.tool_rounds(name) or "none"
     return role
@@ -116,7 +132,14 @@ def tool_entry(tool: OfferedTool) -> ToolEntry:
     schema = plain_schema(tool.parameters)
     schema = schema if isinstance(schema, dict) else {}
     description = inspect.cleandoc(tool.description).strip()
-    return ToolEntry(description=description, parameters=schema.get("fields", {}), optional=schema.get("optional", []))
+    given = (tool.parameters or {}).get("properties", {})
+    defaults = {
+        name: each["default"]
+        for name, each in given.items()
+        if isinstance(each, dict) and each.get("default") is not None
+    }
+    fields, optional = schema.get("fields", {}), schema.get("optional", [])
+    return ToolEntry(description=description, parameters=fields, optional=optional, defaults=defaults)
 
 
 def sources_of(turn: RecordedReply, prompt: Prompt, each: Try) -> set[tuple[str, str]]:
@@ -128,7 +151,7 @@ def sources_of(turn: RecordedReply, prompt: Prompt, each: Try) -> set[tuple[str,
 
     def is_passed_on(answer: RecordedReply) -> bool:
         if answer.point.kind == "tool":
-            return trace.questions[answer.point].goes_to_code
+            return is_called_by_code(answer.point, each)
         return answer.point.kind != "input" and answer.reply.kind in ("say", "json")
 
     found = {("user", "") for slot in prompt.slots if slot.answer is None}
@@ -142,15 +165,20 @@ def sources_of(turn: RecordedReply, prompt: Prompt, each: Try) -> set[tuple[str,
 
 
 def _other_prompts(prompts: list[Prompt], names: list[str]) -> list[str]:
-    """Each that has words of the app's that no earlier one has."""
+    """Each that has words of the app's that no earlier one has, or the same words with more in their slots."""
     folded = {fold(name) for name in (*names, "user")}
     known = set(sentences_of([prompts[0].instructions], lambda text: fold(text) in folded))
-    found = []
+    found: dict[frozenset[str], Template] = {}
     for template in (template for prompt in prompts for template in prompt.templates):
-        if not (sentences := set(sentences_of([template], lambda text: fold(text) in folded))) <= known:
+        sentences = frozenset(sentences_of([template], lambda text: fold(text) in folded))
+        if not sentences <= known or (sentences in found and _slot_count(template) > _slot_count(found[sentences])):
             known |= sentences
-            found.append(text_of(template))
-    return found
+            found[sentences] = template
+    return [text_of(template) for template in found.values()]
+
+
+def _slot_count(template: Template) -> int:
+    return len({str(piece) for piece in template if not isinstance(piece, str)})
 
 
 def _following(name: str, courses: list[Course]) -> Iterable[str]:

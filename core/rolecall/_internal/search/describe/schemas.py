@@ -38,4 +38,5 @@ def _is_optional(key: str, field: Any, schema: dict[str, Any]) -> bool:
     """A strict schema lists every field as required, and lets an optional one be null."""
     field = field if isinstance(field, dict) else {}
     may_be_null = {"type": "null"} in field.get("anyOf", ()) or "null" in (field.get("type") or ())
-    return key not in schema.get("required", ()) or may_be_null or "default" in field
+    is_example = not {"required", "title", "additionalProperties"} & schema.keys()  # which says nothing of that
+    return not (is_example or key in schema.get("required", ())) or may_be_null or "default" in field

@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
 from rolecall._internal.analysis import sentences
+from rolecall._internal.errors import RolecallError
+from rolecall._internal.files import read_text
 from rolecall._internal.patterns import without_ids_and_times
 from rolecall._internal.runtime.adapters import adapters
 from rolecall._internal.samples import Path
-from rolecall._internal.search.engine.app_code import AppCode
+from rolecall._internal.search.engine.corpus import Corpus
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.lexicon import as_word
 from rolecall._internal.search.observe.marks import MARK
@@ -19,6 +22,7 @@ from rolecall._internal.search.observe.trace import RecordedReply
 VARYING = "<varies>"  # in the place of an id or a time
 SPEAKERS = ("user", "human", "assistant", "ai")  # beside the roles, these label the lines of a transcript
 _MARKED = re.compile(rf"(?:Sample text )?{MARK.pattern}", re.I)
+_LONGEST_FILE = 1 << 20
 _SURELY_COPIED = 30  # characters. A shorter text without a mark may stand in a prompt as the app's own word.
 
 
@@ -71,8 +75,9 @@ def task_of(each: Try) -> str | None:
 class Templates:
     """Makes those of one app. Each of the `tasks` stands for the user's text."""
 
-    def __init__(self, code: AppCode, tasks: Iterable[str | None]) -> None:
-        self._code, self._tasks = code, [task for task in tasks if task]
+    def __init__(self, corpus: Corpus, tasks: Iterable[str | None]) -> None:
+        self._code, self._tasks = corpus.code, [task for task in tasks if task]
+        self._read_files = {file for each in corpus.tries for file in each.trace.read_files}
         self._around: dict[str, list[str]] = {}
 
     def as_sent(self, answer: RecordedReply, each: Try) -> Prompt:
@@ -128,16 +133,22 @@ class Templates:
         """An id or a time that is written in the app is the same in every run."""
 
         def steady_line(line: str) -> str:
-            if (masked := without_ids_and_times(line, VARYING)) == line:
+            fixed = without_ids_and_times(line, "\0").split("\0")
+            if len(fixed) == 1 or not (found := re.fullmatch("(.+?)".join(map(re.escape, fixed)), line, re.S)):
                 return line
-            fixed = map(re.escape, masked.split(VARYING))
-            found = re.fullmatch("(.+?)".join(fixed), line, re.S)
-            for value in found.groups() if found else ():
-                is_written = any(value in literal for literal in self._literals)
-                masked = masked.replace(VARYING, value if is_written else "\0", 1)
-            return masked.replace("\0", VARYING)
+            values = [value if value in self._written else VARYING for value in found.groups()]
+            return "".join(part + value for part, value in zip(fixed, [*values, ""], strict=True))
 
         return "".join(map(steady_line, _MARKED.sub("", text).splitlines(keepends=True)))
+
+    @cached_property
+    def _written(self) -> str:
+        """All the text in the app's code, and in the files that it reads."""
+        texts = [text.value for text in self._code.texts]
+        for file in self._read_files:
+            with suppress(RolecallError):  # it is no text, or the app has made it
+                texts.append(read_text(file, _LONGEST_FILE))
+        return "\n".join(texts)
 
     @cached_property
     def _literals(self) -> set[str]:

@@ -18,7 +18,7 @@ from rolecall._internal.runtime.scope import current
 from rolecall._internal.runtime.session import Session
 from rolecall._internal.runtime.team_map import MappedTeam, TeamMap
 from rolecall._internal.search.engine.plan import INPUT, Plan, Reply
-from rolecall._internal.search.observe import callers, clock, programs, results, rewrite
+from rolecall._internal.search.observe import callers, clock, programs, results, rewrite, sent
 from rolecall._internal.search.observe.improviser import Improviser, TryEnded
 from rolecall._internal.search.observe.trace import Question, Trace, TraceEvent
 from rolecall._internal.search.observe.tracer import Tracer
@@ -67,6 +67,8 @@ class TryObserver:
         callers.carry_into_tasks(patches)
         programs.watch(patches, self._writer)
         results.watch_printing(patches, self._writer)
+        if self._settings.keeps_requests:
+            sent.watch_reading(patches, self._trace)
         patches.wrap(getpass, "getpass", lambda *_: DUMMY_KEY)  # it would read the terminal
         for method in ("load_verify_locations", "load_default_certs"):  # two thirds of a try's time, and of no use
             patches.wrap(ssl.SSLContext, method, lambda *_: None)

@@ -1,11 +1,17 @@
 """Reads from a model request all that its role is given."""
 
-from collections.abc import Iterator
+import builtins
+import io
+import os
+from collections.abc import Callable, Iterator
 from typing import Any
+from urllib.parse import urlsplit
 
+from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.names import fold
 from rolecall._internal.providers.api import Request
-from rolecall._internal.search.observe.trace import OfferedTool, Question, RecordedReply, SentRequest
+from rolecall._internal.runtime.own_code import is_own
+from rolecall._internal.search.observe.trace import OfferedTool, Question, RecordedReply, SentRequest, Trace
 
 # Each setting under OpenAI's name for it, with the other providers' names.
 _SETTINGS = {
@@ -19,6 +25,7 @@ _SETTINGS = {
     "reasoning_effort": ("effort",),
     "thinking_budget": ("budget_tokens", "thinkingBudget"),
 }
+_MOST_FILES = 200
 _HOLDERS = ("generationConfig", "thinkingConfig", "inferenceConfig", "options", "reasoning", "thinking")
 
 
@@ -35,12 +42,33 @@ def as_sent(request: Request, question: Question, earlier: RecordedReply | None)
     return SentRequest(
         request.model,
         request._url.partition("?")[0],
-        _settings(request.body),
+        _host(request._url) | _settings(request.body),
         request._instructions,
         tuple(filter(None, [*kept, *request._conversation])),
         hosted | {name: OfferedTool(descriptions.get(name, ""), schema) for name, schema in tools.items()},
         dict(own_texts()) if own_texts else None,
     )
+
+
+def watch_reading(patches: Patches, trace: Trace) -> None:
+    """A prompt may come from any file."""
+
+    def opening(wrapped: Callable[..., Any], owner: Any, args: Any, kwargs: Any) -> Any:
+        file = wrapped(*args, **kwargs)
+        name, is_read = getattr(file, "name", None), getattr(file, "mode", None) in ("r", "rt", "rb")
+        if isinstance(name, str) and is_read and is_own(os.path.abspath(name)) and len(trace.read_files) < _MOST_FILES:
+            trace.read_files[os.path.abspath(name)] = None
+        return file
+
+    for module in (builtins, io):
+        patches.wrap(module, "open", opening)
+
+
+def _host(url: str) -> dict[str, str]:
+    """Unless it is OpenAI's, or the environment sets it."""
+    given = (value for name, value in os.environ.items() if value and name.endswith(("_URL", "_BASE", "_ENDPOINT")))
+    host = urlsplit(url).hostname
+    return {"host": host} if host and host != "api.openai.com" and not any(map(url.startswith, given)) else {}
 
 
 def _settings(body: dict[str, Any]) -> dict[str, Any]:

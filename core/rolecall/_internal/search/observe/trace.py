@@ -176,6 +176,7 @@ class Trace:
     built: list[TeamMap] = field(default_factory=list)  # whether they started or not
     starts: dict[TeamKey, Site] = field(default_factory=dict)  # where the app's own code started each team
     files: dict[str, str | None] = field(default_factory=dict)  # the app's code, with the text of what is no file
+    read_files: dict[str, None] = field(default_factory=dict)  # its other files, if the try keeps its requests
     unasked: dict[str, None] = field(default_factory=dict)  # the offered tools that would have executed unseen
     loop: Loop | None = None
     has_unread_result: bool = False  # the app has written a file in which marks cannot be found, such as a PDF

@@ -1,9 +1,9 @@
 """How the app tidies a reply before it tests it, as in `.strip("*. ").upper()`. That is copied from its source."""
 
 import ast
+import json
 
 from rolecall._internal.runtime.own_code import Site
-from rolecall._internal.scaffold.code import literal
 from rolecall._internal.search.engine.app_code import AppCode
 from rolecall._internal.search.observe.rewrite import called_name
 
@@ -48,7 +48,7 @@ def _calls_on(node: ast.AST, code: AppCode, depth: int) -> str:
     if not isinstance(node, ast.Call):
         return ""
     if is_tidying(node) and isinstance(node.func, ast.Attribute):
-        arguments = ", ".join(literal(ast.literal_eval(each)) for each in node.args)
+        arguments = ", ".join(json.dumps(ast.literal_eval(each), ensure_ascii=False) for each in node.args)
         return f"{_calls_on(node.func.value, code, depth + 1)}.{node.func.attr}({arguments})"
     if len(node.args) == 1 and called_name(node) in code.functions:
         last = code.functions[called_name(node)][0].body[-1]

@@ -1,14 +1,16 @@
 """Reads the source of the app's conditions. Tries cannot tell that a test is more than they have shown of it."""
 
 import ast
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from rolecall._internal.runtime.own_code import Site
-from rolecall._internal.scaffold.from_app.stages import SeenPath, SeenStage
-from rolecall._internal.scaffold.from_app.tidying import is_tidying
+from rolecall._internal.search.describe.tidying import is_tidying
 from rolecall._internal.search.engine.corpus import Corpus
+from rolecall._internal.search.engine.plan import InputPoint
+from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.rewrite import called_name
 
 # What a port's tests are made of, and what only gets at a reply.
@@ -23,42 +25,50 @@ _TAKES_A_TEST = ("Termination", "conditional_edges", "add_edge", "Case")
 class Unexplained(NamedTuple):
     site: Site
     source: str
-    stage: SeenStage | None  # after which it was first tested
-    other_lines: tuple[int, ...] = ()  # of more such conditions in the same function
+    after: InputPoint | None  # the answer after which it was first tested
+    function: ast.AST  # or the module, that it is in
 
 
-class GateSource:
-    def __init__(self, corpus: Corpus, paths: list[SeenPath]) -> None:
-        self._code, self._paths = corpus.code, paths
+class Conditions:
+    def __init__(self, corpus: Corpus, tries: list[Try]) -> None:
+        self._code, self._tries = corpus.code, tries
         self._asking = {site[:2] for question in corpus.questions.values() for site in question.callers}
 
+    @cached_property
     def unexplained(self) -> list[Unexplained]:
-        """One for each function and stage."""
+        """Those that are more than a test for a word or a number, in the order of the source."""
         found: dict[ast.AST, Unexplained] = {}
-        for test, site, stage in (*self._tested(), *self._handed_over(), *self._acceptances()):
+        for test, site, after in (*self._tested(), *self._handed_over(), *self._acceptances()):
             if test not in found and not (self._is_of_settings(test) or self._is_plain(test, set())):
-                found[test] = Unexplained(site, ast.unparse(test), stage)
+                found[test] = Unexplained(site, self._with_constants(test), after, self._code.scope(test))
         inner = {node for test in found for node in ast.walk(test) if node is not test}
-        groups: dict[object, list[Unexplained]] = {}
-        for node, each in sorted(found.items(), key=lambda pair: pair[1].site):
-            if node not in inner:
-                groups.setdefault((self._code.scope(node), each.stage), []).append(each)
-        return [first._replace(other_lines=tuple(each.site.line for each in rest)) for first, *rest in groups.values()]
+        return sorted((each for node, each in found.items() if node not in inner), key=lambda each: each.site)
+
+    def _with_constants(self, test: ast.expr) -> str:
+        """Its source, with the number for each name in capitals that stands for one."""
+
+        def number(name: re.Match[str]) -> str:
+            value = getattr(self._code.variables.get(name[0]), "value", None)
+            return str(value) if isinstance(value, int | float) else name[0]
+
+        return re.sub(r"\b[A-Z][A-Z_\d]+\b", number, ast.unparse(test))
 
     def acceptance(self) -> tuple[ast.expr, Site] | None:
         """What the app's `accepted` is set to, where that is a test."""
         return next(((test, site) for test, site, _ in self._acceptances()), None)
 
-    def _tested(self) -> Iterator[tuple[ast.expr, Site, SeenStage | None]]:
+    def _tested(self) -> Iterator[tuple[ast.expr, Site, InputPoint]]:
         """Once the team is done, a test counts only if it may start more work."""
-        for path in self._paths:
-            for place, condition in path.shown_by.trace.conditions.items():
-                stage = next((turn.stage for turn in path.turns[::-1] if turn.last.at < condition.at), None)
-                is_between = condition.is_in_team or condition.at <= path.turns[-1].first.at
+        for trace in (each.trace for each in self._tries):
+            answers = trace.model_replies
+            for place, condition in trace.conditions.items():
+                if (after := next((one.point for one in answers[::-1] if one.at < condition.at), None)) is None:
+                    continue
+                is_between = condition.is_in_team or condition.at <= answers[-1].at
                 for test, site in self._tests.get(place, ()):
                     around = self._code.parent(test)
-                    if stage and (is_between or (isinstance(around, ast.If | ast.While) and self._may_ask(around))):
-                        yield test, site, stage
+                    if is_between or (isinstance(around, ast.If | ast.While) and self._may_ask(around)):
+                        yield test, site, after
 
     @cached_property
     def _tests(self) -> dict[tuple[str, int], list[tuple[ast.expr, Site]]]:
@@ -78,11 +88,8 @@ class GateSource:
         """The functions with which a framework decides. One may have no comparison in it."""
         for call, site in self._code.calls:
             given = [keyword.value for keyword in call.keywords if keyword.arg in ("condition", "is_termination_msg")]
-            given += (
-                [*call.args, *(each.value for each in call.keywords)]
-                if called_name(call).endswith(_TAKES_A_TEST)
-                else []
-            )
+            if called_name(call).endswith(_TAKES_A_TEST):
+                given = [*call.args, *(keyword.value for keyword in call.keywords)]
             for each in given:
                 if isinstance(each, ast.Lambda):
                     yield each.body, self._code.site(site.file, each), None
