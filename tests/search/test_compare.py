@@ -68,8 +68,8 @@ def test_one_model_one_stop_word_and_one_tool_are_one_difference_each(shell):
     edits = ('"gpt-4o"', '"gpt-4o-mini"'), (', sources=["boss"]', ""), ("parcel: str", "parcel: str, unit: str = ''")
     found, _ = compare(shell, changed(CHAT, ("(6)", "(20)")), changed(CHAT, ("(6)", "(22)"), *edits))
     assert said(found) == [
-        ("behaviour", "after 19 turns, old.py ends at its limit, but new.py asks boss"),
         ("behaviour", 'when clerk says "DONE", old.py asks boss, but new.py ends as done'),
+        ("behaviour", "after 19 turns, old.py ends at its limit, but new.py asks boss"),
         ("model", "clerk and boss: the model is gpt-4o in old.py, and gpt-4o-mini in new.py"),
         (
             "tools",

@@ -45,7 +45,7 @@ def _simplicity(pair: Pair) -> tuple[object, ...]:
     each = pair.tries[pair.origin]
     is_troubled = any(is_unfinished(answer, each) for answer in each.trace.model_replies)
     assert pair.parting
-    return is_troubled, each.plan.size, len(pair.parting.common), sum(map(len, pair.steps)), pair.origin
+    return is_troubled, len(pair.parting.common), each.plan.size, sum(map(len, pair.steps)), pair.origin
 
 
 def _last_answer(pair: Pair) -> RecordedReply | None:

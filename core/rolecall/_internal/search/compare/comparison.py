@@ -42,22 +42,29 @@ def compare(sides: Sides, is_ignored: Callable[[str, str], bool] = lambda kind, 
 
 
 def _pairs(sides: Sides) -> tuple[list[Pair], bool]:
-    """Also whether there was time for all. Replies that both apps were given by themselves are played once."""
-    wanted: dict[object, tuple[int, Try, Plan]] = {}
+    """Also whether there was time for all. What both apps were told in tries of their own is not played again."""
+    wanted: dict[object, tuple[int, Try]] = {}
+    own: list[dict[object, Try]] = [{}, {}]
     for origin, found in enumerate(sides.surveys):
         tries = found.tries if _both_take_turns(sides) else found.single_tries
         for each in (*tries, *found.tool_loops.values(), *found.troubles, *found.long_tries):
             if not _needs_input(each) or sides.surveys[1 - origin].pool.first.first(INPUT):
-                wanted.setdefault(_said(each, sides), (origin, each, sides.plan_on(1 - origin, each)))
-    for origin, _, plan in wanted.values():
-        sides.surveys[1 - origin].pool.submit(plan)
-    played = [(origin, each, _played(sides, 1 - origin, plan)) for origin, each, plan in wanted.values()]
+                wanted.setdefault(_said(each, sides, as_planned), (origin, each))
+                own[origin].setdefault(_said(each, sides, str), each)
+    twins = {each: own[1 - origin].get(_said(each, sides, str)) for origin, each in wanted.values()}
+    plans = {each: sides.plan_on(1 - origin, each) for origin, each in wanted.values() if not twins[each]}
+    for origin, each in wanted.values():
+        if each in plans:
+            sides.surveys[1 - origin].pool.submit(plans[each])
+    played = [
+        (origin, each, twins[each] or _played(sides, 1 - origin, plans[each])) for origin, each in wanted.values()
+    ]
     pairs = [_pair(sides, origin, each, other) for origin, each, other in played if other]
     return pairs, len(pairs) == len(played)
 
 
-def _said(each: Try, sides: Sides) -> object:
-    said = ((sides.role_names.resolve(one.point.name), as_planned(one.reply.text)) for one in each.trace.replies)
+def _said(each: Try, sides: Sides, form: Callable[[str], str]) -> object:
+    said = ((sides.role_names.resolve(one.point.name), form(one.reply.text)) for one in each.trace.replies)
     return tuple(said), each.plan.turns, bool(each.trace.loop)
 
 
