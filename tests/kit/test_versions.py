@@ -18,7 +18,7 @@ def claim_version(shell, framework, version):
 @pytest.mark.slow
 def test_a_version_that_is_too_old_is_refused_by_name_even_if_the_app_goes_on(shell, framework):
     claim_version(shell, framework, "0.1.0")
-    source = f"try:\n    import {FRAMEWORKS[framework].patched[0]}\nexcept Exception:\n    pass\n{PLAIN}"
+    source = f"try:\n    import {FRAMEWORKS[framework].libraries[0]}\nexcept Exception:\n    pass\n{PLAIN}"
     shell.app(source).refused(f"{FRAMEWORKS[framework].installed.name} 0.1.0 is not supported", "works with")
 
 

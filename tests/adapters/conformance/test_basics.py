@@ -168,7 +168,10 @@ def test_a_ported_project_passes_its_contract_its_test_ruff_and_mypy(port_target
     assert tested.code == 0, tested.out
     pytest.importorskip("mypy", reason="the lint group is not installed")
     cache = EXAMPLES.parent / ".mypy_cache"  # the project's own, which has the frameworks in it already
-    for words in (["ruff", "check", "new"], ["mypy", "--strict", "--cache-dir", cache, "new"]):
+    for words in (
+        ["ruff", "check", "--config", "src = ['new']", "new"],
+        ["mypy", "--strict", "--cache-dir", cache, "new"],
+    ):
         linted = shell.python("-m", *words, timeout=900)
         assert linted.code == 0, linted.out
 
