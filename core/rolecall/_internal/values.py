@@ -4,7 +4,7 @@ import ast
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any
 
@@ -106,3 +106,13 @@ def excerpt(text: str, width: int = 60) -> str:
         if short == " ".join(text.split())
         else re.sub(r"[\d -]*[\w@.%+/=-]*…$", " …", short, count=1, flags=re.A).lstrip()
     )
+
+
+def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many items both begin with."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((number for number, (ours, theirs) in pairs if ours != theirs), min(len(one), len(other)))
+
+
+def joined_with_and(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

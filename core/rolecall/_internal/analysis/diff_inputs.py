@@ -21,7 +21,7 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.secrets.printing import hide
-from rolecall._internal.values import as_text
+from rolecall._internal.values import as_text, joined_with_and
 from rolecall.run import Run
 
 _VERSION = re.compile(r"(?:[-@](?:\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d|0\d\d)|[-:](latest))$")
@@ -46,7 +46,7 @@ class Change:
 
     @property
     def heading(self) -> str:
-        names = " and ".join(filter(None, [", ".join(self.roles[:-1]), *self.roles[-1:]]))
+        names = joined_with_and(self.roles)
         return f"the {self.kind} of {names} differs" if names else f"the {self.kind} differs"
 
     @property

@@ -8,7 +8,8 @@ from difflib import SequenceMatcher
 from typing import Any
 
 from rolecall._internal.patterns import without_ids_and_times
-from rolecall._internal.values import as_text, parse_result
+from rolecall._internal.samples import leaves
+from rolecall._internal.values import as_text, parse_result, shared_start
 
 QUOTE = "\ue000"  # stands for a text that is passed on
 _BREAK = re.compile(r"\n|(?<=[.!?])(?<!^\d\.)\s|(?<=[\u3002\uff01\uff1f])", re.MULTILINE)
@@ -38,26 +39,22 @@ def split(text: str) -> list[str]:
 def only_value(text: str) -> str:
     """Of JSON with one value in it. Any other text stays as it is."""
     data = parse_result(text)
-    values = list(_leaves(data)) if isinstance(data, dict) else []
+    values = list(_value_texts(data)) if isinstance(data, dict) else []
     return values[0] if len(values) == 1 else text
 
 
 def spellings(text: str) -> set[str]:
     """The forms in which an app passes a text on: as it is, inside JSON or a `repr`, or field by field."""
     data = parse_result(text)
-    found = {text, *_leaves(data)} if isinstance(data, dict | list) else {text}
+    found = {text, *_value_texts(data)} if isinstance(data, dict | list) else {text}
     found |= {form for each in found for form in (json.dumps(each)[1:-1], repr(each)[1:-1])}
     if isinstance(data, dict | list):
         found |= {as_text(data), repr(data), json.dumps(data, ensure_ascii=False, separators=(",", ":"))}
     return {each.strip() for each in found} - {""}
 
 
-def _leaves(data: Any) -> Iterator[str]:
-    if isinstance(data, dict | list):
-        for item in data.values() if isinstance(data, dict) else data:
-            yield from _leaves(item)
-    else:
-        yield from {as_text(data), str(data)}
+def _value_texts(data: Any) -> Iterator[str]:
+    return (text for _, value in leaves(data) for text in {as_text(value), str(value)})
 
 
 def sentences(text: str, said: Mapping[str, str]) -> list[Sentence]:
@@ -131,6 +128,5 @@ def excerpts(one: str, other: str) -> tuple[str, str]:
 
 
 def _shared_ends(ours: list[str], theirs: list[str]) -> tuple[int, int]:
-    most = min(len(ours), len(theirs))
-    start = next((n for n in range(most) if ours[n] != theirs[n]), most)
-    return start, next((n for n in range(most - start) if ours[-1 - n] != theirs[-1 - n]), most - start)
+    start = shared_start(ours, theirs)
+    return start, shared_start(ours[start:][::-1], theirs[start:][::-1])

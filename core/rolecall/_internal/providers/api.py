@@ -124,18 +124,20 @@ class Request:
     def _instructions(self) -> str:
         """Its system prompt."""
         system = [each for each in self.messages if isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES]
-        return "\n".join(self._api.texts(system, self._api.text_keys))
+        return self._text_in(system)
 
     @property
-    def _conversation(self) -> list[str]:
-        """The text of each message beside the system prompt."""
-        others = [each for each in self.messages if not (isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES)]
-        return ["\n".join(self._api.texts(each, self._api.text_keys)) for each in others]
+    def _conversation(self) -> list[Any]:
+        """Its messages beside the system prompt."""
+        return [each for each in self.messages if not (isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES)]
+
+    def _text_in(self, messages: Any) -> str:
+        return "\n".join(self._api.texts(messages, self._api.text_keys))
 
     @property
     def _task(self) -> str:
-        """The last of those."""
-        return "".join(self._conversation[-1:])
+        """The text of the last of those."""
+        return self._text_in(self._conversation[-1:])
 
     @property
     def _gist(self) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from rolecall._internal.names import fold
 from rolecall._internal.search.compare.difference import Difference
 from rolecall._internal.search.compare.pairs import Pair, Sides
-from rolecall._internal.search.describe.course import ENDING_WORDS, Step, is_unfinished
+from rolecall._internal.search.describe.course import ENDING_WORDS, is_unfinished
 from rolecall._internal.search.describe.long_replies import REPEATS
 from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.engine.plan import Reply
@@ -74,13 +74,13 @@ def framework_note(pair: Pair) -> str | None:
         return None
     for side, steps in enumerate(pair.steps):
         for turn in (step for step in steps[: len(pair.parting.common)] if step.kind == "turn"):
-            if (last := pair.last_of(side, turn)) and (what := _left_to_framework(pair, last.reply, turn)):
+            if (last := pair.last_of(side, turn)) and (what := _left_to_framework(pair, last.reply)):
                 old, new = (found.framework or "no framework" for found in pair.sides.surveys)
                 return f"{old} and {new} do not go on alike after {what}"
     return None
 
 
-def _left_to_framework(pair: Pair, reply: Reply, turn: Step) -> str | None:
+def _left_to_framework(pair: Pair, reply: Reply) -> str | None:
     assert pair.parting
     if reply.kind == "call":
         has_run = any(step.kind == "tool" for step in pair.parting.common)

@@ -5,6 +5,7 @@ from typing import Literal, get_args
 
 from rolecall._internal.search.compare.pairs import Pair
 from rolecall._internal.search.observe.trace import RecordedReply
+from rolecall._internal.values import joined_with_and
 
 Kind = Literal["behaviour", "prompt", "model", "tools", "gets"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -26,5 +27,4 @@ class Difference:
     def message(self) -> str:
         if not self.what.startswith("{roles}"):
             return self.what
-        *others, last = self.roles
-        return (f"{', '.join(others)} and {last}" if others else last) + self.what.removeprefix("{roles}")
+        return joined_with_and(self.roles) + self.what.removeprefix("{roles}")

@@ -19,7 +19,7 @@ from rolecall._internal.search.describe.templates import SPEAKERS, Prompt, Slot,
 from rolecall._internal.search.observe.marks import MARK
 from rolecall._internal.search.observe.trace import RecordedReply, SentRequest
 from rolecall._internal.secrets.printing import hide
-from rolecall._internal.values import shorten
+from rolecall._internal.values import shared_start, shorten
 
 _Turns = tuple[RecordedReply, RecordedReply]
 _LONGEST_QUOTE = 200
@@ -183,10 +183,7 @@ class Given:
             for each, turn, one in zip(self._templates, turns, pair.tries, strict=True)
         )
         if old != new:
-            same = next(
-                (n for n, words in enumerate(zip(old, new, strict=False)) if words[0] != words[1]),
-                min(len(old), len(new)),
-            )
+            same = shared_start(old, new)
             parts = (_quoted(" ".join(own[max(same - 3, 0) : same + 12])) for own in (old, new))
             yield f": the prompt has {self._in_each(*parts)}"
 

@@ -17,6 +17,7 @@ from rolecall._internal.search.engine.scripts import said_in
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.rewrite import called_name
 from rolecall._internal.search.observe.trace import RecordedReply
+from rolecall._internal.values import shared_start
 
 _AT_ONCE = ("gather", "TaskGroup", "create_task", "ThreadPoolExecutor", "Thread", "Send", "ConcurrentBuilder")
 
@@ -45,14 +46,21 @@ class Sides:
         """Whether either has roles that work side by side."""
         return any(map(_runs_side_by_side, self.surveys))
 
+    @cached_property
+    def _entries(self) -> list[dict[str, str]]:
+        """What a script for each side calls its roles, by their common names."""
+        resolve = self.role_names.resolve
+        return [
+            {resolve(one.entry): one.entry for each in found.tries for one in each.trace.replies}
+            for found in self.surveys
+        ]
+
     def key(self, step: Step) -> Hashable:
         return step.kind, fold(step.name) if step.kind == "tool" else self.role_names.resolve(step.name), step.arguments
 
     def plan_on(self, side: int, each: Try) -> Plan:
         """For that side to be told what was said in the other's try. Its own plan would not fit another app."""
-        theirs = {
-            self.role_names.resolve(one.entry): one.entry for t in self.surveys[side].tries for one in t.trace.replies
-        }
+        theirs = self._entries[side]
         for_ever = {one.point.name for one in each.plan.schedules if one.repeats}
         replies = {}
         for entry, own in said_in(each).items():
@@ -109,8 +117,7 @@ class Pair:
         if self.sides.has_any_order:
             new = _in_order_of(old, new, self.sides)
         keys = [[self.sides.key(step) for step in steps] for steps in (old, new)]
-        pairs = enumerate(zip(*keys, strict=False))
-        count = next((n for n, (one, other) in pairs if one != other), min(map(len, keys)))
+        count = shared_start(*keys)
         following = next(iter(old[count:]), None), next(iter(new[count:]), None)
         endings = [course.ending for course in self.courses]
         stopped = [ending for step, ending in zip(following, endings, strict=True) if step is None]

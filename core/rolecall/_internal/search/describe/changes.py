@@ -10,6 +10,7 @@ from typing import Any
 from rolecall._internal.samples import leaves
 from rolecall._internal.search.describe.description import END, Description, RoleEntry, ToolEntry
 from rolecall._internal.search.describe.templates import split_sentences
+from rolecall._internal.values import joined_with_and
 
 _ROLE = "\0"  # stands for the names of the roles that a sentence is about
 _LIMITS = {"turns": "turns", "tool_rounds": "rounds of tool calls", "texts": "the texts that it gets at once"}
@@ -30,8 +31,8 @@ def changes(old: Description, new: Description) -> list[str]:
     for name in (name for name in new.roles if name in old.roles):
         for change in _of_role(old.roles[name], new.roles[name], has_team_limit_changed=bool(team_limits)):
             by_change.setdefault(change, []).append(name)
-    for change, (*others, last) in by_change.items():
-        found.append(change.replace(_ROLE, f"each of {', '.join(others)} and {last}" if others else last))
+    for change, names in by_change.items():
+        found.append(change.replace(_ROLE, f"each of {joined_with_and(names)}" if len(names) > 1 else names[0]))
     missed = [[name for own in each.never_reached.values() for name in own] for each in (old, new)]
     return [*found, *_of_names(missed[0], missed[1], "no try reaches {}", "{} is reached now, or is gone")]
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import groupby
 from typing import Literal, NamedTuple
 
@@ -47,6 +48,7 @@ class Course:
     delivered: list[RecordedReply]  # the answers whose marks are in what the app prints, returns or writes
 
     @staticmethod
+    @cache
     def of(each: Try) -> "Course":
         steps: list[Step] = []
         for are_calls, group in groupby(_steps(each), lambda step: step.kind == "tool"):

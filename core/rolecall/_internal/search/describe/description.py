@@ -66,10 +66,9 @@ class Description(Strict):
 
 
 def describe(found: Survey) -> Description:
-    templates, courses = Templates(found.corpus, [found.task]), {each: Course.of(each) for each in found.tries}
-    single = [courses[each] for each in found.single_tries]
-    names = list(dict.fromkeys(turn.point.name for course in courses.values() for turn in course.turns))
-    roles = {name: _role(name, names, found, templates, courses) for name in names}
+    templates, single = Templates(found.corpus, [found.task]), [Course.of(each) for each in found.single_tries]
+    names = list(dict.fromkeys(turn.point.name for each in found.tries for turn in Course.of(each).turns))
+    roles = {name: _role(name, names, found, templates) for name in names}
     missed = {part: found.coverage.missed(part) for part in ("roles", "tools", "routes")}
     description = Description.model_construct(
         snapshot=FORMAT,
@@ -93,9 +92,9 @@ def _without_secrets(value: Any) -> Any:
     return hide(value) if isinstance(value, str) else value
 
 
-def _role(name: str, names: list[str], found: Survey, templates: Templates, courses: dict[Try, Course]) -> RoleEntry:
-    turns = [(turn, each) for each, course in courses.items() for turn in course.turns if turn.point.name == name]
-    single = [courses[each] for each in found.single_tries]
+def _role(name: str, names: list[str], found: Survey, templates: Templates) -> RoleEntry:
+    turns = [(turn, each) for each in found.tries for turn in Course.of(each).turns if turn.point.name == name]
+    single = [Course.of(each) for each in found.single_tries]
     role = RoleEntry(next=_in_order(_following(name, single), [*names, END]), limits=_turn_limit(single, name))
     last = [course for course in single if course.turns and course.turns[-1].point.name == name]
     role.result = _in_order((role for course in last for role in course.result), names)

@@ -14,6 +14,7 @@ from rolecall._internal.search.engine.probes import varied
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.marks import SAMPLE, as_planned
 from rolecall._internal.search.observe.trace import Comparison
+from rolecall._internal.values import shared_start
 
 MOST_WORDS = 24  # of one point
 ALONE, MISSING = "alone", "missing"
@@ -50,13 +51,9 @@ class Gate:
             groups.setdefault(tuple(Course.of(each).words_after(self.point)), []).append(name)
         found: dict[str, list[str]] = {}
         for words, names in groups.items() if len(groups) > 1 else ():
-            places = [_first_difference(words, other) for other in groups if other != words]
+            places = [shared_start(words, other) for other in groups if other != words]
             found.setdefault(", then ".join(words[min(places) : max(places) + 1]), []).extend(names)
         return found
-
-
-def _first_difference(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    return next(n for n, pair in enumerate(zip(one, other, strict=False)) if pair[0] != pair[1])
 
 
 def gates_of(corpus: Corpus) -> Iterator[Gate]:

@@ -44,7 +44,7 @@ def as_sent(request: Request, question: Question, earlier: RecordedReply | None)
         request._url.partition("?")[0],
         _host(request._url) | _settings(request.body),
         request._instructions,
-        tuple(filter(None, [*kept, *request._conversation])),
+        tuple(filter(None, [*kept, *map(request._text_in, request._conversation)])),
         hosted | {name: OfferedTool(descriptions.get(name, ""), schema) for name, schema in tools.items()},
         dict(own_texts()) if own_texts else None,
     )

@@ -34,7 +34,6 @@ const view = {
   },
 };
 
-const sideName = (n) => make("span.side", "AB"[n]);
 const sideCell = (n, ...content) => make("div.cell", sideName(n), content);
 
 function sideBySide(rows) {

@@ -58,7 +58,6 @@ const view = {
   },
 };
 
-const sideName = (n) => make("span.side", "AB"[n]);
 const partingLink = (item) => link("a.jump", showing(item, item.first), `row ${item.first + 1}`);
 const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const notCompared = (text) => note(`${capitalised(text)}.`, "warn");

@@ -25,6 +25,7 @@ const STATUSES = {
 
 const badge = (text, tone = "plain") => make(`span.badge.${tone}`, isolated(text));
 const statusBadge = (status, word = STATUSES[status].word) => make(`span.badge.status.${STATUSES[status].tone}`, word);
+const sideName = (n) => make("span.side", "AB"[n]);
 const note = (text, tone = "plain") => make(`p.note.${tone}`, sentence(text));
 
 function section(title, ...children) {
