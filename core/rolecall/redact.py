@@ -120,7 +120,8 @@ class _Redactor:
 
     def run(self, run: Run) -> Run:
         self._creates_key = True
-        fields = {name: self.value(getattr(run, name)) for name in ("task_id", "tenant", "actor", "trace_id", "state")}
+        names = ("task_id", "tenant", "actor", "trace_id", "thread", "state")
+        fields = {name: self.value(getattr(run, name)) for name in names}
         stop = run.stop.model_copy(update={name: self.value(getattr(run.stop, name)) for name in ("by", "detail")})
         return run.model_copy(update={**fields, "stop": stop, "events": [self.event(event) for event in run.events]})
 

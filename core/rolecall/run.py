@@ -6,6 +6,7 @@ from functools import cache
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic.version import version_short
 
 __all__ = ["Approval", "Message", "ModelCall", "Output", "Run", "Step", "Stop", "ToolCall", "ToolResult"]
 
@@ -159,6 +160,18 @@ class Run(_Data):
     tenant: str | None = None
     actor: str | None = None
     trace_id: str | None = None
+    # Runs with the same tenant and thread are the turns of one conversation. It is written only if there is one.
+    if version_short() != "2.11":
+        thread: str | None = Field(default=None, exclude_if=lambda value: value is None)
+    else:
+        # Our oldest pydantic lacks `exclude_if`. This stand-in is slower, so newer ones do not use it.
+        thread: str | None = None  # type: ignore[no-redef]
+
+        # A return type would take the place of the Run's own JSON Schema.
+        @model_serializer(mode="wrap")
+        def _without_an_empty_thread(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+            return {name: value for name, value in serialize(self).items() if name != "thread" or value is not None}
+
     state: dict[str, Any] | None = None
     lacks: list[_Kind] = Field(default_factory=list)
     events: list[Annotated[_AnyEvent, Field(discriminator="kind")]]

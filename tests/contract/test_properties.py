@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from itertools import combinations
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -27,6 +28,12 @@ selectors = st.one_of(
 )
 by_type = st.fixed_dictionaries({"type": types})
 many = settings(max_examples=300)
+mode = {}
+
+
+@pytest.fixture(scope="module", autouse=True, params=["one Run", pytest.param("a thread", marks=pytest.mark.slow)])
+def _with_and_without_threads(request):
+    mode["splits"] = request.param == "a thread"
 
 
 def is_call(act):
@@ -63,8 +70,35 @@ def holds(contract, story):
     return verdict.passed
 
 
+def holds_in_thread(contract, parts):
+    """For each part as one Run of a thread. A part may be too short to be a complete Run, which is no matter here."""
+    verdicts = rolecall.Contract.load(contract).check_all([run_of(*part, thread="t") for part in parts])
+    found = [{finding.code for finding in verdict.findings} for verdict in verdicts]
+    assert not any("unproven" in each for each in found)
+    return [each.isdisjoint({"rule", "budget"}) for each in found]
+
+
+def holds_however_split(story, make, is_per_thread_by_default=False):
+    """`per: thread` is the rule over all the events of the thread, and `per: run` the rule over each Run's."""
+    whole, half = holds(make(), story), len(story) // 2
+    if not mode["splits"]:
+        return whole
+    for parts in ([[act] for act in story] or [[]], [story[:half], story[half:]]):
+        in_thread = holds_in_thread(make(per="thread"), parts)
+        alone = [holds_in_thread(make(), [part])[0] for part in parts]
+        assert all(in_thread) == whole
+        assert holds_in_thread(make(per="run"), parts) == alone
+        assert holds_in_thread(make(), parts) == (in_thread if is_per_thread_by_default else alone)
+    return whole
+
+
 def rule_holds(story, **rule):
-    return holds({"rules": [rule]}, story)
+    by_default = not rule.keys().isdisjoint({"preceded_by", "after", "grounded", "sum"})
+    return holds_however_split(story, lambda **per: {"rules": [rule | per]}, by_default)
+
+
+def budget_holds(story, **budget):
+    return holds_however_split(story, lambda **per: {"budget": budget | per})
 
 
 @many
@@ -227,8 +261,8 @@ def test_roles_owner_and_budgets(story, limit):
     assert holds({"roles": {"a": {"tools": ["x"]}, "b": {}}}, story) == (allowed and {*map(who, acts)} == {"a", "b"})
     spoken = [act for act in story if not is_call(act)]
     assert holds({"final_owner": "a"}, story) == bool(spoken and who(spoken[-1]) == "a" and not blank(spoken[-1]))
-    assert holds({"budget": {"turns": limit}}, story) == (len(spoken) <= limit)
-    assert holds({"budget": {"tool_calls": limit}}, story) == (sum(map(is_call, acts)) <= limit)
+    assert budget_holds(story, turns=limit) == (len(spoken) <= limit)
+    assert budget_holds(story, tool_calls=limit) == (sum(map(is_call, acts)) <= limit)
 
 
 @many

@@ -1,7 +1,8 @@
 """A Contract: what a team must do."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,9 @@ from rolecall._internal.contract.engine import Engine
 from rolecall._internal.contract.model import ContractSpec
 from rolecall._internal.contract.rules.build import build
 from rolecall._internal.contract.rules.custom import Custom
+from rolecall._internal.contract.rules.monitor import NEVER_APPLIED
+from rolecall._internal.contract.thread_state import MissingRun, ThreadFollower, ThreadState
+from rolecall._internal.contract.threads import conversations
 from rolecall._internal.contract.timeline import Timeline
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.document import Document
@@ -32,7 +36,9 @@ class Contract:
         self._reads_prompts = bool(declared.prompted)
         self._runs_python = any(isinstance(monitor, Custom) for monitor in self._monitors)
         self._token = os.urandom(16)
+        self._per_thread = [monitor for monitor in self._monitors if monitor.per_thread]
         self._spare: list[Engine] = []
+        self._spare_followers: list[ThreadFollower] = []
         self.name: str = self._spec.name or Path(document.source).name
 
     @classmethod
@@ -42,22 +48,32 @@ class Contract:
         return source if isinstance(source, Contract) else cls(Document.load(source, "contract"))
 
     def check(self, run: Run) -> Verdict:
-        """Holds a Run against the contract."""
+        """Holds a Run against the contract, as if its thread had no other."""
         if not isinstance(run, Run):
             raise RolecallError(f"check takes one Run, not {type(run).__name__}; see rolecall.read")
         return self._check(run, run.id)
 
-    def _check(self, run: Run, source: str) -> Verdict:
+    def check_all(self, runs: Iterable[Run]) -> list[Verdict]:
+        """A verdict for each Run, in their order. Those with the same tenant and thread are one conversation."""
+        runs = list(runs)
+        if not all(isinstance(run, Run) for run in runs):
+            raise RolecallError("check_all takes a list of Runs; see rolecall.read")
+        verdicts = self._verdicts(runs)
+        if error := next((verdict.error for verdict in verdicts if verdict.error), None):
+            raise RolecallError(error)
+        return verdicts
+
+    def _check(self, run: Run, source: str, earlier: ThreadState | None = None, ends_thread: bool = True) -> Verdict:
         try:
             engine = self._spare.pop()
         except IndexError:
             engine = self._engine()
-        engine.start(run)
+        engine.start(run, None, earlier)
         engine.feed(run.events)
         if corrections := engine.timeline.corrections:  # only a result showed that its call was denied
-            engine.start(run, corrections)
+            engine.start(run, corrections, earlier)
             engine.feed(run.events)
-        verdict = engine.settle(run, source)
+        verdict = engine.settle(run, source, ends_thread)
         self._spare.append(engine)
         return verdict
 
@@ -67,12 +83,55 @@ class Contract:
     def __reduce__(self) -> tuple[Any, ...]:
         return _received, (self._token, self._document)
 
-    def _verdict(self, run: Run, source: str | None = None) -> Verdict:
+    def _verdict(
+        self, run: Run, source: str | None = None, earlier: ThreadState | None = None, ends_thread: bool = True
+    ) -> Verdict:
         """`check`, for reports: a user's rule that crashes is this Run's error, and hides no other Run."""
         try:
-            return self._check(run, source or run.id)
+            return self._check(run, source or run.id, earlier, ends_thread)
         except RolecallError as error:
             return Verdict(source=source or run.id, status="error", error=str(error))
+
+    def _verdicts(self, runs: Sequence[Run]) -> list[Verdict]:
+        """`check_all`, for reports."""
+        verdicts: dict[int, Verdict] = {}
+        for numbers in conversations(runs):
+            verdicts |= zip(numbers, self._verdicts_of_thread([runs[number] for number in numbers]), strict=True)
+        return [verdicts[number] for number in range(len(runs))]
+
+    def _verdicts_of_thread(
+        self, runs: Sequence[Run | MissingRun], earlier: ThreadState | None = None
+    ) -> list[Verdict]:
+        """One for each that is not missing. The last is the thread's end."""
+        verdicts = []
+        for number, run in enumerate(runs, 1):
+            if not isinstance(run, MissingRun):
+                verdicts.append(self._verdict(run, None, earlier, number == len(runs)))
+            if number < len(runs):
+                earlier = self._state_after(earlier or ThreadState(), [run])
+        if len(verdicts) > 1:  # a rule need not apply in every Run of a conversation
+            in_all = set.intersection(*(set(verdict.warnings) for verdict in verdicts))
+            for verdict in verdicts:
+                verdict.warnings = [
+                    each for each in verdict.warnings if each in in_all or not each.endswith(NEVER_APPLIED)
+                ]
+        return verdicts
+
+    def _state_after(self, state: ThreadState, runs: Iterable[Run | MissingRun]) -> ThreadState:
+        if not self._per_thread:
+            return state
+        try:
+            follower = self._spare_followers.pop()
+        except IndexError:
+            follower = ThreadFollower(self._role_names, self._labels, self._per_thread)
+        state = follower.after(state, runs)
+        self._spare_followers.append(follower)
+        return state
+
+    @cached_property
+    def _definition(self) -> str:
+        """Equal for contracts that can go on from each other's `ThreadState`."""
+        return repr(self._spec)
 
     def _engine(self) -> Engine:
         return Engine(self._role_names, self._labels, self._monitors)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from rolecall._internal.contract.findings import MOST_OF_A_KIND, Findings
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.rules.monitor import Monitor
+from rolecall._internal.contract.thread_state import ThreadState
 from rolecall._internal.contract.timeline import Labels, Timeline
 from rolecall._internal.contract.view import EventGroup
 from rolecall.run import Run, _AnyEvent
@@ -21,6 +22,8 @@ class Engine:
         self._monitors = monitors = [monitor.copy_for(self.timeline, self.findings.keep) for monitor in monitors]
         self._starters = [each.start for each in monitors if type(each).start is not Monitor.start]
         self._settlers = [each for each in monitors if type(each).settle is not Monitor.settle]
+        self._per_thread = [each for each in monitors if each.per_thread]
+        self._is_in_thread = False
 
     def _subscribe(self, group: EventGroup) -> None:
         for monitor in self._monitors:
@@ -29,11 +32,14 @@ class Engine:
             if monitor.sees_denied_calls:
                 group.denial_listeners += listeners
 
-    def start(self, run: Run, denied: dict[int, bool] | None = None) -> None:
+    def start(self, run: Run, denied: dict[int, bool] | None = None, earlier: ThreadState | None = None) -> None:
         self.timeline.start(run, denied)
         self.findings.clear()
         for start in self._starters:
             start(run)
+        if earlier is not None or self._is_in_thread:
+            (earlier or ThreadState()).restore(self._per_thread)
+            self._is_in_thread = earlier is not None
 
     def objections(self, event: _AnyEvent) -> list[Finding]:
         """Why this event would break the contract for good, if it came next. Changes nothing."""
@@ -44,20 +50,30 @@ class Engine:
         ]
         return [found for each in asked if each.cares_about(group) and (found := each.object_to(view))]
 
-    def settle(self, run: Run, source: str) -> Verdict:
+    def settle(self, run: Run, source: str, ends_thread: bool = True) -> Verdict:
         findings, lacks = self.findings, run.lacks
         warnings: list[str] = []
         if refusals := self.timeline.refusals:
             warnings += list(dict.fromkeys(f"{call.what} was denied" for call in refusals))[:MOST_OF_A_KIND]
+            self._report_refusals_for_gaps()
         for monitor in self._monitors if lacks else self._settlers:
             for outcome in self._settle_partial(monitor, run) if lacks else monitor.settle(run):
                 if isinstance(outcome, str):
                     warnings.append(outcome)
-                else:
+                elif ends_thread or not (monitor.per_thread and monitor.needs_the_end):
                     findings.keep(monitor, outcome)
+                elif len(warnings) < MOST_OF_A_KIND:
+                    warnings.append(f"so far in the thread: {outcome.message}")
         ordered = findings.in_order(self._monitors)
         warnings = list(dict.fromkeys(warnings)) if warnings else warnings
         return Verdict(source=source, status="fail" if ordered else "pass", findings=ordered, warnings=warnings)
+
+    def _report_refusals_for_gaps(self) -> None:
+        """The team was not at fault for such a refusal, so its answer is no good one."""
+        for monitor in (each for each in self._per_thread if each.gap and "tool_call" in each.checked_kinds):
+            for call in self.timeline.refusals:
+                if monitor.cares_about(call.group) and (found := monitor.check(call)) and found.code == "unproven":
+                    self.findings.keep(monitor, found)
 
     def _settle_partial(self, monitor: Monitor, run: Run) -> Iterable[Finding | str]:
         """No evidence, no pass. What the source does show can still prove that something forbidden happened."""

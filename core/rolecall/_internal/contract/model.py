@@ -1,7 +1,7 @@
 """The shape of a contract file. The descriptions are what editors show."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BeforeValidator,
@@ -22,6 +22,7 @@ SomeWords = Annotated[Words, Field(min_length=1)]
 Where = Annotated[dict[str, Any], Field(min_length=1)]
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
+Per = Literal["run", "thread"]
 
 
 def _about(description: str, alias: str | None = None) -> Any:
@@ -78,6 +79,7 @@ class BudgetSpec(Strict):
     tokens: Count | None = _about("Input and output tokens.")
     usd: Amount | None = _about("The cost of the model calls.")
     seconds: Amount | None = _about("Wall-clock time.")
+    per: Per = Field(default="run", description="Whether the limits are for each Run, or for all Runs of a thread.")
 
 
 class RoleSpec(Strict):
@@ -157,10 +159,13 @@ class RuleSpec(Strict):
     no_loop: Annotated[int, Field(ge=2)] | None = _about("No role repeats a message or call this many times.")
     state: Where | None = _about("The Flow's final state, in the form of `where`.")
     python: Annotated[Any, WithJsonSchema({"type": "string"})] = _about("A `rolecall.rule`, as `file.py:function`.")
+    per: Per | None = _about(
+        "What the rule looks at. Default: the thread for preceded_by, after, grounded and sum, and else the Run."
+    )
 
     @model_validator(mode="after")
     def _check_form(self) -> Self:
-        given = {"in" if key == "sources" else key for key in self.model_fields_set - {"name"}}
+        given = {"in" if key == "sources" else key for key in self.model_fields_set - {"name", "per"}}
         leads = [key for key in RULE_FORMS if key in given]
         if len(leads) != 1:
             raise ValueError(f"a rule has exactly one of {', '.join(RULE_FORMS)}")

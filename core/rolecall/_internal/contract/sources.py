@@ -2,12 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import pairwise
 from math import inf
 from typing import Any
 
+from rolecall._internal.contract.layers import stacked
 from rolecall._internal.contract.where import is_number
 
 # In scripts without spaces, each character is a word: Thai to Myanmar, Khmer, kana and Han. In Hangul, a
@@ -55,14 +56,47 @@ def scalars(data: Any, with_keys: bool = False) -> Iterator[Any]:
 
 
 class Sources:
+    def __init__(self, earlier: Sequence["_Index"] = ()) -> None:
+        self._layers = [*earlier, _Index()]
+        self.add = self._layers[-1].add
+
+    def branch(self) -> "Sources":
+        return Sources(stacked(self._layers, _Index.merged))
+
+    def first(self, words: list[str]) -> float:
+        """The number of the first text that has them, or infinity."""
+        for layer in self._layers:
+            if (number := layer.first(words)) != inf:
+                return number
+        return inf
+
+    def has(self, words: list[str]) -> bool:
+        return self.first(words) != inf
+
+
+class _Index:
     def __init__(self) -> None:
+        self._size = 0  # in words
         self._first_with: dict[str, int] = {}  # by word
         self._texts_with: dict[tuple[str, str], list[tuple[int, str]]] = {}  # by two words that follow each other
+
+    def __len__(self) -> int:
+        return self._size
+
+    def merged(self, newer: "_Index") -> "_Index":
+        both = _Index()
+        both._size = self._size + newer._size
+        both._first_with = newer._first_with | self._first_with
+        both._texts_with = self._texts_with | newer._texts_with
+        for pair in self._texts_with.keys() & newer._texts_with.keys():
+            both._texts_with[pair] = self._texts_with[pair] + newer._texts_with[pair]
+        return both
 
     def add(self, data: Any, number: int = 0) -> None:
         """Texts are added in the order of their numbers."""
         for value in scalars(data, with_keys=True):
             words = [] if value is None else words_of(value)
+            self._size += len(words)
             for word in words:
                 self._first_with.setdefault(word, number)
             entry = number, _joined(words)
@@ -70,15 +104,11 @@ class Sources:
                 self._texts_with.setdefault(pair, []).append(entry)
 
     def first(self, words: list[str]) -> float:
-        """The number of the first text that has them, or infinity."""
         if len(words) < 2:
             return self._first_with.get(words[0], inf) if words else inf
         wanted = _joined(words)
         fewest = min((self._texts_with.get(pair, []) for pair in pairwise(words)), key=len)
         return next((number for number, text in fewest if wanted in text), inf)
-
-    def has(self, words: list[str]) -> bool:
-        return self.first(words) != inf
 
 
 def _joined(words: list[str]) -> str:

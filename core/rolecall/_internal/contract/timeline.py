@@ -28,9 +28,9 @@ class Timeline:
         self._groups: dict[str, dict[str | None, dict[Any, EventGroup]]] = defaultdict(lambda: defaultdict(dict))
         self._groups_left = _MOST_GROUPS
 
-    def start(self, run: Run, denied: dict[int, bool] | None = None) -> None:
+    def start(self, run: Run, denied: dict[int, bool] | None = None, first_index: int = 0) -> None:
         """`denied` overrules what the calls at those indexes say of themselves."""
-        self._index = -1
+        self._index = first_index - 1
         self._turn = 1
         self._opening_messages = 0  # how many messages the user sent before anyone else spoke
         self._denied = denied

@@ -61,7 +61,7 @@ class EventView(Struct, eq=False):
 
     event: Any
     group: EventGroup
-    index: int
+    index: int  # below 0 in an earlier Run of the thread
     turn: int  # a message's own, or the one that is under way
     denied: bool = False  # of a call
     call: "EventView" = MISSING  # a result's
@@ -101,6 +101,14 @@ class EventView(Struct, eq=False):
     @property
     def what(self) -> str:
         """The event as a noun phrase, for findings."""
+        return self._noun if self.index >= 0 else f"{self._noun} earlier in the thread"
+
+    @property
+    def what_and_when(self) -> str:
+        return f"{self._noun} on turn {self.turn}" if self.index >= 0 else self.what
+
+    @property
+    def _noun(self) -> str:
         event = self.event
         if self.kind == "message":
             return f"{self.who}'s {self.type or 'message'}"

@@ -54,10 +54,13 @@ def _price(model: str, input_tokens: int, output_tokens: int) -> float | None:
 
 class _Budget(Monitor):
     holds_on_partial_runs = True
+    remembered = ("spent", "doubt")
 
-    def __init__(self, measure: str, limit: float, role: str | None, prices: Prices) -> None:
-        self.measure, self.limit, self.role, self.prices = measure, limit, role, prices
-        self.title = f"{role or 'the run'}'s budget of {limit:,.10g} {measure.replace('_', ' ')}"
+    def __init__(self, measure: str, limit: float, role: str | None, prices: Prices, per_thread: bool) -> None:
+        self.measure, self.limit, self.role, self.prices, self.per_thread = measure, limit, role, prices, per_thread
+        owner = role or ("the thread" if per_thread else "the run")
+        self.title = f"{owner}'s budget of {limit:,.10g} {measure.replace('_', ' ')}"
+        self.title += " for the thread" if role and per_thread else ""
 
     def start(self, run: Run) -> None:
         self.spent: float = 0
@@ -65,7 +68,7 @@ class _Budget(Monitor):
 
     def over(self, spent: float, view: EventView) -> Finding | None:
         if round(spent, 9) <= self.limit:
-            return None
+            return self.unproven_if_gap(view)
         found = finding("budget", f"{self.title} was exceeded", view)
         found.detail = f"it reached {spent:,.6g} here"
         return found
@@ -74,8 +77,8 @@ class _Budget(Monitor):
 class _PerEvent(_Budget):
     """Some events of one kind spend an amount each."""
 
-    def __init__(self, measure: str, limit: float, role: str | None, prices: Prices) -> None:
-        super().__init__(measure, limit, role, prices)
+    def __init__(self, measure: str, limit: float, role: str | None, prices: Prices, per_thread: bool) -> None:
+        super().__init__(measure, limit, role, prices, per_thread)
         self.checked_kinds = self.observed_kinds = self.needed_kinds = (_SPENT_BY.get(measure, "model_call"),)
 
     def cares_about(self, group: EventGroup) -> bool:
@@ -99,14 +102,17 @@ class _PerEvent(_Budget):
 
 class EventCount(_PerEvent):
     def listeners(self, group: EventGroup) -> list[Listener]:
-        return [self.count if self.is_own(group) else self.observe] if super().listeners(group) else []
+        return self.observers(group)
+
+    def observers(self, group: EventGroup) -> list[Listener]:
+        return [self.count if self.is_own(group) else self.observe] if super().observers(group) else []
 
     def check(self, view: EventView) -> Finding | None:
         return self.over(self.spent + 1, view) if self.is_own(view.group) else None
 
     def count(self, view: EventView) -> None:
         self.spent += 1
-        if self.spent > self.limit and (found := self.over(self.spent, view)):
+        if (self.spent > self.limit or self.gap) and (found := self.over(self.spent, view)):
             self.report(found)
 
     def observe(self, view: EventView) -> None:
@@ -118,7 +124,7 @@ class Spending(_PerEvent):
 
     def object_to(self, view: EventView) -> Finding | None:
         """After a call that could not be counted, the budget would limit nothing."""
-        return self._uncounted(self.doubt) if self.doubt else None
+        return self._uncounted(self.doubt) if self.doubt else self.unproven_if_gap(view)
 
     def _amount(self, view: EventView) -> float | None:
         if not self.is_own(view.group):
@@ -139,7 +145,10 @@ class Spending(_PerEvent):
 
 
 class Seconds(_Budget):
-    """The Run's time goes from its first event to its last. A role's is the sum of its turns."""
+    """The Run's time goes from its first event to its last. A role's is the sum of its turns.
+
+    A thread's is the sum of its Runs' times, without the pauses between them.
+    """
 
     checked_kinds = observed_kinds = get_args(_Kind)
 

@@ -39,6 +39,8 @@ def build(spec: ContractSpec, declared: DeclaredNames) -> tuple[list[tuple[str, 
     for index, entry in enumerate(spec.rules):
         for rule in _rule(entry, ("rules", index), declared):
             rule.name = entry.name or rule.name
+            if entry.per and (rule.remembered or rule.needs_the_end):  # the others look at one event at a time
+                rule.per_thread = entry.per == "thread"
             if rule.name:
                 rule.title = f'the rule "{rule.name}"'
             monitors.append(rule)
@@ -106,8 +108,8 @@ def _run(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
 
 def _budget(spec: BudgetSpec | None, role: str | None, prices: Prices) -> Iterator[Monitor]:
     for measure, limit in spec or ():
-        if limit is not None:
-            yield BUDGETS[measure](measure, limit, role, prices)
+        if spec and measure in BUDGETS and limit is not None:
+            yield BUDGETS[measure](measure, limit, role, prices, spec.per == "thread")
 
 
 def _selectors(specs: list[SelectorSpec], place: Place, declared: DeclaredNames) -> list[Selector]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, get_args, overload
 
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
+from rolecall._internal.contract.view import EventGroup, EventView, Listener
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.names import nearest
 from rolecall.run import Run, _Kind
@@ -45,6 +46,11 @@ def rule(check: _Check | None = None, /, *, name: str | None = None, needs: Iter
 
 
 class Custom(Rule):
+    """For a thread, the function gets each Run with the events of the earlier ones before its own."""
+
+    remembered = ("earlier",)
+    sees_denied_calls = True
+
     def __init__(self, check: Any) -> None:
         if not callable(check):
             raise ValueError(f"python names {type(check).__name__}, not a function of a Run")
@@ -52,7 +58,24 @@ class Custom(Rule):
         self.name, self.needed_kinds = self.rule.name, self.rule.needs
         self.title = f"the rule {getattr(self.rule.check, '__name__', 'in Python')}"
 
+    def start(self, run: Run) -> None:
+        self.earlier: dict[int, Any] = {}  # by their indexes
+
+    def listeners(self, group: EventGroup) -> list[Listener]:
+        return []
+
+    def observers(self, group: EventGroup) -> list[Listener]:
+        return [self.observe]
+
+    def observe(self, view: EventView) -> None:
+        self.earlier[view.index] = view.event
+
     def settle(self, run: Run) -> FindingsAndWarnings:
+        if self.gap:
+            yield self.unproven(self.gap)
+            return
+        if self.earlier:
+            run = run.model_copy(update={"events": [*self.earlier.values(), *run.events]})
         try:
             result = self.rule(run)
             problems = list(result) if inspect.isgenerator(result) or isinstance(result, list | tuple) else [result]

@@ -22,7 +22,8 @@ _WORD = re.compile(r"\w{1,200}(?:[.,:@+/-]\w{1,200}){0,20}", re.ASCII)
 
 
 class Grounded(Rule):
-    holds_on_partial_runs = may_not_apply = True
+    holds_on_partial_runs = may_not_apply = per_thread = True
+    remembered = ("applied", "known", "in_doubt", "doubt", "dispatched", "said", "unread", "unkept", "redacted")
 
     def __init__(
         self, each: Selector, paths: Sequence[FieldPath], patterns: Sequence[Pattern], sources: Sequence[Selector]
@@ -47,12 +48,16 @@ class Grounded(Rule):
         is_relayed = self.takes_dispatches and group.kind in ("tool_result", "message")
         return is_relayed or any(selector.may_fit(group) for selector in (self.each, *self.sources))
 
+    @property
+    def kinds_needed_of_earlier_runs(self) -> set[str]:
+        return self.source_kinds
+
     def start(self, run: Run) -> None:
         self.applied = False
         self.known, self.in_doubt = Sources(), Sources()  # in events that are sources, and in those that may be
         self.doubt: EventView | None = None  # the first of the latter
         self.dispatched, self.said = Sources(), Sources()
-        self.unread: list[EventView] = []  # agents' messages and tools' results since the last dispatch
+        self.unread: dict[EventView, None] = {}  # agents' messages and tools' results since the last dispatch
         self.unkept: EventView | None = None  # a source without its text
         self.redacted: dict[str, EventView] = {}  # a source for each placeholder
         self.lacking = next((kind for kind in run.lacks if kind in self.source_kinds), None)
@@ -70,11 +75,11 @@ class Grounded(Rule):
             self._take(view, self.known if answer == YES else self.in_doubt)
             self.doubt = self.doubt or (view if answer == UNSURE else None)
         elif self.takes_dispatches and (view.kind == "tool_result" or (view.kind == "message" and view.agent)):
-            self.unread.append(view)
+            self.unread[view] = None
         elif self.takes_dispatches and view.dispatch:
             for message in self.unread:
                 self.said.add(_said_in(message), message.index)
-            self.unread.clear()
+            self.unread = {}
             self._take(view, self.dispatched)
 
     def _take(self, view: EventView, sources: Sources) -> None:
@@ -82,7 +87,8 @@ class Grounded(Rule):
         if (texts := view.texts()) is None:
             self.unkept = self.unkept or view
         elif view.event.redacted:
-            self.redacted |= dict.fromkeys([each for text in texts for each in PLACEHOLDER.findall(text)] or [""], view)
+            placeholders = [each for text in texts for each in PLACEHOLDER.findall(text)]
+            self.redacted.update(dict.fromkeys(placeholders or [""], view))
 
     def check(self, view: EventView) -> Finding | None:
         if not (applies := self.each.match(view)):
@@ -104,7 +110,8 @@ class Grounded(Rule):
         return unproven
 
     def _is_known(self, words: list[str]) -> bool:
-        return self.known.has(words) or self.dispatched.first(words) < self.said.first(words)
+        """An agent may have said it first in a Run that is missing, so then a dispatch proves nothing."""
+        return self.known.has(words) or (not self.gap and self.dispatched.first(words) < self.said.first(words))
 
     def _values(self, view: EventView) -> Iterator[tuple[str, Any, str]]:
         """Each with its name and, for a match, the whole words that it is part of."""
@@ -129,7 +136,7 @@ class Grounded(Rule):
         if self.lacking:
             gap = f"the source does not show all {self.lacking.replace('_', ' ')}s"
             return self.unproven(f'"{excerpt(value)}" was not seen, but {gap}', view)
-        return None
+        return self.unproven_if_gap(view)
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         return self.warn_unless(self.applied, self.each)

@@ -25,6 +25,11 @@ class Monitor:
     holds_on_partial_runs = False  # whether its findings stand even if the source shows only some of those events
     title = ""  # the rule in a few words
 
+    per_thread = False  # it goes on from the earlier Runs of a thread
+    remembered: tuple[str, ...] = ()  # the attributes that it takes over from those; see `layers.branch`
+    needs_the_end = False  # a later Run of the thread can cure what its `settle` finds
+    gap: str | None = None  # why it does not know all of those Runs
+
     timeline: Timeline
     report: Callable[[Finding], None]
 
@@ -41,10 +46,15 @@ class Monitor:
         return True
 
     def listeners(self, group: EventGroup) -> list[Listener]:
-        heard: list[Listener] = [self._check_and_report] if group.kind in self.checked_kinds else []
-        if group.kind in self.observed_kinds:
-            heard.append(self.observe)
-        return heard if heard and self.cares_about(group) else []
+        is_checked = group.kind in self.checked_kinds and self.cares_about(group)
+        return [self._check_and_report, *self.observers(group)] if is_checked else self.observers(group)
+
+    def observers(self, group: EventGroup) -> list[Listener]:
+        return [self.observe] if group.kind in self.observed_kinds and self.cares_about(group) else []
+
+    @property
+    def kinds_needed_of_earlier_runs(self) -> set[str]:
+        return set(self.needed_kinds)
 
     def _check_and_report(self, view: EventView) -> None:
         if found := self.check(view):
@@ -74,6 +84,9 @@ class Monitor:
 
     def unproven(self, why: str, view: EventView | None = None) -> Finding:
         return finding("unproven", f"cannot prove {self.title}: {why}", view)
+
+    def unproven_if_gap(self, view: EventView | None = None) -> Finding | None:
+        return self.unproven(self.gap, view) if self.gap else None
 
     def not_kept(self, view: EventView) -> Finding:
         how = "part of it was redacted" if view.redacted else "the source did not keep enough of it"
@@ -108,7 +121,7 @@ class Rule(Monitor):
 
 
 def finding(code: str, message: str, view: EventView | None = None) -> Finding:
-    if view is None:
+    if view is None or view.index < 0:
         return Finding(code=code, message=message)
     turn = view.event.turn if view.group.kind == "message" and view.event.turn is not None else view.turn
     return Finding(code=code, message=message, turn=turn, role=view.name, event=view.index)

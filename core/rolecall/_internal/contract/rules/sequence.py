@@ -21,6 +21,8 @@ class Never(Rule):
         self.never, self.after, self.may_not_apply = never, after, after is not None
         self.checked_kinds = never.kinds
         self.observed_kinds = never.kinds | after.kinds if after else ()
+        if after:
+            self.per_thread, self.remembered = True, ("trigger", "triggered", "applied")
         self.needed_kinds = {*self.checked_kinds, *self.observed_kinds}
         self.title = f"the rule never {never}" + (f" after {after}" if after else "")
 
@@ -33,12 +35,14 @@ class Never(Rule):
         self.applied = False
 
     def check(self, view: EventView) -> Finding | None:
-        answer = self.never.match(view) if self.triggered else NO
+        answer = self.never.match(view) if self.triggered or self.gap else NO
         if not answer:
             return None
+        if not self.triggered:
+            return self.unproven_if_gap(view)
         if self.triggered == UNSURE and self.trigger:
             return self.not_kept(self.trigger)
-        since = f" after {self.trigger.what} on turn {self.trigger.turn}" if self.trigger else ""
+        since = f" after {self.trigger.what_and_when}" if self.trigger else ""
         how = "has a value of the wrong type for" if answer == WRONG_TYPE else "fits"
         return self.violation(f"{view.what} {how} {self.never}, which may never happen{since}", view, answer)
 
@@ -58,16 +62,21 @@ class NeverAfterSame(Never):
         super().__init__(never, after)
         self.earlier, (self.keys, self.earlier_keys) = after, same
         self.title += f" with the same {self.keys}"
+        self.remembered = ("triggers", "redacted_triggers", "lookalikes", "keyless_trigger", "applied")
 
     def start(self, run: Run) -> None:
         super().start(run)
         self.triggers: dict[Any, tuple[EventView, int]] = {}
-        self.redacted_triggers: set[tuple[str, ...]] = set()  # their keys, without the tags
+        self.redacted_triggers: dict[tuple[str, ...], None] = {}  # their keys, without the tags
         self.lookalikes = Lookalikes()
         self.keyless_trigger: EventView | None = None
         self.warnings: dict[Keys, str] = {}
 
     def check(self, view: EventView) -> Finding | None:
+        found = self._check_against_triggers(view)
+        return self.unproven_if_gap(view) if self.gap and not found and self.never.match(view) else found
+
+    def _check_against_triggers(self, view: EventView) -> Finding | None:
         if not (self.triggers or self.keyless_trigger) or not (answer := self.never.match(view)):
             return None
         if self.keyless_trigger and self.keys.lacks(view):  # a typo must not switch the rule off
@@ -90,7 +99,7 @@ class NeverAfterSame(Never):
             return self.not_kept(trigger)
         is_readable = GARBLED not in keys and any(key in self.triggers for key in keys)
         alike = "with the same" if is_readable else "and one of the two has no readable"
-        what = f"{view.what} may never happen after {trigger.what} on turn {trigger.turn}, which fits {self.earlier}, "
+        what = f"{view.what} may never happen after {trigger.what_and_when}, which fits {self.earlier}, "
         return self.violation(f"{what}{alike} {self.keys}{_values(self.keys, view)}", view, answer)
 
     def observe(self, view: EventView) -> None:
@@ -105,7 +114,7 @@ class NeverAfterSame(Never):
                 if key not in self.triggers or sureness < self.triggers[key][1]:
                     self.triggers[key] = view, sureness
                 if view.redacted and (untagged := without_tags(key)):
-                    self.redacted_triggers.add(untagged)
+                    self.redacted_triggers[untagged] = None
 
     def _lacks(self, keys: Keys, view: EventView) -> bool:
         self.applied = True
@@ -166,15 +175,20 @@ class Must(_Each):
 
 
 class PrecededBy(_Each):
+    per_thread = True
+    remembered = ("proofs", "doubt", "lookalikes", "applied")
+
     def start(self, run: Run) -> None:
         super().start(run)
-        self.proofs: set[object] = set()
+        self.proofs: dict[object, None] = {}
         self.doubt: EventView | None = None
 
     def check(self, view: EventView) -> Finding | None:
         applies = self.each.match(view)
-        if not applies or not self.proofs.isdisjoint(keys := self.keys.of(view)):
+        if not applies or not self.proofs.keys().isdisjoint(keys := self.keys.of(view)):
             return None
+        if self.gap:
+            return self.unproven_if_gap(view)
         if self.doubt:
             return self.not_kept(self.doubt)
         if self.lookalikes.of(keys, view):
@@ -187,15 +201,34 @@ class PrecededBy(_Each):
         if (keys := self.proven_keys(view)) is None:
             self.doubt = self.doubt or view
         elif keys:
-            self.proofs.update(keys)
+            for key in keys:
+                self.proofs[key] = None
             self.lookalikes.add(keys, view)
 
 
+class _Waiting(dict[EventView, int]):
+    """The events that have not been followed yet, each with how surely the rule applies to it."""
+
+    def __init__(self) -> None:
+        self.by_key: dict[Any, list[EventView]] = {}
+
+    def branch(self) -> "_Waiting":
+        """A copy, since events leave it again."""
+        copy = _Waiting()
+        copy.update(self)
+        copy.by_key = {
+            key: left for key, views in self.by_key.items() if (left := [each for each in views if each in self])
+        }
+        return copy
+
+
 class FollowedBy(_Each):
+    remembered = ("waiting", "doubt", "lookalikes", "applied")
+    needs_the_end = True
+
     def start(self, run: Run) -> None:
         super().start(run)
-        self.waiting: dict[EventView, int] = {}
-        self.by_key: dict[Any, list[EventView]] = {}
+        self.waiting = _Waiting()
         self.doubt: EventView | None = None
 
     def observe(self, view: EventView) -> None:
@@ -206,20 +239,22 @@ class FollowedBy(_Each):
             self.lookalikes.add(keys, view)
         start = view.call.index if view.kind == "tool_result" else view.index
         for key in keys or ():
-            for earlier in self.by_key.pop(key, ()):
+            for earlier in self.waiting.by_key.pop(key, ()):
                 if earlier.index < start:  # a call follows only what came before its start
                     self.waiting.pop(earlier, None)
                 else:
-                    self.by_key.setdefault(key, []).append(earlier)
+                    self.waiting.by_key.setdefault(key, []).append(earlier)
         if applies := self.each.match(view):
             self.applied = True
             keys = self.keys.of(view)
             self.waiting[view] = UNSURE if NOT_KEPT in keys else applies
             for key in keys:
-                self.by_key.setdefault(key, []).append(view)
+                self.waiting.by_key.setdefault(key, []).append(view)
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         yield from super().settle(run)
+        if self.gap:
+            yield self.unproven(self.gap)
         for view, applies in self.waiting.items():
             if self.doubt and self.doubt.index > view.index:
                 yield self.not_kept(self.doubt)
@@ -233,6 +268,8 @@ class FollowedBy(_Each):
 class Next(_Each):
     """A dispatch that does not fit is passed over, so that one rule serves crews and group chats."""
 
+    remembered = ("previous", "applied")
+
     def __init__(self, each: Selector, other: Selector) -> None:
         super().__init__(each, "next", other)
         self.checked_kinds = other.kinds
@@ -240,9 +277,10 @@ class Next(_Each):
     def start(self, run: Run) -> None:
         super().start(run)
         self.previous: tuple[EventView, int] | None = None
+        self.may_follow_gap = True  # until this Run has had an event that could come next
 
     def _answer(self, view: EventView) -> int | None:
-        if self.previous is None or view.kind not in self.other.kinds:
+        if not (self.previous or (self.gap and self.may_follow_gap)) or view.kind not in self.other.kinds:
             return None
         if view.kind == "message" and view.dispatch:
             return YES if self.other.match(view) == YES else None
@@ -250,8 +288,10 @@ class Next(_Each):
 
     def check(self, view: EventView) -> Finding | None:
         answer = self._answer(view)
-        if self.previous is None or answer is None or answer == YES:
+        if answer is None or answer == YES:
             return None
+        if self.previous is None:
+            return self.unproven_if_gap(view)
         previous, applies = self.previous
         if applies == UNSURE:
             return self.not_kept(previous)
@@ -259,6 +299,6 @@ class Next(_Each):
 
     def observe(self, view: EventView) -> None:
         if self._answer(view) is not None:
-            self.previous = None
+            self.previous, self.may_follow_gap = None, False
         if applies := self.each.match(view):
             self.applied, self.previous = True, (view, applies)

@@ -10,6 +10,8 @@ from rolecall.run import Run
 
 
 class State(Rule):
+    needs_the_end = True
+
     def __init__(self, path: str, wanted: Any, holds: Callable[[Any], int]) -> None:
         self.path, self.wanted, self.holds = path, as_text(wanted), holds
         self.title = f"the rule state {path}: {self.wanted}"

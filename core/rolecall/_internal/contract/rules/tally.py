@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from rolecall._internal.contract.lookalikes import Key, Lookalikes, may_be_equal
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Rule
 from rolecall._internal.contract.selector import Selector
-from rolecall._internal.contract.view import NO, NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
+from rolecall._internal.contract.view import NOT_KEPT, UNSURE, YES, EventGroup, EventView, is_absent, items_of
 from rolecall._internal.contract.where import identity
 from rolecall._internal.values import as_text, excerpt
 from rolecall.run import Run
@@ -29,6 +29,7 @@ def _comparable(text: str, view: EventView) -> str:
 
 class AtMost(Rule):
     holds_on_partial_runs = True
+    remembered = ("count", "doubts", "doubt")
 
     def __init__(self, counted: Selector, most: int) -> None:
         self.counted, self.most = counted, most
@@ -36,34 +37,46 @@ class AtMost(Rule):
         self.title = f"the rule at most {most} of {counted}"
 
     def start(self, run: Run) -> None:
-        self.count = 0
-        self.doubts: list[EventView] = []
+        self.count = self.doubts = 0
+        self.doubt: EventView | None = None  # the first event that may or may not count
+        self.has_counted = False  # in this Run
 
     def check(self, view: EventView) -> Finding | None:
-        if self.count < self.most or self.counted.match(view) in (NO, UNSURE):
+        if (self.count + self.doubts < self.most and not self.gap) or not (answer := self.counted.match(view)):
             return None
-        return self.violation(f"{view.what} is over the limit of {self.most} for {self.counted}", view)
+        if self.count >= self.most and answer != UNSURE:
+            return self.violation(f"{view.what} is over the limit of {self.most} for {self.counted}", view)
+        if self.doubt and self.doubt.index < 0 and not self.gap:  # the guard can know it now
+            return self.not_kept(self.doubt)
+        return self.unproven_if_gap(view)
 
     def observe(self, view: EventView) -> None:
-        answer = self.counted.match(view)
-        if answer == UNSURE:
-            self.doubts.append(view)
-        elif answer:
-            self.count += 1
+        if answer := self.counted.match(view):
+            self.has_counted = True
+            if answer == UNSURE:
+                self.doubts, self.doubt = self.doubts + 1, self.doubt or view
+            else:
+                self.count += 1
 
     def settle(self, run: Run) -> FindingsAndWarnings:
-        return [self.not_kept(self.doubts[0])] if self.count <= self.most < self.count + len(self.doubts) else ()
+        if not (self.doubt and self.has_counted):
+            return ()
+        may_be_over = self.count <= self.most < self.count + self.doubts
+        return [self.not_kept(self.doubt)] if may_be_over else ()
 
 
 class AtLeast(Rule):
+    remembered = ("count", "doubts", "doubt")
+    needs_the_end = True
+
     def __init__(self, counted: Selector, least: int) -> None:
         self.counted, self.least = counted, least
         self.observed_kinds, self.needed_kinds = counted.proof_kinds, counted.needed_kinds
         self.title = f"the rule at least {least} of {counted}"
 
     def start(self, run: Run) -> None:
-        self.count = 0
-        self.doubts: list[EventView] = []
+        self.count = self.doubts = 0
+        self.doubt: EventView | None = None  # the first event that may or may not count
 
     def observe(self, view: EventView) -> None:
         if view.kind == "tool_result" and view.event.cached:  # the tool did not run
@@ -71,13 +84,15 @@ class AtLeast(Rule):
         answer = self.counted.proof(view)
         self.count += answer == YES
         if answer == UNSURE:
-            self.doubts.append(view)
+            self.doubts, self.doubt = self.doubts + 1, self.doubt or view
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         if self.count >= self.least:
             return ()
-        if self.count + len(self.doubts) >= self.least:
-            return [self.not_kept(self.doubts[0])]
+        if self.gap:
+            return [self.unproven(self.gap)]
+        if self.doubt and self.count + self.doubts >= self.least:
+            return [self.not_kept(self.doubt)]
         ended = " and ended ok" if "tool_call" in self.counted.kinds else ""
         return [self.violation(f"{self.count} fit {self.counted}{ended}, but at least {self.least} must")]
 
@@ -89,6 +104,7 @@ class Distinct(Rule):
     """Two of the items may not say the same. A single item is compared with itself."""
 
     holds_on_partial_runs = may_not_apply = True
+    remembered = ("said", "lookalikes")
 
     def __init__(self, items: Sequence[Selector]) -> None:
         self.items = items
@@ -114,17 +130,18 @@ class Distinct(Rule):
                 return self.not_kept(view)
             for other, (earlier, was) in self.said.get(_comparable(text, view), {}).items():
                 if other != n or len(self.items) == 1:
-                    what = f"{view.what} repeats {earlier.what} on turn {earlier.turn}"
+                    what = f"{view.what} repeats {earlier.what_and_when}"
                     return self.violation(what, view, max(answer, was))
             for earlier in self.lookalikes.of([(text,)], view):
                 if len(self.items) == 1 or any(item.match(earlier) for m, item in enumerate(self.items) if m != n):
                     return self.not_comparable(view)
-        return None
+        return self.unproven_if_gap(view) if self.gap and self._which(view) else None
 
     def observe(self, view: EventView) -> None:
         for n, answer in self._which(view):
             if (text := _text_of(view)) and (gist := _comparable(text, view)):
-                self.said.setdefault(gist, {}).setdefault(n, (view, answer))
+                if n not in (before := self.said.get(gist, {})):
+                    self.said[gist] = before | {n: (view, answer)}
                 self.lookalikes.add([(text,)], view)
 
     def settle(self, run: Run) -> FindingsAndWarnings:
@@ -134,7 +151,8 @@ class Distinct(Rule):
 class Agree(Rule):
     """Each sender's last word counts, so a reviewer may come round."""
 
-    may_not_apply = True
+    may_not_apply = needs_the_end = True
+    remembered = ("last",)
 
     def __init__(self, items: Sequence[Selector], path: tuple[str, ...]) -> None:
         self.items, self.path, self.field = items, path, ".".join(path)
@@ -150,6 +168,8 @@ class Agree(Rule):
                 self.last[n, view.role] = view, answer
 
     def settle(self, run: Run) -> FindingsAndWarnings:
+        if self.gap:
+            yield self.unproven(self.gap)
         first = None
         for view, answer in sorted(self.last.values(), key=lambda entry: entry[0].index):
             value = view.get(self.path)
@@ -174,6 +194,7 @@ class NoLoop(Rule):
     checked_kinds = observed_kinds = needed_kinds = ("message", "tool_call")
     sees_denied_calls = True  # a model that keeps asking for what it is refused is in a loop too
     holds_on_partial_runs = True
+    remembered = ("counts", "lookalikes")
 
     def __init__(self, times: int) -> None:
         self.times = times
@@ -199,7 +220,7 @@ class NoLoop(Rule):
         key, spelt = keys
         if (count := self.counts.get(key, 0) + 1) < self.times:
             may_be_loop = count + len(self.lookalikes.of([spelt], view)) >= self.times
-            return self.not_comparable(view) if may_be_loop else None
+            return self.not_comparable(view) if may_be_loop else self.unproven_if_gap(view)
         if key[-1] is None:
             return self.not_kept(view)
         return self.violation(f"{view.what} came {self.times} times, the same each time", view)

@@ -17,7 +17,8 @@ from rolecall.verdict import Finding
 class Sum(Rule):
     """A negative amount takes nothing off, or a model could make room with one."""
 
-    holds_on_partial_runs = may_not_apply = True
+    holds_on_partial_runs = may_not_apply = per_thread = True
+    remembered = ("total", "in_doubt", "doubt", "unread", "applied")
 
     def __init__(self, summed: Selector, path: FieldPath, most: float) -> None:
         self.summed, self.path, self.field, self.most = summed, path, ".".join(path), _exact(most)
@@ -31,6 +32,7 @@ class Sum(Rule):
     def start(self, run: Run) -> None:
         self.total = self.in_doubt = Decimal(0)
         self.doubt: EventView | None = None  # the first event that may or may not count
+        self.unread: EventView | None = None  # the first in an earlier Run whose amount is no number
         self.applied = False
 
     def _added_by(self, view: EventView) -> Decimal:
@@ -49,12 +51,18 @@ class Sum(Rule):
         if added and self.total + added > self.most:
             what = f"{view.what} adds {added:f} to {self.field}, which makes {self.total + added:f} in all"
             return self.violation(f"{what}, over the limit of {self.limit}", view, applies)
-        return self.not_kept(self.doubt) if self.doubt and self.total + self.in_doubt + added > self.most else None
+        if self.doubt and self.total + self.in_doubt + added > self.most:
+            return self.not_kept(self.doubt)
+        if added and self.unread:
+            return self.unproven(f"the {self.field} of {self.unread.what} is not known", view)
+        return self.unproven_if_gap(view) if added else None
 
     def observe(self, view: EventView) -> None:
         if applies := self.summed.match(view):
             self.applied = True
             added = self._added_by(view)
+            if view.index < 0 and not all(map(is_number, items_of(view.get(self.path)))):
+                self.unread = self.unread or view
             if applies == UNSURE:
                 self.in_doubt, self.doubt = self.in_doubt + added, self.doubt or view
             else:
