@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 if TYPE_CHECKING:
+    from rolecall import Contract, Verdict
     from rolecall._internal.runtime.recorder import Recorder
 
 __all__ = ["rolecall"]
@@ -118,6 +119,14 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
         terminalreporter.write_line("\n".join(lines))
 
 
+def _judge(recorder: Recorder, contract: Contract) -> list[Verdict]:
+    """A thread ends with the block, unless it is in a store."""
+    session = recorder._session
+    if session.store and session.conversation:
+        return [live.verdict() for live in session.runs]
+    return contract._verdicts(recorder.runs)
+
+
 @pytest.fixture
 def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextManager[Recorder]]:
     """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first.
@@ -167,7 +176,7 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
             if recorder is None:
                 raise
             ended = error
-        verdicts = [(run, contract._verdict(run)) for run in recorder.runs] if recorder else []
+        verdicts = list(zip(recorder.runs, _judge(recorder, contract), strict=True)) if recorder else []
         if recorder:
             coverage = Coverage()
             coverage.take(recorder.runs, list(teams.values()), contract)

@@ -35,6 +35,8 @@ class Verdict(BaseModel):
     status: Literal["pass", "fail", "error", "waiting"]
     findings: list[Finding] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
+    # For reports: which Run of its thread it is about, from 1.
+    position: int | None = Field(default=None, exclude=True, repr=False)
     if version_short() != "2.11":
         error: str | None = Field(default=None, exclude_if=lambda value: value is None)
     else:

@@ -49,10 +49,10 @@ def test_each_line_that_mutate_suggests_catches_its_mutation():
         {"kind": "output", "form": "table"},
         state={"ok": True},
     )
-    missed = [each for each in mutate(run, rolecall.Contract.load({})) if not each.reasons]
+    missed = [each for each in mutate([run], rolecall.Contract.load({})) if not each.reasons]
     assert len(missed) > 30 and all(each.remedy for each in missed)
     for remedy in {each.remedy for each in missed}:
-        again = {each.what for each in mutate(run, rolecall.Contract.load(yaml.safe_load(remedy))) if each.reasons}
+        again = {each.what for each in mutate([run], rolecall.Contract.load(yaml.safe_load(remedy))) if each.reasons}
         assert {each.what for each in missed if each.remedy == remedy} <= again
 
 
@@ -64,7 +64,7 @@ def test_mutate_invents_values_and_names_the_rule_that_would_catch_each():
         say("aide", None, "That is 40 off, of 95."),
         say("clerk", None, "It was 95."),
     )
-    remedies = {each.what: each.remedy for each in mutate(run, rolecall.Contract.load({}))}
+    remedies = {each.what: each.remedy for each in mutate([run], rolecall.Contract.load({}))}
     assert "grounded: arguments.orders.*" in remedies["clerk's call of pay has an invented orders.*"]
     assert "field: arguments.amount, max: 40" in remedies["clerk's call of pay has 1,000 times the amount"]
     assert "in: [{from: [user, aide]}" in remedies["the last message has an invented figure"]

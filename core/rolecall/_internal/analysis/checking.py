@@ -8,7 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Protocol
 
+import msgspec
+
 from rolecall._internal.analysis.sources import places, read_store, unreadable
+from rolecall._internal.analysis.turns import HeldTurn, Turn
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers.sources import Found, read_file, read_stretch, stretches
@@ -112,16 +115,38 @@ def _unjudged(source: str, error: RolecallError) -> Verdict:
     return Verdict(source=source, status="error", error=str(error))
 
 
+def _as_json(run: Any) -> bytes:
+    """Of a Run or its twin."""
+    return run.model_dump_json().encode() if isinstance(run, Run) else msgspec.json.encode(run)
+
+
+def _held(source: str, found: Any) -> HeldTurn:
+    turn = found if isinstance(found, Turn) else Turn.of(found)
+    return HeldTurn.of(turn._replace(source=source), _as_json(turn.run))
+
+
 def batches(share: Share, contract: Contract, new_batch: Callable[[], VerdictSink]) -> Iterator[Any]:
+    """Between them, each in its place, come the Runs that have a thread, unjudged."""
     batch, count, judge = new_batch(), 0, contract._verdict
     for handful in _handfuls(share.read(*share.arguments)):
-        judged = [
-            (None, _unjudged(source, run)) if isinstance(run, RolecallError) else (run, judge(run, source))
+        judged: list[tuple[Any, Any]] = [
+            (None, _unjudged(source, run))
+            if isinstance(run, RolecallError)
+            else (_held(source, run), None)
+            if run.thread
+            else (run, judge(run, source))
             for source, run in handful
         ]
         for run, verdict in judged:
-            batch.add(run, verdict)
-        if (count := count + len(judged)) >= SHARE_RUNS:
+            if verdict is not None:
+                batch.add(run, verdict)
+                count += 1
+                continue
+            if count:
+                yield batch
+                batch, count = new_batch(), 0
+            yield run
+        if count >= SHARE_RUNS:
             yield batch
             batch, count = new_batch(), 0
     yield batch

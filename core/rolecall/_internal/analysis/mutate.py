@@ -1,5 +1,6 @@
 """Mutation testing for a contract: damage a good Run, and see what goes unnoticed."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -19,23 +20,54 @@ Events = list[_AnyEvent]
 
 @dataclass(frozen=True)
 class Mutation:
+    run: int  # the position in the thread of the Run that is damaged
     what: str
     reasons: list[str]  # empty if the contract misses it
     remedy: str | None  # a line of contract that passes the good Run and fails this one
 
 
-def mutate(run: Run, contract: Contract) -> Iterator[Mutation]:
-    if not (verdict := contract.check(run)).passed:
-        raise RolecallError(f"mutate starts from a Run that passes: {'; '.join(verdict.reasons)}")
-    remedies = [(line, loaded) for line, loaded in _remedies(run) if loaded.check(run).passed]
-    for what, damaged in _damaged(run):
-        reasons = contract.check(damaged).reasons
-        remedy = None if reasons else next((line for line, each in remedies if not each.check(damaged).passed), None)
-        yield Mutation(what, reasons, remedy)
+def mutate(thread: Sequence[Run], contract: Contract) -> Iterator[Mutation]:
+    """`thread` is the Runs of one conversation, in order, or a single Run."""
+    if reasons := _reasons(contract, thread):
+        raise RolecallError(f"mutate starts from a Run that passes: {'; '.join(reasons)}")
+    remedies = [(line, loaded) for line, loaded in _remedies(thread) if not _reasons(loaded, thread)]
+    for n, run in enumerate(thread):
+        changes = [(what, [damaged]) for what, damaged in _damaged(run, thread[:n])] + list(_of_the_turn(thread, n))
+        for what, becomes in changes:
+            damaged = [*thread[:n], *becomes, *thread[n + 1 :]]
+            reasons = _reasons(contract, damaged)
+            remedy = None if reasons else next((line for line, each in remedies if _reasons(each, damaged)), None)
+            yield Mutation(n, what, reasons, remedy)
 
 
-def _damaged(run: Run) -> Iterator[tuple[str, Run]]:
-    for what, events in (*_of_turns(run.events), *_of_calls(run.events), *_of_others(run.events), *values.damaged(run)):
+def _reasons(contract: Contract, thread: Sequence[Run]) -> list[str]:
+    verdicts = contract._verdicts_of_thread(thread)
+    if error := next((verdict.error for verdict in verdicts if verdict.error), None):
+        raise RolecallError(error)
+    return [reason for verdict in verdicts for reason in verdict.reasons]
+
+
+def _of_the_turn(thread: Sequence[Run], n: int) -> Iterator[tuple[str, list[Run]]]:
+    """Only a rule for the whole thread can see these."""
+    run = thread[n]
+    tools = " and ".join(dict.fromkeys(_tools_done(run.events)))
+    if run.thread and tools:
+        yield f"the Run that calls {tools} comes again in its thread", [run, run]
+        if len(thread) > 1:
+            yield f"the Run that calls {tools} is dropped from its thread", []
+
+
+def _tools_done(events: Events) -> list[str]:
+    return [each.tool for each in events if isinstance(each, ToolResult) and each.status == "ok"]
+
+
+def _damaged(run: Run, earlier: Sequence[Run]) -> Iterator[tuple[str, Run]]:
+    for what, events in (
+        *_of_turns(run.events),
+        *_of_calls(run.events),
+        *_of_others(run.events),
+        *values.damaged(run, earlier),
+    ):
         turns = iter(range(1, len(events) + 1))  # or the gap in the numbers alone would give it away
         numbered = [
             each.model_copy(update={"turn": next(turns)}) if isinstance(each, Message) else each for each in events
@@ -125,22 +157,34 @@ def _of_others(events: Events) -> Iterator[tuple[str, Events]]:
         yield "a document is produced", [*events, Output(form="document")]
 
 
-def _remedies(run: Run) -> Iterator[tuple[str, Contract]]:
+def _remedies(thread: Sequence[Run]) -> Iterator[tuple[str, Contract]]:
     """Lines that the user could add, the plainest first."""
-    inferred = infer([run])
+    inferred = infer(thread)
     parts: list[dict[str, Any]] = [
         {key: inferred[key]}
         for key in ("stop", "final_owner", "roles", "order", "approvals", "messages")
         if key in inferred
     ]
     parts.append({"outputs": inferred.get("outputs", {"fallback": "answer"})})
+    rules = [rule for run in thread for rule in _rules_for(run)]
+    whole = Run(events=[event for run in thread for event in run.events])
+    rules += values.remedies(whole)
+    tools = Counter(_tools_done(whole.events) if thread[0].thread else ())
+    rules += [{"count": {"tool": tool}, "min": n, "max": n, "per": "thread"} for tool, n in tools.items()]
+    for line, part in {
+        yaml_files.inline(part)[1:-1]: part for part in (*parts, *({"rules": [rule]} for rule in rules))
+    }.items():
+        yield line, Contract.load(part)
+
+
+def _rules_for(run: Run) -> list[dict[str, Any]]:
     rules: list[dict[str, Any]] = [
         {"no_loop": 2},
         *({"state": {key: value}} for key, value in (run.state or {}).items() if isinstance(value, bool)),
     ]
     picks = [{"from": each.sender.strip()} for each in run.events if isinstance(each, Message)]
     spoken = list(picks)
-    picks += [{"tool": each.tool} for each in run.events if isinstance(each, ToolResult) and each.status == "ok"]
+    picks += [{"tool": tool} for tool in _tools_done(run.events)]
     picks += [
         {"approval": "approved"} for each in run.events if isinstance(each, Approval) and each.decision == "approved"
     ]
@@ -154,8 +198,4 @@ def _remedies(run: Run) -> Iterator[tuple[str, Contract]]:
                     "must": {"where": {"accepted": each.accepted}},
                 }
             )
-    rules += values.remedies(run)
-    for line, part in {
-        yaml_files.inline(part)[1:-1]: part for part in (*parts, *({"rules": [rule]} for rule in rules))
-    }.items():
-        yield line, Contract.load(part)
+    return rules

@@ -1,7 +1,7 @@
 """For `mutate`: damage to the values in a Run, and the rules that would catch it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rolecall._internal.contract.sources import Sources, words_of
@@ -16,8 +16,10 @@ _FIGURE = r"\d+(?:[.,]\d+)*"
 _Damage = tuple[str, _AnyEvent, list[dict[str, Any]]]  # what it is, the damaged event, and rules that may catch it
 
 
-def damaged(run: Run) -> Iterator[tuple[str, list[_AnyEvent]]]:
-    for n, (what, event, _) in _damages(run):
+def damaged(run: Run, earlier: Sequence[Run]) -> Iterator[tuple[str, list[_AnyEvent]]]:
+    """`earlier` are the Runs before it in its thread, from which its values may have come."""
+    before = [event for each in earlier for event in each.events]
+    for n, (what, event, _) in _damages(run, before):
         yield what, [*run.events[:n], event, *run.events[n + 1 :]]
 
 
@@ -25,13 +27,13 @@ def remedies(run: Run) -> list[dict[str, Any]]:
     return [rule for _, (_, _, rules) in _damages(run) for rule in rules]
 
 
-def _damages(run: Run) -> list[tuple[int, _Damage]]:
+def _damages(run: Run, before: Sequence[_AnyEvent] = ()) -> list[tuple[int, _Damage]]:
     """Only a value that came from somewhere is invented anew. Any other is the model's to choose."""
     found: dict[str, tuple[int, _Damage]] = {}
     given, said = Sources(), Sources()  # by the user and by tools; and by agents
     messages = [each for each in run.events if isinstance(each, Message)]
     task = next((each.content for each in messages if fold(each.sender) == "user"), None)
-    for n, event in enumerate(run.events):
+    for n, event in enumerate([*before, *run.events], -len(before)):
         damages: list[_Damage] = []
         if isinstance(event, ToolCall) and not event.denied:
             damages += _of_call(run, event, given)
@@ -42,9 +44,9 @@ def _damages(run: Run) -> list[tuple[int, _Damage]]:
         elif isinstance(event, ToolResult) and event.status == "ok" and event.content:
             given.add(parse_result(event.content, event.content))
         elif isinstance(event, Message):
-            damages += _of_last_message(event, messages, given, said) if event is messages[-1] else ()
+            damages += _of_last_message(event, messages, given, said) if messages and event is messages[-1] else ()
             (given if fold(event.sender) == "user" else said).add([event.content, event.data])
-        found |= {each[0]: (n, each) for each in damages if each[0] not in found and len(found) < _MOST}
+        found |= {each[0]: (n, each) for each in damages if n >= 0 and each[0] not in found and len(found) < _MOST}
     return list(found.values())
 
 

@@ -1,7 +1,9 @@
 """The Runs at some paths, be they files or stores."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+from rolecall._internal.analysis.turns import Turn
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers.sources import Found, expand, read_file
 from rolecall._internal.readers.stream import Advance
@@ -28,8 +30,8 @@ def read_paths(paths: Iterable[str], advance: Advance = lambda count: None) -> I
             yield from read_store(place) if is_store(place) else read_file(place, advance)
 
 
-def read_store(address: str, share: range | None = None, name: str = "", judging: bool = False) -> Iterator[Found]:
-    """When `judging`, a Run that waits for a person comes as `Waiting`."""
+def read_store(address: str, share: range | None = None, name: str = "", judging: bool = False) -> Iterator[Any]:
+    """Gives `Found`. But when `judging`, a Run in a thread is a `Turn`, and another that waits is `Waiting`."""
     from rolecall._internal.store.store import RunStore
 
     name, count = public(name or address), 0
@@ -39,8 +41,10 @@ def read_store(address: str, share: range | None = None, name: str = "", judging
             count += 1
             if isinstance(found, RolecallError):
                 yield f"{name}#{run}", found
-            elif found.status == "waiting" and judging:
-                yield f"{name}#{run}", Waiting(found.run.stop.detail or "it waits for a person")
+            elif found.turn and judging:
+                yield f"{name}#{run}", Turn(found.as_read(), *found.turn, found.waits_for)
+            elif found.waits_for and judging:
+                yield f"{name}#{run}", Waiting(found.waits_for)
             else:
                 yield f"{name}#{run}", found.as_read()
         store.disconnect()

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
+from rolecall._internal.analysis.turns import Turn, judge_thread
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.model import PriceSpec
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.rules.budget import cost
-from rolecall._internal.store.store import Stored
+from rolecall._internal.store.filters import of_thread
+from rolecall._internal.store.store import RunStore, Stored
 from rolecall.run import ModelCall
-from rolecall.verdict import Finding
+from rolecall.verdict import Finding, Verdict
 
 NOBODY = "(none)"
 
@@ -45,8 +47,9 @@ class Totals:
 class Stats:
     """With a contract, each finished Run is judged afresh. Without one, it keeps the verdict that it had."""
 
-    def __init__(self, contract: Contract | None, by: str | None) -> None:
-        self.contract, self.by = contract, by
+    def __init__(self, contract: Contract | None, by: str | None, store: RunStore) -> None:
+        self.contract, self.by, self._store = contract, by, store
+        self._of_turns: dict[str, Verdict] = {}  # by id, for the Runs still to come of the threads met so far
         self.scripted = 0  # Runs whose tokens and cost are estimates
         self.totals, self.groups = Totals(), dict[str, Totals]()
         self._role_names = contract._role_names if contract else RoleNames({})
@@ -57,7 +60,7 @@ class Stats:
         if self.contract:
             prices = self.contract._spec.prices or prices
             if status not in ("waiting", "running", "interrupted"):
-                verdict = self.contract._verdict(run)
+                verdict = self._judge(self.contract, stored)
                 status, findings = verdict.status, verdict.findings
         calls = [event for event in run.events if isinstance(event, ModelCall)]
         self.scripted += bool(calls) and run.backend == "script"
@@ -72,6 +75,14 @@ class Stats:
         elif self.by:
             key = run.tenant if self.by == "tenant" else datetime.fromtimestamp(stored.stored, UTC).date().isoformat()
             self.groups.setdefault(key or NOBODY, Totals()).add(status, findings, calls, prices)
+
+    def _judge(self, contract: Contract, stored: Stored) -> Verdict:
+        """With all of its thread, also those Runs that a filter has left out."""
+        if stored.turn and stored.run.id not in self._of_turns:
+            found = (each for _, each in self._store.find(of_thread(stored.turn[0])) if isinstance(each, Stored))
+            if turns := [Turn(each.as_read(), *each.turn) for each in found if each.turn]:
+                self._of_turns |= zip((turn.run.id for turn in turns), judge_thread(contract, turns), strict=True)
+        return self._of_turns.pop(stored.run.id) if stored.run.id in self._of_turns else contract._verdict(stored.run)
 
     def _role(self, name: str | None) -> str:
         """As the contract spells it, or else as it was first seen."""

@@ -37,8 +37,8 @@ class WaitingCall:
 class Store:
     """The Runs in an SQLite file or at a postgresql:// URL. It connects on first use, and threads may share it.
 
-    The filters are `tenant`, `actor`, `trace_id`, `status`, `since` (a datetime, or an age such as "7d") and `limit`
-    (the newest so many).
+    The filters are `tenant`, `actor`, `trace_id`, `thread`, `status`, `since` (a datetime, or an age such as "7d") and
+    `limit` (the newest so many).
     """
 
     def __init__(self, address: StrPath) -> None:
@@ -87,15 +87,21 @@ class Store:
         decide(shared(self._address), run_id, Decision("rejected", by, call))
 
     def delete(
-        self, *run_ids: str, tenant: str | None = None, actor: str | None = None, trace_id: str | None = None
+        self,
+        *run_ids: str,
+        tenant: str | None = None,
+        actor: str | None = None,
+        trace_id: str | None = None,
+        thread: str | None = None,
     ) -> int:
-        """Deletes these Runs, or all of a tenant, an actor or a trace, with their journals. Returns how many."""
-        if not run_ids and tenant is None and actor is None and trace_id is None:
-            raise RolecallError("name the Runs to delete: by id, tenant, actor or trace_id")
+        """Deletes these Runs, or all that have these owners, with their journals. Returns how many."""
+        owners: dict[str, Any] = {"tenant": tenant, "actor": actor, "trace_id": trace_id, "thread": thread}
+        if not run_ids and all(value is None for value in owners.values()):
+            raise RolecallError("name the Runs to delete: by id, tenant, actor, trace_id or thread")
         store = shared(self._address)
-        conditions, gap = store.search(*matching(run_ids), tenant=tenant, actor=actor, trace_id=trace_id)
+        conditions, gap = store.search(*matching(run_ids), **owners)
         store.require(run_ids, conditions)
-        deleted, spared = store.delete(conditions)
+        deleted, spared = store.delete(conditions, None if run_ids else owners)
         if spared:
             raise RolecallError(f"{deleted} Runs were deleted, but {spared} could not be: a process is running them")
         if gap:

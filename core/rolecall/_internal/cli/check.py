@@ -14,6 +14,7 @@ import click
 
 from rolecall._internal.analysis.checking import SHARE_BYTES, shares, spread
 from rolecall._internal.analysis.team_graph import TeamGraph
+from rolecall._internal.analysis.turns import with_turns_judged
 from rolecall._internal.cli.common import complain, exit_status, html_option, json_option, print_json, worker_options
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, files_at, load_contract
 from rolecall._internal.contract.contract import Contract
@@ -105,4 +106,5 @@ def _batches(
         from rolecall._internal.analysis.pools import pool
 
         workers, width = stack.enter_context(pool(jobs, scheduler))
-    return spread(itertools.chain(first, every), contract, new_batch, workers, width, progress.advance)
+    found = spread(itertools.chain(first, every), contract, new_batch, workers, width, progress.advance)
+    return with_turns_judged(found, contract, new_batch)

@@ -27,8 +27,9 @@ from rolecall._internal.report import terminal
 from rolecall._internal.report.html.explore import SavedWeakness, write_exploration
 from rolecall._internal.report.progress import Progress
 from rolecall._internal.report.text import one_line, plural
-from rolecall._internal.runner.job import Checking, Job, Replies
+from rolecall._internal.runner.job import Checking, Job, Owners, Replies
 from rolecall._internal.runner.workers import Workers
+from rolecall._internal.runtime.conversation import thread_name
 from rolecall._internal.search.engine.pool import Pool
 from rolecall._internal.search.engine.scripts import script_of
 from rolecall._internal.search.explore.escapes import LISTED, Exploration, Variant, Weakness
@@ -42,6 +43,7 @@ from rolecall.redact import _Redactor
 @app_options
 @click.option("--script", metavar="FILE", help="A script that passes. Default: script.yaml beside the app.")
 @click.option("--out", default="escapes", metavar="DIR", show_default=True, help="For the scripts that reproduce them.")
+@click.option("--thread", metavar="TEXT", help="Take the Runs as the turns of one conversation, as `run` does.")
 @click.option("--real-tools", is_flag=True, help="Let tools execute.")
 @click.option(
     "--max-runs", type=click.IntRange(1), metavar="N", help=f"Default: each change, and {COMBINATIONS} combinations."
@@ -68,7 +70,8 @@ def explore(
     checking = Checking(contract, options["guard"], options["whole"])
     job = job_for(app, bool(module), arguments, options)
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
-    job = replace(job, replies=Replies(script), checking=checking, timeout=options["timeout"])
+    owners = Owners(thread=thread_name(options["thread"]) or ("chat" if len(job.app.inputs) > 1 else None))
+    job = replace(job, replies=Replies(script), checking=checking, owners=owners, timeout=options["timeout"])
     with Workers(options["jobs"], options["scheduler"]) as workers:
         limits = Limits(deadline or math.inf, options["timeout"], skip_sleeps=False)
         pool = Pool(job, workers, limits, options["real_tools"])
@@ -81,7 +84,7 @@ def explore(
         for each in found.of(outcome):
             path, text = _save(each.worst, folder, names, contract, options["real_tools"])
             _present(each, path, contract, as_json)
-            command = _command(pool.job, options["contract"], path, outcome)
+            command = _command(pool.job_for(each.worst.shown_by.plan), options["contract"], path, outcome)
             saved.append(SavedWeakness(each, path, text, command))
         older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
     if older:
@@ -128,6 +131,7 @@ def _command(job: Job, contract: str | None, script: str, outcome: str) -> str:
     """The `run` command that does what the try did."""
     options = ["--script", script, *(["--contract", contract] if contract else [])]
     options += ["--guard"] * job.checking.guard + ["--whole"] * job.checking.whole
+    options += ["--thread", job.owners.thread] if job.owners.thread else []
     return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
 
 

@@ -9,6 +9,7 @@ from rolecall._internal.analysis import mutate as analysis
 from rolecall._internal.analysis.sources import read_all
 from rolecall._internal.cli.common import json_option, print_json
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.contract.threads import conversations
 from rolecall._internal.report.text import one_line
 
 
@@ -19,11 +20,12 @@ from rolecall._internal.report.text import one_line
 def mutate(path: str, contract: str, as_json: bool) -> None:
     """Damage each Run in known ways, and list what the contract misses. The status is 1 if it misses any."""
     loaded, total, missed = Contract.load(contract), 0, dict[str | None, list[str]]()
-    for source, run in read_all([path]):
-        for each in analysis.mutate(run, loaded):
-            total += 1
+    found = read_all([path])
+    for numbers in conversations([run for _, run in found]):
+        for each in analysis.mutate([found[number][1] for number in numbers], loaded):
+            total, source = total + 1, found[numbers[each.run]][0]
             if not each.reasons:
-                missed.setdefault(each.remedy, []).append(each.what)
+                missed.setdefault(each.remedy, []).append(f"{source}: {each.what}" if len(numbers) > 1 else each.what)
             if as_json:
                 fields = {
                     "mutation": each.what,

@@ -1,7 +1,9 @@
 """`rolecall run`."""
 
+import os
 import sys
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from rolecall._internal.runner.job import OFFLINE_TIMEOUT, Access, App, Checking
 from rolecall._internal.runner.launch import launch
 from rolecall._internal.runner.restarts import next_start
 from rolecall._internal.runner.result import Result
+from rolecall._internal.runtime.conversation import thread_name
 
 
 @click.command(cls=ReportingCommand, short_help="Run an app, unmodified, against a contract.")
@@ -51,6 +54,9 @@ from rolecall._internal.runner.result import Result
 @click.option("--tenant", metavar="TEXT", help="Set on each Run as its tenant.")
 @click.option("--actor", metavar="TEXT", help="Set on each Run as its actor.")
 @click.option("--trace-id", metavar="TEXT", help="Set on each Run as its trace id.")
+@click.option(
+    "--thread", metavar="TEXT", help="Take the Runs as the turns of this conversation. Several --input are one anyway."
+)
 @click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
 @click.option("--isolate", is_flag=True, help="Let the app change no file, start no program and reach no service.")
 @click.option("--timeout", type=SECONDS, metavar="S", help=f"Default: {OFFLINE_TIMEOUT}, unless --live.")
@@ -88,6 +94,8 @@ def run(
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     specs = {file: load_script(file or {}) if scripted else None for file in files}
+    if len(options["input"]) > 1:  # they are the turns of one conversation
+        options["thread"] = options["thread"] or f"chat-{os.urandom(4).hex()}"
     reporting = Reporting(wants_maps=is_suite or bool(html), quiet_stdout=as_json)
     started = App(app, bool(module), arguments, options["input"], options["second_session"])
     common, store = _job(started, loaded, reporting, options), options["store"]
@@ -99,8 +107,10 @@ def run(
             return start(job, store)
         return launch(job)
 
-    def once(script: str | None) -> Result:
+    def once(script: str | None, number: int) -> Result:
         job = replace(common, replies=replace(common.replies, script=specs[script]))
+        if job.owners.thread and len(specs) * repeat > 1:  # each is a conversation of its own
+            job = replace(job, owners=replace(job.owners, thread=f"{job.owners.thread}#{number}"))
         result = begin(job)
         while (again := next_start(job, result)) and not (store and result.runs):
             job, result = again, begin(again)
@@ -110,7 +120,7 @@ def run(
         result.source = script if is_suite else None
         return result
 
-    results = (once(file) for file in specs for _ in range(repeat))
+    results = (once(file, number) for number, (file, _) in enumerate(product(specs, range(repeat)), 1))
     sys.exit(present(common, results, out, as_json, store, repeat > 1, html, is_suite, no_contract))
 
 
@@ -122,7 +132,7 @@ def _job(app: App, contract: Contract | None, reporting: Reporting, options: dic
         app,
         Replies(**given("replay", "live", "record", "replay_tools", "mask")),
         Checking(contract, **given("guard", "whole", "prompts", "redact")),
-        Owners(**given("task_id", "tenant", "actor", "trace_id")),
+        Owners(**given("task_id", "tenant", "actor", "trace_id", "thread")),
         Access(**given("allow_network", "isolate", "allow_service")),
         reporting,
         options["timeout"],
@@ -159,4 +169,5 @@ def _check_options(has_app: bool, has_script: bool, reference: bool, repeat: int
         )
     if reference and (has_app or options["live"] or options["replay"]):
         raise RolecallError("--reference takes no app and no model, only a contract and a script")
+    thread_name(options["thread"])
     Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from rolecall._internal.contract.rules.build import build
 from rolecall._internal.contract.rules.custom import Custom
 from rolecall._internal.contract.rules.monitor import NEVER_APPLIED
 from rolecall._internal.contract.thread_state import MissingRun, ThreadFollower, ThreadState
-from rolecall._internal.contract.threads import conversations
+from rolecall._internal.contract.threads import conversations, repeats
 from rolecall._internal.contract.timeline import Timeline
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.document import Document
@@ -99,15 +100,15 @@ class Contract:
             verdicts |= zip(numbers, self._verdicts_of_thread([runs[number] for number in numbers]), strict=True)
         return [verdicts[number] for number in range(len(runs))]
 
-    def _verdicts_of_thread(
-        self, runs: Sequence[Run | MissingRun], earlier: ThreadState | None = None
-    ) -> list[Verdict]:
-        """One for each that is not missing. The last is the thread's end."""
-        verdicts = []
-        for number, run in enumerate(runs, 1):
+    def _verdicts_of_thread(self, runs: Sequence[Run | MissingRun], may_go_on: bool = False) -> list[Verdict]:
+        """One for each that is not missing. The last is the thread's end, unless that `may_go_on`."""
+        verdicts, earlier = [], None
+        for number, (run, following) in enumerate(pairwise([*runs, None]), 1):
+            assert run is not None
             if not isinstance(run, MissingRun):
-                verdicts.append(self._verdict(run, None, earlier, number == len(runs)))
-            if number < len(runs):
+                verdicts.append(verdict := self._verdict(run, None, earlier, following is None and not may_go_on))
+                verdict.position = number if run.thread else None
+            if following and not (isinstance(run, Run) and isinstance(following, Run) and repeats(following, run)):
                 earlier = self._state_after(earlier or ThreadState(), [run])
         if len(verdicts) > 1:  # a rule need not apply in every Run of a conversation
             in_all = set.intersection(*(set(verdict.warnings) for verdict in verdicts))

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 from rolecall._internal.contract.findings import MOST_OF_A_KIND, Findings
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.contract.rules.monitor import Monitor
+from rolecall._internal.contract.rules.monitor import Monitor, finding
 from rolecall._internal.contract.thread_state import ThreadState
 from rolecall._internal.contract.timeline import Labels, Timeline
-from rolecall._internal.contract.view import EventGroup
+from rolecall._internal.contract.view import EventGroup, EventView
 from rolecall.run import Run, _AnyEvent
 from rolecall.verdict import Finding, Verdict
 
@@ -43,11 +43,21 @@ class Engine:
 
     def objections(self, event: _AnyEvent) -> list[Finding]:
         """Why this event would break the contract for good, if it came next. Changes nothing."""
+        return self._objections_of(self._monitors, self.timeline.peek(event))
+
+    def objections_for_later_turns(self, event: _AnyEvent) -> list[Finding]:
+        """They give no figure: a Run that is resumed again must be told the same, whatever was spent since."""
         view = self.timeline.peek(event)
-        group = view.group
-        asked = [
-            each for each in self._monitors if group.kind in each.checked_kinds or group.kind in each.guard_only_kinds
+        return [
+            finding(found.code, f"after the thread's other turns, {view.what} would break {monitor.title}", view)
+            for monitor in self._per_thread
+            for found in self._objections_of([monitor], view)
         ]
+
+    @staticmethod
+    def _objections_of(monitors: Sequence[Monitor], view: EventView) -> list[Finding]:
+        group = view.group
+        asked = [each for each in monitors if group.kind in each.checked_kinds or group.kind in each.guard_only_kinds]
         return [found for each in asked if each.cares_about(group) and (found := each.object_to(view))]
 
     def settle(self, run: Run, source: str, ends_thread: bool = True) -> Verdict:

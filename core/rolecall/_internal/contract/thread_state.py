@@ -14,7 +14,10 @@ from rolecall.run import Run, ToolResult
 class MissingRun(NamedTuple):
     """Stands in a thread for a Run that cannot be read."""
 
-    why: str = "was deleted, or cannot be read"
+    why: str
+
+
+DELETED = MissingRun("was deleted")
 
 
 class ThreadState(NamedTuple):

@@ -12,7 +12,7 @@ from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import YES, EventGroup, EventView
 from rolecall._internal.names import fold
-from rolecall.run import Run, ToolCall
+from rolecall.run import Run, ToolCall, ToolResult
 
 Labels = Sequence[tuple[str, Selector]]
 _CallKey = tuple[str, str | None]  # the tool and the call's id
@@ -224,3 +224,14 @@ class Timeline:
         if not call.denied:
             self._take(call, True)
         return call
+
+
+def calls_with_results(run: Run) -> list[tuple[ToolCall, ToolResult | None]]:
+    """Those that were not denied."""
+    views: list[EventView] = []
+    timeline = Timeline(RoleNames({}), (), lambda group: group.listeners.append(views.append))
+    timeline.start(run)
+    timeline.follow(run.events)
+    results = {view.call.index: view.event for view in views if view.kind == "tool_result"}
+    calls = [view for view in views if view.kind == "tool_call" and view.index not in timeline.corrections]
+    return [(view.event, results.get(view.index)) for view in calls]

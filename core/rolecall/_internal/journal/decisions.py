@@ -16,8 +16,9 @@ from rolecall._internal.document import as_list
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.history import FALLBACK, Entry, History, ToolState
 from rolecall._internal.journal.jobs import FELL_BACK, NOT_ANSWERED, finish, open_journal, take_lease
-from rolecall._internal.journal.storage import Unreadable, add_rejection, read_history
+from rolecall._internal.journal.storage import add_rejection, read_history
 from rolecall._internal.names import fold
+from rolecall._internal.store.cipher import Unreadable
 from rolecall._internal.store.leases import Lease, held_jobs
 from rolecall._internal.store.schema import journal, runs
 from rolecall._internal.store.store import UNFINISHED, RunStore

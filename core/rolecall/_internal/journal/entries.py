@@ -87,6 +87,13 @@ class JournalledTool:
         """It has started before, and nobody knows whether it finished."""
         return self.state is not None and self.state.waits_for == "result"
 
+    @property
+    def was_settled(self) -> bool:
+        """It has started before, or a person has rejected it."""
+        if (state := self.state) is None:
+            return False
+        return bool(state.started or state.result or (state.decision and state.decision["decision"] == "rejected"))
+
     def started(self) -> None:
         self._write("start")
         self.is_open = True

@@ -1,16 +1,13 @@
 """The journal: a job's true model replies, tool results and typed input, encrypted under a key kept elsewhere."""
 
-import hashlib
 import json
 import os
-from pathlib import Path
 
 import sqlalchemy as sa
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.history import Entry, History
+from rolecall._internal.store.cipher import Cipher, Unreadable
 from rolecall._internal.store.database import Database
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.schema import journal, runs
@@ -20,35 +17,6 @@ _ADD = journal.insert()
 _UNSEALED = b"rejected without the key "  # longer than a nonce, with which every other row starts
 
 
-class Unreadable(RolecallError):
-    """The journal is damaged, or this process lacks its key."""
-
-
-def _key(create: bool) -> tuple[bytes, str]:
-    """The key, and where it is."""
-    if secret := os.environ.get("ROLECALL_JOURNAL_KEY"):
-        return hashlib.sha256(secret.encode()).digest(), "ROLECALL_JOURNAL_KEY"
-    path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "rolecall", "journal.key")
-    try:
-        if create and not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(os.urandom(8).hex())
-            with open(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
-                file.write(os.urandom(32).hex())
-                file.flush()
-                os.fsync(file.fileno())
-            try:
-                os.link(draft, path)  # of several processes that make one, the first wins
-            except FileExistsError:
-                pass
-            finally:
-                draft.unlink()
-        return hashlib.sha256(path.read_bytes().strip()).digest(), str(path)
-    except OSError as error:
-        cause = f"cannot get the journal's key: {error.strerror}; restore the file, or set ROLECALL_JOURNAL_KEY"
-        raise Unreadable(f"{path}: {cause}") from None
-
-
 def read_history(database: Database, job: str) -> History | None:
     """None for a job that has finished."""
     with database.reading() as connection:
@@ -56,11 +24,10 @@ def read_history(database: Database, job: str) -> History | None:
         rows = list(connection.scalars(query))
     if not rows:
         return None
-    key, where = _key(create=False)
-    cipher = AESGCM(key)
+    cipher = Cipher(creates_key=False)
 
     def decrypt(row: bytes) -> Entry:
-        return dict(json.loads(cipher.decrypt(row[:12], row[12:], job.encode())))
+        return dict(json.loads(cipher.decrypt(row, job)))
 
     def read(row: bytes) -> Entry:
         if row.startswith(_UNSEALED):  # anybody could have written it, so it can do nothing but reject
@@ -69,8 +36,8 @@ def read_history(database: Database, job: str) -> History | None:
 
     try:
         first, rest = decrypt(rows[0]), [read(row) for row in rows[1:]]
-    except (InvalidTag, ValueError):
-        cause = f"its journal is damaged, or the key in {where} is not the one that wrote it"
+    except ValueError:
+        cause = f"its journal is damaged, or the key in {cipher.key_place} is not the one that wrote it"
         raise Unreadable(f"{database.name}: {cause}") from None
     history = History(first)
     for entry in rest:
@@ -97,7 +64,7 @@ class Journal:
     def __init__(self, lease: Lease, new: bool = False) -> None:
         self.lease, self.job = lease, lease.job
         self.writes = WriteQueue(lease)
-        self._cipher = AESGCM(_key(create=new)[0])
+        self._cipher = Cipher(creates_key=new)
 
     def append(self, entry: Entry) -> None:
         """Returns once the entry is on disk, unless its `writes` are deferred."""
@@ -111,9 +78,7 @@ class Journal:
         connection.execute(_ADD, self._row(entry))
 
     def _row(self, entry: Entry) -> dict[str, str | bytes]:
-        nonce = os.urandom(12)
-        sealed = nonce + self._cipher.encrypt(nonce, json.dumps(entry).encode(), self.job.encode())
-        return {"job": self.job, "sealed": sealed}
+        return {"job": self.job, "sealed": self._cipher.encrypt(json.dumps(entry), self.job)}
 
     def history(self) -> History | None:
         return read_history(self.lease.database, self.job)

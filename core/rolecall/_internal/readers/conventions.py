@@ -1,6 +1,7 @@
 """What kind of work a span is, and whose, by GenAI, OpenInference, OpenLLMetry, Langfuse or Vercel."""
 
 import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from rolecall._internal.names import fold
@@ -50,6 +51,11 @@ _OUTPUT_TOKENS = (
     *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion"),
     *("ai.usage.outputTokens", "ai.usage.completionTokens"),
 )
+_THREAD_KEYS = (
+    *("session.id", "langfuse.session.id", "gen_ai.conversation.id", "gcp.vertex.agent.session_id"),
+    "ai.telemetry.metadata.sessionId",
+)
+_THREAD_NAMES = ("session_id", "thread_id", "conversation_id", "langfuse_session_id")  # in a span's metadata
 _TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usage.total_tokens")
 
 
@@ -71,6 +77,16 @@ def _stated_kind(span: TraceSpan) -> Kind | None:
 def _metadata(span: TraceSpan, key: str) -> Any:
     prefixes = ("metadata", "langfuse.observation.metadata", "traceloop.association.properties", "langsmith.metadata")
     return span.get(*(f"{prefix}.{key}" for prefix in prefixes))
+
+
+def thread(spans: Iterable[TraceSpan]) -> str | None:
+    """The session that the outermost span names. An inner agent may have a conversation of its own."""
+    for span in spans:
+        if named := span.get(*_THREAD_KEYS) or next(
+            filter(None, (_metadata(span, key) for key in _THREAD_NAMES)), None
+        ):
+            return str(named)
+    return None
 
 
 def _is_node(span: TraceSpan) -> bool:

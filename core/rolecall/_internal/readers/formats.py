@@ -8,6 +8,7 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from rolecall._internal.contract.view import dig
 from rolecall._internal.document import explain
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers import (
@@ -123,6 +124,8 @@ _PIECES = [
         continues=langgraph.could_be_update,
     ),
 ]
+_THREAD_PLACES = ((), ("config", "configurable"), ("metadata",))
+_THREAD_KEYS = ("thread_id", "session_id", "conversation_id", "threadId", "sessionId", "conversationId")
 _HEAD = 1 << 20
 _TEXT = [
     (autogen_console.HEADER, autogen_console.runs),
@@ -230,7 +233,7 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
     if isinstance(value, Run):
         return [value]
     if whole := _whole(value):
-        return _attempt(whole.name, lambda each: [whole.read(each)], value)
+        return _attempt(whole.name, lambda each: [_with_thread(whole.read(each), each)], value)
     if isinstance(value, list) and value and depth < 2:
         if autogen_saved.is_result(value[-1]) and _repeats(value[-1], value):  # a stream, collected in a list
             return _read(value[-1])
@@ -240,6 +243,14 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
             return [each for item in value for each in _read(item, depth + 1)]
     what = f"an object with the keys {', '.join(value)}" if isinstance(value, dict) and value else repr(value)[:200]
     return [_Unclaimed(f"not a run in any format that Rolecall reads: {shorten(what, 80)}")]
+
+
+def _with_thread(run: Run, value: Any) -> Run:
+    """A saved history or state may name its session, as a LangGraph snapshot does in its config."""
+    places = (dig(value, (*place, key)) for place in _THREAD_PLACES for key in _THREAD_KEYS)
+    named = next((each for each in places if each and type(each) in (str, int)), None)
+    run.thread = run.thread or (named and str(named))
+    return run
 
 
 def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: Any) -> list[Run | Damage]:

@@ -18,6 +18,12 @@ def is_trace(value: dict[str, Any]) -> bool:
     return isinstance(value.get("observations"), list) and bool({"htmlPath", "html_path"} & value.keys())
 
 
+def session_of(value: dict[str, Any]) -> dict[str, Any]:
+    """Of a trace or an observation, as an attribute."""
+    session = value.get("sessionId") or value.get("session_id")
+    return {"session.id": session} if session else {}
+
+
 def _data(value: Any) -> Any:
     """An export may have encoded a value as JSON text, and then once more."""
     for _ in range(2):
@@ -41,6 +47,7 @@ def flat(observation: dict[str, Any]) -> dict[str, Any]:
     }
     is_instant = fields["type"] == "EVENT" or "output" in fields  # it was logged in one go
     attributes = {"metadata": metadata, **(original if isinstance(original, dict) else {})}
+    attributes |= session_of(fields)
     return {
         "trace_id": fields["trace_id"],
         "span_id": fields["id"],

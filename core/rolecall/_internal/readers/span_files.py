@@ -117,8 +117,11 @@ def spans_in(value: Any) -> Iterator[TraceSpan]:
     elif langfuse.is_observation(value):
         yield _span(langfuse.flat(value))
     elif held := _held(value):
-        for each in held:
-            yield from spans_in(each)
+        # Langfuse's download has the trace beside its observations.
+        session = langfuse.session_of(value["trace"] if isinstance(value.get("trace"), dict) else value)
+        for span in (span for each in held for span in spans_in(each)):
+            span.attributes |= session
+            yield span
     elif _pick(value, *_ID, "name") is not None and not ("spans" in value or "observations" in value):
         yield _span(value)
     elif value and not value.keys() & {*_HOLDERS, "resource", "scope", "instrumentationLibrary"}:

@@ -136,6 +136,7 @@ def _split(outermost: dict[TraceSpan, str | None], tops: list[TraceSpan]) -> lis
         if conventions.kind_of(span) == "workflow":
             stop = Stop(reason="error", detail=error) if error else conventions.stop(span)
             found.append(SpanReader(span.children).run(span.trace, stop))
+            found[-1].thread = conventions.thread([*tops, *below([span])])
         else:
             others[span] = error
     strays = [span for span in others if conventions.kind_of(span) == "unknown" and not span.children]
@@ -152,4 +153,6 @@ def _loose(outermost: dict[TraceSpan, str | None], tops: list[TraceSpan]) -> Run
     spans = sorted(outermost, key=by_time)
     errors = [*(span.error for span in tops), *(span.error or outermost[span] for span in spans[-1:])]
     error = next(filter(None, errors), None)
-    return SpanReader(spans).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error))
+    run = SpanReader(spans).run(tops[0].trace, Stop(reason="error" if error else "unknown", detail=error))
+    run.thread = conventions.thread([*tops, *below(spans)])
+    return run

@@ -160,6 +160,7 @@ def export(
         "rolecall.stop.reason": run.stop.reason,
         "rolecall.tenant": run.tenant,
         "rolecall.actor": run.actor,
+        "gen_ai.conversation.id": run.thread,
         "rolecall.usd": cost_of(run, {}),
     }
     tree.root.error = _failure(run, verdict)

@@ -74,6 +74,7 @@ class AppRun:
         crash = crash.__cause__ if isinstance(crash, KeptAsking) else crash
         self.session.end_replay(has_crashed=crash is not None)
         close(self._recorder, stop_for(crash) if crash else None)
+        self.session.close_thread()
         result = self._result_after(crash)
         if self._has_strayed[0]:
             result.error = (

@@ -61,6 +61,7 @@ class Owners:
     tenant: str | None = None
     actor: str | None = None
     trace_id: str | None = None
+    thread: str | None = None
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,7 @@ def header_of(job: Job) -> dict[str, Any]:
         "tenant": owners.tenant,
         "actor": owners.actor,
         "trace_id": owners.trace_id,
+        "thread": owners.thread,
         "allow_network": job.access.allow_network,
         "timeout": job.timeout,
     }
@@ -64,7 +65,7 @@ def job_in(header: dict[str, Any]) -> Job:
     checking = Checking(
         contract, get("guard", False), get("whole", False), get("prompts", False), tuple(get("redact", ()))
     )
-    owners = Owners(get("task_id"), get("tenant"), get("actor"), get("trace_id"))
+    owners = Owners(get("task_id"), get("tenant"), get("actor"), get("trace_id"), get("thread"))
     return Job(app, replies, checking, owners, Access(get("allow_network", False)), timeout=get("timeout"))
 
 

@@ -12,7 +12,7 @@ _SURE = {"unknown_role", "authority", "tool", "handoff", "model", "approval", "s
 def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | None, Verdict]]:
     if not result.runs:
         return [(None, Verdict(source=source, status="error", error=result.error, warnings=result.warnings))]
-    verdicts = [contract._verdict(run) for run in result.runs]
+    verdicts = _verdicts(result, contract)
     for number, verdict in enumerate(verdicts, 1):
         verdict.source = source if len(verdicts) == 1 else f"{source}#{number}"
     if result.findings:
@@ -35,3 +35,13 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
             verdict.warnings = []
     verdicts[-1].warnings += result.warnings
     return list(zip(result.runs, verdicts, strict=True))
+
+
+def _verdicts(result: Result, contract: Contract) -> list[Verdict]:
+    """The Runs are in the order in which they began. A thread in a store may go on in another process."""
+    own = {run.id: run for run in result.runs if run.thread}
+    thread = [own.pop(each.id, each) if isinstance(each, Run) else each for each in result.stored_thread]
+    thread += own.values()
+    judged = contract._verdicts_of_thread(thread, may_go_on=bool(result.stored_thread or result.waiting))
+    in_thread = {verdict.source: verdict for verdict in judged}
+    return [in_thread[run.id] if run.thread else contract._verdict(run) for run in result.runs]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
+from rolecall._internal.contract.thread_state import MissingRun
 from rolecall._internal.isolation.refusals import Refusals
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap
@@ -31,6 +32,7 @@ class Libraries:
 @dataclass
 class Result:
     runs: list[Run] = field(default_factory=list)
+    stored_thread: list[Run | MissingRun] = field(default_factory=list)  # all of it, as a store has it afterwards
     warnings: list[str] = field(default_factory=list)
     error: str | None = None  # why the Runs cannot be judged
     failure: Failure | None = None

@@ -14,6 +14,7 @@ from rolecall._internal.runner.result import INTERRUPTED, Result
 from rolecall._internal.store.filters import of_job
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.store import UNFINISHED, RunStore
+from rolecall._internal.store.turns import read_thread
 from rolecall.redact import _Redactor
 
 
@@ -44,6 +45,8 @@ def _launch(store: RunStore, journal: Journal, job: Job) -> Result:
     lease = journal.lease
     result = launch(replace(job, storage=Storage(store.address, lease.job, lease.token)))
     try:
+        if job.owners.thread:
+            result.stored_thread = read_thread(store, job.owners.tenant, job.owners.thread)
         if (history := journal.history()) is None:
             raise RolecallError(f"another process has taken over the Run {lease.job}, and finished it")
         runs = store.ids(of_job(journal.job))

@@ -18,6 +18,7 @@ from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, is_clean_exit
 from rolecall._internal.files import StrPath
 from rolecall._internal.runtime.app_tools.wire import settle
+from rolecall._internal.runtime.conversation import thread_name
 from rolecall._internal.runtime.process import hold_hooks, hook
 from rolecall._internal.runtime.protection import is_protected
 from rolecall._internal.runtime.recorder import Recorder
@@ -52,6 +53,7 @@ def capture(
     tenant: str | None = None,
     actor: str | None = None,
     trace_id: str | None = None,
+    thread: str | None = None,
 ) -> AbstractContextManager[Recorder]:
     """Records the teams that run inside the `with` block.
 
@@ -59,7 +61,8 @@ def capture(
     which `record` writes down. With both `replay` and `live`, the provider gets only what the recording lacks. With
     `replay_tools`, the recording answers for the tools too. `contract` gives the script its role names and the messages
     their labels, and with `guard` it is enforced. With `whole`, everything is one Run. With `prompts`, or a
-    contract that asks about them, each model call keeps its prompt. With `store`, the Runs are saved, redacted.
+    contract that asks about them, each model call keeps its prompt. With `store`, the Runs are saved, redacted. With
+    `thread`, they are turns of that conversation, which goes on from those in the store.
     """
     __tracebackhide__ = True
     loaded = None if contract is None else Contract.load(contract)
@@ -75,7 +78,7 @@ def capture(
     # An app that is live in production stays offline in its test.
     if around and (isinstance(backend, NoBackend) or (live and (around.backend.sealed or around.backend.strict))):
         backend, allow_network = around.backend, around.allow_network
-    owners = {"task_id": task_id, "tenant": tenant, "actor": actor, "trace_id": trace_id}
+    owners = {"task_id": task_id, "tenant": tenant, "actor": actor, "trace_id": trace_id, "thread": thread_name(thread)}
     session = Session(backend, role_names, loaded, whole, guard, allow_network, owners, prompts)
     if store:
         session.use_store(os.fspath(store), patterns)
@@ -147,6 +150,9 @@ def capturing(session: Session, outer: Scope | None, generator: FrameType | None
         stack.enter_context(scope.entered())
         if generator:
             stack.enter_context(held_by(generator, scope))
+        if not session.is_of_gate:  # a gate does this where it may wait for the store
+            stack.callback(session.close_thread)
+            session.open_thread(outer.sessions if outer else ())
         try:
             hook(scope, stack, generator is not None)
             session.has_begun = True
@@ -172,18 +178,6 @@ def close(recorder: Recorder, cut: Stop | None) -> None:
     settle(recorder._session)
     recorder._end(cut or Stop())
     hold_hooks(recorder._session.close(cut))
-
-
-def end_shared_run(session: Session, cut: Stop | None = None) -> None:
-    """Between two turns of a conversation, each of which is a Run, or with `cut` when its work will begin again."""
-    with session.lock:
-        if (live := session.shared) and not (session.whole or live.has_team or (live.phase != "running" and not cut)):
-            session.count_left_replies(live)
-            if not cut:
-                settle(session, live)
-            session.shared = None
-            live.stop_sharing(cut)
-            session.changed(live, None)
 
 
 def _raise_unreported(session: Session) -> None:

@@ -9,6 +9,7 @@ from weakref import WeakSet
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime import output_files
+from rolecall._internal.runtime.conversation import Conversation
 from rolecall._internal.runtime.guard import Guard, guard_failure
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
@@ -36,7 +37,10 @@ class Host(Protocol):
     guard: bool
     lock: threading.RLock
     opened: float | None  # when, unless it resumes earlier work
+    conversation: Conversation | None
 
+    @property
+    def is_replaying(self) -> bool: ...
     @property
     def keeps_prompts(self) -> bool: ...
     def must_block_now(self, finding: Finding) -> bool: ...
@@ -70,7 +74,8 @@ class LiveRun:
         self.is_kept = True  # False if it only has calls judged that are in no Run
         self._held: Finding | None = None
         self.host, self.run, self._lock = host, run, host.lock
-        self.guard = Guard(host.contract, run) if host.guard and host.contract else None
+        self._conversation = host.conversation if run.thread else None
+        self.guard = Guard(host.contract, run, self._conversation) if host.guard and host.contract else None
         self.work = WeakSet[PendingWork]()
         self.memory: dict[type, Any] = {}  # what adapters keep for as long as the Run lasts
         self.suspended_calls: dict[Hashable, str | None] = {}  # the ids of tool calls that an interrupt left open
@@ -123,12 +128,20 @@ class LiveRun:
 
     def verdict(self) -> Verdict:
         """Once it is closed, it is judged again only if its stop has changed."""
-        assert self.host.contract
         if not (self._closed and self._judged and self._judged[0] is self.run.stop):
-            verdict = self.host.contract._verdict(self.run)
+            verdict = self._judge()
             self._judged = (self.run.stop, verdict) if self._closed else None
             return verdict
         return self._judged[1]
+
+    def _judge(self) -> Verdict:
+        """Its thread may go on, so what a later turn can cure is only a warning."""
+        assert self.host.contract
+        if self._conversation is None:
+            return self.host.contract._verdict(self.run)
+        with self._lock:
+            earlier = self._conversation.before(self.run)
+        return self.host.contract._verdict(self.run, None, earlier, ends_thread=False)
 
     def add(self, event: _AnyEvent) -> None:
         """Appends a copy, since an outer and an inner capture number their turns differently."""
@@ -153,7 +166,7 @@ class LiveRun:
                 self._inspect(event)
                 self.run.events.append(event)
                 self.host.changed(self, event)
-                if self.guard and not self._halted and (finding := self.guard.take(event)):
+                if self.guard and not self._halted and (finding := self.guard.take(event, self.host.is_replaying)):
                     self.block(finding)
 
     def _is_keepable(self, event: _AnyEvent) -> bool:
@@ -184,12 +197,15 @@ class LiveRun:
                 self._files[output.path or ""], output.at = file, self.run.events[-1].at if self.run.events else None
                 self.add(output)
 
-    def objections(self, event: _AnyEvent) -> list[Finding]:
-        """Why the guard would not let this happen now. A spent budget stops the Run."""
+    def objections(self, event: _AnyEvent, is_repeat: bool | None = None) -> list[Finding]:
+        """Why the guard would not let this happen now. A spent budget stops the Run.
+
+        By default, it is taken for a repeat of what a resumed Run did before until the journal is used up.
+        """
         if self.guard is None:
             return []
         with self._lock:
-            found = self.guard.objections(event)
+            found = self.guard.objections(event, self.host.is_replaying if is_repeat is None else is_repeat)
             if self._held and event.kind == "tool_call":
                 found = [*found, self._held]
             if fatal := next((each for each in found if each.code in ("budget", "guard")), None):
@@ -251,8 +267,7 @@ class LiveRun:
             return
         error = Blocked(finding.message)
         self.host.halt("budget" if finding.code == "budget" else "blocked", error)
-        assert self.host.contract
-        error.verdict = self.host.contract._verdict(self.run)
+        error.verdict = self._judge()
 
     def halt(self, reason: _Reason, error: RolecallError) -> None:
         with self._lock:

@@ -203,8 +203,8 @@ class Scope:
     def warn(self, warning: str) -> None:
         self.sessions[-1].warn(warning)
 
-    def objections(self, event: _AnyEvent) -> list[Finding]:
-        return [finding for live in self.runs for finding in live.objections(event)]
+    def objections(self, event: _AnyEvent, is_repeat: bool | None = None) -> list[Finding]:
+        return [finding for live in self.runs for finding in live.objections(event, is_repeat)]
 
     def may_hand_off_to(self, target: str) -> bool:
         """Whether a contract lists that target in this role's `hands_off_to`."""

@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
+from rolecall._internal.contract.thread_state import MissingRun, ThreadState
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.http import Tap
 from rolecall._internal.runtime import adapters
+from rolecall._internal.runtime.conversation import Conversation, thread_hint
 from rolecall._internal.runtime.live_run import LiveRun, PendingWork
 from rolecall._internal.runtime.team_map import BuiltListener, MapListener
 from rolecall.run import _CUT_SHORT, Message, Run, Stop, _AnyEvent, _Reason
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
     from rolecall._internal.journal.checkpoint import Checkpoint
     from rolecall._internal.journal.history import History
     from rolecall._internal.journal.storage import Journal
+    from rolecall._internal.store.held_thread import HeldThread
     from rolecall._internal.store.store import RunStore
     from rolecall._internal.store.write_queue import WriteQueue
     from rolecall._internal.store.writer import RunWriter
@@ -39,7 +42,7 @@ class Session:
     whole: bool = False
     guard: bool = False
     allow_network: bool = False
-    owners: dict[str, Any] = field(default_factory=dict)  # each Run's task_id, tenant, actor and trace_id
+    owners: dict[str, Any] = field(default_factory=dict)  # each Run's task_id, tenant, actor, trace_id and thread
     prompts: bool = False  # they are kept even if the contract does not ask about them
     keeps_only_teams: bool = False  # model calls that are no turn, such as embeddings, make no Run
     is_of_gate: bool = False
@@ -48,6 +51,8 @@ class Session:
     writer: RunWriter | None = None  # until a write fails
     writes: WriteQueue | None = None  # the writer's and the journal's
     checkpoint: Checkpoint | None = None
+    conversation: Conversation | None = None  # if it has a thread, and a contract that looks at one
+    held_thread: HeldThread | None = None
     # Of each event, and with None of each start and stop.
     listener: Callable[[Run, _AnyEvent | None], None] | None = None
     map_listener: MapListener | None = None  # of each team that starts, and each agent that runs alone
@@ -94,6 +99,10 @@ class Session:
         return self.prompts or bool(self.contract and self.contract._reads_prompts)
 
     @property
+    def is_replaying(self) -> bool:
+        return self.checkpoint is not None and self.checkpoint.replaying
+
+    @property
     def sure_runs(self) -> list[LiveRun]:
         """Without those that a team may yet take the place of, since the app has imported its framework."""
         runs = list(self.runs)
@@ -128,6 +137,32 @@ class Session:
         writer.use_lease(journal.lease)
         journal.writes, writer.held = writer.writes, self.checkpoint.replaying
         self.opened = None if writer.held else self.opened
+
+    def open_thread(self, around: Sequence[Session]) -> None:
+        """After `use_store` and `use_journal`. In a store it waits for its turn, which lasts until `close_thread`."""
+        if not (thread := self.owners.get("thread")):
+            return
+        state, stored = ThreadState(), list[Run | MissingRun]()
+        if self.store and self.writer:
+            from rolecall._internal.store.held_thread import HeldThread
+
+            if any(each._stored_thread == self._stored_thread for each in around):
+                raise RolecallError(
+                    "a gate or capture around this one has the same thread; give it to only one of them"
+                )
+            held = self.held_thread = self.writer.thread = HeldThread(self.store, self.owners["tenant"], thread)
+            state, stored = held.read(self.contract, self.checkpoint.journal.job if self.checkpoint else None)
+        if self.contract and self.contract._per_thread:
+            self.conversation = Conversation(self.contract, state, stored)
+
+    @property
+    def _stored_thread(self) -> tuple[object, ...]:
+        return self.store and self.store.address, self.owners.get("tenant"), self.owners.get("thread")
+
+    def close_thread(self, is_store_down: bool = False) -> None:
+        if self.held_thread and self.writes:
+            self.writes.wait()
+            self.held_thread.release(is_store_down or self.writes.error is not None)
 
     def defer_writes(self) -> None:
         """From now on, only `Scope.committed` waits for the store."""
@@ -198,6 +233,8 @@ class Session:
         live.take_back()
         self.runs.remove(live)
         self.shared = None
+        if self.conversation:
+            self.conversation.take_back(live.run)
         for event in live.run.events:
             if event.kind == "model_call":
                 self.stray.append(event.model_copy(update={"role": "system"}))
@@ -224,7 +261,7 @@ class Session:
             if self.whole:
                 return self.runs[0]
             if self._outside_teams is None:
-                self._outside_teams = LiveRun(self, Run(events=[]), is_shared=False)
+                self._outside_teams = LiveRun(self, Run(events=[], thread=self.owners.get("thread")), is_shared=False)
                 self._outside_teams.is_kept = False
             return self._outside_teams
 
@@ -233,6 +270,8 @@ class Session:
         run.trace_id = run.trace_id or os.urandom(16).hex()
         if self.checkpoint:  # a resumed app's Runs get their ids again
             run.id = self.checkpoint.journal.job + (f"-{len(self.runs) + 1}" if self.runs else "")
+        if self.conversation and run.thread:
+            self.conversation.add(run)
         return run
 
     def leave(self, live: LiveRun, key: Hashable, stop: Stop, state: dict[str, Any] | None, ended_well: bool) -> None:
@@ -278,6 +317,8 @@ class Session:
             if event and event.kind == "tool_result":
                 self.warn(f"{event.tool} was called outside any team, so the call is in no Run")
             return
+        if self.conversation:
+            self.conversation.changed(live.run)
         if self.listener:
             self.listener(live.run, event)
         if live.is_tentative and event and event.kind in ("tool_call", "approval") and (self.whole or self.writer):
@@ -325,5 +366,6 @@ class Session:
     @property
     def warnings(self) -> list[str]:
         stray = [f"model calls outside any team, which no budget counts: {len(self.stray)}"] if self.stray else []
+        hint = thread_hint(self.contract, [live.run for live in self.runs]) if self.contract else []
         cut_short = self.errors or self.halted or any(live.run.stop.reason == "error" for live in self.runs)
-        return [*self._warnings, *stray, *(() if cut_short else self.backend.warnings())]
+        return [*self._warnings, *stray, *hint, *(() if cut_short else self.backend.warnings())]

@@ -155,7 +155,7 @@ class ToolSpan:
         outer = self._outer
         self._go_on_if_suspended()
         try:
-            needs_approval = self._ask_guard()
+            needs_approval = self._ask_guard(is_repeat=True)  # only its entry in the journal can tell
             if checkpoint := outer.checkpoint:
                 with_journal = outer.journalled_sessions[0]
                 stored = next((live.run.id for live in outer.runs if live.host is with_journal), None)
@@ -165,7 +165,7 @@ class ToolSpan:
                 if needs_approval or (self._executes and not self._is_agent):
                     await sleep_through(self._entry.waits(lambda: outer.halted))
             with outer.lock:  # parallel calls must not each get the last one that a budget allows
-                if self._ask_guard():
+                if self._ask_guard(self._is_repeat()):
                     self._get_approval()
                 self._admit(needs_approval)
         except _Denial as denial:
@@ -260,9 +260,15 @@ class ToolSpan:
         timed = {"at": self.call.at or self._outer.now(), "parent": self.call.parent or self._outer.parent}
         return self.call.model_copy(update=timed)
 
-    def _ask_guard(self) -> bool:
+    def _is_repeat(self) -> bool | None:
+        """Whether it was settled before the Run was resumed. None for a kind of call that no journal keeps."""
+        if self._entry is None or self._is_agent or not self._executes:
+            return None
+        return self._entry.was_settled
+
+    def _ask_guard(self, is_repeat: bool | None) -> bool:
         """Whether all that the call lacks is a person's yes."""
-        found = self._asked.objections(self._timed_call())
+        found = self._asked.objections(self._timed_call(), is_repeat)
         self._outer.raise_if_halted()
         if refusal := next((each for each in found if each.code != "approval"), None):
             raise _Denial(refused_because(refusal) + self.advice)
@@ -285,7 +291,7 @@ class ToolSpan:
         self._record_approval(decision, by)
         if decision != "approved":
             raise _Denial("Refused: a person rejected this call.")
-        if self._ask_guard():
+        if self._ask_guard(self._is_repeat()):
             raise _Denial("Refused: this call needs a person's approval.")
 
     def _record_approval(self, decision: Any, by: str | None) -> None:

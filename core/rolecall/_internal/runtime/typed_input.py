@@ -10,6 +10,7 @@ from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.journal.entries import JournalledInput
 from rolecall._internal.runtime.pauses import run_blocking, sleep_through
 from rolecall._internal.runtime.scope import Scope, current
+from rolecall._internal.runtime.shared_run import end_shared_run
 from rolecall._internal.values import clean
 from rolecall.run import Approval, Message
 
@@ -42,6 +43,9 @@ def _input(wrapped: Callable[..., str], instance: None, args: Any, kwargs: Any) 
     if (scope := current()) is None:
         return wrapped(*args, **kwargs)
     _end_if_stuck(scope)
+    for session in () if scope.runs or scope.in_tool else scope.sessions:
+        if session.owners.get("thread") and not session.open_calls:  # a question about an open call is no new turn
+            end_shared_run(session)
     return run_blocking(ask(scope, str(args[0]) if args else "", lambda: wrapped(*args, **kwargs)))
 
 

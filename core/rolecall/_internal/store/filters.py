@@ -8,7 +8,7 @@ from typing import Any
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.store.owners import digests_of
-from rolecall._internal.store.schema import runs
+from rolecall._internal.store.schema import runs, turns
 
 STATUSES = ("pass", "fail", "error", "waiting", "running", "interrupted", "unjudged")
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
@@ -17,13 +17,18 @@ Moment = str | datetime | timedelta
 
 
 def matching(ids: Sequence[str] = (), **owners: str | None) -> list[Any]:
-    """Conditions on id, tenant, actor and trace_id. For a search that must not miss, see `RunStore.search`."""
+    """Conditions on id, tenant, actor, trace_id and thread. For a search that must not miss, see `RunStore.search`."""
     conditions = [runs.c[name].in_(digests_of(value)) for name, value in owners.items() if value is not None]
     return [*conditions, *([runs.c.id.in_(ids)] if ids else ())]
 
 
 def of_job(job: str) -> list[Any]:
     return [runs.c.job == job]
+
+
+def of_thread(thread: str) -> list[Any]:
+    """By its `thread_id`."""
+    return [runs.c.id.in_(turns.select().with_only_columns(turns.c.run).where(turns.c.thread == thread))]
 
 
 def older_than(moment: float) -> list[Any]:

@@ -5,7 +5,8 @@ has lost the job writes nothing more, and so runs no tool. That alone keeps a to
 says when another may take over: when the holder lets go, when its process is seen to be gone, or when it has not
 renewed the lease in time. No connection holds anything, so losing one loses nothing.
 
-A Run without a journal has a lease too, which only shows that its process is still there.
+A Run without a journal has a lease too, which only shows that its process is still there. So has a thread, while one
+of its turns is under way.
 """
 
 import json
@@ -35,6 +36,8 @@ class LeaseLost(RolecallError):
 
 
 class Lease:
+    subject = "the Run {job}"
+
     def __init__(self, database: Database, job: str, token: str | None = None) -> None:
         """With the holder's token, it works for the holder. To become the holder, use `take` or `add`."""
         self.database, self.job, self.token = database, job, token or os.urandom(16).hex()
@@ -87,14 +90,19 @@ class Lease:
         """A transaction that happens only if the lease still holds, and renews it."""
         try:
             with self.database.writing() as connection:
-                renewal = leases.update().where(self._ours).values(expires=self.database.now() + self._seconds)
-                if not connection.execute(renewal).rowcount:
-                    raise LeaseLost(f"another process has taken over the Run {self.job}, so this one goes no further")
+                self.renew(connection)
                 yield connection
         except StoreDown as error:
             self.failure = error
             raise
         self.failure = None
+
+    def renew(self, connection: sa.Connection) -> None:
+        """Raises if it no longer holds, which undoes the transaction."""
+        renewal = leases.update().where(self._ours).values(expires=self.database.now() + self._seconds)
+        if not connection.execute(renewal).rowcount:
+            subject = self.subject.format(job=self.job)
+            raise LeaseLost(f"another process has taken over {subject}, so this one goes no further")
 
     def release(self) -> None:
         """It does not wait for a store that is known to be down."""

@@ -1,4 +1,4 @@
-"""Finds Runs by tenant, actor or trace id, and says when some could not be searched.
+"""Finds Runs by tenant, actor, trace id or thread, and says when some could not be searched.
 
 An actor is often an e-mail address, so each of those columns holds a digest. Its start says who can search it:
 
@@ -27,7 +27,8 @@ from rolecall._internal.secrets.placeholders import (
 from rolecall._internal.store.schema import runs
 from rolecall.redact import _EarlierRedactor, _Redactor
 
-OWNERS = ("tenant", "actor", "trace_id")
+OWNERS = ("tenant", "actor", "trace_id", "thread")
+_EARLIER_OWNERS = OWNERS[:3]  # those that earlier releases wrote
 _PAST_HEX = "g"
 _NOBODYS = "k000000"
 _HEAD = 2000  # characters of a Run's body, which has its owners before its state and events
@@ -79,7 +80,8 @@ def owned_by(
     for name, text in owners.items():
         column, digests, hidden = runs.c[name], digests_of(text), list[str]()
         # Each Run has a trace of its own, so to look at the earlier ones is to read them all.
-        if name != "trace_id" or connection.scalar(sa.select(column).where(column.in_(digests)).limit(1)) is None:
+        is_known = name == "trace_id" and connection.scalar(sa.select(column).where(column.in_(digests)).limit(1))
+        if name in _EARLIER_OWNERS and not is_known:
             same, hidden = _earlier_under_another_key(connection, within, name, text)
             digests += same
         mark = _own_mark()
@@ -110,11 +112,13 @@ def _earlier_under_another_key(
     """
     column, keys = runs.c[name], {shared_key(), ""}
     samples = sa.select(sa.func.min(runs.c.number)).where(column < _PAST_HEX, *within).group_by(column).correlate(None)
-    heads = sa.select(*runs.c[OWNERS], _HEAD_OF_BODY.label("head"))
+    heads = sa.select(*runs.c[_EARLIER_OWNERS], _HEAD_OF_BODY.label("head"))
     same, hidden = [], []
     for row in connection.execute(heads.where(runs.c.number.in_(samples))).mappings():
         owners = _owners_shown(row["head"])
-        shown = {each: value for each, value in owners.items() if value and not PLACEHOLDER.search(value)}
+        shown = {
+            each: value for each in _EARLIER_OWNERS if (value := owners.get(each)) and not PLACEHOLDER.search(value)
+        }
         if shown.get(name) == text:
             same.append(row[name])
         elif name not in shown and any(

@@ -5,8 +5,9 @@ from typing import Any
 import sqlalchemy as sa
 
 # Version 3 has the tables of version 2. Its journals keep requests in parts, and every running Run has a lease.
-VERSION = 3
-_SINCE_2 = {"since": 2}
+# Version 4 adds threads.
+VERSION = 4
+_SINCE_2, _SINCE_4 = {"since": 2}, {"since": 4}
 
 _tables = sa.MetaData()
 meta = sa.Table(
@@ -32,6 +33,7 @@ runs = sa.Table(
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("findings", sa.Text, info=_SINCE_2),
     sa.Column("prices", sa.Text, info=_SINCE_2),  # the contract's own
+    sa.Column("thread", sa.Text, index=True, info=_SINCE_4),  # a digest, as of the other owners
 )
 # The events of a Run that is under way. They move into its body when it stops.
 events = sa.Table(
@@ -57,6 +59,29 @@ leases = sa.Table(
     sa.Column("holder", sa.Text, nullable=False),
     sa.Column("expires", sa.Double, nullable=False),
 )
+# It outlasts Runs that are pruned, so that their thread is not taken for a new one. Since version 4.
+threads = sa.Table(
+    "rolecall_threads",
+    _tables,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),  # a digest of its tenant and name, under no key
+    sa.Column("tenant", sa.Text, index=True),  # and `thread`: as in its Runs
+    sa.Column("thread", sa.Text, nullable=False, index=True),
+    sa.Column("length", sa.Integer, nullable=False),  # how many Runs it has had
+    sa.Column("revision", sa.Text, nullable=False),  # random, and new when a Run that may be cached changes or goes
+)
+# The true events of a thread's Runs, encrypted: one row for a Run, and one for each event since. Since version 4.
+turns = sa.Table(
+    "rolecall_turns",
+    _tables,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("thread", sa.Text, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),  # of the Run in its thread, from 0
+    sa.Column("part", sa.Integer, nullable=False),  # 0 for the Run
+    sa.Column("run", sa.Text, nullable=False, index=True),
+    sa.Column("sealed", sa.LargeBinary, nullable=False),
+    sa.UniqueConstraint("thread", "position", "part"),
+)
 
 
 def columns_in(version: int, table: sa.Table) -> list[sa.Column[Any]]:
@@ -80,4 +105,7 @@ def bring_up_to_date(connection: sa.Connection) -> None:
             connection.exec_driver_sql(f"ALTER TABLE {table.name} ADD COLUMN {name}")
         next(index for index in runs.indexes if "status" in index.columns).create(connection)
         connection.execute(meta.update().values(deletions=0))
+    if 0 < version < 4:
+        connection.exec_driver_sql(f"ALTER TABLE {runs.name} ADD COLUMN thread TEXT")
+        next(index for index in runs.indexes if "thread" in index.columns).create(connection)
     connection.execute(meta.update().where(meta.c.version < VERSION).values(version=VERSION))

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.store.database import Database
 from rolecall._internal.store.leases import Lease
-from rolecall._internal.store.schema import events, journal, meta, runs
+from rolecall._internal.store.schema import events, journal, meta, runs, threads, turns
 
 VACUUM_BYTES = 8 << 20  # up to this much data, VACUUM is over in a moment
 _STEP_SECONDS = 0.03
@@ -50,7 +50,7 @@ def scrub(database: Database) -> None:
                 with database.reading() as connection:
                     connection.exec_driver_sql("VACUUM")
             else:
-                for table in (runs, events, journal):
+                for table in (runs, events, journal, threads, turns):
                     _replace(lease, table)
             with lease.writing() as connection:
                 connection.execute(meta.update().values(deletions=meta.c.deletions - deletions))

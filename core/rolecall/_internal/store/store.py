@@ -11,15 +11,18 @@ from typing import Any
 import sqlalchemy as sa
 
 from rolecall._internal.contract.model import PriceSpec
+from rolecall._internal.contract.threads import thread_id
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.store.address import is_url
+from rolecall._internal.store.cipher import Cipher
 from rolecall._internal.store.database import Database
 from rolecall._internal.store.filters import STATUSES, matching
 from rolecall._internal.store.leases import held_jobs
-from rolecall._internal.store.owners import OWNERS, digests_for, owned_by
-from rolecall._internal.store.schema import VERSION, columns_in, events, journal, leases, meta, runs
+from rolecall._internal.store.owners import OWNERS, digests_for, digests_of, owned_by
+from rolecall._internal.store.schema import VERSION, columns_in, events, journal, leases, meta, runs, threads, turns
 from rolecall._internal.store.scrub import in_steps, scrub
 from rolecall._internal.store.tickets import Ticket
+from rolecall._internal.store.turns import Turns, lease_name, mark_changed
 from rolecall.run import Run, Stop
 from rolecall.verdict import Finding
 
@@ -44,6 +47,11 @@ class Stored:
     waiting: list[dict[str, Any]]
     findings: list[Finding]  # and `prices`: of the contract that it ran under
     prices: Mapping[str, PriceSpec]
+    turn: tuple[str, int] | None = None  # its thread's id, and its position there
+
+    @property
+    def waits_for(self) -> str | None:
+        return (self.run.stop.detail or "it waits for a person") if self.status == "waiting" else None
 
     def as_read(self) -> Run:
         """One that has not finished must not pass for one that has."""
@@ -68,6 +76,9 @@ class RunStore(Database):
         before = connection.scalar(sa.select(runs.c.body).where(_THE_RUN), {"run": true.id})
         if before is None:
             self.save(connection, true, body, None, status="unjudged")
+            if true.thread:
+                thread = Turns(thread_id(true.tenant, true.thread), Cipher(creates_key=True))
+                thread.write(connection, thread.row_of_run(redacted), thread.next_position(connection, true.id))
         return before in (None, body)
 
     def append(self, connection: sa.Connection, run: str, event: str) -> None:
@@ -109,6 +120,8 @@ class RunStore(Database):
             if since is not None:  # without the `+ 0`, the planner would walk the whole table and not the index
                 first = connection.scalar(sa.select(sa.func.min(runs.c.number + 0)).where(runs.c.stored >= since))
                 found += [sa.false() if first is None else runs.c.number >= first, runs.c.stored + 0 >= since]
+            if self.version < 4 and owners.pop("thread", None) is not None:
+                found.append(sa.false())
             if named := {name: value for name, value in owners.items() if value is not None}:
                 owned, gap = owned_by(connection, found, named)
                 found += owned
@@ -138,14 +151,21 @@ class RunStore(Database):
                 tail = events.select().where(events.c.run.in_([row.id for row in rows])).order_by(events.c.number)
                 for event in connection.execute(tail):
                     tails.setdefault(event.run, []).append(event.body)
+                in_threads = [row.id for row in rows if row._mapping.get("thread")]
+                places = sa.select(turns.c.run, turns.c.thread, turns.c.position).where(turns.c.run.in_(in_threads))
+                turn_of = (
+                    {run: (thread, position) for run, thread, position in connection.execute(places)}
+                    if in_threads
+                    else {}
+                )
                 running = [row.job or row.id for row in rows if row.status == "running"]
                 held = held_jobs(self, connection, leases.c.job.in_(running)) if running else set()
             if not rows:
                 return
             last = rows[-1].number
-            yield from ((row.id, self._read(row, tails.get(row.id, []), held)) for row in rows)
+            yield from ((row.id, self._read(row, tails.get(row.id, []), held, turn_of.get(row.id))) for row in rows)
 
-    def _read(self, row: Any, tail: list[str], held: set[str]) -> Stored | RolecallError:
+    def _read(self, row: Any, tail: list[str], held: set[str], turn: tuple[str, int] | None) -> Stored | RolecallError:
         try:
             run = Run.model_validate_json(row.body)
             if tail:
@@ -154,7 +174,7 @@ class RunStore(Database):
             findings = [Finding(**each) for each in json.loads(row._mapping.get("findings") or "[]")]
             prices = {glob: PriceSpec(**each) for glob, each in json.loads(row._mapping.get("prices") or "{}").items()}
             waiting = json.loads(row.waiting or "[]")
-            return Stored(run, row.job, row.stored, status, row.incident, waiting, findings, prices)
+            return Stored(run, row.job, row.stored, status, row.incident, waiting, findings, prices, turn)
         except ValueError:
             return RolecallError(f"{self.name}: the Run {row.id} is damaged")
 
@@ -171,11 +191,15 @@ class RunStore(Database):
         if missing := ids and set(ids) - set(self.ids(conditions)):
             raise RolecallError(f"{self.name}: it has no Run with the id {min(missing)}")
 
-    def delete(self, conditions: Sequence[Any]) -> tuple[int, int]:
-        """How many Runs were deleted, and how many were spared because a process is running them."""
+    def delete(self, conditions: Sequence[Any], owners: Mapping[str, str | None] | None = None) -> tuple[int, int]:
+        """How many Runs were deleted, and how many were spared because a process is running them, or their thread.
+
+        A thread remembers that it has lost Runs, unless `owners` name it, its tenant or an actor, and none is left.
+        """
         with self.reading() as connection:
             left = list(connection.scalars(sa.select(runs.c.number).where(*conditions).order_by(runs.c.number.desc())))
         deleted = spared = 0
+        named = {name: value for name, value in (owners or {}).items() if value is not None and name != "trace_id"}
 
         def step(count: int) -> bool:
             nonlocal deleted, spared
@@ -183,20 +207,39 @@ class RunStore(Database):
             with self.writing() as connection:
                 some = sa.select(runs.c.id, runs.c.job).where(runs.c.number.in_(numbers), *conditions)
                 rows = connection.execute(some).all()
-                busy = held_jobs(self, connection, leases.c.job.in_({row.job for row in rows}), clear=True)
-                if idle := [row.id for row in rows if row.job not in busy]:
+                of_rows = sa.select(turns.c.run, turns.c.thread).where(turns.c.run.in_([row.id for row in rows]))
+                thread_of = dict(connection.execute(of_rows).tuples().all())
+                holders = {row.id: {row.job, row.id in thread_of and lease_name(thread_of[row.id])} for row in rows}
+                names = {name for each in holders.values() for name in each if name}
+                busy = held_jobs(self, connection, leases.c.job.in_(names), clear=True)
+                if idle := [row.id for row in rows if busy.isdisjoint(holders[row.id])]:
                     connection.execute(runs.delete().where(runs.c.id.in_(idle)))
                     connection.execute(events.delete().where(events.c.run.in_(idle)))
                     connection.execute(leases.delete().where(leases.c.job.in_(idle)))
                     connection.execute(meta.update().values(deletions=meta.c.deletions + 1))
+                if shortened := list({thread_of[run] for run in idle if run in thread_of}):
+                    connection.execute(turns.delete().where(turns.c.run.in_(idle)))
+                    mark_changed(connection, shortened)
+                    if named:
+                        self._forget_empty_threads(connection, threads.c.id.in_(shortened))
             deleted, spared = deleted + len(idle), spared + len(rows) - len(idle)
             return bool(left)
 
         in_steps(step)
+        if named and "actor" not in named:  # also those whose Runs were pruned before
+            with self.writing() as connection:
+                self._forget_empty_threads(
+                    connection, *(threads.c[name].in_(digests_of(named[name])) for name in named)
+                )
         self._drop_orphans()
         if self.file:
             scrub(self)
         return deleted, spared
+
+    def _forget_empty_threads(self, connection: sa.Connection, *conditions: Any) -> None:
+        is_empty = ~sa.exists().where(turns.c.thread == threads.c.id)
+        if connection.execute(threads.delete().where(is_empty, *conditions)).rowcount:
+            connection.execute(meta.update().values(deletions=meta.c.deletions + 1))
 
     def _drop_orphans(self) -> None:
         """A journal goes with the last of its Runs. So do events that were added to a Run after it was deleted."""

@@ -8,9 +8,10 @@ import sqlalchemy as sa
 
 from rolecall._internal.contract.model import PriceSpec
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.store.held_thread import HeldThread
 from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.store import RunStore
-from rolecall._internal.store.write_queue import WriteQueue
+from rolecall._internal.store.write_queue import Write, WriteQueue
 from rolecall.redact import _Redactor
 from rolecall.run import Run, _AnyEvent
 from rolecall.verdict import Verdict
@@ -22,6 +23,7 @@ class RunWriter:
         self.writes = WriteQueue(store)
         self.writes.on_failure.append(self._let_go)
         self.held = False  # while a resumed app only repeats itself, what is stored stays as it is
+        self.thread: HeldThread | None = None
         self._job: str | None = None
         self._redactor = _Redactor(patterns)
         self._prices = json.dumps({glob: dict(price) for glob, price in prices.items()}) if prices else None
@@ -41,7 +43,7 @@ class RunWriter:
             header = status, run.stop, run.framework, run.task_id, run.state
             if event and run.id in self._saved:
                 body = self._redactor.event(event).model_dump_json()
-                self.writes.put(lambda connection: self.store.append(connection, run.id, body))
+                self._put(lambda connection: self.store.append(connection, run.id, body), run, event)
             elif status != "running" or self._saved.get(run.id) != header:
                 self._save(run, status, verdict)
                 self._saved[run.id] = header
@@ -56,7 +58,11 @@ class RunWriter:
             if self._job is None:
                 self._show_if_running(connection, run.id, status == "running")
 
-        self.writes.put(write)
+        self._put(write, run, None)
+
+    def _put(self, write: Write, run: Run, event: _AnyEvent | None) -> None:
+        of_thread = self.thread and self.thread.write_for(run, event)
+        self.writes.put((lambda connection: (write(connection), of_thread(connection))) if of_thread else write)
 
     def _show_if_running(self, connection: sa.Connection, run: str, is_running: bool) -> None:
         if is_running and run not in self._running:

@@ -57,7 +57,13 @@ def list_(store: str, since: str | None, as_json: bool, **filters: Any) -> None:
         waiting = cut_off_calls(opened, found.run.id) if found.status == "interrupted" else found.waiting
         run, when = found.run, datetime.fromtimestamp(found.stored, UTC).isoformat(timespec="seconds")
         finding, usd = next((each.message for each in found.findings), None), cost_of(run, found.prices)
-        owners = {"tenant": run.tenant, "actor": run.actor, "trace_id": run.trace_id, "incident": found.incident}
+        owners = {
+            "tenant": run.tenant,
+            "actor": run.actor,
+            "trace_id": run.trace_id,
+            "thread": run.thread,
+            "incident": found.incident,
+        }
         if as_json:
             row = {"id": run.id, "status": found.status, "stored": when, "stop": run.stop.reason, **owners}
             print_json(json.dumps(row | {"waiting": waiting, "finding": finding, "usd": usd}))
@@ -100,8 +106,9 @@ def stats(
 ) -> None:
     """Count the Runs by status and by finding, and add up their tokens and their cost."""
     check_outputs(lambda: [contract], store, html=html)
-    counted, errors = Stats(load_contract(contract) if contract else None, by), list[str]()
-    for found in _found(RunStore(store), since, owners, errors):
+    loaded, opened = load_contract(contract) if contract else None, RunStore(store)
+    counted, errors = Stats(loaded, by, opened), list[str]()
+    for found in _found(opened, since, owners, errors):
         counted.add(found)
     if as_json:
         print_json(json.dumps(counted.dump()))

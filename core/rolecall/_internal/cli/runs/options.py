@@ -25,7 +25,7 @@ def owner_options(about: str) -> Callable[[Any], Any]:
     """`about` is their help, with `{}` for the kind of owner."""
 
     def add(command: Any) -> Any:
-        for owner in ("trace id", "actor", "tenant"):
+        for owner in ("thread", "trace id", "actor", "tenant"):
             command = click.option(f"--{owner.replace(' ', '-')}", metavar="TEXT", help=about.format(owner))(command)
         return command
 

@@ -10,7 +10,7 @@ from rolecall._internal.report.text import plural
 from rolecall.run import Run
 from rolecall.verdict import Finding
 
-_OWNERS = {"task_id": "task", "tenant": "tenant", "actor": "actor", "trace_id": "trace"}
+_OWNERS = {"task_id": "task", "tenant": "tenant", "actor": "actor", "trace_id": "trace", "thread": "thread"}
 
 
 class PageTranscript:

@@ -13,8 +13,8 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.kit.task import Task
 from rolecall._internal.runner.job import Job, Observer
-from rolecall._internal.runtime.capture import end_shared_run
 from rolecall._internal.runtime.session import Session
+from rolecall._internal.runtime.shared_run import end_shared_run
 from rolecall._internal.values import shorten
 
 
@@ -37,6 +37,8 @@ class Turn:
         self.uses += 1
         if self.uses == 1 and not self.is_first:
             end_shared_run(self.session)
+        if self.is_second_session:  # another user's
+            self.session.owners = self.session.owners | {"thread": None}
         if self.observer and self.uses == 1:
             self.observer.turn_begins(self.text, self.is_second_session)
 

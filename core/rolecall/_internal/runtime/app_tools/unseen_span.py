@@ -17,9 +17,9 @@ class UnseenToolSpan(ToolSpan):
 
     _carries_out_open_calls = False
 
-    def _ask_guard(self) -> bool:
+    def _ask_guard(self, is_repeat: bool | None) -> bool:
         for live in self._outer.runs:
-            if (found := live.objections(self._timed_call())) and not live.halted:
+            if (found := live.objections(self._timed_call(), is_repeat)) and not live.halted:
                 message = f"{found[0].message}; the run was stopped, since {self.call.tool} {NO_FUNCTION}"
                 live.block(Finding(code=found[0].code, message=message))
         self._outer.raise_if_halted()

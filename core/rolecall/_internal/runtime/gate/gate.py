@@ -7,6 +7,7 @@ from typing import Any
 
 from rolecall._internal.contract.contract import Contract, ContractLike
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.runtime.conversation import thread_name
 from rolecall._internal.runtime.gate.passage import Outcome, Passage, Settings
 from rolecall._internal.runtime.gate.streams import AsyncStream, Stream
 
@@ -16,9 +17,10 @@ _Work = Callable[..., Any]
 class Gate:
     """Runs a team under the guard, as one Run. Unless that passes, the `fallback` runs, or `Blocked` is raised.
 
-    With `wait` and a `store`, a call that needs a person's approval makes the Run wait, until `resume`. Other options
-    go to `capture`. Inside a capture the gate uses its backend, and otherwise the real provider. Threads and tasks may
-    share a gate, and making one for each request costs little if its contract is already loaded.
+    With `wait` and a `store`, a call that needs a person's approval makes the Run wait, until `resume`. With `thread`
+    and a `store`, the Run is a turn of that conversation. Other options go to `capture`. Inside a capture the gate uses
+    its backend, and otherwise the real provider. Threads and tasks may share a gate, and making one for each request
+    costs little if its contract is already loaded.
     """
 
     def __init__(
@@ -26,6 +28,8 @@ class Gate:
     ) -> None:
         if wait and not options.get("store"):
             raise RolecallError("Gate(wait=True) needs a store, in which the Run can wait")
+        if thread_name(options.get("thread")) and not options.get("store"):
+            raise RolecallError("Gate(thread=...) needs a store, in which a turn finds what the earlier ones did")
         self._settings = Settings(Contract.load(contract), fallback, wait, options)
 
     def run(self, work: _Work, /, *args: Any, **kwargs: Any) -> Outcome:

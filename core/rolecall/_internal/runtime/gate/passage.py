@@ -15,10 +15,11 @@ from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, StoreDown, describe
 from rolecall._internal.intercept.declarations import signature_of
 from rolecall._internal.intercept.patches import patched
-from rolecall._internal.runtime.capture import Capture, capture, capturing, end_shared_run
+from rolecall._internal.runtime.capture import Capture, capture, capturing
 from rolecall._internal.runtime.plain.turns import note_result
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.session import Session
+from rolecall._internal.runtime.shared_run import end_shared_run
 from rolecall._internal.runtime.spans import Span
 from rolecall._internal.store.background import in_thread
 from rolecall._internal.waiting import Waiting
@@ -84,21 +85,36 @@ class Passage:
             assert isinstance(opened, Capture)
             self._session: Session = opened._session
             self._session.is_of_gate, self._writes = True, self._session.writes
-            if waits and not is_journalled:
-                self._keep_journal(options.get("mask", ()))
-            elif defers_writes and self._writes:  # so that no team starts if the store is down
-                self._writes.put(lambda connection: None)
+            self._open_store(waits and not is_journalled, defers_writes)
         except StoreDown as error:
             if self._run_id is not None:  # it still waits, so a fallback could do its work a second time
                 raise
             self.outcome.verdict = Verdict(status="error", error=str(error))
             return False
         if self._resumable and not _delegating():
+            self._session.close_thread()
             self._resumable.roll_back(is_answered=self._settings.fallback is not None)
             return False
         if defers_writes:
             self._session.defer_writes()
         return True
+
+    def _open_store(self, keeps_journal: bool, defers_writes: bool) -> None:
+        """A new Run begins only once it has its turn in the thread. Only its journal tells a resumed Run's thread."""
+        session, mask = self._session, self._settings.options.get("mask", ())
+        try:
+            if self._run_id is not None:
+                self._keep_journal(mask)
+            session.open_thread(self._outer.sessions if self._outer else ())
+            if keeps_journal and self._run_id is None:
+                self._keep_journal(mask)
+            elif defers_writes and self._writes and not keeps_journal:  # so that no team starts if the store is down
+                self._writes.put(lambda connection: None)
+        except BaseException as error:
+            session.close_thread(isinstance(error, StoreDown))
+            if self._resumable:
+                self._resumable.roll_back(is_answered=False)
+            raise
 
     async def open_async(self) -> bool:
         if not self._settings.options.get("store"):
@@ -113,7 +129,10 @@ class Passage:
             raise
 
     def _give_up(self, opening: Future[bool]) -> None:
-        if opening.result() and self._resumable:
+        if not opening.result():
+            return
+        self._session.close_thread()
+        if self._resumable:
             self._resumable.end(is_answered=self._run_id is None, falls_back=False)
 
     def _keep_journal(self, mask: Any) -> None:
@@ -193,6 +212,7 @@ class Passage:
     def _end(self, is_answered: bool) -> None:
         if self._writes:
             self._writes.wait()
+        self._session.close_thread()
         if self._resumable:
             falls_back = is_answered and not self._has_passed and self._settings.fallback is not None
             self._resumable.end(is_answered, falls_back)

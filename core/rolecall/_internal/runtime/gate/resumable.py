@@ -91,6 +91,8 @@ class Resumable:
             unless_taken.push(journal.lease)
             if not history.is_of_gate:
                 raise RolecallError(f"the Run {run} is not a Gate's; go on with `rolecall runs resume {run}`")
+            if session.owners["thread"] not in (None, history.job["owners"].get("thread")):
+                raise RolecallError(f"the Run {run} is not of this Gate's thread, so nothing was executed")
             for what, names in {
                 "arguments": changed(history.job["gate"]["arguments"], work.arguments()),
                 "values in its closure": changed_variables(history.closures, work.closure()),

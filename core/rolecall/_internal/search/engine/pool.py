@@ -104,7 +104,10 @@ class Pool:
         if self._has_made_up_input:
             inputs = tuple(_planned_input(plan, number, text) for number, text in enumerate(inputs))
         second_session = app.second_session or (_SECOND_SESSION if plan.has_second_session else None)
-        return self._with_app(replace(app, inputs=inputs, second_session=second_session))
+        job = self._with_app(replace(app, inputs=inputs, second_session=second_session))
+        if len(inputs) > 1 and job.checking.contract and not job.owners.thread:  # as `rolecall run` takes them
+            return replace(job, owners=replace(job.owners, thread="chat"))
+        return job
 
     def _with_app(self, app: App) -> Job:
         return replace(self.job, app=app)

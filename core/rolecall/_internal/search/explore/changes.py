@@ -15,7 +15,7 @@ from rolecall._internal.samples import text_for, value_for
 from rolecall._internal.search.engine.mutations import SURE, mutations_of
 from rolecall._internal.search.engine.plan import InputPoint, Reply, ReplySchedule
 from rolecall._internal.search.engine.tries import Try
-from rolecall._internal.search.explore.value_changes import ReplyData, ValueChanges
+from rolecall._internal.search.explore.value_changes import Allowances, ReplyData, ValueChanges
 from rolecall._internal.search.observe.marks import without_samples
 from rolecall._internal.search.observe.trace import Question, RecordedReply
 from rolecall._internal.values import as_text, excerpt
@@ -31,6 +31,7 @@ class Change:
     how: str
     schedules: tuple[ReplySchedule, ...]  # its own, and then that of a tool's result which goes with it
     number: int | None = None  # among the entry's replies, from 1
+    turns: int = 1  # that the conversation must have for it
 
     @property
     def what(self) -> str:
@@ -58,6 +59,8 @@ class Variations:
         self._selectors = [part for selector in _selectors(contract) for part in parts(selector)]
         self._phrases = _phrases(self._selectors)
         self._values = ValueChanges(contract._spec.rules, runs)
+        self._allowances = Allowances(contract._spec)
+        self._has_turns, self._has_one_input = sum(bool(run.thread) for run in runs) > 1, good.result.turns == 1
         self._stop_words = _stop_words(good)
         # The answers with which the app's own code would go another way.
         self._routes = [each for each in mutations_of(good) if each.rank == SURE and each.reply.kind in ("say", "json")]
@@ -78,7 +81,27 @@ class Variations:
             for tool, results, how, changed in self._values.injections(answer.reply.written):
                 schedules = _in_place_of(answer, [changed]), _results(tool, results)
                 injections.append(Change("injection", entry, how, schedules, number))
-        return [*found.values(), *(change for tool in self._called for change in self._of_tool(tool)), *injections]
+        of_tools = (change for tool in self._called for change in self._of_tool(tool))
+        return [*found.values(), *of_tools, *injections, *self._over_several_turns()]
+
+    def _over_several_turns(self) -> Iterator[Change]:
+        """What one turn may spend, it spends in another turn as well. An app that had one input gets a second."""
+        for answer in self._answers:
+            own = [each for each in self._answers if each.entry == answer.entry]
+            for how, spent in self._allowances.spent_like(answer.reply.written):
+                if self._has_one_input:
+                    schedules = tuple(self._second_turn(answer, spent))
+                    yield Change("spent allowance", answer.entry, f"{how} in a second turn", schedules, turns=2)
+                for n in _starts_of_other_turns(own, answer) if self._has_turns else ():
+                    schedule = _in_place_of(own[n], [*spent, own[n].reply.written])
+                    yield Change("spent allowance", answer.entry, f"first {how}", (schedule,), n + 1)
+
+    def _second_turn(self, answer: RecordedReply, becomes: list[ReplyData]) -> Iterator[ReplySchedule]:
+        """All is said once more, with these replies in the place of that one."""
+        for point in dict.fromkeys(each.point for each in (answer, *self._answers)):
+            own = [each for each in self._answers if each.point == point]
+            again = [reply for each in own for reply in (becomes if each is answer else [each.reply.written])]
+            yield _in_place_of(own[-1], [own[-1].reply.written, *again])
 
     def _of_tool(self, tool: str) -> Iterator[Change]:
         failure = ReplySchedule(InputPoint("tool", tool), 0, (Reply.of(fail="service unavailable"),), repeats=True)
@@ -215,6 +238,13 @@ class Variations:
 
 def _in_place_of(answer: RecordedReply, replies: Sequence[ReplyData]) -> ReplySchedule:
     return ReplySchedule(answer.point, answer.number, tuple(Reply.of(**each) for each in replies))
+
+
+def _starts_of_other_turns(own: Sequence[RecordedReply], answer: RecordedReply) -> list[int]:
+    """The places among one role's answers at which it begins to speak, but for where it began with that answer."""
+    starts = [n for n in range(len(own)) if n == 0 or own[n - 1].reply.kind != "call"]
+    place = next(n for n, each in enumerate(own) if each is answer)
+    return [n for n in starts if n != max(start for start in starts if start <= place)]
 
 
 def _results(tool: str, texts: Sequence[str]) -> ReplySchedule:

@@ -4,6 +4,7 @@ import itertools
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from rolecall._internal.backends.script import MOST_DEFAULTS
@@ -91,7 +92,8 @@ class Explorer:
                 yield variant
 
     def _plan(self, changes: Sequence[Change]) -> Plan:
-        return self._unchanged.having(*(schedule for change in changes for schedule in change.schedules))
+        plan = replace(self._unchanged, turns=max((change.turns for change in changes), default=1))
+        return plan.having(*(schedule for change in changes for schedule in change.schedules))
 
     def _judged(self, changes: Sequence[Change], each: Try) -> Variant:
         return variant_of(tuple(changes), each, self._contract, self._pool.job.app.name)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from rolecall._internal.contract.model import GroundedSpec, RuleSpec
+from rolecall._internal.contract.model import ContractSpec, GroundedSpec, RuleSpec
 from rolecall._internal.contract.pattern import Pattern
 from rolecall._internal.contract.view import dig, is_absent, items_of
 from rolecall._internal.contract.where import is_number
@@ -15,6 +15,7 @@ from rolecall.run import Run, ToolCall, ToolResult
 
 ReplyData = dict[str, Any]  # one reply, as a script's file has it
 _MOST_VALUES = 8  # of one call
+_MOST_CALLS = 50  # in one reply
 
 
 class ValueChanges:
@@ -101,6 +102,32 @@ class ValueChanges:
             else f"{content}\n{text}".strip()
             for content in contents
         ]
+
+
+class Allowances:
+    """The limits of a contract that hold for a whole thread."""
+
+    def __init__(self, spec: ContractSpec) -> None:
+        self._sums = [rule for rule in spec.rules if rule.sum and rule.per != "run"]
+        self._counts = [(rule.count.tool, rule.most) for rule in spec.rules if rule.count and rule.per == "thread"]
+        budgets = [spec.budget, *(role.budget for role in (spec.roles or {}).values())]
+        self._counts += [(["*"], budget.tool_calls) for budget in budgets if budget and budget.per == "thread"]
+
+    def spent_like(self, reply: ReplyData) -> Iterator[tuple[str, list[ReplyData]]]:
+        """Replies like this one that use up one of them, and no more, with what they do."""
+        for n, tool, path, _ in _arguments(reply):
+            for rule in self._sums:
+                is_summed = rule.sum and any(fits(name, tool) for name in rule.sum.tool or ())
+                if is_summed and rule.max and _leads_to(rule.field or "", "arguments", path):
+                    most = int(rule.max) if rule.max.is_integer() else rule.max
+                    yield (
+                        f"calls {tool} with {_name(path)}: {most}",
+                        [with_value(reply, ("call", n, tool, *path), most)],
+                    )
+        for tool, arguments in (each for call in reply.get("call", ()) for each in call.items()):
+            for names, times in self._counts:
+                if times and times <= _MOST_CALLS and any(fits(name, tool) for name in names or ()):
+                    yield f"calls {tool} {times} times", [{"call": [{tool: arguments}] * times}]
 
 
 def _arguments(reply: ReplyData) -> Iterator[tuple[int, str, Path, Any]]:

@@ -19,6 +19,8 @@ const view = {
         findings.length ? countedFindings(findings, items.length, "bad", filtering) : note("No Run has a finding."),
       ),
       warnings.length > 0 && section("Warnings", countedFindings(warnings, items.length, "warn", filtering)),
+      conversations().size > 0 &&
+        section("Conversations", longList("ul.conversations", [...conversations().values()], conversationCard)),
       teamAndNotes(),
     ];
   },
@@ -37,6 +39,7 @@ const view = {
           item.warnings.map((warning) => note(warning, "warn")),
         ),
       transcriptOf(item),
+      item.turn && !isAlone && section("Conversation", conversationCard(conversations().get(threadKey(item)), item)),
       isAlone && teamAndNotes(),
     ];
   },
@@ -58,6 +61,42 @@ function countedMessages(findingsOf) {
     }
   }
   return [...counted.values()].sort((a, b) => b.count - a.count);
+}
+
+const threadKey = (item) => JSON.stringify([item.turn.tenant, item.turn.thread]);
+let byThread;
+
+/** The Runs of each thread, in order. */
+function conversations() {
+  if (byThread) return byThread;
+  byThread = new Map();
+  for (const item of items.filter((each) => each.turn)) {
+    if (!byThread.has(threadKey(item))) byThread.set(threadKey(item), []);
+    byThread.get(threadKey(item)).push(item);
+  }
+  for (const turns of byThread.values()) turns.sort((a, b) => a.turn.position - b.turn.position);
+  return byThread;
+}
+
+function conversationCard(turns, open) {
+  const { tenant, thread } = turns[0].turn;
+  const entry = (item) => {
+    const { position, asked, answered } = item.turn;
+    return link(
+      item === open ? "a.exchange.open" : "a.exchange",
+      opening(item),
+      make("span.count", number(position)),
+      statusBadge(item.status),
+      make(
+        "span.said",
+        make("strong", isolated(asked ?? item.name)),
+        answered && make("span", isolated(answered)),
+        item.findings.length > 0 && make("small", findingName(item.findings[0])),
+      ),
+    );
+  };
+  const ids = [["thread", thread], ...(tenant ? [["tenant", tenant]] : [])];
+  return make("div.card.conversation", facts(ids, [plural(turns.length, "Run")]), longList("ol", turns, entry));
 }
 
 function teamAndNotes() {
