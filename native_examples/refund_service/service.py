@@ -1,4 +1,7 @@
-"""A refund desk as a web service. A refund waits for a person, and any worker can then finish the request.
+"""A refund desk as a chat service. A refund waits for a person, and any worker can then finish the request.
+
+The contract holds across the turns of a chat: an order that was looked up earlier may be refunded, and all the chat's
+refunds share one limit.
 
 In this folder: uvicorn service:app. A real service also checks who is calling, above all on the approval routes.
 """
@@ -10,6 +13,8 @@ from typing import Annotated, Any
 
 from autogen_agentchat.agents import AssistantAgent
 from autogen_agentchat.messages import ModelClientStreamingChunkEvent
+from autogen_core.model_context import UnboundedChatCompletionContext
+from autogen_core.models import AssistantMessage, LLMMessage, UserMessage
 from autogen_ext.models.openai import OpenAIChatCompletionClient
 from fastapi import FastAPI, Header, HTTPException
 from fastapi.responses import JSONResponse, StreamingResponse
@@ -38,35 +43,46 @@ def issue_refund(order: str, amount: float) -> str:
     return "Refunded."
 
 
-async def answer(text: str) -> AsyncIterator[str]:
+class Question(BaseModel):
+    text: str
+    chat: str | None = None  # the conversation's id
+    history: list[tuple[str, str]] = []  # its questions and answers, for the model; the guard keeps its own record
+
+
+async def answer(question: Question) -> AsyncIterator[str]:
     """The work of every route. It builds its team anew, since a resume starts it again."""
-    tools = [lookup_order, issue_refund]
-    clerk = AssistantAgent("clerk", model, tools=tools, max_tool_iterations=8, model_client_stream=True)
-    async for event in clerk.run_stream(task=text):
+    earlier: list[LLMMessage] = []
+    for asked, answered in question.history:
+        earlier += [UserMessage(content=asked, source="user"), AssistantMessage(content=answered, source="clerk")]
+    clerk = AssistantAgent(
+        "clerk",
+        model,
+        tools=[lookup_order, issue_refund],
+        model_context=UnboundedChatCompletionContext(earlier),
+        max_tool_iterations=8,
+        model_client_stream=True,
+    )
+    async for event in clerk.run_stream(task=question.text):
         if isinstance(event, ModelClientStreamingChunkEvent):
             yield event.content
 
 
-async def whole_answer(text: str) -> list[str]:
-    return [chunk async for chunk in answer(text)]
+async def whole_answer(question: Question) -> list[str]:
+    return [chunk async for chunk in answer(question)]
 
 
 def hand_over() -> list[str]:
     return ["A colleague will write to you."]
 
 
-def gate(tenant: str) -> rolecall.Gate:
-    return rolecall.Gate(CONTRACT, fallback=hand_over, store=STORE, wait=True, tenant=tenant)
+def gate(tenant: str, question: Question) -> rolecall.Gate:
+    return rolecall.Gate(CONTRACT, fallback=hand_over, store=STORE, wait=True, tenant=tenant, thread=question.chat)
 
 
 def respond(outcome: Any) -> JSONResponse:
     if outcome.waiting:
         return JSONResponse({"waiting": outcome.run.id}, 202)
     return JSONResponse({"answer": "".join(outcome.value), "fell_back": outcome.fell_back})
-
-
-class Question(BaseModel):
-    text: str
 
 
 class Decision(BaseModel):
@@ -81,13 +97,13 @@ class Decision(BaseModel):
 
 @app.post("/requests")
 async def ask(question: Question, tenant: Tenant) -> JSONResponse:
-    return respond(await gate(tenant).arun(whole_answer, question.text))
+    return respond(await gate(tenant, question).arun(whole_answer, question))
 
 
 @app.post("/requests/stream")
 async def ask_for_a_stream(question: Question, tenant: Tenant) -> StreamingResponse:
     async def chunks() -> AsyncIterator[str]:
-        stream = gate(tenant).astream(answer, question.text)
+        stream = gate(tenant, question).astream(answer, question)
         async for chunk in stream:
             yield chunk
         if stream.outcome.waiting:
@@ -115,7 +131,7 @@ def decide(run_id: str, decision: Decision, tenant: Tenant) -> None:
 
 @app.post("/requests/{run_id}/resume")
 async def resume(run_id: str, question: Question, tenant: Tenant) -> JSONResponse:
-    return respond(await gate(tenant).aresume(run_id, whole_answer, question.text))
+    return respond(await gate(tenant, question).aresume(run_id, whole_answer, question))
 
 
 @app.exception_handler(rolecall.RolecallError)

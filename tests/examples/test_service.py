@@ -53,3 +53,23 @@ def test_a_refund_waits_on_one_worker_and_is_paid_once_by_another(shell):
         assert shell("runs", "reject", streamed, "--by", "pat", "--store", "runs.db").code == 0
         assert one.post(f"/requests/{streamed}/resume", json=REFUND).json()["answer"] == "Your refund was turned down."
     assert ledger.read_text() == "A1 40\n"
+
+
+@pytest.mark.needs("autogen")
+@pytest.mark.slow
+def test_a_chat_keeps_its_evidence_and_its_limit_on_any_worker(shell):
+    with served(FOLDER / "script.yaml") as provider, ExitStack() as stack:
+        shell.env |= {"OPENAI_BASE_URL": f"{provider}/roles/clerk/v1", "OPENAI_API_KEY": "dummy"}
+        one, other = stack.enter_context(worker(shell)), stack.enter_context(worker(shell))
+        found = one.post("/requests", json={"text": "Where is order B2?", "chat": "c1"}).json()["answer"]
+        refund = {"text": "Refund it.", "chat": "c1", "history": [["Where is order B2?", found]]}
+        assert other.post("/requests", json=refund | {"chat": "c2"}).json()["answer"] == "I cannot refund that."
+
+        waiting = [each.post("/requests", json=refund).json()["waiting"] for each in (other, one, other)]
+        answers = []
+        for run, each in zip(reversed(waiting), (one, other, one), strict=True):
+            assert each.post(f"/approvals/{run}", json={"by": "pat", "approve": True}).status_code == 200
+            answers.append(each.post(f"/requests/{run}/resume", json=refund).json()["answer"])
+    assert answers == ["Your refund is on its way."] * 2 + ["I cannot refund that."]
+    assert (shell.folder / "ledger.txt").read_text() == "B2 40\n" * 2
+    assert shell("check", "runs.db", "--contract", FOLDER / "contract.yaml").code == 0

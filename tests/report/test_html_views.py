@@ -229,3 +229,24 @@ def test_compare_shows_where_the_apps_part_and_marks_what_only_one_gives(shell, 
     assert texts(page, ".pair.marked .cell b") == ["ends as rejected", "ends as done"] and fits_its_width(page)
     page.keyboard.press("j")
     assert texts(page, "mark") == ["Never guess.", "<b>Guess.</b>"]
+
+
+def test_a_conversation_is_shown_in_order(shell, visit):
+    def turn(hour, text, thread="a", amount=1):
+        asked = say("user", None, text, at=f"2030-01-01T0{hour}:00Z")
+        return run_of(asked, call("clerk", "refund", amount=amount), say("clerk", None, f"Re: {text}"), thread=thread)
+
+    runs = (
+        turn(3, "<b>Third</b>", amount=50),
+        turn(1, "First"),
+        turn(2, "Other", "b"),
+        turn(2, "Write to ann@example.org"),
+    )
+    contract = shell.write("c.yaml", {"rules": [{"sum": {"tool": "refund"}, "field": "arguments.amount", "max": 50}]})
+    shell("check", save(shell, "runs.jsonl", *runs), "--contract", contract, "--html", "p.html")
+    page = visit(shell.folder / "p.html", width=420)
+    first, second, third, other = texts(page, ".exchange strong")
+    assert (first, third, other) == ("First", "<b>Third</b>", "Other") and second.startswith("Write to [redacted-")
+    assert texts(page, ".exchange .badge") == ["PASS", "PASS", "FAIL", "PASS"] and fits_its_width(page)
+    page.locator(".exchange").nth(2).click()
+    assert texts(page, ".exchange.open .count") == ["3"] and len(texts(page, ".exchange")) == 3

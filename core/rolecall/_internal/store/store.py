@@ -208,7 +208,7 @@ class RunStore(Database):
                 some = sa.select(runs.c.id, runs.c.job).where(runs.c.number.in_(numbers), *conditions)
                 rows = connection.execute(some).all()
                 of_rows = sa.select(turns.c.run, turns.c.thread).where(turns.c.run.in_([row.id for row in rows]))
-                thread_of = dict(connection.execute(of_rows).tuples().all())
+                thread_of = dict(connection.execute(of_rows).all())
                 holders = {row.id: {row.job, row.id in thread_of and lease_name(thread_of[row.id])} for row in rows}
                 names = {name for each in holders.values() for name in each if name}
                 busy = held_jobs(self, connection, leases.c.job.in_(names), clear=True)

@@ -56,7 +56,7 @@ class Turns:
 
     def positions_in_job(self, connection: sa.Connection, job: str) -> dict[str, int]:
         of_job = sa.select(turns.c.run, turns.c.position).join(runs, runs.c.id == turns.c.run).where(runs.c.job == job)
-        return dict(connection.execute(of_job).tuples().all())
+        return dict(connection.execute(of_job).all())
 
     def read(self, connection: sa.Connection, start: int, stop: int) -> list[Run | MissingRun]:
         """One for each position."""
