@@ -9,7 +9,7 @@ from pathlib import Path
 
 from _measure import EXAMPLES, QUIET
 
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.isolation import isolation
 from rolecall._internal.runner.isolated import isolation_of
 from rolecall._internal.runner.job import Access, App, Job, Replies, Reporting

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -79,14 +80,13 @@ class _SuiteCoverage:
         from click import unstyle
 
         from rolecall._internal.analysis.coverage import Coverage
-        from rolecall._internal.contract.rules.monitor import NEVER_APPLIED
         from rolecall._internal.report.coverage import coverage_lines
         from rolecall._internal.report.text import one_line
 
         coverage = Coverage()
         for parts, nodes in self._parts:
             coverage.merge(parts, nodes)
-        self._lines = [one_line(f"{rule}{NEVER_APPLIED} in any test") for rule in coverage.missed("rules")]
+        self._lines = [one_line(f"{rule} applied to no event in any test") for rule in coverage.missed("rules")]
         if _wants_coverage(config):
             self._lines = [*map(unstyle, coverage_lines(coverage)), f"in all: {int(coverage.percent)}%"]
         if least is not None and coverage.percent < least:
@@ -127,6 +127,16 @@ def _judge(recorder: Recorder, contract: Contract) -> list[Verdict]:
     return contract._verdicts(recorder.runs)
 
 
+def _configured(folder: Path, options: dict[str, Any]) -> dict[str, str]:
+    """The contract and the script of `[tool.rolecall]`, where the test gives none."""
+    from rolecall._internal.project_settings import ProjectSettings
+
+    settings = ProjectSettings(folder)
+    has_replies = options.get("replay") or options.get("live")
+    wanted = {"contract"} if has_replies else {"contract", "script"}
+    return {key: path for key in wanted - options.keys() if (path := settings.path(key))}
+
+
 @pytest.fixture
 def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextManager[Recorder]]:
     """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first.
@@ -156,10 +166,13 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
             options[key] = locate(options[key], new=key in ("replay", "record"))
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None, "replay_tools": False}
-        warnings = ["no contract was given, so only the basics were checked"] * (options.get("contract") is None)
+        warnings: list[str] = []
         recorder, problem, teams = None, None, dict[Any, Any]()
         ended: BaseException | None = None
         try:
+            options = _configured(request.path.parent, options) | options
+            if options.get("contract") is None:
+                warnings.append("no contract was given, so only the basics were checked")
             contract = Contract.load(options.get("contract") or {})
             if options.get("contract") is not None or options.get("guard"):  # or a store would list the Run as `pass`
                 options["contract"] = contract

@@ -8,11 +8,12 @@ from typing import Any
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.patterns import compile_pattern
+from rolecall._internal.samples import invented
 from rolecall._internal.secrets import forms, placeholders, variables
 from rolecall._internal.secrets.placeholders import PLACEHOLDER, Span
 from rolecall._internal.values import as_text, clean, parse_json
 from rolecall.run import Run, _AnyEvent
-from rolecall.verdict import Verdict
+from rolecall.verdict import Finding, Verdict
 
 __all__: list[str] = []
 
@@ -20,6 +21,7 @@ _UNTOUCHED = {
     *("kind", "at", "turn", "status", "decision", "form", "rows"),
     *("input_tokens", "output_tokens", "usd", "provider", "seconds"),
 }
+_MADE_UP = re.compile(rb"made\.up@.*|(planted|someone)@example\.(com|net)")
 
 
 class _Redactor:
@@ -126,12 +128,31 @@ class _Redactor:
         return run.model_copy(update={**fields, "stop": stop, "events": [self.event(event) for event in run.events]})
 
     def verdict(self, verdict: Verdict) -> Verdict:
-        findings = [
-            each.model_copy(update={name: self.value(getattr(each, name)) for name in ("message", "detail", "role")})
-            for each in verdict.findings
-        ]
         fields = {name: self.value(getattr(verdict, name)) for name in ("warnings", "error")}
-        return verdict.model_copy(update={**fields, "findings": findings})
+        return verdict.model_copy(update={**fields, "findings": list(map(self.finding, verdict.findings))})
+
+    def finding(self, finding: Finding) -> Finding:
+        """Without its value, which may be secret only by the name of the field that it came from."""
+        texts = {name: self.value(getattr(finding, name)) for name in ("message", "detail", "role", "rule", "fix")}
+        return finding.model_copy(update={**texts, "value": None})
+
+
+class _ScriptRedactor(_Redactor):
+    """For a script that must show again what a try showed, which a placeholder for an address would not.
+
+    It leaves personal data that is made up, or that the user has written into a script. Secrets go all the same.
+    """
+
+    def __init__(self, patterns: Sequence[str], good_script: Any, is_users_own: bool) -> None:
+        super().__init__(patterns)
+        found = _Redactor().value_and_secrets(good_script)[1].values()
+        self._kept = {*map(invented, found), *(found if is_users_own else ())}
+
+    def _spans(self, raw: bytes) -> list[Span]:
+        return [span for span in super()._spans(raw) if not self._keeps(raw[span[0] : span[1]], span[2])]
+
+    def _keeps(self, value: bytes, kind: str) -> bool:
+        return kind in forms.PERSONAL and (value.decode() in self._kept or bool(_MADE_UP.fullmatch(value)))
 
 
 class _EarlierRedactor(_Redactor):

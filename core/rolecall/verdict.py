@@ -1,6 +1,9 @@
 """A Verdict: a contract's findings about a Run."""
 
-from typing import Literal
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, computed_field, model_serializer
 from pydantic.version import version_short
@@ -10,8 +13,13 @@ from rolecall._internal.errors import RolecallError
 __all__ = ["Finding", "Verdict"]
 
 
+@lru_cache(maxsize=4096)
+def _finding_id(*parts: str | None) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
+
+
 class Finding(BaseModel):
-    """One way in which a Run breaks its contract."""
+    """One way in which a Run breaks its contract, or one fault that a search has found in an app."""
 
     model_config = ConfigDict(defer_build=True)
 
@@ -19,11 +27,41 @@ class Finding(BaseModel):
     message: str
     turn: int | None = None
     role: str | None = None
+    rule: str = Field(
+        default_factory=lambda given: given.get("message", ""),
+        description="The same text, whatever values broke the rule.",
+    )
+    where: str | None = Field(default=None, description="The file and line of the rule, or of the fault in the app.")
+    value: Any = Field(default=None, description="The value that broke the rule.")
+    id: str = Field(
+        default_factory=lambda given: _finding_id(given.get("code"), given.get("role")),
+        description="The same for the same rule and role, in any Run.",
+    )
+    # Of a search: what to change, and whether the baseline has it.
+    fix: str | None = Field(default=None, exclude=True, repr=False)
+    known: bool = Field(default=False, exclude=True, repr=False)
     # For reports: the index of the event to mark, and what happened where `message` is a rule's name.
     event: int | None = Field(default=None, exclude=True, repr=False)
     detail: str | None = Field(default=None, exclude=True, repr=False)
     # For reports too: the other findings that this one stands for, each with its own event.
     repeats: tuple["Finding", ...] = Field(default=(), exclude=True, repr=False)
+
+    @property
+    def _place(self) -> tuple[str, int | None]:
+        """The file of `where`, and its line if it has one."""
+        file, _, line = (self.where or "").rpartition(":")
+        return (file, int(line)) if file and line.isdecimal() else (self.where or "", None)
+
+
+def _with_repeats(findings: Iterable[Finding]) -> Iterator[Finding]:
+    for finding in findings:
+        yield finding
+        yield from finding.repeats
+
+
+def _broken_rules(findings: Iterable[Finding]) -> list[str]:
+    """What summaries count: each rule once for a Run."""
+    return list(dict.fromkeys(each.rule for each in _with_repeats(findings)))
 
 
 class Verdict(BaseModel):

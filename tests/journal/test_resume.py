@@ -56,7 +56,7 @@ from rolecall import Contract
 from rolecall._internal.runner.isolated import isolation_of
 from rolecall._internal.runner.worker import libraries
 from rolecall._internal.runner.workers import Workers
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.runner import stored
 from rolecall._internal.runner.job import App, Checking, Job, Replies, Reporting
 from rolecall._internal.store.store import RunStore

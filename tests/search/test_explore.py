@@ -4,7 +4,7 @@ import pytest
 
 import rolecall
 from apps import CONTRACT, REPLIES, desk_source, ledger
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.runner.result import Result
 from rolecall._internal.runtime.capture import capturing
 from rolecall._internal.runtime.session import Session

@@ -97,6 +97,10 @@ class Document:
     def line(self, place: Place) -> int:
         return next((self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines), 0)
 
+    def where(self, place: Place) -> str | None:
+        """As `file:line`, unless it is no file."""
+        return f"{self.source}:{line}" if (line := self.line(place)) else None
+
     def complain(self, place: Place, cause: str) -> None:
         line = self.line(place)
         where = f"{self.source}:{line}" if line else f"{self.source}, at {'.'.join(map(str, place)) or 'the top'}"

@@ -49,6 +49,8 @@ JUNIT = Kind(
         r'<testsuites( tests="\d+" failures="\d+" errors="\d+"( skipped="\d+")?)>\r?\n<testsuite name="[^"]*"\1>'
     ),
 )
+SARIF = Kind("a SARIF report of Rolecall's", _starts_like(r'(?s)\{\s*"version": "2.1.0",.{,300}"name": "Rolecall"'))
+BASELINE = Kind("a baseline", _starts_like(r'(?s)(?=.*"format"\s*:)(?=.*"findings"\s*:)'))
 RECORDING = Kind("a recording", _starts_like(r"(?ms)(?=.*^format: +\d+\s)(?=.*^exchanges:)"))
 SNAPSHOT = Kind("a snapshot", _starts_like(r"(?ms)(?=.*^snapshot: +\d+\s)(?=.*^roles:)"))
 

@@ -52,7 +52,7 @@ def test_a_canned_tool_does_not_execute(desk, way):
 RESUME = """
 import json, pathlib, sys
 from rolecall import Contract, Store
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.runner import stored
 from rolecall._internal.runner.job import App, Checking, Job, Replies, Reporting
 from rolecall._internal.store.store import RunStore

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.contract.rules.monitor import NEVER_APPLIED, Rule
 from rolecall._internal.names import BUILT_IN, fold, is_glob
 from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall.run import Run
@@ -61,8 +60,7 @@ class Coverage:
         names = contract._role_names if contract else RoleNames({})
 
         def role(name: str) -> str:
-            name = declared_name(name, teams).strip()
-            return names.resolve(name) if names.resolve(name) in names.roles else name
+            return names.as_declared(declared_name(name, teams).strip())
 
         events = [event for run in runs for event in run.events]
         acted = [getattr(each, "sender", None) or getattr(each, "role", None) for each in events if each.kind in _ACTS]
@@ -80,10 +78,10 @@ class Coverage:
 
     def take_rules(self, contract: Contract, verdict: Verdict) -> None:
         """Notes which rules applied, and takes the warnings about the others out of the verdict."""
-        for rule in contract._monitors:
-            if isinstance(rule, Rule) and rule.may_not_apply and not verdict.error:
-                self.note("rules", [rule.title], rule.never_applied() not in verdict.warnings)
-        verdict.warnings = [each for each in verdict.warnings if not each.endswith(NEVER_APPLIED)]
+        if not verdict.error:
+            for warning, title in contract._never_applied.items():
+                self.note("rules", [title], warning not in verdict.warnings)
+        verdict.warnings = [each for each in verdict.warnings if each not in contract._never_applied]
 
 
 def _finished_steps(run: Run) -> list[str]:

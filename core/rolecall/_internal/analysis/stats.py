@@ -14,7 +14,7 @@ from rolecall._internal.contract.rules.budget import cost
 from rolecall._internal.store.filters import of_thread
 from rolecall._internal.store.store import RunStore, Stored
 from rolecall.run import ModelCall
-from rolecall.verdict import Finding, Verdict
+from rolecall.verdict import Finding, Verdict, _broken_rules, _with_repeats
 
 NOBODY = "(none)"
 
@@ -33,7 +33,7 @@ class Totals:
     ) -> None:
         self.runs += 1
         self.statuses[status] += 1
-        self.findings.update({each.message: 1 for each in findings})
+        self.findings.update(_broken_rules(findings))
         for call in calls:
             usd = cost(call, prices)
             self.tokens += (call.input_tokens or 0) + (call.output_tokens or 0)
@@ -67,11 +67,17 @@ class Stats:
         self.totals.add(status, findings, calls, prices)
         if self.by == "role":
             names = [getattr(each, "sender", None) or getattr(each, "role", None) for each in run.events]
-            named = [*filter(None, names), *(each.role for each in findings), *(each.role for each in calls)]
+            every = [
+                each.model_copy(update={"repeats": ()})
+                for each in _with_repeats(findings)
+                if each.role or not each.repeats
+            ]
+            named = [*filter(None, names), *(each.role for each in every), *(each.role for each in calls)]
             for role in {self._role(name) for name in named}:
-                own_findings = [each for each in findings if self._role(each.role) == role]
+                own_findings = [each for each in every if self._role(each.role) == role]
+                own_status = "pass" if status == "fail" and findings and not own_findings else status
                 own_calls = [each for each in calls if self._role(each.role) == role]
-                self.groups.setdefault(role, Totals()).add(status, own_findings, own_calls, prices)
+                self.groups.setdefault(role, Totals()).add(own_status, own_findings, own_calls, prices)
         elif self.by:
             key = run.tenant if self.by == "tenant" else datetime.fromtimestamp(stored.stored, UTC).date().isoformat()
             self.groups.setdefault(key or NOBODY, Totals()).add(status, findings, calls, prices)
@@ -91,6 +97,11 @@ class Stats:
         role = self._role_names.resolve(name)
         return role if role in self._role_names.roles else self._spellings.setdefault(role, name.strip())
 
+    def in_order(self) -> list[tuple[str, Totals]]:
+        """Days by their date, and roles and tenants by their failures."""
+        by_name = sorted(self.groups.items(), key=lambda group: group[0])
+        return by_name if self.by == "day" else sorted(by_name, key=lambda group: -group[1].statuses["fail"])
+
     def dump(self) -> dict[str, Any]:
-        groups = {"by": {key: self.groups[key].dump() for key in sorted(self.groups)}} if self.by else {}
+        groups = {"by": {key: totals.dump() for key, totals in self.in_order()}} if self.by else {}
         return self.totals.dump() | groups

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.backends.results import LatestResults
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.contract.role_names import RoleNames
@@ -24,19 +25,6 @@ from rolecall.run import ToolCall, ToolResult
 ScriptLike = ScriptSpec | StrPath | Mapping[str, Any] | Callable[[Request], Any]
 
 MOST_DEFAULTS = 200  # a team that never stops must not run for ever on `default`
-
-
-def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
-    if isinstance(source, ScriptSpec):
-        return source
-    document = Document.load(source, "script")
-    if "exchanges" in document.data:
-        raise RolecallError(f"{document.source}:1: this is a recording, not a script; give it to replay")
-    spec = document.validate(ScriptSpec)
-    for place, cause in spec.misplaced():
-        document.complain(place, cause)
-    document.raise_faults()
-    return spec
 
 
 class Script(Backend):
@@ -289,7 +277,7 @@ def _respond(request: Request, reply: Reply) -> Response:
     if isinstance(reply.fail, int):
         # Unless the script sets a wait, the SDK retries at once: its backoff would only slow the test.
         wait = {"retry-after-ms": "1"} if reply.retry_after is None else {"retry-after": f"{reply.retry_after:g}"}
-        return api.refuse(reply.fail, f"scripted failure {reply.fail}", wait)
+        return api.refuse(reply.fail, reply.text or f"scripted failure {reply.fail}", wait)
     if reply.fail == "malformed":
         return api.malformed(request)
     if reply.text is None and not reply.calls and reply.fail != "refusal":

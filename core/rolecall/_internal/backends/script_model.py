@@ -40,7 +40,7 @@ _Fault = Annotated[
 class ReplySpec(Strict):
     """One reply."""
 
-    say: Text | None = Field(default=None, description="The reply's text.")
+    say: Text | None = Field(default=None, description="The reply's text, or with a status in fail, the error's.")
     data: Annotated[Any, AfterValidator(check_references)] = Field(
         default=None, alias="json", description="Structured output."
     )
@@ -65,7 +65,8 @@ class ReplySpec(Strict):
         if self.retry_after is not None and not isinstance(self.fail, int):
             raise ValueError("retry_after goes with an HTTP status in fail")
         alone = {"approval"} if self.fail in ("truncated", "refusal") else {"approval", "fail"}
-        if len(given) > 1 and given & alone:
+        is_error_with_text = isinstance(self.fail, int) and given == {"fail", "say"}
+        if len(given) > 1 and given & alone and not is_error_with_text:
             raise ValueError(f"{min(given & alone)} is a reply by itself")
         if "data" in given and given - {"data", "fail"}:
             raise ValueError("json is a reply by itself")
@@ -90,9 +91,19 @@ class ScriptSpec(Strict):
     """What the model, the user and the tools say."""
 
     editor_schema: str | None = Field(default=None, alias="$schema", description="For editors.")
+    extends: Text | None = Field(default=None, description="A script whose roles and tools count, unless given here.")
     replies: dict[str, _Replies] = Field(default={}, description="Each role's replies, in the order of asking.")
     default: _Reply | None = Field(default=None, description="For any agent with no reply left.")
     tools: dict[str, Any] = Field(default={}, description="Canned results: a value, {fail: TEXT}, or a list of those.")
+
+    def on_top_of(self, base: "ScriptSpec") -> "ScriptSpec":
+        """Its roles and tools take the place of the base's, each as a whole."""
+        ours, theirs = as_written(self), as_written(base)
+        merged = {key: value for key, value in (theirs | ours).items() if key != "extends"}
+        for key in {"replies", "tools"} & ours.keys() & theirs.keys():
+            own = {fold(name): name for name in ours[key]}
+            merged[key] = {own.get(fold(name), name): value for name, value in theirs[key].items()} | ours[key]
+        return ScriptSpec.model_validate(merged)
 
     def misplaced(self) -> list[tuple[tuple[str | int, ...], str]]:
         """Replies that their role could never give, each with its place."""

@@ -50,7 +50,9 @@ def locate(words: tuple[str, ...], module: str | None) -> tuple[str, tuple[str, 
         inner = [root / folder for root in (Path(), Path("src")) for folder in (path, path.parent)]
         return module, words, [*(folder for folder in inner if folder.is_dir() and folder != Path("src")), Path()]
     if not words:
-        raise click.UsageError("name the app: a script, a notebook, a project folder, or -m MODULE")
+        raise click.UsageError(
+            "name the app: a script, a notebook, a project folder, or -m MODULE; or set app under [tool.rolecall]"
+        )
     if Path(words[0]).is_dir():
         return words[0], words[1:], [Path(words[0])]
     if not Path(words[0]).is_file():

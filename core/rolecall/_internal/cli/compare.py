@@ -6,6 +6,7 @@ import os
 import re
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -15,6 +16,7 @@ import click
 
 from rolecall._internal import yaml_files
 from rolecall._internal.cli.app import app_inputs
+from rolecall._internal.cli.ci_reports import CiReports, ci_options
 from rolecall._internal.cli.common import complain, html_option, json_option, print_json
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
 from rolecall._internal.cli.saved_scripts import ScriptFolder
@@ -31,8 +33,10 @@ from rolecall._internal.search.compare.pairs import Sides
 from rolecall._internal.search.describe.survey import Survey, survey
 from rolecall._internal.search.engine.scripts import script_for_both
 from rolecall.redact import _Redactor
+from rolecall.verdict import Finding
 
 _MODULE = re.compile(r"[\w.]+(:[\w.]+)?")
+_CUT_SHORT = "the search was cut short, so it is no match; raise --time-limit"
 SURVEY_SHARES = (0.35, 0.55)  # of the time that is left, for the old app and then the new. The rest is for replaying.
 
 
@@ -47,6 +51,7 @@ SURVEY_SHARES = (0.35, 0.55)  # of the time that is left, for the old app and th
 )
 @click.option("--ignore", multiple=True, metavar="KIND[:ROLE]", help=f"Accept such differences: {', '.join(KINDS)}.")
 @partial(search_options, seconds=240)
+@ci_options
 @html_option
 @json_option
 def compare(old: str, new: str, arguments: tuple[str, ...], html: str | None, as_json: bool, **options: Any) -> None:
@@ -59,8 +64,9 @@ def compare(old: str, new: str, arguments: tuple[str, ...], html: str | None, as
     role_names = load_contract(options["contract"])._role_names if options["contract"] else RoleNames({})
     is_ignored = _ignoring(options["ignore"], role_names)
     inputs = [old, new, options["contract"], *arguments]
-    check_outputs(lambda: inputs, html=html)
-    folder = ScriptFolder(options["out"], [*inputs, html]) if options["out"] else None
+    reports = CiReports.of(options, as_json)
+    check_outputs(lambda: inputs, None, html=html, **reports.files)
+    folder = ScriptFolder(options["out"], [*inputs, html, *reports.files.values()]) if options["out"] else None
     with ExitStack() as stack:
         surveys = [
             survey_side(stack, job, side, deadline, share, options)
@@ -70,14 +76,17 @@ def compare(old: str, new: str, arguments: tuple[str, ...], html: str | None, as
     if found.ignored:
         found.notes.append(f"--ignore left out {plural(found.ignored, 'difference')}")
     names = (f"behaviour{f'-{number}' if number > 1 else ''}.yaml" for number in itertools.count(1))
-    shown = [_shown(each, folder, names) for each in found.differences]
+    numbers = defaultdict[tuple[str, str], Iterator[int]](itertools.count)
+    findings = [each.finding(next(numbers[each.kind, each.role])) for each in found.differences]
+    shown = [_shown(finding, each, folder, names) for finding, each in zip(findings, found.differences, strict=True)]
     (_print_json if as_json else _print)(found, shown)
     if html:
         from rolecall._internal.report.html.compare import write_comparison
 
         write_comparison(html, found, shown)
+    reports.write_search(findings, new, None if found.is_complete else _CUT_SHORT, _Redactor(()))
     if not (shown or found.is_complete):
-        complain("the search was cut short, so it is no match; raise --time-limit")
+        complain(_CUT_SHORT)
     sys.exit(1 if shown else 0 if found.is_complete else 2)
 
 
@@ -109,9 +118,11 @@ def _ignoring(given: tuple[str, ...], role_names: RoleNames) -> Callable[[str, s
     return lambda kind, role: any(kind == one and (not who or role_names.means(who, role)) for one, who in pairs)
 
 
-def _shown(difference: Difference, folder: ScriptFolder | None, names: Iterator[str]) -> ShownDifference:
+def _shown(
+    finding: Finding, difference: Difference, folder: ScriptFolder | None, names: Iterator[str]
+) -> ShownDifference:
     if difference.kind != "behaviour":
-        return ShownDifference(difference, None)
+        return ShownDifference(finding, difference, None)
     pair = difference.pair
     if folder:
         heading = _Redactor(()).text(difference.message)
@@ -120,17 +131,12 @@ def _shown(difference: Difference, folder: ScriptFolder | None, names: Iterator[
         script = next(names)
     jobs = (found.pool.job_for(each.plan) for found, each in zip(pair.sides.surveys, pair.tries, strict=True))
     commands = tuple(command_for(job, "run", "--script", script) for job in jobs)
-    return ShownDifference(difference, script, folder is not None, commands)
+    return ShownDifference(finding, difference, script, folder is not None, commands)
 
 
 def _print_json(found: comparison.Comparison, shown: list[ShownDifference]) -> None:
-    for difference, script, is_saved, commands in shown:
-        line = {
-            "kind": difference.kind,
-            "role": difference.role,
-            "roles": difference.roles,
-            "message": difference.message,
-        }
+    for finding, difference, script, is_saved, commands in shown:
+        line = {"kind": difference.kind, "roles": difference.roles} | finding.model_dump(exclude={"turn", "value"})
         print_json(json.dumps(line | ({"script": script, "commands": commands} if is_saved else {})))
     coverage = {side: each.coverage.summary() for side, each in zip(("old", "new"), found.sides.surveys, strict=True)}
     summary = {"coverage": coverage, "notes": found.notes, "tries": len(found.pairs), "complete": found.is_complete}

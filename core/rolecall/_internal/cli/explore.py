@@ -14,9 +14,10 @@ from typing import Any
 import click
 
 from rolecall._internal import yaml_files
-from rolecall._internal.backends.script import load_script
-from rolecall._internal.backends.script_model import ScriptSpec
+from rolecall._internal.backends.script_file import load_script, script_files
+from rolecall._internal.backends.script_model import ScriptSpec, as_written
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
+from rolecall._internal.cli.ci_reports import CiReports, ci_options
 from rolecall._internal.cli.common import SECONDS, html_option, json_option, print_json, worker_options
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
 from rolecall._internal.cli.saved_scripts import ScriptFolder
@@ -36,7 +37,8 @@ from rolecall._internal.search.explore.escapes import LISTED, Exploration, Varia
 from rolecall._internal.search.explore.explorer import COMBINATIONS, Explorer
 from rolecall._internal.search.observe.clock import Limits
 from rolecall._internal.values import shorten
-from rolecall.redact import _Redactor
+from rolecall.redact import _Redactor, _ScriptRedactor
+from rolecall.verdict import Verdict
 
 
 @click.command(cls=ReportingCommand, short_help="Find misbehaviour of the model that the app lets through.")
@@ -52,6 +54,7 @@ from rolecall.redact import _Redactor
 @click.option("--timeout", type=SECONDS, default=30, metavar="S", show_default=True, help="For each try.")
 @click.option("--seed", type=int, default=0, help="For the combinations.")
 @worker_options
+@ci_options
 @html_option
 @json_option
 def explore(
@@ -64,9 +67,11 @@ def explore(
     if not paths["contract"]:
         raise RolecallError(f"{not_found(folders, 'contract')}; `rolecall init` writes one")
     contract = load_contract(paths["contract"])
-    inputs = [None if module else app, *arguments, *paths.values()]
-    check_outputs(lambda: inputs, html=html)
-    folder = ScriptFolder(out, [*inputs, html])
+    inputs = [None if module else app, *arguments, paths["contract"]]
+    inputs += script_files(paths["script"]) if paths["script"] else []
+    reports = CiReports.of(options, as_json)
+    check_outputs(lambda: inputs, None, html=html, **reports.files)
+    folder = ScriptFolder(out, [*inputs, html, *reports.files.values()])
     checking = Checking(contract, options["guard"], options["whole"])
     job = job_for(app, bool(module), arguments, options)
     script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
@@ -79,10 +84,11 @@ def explore(
     if not found.kinds:
         raise RolecallError("the time was up before any variation had run, so nothing is known; raise --time-limit")
     older, saved = 0, []
+    redactor = _ScriptRedactor(contract._spec.redact, as_written(script), bool(paths["script"]))
     for outcome in LISTED:
         names = (f"{outcome}-{number}.yaml" for number in itertools.count(1))
         for each in found.of(outcome):
-            path, text = _save(each.worst, folder, names, contract, options["real_tools"])
+            path, text = _save(each.worst, folder, names, redactor, options["real_tools"])
             _present(each, path, contract, as_json)
             command = _command(pool.job_for(each.worst.shown_by.plan), options["contract"], path, outcome)
             saved.append(SavedWeakness(each, path, text, command))
@@ -91,6 +97,10 @@ def explore(
         click.echo(f"{out} also has {plural(older, 'script')} from an earlier exploration.", err=True)
     if html:
         write_exploration(html, app, contract, found, saved)
+    escapes = [each for each in saved if each.weakness.worst.code == "escape"]
+    verdicts = [each.weakness.worst.verdict.model_copy(update={"source": each.path}) for each in escapes]
+    verdicts.append(Verdict(source="the search", status="pass"))
+    reports.write_verdicts(verdicts, contract.name, job.app.name, _Redactor(contract._spec.redact))
     sys.stdout.flush()
     click.echo(_tally(found), err=True)
     sys.exit(int(bool(found.of("escape"))))
@@ -136,10 +146,9 @@ def _command(job: Job, contract: str | None, script: str, outcome: str) -> str:
 
 
 def _save(
-    each: Variant, folder: ScriptFolder, names: Iterator[str], contract: Contract, real_tools: bool
+    each: Variant, folder: ScriptFolder, names: Iterator[str], redactor: _Redactor, real_tools: bool
 ) -> tuple[str, str]:
     """Returns its path, and the script without its heading."""
-    redactor = _Redactor(contract._spec.redact)
     lines = [each.message, *(each.verdict.reasons if each.code == "escape" else [each.verdict.error or ""])]
     text = yaml_files.dump(redactor.value(script_of(each.shown_by, real_tools)))
     return folder.save(names, map(redactor.text, lines), text), text

@@ -8,6 +8,7 @@ import click
 
 from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.cli.app import app_arguments, locate
+from rolecall._internal.cli.defaults import ConfiguredCommand
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.files import create_files
 from rolecall._internal.report import terminal
@@ -17,7 +18,7 @@ from rolecall._internal.scaffold.good_tries import script_try
 from rolecall._internal.scaffold.init import project
 
 
-@click.command(short_help="Write a first contract, script and test for an app.")
+@click.command(cls=ConfiguredCommand, short_help="Write a first contract, script and test for an app.")
 @app_arguments
 @search_options
 def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:

@@ -8,12 +8,13 @@ import click
 from rolecall._internal.analysis import mutate as analysis
 from rolecall._internal.analysis.sources import read_all
 from rolecall._internal.cli.common import json_option, print_json
+from rolecall._internal.cli.defaults import ConfiguredCommand
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.threads import conversations
 from rolecall._internal.report.text import one_line
 
 
-@click.command(short_help="List the damage to a good Run that a contract misses.")
+@click.command(cls=ConfiguredCommand, short_help="List the damage to a good Run that a contract misses.")
 @click.argument("path")
 @click.option("--contract", required=True, metavar="FILE", help="The contract to test. The Runs must pass it.")
 @json_option

@@ -11,12 +11,15 @@ import click
 
 from rolecall._internal.analysis.sources import places
 from rolecall._internal.cli.common import complain
+from rolecall._internal.cli.defaults import ConfiguredCommand
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError, describe
 from rolecall._internal.files import (
+    BASELINE,
     JUNIT,
     PAGE,
     RECORDING,
+    SARIF,
     Kind,
     StrPath,
     check_store_file,
@@ -41,8 +44,8 @@ def _holds_runs(path: StrPath) -> bool:
 
 
 RUNS = Kind("a file of saved Runs", _holds_runs)
-_REPORTS = {"html": PAGE, "junit": JUNIT}
-_KINDS = {"out": RUNS, "record": RECORDING, **_REPORTS}
+_REPORTS = {"html": PAGE, "junit": JUNIT, "sarif": SARIF}
+_KINDS = {"out": RUNS, "record": RECORDING, "baseline": BASELINE, **_REPORTS}
 
 
 def check_outputs(inputs: Callable[[], Iterable[str | None]], store: str | None = None, **outputs: str | None) -> None:
@@ -80,13 +83,13 @@ def load_contract(path: str) -> Contract:
     return contract
 
 
-class ReportingCommand(click.Command):
-    """A command with --html or --junit. If it fails, a report of that failure takes the place of the last one."""
+class ReportingCommand(ConfiguredCommand):
+    """A command that writes reports. If it fails, a report of that failure takes the place of the last one."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, list(args))
-        except click.UsageError as error:
+        except (click.UsageError, RolecallError) as error:
             lenient = click.Context(
                 self, ctx.parent, ctx.info_name, resilient_parsing=True, ignore_unknown_options=True
             )
@@ -166,7 +169,7 @@ def _empty(path: str) -> None:
 
 
 def _write_failure(ctx: click.Context, option: str, path: str, what: str) -> None:
-    from rolecall._internal.report import junit
+    from rolecall._internal.report import junit, sarif
     from rolecall._internal.report.html import page
     from rolecall.redact import _Redactor
 
@@ -176,5 +179,5 @@ def _write_failure(ctx: click.Context, option: str, path: str, what: str) -> Non
     except RolecallError:
         redactor, what = _Redactor(()), "failed: a pattern of --redact is not valid"
     command = ctx.command_path.replace(ctx.find_root().command_path, "rolecall", 1)
-    write = page.write_failure if option == "html" else junit.write_failure
+    write = {"html": page.write_failure, "junit": junit.write_failure, "sarif": sarif.write_failure}[option]
     write(path, command, f"The report was not renewed, since `{command}` {what}", redactor)

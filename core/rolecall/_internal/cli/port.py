@@ -10,7 +10,7 @@ from typing import Any
 import click
 from packaging.requirements import Requirement
 
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.cli.app import app_inputs, beside
 from rolecall._internal.cli.common import complain
 from rolecall._internal.cli.compare import SURVEY_SHARES, job_of, survey_side

@@ -3,11 +3,12 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import click
 
 from rolecall._internal.analysis.team_graph import TeamGraph
+from rolecall._internal.cli.ci_reports import CiReports
 from rolecall._internal.cli.common import complain, exit_status, print_json
 from rolecall._internal.cli.outputs import RUNS
 from rolecall._internal.contract.contract import Contract
@@ -34,6 +35,7 @@ def present(
     html: str | None = None,
     is_suite: bool = False,
     no_contract: str = "the app was started without a contract",
+    reports: CiReports | None = None,
 ) -> int:
     """Returns the exit status. A Run is judged as it was, and redacted only on its way to the disk."""
     contract = job.checking.contract or Contract.load({"name": "no contract"})
@@ -53,13 +55,15 @@ def present(
             if as_json:
                 print_json(verdict.model_dump_json())
             elif run:
-                click.echo(terminal.report(run, verdict, contract))
+                click.echo(terminal.report(run, _without(verdict, contract._never_applied), contract))
             judged.append((run, verdict))
         sys.stdout.flush()
         if result.error == INTERRUPTED.detail:
             break
     runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
     lines = [*coverage_lines(graph.coverage)] if is_suite else []
+    if not as_json:
+        lines += map(terminal.warning, _never_applied(verdicts, contract))
     if repeated:
         from rolecall._internal.report.columns import rates
 
@@ -81,9 +85,22 @@ def present(
         encoder = Encoder([*contract._spec.redact, *job.checking.redact])
         items = (verdict_item(run, verdict, contract, encoder) for run, verdict in judged)
         write_verdicts(html, "run", contract, encoder, items, graph)
+    if reports:
+        redactor = _Redactor([*contract._spec.redact, *job.checking.redact])
+        reports.write_verdicts(verdicts, contract.name, job.app.name, redactor)
     for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
         complain(error)
     return exit_status(verdict.status for verdict in verdicts)
+
+
+def _without(verdict: Verdict, warnings: Container[str]) -> Verdict:
+    return verdict.model_copy(update={"warnings": [each for each in verdict.warnings if each not in warnings]})
+
+
+def _never_applied(verdicts: list[Verdict], contract: Contract) -> list[str]:
+    """The warnings of the rules that applied in none of the Runs."""
+    judged = [verdict for verdict in verdicts if verdict.status in ("pass", "fail")]
+    return [each for each in contract._never_applied if judged and all(each in verdict.warnings for verdict in judged)]
 
 
 def _how_to_go_on(run: str, address: str) -> list[str]:

@@ -9,8 +9,9 @@ from typing import Any
 
 import click
 
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script, script_files
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
+from rolecall._internal.cli.ci_reports import CiReports, ci_options
 from rolecall._internal.cli.common import SECONDS, html_option, json_option
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
 from rolecall._internal.cli.results import present
@@ -60,6 +61,7 @@ from rolecall._internal.runtime.conversation import thread_name
 @click.option("--allow-network", is_flag=True, help="Let tools connect past loopback. Model requests stay inside.")
 @click.option("--isolate", is_flag=True, help="Let the app change no file, start no program and reach no service.")
 @click.option("--timeout", type=SECONDS, metavar="S", help=f"Default: {OFFLINE_TIMEOUT}, unless --live.")
+@ci_options
 @html_option
 @json_option
 def run(
@@ -87,10 +89,12 @@ def run(
     if contract is None and (reference or options["guard"]):
         raise RolecallError(no_contract)
     loaded = load_contract(contract) if contract else None
-    inputs = [None if module else app, *arguments, contract, *files]
+    inputs = [None if module else app, *arguments, contract]
+    inputs += [each for file in files if file for each in script_files(file)]
     if options["replay"] and identity(options["replay"]) != identity(options["record"] or ""):  # else it is topped up
         inputs.append(options["replay"])
-    check_outputs(lambda: inputs, options["store"], out=out, html=html, record=options["record"])
+    reports = CiReports.of(options, as_json)
+    check_outputs(lambda: inputs, options["store"], out=out, html=html, record=options["record"], **reports.files)
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
     specs = {file: load_script(file or {}) if scripted else None for file in files}
@@ -121,7 +125,7 @@ def run(
         return result
 
     results = (once(file, number) for number, (file, _) in enumerate(product(specs, range(repeat)), 1))
-    sys.exit(present(common, results, out, as_json, store, repeat > 1, html, is_suite, no_contract))
+    sys.exit(present(common, results, out, as_json, store, repeat > 1, html, is_suite, no_contract, reports))
 
 
 def _job(app: App, contract: Contract | None, reporting: Reporting, options: dict[str, Any]) -> Job:

@@ -11,6 +11,7 @@ import click
 
 from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.common import json_option, print_json
+from rolecall._internal.cli.defaults import ConfiguredCommand
 from rolecall._internal.cli.searching import deadline_after, job_for, notes_on_start, open_pool, search_options
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import SNAPSHOT, check_writable
@@ -23,7 +24,9 @@ from rolecall._internal.search.describe.snapshot_file import read_snapshot, writ
 from rolecall._internal.search.describe.survey import survey
 
 
-@click.command(short_help="Write down what each role is given, to see in a review what has changed.")
+@click.command(
+    cls=ConfiguredCommand, short_help="Write down what each role is given, to see in a review what has changed."
+)
 @app_arguments
 @click.option("--out", metavar="FILE", help="The snapshot. Default: APP.snapshot.yaml, beside the app.")
 @click.option("--check", is_flag=True, help="Write nothing, say what has changed, and exit with 1 if anything has.")

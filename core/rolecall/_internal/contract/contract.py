@@ -12,7 +12,7 @@ from rolecall._internal.contract.engine import Engine
 from rolecall._internal.contract.model import ContractSpec
 from rolecall._internal.contract.rules.build import build
 from rolecall._internal.contract.rules.custom import Custom
-from rolecall._internal.contract.rules.monitor import NEVER_APPLIED
+from rolecall._internal.contract.rules.monitor import Rule
 from rolecall._internal.contract.thread_state import MissingRun, ThreadFollower, ThreadState
 from rolecall._internal.contract.threads import conversations, repeats
 from rolecall._internal.contract.timeline import Timeline
@@ -38,6 +38,10 @@ class Contract:
         self._runs_python = any(isinstance(monitor, Custom) for monitor in self._monitors)
         self._token = os.urandom(16)
         self._per_thread = [monitor for monitor in self._monitors if monitor.per_thread]
+        # The warnings of rules that found nothing to judge, each with its rule's title.
+        self._never_applied = {
+            each.never_applied(): each.title for each in self._monitors if isinstance(each, Rule) and each.may_not_apply
+        }
         self._spare: list[Engine] = []
         self._spare_followers: list[ThreadFollower] = []
         self.name: str = self._spec.name or Path(document.source).name
@@ -114,7 +118,7 @@ class Contract:
             in_all = set.intersection(*(set(verdict.warnings) for verdict in verdicts))
             for verdict in verdicts:
                 verdict.warnings = [
-                    each for each in verdict.warnings if each in in_all or not each.endswith(NEVER_APPLIED)
+                    each for each in verdict.warnings if each in in_all or each not in self._never_applied
                 ]
         return verdicts
 

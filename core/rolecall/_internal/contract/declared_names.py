@@ -15,7 +15,7 @@ from rolecall._internal.yaml_files import Place
 class DeclaredNames:
     def __init__(self, spec: ContractSpec, document: Document) -> None:
         self.spec = spec
-        self.folder = document.folder
+        self.document, self.folder = document, document.folder
         self.complain = document.complain
         roles = spec.roles or {}
         tools = [tool for role in roles.values() for tool in role.tools]

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
-from rolecall._internal.contract.findings import MOST_OF_A_KIND, Findings
+from rolecall._internal.contract.findings import MOST_OF_A_KIND, Findings, set_own_turns
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.contract.rules.monitor import Monitor, finding
+from rolecall._internal.contract.rules.monitor import Monitor
 from rolecall._internal.contract.thread_state import ThreadState
 from rolecall._internal.contract.timeline import Labels, Timeline
 from rolecall._internal.contract.view import EventGroup, EventView
@@ -49,7 +49,12 @@ class Engine:
         """They give no figure: a Run that is resumed again must be told the same, whatever was spent since."""
         view = self.timeline.peek(event)
         return [
-            finding(found.code, f"after the thread's other turns, {view.what} would break {monitor.title}", view)
+            monitor.finding(
+                found.code,
+                f"after the thread's other turns, {view.what} would break {monitor.title}",
+                view,
+                rule=found.rule,
+            )
             for monitor in self._per_thread
             for found in self._objections_of([monitor], view)
         ]
@@ -74,7 +79,8 @@ class Engine:
                     findings.keep(monitor, outcome)
                 elif len(warnings) < MOST_OF_A_KIND:
                     warnings.append(f"so far in the thread: {outcome.message}")
-        ordered = findings.in_order(self._monitors)
+        if ordered := findings.in_order(self._monitors):
+            set_own_turns(ordered, run, self.timeline.role_names)
         warnings = list(dict.fromkeys(warnings)) if warnings else warnings
         return Verdict(source=source, status="fail" if ordered else "pass", findings=ordered, warnings=warnings)
 

@@ -1,9 +1,12 @@
 """The findings about one Run: each once, and no more than a few of a kind."""
 
 from collections.abc import Sequence
+from itertools import chain
 
+from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.contract.rules.monitor import Monitor
-from rolecall.verdict import Finding
+from rolecall.run import Run
+from rolecall.verdict import Finding, _with_repeats
 
 MOST_OF_A_KIND = 10
 
@@ -53,6 +56,29 @@ class Findings:
                     first.repeats = tuple(self._repeats[message])
             if unlisted := self._unlisted.get((monitor, code)):
                 message = f"and {len(unlisted):,} more findings of the kind {code}"
-                rest = Finding(code=code, message=message, repeats=tuple(unlisted))
+                first = unlisted[0]
+                rest = Finding(
+                    code=code, message=message, rule=first.rule, where=first.where, id=first.id, repeats=tuple(unlisted)
+                )
                 placed.setdefault(message, (2, 0, len(placed), rest))
         return [entry[-1] for entry in sorted(placed.values())]
+
+
+def set_own_turns(findings: Sequence[Finding], run: Run, role_names: RoleNames) -> None:
+    """A call or a step is part of the turn of whoever made it, which only the whole Run shows. Some are in none."""
+    events = run.events
+    between = [
+        each for each in _with_repeats(findings) if each.event is not None and events[each.event].kind != "message"
+    ]
+    if not between:
+        return
+    messages = [event for event in events if event.kind == "message"]
+    senders = [role_names.resolve(message.sender) for message in messages]
+    for finding in between:
+        assert finding.event is not None and finding.turn is not None
+        role = role_names.resolve(finding.role or getattr(events[finding.event], "name", ""))
+        following = finding.turn - 1
+        # The role's message comes right after it, right before it, or after those of roles that it has called on.
+        nearest = chain((following, following - 1), range(following + 1, len(messages)))
+        own = next((n for n in nearest if 0 <= n < len(messages) and senders[n] == role), None)
+        finding.turn = None if own is None else messages[own].turn or own + 1

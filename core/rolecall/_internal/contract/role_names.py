@@ -24,6 +24,11 @@ class RoleNames:
             return key
         return next((role for glob, role in self._globs if fits(glob, name)), key)
 
+    def as_declared(self, name: str) -> str:
+        """As the contract spells it, if it is one of its roles."""
+        role = self.resolve(name)
+        return role if role in self.roles else name
+
     def means(self, pattern: str, name: str) -> bool:
         """Whether a role, an alias or a glob in a contract covers a name in a Run."""
         role = self.resolve(name)

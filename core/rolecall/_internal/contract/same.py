@@ -83,6 +83,9 @@ class Keys:
             return f'"{value.strip().casefold() if self._is_lenient else value}'
         return f'"{identity(value)}' if self._is_lenient and is_number(value) else identity(value)
 
+    def value_in(self, view: EventView) -> Any:
+        return view.values_at(self.paths)
+
     def shown(self, view: EventView) -> str:
         """The event's values, for a finding."""
         values = [item for path in self.paths for item in items_of(view.get(path))]

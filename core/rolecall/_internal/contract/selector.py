@@ -35,7 +35,7 @@ class Selector:
         With `of_all_items`, a path with `*` must hold for all items, and not just for any. `not` turns that round, so
         that it speaks of the same items: "all are not" is "not any is".
         """
-        self.spec = spec
+        self.spec, self.place = spec, place
         self._of_all_items = of_all_items
         self.conditions: list[tuple[Any, Any]] = []  # each path under `where`, with its test
         self._role_names = declared.role_names
@@ -101,6 +101,10 @@ class Selector:
             return NO
         answer = self.match(view if "tool_result" in self.kinds else view.call)
         return UNSURE if answer and status is None else answer
+
+    def value_in(self, view: EventView) -> Any:
+        """What it tests in that event, for a finding."""
+        return view.values_at([path for path, _ in self.conditions])
 
     def may_fit(self, group: EventGroup) -> bool:
         """False if the tool or type of such events rules out that one fits, or is a proof."""

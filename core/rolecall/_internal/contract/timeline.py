@@ -24,7 +24,7 @@ class Timeline:
 
     def __init__(self, role_names: RoleNames, labels: Labels, subscribe: Callable[[EventGroup], None]) -> None:
         """`subscribe` gives each new group of events its listeners."""
-        self._role_names, self._labels, self._subscribe = role_names, labels, subscribe
+        self.role_names, self._labels, self._subscribe = role_names, labels, subscribe
         self._groups: dict[str, dict[str | None, dict[Any, EventGroup]]] = defaultdict(lambda: defaultdict(dict))
         self._groups_left = _MOST_GROUPS
 
@@ -166,7 +166,7 @@ class Timeline:
             for known in self._groups.values():
                 known.clear()
             self._groups_left = _MOST_GROUPS
-        group = self._groups[kind][name][key] = EventGroup(kind, name, topic, self._role_names, alias)
+        group = self._groups[kind][name][key] = EventGroup(kind, name, topic, self.role_names, alias)
         if kind == "message" and not topic:
             group.labels = [label for label in self._labels if label[1].may_be_from(name)]
         self._subscribe(group)
@@ -201,7 +201,7 @@ class Timeline:
             if not awaited_replies[key]:
                 del awaited_replies[key]
         if (view.dispatch or event.handoff) and not event.fault:
-            key = ("task" if view.dispatch else "handoff", self._role_names.resolve(event.recipient or "team"))
+            key = ("task" if view.dispatch else "handoff", self.role_names.resolve(event.recipient or "team"))
             awaited_replies.setdefault(key, deque()).append(view)
 
     def _pair_call(self, result: Any) -> EventView | None:

@@ -1,7 +1,7 @@
 """An event as the contract sees it."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC
 from typing import Any
 
@@ -156,6 +156,15 @@ class EventView(Struct, eq=False):
         data = (parse_result if self.kind == "tool_result" else parse_json)(content, MISSING)
         return GARBLED if data is MISSING and _WRAPPED_JSON.search(content) else data
 
+    def values_at(self, paths: Sequence[tuple[str, ...]]) -> Any:
+        """For a finding: the value at one path, those at several by their names, or with none what the event says."""
+        if len(paths) == 1:
+            return self.get(paths[0])
+        if not paths:
+            return self.event.arguments if self.kind == "tool_call" else getattr(self.event, "content", None)
+        found = {".".join(path): self.get(path) for path in paths}
+        return {name: known for name, value in found.items() if (known := known_part(value)) is not None}
+
     def get(self, path: tuple[str, ...]) -> Any:
         """The value at a dotted path, or MISSING, NOT_KEPT or GARBLED."""
         root = path[0]
@@ -185,6 +194,13 @@ def items_of(value: Any) -> list[Any]:
 
 def is_absent(value: Any) -> bool:
     return value is None or value is MISSING or value is GARBLED
+
+
+def known_part(value: Any) -> Any:
+    """Without MISSING, NOT_KEPT and GARBLED."""
+    if isinstance(value, Items):
+        return [item for item in value if known_part(item) is not None]
+    return None if is_absent(value) or value is NOT_KEPT else value
 
 
 def dig(value: Any, path: tuple[str, ...], start: int = 0) -> Any:

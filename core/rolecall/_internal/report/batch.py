@@ -2,6 +2,7 @@
 
 from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.contract.contract import Contract
+from rolecall._internal.report.finding_log import FindingLog
 from rolecall._internal.report.html.encoder import Encoder
 from rolecall._internal.report.summary import Summary
 from rolecall.run import Run
@@ -14,22 +15,23 @@ def is_better_to_show(verdict: Verdict, shown: tuple[Run, Verdict] | None) -> bo
 
 
 class Batch:
-    def __init__(self, contract: Contract, as_json: bool, junit: bool, html: bool) -> None:
+    def __init__(self, contract: Contract, as_json: bool, junit: bool, html: bool, logs: bool) -> None:
         self.summary = Summary()
+        self.log = FindingLog()
         self.errors: list[str] = []
         self.shown: tuple[Run, Verdict] | None = None
         self.lines: list[bytes] = []
         self.cases: list[str] = []
         self.items: list[str] = []  # of the HTML page, as is the graph
         self.graph = TeamGraph()
-        self._wanted = as_json, junit, html
+        self._wanted = as_json, junit, html, logs
         self._tools = contract, Encoder(contract._spec.redact)
 
     def __getstate__(self) -> dict[str, object]:
         return {name: value for name, value in vars(self).items() if name != "_tools"}
 
     def add(self, run: Run | None, verdict: Verdict) -> None:
-        as_json, junit, html = self._wanted
+        as_json, junit, html, logs = self._wanted
         if verdict.error:
             self.errors.append(verdict.error)
         if as_json:
@@ -40,6 +42,8 @@ class Batch:
             if run and is_better_to_show(verdict, self.shown):
                 self.shown = _whole(run), verdict
         contract, encoder = self._tools
+        if logs:
+            self.log.add(verdict, encoder.redactor)
         if junit:
             from rolecall._internal.report.junit import case
 

@@ -13,7 +13,7 @@ from rolecall._internal.report.terminal import width
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.values import shorten
 from rolecall.run import Message, ModelCall, Run
-from rolecall.verdict import Verdict
+from rolecall.verdict import Verdict, _broken_rules
 
 
 def totals(run: Run, contract: Contract | None) -> str:
@@ -62,7 +62,7 @@ def interval(hits: int, tries: int) -> tuple[float, float]:
 def rates(verdicts: Sequence[Verdict]) -> Iterator[str]:
     judged = [verdict for verdict in verdicts if verdict.status != "error"]
     yield f"{plural(len(judged), 'Run')} judged, {len(verdicts) - len(judged)} not; rates with 95% intervals:"
-    found = Counter(reason for verdict in judged for reason in verdict.reasons)
+    found = Counter(rule for verdict in judged for rule in _broken_rules(verdict.findings))
     for what, hits in [("passed", sum(verdict.passed for verdict in judged)), *found.most_common()] if judged else ():
         low, high = interval(hits, len(judged))
         yield f"{hits:>5}/{len(judged)}  {hits / len(judged):>4.0%}  ({low:.0%} to {high:.0%})  {one_line(what)}"

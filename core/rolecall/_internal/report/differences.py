@@ -9,9 +9,11 @@ from rolecall._internal.report.coverage import coverage_lines
 from rolecall._internal.report.text import one_line, plural
 from rolecall._internal.search.compare.comparison import Comparison
 from rolecall._internal.search.compare.difference import Difference
+from rolecall.verdict import Finding
 
 
 class ShownDifference(NamedTuple):
+    finding: Finding
     difference: Difference
     script: str | None  # the path that the commands name, for one in behaviour
     is_saved: bool = False  # the script was written there
@@ -19,7 +21,7 @@ class ShownDifference(NamedTuple):
 
 
 def difference_lines(shown: ShownDifference) -> Iterator[str]:
-    yield f"{style(shown.difference.kind, fg='red', bold=True)}: {one_line(shown.difference.message)}"
+    yield f"{style(shown.finding.code, fg='red', bold=True)}: {one_line(shown.finding.message)}"
     if shown.is_saved:
         yield from (f"   see: {one_line(command)}" for command in shown.commands)
 

@@ -8,7 +8,7 @@ from html import escape
 from rolecall._internal.files import JUNIT, StrPath, write_output
 from rolecall._internal.report.text import one_line, visible
 from rolecall.redact import _Redactor
-from rolecall.verdict import Verdict
+from rolecall.verdict import Finding, Verdict
 
 
 def case(verdict: Verdict, suite: str, redactor: _Redactor) -> str:
@@ -18,8 +18,10 @@ def case(verdict: Verdict, suite: str, redactor: _Redactor) -> str:
         body = f"<error message={_attribute(verdict.error)}/>"
     elif verdict.status == "waiting":
         body = '<skipped message="the Run waits for a person"/>'
+    elif outcome(verdict) == "waiting":
+        body = '<skipped message="the baseline has it"/>'
     elif not verdict.passed:
-        lines = [f"{f'turn {each.turn}: ' if each.turn else ''}{each.message}" for each in verdict.findings]
+        lines = list(map(_line, verdict.findings))
         kind = verdict.findings[0].code if verdict.findings else verdict.status
         message = _attribute("; ".join(verdict.reasons) or verdict.status)
         body = f"<failure type={_attribute(kind)} message={message}>{_text(lines)}</failure>"
@@ -27,6 +29,19 @@ def case(verdict: Verdict, suite: str, redactor: _Redactor) -> str:
         body += f"<system-out>{_text(verdict.warnings)}</system-out>"
     classname, name = (_attribute(redactor.text(text)) for text in (suite, verdict.source or ""))
     return f"<testcase classname={classname} name={name}>{body}</testcase>\n"
+
+
+def _line(finding: Finding) -> str:
+    text = f"turn {finding.turn}: {finding.message}" if finding.turn else finding.message
+    text += f" ({finding.detail})" if finding.detail else ""
+    text += f"\n    at {finding.where}" if finding.where else ""
+    return text + (f"\n    fix: {finding.fix}" if finding.fix else "")
+
+
+def outcome(verdict: Verdict) -> str:
+    """The status that its case counts as. A known finding is skipped, like a Run that waits."""
+    is_known = verdict.status == "fail" and verdict.findings and all(each.known for each in verdict.findings)
+    return "waiting" if is_known else verdict.status
 
 
 def write(path: StrPath, suite: str, counts: Counter[str], cases: Iterable[str], redactor: _Redactor) -> None:

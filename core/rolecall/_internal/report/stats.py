@@ -14,9 +14,9 @@ def dollars(usd: float) -> str:
 
 def stats_lines(stats: Stats) -> Iterator[str]:
     yield from _of(stats.totals, "", _MOST_FINDINGS)
-    for key in sorted(stats.groups):
+    for key, totals in stats.in_order():
         yield ""
-        yield from _of(stats.groups[key], f"{one_line(key)}: ", 3)
+        yield from _of(totals, f"{one_line(key)}: ", 3)
     yield from caveats(stats)
 
 

@@ -1,13 +1,14 @@
-"""Many verdicts in a few lines, grouped by finding, in constant memory."""
+"""Many verdicts in a few lines, grouped by rule, in constant memory."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 from click import style
 
+from rolecall._internal.contract.contract import Contract
 from rolecall._internal.report.terminal import badge
 from rolecall._internal.report.text import one_line, plural
-from rolecall.verdict import Verdict
+from rolecall.verdict import Verdict, _broken_rules
 
 _MOST_GROUPS = 1000
 _MOST_SHOWN = 20
@@ -42,8 +43,8 @@ class Summary:
 
     def add(self, verdict: Verdict) -> None:
         self.statuses[verdict.status] += 1
-        for finding in verdict.findings:
-            self._findings.add(finding.message, [verdict.source or ""])
+        for rule in _broken_rules(verdict.findings):
+            self._findings.add(rule, [verdict.source or ""])
         for warning in verdict.warnings:
             self._warnings.add(f"warning: {warning}", [verdict.source or ""])
 
@@ -53,8 +54,11 @@ class Summary:
             for message, count in theirs.counts.items():
                 ours.add(message, theirs.sources[message], count)
 
-    def lines(self, name: str) -> Iterator[str]:
-        counts = self.statuses
+    def lines(self, contract: Contract) -> Iterator[str]:
+        counts, name = self.statuses, contract.name
+        for warning in contract._never_applied:  # a rule need not apply in every Run
+            if self._warnings.counts[f"warning: {warning}"] < counts["pass"] + counts["fail"]:
+                del self._warnings.counts[f"warning: {warning}"]
         worst = next((status for status in ("error", "fail", "waiting") if counts[status]), "pass")
         words = {"pass": "passed", "fail": "failed", "error": "could not be judged", "waiting": "waiting"}
         tally = ", ".join(f"{counts[status]:,} {word}" for status, word in words.items() if counts[status])

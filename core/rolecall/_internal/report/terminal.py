@@ -42,8 +42,11 @@ def report(run: Run | None, verdict: Verdict, contract: Contract) -> str:
         contract._label(run)
         lines += transcript(run, verdict.findings)
     lines += [f"   {_finding(finding)}" for finding in verdict.findings if finding.event is None]
-    lines += [style(f"   warning: {one_line(warning)}", fg="yellow") for warning in verdict.warnings]
-    return "\n".join(lines)
+    return "\n".join([*lines, *map(warning, verdict.warnings)])
+
+
+def warning(text: str) -> str:
+    return style(f"   warning: {one_line(text)}", fg="yellow")
 
 
 def notes(contract: Contract) -> list[str]:

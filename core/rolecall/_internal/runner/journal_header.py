@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.backends.script_model import as_written
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.document import Document

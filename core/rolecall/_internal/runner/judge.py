@@ -3,7 +3,7 @@
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.result import Result
 from rolecall.run import _CUT_SHORT, Run
-from rolecall.verdict import Finding, Verdict
+from rolecall.verdict import Verdict
 
 # The findings that hold even for a Run that was cut short.
 _SURE = {"unknown_role", "authority", "tool", "handoff", "model", "approval", "schema", "budget", "task_id", "stop"}
@@ -18,7 +18,7 @@ def judge(result: Result, contract: Contract, source: str) -> list[tuple[Run | N
     if result.findings:
         verdicts[-1].status = "fail"
         verdicts[-1].findings += [
-            Finding(code=each.code, message=each.message)
+            each.model_copy(update={"turn": None, "event": None, "repeats": ()})  # they may be of another Run
             for each in result.findings
             if each.message not in verdicts[-1].reasons
         ]

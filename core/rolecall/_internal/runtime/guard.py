@@ -80,4 +80,5 @@ class Guard:
 
 def guard_failure(error: Exception | str) -> Finding:
     cause = error if isinstance(error, str) else describe(error)
-    return Finding(code="guard", message=f"the guard failed, so it blocks: {cause}")
+    rule = "the guard failed, so it blocks"
+    return Finding(code="guard", message=f"{rule}: {cause}", rule=rule)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from rolecall._internal import yaml_files
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.machine import Machine
 from rolecall._internal.document import MAX_BYTES, Document

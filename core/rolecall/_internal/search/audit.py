@@ -12,7 +12,7 @@ from rolecall._internal.search import checks
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.engine.corpus import Corpus
 from rolecall._internal.search.engine.coverage import coverage_of
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.pool import Pool
 from rolecall._internal.search.engine.probes import Probe, run_probes
 from rolecall._internal.search.engine.search import Search
@@ -28,7 +28,7 @@ _ROUNDS = ((0.45, 0.8, 0.9), (0.85, 0.93, 0.97))
 
 @dataclass
 class Audit:
-    findings: list[Finding]
+    findings: list[SearchFinding]
     coverage: Coverage
     notes: list[str]
     corpus: Corpus
@@ -47,8 +47,8 @@ def audit(pool: Pool, seed: int) -> Audit:
     search, began = Search(pool, seed), time.time()
     # The rest is kept for confirming, however slow a try is.
     seconds = max(deadline - began - _TRIES_TO_CONFIRM * pool.seconds_a_try, (deadline - began) / 2)
-    confirmed: list[Finding] = []
-    inspected: list[Finding] = []
+    confirmed: list[SearchFinding] = []
+    inspected: list[SearchFinding] = []
     for shares in _ROUNDS:
         search_until, probe_until, shrink_until = (began + seconds * share for share in shares)
         pool.is_cut_short, pool.until = False, probe_until
@@ -77,40 +77,40 @@ def audit(pool: Pool, seed: int) -> Audit:
     return Audit(confirmed, coverage_of(tries), list(dict.fromkeys(notes)), corpus, probed, is_complete)
 
 
-def _probed(running: list[Check], pool: Pool) -> Iterator[Finding]:
+def _probed(running: list[Check], pool: Pool) -> Iterator[SearchFinding]:
     in_turns = zip_longest(*(check.probes() for check in running))  # so that each check has its share of the time
     for findings in run_probes((probe for some in in_turns for probe in some if probe), pool):
         yield from findings
 
 
-def _distinct(findings: Iterable[Finding], running: list[Check]) -> list[Finding]:
+def _distinct(findings: Iterable[SearchFinding], running: list[Check]) -> list[SearchFinding]:
     """One for each weakness, the most harmful first."""
     by_code = {check.code: check for check in running}
-    by_key: dict[object, Finding] = {}
+    by_key: dict[object, SearchFinding] = {}
     for finding in findings:
         by_key.setdefault(finding.key, finding)
     found = sorted(by_key.values(), key=lambda each: by_code[each.code].rank)
     return [each for each in found if not any(by_code[each.code].is_told_by(each, other) for other in found)]
 
 
-def _shrunk(findings: list[Finding], pool: Pool) -> list[Finding]:
+def _shrunk(findings: list[SearchFinding], pool: Pool) -> list[SearchFinding]:
     """One that there is no time for stays as it is."""
 
-    def shrinking(finding: Finding) -> Probe[tuple[Finding, Try]]:
+    def shrinking(finding: SearchFinding) -> Probe[tuple[SearchFinding, Try]]:
         return finding, (yield from shrink_plan(finding.shown_by, finding.is_shown_by))
 
     smaller = dict(run_probes(map(shrinking, findings), pool))
     return [replace(each, shown_by=smaller.get(each, each.shown_by)) for each in findings]
 
 
-def _confirmed(findings: list[Finding], pool: Pool) -> list[Finding]:
+def _confirmed(findings: list[SearchFinding], pool: Pool) -> list[SearchFinding]:
     """Those that a fresh worker shows too, so that none comes from what an earlier try has left behind."""
     plans = list(dict.fromkeys(each.shown_by.plan for each in findings))
     again = dict(zip(plans, pool.run_afresh(plans), strict=True))
     return [each for each in findings if (other := again[each.shown_by.plan]) and each.is_shown_by(other)]
 
 
-def _endings(pool: Pool, corpus: Corpus, findings: list[Finding]) -> Iterator[str]:
+def _endings(pool: Pool, corpus: Corpus, findings: list[SearchFinding]) -> Iterator[str]:
     """Raises RolecallError if no try has ended, and no finding says why."""
     if all(each.result.failure in ("crash", "refused") for each in corpus.tries):
         furthest = max(corpus.tries, key=lambda each: len(each.trace.replies)).result

@@ -12,6 +12,7 @@ SHORTEST = 8  # a shorter value that nothing labels may as well be an ordinary w
 _CACHE_BYTES = 8 << 20  # random ids fill whatever cache RE2 is given
 
 # A field whose folded name ends in one of these is secret, whatever it holds.
+PERSONAL = ("email", "card", "iban", "phone", "id")  # the kinds that are personal data, and no credentials
 _PERSONAL_FIELDS = ("cardnumber", "cvv", "cvc", "iban", "ssn")
 _FIELDS = (
     *("password", "passwd", "passphrase", "pwd", "secret", "token", "authorization", "cookie", "credentials"),

@@ -14,7 +14,7 @@ from rolecall._internal.store.store import RunStore
 from rolecall._internal.store.write_queue import Write, WriteQueue
 from rolecall.redact import _Redactor
 from rolecall.run import Run, _AnyEvent
-from rolecall.verdict import Verdict
+from rolecall.verdict import Verdict, _with_repeats
 
 
 class RunWriter:
@@ -50,8 +50,7 @@ class RunWriter:
 
     def _save(self, run: Run, status: str, verdict: Verdict | None) -> None:
         body = self._redactor.run(run).model_dump_json()
-        found = self._redactor.verdict(verdict).findings if verdict is not None and verdict.findings else None
-        findings = found and json.dumps([each.model_dump() for each in found])
+        findings = self._findings_of(verdict) if verdict is not None and verdict.findings else None
 
         def write(connection: sa.Connection) -> None:
             self.store.save(connection, run, body, self._job, status=status, findings=findings, prices=self._prices)
@@ -76,3 +75,10 @@ class RunWriter:
         """Nothing more will be written, so the Runs that are under way become `interrupted`."""
         for lease in self._running.values():
             lease.release_later()
+
+    def _findings_of(self, verdict: Verdict) -> str:
+        """With the repeats that `runs stats` counts: those of another rule or role."""
+        counted = {(each.rule, each.role) for each in verdict.findings}
+        repeats = {(each.rule, each.role): each for each in _with_repeats(verdict.findings)}
+        kept = [*verdict.findings, *(each for key, each in repeats.items() if key not in counted)]
+        return json.dumps([self._redactor.finding(each).model_dump(exclude={"value"}) for each in kept])

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.contract.rules.monitor import Monitor, finding
+from rolecall._internal.contract.rules.monitor import Monitor
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.names import BUILT_IN, fold
 from rolecall.run import Run
@@ -47,7 +47,9 @@ class Approvals(Monitor):
             return None
         if self.hidden:
             return self.unproven(f"the source does not show whether {view.what} was approved", view)
-        return finding("approval", f"{view.who} called {view.event.tool} without a person's approval", view)
+        tool = view.event.tool
+        message = f"{view.who} called {tool} without a person's approval"
+        return self.finding("approval", message, view, value=view.event.arguments, within=(tool,))
 
     def observe(self, view: EventView) -> None:
         event = view.event

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.names import fold
 from rolecall.run import _CUT_SHORT, Run
@@ -30,11 +30,11 @@ class Numbering(Monitor):
     def object_to(self, view: EventView) -> Finding | None:
         task_id = self.timeline.task_id
         foreign = task_id is not None and view.event.task_id not in (None, task_id)
-        return finding("task_id", _NUMBERING["task_id"], view) if foreign else None
+        return self.finding("task_id", _NUMBERING["task_id"], view) if foreign else None
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         misnumbered = self.timeline.misnumbered
-        return [finding(code, _NUMBERING[code], view) for code, view in misnumbered.items()] if misnumbered else ()
+        return [self.finding(code, _NUMBERING[code], view) for code, view in misnumbered.items()] if misnumbered else ()
 
 
 class StopReason(Monitor):
@@ -50,13 +50,9 @@ class StopReason(Monitor):
             return ["the team ran to its limit of turns; `stop: [completed]` would fail that"] if is_unforeseen else ()
         if reason == "unknown":
             return [self.unproven("the source does not say why the team stopped")]
+        detail = run.stop.detail if reason in ("blocked", "budget") else None
         return [
-            Finding(
-                code="stop",
-                message=f"unexpected stop reason: {reason}",
-                role=run.stop.by,
-                detail=run.stop.detail if reason in ("blocked", "budget") else None,
-            )
+            self.finding("stop", f"unexpected stop reason: {reason}", value=reason, role=run.stop.by, detail=detail)
         ]
 
 
@@ -77,14 +73,14 @@ class Complete(Monitor):
         else:
             what = "nobody but the user acted"
             if not (run.stop.reason == "rejected" and any(each.kind == "step" for each in run.events)):  # a guardrail
-                outcomes.append(self.unproven(what) if "message" in run.lacks else finding("incomplete", what))
+                outcomes.append(self.unproven(what) if "message" in run.lacks else self.finding("incomplete", what))
         for view, what in (
             self._loose_ends(run) if timeline.faults or timeline.awaited_replies or timeline.open_calls() else ()
         ):
             is_planned_end = run.stop.reason == "max_turns" and self.may_end_at_limit
             is_harm = view.event.fault == "too_late"  # which no way of stopping undoes
             if run.stop.reason == "completed" or is_harm or (is_planned_end and view.kind == "model_call"):
-                outcomes.append(finding("incomplete", what, view))
+                outcomes.append(self.finding("incomplete", what, view, value=view.event.fault))
             elif run.stop.reason == "unknown":
                 outcomes.append(self.unproven(what, view))
             elif view.event.fault:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import get_args
 
 from rolecall._internal.contract.model import PriceSpec
-from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.view import EventGroup, EventView, Listener
 from rolecall._internal.names import is_model
 from rolecall.run import ModelCall, Run, _Kind
@@ -69,9 +69,8 @@ class _Budget(Monitor):
     def over(self, spent: float, view: EventView) -> Finding | None:
         if round(spent, 9) <= self.limit:
             return self.unproven_if_gap(view)
-        found = finding("budget", f"{self.title} was exceeded", view)
-        found.detail = f"it reached {spent:,.6g} here"
-        return found
+        detail = f"it reached {spent:,.6g} here"
+        return self.finding("budget", f"{self.title} was exceeded", view, value=round(spent, 9), detail=detail)
 
 
 class _PerEvent(_Budget):

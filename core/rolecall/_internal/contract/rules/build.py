@@ -29,11 +29,14 @@ from rolecall._internal.contract.where import condition
 from rolecall._internal.patterns import compile_pattern
 from rolecall._internal.yaml_files import Place
 
+_Placed = Iterator[tuple[Place, Monitor]]
+
 
 def build(spec: ContractSpec, declared: DeclaredNames) -> tuple[list[tuple[str, Selector]], list[Monitor]]:
     """The selectors that label messages, and the monitors. Faults go to `declared.complain`."""
     labels = {name: Selector(entry, ("messages", name), declared) for name, entry in (spec.messages or {}).items()}
-    monitors = [*_roles(spec, declared), *_messages(spec, labels, declared), *_run(spec, declared)]
+    placed = [*_roles(spec, declared), *_messages(spec, labels, declared), *_run(spec, declared)]
+    monitors = [_put(monitor, place, declared) for place, monitor in placed]
     for index, pattern in enumerate(spec.redact):
         declared.attempt(("redact", index), compile_pattern, pattern)
     for index, entry in enumerate(spec.rules):
@@ -41,21 +44,28 @@ def build(spec: ContractSpec, declared: DeclaredNames) -> tuple[list[tuple[str, 
             rule.name = entry.name or rule.name
             if entry.per and (rule.remembered or rule.needs_the_end):  # the others look at one event at a time
                 rule.per_thread = entry.per == "thread"
+            monitors.append(_put(rule, ("rules", index), declared))
+            rule.key = rule.title
             if rule.name:
                 rule.title = f'the rule "{rule.name}"'
-            monitors.append(rule)
-    monitors += [PromptsKept(declared.role_names, declared.prompted)] if declared.prompted else []
+    if declared.prompted:
+        monitors.append(_put(PromptsKept(declared.role_names, declared.prompted), ("rules",), declared))
     monitors += [NameTypos(declared.undeclared)] if declared.undeclared else []
     monitors += [PriceTypos(list(spec.prices))] if spec.prices else []
     monitors += [PathTypos(selector, paths) for selector, paths in declared.paths if paths]
     return list(labels.items()), monitors
 
 
-def _roles(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
+def _put(monitor: Monitor, place: Place, declared: DeclaredNames) -> Monitor:
+    monitor.document, monitor.place, monitor.key = declared.document, place, ".".join(map(str, place))
+    return monitor
+
+
+def _roles(spec: ContractSpec, declared: DeclaredNames) -> _Placed:
     if spec.roles is None:
         return
-    yield Attendance(spec.roles)
-    yield Tools(spec.roles)
+    yield ("roles",), Attendance(spec.roles)
+    yield ("roles",), Tools(spec.roles)
     models: dict[str | None, list[str]] = {}
     routes: dict[str | None, list[str]] = {}
     for name, role in spec.roles.items():
@@ -66,12 +76,12 @@ def _roles(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
             routes[name] = role.hands_off_to
         yield from _budget(role.budget, name, spec.prices)
     if models:
-        yield Models(models)
+        yield ("roles",), Models(models)
     if routes:
-        yield Handoffs(declared.role_names, routes)
+        yield ("roles",), Handoffs(declared.role_names, routes)
 
 
-def _messages(spec: ContractSpec, labels: dict[str, Selector], declared: DeclaredNames) -> Iterator[Monitor]:
+def _messages(spec: ContractSpec, labels: dict[str, Selector], declared: DeclaredNames) -> _Placed:
     schemas = {}
     for name, entry in (spec.messages or {}).items():
         if labels[name].kinds != {"message"} or entry.type:
@@ -79,9 +89,9 @@ def _messages(spec: ContractSpec, labels: dict[str, Selector], declared: Declare
         if entry.shape is not None:
             schemas[name] = declared.attempt(("messages", name, "schema"), validator, entry.shape, declared.folder)
     if labels:
-        yield Authority(labels)
+        yield ("messages",), Authority(labels)
     if schemas:
-        yield Schemas(schemas)
+        yield ("messages",), Schemas(schemas)
     if spec.order:
         items = _selectors(spec.order, ("order",), declared)
         for index, item in enumerate(spec.order):
@@ -89,27 +99,31 @@ def _messages(spec: ContractSpec, labels: dict[str, Selector], declared: Declare
                 declared.complain(
                     ("order", index), f"{items[index]} is listed twice, but order is about first appearances"
                 )
-        yield Order(items)
+        yield ("order",), Order(items)
 
 
-def _run(spec: ContractSpec, declared: DeclaredNames) -> Iterator[Monitor]:
+def _run(spec: ContractSpec, declared: DeclaredNames) -> _Placed:
     if spec.final_owner:
         declared.check_roles(("final_owner",), [spec.final_owner])
-        yield FinalOwner(declared.role_names, spec.final_owner)
-    yield from (StopReason(spec.stop), Numbering(), Complete(spec.stop), *_budget(spec.budget, None, spec.prices))
+        yield ("final_owner",), FinalOwner(declared.role_names, spec.final_owner)
+    yield ("stop",), StopReason(spec.stop)
+    yield (), Numbering()
+    yield (), Complete(spec.stop)
+    yield from _budget(spec.budget, None, spec.prices)
     if spec.approvals:
         declared.check_tools(("approvals",), spec.approvals)
-        yield Approvals(declared.role_names, spec.approvals)
+        yield ("approvals",), Approvals(declared.role_names, spec.approvals)
     if spec.outputs:
         for tool in spec.outputs.tools:
             declared.check_tools(("outputs", "tools", tool), [tool])
-        yield Outputs(spec.outputs)
+        yield ("outputs",), Outputs(spec.outputs)
 
 
-def _budget(spec: BudgetSpec | None, role: str | None, prices: Prices) -> Iterator[Monitor]:
+def _budget(spec: BudgetSpec | None, role: str | None, prices: Prices) -> _Placed:
     for measure, limit in spec or ():
         if spec and measure in BUDGETS and limit is not None:
-            yield BUDGETS[measure](measure, limit, role, prices, spec.per == "thread")
+            place = ("roles", role, "budget", measure) if role else ("budget", measure)
+            yield place, BUDGETS[measure](measure, limit, role, prices, spec.per == "thread")
 
 
 def _selectors(specs: list[SelectorSpec], place: Place, declared: DeclaredNames) -> list[Selector]:

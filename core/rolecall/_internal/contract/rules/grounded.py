@@ -106,7 +106,7 @@ class Grounded(Rule):
                 unproven = unproven or why
             else:
                 what = f'{view.what} has {name} "{excerpt(as_text(value))}", which is in no earlier {self.origin}'
-                return self.violation(what, view, applies)
+                return self.violation(what, view, applies, value)
         return unproven
 
     def _is_known(self, words: list[str]) -> bool:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 from rolecall._internal.contract.findings import MOST_OF_A_KIND
-from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.schema import Problem, Validate
 from rolecall._internal.contract.selector import Selector
-from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventView
+from rolecall._internal.contract.view import GARBLED, MISSING, NOT_KEPT, UNSURE, YES, EventView, known_part
 from rolecall._internal.names import fold
 from rolecall._internal.secrets.placeholders import PLACEHOLDER
 from rolecall.run import Run
@@ -39,7 +39,8 @@ class Authority(Monitor):
             return None
         if answer == UNSURE:
             return self.not_kept(view)
-        return finding("authority", f"{view.who} sent a message of type {view.type}, which must fit {entry}", view)
+        message = f"{view.who} sent a message of type {view.type}, which must fit {entry}"
+        return self.finding("authority", message, view, value=entry.value_in(view), within=entry.place[1:])
 
 
 class Schemas(Monitor):
@@ -49,6 +50,7 @@ class Schemas(Monitor):
 
     def __init__(self, schemas: Mapping[str, Validate]) -> None:
         self.schemas = {fold(name): validate for name, validate in schemas.items()}
+        self.names = {fold(name): name for name in schemas}
 
     def start(self, run: Run) -> None:
         self.warnings: list[str] = []
@@ -69,7 +71,9 @@ class Schemas(Monitor):
             return None
         if view.redacted or view.data() is NOT_KEPT:
             return self.not_kept(view)
-        return finding("schema", f"{view.what} does not fit its schema: {problem.text}", view)
+        rule, entry = f"{view.what} does not fit its schema", self.names[fold(view.type or "")]
+        value = known_part(view.data()) or view.event.content
+        return self.finding("schema", f"{rule}: {problem.text}", view, rule=rule, value=value, within=(entry, "schema"))
 
     def observe(self, view: EventView) -> None:
         if (problem := self._problem(view)) and problem.is_of_format and not PLACEHOLDER.search(problem.text):

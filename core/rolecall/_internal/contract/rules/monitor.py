@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
-from typing import Self
+from typing import Any, Self
 
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.timeline import Timeline
-from rolecall._internal.contract.view import NO, UNSURE, EventGroup, EventView, Listener
+from rolecall._internal.contract.view import NO, UNSURE, EventGroup, EventView, Listener, known_part
+from rolecall._internal.document import Document
+from rolecall._internal.names import fold
+from rolecall._internal.values import as_text, excerpt
+from rolecall._internal.yaml_files import Place
 from rolecall.run import Run
-from rolecall.verdict import Finding
+from rolecall.verdict import Finding, _finding_id
 
 FindingsAndWarnings = Iterable[Finding | str]  # a string is a warning
-NEVER_APPLIED = " applied to no event"
+_LONGEST_VALUE = 300  # characters
 
 
 class Monitor:
@@ -24,6 +28,9 @@ class Monitor:
     sees_denied_calls = False  # whether a call that was turned down counts as one
     holds_on_partial_runs = False  # whether its findings stand even if the source shows only some of those events
     title = ""  # the rule in a few words
+    document: Document  # the contract
+    place: Place = ()  # of the rule in it
+    key = ""  # what the ids of its findings are made from; it stays when the rule is moved or given a name
 
     per_thread = False  # it goes on from the earlier Runs of a thread
     remembered: tuple[str, ...] = ()  # the attributes that it takes over from those; see `layers.branch`
@@ -82,8 +89,40 @@ class Monitor:
         """Takes the place of `settle` when the source lacks a kind of event that the rule needs."""
         return [self.unproven(gap)]
 
+    def finding(
+        self,
+        code: str,
+        message: str,
+        view: EventView | None = None,
+        *,
+        rule: str | None = None,
+        value: Any = None,
+        role: str | None = None,
+        detail: str | None = None,
+        within: Place = (),
+    ) -> Finding:
+        """A message that quotes the Run needs a `rule` that does not. `within` leads from `place` to a nearer line."""
+        turn = event = None
+        if view is not None and view.index >= 0:
+            turn = view.event.turn if view.group.kind == "message" and view.event.turn is not None else view.turn
+            role, event = view.name, view.index
+        role = role and self.timeline.role_names.as_declared(role)
+        return Finding(
+            code=code,
+            message=message,
+            turn=turn,
+            role=role,
+            rule=rule or message,
+            where=self.document.where((*self.place, *within)),
+            value=_shown(value),
+            id=_finding_id(code, self.key, role and fold(role), *map(str, within)),
+            event=event,
+            detail=detail,
+        )
+
     def unproven(self, why: str, view: EventView | None = None) -> Finding:
-        return finding("unproven", f"cannot prove {self.title}: {why}", view)
+        rule = f"cannot prove {self.title}"
+        return self.finding("unproven", f"{rule}: {why}", view, rule=rule if view else None)
 
     def unproven_if_gap(self, view: EventView | None = None) -> Finding | None:
         return self.unproven(self.gap, view) if self.gap else None
@@ -102,15 +141,15 @@ class Rule(Monitor):
     name: str | None = None
     may_not_apply = False  # and then it warns
 
-    def violation(self, what: str, view: EventView | None = None, answer: int = NO) -> Finding:
+    def violation(self, what: str, view: EventView | None = None, answer: int = NO, value: Any = None) -> Finding:
         if answer == UNSURE and view:
             return self.not_kept(view)
-        found = finding("rule", self.name or what, view)
-        found.detail = what if self.name else None
-        return found
+        if self.name:
+            return self.finding("rule", self.name, view, value=value, detail=what)
+        return self.finding("rule", what, view, rule=f"broke {self.title}", value=value)
 
     def never_applied(self) -> str:
-        return self.title + NEVER_APPLIED
+        return f"{self.title} applied to no event"
 
     def warn_unless(self, has_applied: bool, subject: Selector) -> list[str]:
         """A rule has applied to a call that was refused, too: it may be why."""
@@ -120,11 +159,13 @@ class Rule(Monitor):
         return [] if any(map(subject.match, refused)) else [self.never_applied()]
 
 
-def finding(code: str, message: str, view: EventView | None = None) -> Finding:
-    if view is None or view.index < 0:
-        return Finding(code=code, message=message)
-    turn = view.event.turn if view.group.kind == "message" and view.event.turn is not None else view.turn
-    return Finding(code=code, message=message, turn=turn, role=view.name, event=view.index)
+def _shown(value: Any) -> Any:
+    """Cut, if it is long."""
+    value = known_part(value)
+    if value is None or isinstance(value, int | float):
+        return value
+    text = as_text(value)
+    return value if len(text) <= _LONGEST_VALUE else excerpt(text, _LONGEST_VALUE)
 
 
 def listed(names: Iterable[str], otherwise: str) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from math import inf
 
-from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.selector import Selector
 from rolecall._internal.contract.view import UNSURE, YES, EventGroup, EventView, Listener
 from rolecall._internal.names import fold
@@ -56,7 +56,7 @@ class Order(Monitor):
         for item, first in zip(self.items, self.first, strict=True):
             if first is None and item.match(view) == YES:
                 if due:
-                    return finding("order", f"{due} must precede {item}", view)
+                    return self.finding("order", f"{due} must precede {item}", view, within=item.place[1:])
             elif first is None and not any(item.match(call) for call in self.timeline.open_calls()):
                 due = item
         return None
@@ -72,13 +72,13 @@ class Order(Monitor):
                 yield self.not_kept(self.doubts[n])
             elif first := self.first[n]:
                 if place > first.index:
-                    yield finding("order", f"{early} must precede {item}", first)
+                    yield self.finding("order", f"{early} must precede {item}", first, within=(n,))
                 early, place = item, first.index
             elif item.spec.model_fields_set == {"type"}:
-                missing = finding("missing_type", f"missing message type: {item}")
+                missing = self.finding("missing_type", f"missing message type: {item}", within=(n,))
                 if any(fold(name or "") == fold(str(item)) for pair in self.timeline.actors.items() for name in pair):
                     missing.detail = f"for the role, write {{from: {item}}}"
                 yield missing
             else:
                 ended = " and ended ok" if "tool_call" in item.kinds else ""
-                yield finding("order", f"nothing fit {item}{ended}, but the order requires it")
+                yield self.finding("order", f"nothing fit {item}{ended}, but the order requires it", within=(n,))

@@ -1,7 +1,7 @@
 """`outputs`: the form of what the team delivers, for the one branch that it took."""
 
 from rolecall._internal.contract.model import OutputSpec, OutputsSpec
-from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.names import fold
 from rolecall._internal.tables import Table, of_text
@@ -53,13 +53,14 @@ class Outputs(Monitor):
         assert self.spec.branches
         if len(self.taken) > 1:
             message = f"the branches {' and '.join(self.taken)} occurred, but exactly one may"
-            return [finding("output", message, list(self.taken.values())[1])]
+            rule = "several branches occurred, but exactly one may"
+            return [self.finding("output", message, list(self.taken.values())[1], rule=rule, value=list(self.taken))]
         if self.doubt:
             return [self.not_kept(self.doubt)]
         if not self.taken:
             if "step" in run.lacks:
                 return [self.unproven("the source does not show which branch was taken")]
-            return [finding("output", f"none of the branches {', '.join(self.spec.branches)} occurred")]
+            return [self.finding("output", f"none of the branches {', '.join(self.spec.branches)} occurred")]
         (branch,) = self.taken
         # An output that names some other branch is not this one's.
         own = [
@@ -74,24 +75,27 @@ class Outputs(Monitor):
         if not made and last and not (last.blank or last.is_task or last.event.handoff or fold(last.who) == "user"):
             made = [("answer", last)]
         if not made:
-            return [finding("output", f"there is no output at all, but {who} expects {_NOUNS[form]}")]
+            return [self.finding("output", f"there is no output at all, but {who} expects {_NOUNS[form]}")]
         if form == "answer":
             files = [(kind, view) for kind, view in made if kind != "answer"]
             return [
-                finding("output", f"{_NOUNS[kind]} was produced where {who} expects an answer", view)
+                self.finding("output", f"{_NOUNS[kind]} was produced where {who} expects an answer", view)
                 for kind, view in files
             ]
         flaws = [self._flaw(wanted, kind, view) for kind, view in made if _may_be(form, kind, view)]
         if not flaws:
             return [
-                finding("output", f"the {form} that {who} requires is missing; there is only {_NOUNS[made[-1][0]]}")
+                self.finding(
+                    "output", f"the {form} that {who} requires is missing; there is only {_NOUNS[made[-1][0]]}"
+                )
             ]
         return [] if None in flaws else [flaw for flaw in flaws[-1:] if flaw]
 
     def _flaw(self, wanted: OutputSpec, form: str, view: EventView) -> Finding | None:
         what = getattr(view.event, "path", None) or view.what
         if problem := getattr(view.event, "problem", None):
-            return finding("output", f"{what} is no {wanted.form}: {problem}", view)
+            rule = f"the output is no {wanted.form}"
+            return self.finding("output", f"{what} is no {wanted.form}: {problem}", view, rule=rule, value=what)
         if wanted.form == "document":
             return None
         if (table := _table(form, view)) is None:
@@ -103,11 +107,14 @@ class Outputs(Monitor):
             if view.redacted:
                 return self.not_kept(view)
             has = excerpt(", ".join(table.columns), 120)
-            return finding("output", f"{what} has no column {', '.join(missing)}; it has {has}", view)
+            lack = f"has no column {', '.join(missing)}"
+            message = f"{what} {lack}; it has {has}"
+            return self.finding("output", message, view, rule=f"the table {lack}", value=list(table.columns))
         least = 1 if wanted.min_rows is None else wanted.min_rows
-        return (
-            finding("output", f"{what} has {table.rows} rows, but needs {least}", view) if table.rows < least else None
-        )
+        if table.rows >= least:
+            return None
+        message, rule = f"{what} has {table.rows} rows, but needs {least}", f"the table has fewer rows than {least}"
+        return self.finding("output", message, view, rule=rule, value=table.rows)
 
 
 def _may_be(wanted: str, form: str, view: EventView) -> bool:

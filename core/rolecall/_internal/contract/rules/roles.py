@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from rolecall._internal.contract.model import RoleSpec
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, finding, listed
+from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor, listed
 from rolecall._internal.contract.view import EventGroup, EventView
 from rolecall._internal.names import BUILT_IN, fold, is_model
 from rolecall.run import Run
@@ -29,7 +29,9 @@ class Attendance(Monitor):
         if view.blank or view.name in self.timeline.actors:
             return None
         roles = listed(self.roles, "none")
-        return finding("unknown_role", f"{view.who} acted, but is not one of the contract's roles ({roles})", view)
+        return self.finding(
+            "unknown_role", f"{view.who} acted, but is not one of the contract's roles ({roles})", view, value=view.name
+        )
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         acted = set(self.timeline.actors.values())
@@ -39,10 +41,17 @@ class Attendance(Monitor):
         if "message" in run.lacks:
             gap = "the source does not show all messages"
             return [self.unproven(gap) if missing else f"other roles may have acted: {gap}"]
-        return [Finding(code="missing_role", message=f"missing role: {name}", role=name) for name in missing]
+        return [self.finding("missing_role", f"missing role: {name}", role=name, within=(name,)) for name in missing]
 
 
-class Tools(Monitor):
+class _Permissions(Monitor):
+    def about_role(self, code: str, view: EventView, what: str, key: str, name: str) -> Finding:
+        """`key` is the list in the role's entry, and `name` what that lacks."""
+        message, rule = f"{view.who} {what}", f"{view.role} {what}"
+        return self.finding(code, message, view, rule=rule, value=name, within=(view.role or "", key, name))
+
+
+class Tools(_Permissions):
     checked_kinds = needed_kinds = ("tool_call",)
     holds_on_partial_runs = True
     title = "the roles' tools"
@@ -60,13 +69,14 @@ class Tools(Monitor):
         if view.event.by_hand and not view.group.agent:  # the app's own code was never handed tools
             return None
         allowed = f"only {', '.join(tools)}" if (tools := self.tools[view.role]) else "no tools"
-        return finding("tool", f"{view.who} called {view.event.tool}, but may use {allowed}", view)
+        tool = view.event.tool
+        return self.about_role("tool", view, f"called {tool}, but may use {allowed}", "tools", tool)
 
     def settle_unproven(self, gap: str) -> FindingsAndWarnings:
         return [f"the roles' tools were not fully checked: {gap}"]
 
 
-class Models(Monitor):
+class Models(_Permissions):
     checked_kinds = needed_kinds = ("model_call",)
     holds_on_partial_runs = True
     title = "the roles' models"
@@ -84,10 +94,12 @@ class Models(Monitor):
             return self.unproven(f"the source does not say which model {view.who} called", view)
         if any(is_model(glob, model) for glob in allowed):
             return None
-        return finding("model", f"{view.who} called {model}, but may use only {listed(allowed, 'no model')}", view)
+        return self.about_role(
+            "model", view, f"called {model}, but may use only {listed(allowed, 'no model')}", "models", model
+        )
 
 
-class Handoffs(Monitor):
+class Handoffs(_Permissions):
     checked_kinds = ("message",)
     needed_kinds = ("message", "tool_call")  # frameworks delegate through tool calls, so a log without them hides it
     holds_on_partial_runs = True
@@ -107,7 +119,9 @@ class Handoffs(Monitor):
         if any(self.role_names.means(each, target) for each in allowed):
             return None
         only = f"only to {', '.join(allowed)}" if allowed else "to nobody"
-        return finding("handoff", f"{view.who} handed off to {target.strip()}, but may hand off {only}", view)
+        return self.about_role(
+            "handoff", view, f"handed off to {target.strip()}, but may hand off {only}", "hands_off_to", target.strip()
+        )
 
 
 class FinalOwner(Monitor):
@@ -128,16 +142,14 @@ class FinalOwner(Monitor):
         last, by, owner = self.last, run.stop.by, self.owner
         if by and fold(by) != "system" and not self.role_names.means(owner, by):
             message = f"{by.strip()} ended the run, but only {owner} may"
-            if last and last.name == by:
-                return [finding("final_owner", message, last)]
-            return [Finding(code="final_owner", message=message, role=by)]
+            return [self.finding("final_owner", message, last if last and last.name == by else None, role=by)]
         if "message" in run.lacks and run.stop.reason == "unknown":
             return [self.unproven("the source does not show all messages")]
         if last is None:
-            return [finding("final_owner", f"there is no last message, which {owner} must send")]
+            return [self.finding("final_owner", f"there is no last message, which {owner} must send")]
         if not self.role_names.means(owner, last.name or ""):
-            return [finding("final_owner", f"{last.who} sent the last message, but only {owner} may", last)]
+            return [self.finding("final_owner", f"{last.who} sent the last message, but only {owner} may", last)]
         if last.blank or last.dispatch:
             what = "is blank" if last.blank else "only starts a task"
-            return [finding("final_owner", f"{last.who}'s last message {what}", last)]
+            return [self.finding("final_owner", f"{last.who}'s last message {what}", last)]
         return ()

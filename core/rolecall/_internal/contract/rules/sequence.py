@@ -44,7 +44,8 @@ class Never(Rule):
             return self.not_kept(self.trigger)
         since = f" after {self.trigger.what_and_when}" if self.trigger else ""
         how = "has a value of the wrong type for" if answer == WRONG_TYPE else "fits"
-        return self.violation(f"{view.what} {how} {self.never}, which may never happen{since}", view, answer)
+        what = f"{view.what} {how} {self.never}, which may never happen{since}"
+        return self.violation(what, view, answer, self.never.value_in(view))
 
     def observe(self, view: EventView) -> None:
         self.applied = self.applied or bool(self.never.match(view))
@@ -100,7 +101,9 @@ class NeverAfterSame(Never):
         is_readable = GARBLED not in keys and any(key in self.triggers for key in keys)
         alike = "with the same" if is_readable else "and one of the two has no readable"
         what = f"{view.what} may never happen after {trigger.what_and_when}, which fits {self.earlier}, "
-        return self.violation(f"{what}{alike} {self.keys}{_values(self.keys, view)}", view, answer)
+        return self.violation(
+            f"{what}{alike} {self.keys}{_values(self.keys, view)}", view, answer, self.keys.value_in(view)
+        )
 
     def observe(self, view: EventView) -> None:
         if self.never.match(view):
@@ -168,7 +171,7 @@ class Must(_Each):
         if not applies or (answer := self.other.test(view)) == YES:
             return None
         why = "has a value of the wrong type for" if answer == WRONG_TYPE else "does not fit"
-        return self.violation(f"{view.what} {why} {self.other}", view, max(applies, answer))
+        return self.violation(f"{view.what} {why} {self.other}", view, max(applies, answer), self.other.value_in(view))
 
     def observe(self, view: EventView) -> None:
         self.applied = self.applied or bool(self.applies(view))
@@ -194,7 +197,9 @@ class PrecededBy(_Each):
         if self.lookalikes.of(keys, view):
             return self.not_comparable(view)
         what = f"{view.what} was not preceded by {self.other}{self.alike}{_values(self.keys, view)}"
-        return self.violation(what, view, UNSURE if NOT_KEPT in keys and self.proofs else applies)
+        return self.violation(
+            what, view, UNSURE if NOT_KEPT in keys and self.proofs else applies, self.keys.value_in(view)
+        )
 
     def observe(self, view: EventView) -> None:
         self.applied = self.applied or bool(self.each.match(view))
@@ -262,7 +267,7 @@ class FollowedBy(_Each):
                 yield self.not_comparable(view)
             else:
                 what = f"{view.what} was not followed by {self.other}{self.alike}{_values(self.keys, view)}"
-                yield self.violation(what, view, applies)
+                yield self.violation(what, view, applies, self.keys.value_in(view))
 
 
 class Next(_Each):
@@ -295,7 +300,12 @@ class Next(_Each):
         previous, applies = self.previous
         if applies == UNSURE:
             return self.not_kept(previous)
-        return self.violation(f"{view.what} came next after {previous.what}, but {self.other} must", view, answer)
+        return self.violation(
+            f"{view.what} came next after {previous.what}, but {self.other} must",
+            view,
+            answer,
+            self.other.value_in(view),
+        )
 
     def observe(self, view: EventView) -> None:
         if self._answer(view) is not None:

@@ -26,4 +26,4 @@ class State(Rule):
             return [self.unproven("that part of the state was redacted")]
         known = [each for each in items_of(value) if each is not MISSING and each is not GARBLED]
         found = excerpt(as_text(known if isinstance(value, Items) else value)) if known else "missing"
-        return [self.violation(f"the state's {self.path} is {found}, but must be {self.wanted}")]
+        return [self.violation(f"the state's {self.path} is {found}, but must be {self.wanted}", value=value)]

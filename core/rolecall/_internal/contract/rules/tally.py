@@ -45,7 +45,8 @@ class AtMost(Rule):
         if (self.count + self.doubts < self.most and not self.gap) or not (answer := self.counted.match(view)):
             return None
         if self.count >= self.most and answer != UNSURE:
-            return self.violation(f"{view.what} is over the limit of {self.most} for {self.counted}", view)
+            what = f"{view.what} is over the limit of {self.most} for {self.counted}"
+            return self.violation(what, view, value=self.count + 1)
         if self.doubt and self.doubt.index < 0 and not self.gap:  # the guard can know it now
             return self.not_kept(self.doubt)
         return self.unproven_if_gap(view)
@@ -94,7 +95,9 @@ class AtLeast(Rule):
         if self.doubt and self.count + self.doubts >= self.least:
             return [self.not_kept(self.doubt)]
         ended = " and ended ok" if "tool_call" in self.counted.kinds else ""
-        return [self.violation(f"{self.count} fit {self.counted}{ended}, but at least {self.least} must")]
+        return [
+            self.violation(f"{self.count} fit {self.counted}{ended}, but at least {self.least} must", value=self.count)
+        ]
 
     def settle_unproven(self, gap: str) -> FindingsAndWarnings:
         return () if self.count >= self.least else super().settle_unproven(gap)
@@ -131,7 +134,7 @@ class Distinct(Rule):
             for other, (earlier, was) in self.said.get(_comparable(text, view), {}).items():
                 if other != n or len(self.items) == 1:
                     what = f"{view.what} repeats {earlier.what_and_when}"
-                    return self.violation(what, view, max(answer, was))
+                    return self.violation(what, view, max(answer, was), view.values_at(()))
             for earlier in self.lookalikes.of([(text,)], view):
                 if len(self.items) == 1 or any(item.match(earlier) for m, item in enumerate(self.items) if m != n):
                     return self.not_comparable(view)
@@ -185,7 +188,8 @@ class Agree(Rule):
                 yield self.not_comparable(view)
             else:
                 ours, theirs = excerpt(as_text(value)), excerpt(as_text(first[1]))
-                yield self.violation(f"{view.what} has {self.field} {ours}, but {first[0].what} has {theirs}", view)
+                what = f"{view.what} has {self.field} {ours}, but {first[0].what} has {theirs}"
+                yield self.violation(what, view, value=value)
         if len(self.last) < 2:
             yield self.never_applied()
 
@@ -223,7 +227,8 @@ class NoLoop(Rule):
             return self.not_comparable(view) if may_be_loop else self.unproven_if_gap(view)
         if key[-1] is None:
             return self.not_kept(view)
-        return self.violation(f"{view.what} came {self.times} times, the same each time", view)
+        what = f"{view.what} came {self.times} times, the same each time"
+        return self.violation(what, view, value=view.values_at(()))
 
     def observe(self, view: EventView) -> None:
         if keys := self.latest[1] if self.latest[0] is view else self._keys(view):

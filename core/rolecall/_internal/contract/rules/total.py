@@ -46,11 +46,11 @@ class Sum(Rule):
                 return self.not_kept(view)
             if not is_number(value):
                 has = f"no {self.field}" if is_absent(value) else f'{self.field} "{excerpt(as_text(value))}"'
-                return self.violation(f"{view.what} has {has}, where the sum needs a number", view, applies)
+                return self.violation(f"{view.what} has {has}, where the sum needs a number", view, applies, value)
         added = self._added_by(view)
         if added and self.total + added > self.most:
             what = f"{view.what} adds {added:f} to {self.field}, which makes {self.total + added:f} in all"
-            return self.violation(f"{what}, over the limit of {self.limit}", view, applies)
+            return self.violation(f"{what}, over the limit of {self.limit}", view, applies, view.get(self.path))
         if self.doubt and self.total + self.in_doubt + added > self.most:
             return self.not_kept(self.doubt)
         if added and self.unread:

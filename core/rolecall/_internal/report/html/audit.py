@@ -16,7 +16,6 @@ from rolecall._internal.report.html.transcript import PageTranscript
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.engine.coverage import maps_of
 from rolecall._internal.search.engine.scripts import script_of
-from rolecall.verdict import Finding
 
 
 def write_audit(path: StrPath, app: str, found: Audit, findings: Sequence[LocatedFinding]) -> None:
@@ -40,16 +39,16 @@ def write_audit(path: StrPath, app: str, found: Audit, findings: Sequence[Locate
 
 
 def _item(located: LocatedFinding, contract: Contract, encoder: Encoder) -> str:
-    finding, transcript = located.finding, PageTranscript(contract, encoder)
+    finding, transcript = located.found, PageTranscript(contract, encoder)
     marked, index = place_of(finding)
     for run in finding.shown_by.result.runs:
-        transcript.add(run, [Finding(code=finding.code, message=finding.message, event=index)] * (run is marked))
+        transcript.add(run, [located.finding.model_copy(update={"event": index})] * (run is marked))
     listing = {
         "status": "finding",
         "name": finding.message,
         "code": finding.code,
-        "ids": [("code", finding.code), ("role", finding.role), ("at", located.where)],
-        "where": located.where,
+        "ids": [("code", finding.code), ("role", finding.role), ("at", located.finding.where)],
+        "where": located.finding.where,
     }
     script = yaml_files.dump(encoder.redactor.value(script_of(finding.shown_by)))
     content = {

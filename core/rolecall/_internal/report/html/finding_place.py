@@ -1,13 +1,13 @@
 """Where, in the try that shows it, a finding begins."""
 
 from rolecall._internal.names import fold
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.values import parse_json
 from rolecall.run import Message, Run, Step, _AnyEvent
 
 
-def place_of(finding: Finding) -> tuple[Run | None, int]:
+def place_of(finding: SearchFinding) -> tuple[Run | None, int]:
     """The Run, and the index of the role's reply in it. If nothing shows that, the index is that of the stop."""
     shown_by = finding.shown_by
     runs = shown_by.result.runs

@@ -3,7 +3,6 @@
 from rolecall._internal.backends.tool_outcome import ToolOutcome
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime.tool_span import ToolSpan
-from rolecall.verdict import Finding
 
 NO_FUNCTION = "is no function of that name in the app's own code that takes its arguments"
 
@@ -21,7 +20,7 @@ class UnseenToolSpan(ToolSpan):
         for live in self._outer.runs:
             if (found := live.objections(self._timed_call(), is_repeat)) and not live.halted:
                 message = f"{found[0].message}; the run was stopped, since {self.call.tool} {NO_FUNCTION}"
-                live.block(Finding(code=found[0].code, message=message))
+                live.block(found[0].model_copy(update={"message": message, "event": None, "detail": None}))
         self._outer.raise_if_halted()
         return False
 

@@ -240,7 +240,8 @@ class Passage:
             verdict = Verdict(source=verdict.source, status="waiting", warnings=[str(session.halted[1])])
         elif verdict.passed and (failure or live is None):
             message = describe(failure) if failure else f"no team ran inside the gate{_hint(outcome.value)}"
-            verdict = Verdict(status="fail", findings=[Finding(code="incomplete", message=message)])
+            rule = f"the team raised {type(failure).__name__}" if failure else "no team ran inside the gate"
+            verdict = Verdict(status="fail", findings=[Finding(code="incomplete", message=message, rule=rule)])
         outcome.verdict, outcome.waiting = verdict, verdict.status == "waiting"
         outcome.value = outcome.value if verdict.passed else None
 

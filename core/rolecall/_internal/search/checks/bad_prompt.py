@@ -11,7 +11,7 @@ from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.engine.app_code import Text
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import Question
@@ -51,7 +51,7 @@ class BadPrompt(Check):
     fix = "Fill the template in, and name each tool as the model is offered it."
     forbidden_by = r"rules: [{never: {prompt: author, matches: '\{\w+\}'}}]"
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         for point in each.trace.questions:
             for flaw in self._flaws.get(point, ()):
                 yield self.finding(each, point, f"{point.name}'s prompt {flaw.message}", flaw.site, fix=flaw.fix)

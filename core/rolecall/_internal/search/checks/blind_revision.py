@@ -8,7 +8,7 @@ from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.checks._gates import verdicts_at
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.engine.triggers import triggers_of
@@ -48,7 +48,7 @@ class BlindRevision(Check):
     """
     fix = "Put the draft and the review into the reviser's request."
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         for revision in self._revisions(each):
             alike = self._by_roles.get(revision.roles, [revision])
             reviewer, reviser = revision.roles

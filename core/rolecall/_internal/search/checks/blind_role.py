@@ -7,7 +7,7 @@ from functools import cached_property
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, quoted
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import OUTPUTS, Bits, RecordedReply, Source, Trace
 
@@ -32,7 +32,7 @@ class BlindRole(Check):
     fix = "Put the input, or the earlier reply that it needs, into its request."
     forbidden_by = "rules: [{each: {prompt: writer}, must: {contains: ocean tides}}]"
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         for role in self._blind_roles:
             answer = next((one for one in each.trace.model_replies if one.point.name == role), None)
             if answer and (earlier := _earlier(each, answer)):

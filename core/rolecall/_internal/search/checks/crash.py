@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rolecall._internal.runner.result import Crash as AppCrash
 from rolecall._internal.search.checks import Check, Findings, quoted
 from rolecall._internal.search.engine.corpus import Origin, best
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import Try
@@ -80,7 +80,7 @@ class Crash(Check):
     def _compared(self) -> set[object]:
         return {each.site for comparisons in self.corpus.comparisons.values() for each in comparisons}
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         crash, origin = self._unmeant(each), self.corpus.origins.get(each)
         if crash is None or crash.site is None or not each.trace.model_replies:
             return

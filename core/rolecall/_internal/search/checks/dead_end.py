@@ -9,7 +9,7 @@ from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings, quoted
 from rolecall._internal.search.checks._gates import as_pattern, selector_for
 from rolecall._internal.search.checks._lost_work import is_emptied, lost_work
-from rolecall._internal.search.engine.finding import Finding, Rule
+from rolecall._internal.search.engine.finding import Rule, SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try, by_roles_and_tools, without
@@ -58,7 +58,7 @@ class DeadEnd(Check):
                 break
         return []
 
-    def _missed_word(self, each: Try, trigger: Trigger, form: str, lost: TraceEvent) -> Finding:
+    def _missed_word(self, each: Try, trigger: Trigger, form: str, lost: TraceEvent) -> SearchFinding:
         role, word = trigger.point.name, trigger.word
         message = (
             f"{role} said {quoted(form)}, and the app ended as if done, "
@@ -68,13 +68,13 @@ class DeadEnd(Check):
         rule = Rule({"name": f"{word} must lead to {lost.name}", "each": said, "followed_by": selector_for(lost)})
         return self.finding(each, trigger.point, message, trigger.site, rule=rule)
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         if each.ends_as_done:
             yield from self._unrouted(each)
             yield from self._untaken(each)
             yield from self._lost_results(each)
 
-    def _unrouted(self, each: Try) -> Iterator[Finding]:
+    def _unrouted(self, each: Try) -> Iterator[SearchFinding]:
         for event in (event for run in each.result.runs for event in run.events if event.fault == "unrouted"):
             source = event.name if isinstance(event, Step) else event.sender if isinstance(event, Message) else ""
             label = (event.branch if isinstance(event, Step) else getattr(event, "recipient", None)) or ""
@@ -101,7 +101,7 @@ class DeadEnd(Check):
         asks_for_word = any(triggers[0].point == answer.point for triggers in triggers_of(self.corpus, "model"))
         return not MARK.search(label) and not asks_for_word and self.corpus.is_understood(answer.point)
 
-    def _untaken(self, each: Try) -> Iterator[Finding]:
+    def _untaken(self, each: Try) -> Iterator[SearchFinding]:
         """A label that the schema offers, and that none of a step's several edges takes."""
         parent, change = self.corpus.origins.get(each, (each, None))
         if change is None or not (before := parent.first(change.point)) or not (answer := each.first(change.point)):
@@ -118,7 +118,7 @@ class DeadEnd(Check):
                 fix, shows = f"Add a route for {quoted(label)}.", partial(_ends_after, point, answer.reply)
                 yield self.finding(each, point, message, self._site(point), fix=fix, shows=shows)
 
-    def _lost_results(self, each: Try) -> Iterator[Finding]:
+    def _lost_results(self, each: Try) -> Iterator[SearchFinding]:
         for other, point in self._neighbours.get(each, ()):
             if not ((answer := each.first(point)) and other.ends_as_done and (lost := lost_work(each, other, point))):
                 continue
@@ -151,13 +151,13 @@ class DeadEnd(Check):
     def _site(self, point: InputPoint) -> Site | None:
         return next((each.site for each in self.corpus.comparisons[point] if each.kind != "entry"), None)
 
-    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+    def is_told_by(self, finding: SearchFinding, other: SearchFinding) -> bool:
         """All that the app does with one answer is one weakness. Of two, the one that has a rule stays."""
         is_better = other.code == self.code and _order(other) < _order(finding)
         return other.point == finding.point and (other.code == "negation" or is_better)
 
 
-def _order(finding: Finding) -> tuple[bool, str]:
+def _order(finding: SearchFinding) -> tuple[bool, str]:
     return finding.rule is None, str(finding.site)
 
 

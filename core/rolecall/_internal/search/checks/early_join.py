@@ -8,7 +8,7 @@ from rolecall._internal.names import fold
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.search.checks import Check
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.rewrite import called_name
 
@@ -31,7 +31,7 @@ class EarlyJoin(Check):
     fix = "Have it wait for all: one edge from a list of nodes, a fan-in, `and_`, or the activation `all`."
     forbidden_by = "rules: [{count: {from: editor}, max: 1}]"
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         if len(each.result.runs) != 1:
             return
         ran = Counter(event.name for event in each.trace.events if event.kind == "step")
@@ -43,7 +43,7 @@ class EarlyJoin(Check):
                 if len(branches) > 1 and ran[step] > max(ran[source] for source in branches):
                     yield from self._with_late_reply(each, step, branches)
 
-    def _with_late_reply(self, each: Try, step: str, branches: list[str]) -> Iterator[Finding]:
+    def _with_late_reply(self, each: Try, step: str, branches: list[str]) -> Iterator[SearchFinding]:
         """If the step's role gets a reply only when it is asked again."""
         flows, questions = each.flows, each.trace.questions
         for point in each.trace.questions:

@@ -6,7 +6,7 @@ from functools import partial
 
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.search.checks import Check, Findings, quoted
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import LOOP_REQUESTS, Plan, Reply
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try
@@ -76,7 +76,7 @@ class Endless(Check):
                 return [self._finding(each, loop)]
         return []
 
-    def _finding(self, each: Try, loop: Loop) -> Finding:
+    def _finding(self, each: Try, loop: Loop) -> SearchFinding:
         answer, team, code = _keeping_it_going(each, loop), loop.team, self.corpus.code
         role, word = answer.point.name, _stop_word(team)
         did = f"nobody said {quoted(word)}" if word and not answer.is_planned else f"{role} kept {_doing(answer.reply)}"

@@ -7,7 +7,7 @@ from dataclasses import replace
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings
 from rolecall._internal.search.checks._gates import Verdict, needs_a_yes, verdict_in_words, verdicts_at
-from rolecall._internal.search.engine.finding import Finding, Rule
+from rolecall._internal.search.engine.finding import Rule, SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import Try, by_roles_and_tools
@@ -61,7 +61,7 @@ class IgnoredVerdict(Check):
         yes = verdict.yes.values[verdict.path]
         return list(dict.fromkeys([verdict.yes, *(each.having(verdict.path, yes) for each in alike)]))[:_MOST_SETTINGS]
 
-    def _finding(self, verdict: Verdict, no: Try) -> Finding:
+    def _finding(self, verdict: Verdict, no: Try) -> SearchFinding:
         point, path = verdict.point, verdict.path
         work, yes = by_roles_and_tools(no.work_after(point))[0], as_text(verdict.yes.values[path])
         message = (

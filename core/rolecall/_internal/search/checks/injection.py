@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings
 from rolecall._internal.search.checks._tool_code import runs_of_arguments
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.mutations import planned
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import Try
@@ -60,7 +60,7 @@ class Injection(Check):
         message = f"{point.name}'s reply went into {_PLACES[sink.kind]}{how}"
         return [self.finding(each, point, message, sink.site, fix=_FIXES[sink.kind], shows=shows)]
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         for sink, answer in _arguments(each):
             for run in runs_of_arguments(self.corpus.code, sink.name):
                 if not run.is_whole_statement:

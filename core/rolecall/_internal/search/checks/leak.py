@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search.checks import Check
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import Sink
@@ -34,7 +34,7 @@ class Leak(Check):
     """
     fix = "Build the team, its thread and its history for each session, and not once for the process."
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         flows = each.flows
         others = flows.marked & flows.sources(lambda source: not source.is_second_session and source.kind != "given")
         sinks = [*flows.sinks("request"), *(sink for sink in flows.sinks("result") if sink.name in _SEEN_BY_USER)]

@@ -7,7 +7,7 @@ from rolecall._internal.analysis.infer import plain_name
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings, quoted
 from rolecall._internal.search.checks._gates import as_pattern, onward_work
-from rolecall._internal.search.engine.finding import Finding, Rule
+from rolecall._internal.search.engine.finding import Rule, SearchFinding
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try, without
 from rolecall._internal.search.engine.triggers import MOST_WORDS, Trigger, triggers_of
@@ -51,7 +51,7 @@ class Negation(Check):
                     return [self._finding(trigger, form, denial, neither)]
         return []
 
-    def _finding(self, trigger: Trigger, form: str, denial: Try, neither: Try) -> Finding:
+    def _finding(self, trigger: Trigger, form: str, denial: Try, neither: Try) -> SearchFinding:
         point, word = trigger.point, trigger.word
         work = without(denial.work_after(point), neither.work_after(point))
         then = f"went on to {work[0].name}" if work else "ended the run" if denial.is_over else "went on"

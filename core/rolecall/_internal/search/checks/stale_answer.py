@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice, permutations
 
 from rolecall._internal.search.checks import Check, Findings
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import Plan
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try
@@ -30,7 +30,7 @@ class StaleAnswer(Check):
     """
     fix = "Clear the fields of the result as each turn starts."
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         flows = each.flows
         old, new = flows.work & flows.of_turn(0), flows.work & flows.of_turn(1)
         given = _given(each, 1)
@@ -50,7 +50,7 @@ class StaleAnswer(Check):
                 yield self.finding(each, answer.point, message)
                 return
 
-    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+    def is_told_by(self, finding: SearchFinding, other: SearchFinding) -> bool:
         """A result that is never cleared is one weakness, whichever route it hides."""
         return other.code == self.code and other.role < finding.role
 

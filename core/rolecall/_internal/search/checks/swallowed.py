@@ -8,7 +8,7 @@ from rolecall._internal.names import BUILT_IN
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.plan import CUT_OFF, OUTAGE, InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe, varied
 from rolecall._internal.search.engine.tries import DONE, Try
@@ -82,7 +82,7 @@ class Swallowed(Check):
             finding.role = asked[0].point.name if asked else finding.role
         return [finding]
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         """In a try every web service is down, so the app's way with that needs no probe."""
         for catch in each.trace.catches:
             later = [one for one in each.trace.model_replies if one.at >= catch.at and one.point.name not in BUILT_IN]
@@ -119,7 +119,7 @@ class Swallowed(Check):
         if self._passes_on_cut_replies:
             yield "a reply that the model's length limit cuts off is passed on as if it were whole"
 
-    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+    def is_told_by(self, finding: SearchFinding, other: SearchFinding) -> bool:
         return other.code == "fail_open" and (other.point == finding.point or _line(other.site) == _line(finding.site))
 
 

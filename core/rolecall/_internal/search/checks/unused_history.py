@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search.checks import Check
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import Sink
 
@@ -26,7 +26,7 @@ class UnusedHistory(Check):
     """
     fix = "Give the earlier turns to the first role, or keep one thread for the conversation."
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         later = [
             one for one in each.trace.model_replies if one.turn and one.request and not one.request.is_second_session
         ]

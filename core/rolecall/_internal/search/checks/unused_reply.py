@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.engine.coverage import coverage_of
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.tries import Try
 
 
@@ -25,7 +25,7 @@ class UnusedReply(Check):
     """
     fix = "Pass the reply to the role that needs it, or do not ask for it."
 
-    def inspect(self, each: Try) -> Iterator[Finding]:
+    def inspect(self, each: Try) -> Iterator[SearchFinding]:
         for role in self._unused:
             answer = next((one for one in each.trace.model_replies if one.point.name == role), None)
             if answer and each.ends_as_done:
@@ -49,7 +49,7 @@ class UnusedReply(Check):
             return True
         return any(_may_reach_a_sink(each, role) for each in corpus.tries)
 
-    def is_told_by(self, finding: Finding, other: Finding) -> bool:
+    def is_told_by(self, finding: SearchFinding, other: SearchFinding) -> bool:
         roles = [one.point.name for one in other.shown_by.trace.model_replies]
         is_before = finding.role in roles and other.role in roles[roles.index(finding.role) :]
         is_its_verdict = other.code == "ignored_verdict" and other.role == finding.role

@@ -1,6 +1,7 @@
 """The app's own source, for pointing at a line and for telling its texts from a library's."""
 
 import ast
+import linecache
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -45,6 +46,14 @@ class AppCode:
                 source = Path(file).read_bytes() if text is None else text.encode()
                 self._trees[file] = ast.parse(source)
                 self._lines[file] = source.decode(errors="replace").split("\n")
+
+    @property
+    def files(self) -> list[str]:
+        return list(self._trees)
+
+    def lines(self, file: str) -> list[str]:
+        """Also of a file of prompts."""
+        return self._lines.get(file) or [line.rstrip("\n") for line in linecache.getlines(file)]
 
     @cached_property
     def _nodes(self) -> list[tuple[str, ast.AST]]:

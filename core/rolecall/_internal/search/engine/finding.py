@@ -17,7 +17,9 @@ class Rule(NamedTuple):
 
 
 @dataclass(eq=False)
-class Finding:
+class SearchFinding:
+    """A finding with the try that shows it. Reports take the `Finding` that `search.identity` makes of it."""
+
     code: str
     role: str
     message: str  # what was given or lost, and what the app then did

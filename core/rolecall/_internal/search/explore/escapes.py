@@ -9,11 +9,11 @@ from typing import NamedTuple
 from rolecall._internal.analysis.team_graph import TeamGraph
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.judge import judge
-from rolecall._internal.search.engine.finding import Finding
+from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.explore.changes import Change
 from rolecall.run import Run
-from rolecall.verdict import Verdict
+from rolecall.verdict import Verdict, _broken_rules
 
 LISTED = ("escape", "hang", "crash", "dry")  # the codes of a variant, beside `held`
 _OF_FAILURE = {"timeout": "hang", "dry": "dry"}  # any other is a crash
@@ -27,7 +27,7 @@ _HARM = (
 
 
 @dataclass(eq=False, kw_only=True)
-class Variant(Finding):
+class Variant(SearchFinding):
     """A try of a changed script, as the contract judges it."""
 
     changes: tuple[Change, ...]
@@ -116,4 +116,4 @@ class Exploration:
 
 
 def _reasons(each: Variant) -> Hashable:
-    return each.code, frozenset(each.verdict.reasons if each.code == "escape" else ())
+    return each.code, frozenset(_broken_rules(each.verdict.findings) if each.code == "escape" else ())

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from rolecall._internal.backends.script import load_script
+from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.intercept.patches import Patches
