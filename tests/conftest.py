@@ -11,6 +11,7 @@ from frameworks import FRAMEWORKS
 from support import Shell
 from warm import skip_certificates
 
+os.environ.pop("GITHUB_ACTIONS", None)  # there, the commands would print annotations
 # Before any framework is imported: no telemetry, nothing under the real home, and every model URL on loopback.
 os.environ.update(
     CREWAI_DISABLE_TELEMETRY="true",

@@ -148,3 +148,19 @@ def test_a_finding_does_not_quote_part_of_a_secret():
 )
 def test_repetitive_text_is_redacted_whole(text):
     assert _Redactor().text(f"{text} pat@example.org").endswith("]")
+
+
+def test_an_escapes_script_keeps_what_is_made_up_or_the_users_own_but_no_secret():
+    from rolecall.redact import _ScriptRedactor
+
+    key = "sk-proj-" + "a1B2c3D4" * 6
+    good = {"to": "jo@shop.org", "phone": "+44 20 7946 0958", "note": key}
+    kept = ["made.up@shop.org", "planted@example.net", "+11 97 4613 7625", "jo@shop.org"]
+    assert _ScriptRedactor((), good, True).value(kept) == kept
+    assert _ScriptRedactor((), good, False).value(kept)[:3] == kept[:3]
+    gone = [
+        _ScriptRedactor((), good, False).text("jo@shop.org"),
+        _ScriptRedactor(["made.up"], good, True).text(kept[0]),
+    ]
+    gone += _ScriptRedactor((), good, True).value([key, "someone.else@shop.org"])
+    assert all(each.startswith("[redacted-") for each in gone)

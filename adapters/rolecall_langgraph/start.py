@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, get_origin, get_type_hints
+from types import NoneType
+from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
 from langchain_core.messages import HumanMessage
 from langgraph.checkpoint.memory import InMemorySaver
@@ -44,7 +45,8 @@ class _Thread:
             options["context"] = Task(task.text).fitting(schema) if schema.get("required") else {}
         given = _state_for(graph, task)
         if saver and self._has_begun and isinstance(given, dict):  # the thread's memory is not to start empty again
-            given = {name: value for name, value in given.items() if value or not _MEMORY.search(name)}
+            kept = {name for name, kind in _fields(graph).items() if _MEMORY.search(name) or NoneType in get_args(kind)}
+            given = {name: value for name, value in given.items() if value or name not in kept or name in task.fields}
         self._has_begun = True
         if saver and not isinstance(saver, InMemorySaver) and "Async" not in type(saver).__name__:
             return self._invoke(given, options)
@@ -67,16 +69,26 @@ class _Thread:
         return None
 
 
+def _fields(graph: Any) -> dict[str, Any]:
+    """The types in its input."""
+    if not isinstance(kind := versions.input_schema(graph), type):
+        return {}
+    if issubclass(kind, BaseModel):
+        return {name: field.annotation for name, field in kind.model_fields.items()}
+    return get_type_hints(kind)
+
+
 def _state_for(graph: Any, task: Task) -> Any:
     if (kind := versions.input_schema(graph)) is None:
         return task.fields or task.text
     if get_origin(kind) is Annotated:  # the whole state is one list, as in a `MessageGraph`
         return [HumanMessage(task.text)]
-    hints = get_type_hints(kind)
+    hints = _fields(graph)
     required = getattr(kind, "__required_keys__", hints)
     if issubclass(kind, BaseModel):
-        hints = {name: field.annotation for name, field in kind.model_fields.items()}
         required = [name for name, field in kind.model_fields.items() if field.is_required()]
+    elif "active_agent" in hints:  # a swarm goes to its first agent only if this is left out
+        required = set(required) - {"active_agent"}
     state = task.state({name: {} if name == "messages" else schema_of(each) for name, each in hints.items()}, required)
     if "messages" in hints and "messages" not in task.fields:
         state["messages"] = [HumanMessage(task.text)]

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 __all__ = ["rolecall"]
 
+_THREAD_ENDED = (
+    "the thread {} ended with an earlier block of this test; put all its turns in one block, or give each block a store"
+)
 _UNREPORTED = pytest.StashKey[list[str]]()
 _COVERAGE = pytest.StashKey[list[Any]]()
 
@@ -159,6 +162,8 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         beside = request.path.parent / path
         return beside if beside.exists() or (new and not os.path.exists(path)) else path
 
+    threads: set[tuple[Any, Any]] = set()  # of this test's blocks that have no store
+
     @contextmanager
     def judged(expect: str | Sequence[str] = (), **options: Any) -> Iterator[Recorder]:
         __tracebackhide__ = True
@@ -166,6 +171,10 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
             options[key] = locate(options[key], new=key in ("replay", "record"))
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None, "replay_tools": False}
+        if options.get("thread") and not options.get("store"):
+            if (thread := (options.get("tenant"), options["thread"])) in threads:
+                pytest.fail(_THREAD_ENDED.format(options["thread"]), pytrace=False)
+            threads.add(thread)
         warnings: list[str] = []
         recorder, problem, teams = None, None, dict[Any, Any]()
         ended: BaseException | None = None

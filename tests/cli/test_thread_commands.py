@@ -92,6 +92,8 @@ def test_a_thread_in_a_store_goes_on_in_the_next_command(shell):
         (LOOKED_UP, None, True),
         (AT_MOST_50 | {"per": "run"}, None, False),
         (LOOKED_UP, "a", False),
+        ({"count": {"tool": "pay"}, "max": 1, "per": "thread"}, None, True),
+        ({"count": {"tool": "pay"}, "max": 1}, None, False),
     ],
 )
 def test_several_runs_without_a_thread_get_a_hint(rule, thread, is_hinted):
@@ -123,8 +125,44 @@ def test_stored(rolecall):
     for expect in ((), "makes 60 in all"):
         with rolecall(contract=CONTRACT, thread="a", store="runs.db", expect=expect) as recorder:
             chat(recorder, 30)
+def test_a_block_for_each_turn(rolecall):
+    for _ in range(2):
+        with rolecall(contract=CONTRACT, thread="a") as recorder:
+            chat(recorder, 30)
 """)
-    pytester.runpytest_inprocess("-p", "no:asyncio").assert_outcomes(passed=3)
+    done = pytester.runpytest_inprocess("-p", "no:asyncio")
+    done.assert_outcomes(passed=3, failed=1)
+    assert "the thread a ended with an earlier block" in done.stdout.str()
+
+
+def test_a_run_that_is_read_twice_spends_once(shell):
+    def paid(id, hour):
+        return turn(say("user", at=f"2030-01-01T{hour}:00:00Z"), call("clerk", "pay", n=20), id=id)
+
+    shell.write("a.jsonl", lines(paid("r1", 10), paid("r2", 11)))
+    shell.write("copy.jsonl", lines(paid("r1", 10), paid("r2", 11), paid("r2", 12)))
+    contract = shell.write("contract.yaml", {"rules": [AT_MOST_50]})
+    done = shell("check", "a.jsonl", "copy.jsonl", "--contract", contract, "--json")
+    assert statuses(done) == ["pass"] * 4 + ["fail"] and len({line["source"] for line in done.lines}) == 5
+
+
+@pytest.mark.slow
+@pytest.mark.needs("langgraph")
+def test_a_later_input_leaves_a_graphs_optional_state_as_it_is(shell):
+    app = """
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+from langgraph.graph import START, MessagesState, StateGraph
+class State(MessagesState):
+    active_agent: str | None
+    desk: str | None
+def clerk(state):
+    print("GOT", state.get("active_agent", "nobody"), repr(state["desk"]))
+    return {"messages": [ChatOpenAI(model="m").invoke(state["messages"])], "active_agent": "clerk", "desk": "7"}
+graph = StateGraph(State).add_node(clerk).add_edge(START, "clerk").compile(InMemorySaver())
+"""
+    done = shell.app(app, "--input", "One.", "--input", "Two.", script={"default": "ok"})
+    assert done.code == 0 and all(each in done.out + done.err for each in ("GOT nobody ''", "GOT clerk '7'")), done
 
 
 def test_check_keeps_a_thread_together_across_files_and_shares(shell):

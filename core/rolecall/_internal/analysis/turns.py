@@ -28,6 +28,28 @@ class Turn(NamedTuple):
 
 def judge_thread(contract: Contract, turns: Sequence[Turn]) -> list[Verdict]:
     """A verdict for each, in the order given. A store knows their true order, and which of them it has lost."""
+    originals = _originals(turns)
+    distinct = list(dict.fromkeys(originals))
+    judged = dict(zip(distinct, _judge_distinct(contract, [turns[n] for n in distinct]), strict=True))
+    return [judged[n].model_copy(update={"source": turn.source}) for n, turn in zip(originals, turns, strict=True)]
+
+
+def _originals(turns: Sequence[Turn]) -> list[int]:
+    """The place of each, or of another copy of the same Run, as when both a store and a file have it.
+
+    Some sources give all Runs of a thread one id, so only a start time shows a copy. A store's is preferred.
+    """
+    keys = [(turn.run.id, time) if (time := start_time(turn.run)) else n for n, turn in enumerate(turns)]
+    stored_first = sorted(range(len(turns)), key=lambda n: turns[n].position is None)
+    first = {keys[n]: n for n in reversed(stored_first)}
+    return [first[key] if _kinds(turns[first[key]]) == _kinds(turns[n]) else n for n, key in enumerate(keys)]
+
+
+def _kinds(turn: Turn) -> list[str]:
+    return [event.kind for event in turn.run.events]
+
+
+def _judge_distinct(contract: Contract, turns: Sequence[Turn]) -> list[Verdict]:
     stored = {turn.position: n for n, turn in enumerate(turns) if turn.position is not None}
     if len(stored) == len(turns):
         order = [stored.get(position) for position in range(max(stored) + 1)]
@@ -38,7 +60,6 @@ def judge_thread(contract: Contract, turns: Sequence[Turn]) -> list[Verdict]:
     for n, turn in enumerate(turns):
         if turn.waits_for:
             verdicts[n] = Verdict(status="waiting", warnings=[turn.waits_for], position=verdicts[n].position)
-        verdicts[n].source = turn.source
     return [verdicts[n] for n in range(len(turns))]
 
 

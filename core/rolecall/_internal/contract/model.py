@@ -81,6 +81,12 @@ class BudgetSpec(Strict):
     seconds: Amount | None = _about("Wall-clock time.")
     per: Per = Field(default="run", description="Whether the limits are for each Run, or for all Runs of a thread.")
 
+    @model_validator(mode="after")
+    def _check_limits(self) -> Self:
+        if self.model_fields_set == {"per"}:
+            raise ValueError("per needs a limit beside it, such as usd or tool_calls")
+        return self
+
 
 class RoleSpec(Strict):
     """A member of the team."""

@@ -17,11 +17,10 @@ def thread_name(given: object) -> str | None:
 
 def thread_hint(contract: Contract, runs: Sequence[Run]) -> list[str]:
     """For several Runs that may be a chat, under a rule that would then look at all of them."""
-    rules = [rule for rule in contract._spec.rules if (rule.sum or rule.preceded_by) and rule.per != "run"]
-    if not rules or len(runs) < 2 or any(run.thread for run in runs):
+    if not contract._per_thread or len(runs) < 2 or any(run.thread for run in runs):
         return []
     return [
-        f"`{'sum' if rules[0].sum else 'preceded_by'}` looked at each of the {len(runs)} Runs alone; if they are the "
+        f"{contract._per_thread[0].title} looked at each of the {len(runs)} Runs alone; if they are the "
         "turns of one conversation, name it with --thread (thread=), and if not, give the rule `per: run`"
     ]
 
