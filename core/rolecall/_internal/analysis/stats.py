@@ -1,5 +1,6 @@
 """What many stored Runs come to: how they ended, what failed, and what they cost."""
 
+import time
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,8 +48,11 @@ class Totals:
 class Stats:
     """With a contract, each finished Run is judged afresh. Without one, it keeps the verdict that it had."""
 
-    def __init__(self, contract: Contract | None, by: str | None, store: RunStore) -> None:
+    def __init__(self, contract: Contract | None, by: str | None, store: RunStore, since: float | None = None) -> None:
         self.contract, self.by, self._store = contract, by, store
+        # The times that it covers: from `since` until now, or else from the first Run to the last.
+        self.period = None if since is None else (since, time.time())
+        self._since = since
         self._of_turns: dict[str, Verdict] = {}  # by id, for the Runs still to come of the threads met so far
         self.scripted = 0  # Runs whose tokens and cost are estimates
         self.totals, self.groups = Totals(), dict[str, Totals]()
@@ -65,6 +69,9 @@ class Stats:
         calls = [event for event in run.events if isinstance(event, ModelCall)]
         self.scripted += bool(calls) and run.backend == "script"
         self.totals.add(status, findings, calls, prices)
+        if self._since is None:
+            first, last = self.period or (stored.stored, stored.stored)
+            self.period = min(first, stored.stored), max(last, stored.stored)
         if self.by == "role":
             names = [getattr(each, "sender", None) or getattr(each, "role", None) for each in run.events]
             every = [

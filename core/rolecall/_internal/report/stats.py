@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rolecall._internal.analysis.stats import Stats, Totals
 from rolecall._internal.report.text import one_line, plural
+from rolecall._internal.report.times import utc_minute
 
 _MOST_FINDINGS = 20
 
@@ -17,7 +18,20 @@ def stats_lines(stats: Stats) -> Iterator[str]:
     for key, totals in stats.in_order():
         yield ""
         yield from _of(totals, f"{one_line(key)}: ", 3)
+    if covered := period_line(stats):
+        yield covered
     yield from caveats(stats)
+
+
+def period_line(stats: Stats) -> str | None:
+    if stats.period is None:
+        return None
+    start, end = stats.period
+    if start > end:
+        return "This covers no day, since --since is in the future."
+    if start < 0:  # before 1970, where a date may be out of range
+        return f"This covers all Runs stored up to {utc_minute(end)}."
+    return f"This covers the Runs stored from {utc_minute(start)} to {utc_minute(end)}."
 
 
 def caveats(stats: Stats) -> Iterator[str]:

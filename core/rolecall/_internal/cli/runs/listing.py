@@ -31,8 +31,11 @@ _WAITS_FOR = {
 _since = click.option("--since", metavar="AGE-OR-DATE", help="Only Runs stored since then, such as 7d or 2030-01-31.")
 
 
-def _found(store: RunStore, since: str | None, filters: dict[str, Any], errors: list[str]) -> Iterator[Stored]:
-    start = None if since is None else timestamp(since, "--since")
+def _start(since: str | None) -> float | None:
+    return None if since is None else timestamp(since, "--since")
+
+
+def _found(store: RunStore, start: float | None, filters: dict[str, Any], errors: list[str]) -> Iterator[Stored]:
     conditions, gap = store.search(since=start, **filters)
     for found in chain((each for _, each in store.find(conditions)), [gap] if gap else ()):
         if isinstance(found, RolecallError):
@@ -53,7 +56,7 @@ def list_(store: str, since: str | None, as_json: bool, **filters: Any) -> None:
     """List the Runs, oldest first, each with its cost, its first finding and the calls that wait for a person."""
     errors: list[str] = []
     opened = store_if_any(store)
-    for found in _found(opened, since, filters, errors):
+    for found in _found(opened, _start(since), filters, errors):
         waiting = cut_off_calls(opened, found.run.id) if found.status == "interrupted" else found.waiting
         run, when = found.run, datetime.fromtimestamp(found.stored, UTC).isoformat(timespec="seconds")
         finding, usd = next((each.message for each in found.findings), None), cost_of(run, found.prices)
@@ -107,8 +110,9 @@ def stats(
     """Count the Runs by status and by finding, and add up their tokens and their cost."""
     check_outputs(lambda: [contract], store, html=html)
     loaded, opened = load_contract(contract) if contract else None, RunStore(store)
-    counted, errors = Stats(loaded, by, opened), list[str]()
-    for found in _found(opened, since, owners, errors):
+    start = _start(since)
+    counted, errors = Stats(loaded, by, opened, start), list[str]()
+    for found in _found(opened, start, owners, errors):
         counted.add(found)
     if as_json:
         print_json(json.dumps(counted.dump()))
