@@ -32,6 +32,6 @@ def fits_its_width(page):
 
 def map_of(page):
     """Each node, tool and edge of the team's picture, with whether it was reached."""
-    page.wait_for_selector(".picture svg")
-    titles = page.locator(".picture :is(.node, .tool, .edge) > title").all_text_contents()
+    page.wait_for_selector(".map .picture svg")
+    titles = page.locator(".map .picture :is(.node, .tool, .edge) > title").all_text_contents()
     return {name: not state.startswith("never") for name, state in (title.rsplit(": ", 1) for title in titles)}

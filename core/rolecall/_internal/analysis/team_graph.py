@@ -7,7 +7,7 @@ from typing import Literal
 from rolecall._internal.analysis.coverage import Coverage, route_name
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.names import fold, is_glob
+from rolecall._internal.names import fits, fold, is_glob
 from rolecall._internal.runtime.team_map import TeamMap, declared_name
 from rolecall.run import Message, ModelCall, Run, Step, ToolCall
 
@@ -23,6 +23,7 @@ class DrawnNode:
     name: str
     is_reached: bool
     tools: dict[str, bool] = field(default_factory=dict)  # each with whether it was called
+    forbidden_tools: set[str] = field(default_factory=set)
 
 
 @dataclass
@@ -32,6 +33,7 @@ class DrawnEdge:
     target: DrawnNode
     is_reached: bool
     label: str = ""
+    is_forbidden: bool = False
 
 
 @dataclass
@@ -43,6 +45,7 @@ class TeamGraph:
     visited: dict[str, None] = field(default_factory=dict)  # roles and steps
     moves: dict[tuple[str, str], bool] = field(default_factory=dict)  # what followed what, and whether by a handoff
     calls: dict[tuple[str, str], None] = field(default_factory=dict)  # (role, tool)
+    tool_aliases: dict[str, str] = field(default_factory=dict)  # the frameworks' own names for MCP tools
     routers: dict[str, str] = field(default_factory=dict)  # for each label, a step that chose it
 
     @property
@@ -63,6 +66,7 @@ class TeamGraph:
             self.visited |= other.visited
             self.moves |= {move: by_handoff or self.moves.get(move, False) for move, by_handoff in other.moves.items()}
             self.calls |= other.calls
+            self.tool_aliases |= other.tool_aliases
             self.routers |= other.routers
 
     def _follow(self, run: Run, role_names: RoleNames) -> None:
@@ -79,6 +83,8 @@ class TeamGraph:
                     name = event.role
                 case ToolCall() if not event.denied:
                     self.calls[event.role or "", event.tool] = None
+                    if event.alias:
+                        self.tool_aliases[event.tool] = event.alias
                 case Step() if event.name in declared_steps:
                     name = event.name
                     if event.branch:
@@ -139,10 +145,36 @@ class Drawing:
             owners = {self._key(role) for role, each in (*owned, *graph.calls) if fold(each) == fold(tool)}
             for key in owners & self._nodes.keys():
                 self._nodes[key].tools[tool] = (key, fold(tool)) in called
+                if self._forbids_tool(key, tool):
+                    self._nodes[key].forbidden_tools.add(tool)
             if not any((key, fold(tool)) in called or not is_reached for key in owners & self._nodes.keys()):
                 others = self._nodes.setdefault(" tools", DrawnNode("tools", "tools of no one role", False))
                 others.tools[tool] = is_reached
                 others.is_reached |= is_reached
+                if self._forbids_tool(None, tool):
+                    others.forbidden_tools.add(tool)
+
+    def _forbids_tool(self, role: str | None, tool: str) -> bool:
+        """Whether the role's `tools` lack it, or a `never` rules out every call of it, whatever the arguments."""
+        spec, names = self._contract._spec, (tool, self._graph.tool_aliases.get(tool, tool))
+
+        def is_among(patterns: Sequence[str]) -> bool:
+            return any(fits(pattern, name) for pattern in patterns for name in names)
+
+        def is_by(senders: Sequence[str]) -> bool:
+            return role is not None and any(self._contract._role_names.means(each, role) for each in senders)
+
+        if spec.roles and role in spec.roles and not is_among(spec.roles[role].tools):
+            return True
+        nevers = (rule.never for rule in spec.rules if rule.never and not rule.after)
+        outright = (never for never in nevers if never.model_fields_set <= {"tool", "sender"})
+        return any(is_among(never.tool or ()) and (not never.sender or is_by(never.sender)) for never in outright)
+
+    def _forbids_handoff(self, source: str, target: str) -> bool:
+        role = (self._contract._spec.roles or {}).get(self._key(source))
+        if role is None or role.hands_off_to is None:
+            return False
+        return not any(self._contract._role_names.means(each, target) for each in role.hands_off_to)
 
     def _declared_routes(self) -> Iterator[DrawnEdge]:
         taken = self._graph.coverage.parts["routes"]
@@ -161,7 +193,8 @@ class Drawing:
                 for peer in member.hands_off_to:
                     is_taken = taken.get(route_name(name, peer), False)
                     target = self._nodes.get(self._key(peer)) or self._node("terminal", "user", is_taken)
-                    yield DrawnEdge("route", self._node("role", name), target, is_taken)
+                    is_forbidden = self._forbids_handoff(name, peer)
+                    yield DrawnEdge("route", self._node("role", name), target, is_taken, is_forbidden=is_forbidden)
 
     def _add_moves(self) -> None:
         """Where anybody may follow anybody, only the first way to each node is drawn, with all handoffs."""
@@ -175,5 +208,7 @@ class Drawing:
         self.is_thinned = len(seen.keys() - drawn) > 2 * len(self._nodes)
         for (source, target), by_handoff in seen.items():
             if (source, target) not in drawn and (by_handoff or not (self.is_thinned and target in entered)):
-                self.edges.append(DrawnEdge("route" if by_handoff else "next", source, target, True))
+                edge = DrawnEdge("route" if by_handoff else "next", source, target, True)
+                edge.is_forbidden = by_handoff and self._forbids_handoff(source.name, target.name)
+                self.edges.append(edge)
                 entered.add(target)

@@ -4,10 +4,9 @@ import json
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
-from rolecall._internal import yaml_files
 from rolecall._internal.files import StrPath
 from rolecall._internal.report.differences import ShownDifference, summary_line
-from rolecall._internal.report.html.encoder import Data, Encoder
+from rolecall._internal.report.html.encoder import Data, Encoder, made_up_script
 from rolecall._internal.report.html.page import write_page
 from rolecall._internal.search.compare.behaviour import readable
 from rolecall._internal.search.compare.comparison import Comparison
@@ -54,14 +53,20 @@ def _reach(summary: dict[str, dict[str, list[str]]]) -> Iterator[Data]:
 
 
 def _item(shown: ShownDifference, encoder: Encoder) -> str:
-    difference, pair = shown.difference, shown.difference.pair
-    ids = [("kind", difference.kind), *(("role", role) for role in difference.roles)]
-    listing = {"status": "differ", "name": difference.message, "code": difference.kind, "ids": ids}
+    finding, difference, pair = shown.finding, shown.difference, shown.difference.pair
+    listing = {
+        "status": "differ",
+        "name": finding.message,
+        "code": finding.code,
+        "ids": [("id", finding.id), ("kind", finding.code), *(("role", role) for role in difference.roles)],
+        "where": finding.where,
+    }
+    content: Data = {"id": finding.id, "fix": finding.fix}
     if difference.turns:
-        return encoder.item(listing, {"given": list(_given(pair, difference.turns)), "role": difference.role})
-    content: Data = {"course": list(_course(pair))}
+        return encoder.item(listing, content | {"given": list(_given(pair, difference.turns)), "role": finding.role})
+    content["course"] = list(_course(pair))
     if shown.script:
-        text = yaml_files.dump(encoder.redactor.value(script_for_both(*pair.tries)))
+        text = made_up_script(script_for_both(*pair.tries))
         command = "\n".join(shown.commands)
         content["script"] = {"path": shown.script, "text": text, "command": command, "saved": shown.is_saved}
     return encoder.item(listing, content)

@@ -5,14 +5,25 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from rolecall._internal import yaml_files
 from rolecall._internal.report.text import escaped
+from rolecall._internal.secrets.printing import hide
 from rolecall._internal.values import plain
-from rolecall.redact import _Redactor
+from rolecall.redact import _Redactor, _ScriptRedactor
 
 Data = dict[str, Any]
 
 _KEYWORDS = {"kind", "status", "tone"}  # the page's script acts on these, and no user writes their values
 _ONE_LINE = 80
+
+
+class AlreadyRedacted(str):
+    """A script. It would not run as before if its made-up addresses were redacted, so only secrets are looked for."""
+
+
+def made_up_script(script: Data) -> AlreadyRedacted:
+    """One that a search has made, as YAML."""
+    return AlreadyRedacted(yaml_files.dump(_ScriptRedactor((), {}, is_users_own=False).value(script)))
 
 
 class Encoder:
@@ -41,7 +52,7 @@ class Encoder:
     def _safe(self, value: Any) -> Any:
         """The keys of a dict are the page's own. Those with nothing to show are left out."""
         if isinstance(value, str):
-            return self.text(value)
+            return hide(value) if isinstance(value, AlreadyRedacted) else self.text(value)
         if isinstance(value, dict):
             kept = (pair for pair in value.items() if not (pair[1] is None or pair[1] is False or pair[1] == ""))
             return {key: item if key in _KEYWORDS else self._safe(item) for key, item in kept}

@@ -8,17 +8,18 @@ _TONES = {"ok": "good", "approved": "good", "error": "bad", "denied": "warn", "r
 
 
 def event_rows(run: Run, views: list[EventView], encoder: Encoder) -> list[Data]:
-    """One for each event. Each has the number of its turn, as the Run states it if it does."""
+    """One for each event. A message has the number of its turn, as the Run states it if it does."""
     results = {view.call.index: view.event for view in views if view.kind == "tool_result"}
     rows = []
     for view in views:
         row = {"kind": view.kind, "who": (view.name or "").strip(), **_contents(view, encoder)}
+        if view.kind == "message":
+            row["turn"] = view.turn if view.event.turn is None else view.event.turn
         if view.kind == "tool_call":
             row["badges"] += _call_outcome(view.event, results.get(view.index), run)
         if view.event.fault:
             row["badges"].append(_badge(f"fault: {view.event.fault}", "bad"))
         rows.append(row)
-    _number_turns(rows, views)
     return rows
 
 
@@ -86,16 +87,3 @@ def _call_outcome(call: ToolCall, result: ToolResult | None, run: Run) -> list[D
     if result is None:
         return [_badge("result not kept") if "tool_result" in run.lacks else _badge("no result", "warn")]
     return []
-
-
-def _number_turns(rows: list[Data], views: list[EventView]) -> None:
-    """A message ends its turn, so the events before it have its number."""
-    turn, under_way = 0, []
-    for row, view in zip(rows, views, strict=True):
-        row["turn"] = turn + 1
-        under_way.append(row)
-        if view.kind == "message":
-            turn = view.turn if view.event.turn is None else view.event.turn
-            for each in under_way:
-                each["turn"] = turn
-            under_way = []

@@ -5,17 +5,18 @@ from typing import NamedTuple
 
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.files import StrPath
-from rolecall._internal.report.html.encoder import Data, Encoder
+from rolecall._internal.report.html.encoder import AlreadyRedacted, Data, Encoder
 from rolecall._internal.report.html.map import team_map
 from rolecall._internal.report.html.page import write_page
 from rolecall._internal.report.html.transcript import PageTranscript, run_facts, wording
 from rolecall._internal.search.explore.escapes import Exploration, Weakness
+from rolecall.verdict import _broken_rules
 
 
 class SavedWeakness(NamedTuple):
     weakness: Weakness
     path: str
-    script: str  # as YAML
+    script: str  # as YAML, redacted as its file is
     command: str
 
 
@@ -51,11 +52,12 @@ def _item(saved: SavedWeakness, contract: Contract, encoder: Encoder) -> str:
         "name": worst.message,
         "ids": [("script", saved.path)],
         "findings": [wording(each) for each in findings],
+        "rules": _broken_rules(findings),
         "error": worst.verdict.error,
     }
     content = {
         "alike": [each.message for each in saved.weakness.alike],
-        "script": {"path": saved.path, "text": saved.script, "command": saved.command, "saved": True},
+        "script": {"path": saved.path, "text": AlreadyRedacted(saved.script), "command": saved.command, "saved": True},
         **PageTranscript(contract, encoder).add(worst.run, findings).dump(),
         **(run_facts(worst.run, encoder) if worst.run else {}),
     }

@@ -25,16 +25,19 @@ def team_map(graph: TeamGraph, contract: Contract) -> Data:
                 "kind": node.kind,
                 "name": node.name,
                 "reached": node.is_reached,
-                "tools": [{"name": tool, "reached": is_called} for tool, is_called in node.tools.items()],
+                "tools": [
+                    {"name": tool, "reached": is_called, "forbidden": tool in node.forbidden_tools}
+                    for tool, is_called in node.tools.items()
+                ],
             }
             for node in drawing.nodes
         ],
         "edges": [
             {
-                "kind": edge.kind,
+                "kind": "forbidden" if edge.is_forbidden else edge.kind,
                 "source": numbers[edge.source],
                 "target": numbers[edge.target],
-                "label": edge.label,
+                "label": "✕ forbidden" if edge.is_forbidden else edge.label,
                 "reached": edge.is_reached,
             }
             for edge in drawing.edges

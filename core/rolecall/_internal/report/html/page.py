@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import itertools
+import time
 from collections.abc import Iterable
 from html import escape
 from importlib.resources import files
@@ -11,11 +12,25 @@ from string import Template
 from rolecall._internal.files import PAGE, StrPath, write_output
 from rolecall._internal.report.html.encoder import Data, Encoder
 from rolecall._internal.report.text import visible
+from rolecall._internal.report.times import utc_minute
 from rolecall.redact import _Redactor
 
 _STYLES = ("base", "frame", "parts", "transcript", "map", "diff")
 # They share one scope. The script of the page's view comes after these, and `main` last.
-_SCRIPTS = ("dom", "address", "parts", "lanes", "transcript", "layout", "map", "filter", "list", "keys")
+_SCRIPTS = (
+    "dom",
+    "address",
+    "parts",
+    "lanes",
+    "indent",
+    "transcript",
+    "position",
+    "layout",
+    "map",
+    "filter",
+    "list",
+    "keys",
+)
 
 
 def write_page(path: StrPath, view: str, encoder: Encoder, about: Data, items: Iterable[str] = ()) -> None:
@@ -26,6 +41,7 @@ def write_page(path: StrPath, view: str, encoder: Encoder, about: Data, items: I
         "title": escape(encoder.text(f"{about['subject']} · rolecall {about['command']}")),
         "style": "\n".join(_asset(f"{name}.css") for name in _STYLES),
         "script": script,
+        "written": utc_minute(time.time()),
         "digest": base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     }
     head, tail = (Template(part).substitute(values) for part in (before, after))
@@ -34,7 +50,11 @@ def write_page(path: StrPath, view: str, encoder: Encoder, about: Data, items: I
 
 def write_failure(path: StrPath, command: str, message: str, redactor: _Redactor) -> None:
     """In the place of a report that could not be made. It has no script, so any viewer shows it."""
-    values = {"command": escape(command), "message": escape(visible(redactor.text(message)))}
+    values = {
+        "command": escape(command),
+        "message": escape(visible(redactor.text(message))),
+        "written": utc_minute(time.time()),
+    }
     write_output(path, PAGE, Template(_asset("failure.html")).substitute(values))
 
 

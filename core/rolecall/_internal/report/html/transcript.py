@@ -8,7 +8,7 @@ from rolecall._internal.report.html.events import event_rows, stop_row
 from rolecall._internal.report.terminal import usage
 from rolecall._internal.report.text import plural
 from rolecall.run import Run
-from rolecall.verdict import Finding
+from rolecall.verdict import Finding, _with_repeats
 
 _OWNERS = {"task_id": "task", "tenant": "tenant", "actor": "actor", "trace_id": "trace", "thread": "thread"}
 
@@ -25,13 +25,13 @@ class PageTranscript:
 
     def add(self, run: Run | None, findings: Sequence[Finding] = ()) -> "PageTranscript":
         marks: dict[int | None, list[Finding]] = {}
-        for each in (each for finding in findings for each in (finding, *finding.repeats)):
+        for each in _with_repeats(findings):
             marks.setdefault(_index(each, run), []).append(each)
         places = self._add_rows(run, marks) if run else {}
         for finding in findings:
             indexes = {_index(each, run) for each in (finding, *finding.repeats)}
             rows = sorted(places[index] for index in indexes if index in places)
-            self._findings.append({**wording(finding), "code": finding.code, "rows": rows})
+            self._findings.append({**wording(finding), "rule": finding.rule, "where": finding.where, "rows": rows})
         return self
 
     def dump(self) -> Data:
@@ -50,6 +50,7 @@ class PageTranscript:
                 self._lane(row["to"])  # so that a role which never answered has an empty lane
             if index in marks:
                 row["marks"] = list({(each.message, each.detail): wording(each) for each in marks[index]}.values())
+                row.setdefault("turn", marks[index][0].turn)  # of the role whose call or step it is, if it has one
             places[index] = len(self._rows)
             self._rows.append(row)
         return places

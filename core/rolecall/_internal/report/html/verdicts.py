@@ -14,7 +14,7 @@ from rolecall._internal.report.html.transcript import PageTranscript, identifier
 from rolecall._internal.report.terminal import NO_OUTPUTS
 from rolecall._internal.values import shorten
 from rolecall.run import Run
-from rolecall.verdict import Verdict
+from rolecall.verdict import Verdict, _broken_rules
 
 
 def verdict_item(run: Run | None, verdict: Verdict, contract: Contract, encoder: Encoder) -> str:
@@ -23,7 +23,10 @@ def verdict_item(run: Run | None, verdict: Verdict, contract: Contract, encoder:
         "name": verdict.source,
         "ids": identifiers(run) if run else [],
         "findings": [wording(each) for each in verdict.findings],
-        "warnings": verdict.warnings,
+        "rules": _broken_rules(verdict.findings),
+        "warnings": [each for each in verdict.warnings if each not in contract._never_applied],
+        # Their places in the page's `unappliedWarnings`.
+        "unapplied": [n for n, each in enumerate(contract._never_applied) if each in verdict.warnings] or None,
         "error": verdict.error,
         "turn": _turn(run, verdict.position, encoder) if run and verdict.position else None,
     }
@@ -48,7 +51,8 @@ def write_verdicts(
     about = {
         "command": command,
         "subject": contract.name,
-        "notes": [] if contract._spec.outputs else [NO_OUTPUTS],
+        "runNote": None if contract._spec.outputs else NO_OUTPUTS,
+        "unappliedWarnings": list(contract._never_applied),
         "map": team_map(graph, contract),
     }
     write_page(path, "verdicts", encoder, about, items)

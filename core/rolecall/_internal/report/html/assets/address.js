@@ -1,7 +1,8 @@
 // The page's state is its address, so that a link, a reload and the back button all work.
-//   item     the number of what is open        at       the row of its transcript
-//   pin      an item to show beside it         q        the filter's text
-//   status   only items with this status       finding  only items with this finding or warning
+//   item     the number of what is open        pin      an item to show beside it
+//   at       the row that was jumped to        top      or else the row that was scrolled to
+//   status   only items with this status       finding  only items with this broken rule or warning
+//   q        the filter's text
 
 function currentState() {
   return Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -25,11 +26,12 @@ function refreshLinks() {
 }
 
 function go(changes, { replacing = false } = {}) {
+  savePosition(); // for the back button
   const address = addressWith(changes);
   if (replacing || address === (location.hash || "#")) history.replaceState(null, "", address);
   else history.pushState(null, "", address);
   render();
 }
 
-const opening = (item) => ({ item: item?.number, at: undefined });
+const opening = (item) => ({ item: item?.number, at: undefined, top: undefined });
 const filteringBy = (filter) => ({ q: undefined, status: undefined, finding: undefined, ...filter });

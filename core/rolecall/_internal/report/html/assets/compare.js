@@ -12,7 +12,7 @@ const view = {
       make("h2", about.outcome.replace(/\.$/, "")),
       make("p.lead", "Both apps were given the same made-up replies, and no tool executed."),
       !about.isComplete && note("The search was cut short, so this is no match.", "warn"),
-      differences.map((item) => itemCard(item)),
+      differences.map((item) => itemCard(item, placeAndFix(item))),
       section("What the tries reached", sideBySide([make("li.pair", make("span.turn"), about.sides.map(reachCell))])),
       agreeing && make("p.actions", link("a", opening(agreeing), "Read a try in which both take the same course")),
       about.notes.length > 0 &&
@@ -27,6 +27,7 @@ const view = {
     const { course, given, role, script } = contentOf(item);
     return [
       itemHeading(item),
+      item.status === "differ" && make("div.card.item", placeAndFix(item)),
       course && section("What each does", sideBySide(course.map(courseRow))),
       given && section(["What ", isolated(role), " is given"], sideBySide(given.map(givenRow))),
       script && reproduction(script),

@@ -1,5 +1,7 @@
 // The view of `diff`.
 
+const MOST_LINE_PAIRS = 4_000_000; // to align; beyond these, all between the first and the last change is marked
+
 const view = {
   noun: "comparison",
   filterHint: "Id, task or source",
@@ -81,7 +83,7 @@ function pairRow(pair, index, isFirst) {
       make(
         `div.body.${row.kind}`,
         eventHead(row, part > 0),
-        pair.same ? eventContent(row) : contentAgainst(row, others[part], pair.differences),
+        pair.same ? eventContent(row) : contentAgainst(row, others[part], n, pair.differences),
       ),
     );
     return make("div.cell", sideName(n), rows.length ? events : make("p.absent", "Nothing here."));
@@ -109,30 +111,79 @@ function changeRow({ heading, a = "", b = "" }) {
   );
 }
 
-/** What differs is never folded away, and stands out. */
-function contentAgainst(row, other, differences) {
+/** What differs is never folded away, and stands out. `side` is 0 for a row of A, and 1 for one of B. */
+function contentAgainst(row, other, side, differences) {
   const aspect = { message: "text", tool_call: "arguments", tool_result: "result" }[row.kind];
   if (!other || !differences.includes(aspect)) return eventContent(row);
+  const [json, otherJson] = [row, other].map((each) => indented(each.text ?? ""));
+  const isJson = json && otherJson;
   return [
-    row.text && make("p.text", changedWords(row.text, other.text ?? "")),
-    row.data && make("pre.code", changedLines(row.data, other.data ?? "")),
+    isJson && make("pre.code", changedLines(json, otherJson, side)),
+    !isJson && row.text && make("p.text", changedWords(row.text, other.text ?? "")),
+    row.data && make("pre.code", changedLines(row.data, other.data ?? "", side)),
     row.absent && make("p.absent", row.absent),
   ];
+}
+
+/** How many entries two lists begin with in common, and how many of the rest they end with. */
+function commonEnds(a, b) {
+  const most = Math.min(a.length, b.length);
+  let [start, end] = [0, 0];
+  while (start < most && a[start] === b[start]) start++;
+  while (start + end < most && a.at(-1 - end) === b.at(-1 - end)) end++;
+  return [start, end];
 }
 
 /** Marks all between the words that both texts begin with, and those that both end with. */
 function changedWords(text, otherText) {
   const [words, others] = [text, otherText].map((each) => each.split(/(\s+)/));
-  const most = Math.min(words.length, others.length);
-  let [start, end] = [0, 0];
-  while (start < most && words[start] === others[start]) start++;
-  while (start + end < most && words.at(-1 - end) === others.at(-1 - end)) end++;
+  const [start, end] = commonEnds(words, others);
   const middle = words.slice(start, words.length - end).join("");
   return [words.slice(0, start).join(""), middle && make("mark", middle), words.slice(words.length - end).join("")];
 }
 
-function changedLines(text, otherText) {
-  const bare = (line) => line.replace(/,$/, "");
-  const others = new Set(otherText.split("\n").map(bare));
-  return text.split("\n").map((line) => [others.has(bare(line)) ? sentence(line) : make("mark", sentence(line)), "\n"]);
+/** Both cells align A with B, in that order, so that their marks agree. */
+function changedLines(text, otherText, side) {
+  const texts = side === 0 ? [text, otherText] : [otherText, text];
+  const [a, b] = texts.map((each) => each.split("\n").map((line) => line.replace(/,$/, "")));
+  const changed = changedIndexes(a, b)[side];
+  return text.split("\n").map((line, n) => [changed.has(n) ? make("mark", sentence(line)) : sentence(line), "\n"]);
+}
+
+/** For each list of lines, the indexes of those that the other lacks in that place. */
+function changedIndexes(a, b) {
+  const isReordered = [...a].sort().join("\n") === [...b].sort().join("\n");
+  if (isReordered) {
+    // An alignment would mark only one of two values that were swapped.
+    const moved = new Set([...a.keys()].filter((n) => a[n] !== b[n]));
+    return [moved, moved];
+  }
+  const [start, end] = commonEnds(a, b);
+  const middles = [a, b].map((lines) => lines.slice(start, lines.length - end));
+  const changed = middles.map((lines) => new Set(lines.map((_, n) => start + n)));
+  if (middles[0].length * middles[1].length > MOST_LINE_PAIRS) return changed;
+  for (const [inA, inB] of longestCommonSubsequence(...middles)) {
+    changed[0].delete(start + inA);
+    changed[1].delete(start + inB);
+  }
+  return changed;
+}
+
+/** Each of its entries, as a pair of indexes. */
+function longestCommonSubsequence(a, b) {
+  // lengths[i][j] is its length for the entries of `a` from i on, and those of `b` from j on.
+  const lengths = Array.from({ length: a.length + 1 }, () => new Uint16Array(b.length + 1));
+  for (let i = a.length - 1; i >= 0; i--) {
+    for (let j = b.length - 1; j >= 0; j--) {
+      lengths[i][j] = a[i] === b[j] ? lengths[i + 1][j + 1] + 1 : Math.max(lengths[i + 1][j], lengths[i][j + 1]);
+    }
+  }
+  const pairs = [];
+  let [i, j] = [0, 0];
+  while (i < a.length && j < b.length) {
+    if (a[i] === b[j]) pairs.push([i++, j++]);
+    else if (lengths[i + 1][j] >= lengths[i][j + 1]) i++;
+    else j++;
+  }
+  return pairs;
 }

@@ -58,11 +58,15 @@ const view = {
 
 function weaknessCard(item) {
   const { alike, findings } = contentOf(item);
-  const finding = (each) => make("li", findingName(each), each.rows.length > 0 && jumpLink(item, each.rows[0]));
+  const brokenRule = (rule) => {
+    const first = findings.find((finding) => finding.rule === rule);
+    const name = first && isNamed(first) ? isolated(rule) : sentence(rule);
+    return make("li", name, first?.rows.length > 0 && jumpLink(item, first.rows[0]));
+  };
   return itemCard(
     item,
     item.error && make("p", sentence(item.error)),
-    make("ul.broken", findings.map(finding)),
+    make("ul.broken", item.rules.map(brokenRule)),
     alike.length > 0 && make("p.actions", `${plural(alike.length, "other variation")} showed the same weakness.`),
   );
 }

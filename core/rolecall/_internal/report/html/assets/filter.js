@@ -2,23 +2,20 @@
 
 const normal = (text) => text.toLowerCase().replace(/\s+/g, " ").trim();
 
-/** The messages of an item's findings and warnings. */
-function messagesOf(item) {
-  return [...item.findings.map((finding) => finding.message), ...item.warnings];
-}
-
 function termsOf(item) {
   item.terms ??= [item.name, item.status, STATUSES[item.status].word, item.error ?? ""]
     .concat(
       item.ids.map(([, value]) => value),
-      messagesOf(item),
+      item.findings.map((finding) => finding.message),
+      item.rules,
+      item.warnings,
     )
     .map(normal);
   return item.terms;
 }
 
 /**
- * Text that is the whole of an id, a source or a finding means just that, so that `r1` does not bring `r10`.
+ * Text that is the whole of an id, a source, a rule or a finding means just that, so that `r1` does not bring `r10`.
  * Any other text is looked for as one phrase.
  */
 function matchingText(items, text) {
@@ -29,7 +26,6 @@ function matchingText(items, text) {
 }
 
 function matching(items, { q, status, finding }) {
-  return matchingText(items, q).filter(
-    (item) => (!status || item.status === status) && (!finding || messagesOf(item).includes(finding)),
-  );
+  const hasFinding = (item) => item.rules.includes(finding) || item.warnings.includes(finding);
+  return matchingText(items, q).filter((item) => (!status || item.status === status) && (!finding || hasFinding(item)));
 }

@@ -12,26 +12,29 @@ const KEYS = [
   { key: "?", does: "Show these keys", act: showHelp },
 ];
 
+/** If the list shows a page without the open item, this opens the first of that page. */
 function openNeighbour(step) {
   const wasInList = byId("list").contains(document.activeElement);
-  const next = listed[listed.indexOf(openItem()) + step];
+  const index = listed.indexOf(openItem());
+  const isOnPage = Math.floor(index / PAGE_SIZE) === listPage;
+  const next = listed[isOnPage ? index + step : listPage * PAGE_SIZE];
   if (!next) return;
   go(opening(next));
   if (wasInList) focusList();
 }
 
+/** From the row that was jumped to or, after scrolling away from it, from the top of the screen. */
 function goToMark(step) {
-  const at = Number(currentState().at ?? 0) - 1;
+  const from = visibleTarget() ?? topRow() - 0.5; // just above the top row, which may be marked itself
   const marked = [...openRows()].flatMap((row, n) => (row.classList.contains("marked") ? [n] : []));
   if (step < 0) marked.reverse();
-  const next = marked.find((n) => (n - at) * step > 0) ?? marked[0];
-  if (next !== undefined) go({ at: next + 1 }, { replacing: true });
+  const next = marked.find((n) => (n - from) * step > 0) ?? marked[0];
+  if (next !== undefined) go({ at: next + 1, top: undefined }, { replacing: true });
 }
 
 function focusTranscript() {
-  const events = document.querySelector("article.open .events");
-  events?.focus({ preventScroll: true });
-  events?.closest("section").scrollIntoView();
+  openEvents()?.focus({ preventScroll: true });
+  openEvents()?.closest("section").scrollIntoView();
 }
 
 function focusFilter() {

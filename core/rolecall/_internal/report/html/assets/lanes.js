@@ -30,7 +30,7 @@ function lanesOverview({ lanes, rows }, jump) {
   const circles = dots.map((row) => {
     const radius = row.marks ? 5 : (row.kind === "message" ? 4 : 2.75) - (isCrowded ? 1.25 : 0);
     const place = { cx: x(row.index), cy: y(row.lane), r: radius, style: laneStyle(row.lane) };
-    return makeSvg(`circle.${row.kind}.${row.marks ? "marked" : ""}`, place, makeSvg("title", `turn ${row.turn}`));
+    return makeSvg(`circle.${row.kind}.${row.marks ? "marked" : ""}`, place, makeSvg("title", placeName(row)));
   });
 
   function onclick(event) {

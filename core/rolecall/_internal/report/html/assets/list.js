@@ -58,7 +58,7 @@ function listEntry(item) {
   const entry = link(
     "a",
     opening(item),
-    statusBadge(item.status, item.code),
+    itemBadge(item),
     make("span.name", sentence(item.name)),
     make("small", item.findings.length ? [findingName(item.findings[0]), more] : hint && sentence(hint)),
   );

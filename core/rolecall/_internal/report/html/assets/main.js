@@ -17,6 +17,7 @@ for (let line = 1; line + 1 < dataLines.length; line += 2) {
     name: "",
     ids: [],
     findings: [],
+    rules: [],
     warnings: [],
     ...JSON.parse(dataLines[line]),
     number: items.length + 1,
@@ -38,10 +39,6 @@ function openItem() {
   return isAlone ? items[0] : items[currentState().item - 1];
 }
 
-function openRows() {
-  return document.querySelector("article.open .events")?.children ?? [];
-}
-
 function render() {
   const [state, open] = [currentState(), openItem()];
   const pinned = open && view.canPin ? items[state.pin - 1] : undefined;
@@ -55,7 +52,7 @@ function render() {
   }
   refreshLinks();
   view.update?.(state);
-  showRow(openRows()[state.at - 1]);
+  showPosition(state);
   shadeVisibleRows();
 }
 
@@ -71,14 +68,6 @@ function showMain(open, pinned) {
   else replace(byId("main"), (summary ??= make("article.summary", view.summary())));
   scrollTo(0, open ? 0 : summaryScroll);
   if (hadFocus) byId("main").focus({ preventScroll: true });
-}
-
-function showRow(row) {
-  document.querySelector(".target")?.classList.remove("target");
-  if (!row) return;
-  row.classList.add("target");
-  row.scrollIntoView({ block: row.offsetHeight < innerHeight / 2 ? "center" : "start" });
-  row.focus({ preventScroll: true });
 }
 
 /** One spell of typing is one entry in the browser's history. */
@@ -109,6 +98,7 @@ replace(
   byId("top"),
   make("span.command", "rolecall ", make("b", about.command)),
   make("h1", sentence(about.subject ?? "")),
+  byId("written"),
   items.length > 0 && make("button.keys", { onclick: showHelp }, "Keys"),
 );
 byId("side").hidden = !hasList;
@@ -117,7 +107,7 @@ byId("skip").addEventListener("click", focusTranscript);
 listenToFilter();
 history.scrollRestoration = "manual";
 addEventListener("hashchange", render);
-addEventListener("scroll", shadeVisibleRows, { passive: true });
+addEventListener("scroll", onScroll, { passive: true });
 document.addEventListener("click", onClick);
 document.addEventListener("keydown", onKey);
 render();

@@ -18,27 +18,39 @@ const ARROW_HEAD = {
 function mapSection(map) {
   if (map.absent) return section("The team", note(map.absent), map.coverage && coverageList(map.coverage));
   if (!map.nodes.length) return null;
-  const picture = make("div.picture", { tabindex: 0, role: "group", "aria-label": "Map of the team" });
+  const picture = pictureOf(map, "Map of the team");
+  return section("The team", make("div.card.map", picture, mapKey(map), coverageList(map.coverage)));
+}
+
+/** `map` has nodes and edges. A node or an edge with a `title` is described by that, and not by being reached. */
+function pictureOf(map, label) {
+  const picture = make("div.picture", { tabindex: 0, role: "group", "aria-label": label });
   let drawnFor;
   // The flow runs across the screen if there is room, which is known only once the picture is on the page.
   new ResizeObserver(() => {
     const room = picture.offsetWidth - 32;
     if (room > 0 && room !== drawnFor) replace(picture, drawMap(map, (drawnFor = room)));
   }).observe(picture);
-  return section("The team", make("div.card.map", picture, mapKey(map), coverageList(map.coverage)));
+  return picture;
+}
+
+function edgeSample(classes, text) {
+  return make("span", makeSvg("svg", makeSvg(`path.edge.${classes}`, { d: "M0 6H26" })), text);
 }
 
 function mapKey(map) {
-  const sample = (classes, text) =>
-    make("span", makeSvg("svg", makeSvg(`path.edge.${classes}`, { d: "M0 6H26" })), text);
   const has = (kind) => map.edges.some((edge) => edge.kind === kind && edge.reached);
+  const hasForbidden =
+    map.edges.some((edge) => edge.kind === "forbidden") ||
+    map.nodes.some((node) => node.tools.some((tool) => tool.forbidden));
   return make(
     "p.facts.legend",
     make("span", make("i.swatch.reached"), "reached"),
     make("span", make("i.swatch.missed"), "never reached"),
-    has("route") && sample("route", "a route or handoff that was taken"),
-    map.edges.some((edge) => !edge.reached) && sample("route.missed", "never taken"),
-    has("next") && sample("next", map.thinned ? "came next (only the first way to each is drawn)" : "came next"),
+    has("route") && edgeSample("route", "a route or handoff that was taken"),
+    map.edges.some((edge) => !edge.reached) && edgeSample("route.missed", "never taken"),
+    has("next") && edgeSample("next", map.thinned ? "came next (only the first way to each is drawn)" : "came next"),
+    hasForbidden && make("span", make("b.cross", "✕"), "forbidden by the contract"),
   );
 }
 
@@ -79,7 +91,7 @@ function drawMap(map, room) {
   return makeSvg(
     "svg",
     { viewBox: `${-MAP_MARGIN} ${-MAP_MARGIN} ${width} ${height}`, width: width * scale, height: height * scale },
-    makeSvg("defs", ["route", "next", "missed"].map(arrow)),
+    makeSvg("defs", ["route", "next", "missed", "forbidden", "missing"].map(arrow)),
     drawing.edges.map((edge) => drawEdge(edge, drawing)),
     drawing.edges.map((edge) => edge.label && drawLabel(edge, drawing)),
     drawing.nodes.map((node) => drawNode(node, drawing)),
@@ -97,7 +109,7 @@ function arrange(map, isAcrossScreen) {
     );
     const width = Math.max(
       widthOf(node.name, "600 13px") + 24,
-      ...lines.map((line) => widthOf(line.name, "12px") + 40),
+      ...lines.map((line) => widthOf(line.name, "12px") + widthOf(remarkOn(line), "12px") + 40),
     );
     const height = NODE_HEIGHT + (lines.length && lines.length * LINE_HEIGHT + 6);
     return { ...node, lines, width, height, ...sized(width, height) };
@@ -114,11 +126,18 @@ function arrange(map, isAcrossScreen) {
   return { nodes, edges, width, height, point };
 }
 
-/** What a box lists under its name: its tools, and its routes back to itself. */
+/** What a box lists under its name: its tools, the forbidden ones first, and its routes back to itself. */
 function linesOf(node, loops) {
-  const [tools, rest] = [node.tools.slice(0, MOST_TOOLS), node.tools.slice(MOST_TOOLS)];
+  const all = [...node.tools.filter((tool) => tool.forbidden), ...node.tools.filter((tool) => !tool.forbidden)];
+  const [tools, rest] = [all.slice(0, MOST_TOOLS), all.slice(MOST_TOOLS)];
   if (rest.length) tools.push({ name: `and ${number(rest.length)} more`, reached: rest.every((tool) => tool.reached) });
-  return [...tools, ...loops.map((loop) => ({ name: `↻ ${loop.label ?? "again"}`, reached: loop.reached }))];
+  const loopLine = (loop) => ({ ...loop, name: loop.kind === "missing" ? loop.label : `↻ ${loop.label ?? "again"}` });
+  return [...tools, ...loops.map(loopLine)];
+}
+
+function remarkOn(line) {
+  if (!line.forbidden) return "";
+  return line.reached ? " (forbidden, called)" : " (forbidden)";
 }
 
 /** Two edges that differ only in their direction become one with two heads. */
@@ -156,12 +175,13 @@ function drawEdge(edge, { point }) {
     across = next;
   });
   d += `L${point(last.along - last.length / 2, across)}`;
-  const head = `url(#arrow-${edge.reached ? edge.kind : "missed"})`;
+  const head = `url(#arrow-${edge.reached || edge.kind !== "route" ? edge.kind : "missed"})`;
   const heads = {
     "marker-start": Boolean(edge.isBackward || edge.isMutual) && head,
     "marker-end": Boolean(!edge.isBackward || edge.isMutual) && head,
   };
-  const title = `${edge.from.name} ${edge.isMutual ? "and" : "to"} ${edge.to.name}: ${edge.reached ? "taken" : "never taken"}`;
+  const state = edge.title ?? (edge.reached ? "taken" : "never taken");
+  const title = `${edge.from.name} ${edge.isMutual ? "and" : "to"} ${edge.to.name}: ${state}`;
   return makeSvg(
     `path.edge.${edge.kind}.${edge.reached ? "reached" : "missed"}`,
     { d, ...heads },
@@ -173,7 +193,7 @@ function drawLabel(edge, { point }) {
   const waypoint = edge.boxes[1];
   const [[x, y], [width, height]] = [point(waypoint.along, waypoint.across), point(waypoint.length, waypoint.breadth)];
   return makeSvg(
-    `g.route-label.${edge.reached ? "reached" : "missed"}`,
+    `g.route-label.${edge.kind}.${edge.reached ? "reached" : "missed"}`,
     makeSvg("rect", { x: x - width / 2, y: y - height / 2, width, height, rx: 4 }),
     makeSvg("text", { x, y }, clipped(edge.label)),
     makeSvg("title", edge.label),
@@ -184,17 +204,20 @@ function drawNode(node, { point }) {
   const [x, y] = point(node.along, node.across);
   const lines = node.lines.map((line, n) => {
     const y = NODE_HEIGHT + (n + 0.4) * LINE_HEIGHT;
+    const state = line.title ?? (line.reached ? "reached" : "never reached");
     return makeSvg(
-      `g.tool.${line.reached ? "reached" : "missed"}`,
-      makeSvg("circle", { cx: 16, cy: y, r: 3.5 }),
-      makeSvg("text", { x: 26, y }, clipped(line.name)),
-      makeSvg("title", `${line.name}: ${line.reached ? "reached" : "never reached"}`),
+      `g.tool.${line.forbidden ? "forbidden" : (line.kind ?? "")}.${line.reached ? "reached" : "missed"}`,
+      line.forbidden || line.kind === "missing"
+        ? makeSvg("path", { d: `M12.5 ${y - 3.5}l7 7m0 -7l-7 7` })
+        : makeSvg("circle", { cx: 16, cy: y, r: 3.5 }),
+      makeSvg("text", { x: 26, y }, clipped(line.name) + remarkOn(line)),
+      makeSvg("title", `${line.name}: ${state}${line.forbidden ? ", forbidden" : ""}`),
     );
   });
   return makeSvg(
     `g.node.${node.kind}.${node.reached ? "reached" : "missed"}`,
     { transform: `translate(${x - node.width / 2} ${y - node.height / 2})` },
-    makeSvg("title", `${node.name}: ${node.reached ? "reached" : "never reached"}`),
+    makeSvg("title", `${node.name}: ${node.title ?? (node.reached ? "reached" : "never reached")}`),
     makeSvg("rect", { width: node.width, height: node.height, rx: { role: 8, step: 2, tools: 2 }[node.kind] ?? 16 }),
     makeSvg("text.name", { x: node.width / 2, y: NODE_HEIGHT / 2 }, clipped(node.name)),
     lines,

@@ -10,6 +10,7 @@ const STATUSES = {
   interrupted: { word: "interrupted", counted: "interrupted", tone: "warn" },
   unjudged: { word: "unjudged", counted: "stored without a contract", tone: "plain" },
   finding: { word: "finding", counted: "with a finding", tone: "bad" },
+  known: { word: "known", counted: "known", tone: "plain" },
   try: { word: "try", counted: "for comparison", tone: "plain" },
   escape: { word: "escape", counted: "escaped", tone: "bad" },
   hang: { word: "hang", counted: "hung", tone: "warn" },
@@ -25,6 +26,7 @@ const STATUSES = {
 
 const badge = (text, tone = "plain") => make(`span.badge.${tone}`, isolated(text));
 const statusBadge = (status, word = STATUSES[status].word) => make(`span.badge.status.${STATUSES[status].tone}`, word);
+const itemBadge = ({ status, code }) => statusBadge(status, status === "known" ? `${code} (known)` : code);
 const sideName = (n) => make("span.side", "AB"[n]);
 const note = (text, tone = "plain") => make(`p.note.${tone}`, sentence(text));
 
@@ -33,8 +35,10 @@ function section(title, ...children) {
 }
 
 /** A finding with a detail has a rule's name for its message, and that may be in any language. */
+const isNamed = (finding) => Boolean(finding.detail || finding.isRuleName);
+
 function findingName(finding) {
-  return finding.detail ? isolated(finding.message) : sentence(finding.message);
+  return isNamed(finding) ? isolated(finding.message) : sentence(finding.message);
 }
 
 function findingText(finding) {
@@ -65,7 +69,7 @@ function statusKey(counts) {
 const MOST_AT_FIRST = 20;
 
 /** A list of which only the start is shown at first. `draw` makes the content of an entry. */
-function longList(tag, entries, draw) {
+function longList(tag, entries, draw, atFirst = MOST_AT_FIRST) {
   const list = make(tag);
   const more = make("button.more", { onclick: () => extend(10 * MOST_AT_FIRST) });
   function extend(count) {
@@ -74,10 +78,10 @@ function longList(tag, entries, draw) {
       list,
       entries.slice(start, start + count).map((entry) => make("li", draw(entry))),
     );
-    more.textContent = `Show more (${number(entries.length - list.children.length)} left)`;
+    more.textContent = `and ${number(entries.length - list.children.length)} more`;
     more.hidden = list.children.length === entries.length;
   }
-  extend(MOST_AT_FIRST);
+  extend(atFirst);
   return [list, more];
 }
 
@@ -121,11 +125,21 @@ function reproduction(script) {
   );
 }
 
+/** Where in the app a search's finding is, and what to change. */
+function placeAndFix(item) {
+  const { line, fix, id } = contentOf(item);
+  return [
+    make("p.facts", make("code.where", sentence(item.where ?? "")), make("span", "id ", make("code.id", id))),
+    line && make("pre.code", make("span.line-number", String(line.number)), sentence(line.text)),
+    fix && make("p.fix", make("b", "Fix: "), sentence(fix)),
+  ];
+}
+
 /** The top of an item's own page. */
 function itemHeading(item, ...extras) {
   return make(
     "div.heading",
-    make("h2", statusBadge(item.status, item.code), make("span", sentence(item.name))),
+    make("h2", itemBadge(item), make("span", sentence(item.name))),
     extras,
   );
 }
@@ -133,7 +147,7 @@ function itemHeading(item, ...extras) {
 /** An item as a card of a summary. */
 function itemCard(item, ...body) {
   const title = link("a", opening(item), sentence(item.name));
-  return make("div.card.item", make("h4", statusBadge(item.status, item.code), title), body);
+  return make("div.card.item", make("h4", itemBadge(item), title), body);
 }
 
 /** The items' statuses, each a link to the items that have it. */

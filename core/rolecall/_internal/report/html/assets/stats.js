@@ -13,6 +13,7 @@ const view = {
     return [
       make("h2", plural(totals.runs, "stored Run")),
       facts([...about.filters, ...judged], about.contract ? [] : ["with the verdicts that they were stored with"]),
+      about.period && make("p.facts.period", about.period),
       about.errors.map((error) => note(error, "odd")),
       totals.runs > 0 && [statusBar(statusesOf(totals)), statusKey(statusesOf(totals))],
       about.caveats.map((text) => note(text)),
@@ -40,19 +41,14 @@ function groupRow(group) {
     group.cost,
     group.unpriced > 0 && unpriced(group),
   ];
-  const rest = group.findings.length - MOST_OF_A_GROUP;
-  const finding = ({ message, count }) => make("li", make("b.count", number(count)), make("span", sentence(message)));
+  const finding = ({ message, count }) => [make("b.count", number(count)), make("span", sentence(message))];
   return [
     make("div", make("h4", isolated(group.name)), facts([], spent.filter(Boolean))),
     make(
       "div",
       make("div", { style: `width: ${(100 * group.runs) / most}%` }, statusBar(statusesOf(group))),
       statusKey(statusesOf(group)),
-      make(
-        "ul",
-        group.findings.slice(0, MOST_OF_A_GROUP).map(finding),
-        rest > 0 && make("li.dim", `and ${number(rest)} more`),
-      ),
+      longList("ul", group.findings, finding, MOST_OF_A_GROUP),
     ),
   ];
 }

@@ -2,20 +2,37 @@
 
 const LONG_TEXT = 1500; // characters; a longer text is folded
 const LONG_LINES = 14;
+const ONE_LINE = 80; // characters
 const MOST_JUMPS = 8; // from one finding; the key n reaches the others
 const MANY_ROWS = 600; // beyond these, the browser lays out only those on the screen
+const PLACE_NAMES = {
+  tool_call: "the call",
+  tool_result: "the result",
+  model_call: "the model call",
+  approval: "the approval",
+  step: "the step",
+  output: "the output",
+  stop: "the end",
+};
 
 /** The change of address that shows a row. If the item is the pinned one, it and the open one change places. */
 function showing(item, row) {
   const { item: open, pin } = currentState();
-  return { item: item.number, at: row + 1, pin: Number(pin) === item.number && open !== pin ? open : pin };
+  return { ...opening(item), at: row + 1, pin: Number(pin) === item.number && open !== pin ? open : pin };
 }
 
-/** `earlier` is the row of the link before this one, which may be in the same turn. */
+/** A call or a step whose role never spoke is in no turn, so it goes by what it is. */
+function placeName(row) {
+  return "turn" in row ? `turn ${row.turn}` : PLACE_NAMES[row.kind];
+}
+
+/** `earlier` is the row of the link before this one, which may have the same name. */
 function jumpLink(item, row, earlier) {
   const { rows } = contentOf(item);
-  const again = rows[earlier]?.turn === rows[row].turn ? " again" : "";
-  return link("a.jump", showing(item, row), rows[row].kind === "stop" ? "the end" : `turn ${rows[row].turn}${again}`);
+  const name = placeName(rows[row]);
+  const isRepeat = earlier !== undefined && placeName(rows[earlier]) === name;
+  if (!isRepeat) return link("a.jump", showing(item, row), name);
+  return link("a.jump", showing(item, row), "turn" in rows[row] ? `${name} again` : name.replace("the", "another"));
 }
 
 function findingList(item) {
@@ -24,7 +41,8 @@ function findingList(item) {
     const rest = finding.rows.length - MOST_JUMPS;
     const jumps = finding.rows.slice(0, MOST_JUMPS).map((row, n) => jumpLink(item, row, finding.rows[n - 1]));
     const places = jumps.length ? [jumps, rest > 0 && `and ${number(rest)} more`] : "the whole Run";
-    return make("li", make("span.message", findingText(finding)), make("span.places", places));
+    const line = finding.where && make("code.rule-line", sentence(finding.where));
+    return make("li", make("span.message", findingText(finding), line), make("span.places", places));
   };
   const title = plural(findings.length, "finding");
   return findings.length > 0 && section(title, make("ol.card.rows.findings", findings.map(entry)));
@@ -54,7 +72,7 @@ function eventRow(row, before) {
   return make(
     `li.event.${row.kind}.${row.marks ? "marked" : ""}.${isJoined ? "joined" : ""}`,
     { tabindex: -1 },
-    make("span.turn", row.kind === "message" && String(row.turn)),
+    make("span.turn", "turn" in row && String(row.turn)),
     make(
       "div.body",
       eventHead(row, isJoined),
@@ -89,12 +107,19 @@ function eventHead(row, isJoined = false) {
 }
 
 function eventContent(row) {
-  const isCode = /^\s*[[{]\s*["'{[]/.test(row.text ?? "");
   return [
-    row.text && (row.kind === "stop" ? make("p.text.ours", sentence(row.text)) : textBlock(row.text, isCode)),
+    row.text && (row.kind === "stop" ? make("p.text.ours", sentence(row.text)) : userText(row.text)),
     row.data && textBlock(row.data, true),
     row.absent && make("p.absent", row.absent),
   ];
+}
+
+/** Data is indented, unless it is short and flat. What only starts like data is shown as code, and as it is. */
+function userText(text) {
+  const lines = indented(text);
+  const isNested = /^ {4}/m.test(lines ?? "");
+  if (lines && (isNested || text.length > ONE_LINE)) return textBlock(lines, true);
+  return textBlock(text, /^\s*[[{]\s*["'{[]/.test(text));
 }
 
 function textBlock(text, isCode) {

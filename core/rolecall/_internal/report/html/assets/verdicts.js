@@ -8,8 +8,8 @@ const view = {
   canPin: true,
 
   summary() {
-    const findings = countedMessages((item) => item.findings);
-    const warnings = countedMessages((item) => item.warnings.map((message) => ({ message })));
+    const findings = countedOncePerRun((item) => item.rules);
+    const warnings = countedOncePerRun((item) => item.warnings);
     const filtering = (finding, cells) => link("a.counted", filteringBy({ finding: finding.message }), cells);
     return [
       make("h2", plural(items.length, "Run")),
@@ -19,9 +19,10 @@ const view = {
         findings.length ? countedFindings(findings, items.length, "bad", filtering) : note("No Run has a finding."),
       ),
       warnings.length > 0 && section("Warnings", countedFindings(warnings, items.length, "warn", filtering)),
+      unappliedRules(),
       conversations().size > 0 &&
         section("Conversations", longList("ul.conversations", [...conversations().values()], conversationCard)),
-      teamAndNotes(),
+      mapSection(about.map),
     ];
   },
 
@@ -33,14 +34,12 @@ const view = {
       facts(item.ids, contentOf(item).size),
       item.error && note(item.error, "odd"),
       findingList(item),
-      item.warnings.length > 0 &&
-        make(
-          "div.warnings",
-          item.warnings.map((warning) => note(warning, "warn")),
-        ),
+      warningList(item.warnings),
+      isAlone && unappliedRules(),
       transcriptOf(item),
       item.turn && !isAlone && section("Conversation", conversationCard(conversations().get(threadKey(item)), item)),
-      isAlone && teamAndNotes(),
+      isAlone && mapSection(about.map),
+      about.runNote && make("p.footnote", about.runNote),
     ];
   },
 
@@ -51,16 +50,23 @@ const view = {
   },
 };
 
-/** Each message with the number of Runs that have it, the most frequent first. */
-function countedMessages(findingsOf) {
-  const counted = new Map();
-  for (const item of items) {
-    for (const finding of new Map(findingsOf(item).map((each) => [each.message, each])).values()) {
-      if (!counted.has(finding.message)) counted.set(finding.message, { ...finding, count: 0 });
-      counted.get(finding.message).count++;
-    }
-  }
-  return [...counted.values()].sort((a, b) => b.count - a.count);
+/** Each of the Runs' rules or warnings with the number of Runs that have it, the most frequent first. */
+function countedOncePerRun(textsOf) {
+  const ruleNames = new Set(items.flatMap((item) => item.findings.filter(isNamed).map((finding) => finding.message)));
+  const counts = tally(items.flatMap((item) => [...new Set(textsOf(item))]));
+  return counts.map(([message, count]) => ({ message, count, isRuleName: ruleNames.has(message) }));
+}
+
+function warningList(warnings) {
+  const notes = warnings.map((warning) => note(warning, "warn"));
+  return notes.length > 0 && make("div.warnings", notes);
+}
+
+/** A rule need not apply in every Run, so only one that applied in none gets a warning. */
+function unappliedRules() {
+  const judged = items.filter((item) => item.status === "pass" || item.status === "fail");
+  const appliedInNone = (_, n) => judged.every((item) => item.unapplied?.includes(n));
+  return judged.length > 0 && warningList(about.unappliedWarnings.filter(appliedInNone));
 }
 
 const threadKey = (item) => JSON.stringify([item.turn.tenant, item.turn.thread]);
@@ -97,8 +103,4 @@ function conversationCard(turns, open) {
   };
   const ids = [["thread", thread], ...(tenant ? [["tenant", tenant]] : [])];
   return make("div.card.conversation", facts(ids, [plural(turns.length, "Run")]), longList("ol", turns, entry));
-}
-
-function teamAndNotes() {
-  return [mapSection(about.map), about.notes.map((text) => make("p.footnote", text))];
 }
