@@ -108,7 +108,7 @@ def test_a_large_store_loses_deleted_bytes_and_nothing_that_is_written_meanwhile
     assert b"gone-text" not in b"".join(path.read_bytes() for path in tmp_path.glob("runs.db*"))
     with opened.reading() as connection:
         assert (
-            len(sa.inspect(connection).get_table_names()) == 5
+            len(sa.inspect(connection).get_table_names()) == 7
             and len(sa.inspect(connection).get_indexes("rolecall_runs")) == 6
         )
 
