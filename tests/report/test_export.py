@@ -139,3 +139,20 @@ def test_a_failed_run_has_an_error_status(export, stop, contract, error):
         "ERROR" if error else "UNSET",
         error,
     )
+
+
+def test_a_batch_processor_drops_no_span_of_a_long_run():
+    from threading import Event
+
+    from opentelemetry.sdk.trace.export import BatchSpanProcessor
+
+    class Slow(InMemorySpanExporter):
+        def export(self, spans):
+            Event().wait(0.05)
+            return super().export(spans)
+
+    provider, collector = TracerProvider(), Slow()
+    provider.add_span_processor(BatchSpanProcessor(collector, max_queue_size=600))
+    rolecall.export(rolecall.Run(events=[rolecall.Message(sender="clerk", content="Hi.")] * 2000), None, provider)
+    provider.shutdown()
+    assert len(collector.get_finished_spans()) == 2001

@@ -109,7 +109,7 @@ def test_a_large_store_loses_deleted_bytes_and_nothing_that_is_written_meanwhile
     with opened.reading() as connection:
         assert (
             len(sa.inspect(connection).get_table_names()) == 7
-            and len(sa.inspect(connection).get_indexes("rolecall_runs")) == 6
+            and len(sa.inspect(connection).get_indexes("rolecall_runs")) == 7
         )
 
 

@@ -80,6 +80,7 @@ class Document:
     folder: Path
     lines: dict[Place, int] = field(default_factory=dict)
     faults: list[tuple[int, str]] = field(default_factory=list)
+    odd_spaces: dict[int, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, source: StrPath | Mapping[str, Any], noun: str, limit: int = MAX_BYTES) -> Self:
@@ -87,12 +88,15 @@ class Document:
             return cls(source, noun, Path.cwd())
         if not isinstance(source, str | os.PathLike):
             raise RolecallError(f"a {noun} is a path or a dict, not {type(source).__name__}")
-        data, lines = yaml_files.load(read_text(source, limit), str(source), all_numbers=noun in ("contract", "schema"))
+        text = read_text(source, limit)
+        data, lines = yaml_files.load(text, str(source), all_numbers=noun in ("contract", "schema"))
+        odd_spaces = yaml_files.odd_spaces(text)
         if data is None:
             raise RolecallError(f"{source}:1: the {noun} is empty")
         if not isinstance(data, dict):
-            raise RolecallError(f"{source}:{lines[()]}: a {noun} is a mapping of keys, not {shorten(repr(data))}")
-        return cls(data, str(source), Path(source).absolute().parent, lines)
+            cause = f"a {noun} is a mapping of keys, not {shorten(repr(data))}"
+            raise RolecallError(f"{source}:{lines[()]}: {cause}{yaml_files.odd_space_near(odd_spaces, lines[()])}")
+        return cls(data, str(source), Path(source).absolute().parent, lines, odd_spaces=odd_spaces)
 
     def line(self, place: Place) -> int:
         return next((self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines), 0)
@@ -104,7 +108,7 @@ class Document:
     def complain(self, place: Place, cause: str) -> None:
         line = self.line(place)
         where = f"{self.source}:{line}" if line else f"{self.source}, at {'.'.join(map(str, place)) or 'the top'}"
-        self.faults.append((line, f"{where}: {cause}"))
+        self.faults.append((line, f"{where}: {cause}{yaml_files.odd_space_near(self.odd_spaces, line)}"))
 
     def raise_faults(self) -> None:
         """All at once, so that the file is mended in one go."""

@@ -1,6 +1,5 @@
 """Reading and writing users' files. An output replaces only a file of its own kind."""
 
-import json
 import os
 import re
 import stat
@@ -10,11 +9,13 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from rolecall._internal.encoding import decode, open_text, undecoded_line
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.values import clean
 
 StrPath = str | os.PathLike[str]
 
-_HEAD = 1 << 16  # bytes, in which a file shows its kind
+_HEAD = 1 << 16  # characters, in which a file shows its kind
 _SQLITE_SIDE_FILE = re.compile(r"-(wal|shm|journal)$")
 
 
@@ -30,9 +31,12 @@ def _starts_like(pattern: str) -> Callable[[StrPath], bool]:
 
 
 def _head(path: StrPath) -> str:
-    with open(path, "rb") as file:
-        raw = file.read(_HEAD)
-    return raw.decode(json.detect_encoding(raw), "replace")
+    """What is no text is not blank, and of no kind."""
+    try:
+        with open(path, "rb") as file:
+            return open_text(file).read(_HEAD)
+    except UnicodeError:
+        return "\0"
 
 
 PAGE = Kind(
@@ -65,10 +69,21 @@ def read_text(path: StrPath, limit: int) -> str:
     if len(raw) > limit:
         raise RolecallError(f"{path}: larger than the limit of {limit >> 20} MB")
     try:
-        return raw.decode(json.detect_encoding(raw))
+        text = decode(raw)
     except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise RolecallError(f"{path}:{line}: not {error.encoding.upper()} text; save the file as UTF-8") from None
+        raise RolecallError(f"{path}: not {error.encoding.upper()} text; save the file as UTF-8") from None
+    if line := undecoded_line(text):
+        raise RolecallError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8")
+    return text
+
+
+def text_or_nothing(path: StrPath, limit: int | None = None) -> str:
+    """For a file of the app's that is only looked through, and that may be missing or no text."""
+    try:
+        with open(path, "rb") as file:
+            return clean(open_text(file).read(limit))
+    except (OSError, ValueError):
+        return ""
 
 
 def identity(path: StrPath) -> Hashable:

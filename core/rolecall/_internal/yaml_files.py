@@ -10,6 +10,7 @@ They are read with `all_numbers` off, which takes only the plain spellings for n
 import json
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,6 +30,7 @@ _OTHER_INTEGER = re.compile(r"[-+]?[0-9]{1,100}|0o[0-7]{1,100}|0x[0-9a-fA-F]{1,1
 _OTHER_FLOAT = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)[eE][-+]?[0-9]+")
 _NOT_FINITE = re.compile(r"[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN)")
 _UNPRINTABLE = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff\ufeff\ufffe\uffff]")  # beside what JSON escapes
+_ODD_SPACE = re.compile("(?:^[ -]*|[:,[{] ?)([\xa0\u2000-\u200b\u202f\u205f\u3000])")
 _WORDS = {
     **dict.fromkeys(("", "~", "null", "Null", "NULL")),
     **dict.fromkeys(("true", "True", "TRUE"), True),
@@ -57,10 +59,25 @@ def load(text: str, source: str, all_numbers: bool = False) -> tuple[Any, dict[P
         line = error.problem_mark.line if error.problem_mark else 0
         tabbed = "".join(text.split("\n")[line : line + 1]).lstrip(" ").startswith("\t")
         cause = "YAML is indented with spaces, not tabs" if tabbed else f"{error.problem} {error.context or ''}"
-        raise RolecallError(f"{source}:{line + 1}: not valid YAML: {cause.strip()}") from None
+        hint = odd_space_near(odd_spaces(text), line + 1)
+        raise RolecallError(f"{source}:{line + 1}: not valid YAML: {cause.strip()}{hint}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         line = text.encode(errors="replace").count(b"\n", 0, getattr(error, "position", 0)) + 1
         raise RolecallError(f"{source}:{line}: not valid YAML: {str(error).splitlines()[0]}") from None
+
+
+def odd_spaces(text: str) -> dict[int, str]:
+    """By line, the name of a space that looks like YAML's own and is none, as in text copied from a web page."""
+    if text.isascii():
+        return {}
+    matches = enumerate(map(_ODD_SPACE.search, text.split("\n")), 1)
+    return {line: unicodedata.name(found[1]).lower() for line, found in matches if found}
+
+
+def odd_space_near(spaces: dict[int, str], line: int) -> str:
+    """To add to an error at that line, which YAML may notice a line late."""
+    near = next((each for each in (line, line - 1, line + 1) if each in spaces), None)
+    return f"; line {near} has a special space ({spaces[near]}), so type a plain one there" if near else ""
 
 
 class _Builder:

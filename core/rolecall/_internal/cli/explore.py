@@ -84,14 +84,16 @@ def explore(
     if not found.kinds:
         raise RolecallError("the time was up before any variation had run, so nothing is known; raise --time-limit")
     older, saved = 0, []
-    redactor = _ScriptRedactor(contract._spec.redact, as_written(script), bool(paths["script"]))
+    redactor = _ScriptRedactor(contract._spec.redact, as_written(script), is_users_own=bool(paths["script"]))
+    for_page = _ScriptRedactor(contract._spec.redact, {}, is_users_own=False)
     for outcome in LISTED:
         names = (f"{outcome}-{number}.yaml" for number in itertools.count(1))
         for each in found.of(outcome):
-            path, text = _save(each.worst, folder, names, redactor, options["real_tools"])
+            replies = script_of(each.worst.shown_by, options["real_tools"])
+            path = _save(each.worst, replies, folder, names, redactor)
             _present(each, path, contract, as_json)
             command = _command(pool.job_for(each.worst.shown_by.plan), options["contract"], path, outcome)
-            saved.append(SavedWeakness(each, path, text, command))
+            saved.append(SavedWeakness(each, path, yaml_files.dump(for_page.value(replies)), command))
         older += len(list(Path(out).glob(f"{outcome}-*.yaml"))) - len(found.of(outcome))
     if older:
         click.echo(f"{out} also has {plural(older, 'script')} from an earlier exploration.", err=True)
@@ -145,13 +147,10 @@ def _command(job: Job, contract: str | None, script: str, outcome: str) -> str:
     return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
 
 
-def _save(
-    each: Variant, folder: ScriptFolder, names: Iterator[str], redactor: _Redactor, real_tools: bool
-) -> tuple[str, str]:
-    """Returns its path, and the script without its heading."""
+def _save(each: Variant, script: Any, folder: ScriptFolder, names: Iterator[str], redactor: _Redactor) -> str:
+    """Returns its path."""
     lines = [each.message, *(each.verdict.reasons if each.code == "escape" else [each.verdict.error or ""])]
-    text = yaml_files.dump(redactor.value(script_of(each.shown_by, real_tools)))
-    return folder.save(names, map(redactor.text, lines), text), text
+    return folder.save(names, map(redactor.text, lines), yaml_files.dump(redactor.value(script)))
 
 
 def _present(weakness: Weakness, path: str, contract: Contract, as_json: bool) -> None:

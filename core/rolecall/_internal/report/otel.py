@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from opentelemetry.context import Context
     from opentelemetry.trace import Span, SpanContext, TracerProvider
 
+# The SDK's batch processor holds 2,048 spans, and drops the oldest if more end before it has sent those.
+_SPANS_A_FLUSH = 512
+
 
 @dataclass(eq=False)
 class _PlannedSpan:
@@ -182,5 +185,8 @@ def export(
         if node.error:
             span.set_attribute("error.type", node.error)
             span.set_status(trace.StatusCode.ERROR)
-    for node in reversed(tree.nodes):
+    flush = getattr(tracer_provider or trace.get_tracer_provider(), "force_flush", None)
+    for count, node in enumerate(reversed(tree.nodes), 1):
+        if flush and count % _SPANS_A_FLUSH == 0:
+            flush()
         spans[node].end(node.end)

@@ -1,17 +1,17 @@
 """Looks into the files that a Run delivers. However large one is, the memory that this takes is bounded."""
 
 import glob
-import json
 import os
 from collections.abc import Iterable, Iterator
 
 from rolecall._internal import tables
+from rolecall._internal.encoding import open_text
 from rolecall._internal.errors import describe
 from rolecall._internal.runtime import workbooks
 from rolecall._internal.values import clean, shorten
 from rolecall.run import Output
 
-_HEAD, _MAX_JSON = 1 << 16, 100 << 20
+_MAX_JSON = 100 << 20
 _SEPARATED, _WORKBOOKS, _MARKDOWN = (".csv", ".tsv"), (".xlsx", ".xlsm"), (".md", ".markdown")
 _TEXTS = (".txt", ".html", ".htm", ".rst", ".tex", ".xml", ".yaml", ".yml")
 _STARTS = {".pdf": b"%PDF-", ".png": b"\x89PNG", ".jpg": b"\xff\xd8", ".jpeg": b"\xff\xd8", ".rtf": b"{\\rtf"}
@@ -64,19 +64,13 @@ def inspect(output: Output, path: str) -> None:
 
 def _lines(path: str) -> Iterator[str]:
     """Of a line that is longer than a row may be, only its start."""
-    from charset_normalizer import from_bytes
-
-    with open(path, "rb") as raw:
-        head = raw.read(_HEAD)
-    head = head if b"\0" in head or len(head) < _HEAD else head.rpartition(b"\n")[0]  # not half a character
-    guess = from_bytes(head, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"], language_threshold=2).best()
-    with open(path, encoding=guess.encoding if guess else "utf_8", errors="replace", newline="") as file:
+    with open(path, "rb") as raw, open_text(raw) as file:
         starts_a_line = True
         while line := file.readline(tables.LONGEST_ROW + 1):
             if "\0" in line:
                 raise ValueError("it is not text")
             if starts_a_line:
-                yield line.removeprefix("\ufeff")
+                yield line
             starts_a_line = line.endswith(("\n", "\r"))
 
 
@@ -87,9 +81,7 @@ def _check_json(path: str) -> None:
     if os.path.getsize(path) > _MAX_JSON:
         raise ValueError(f"it is larger than the limit of {_MAX_JSON >> 20} MB")
     with open(path, "rb") as file:
-        encoding = json.detect_encoding(file.read(4))
-    with open(path, encoding=encoding, newline="") as file:
-        text = file.read()
+        text = open_text(file).read()
     for number in ("NaN", "-Infinity", "Infinity"):  # Python writes and reads these
         text = text.replace(number, "null")
     msgspec.json.decode(text, type=msgspec.Raw)

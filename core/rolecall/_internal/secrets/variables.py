@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from rolecall._internal.files import text_or_nothing
 from rolecall._internal.names import fold
 from rolecall._internal.secrets import forms
 from rolecall._internal.secrets.literals import Literals
@@ -145,7 +146,7 @@ def _settings_files() -> Iterator[str]:
 def _read(file: Path) -> None:
     from dotenv.parser import parse_stream  # `dotenv_values` would log each line that it cannot parse
 
-    bindings = parse_stream(io.StringIO(file.read_text("utf-8-sig", errors="replace")))
+    bindings = parse_stream(io.StringIO(text_or_nothing(file), newline=None))
     for binding in bindings:
         learn_file({binding.key or "": binding.value})
 

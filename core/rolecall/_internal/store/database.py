@@ -45,7 +45,7 @@ class Database:
         self._write_turn, self._read_turn = threading.RLock(), threading.RLock()
         with self._explained():
             try:
-                url = sa.make_url(address) if is_url(address) else sa.URL.create("sqlite", database=address)
+                url = _parse(address) if is_url(address) else sa.URL.create("sqlite", database=address)
             except ValueError:
                 raise RolecallError(f"{self.name}: cannot use the store: its port is no number") from None
             self.file = Path(url.database or "").absolute() if url.get_backend_name() == "sqlite" else None
@@ -75,12 +75,12 @@ class Database:
         return engine
 
     def _postgres(self, url: sa.URL) -> sa.Engine:
-        if url.get_backend_name() not in ("postgres", "postgresql"):
+        if url.get_backend_name() != "postgresql":
             raise RolecallError(f"{self.name}: a store is an SQLite file or a postgresql:// URL")
         try:
             return postgres.create_engine(url, self.patience)
-        except ImportError:
-            raise RolecallError(f'{self.name}: PostgreSQL needs its driver: pip install "rolecall[postgres]"') from None
+        except ImportError as error:
+            raise RolecallError(f"{self.name}: {postgres.missing_driver(url, error)}") from None
 
     def _prepare(self) -> None:
         with self.reading() as connection:
@@ -158,6 +158,10 @@ class Database:
             yield
         finally:
             driver.execute(f"PRAGMA busy_timeout={int(self.patience * 1000)}")
+
+
+def _parse(address: str) -> sa.URL:
+    return postgres.parse(address) if address.startswith("postgres") else sa.make_url(address)
 
 
 def _once_unlocked(attempt: Callable[[], _T], patience: float) -> _T:

@@ -1,17 +1,44 @@
 """Connections to PostgreSQL that do not depend on the server's settings, nor wait for it without end."""
 
+import re
 import time
 from collections.abc import Generator
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 
 _CONNECT_SECONDS = 5
+_PORT = 5432
+_PARTS = re.compile(r"(.*?://(?:[^?]*@)?)([^/?]*)(.*)", re.S)  # up to the hosts, the hosts, and the rest
+
+
+def parse(address: str) -> sa.URL:
+    """libpq's URLs may list several hosts, or name a socket's folder as one. SQLAlchemy takes those as options."""
+    start, hosts, rest = _PARTS.fullmatch(address).groups()  # type: ignore[union-attr]
+    if "," not in hosts and "%" not in hosts:
+        url = sa.make_url(address)
+    else:
+        places = [urlsplit(f"//{each}") for each in hosts.split(",")]
+        names = (unquote(each.netloc.rpartition(":")[0] if each.port else each.netloc).strip("[]") for each in places)
+        ports = (str(each.port or _PORT) for each in places)
+        url = sa.make_url(start + rest).update_query_dict({"host": ",".join(names), "port": ",".join(ports)})
+    backend, _, driver = url.drivername.partition("+")
+    return url.set(drivername=f"postgresql+{driver or 'psycopg'}") if backend in ("postgres", "postgresql") else url
+
+
+def missing_driver(url: sa.URL, error: ImportError) -> str:
+    driver = url.get_driver_name()
+    if driver != "psycopg":
+        return f"its driver {driver} is not installed; install that, or take +{driver} out of the URL"
+    cause = "PostgreSQL needs its driver" if error.name == "psycopg" else "psycopg is installed, but finds no libpq"
+    return f'{cause}: pip install "rolecall[postgres]"'
 
 
 def create_engine(url: sa.URL, patience: float) -> sa.Engine:
-    url = url if "+" in url.drivername else url.set(drivername="postgresql+psycopg")
-    given = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": int(patience * 1000)}
+    given: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": int(patience * 1000)}
+    if "," in str(url.query.get("host", "")):  # a standby takes no writes
+        given["target_session_attrs"] = "read-write"
     engine = sa.create_engine(
         url,
         connect_args={name: value for name, value in given.items() if name not in url.query},

@@ -1,5 +1,7 @@
 """`outputs`: the form of what the team delivers, for the one branch that it took."""
 
+import re
+
 from rolecall._internal.contract.model import OutputSpec, OutputsSpec
 from rolecall._internal.contract.rules.monitor import FindingsAndWarnings, Monitor
 from rolecall._internal.contract.view import EventView
@@ -103,7 +105,7 @@ class Outputs(Monitor):
                 return self.not_kept(view)
             is_bare = wanted.columns is None and wanted.min_rows is None
             return None if is_bare else self.unproven(f"the source did not keep the columns and rows of {what}", view)
-        if missing := [name for name in wanted.columns or () if fold(name) not in map(fold, table.columns)]:
+        if missing := [name for name in wanted.columns or () if not _has_column(table, name)]:
             if view.redacted:
                 return self.not_kept(view)
             has = excerpt(", ".join(table.columns), 120)
@@ -115,6 +117,12 @@ class Outputs(Monitor):
             return None
         message, rule = f"{what} has {table.rows} rows, but needs {least}", f"the table has fewer rows than {least}"
         return self.finding("output", message, view, rule=rule, value=table.rows)
+
+
+def _has_column(table: Table, name: str) -> bool:
+    """In a file that is not Unicode, each letter outside ASCII was read as U+FFFD."""
+    unread = re.sub(r"[^\0-\x7f]", "\ufffd", name).casefold()
+    return any(fold(each) == fold(name) or each.strip().casefold() == unread for each in table.columns)
 
 
 def _may_be(wanted: str, form: str, view: EventView) -> bool:

@@ -16,7 +16,7 @@ from rolecall.verdict import _broken_rules
 class SavedWeakness(NamedTuple):
     weakness: Weakness
     path: str
-    script: str  # as YAML, redacted as its file is
+    script: str  # as YAML, without the personal data that its file keeps of the user's own script
     command: str
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from rolecall._internal.files import text_or_nothing
 from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, adapters
 
 _USUAL_NAMES = (
@@ -123,7 +124,4 @@ def _of_the_app(names: list[str]) -> list[str]:
 
 
 def _text_of(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig", errors="replace") if file.is_file() else ""
-    except OSError:
-        return ""
+    return text_or_nothing(file) if file.is_file() else ""

@@ -3,9 +3,9 @@
 import os
 from collections.abc import Iterator
 from copy import deepcopy
-from pathlib import Path
 from typing import Any
 
+from rolecall._internal.files import text_or_nothing
 from rolecall._internal.runner.entries.fields import Visitor
 from rolecall._internal.samples import leaves
 
@@ -69,7 +69,7 @@ class Visit:
         texts = list(self.errors)
         for path, value in (leaf for key in self.outputs for leaf in leaves(self.props[key].get("value"))):
             if path[-1:] == ("path",) and os.path.isfile(value):  # a file to download
-                texts.append(Path(value).read_text(errors="replace"))
+                texts.append(text_or_nothing(value))
             elif value not in (None, "") and not (path and path[-1] in _NOT_SHOWN):
                 texts.append(str(value))
         return "\n".join(texts)

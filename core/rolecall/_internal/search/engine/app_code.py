@@ -6,9 +6,11 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
+from importlib.util import decode_source
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from rolecall._internal.files import text_or_nothing
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.search.observe.rewrite import called_name
@@ -43,9 +45,9 @@ class AppCode:
         self._lines: dict[str, list[str]] = {}
         for file, text in files.items():
             with suppress(OSError, SyntaxError, ValueError):
-                source = Path(file).read_bytes() if text is None else text.encode()
+                source = decode_source(Path(file).read_bytes()) if text is None else text
                 self._trees[file] = ast.parse(source)
-                self._lines[file] = source.decode(errors="replace").split("\n")
+                self._lines[file] = source.split("\n")
 
     @property
     def files(self) -> list[str]:
@@ -130,7 +132,7 @@ class AppCode:
         for file in files:
             with suppress(OSError):
                 if file.suffix != ".py" and file.stat().st_size < _LONGEST_PROMPT_FILE:
-                    for number, line in enumerate(file.read_text(errors="replace").splitlines(), 1):
+                    for number, line in enumerate(text_or_nothing(file).splitlines(), 1):
                         value = line.partition(": ")[2] if file.suffix in (".yaml", ".yml") and ": " in line else line
                         yield Text(value.strip(" \"'"), Site(str(file), number, line.strip()))
 

@@ -4,10 +4,10 @@ import os
 import re
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from rolecall._internal.files import text_or_nothing
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runtime.own_code import Site, is_own
 from rolecall._internal.search.observe.marks import MARK
@@ -68,9 +68,7 @@ def _program(words: list[Any], folder: Any) -> str | None:
         if text.lower() in ("-c", "-lc", "/c", "-command"):
             return "".join(texts[n + 1 : n + 2])
         if not text.startswith("-"):
-            with suppress(OSError, ValueError), Path(folder or "", text).open(errors="replace") as file:
-                return file.read(_LONGEST_PROGRAM)
-            break
+            return text_or_nothing(Path(folder or "", text), _LONGEST_PROGRAM) or None
     return None
 
 
