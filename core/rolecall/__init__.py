@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rolecall._internal.analysis.diff import diff
     from rolecall._internal.analysis.read import read
-    from rolecall._internal.analysis.stored_runs import Store
     from rolecall._internal.contract.contract import Contract
     from rolecall._internal.contract.rules.custom import rule
     from rolecall._internal.errors import RolecallError
+    from rolecall._internal.journal.stored_runs import Store
     from rolecall._internal.report.otel import export
     from rolecall._internal.runtime.capture import capture
     from rolecall._internal.runtime.gate.gate import Gate
@@ -48,7 +48,7 @@ _HOMES = {
     "Blocked": "verdict",
     "Contract": "_internal.contract.contract",
     "Gate": "_internal.runtime.gate.gate",
-    "Store": "_internal.analysis.stored_runs",
+    "Store": "_internal.journal.stored_runs",
     "protect": "_internal.runtime.protection",
     "RolecallError": "_internal.errors",
     "Verdict": "verdict",

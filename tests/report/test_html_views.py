@@ -160,7 +160,7 @@ def test_explore_has_each_script_its_command_and_what_was_left_untried(shell, vi
     shell.write("script.yaml", {"replies": {"author": ["Ask lee@elsewhere.example.org now"], "editor": [KEY]}})
     done = shell("explore", "app.py", "--contract", "rules.yaml", "--max-runs", 7, "--jobs", 1, "--html", "e.html")
     written = (shell.folder / "e.html").read_text()
-    assert "complaints" not in written and "a1B2" not in written
+    assert "complaints" not in written and "elsewhere" not in written and "a1B2" not in written
     page = visit(shell.folder / "e.html")
     untried = int(re.search(r"left (\d+) single", done.err)[1])
     assert texts(page, "h2") == ["2 escapes in 7 variations"] and not BORROWED.search(page.inner_text("body"))
@@ -171,8 +171,7 @@ def test_explore_has_each_script_its_command_and_what_was_left_untried(shell, vi
     page.click(".item h4 a >> nth=0")
     assert "[redacted-email-" in texts(page, ".marked .text")[0] and page.locator("main .note.warn").count() == 0
     command, script = page.locator(".copyable .code").all_text_contents()
-    assert (shell.folder / "escapes/escape-1.yaml").read_text().endswith(script) and "lee@elsewhere" in script
-    assert "elsewhere" not in page.inner_text(".transcript")
+    assert "lee@elsewhere" in (shell.folder / "escapes/escape-1.yaml").read_text() and "replies:" in script
     assert shlex.split(command)[-4:] == ["--script", "escapes/escape-1.yaml", "--contract", "rules.yaml"]
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     page.click("[aria-label='Copy the command']")

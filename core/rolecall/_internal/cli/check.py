@@ -116,7 +116,7 @@ def _batches(
     first = list(itertools.islice(every, 4))
     workers, width = None, 1
     if scheduler or (jobs != 1 and sum(share.size for share in first) > 3 * SHARE_BYTES):
-        from rolecall._internal.analysis.pools import pool
+        from rolecall._internal.runner.pools import pool
 
         workers, width = stack.enter_context(pool(jobs, scheduler))
     found = spread(itertools.chain(first, every), contract, new_batch, workers, width, progress.advance)
