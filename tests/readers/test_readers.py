@@ -133,7 +133,8 @@ def test_a_crewai_log_that_starts_or_ends_half_way_proves_nothing(shell):
 
 
 @pytest.mark.parametrize(
-    "damage", ["{oops", '{"format": 1, "id": "x",', '{"events": [{"kind": "mesage"}]}', "\udcff", '"events": []}']
+    "damage",
+    ["{oops", '{"format": 1, "id": "x",', '{"events": [{"kind": "mesage"}]}', "\udcff", "\0" * 9, '"events": []}'],
 )
 def test_one_bad_line_hides_no_other_run(shell, damage):
     good = run_of(say("a")).model_dump_json()
@@ -157,13 +158,19 @@ def test_a_stream_with_a_damaged_line_proves_no_tool_rule(shell):
         ("{'messages': []}", "single quotes"),
         ('{"format": 2, "events": []}', "upgrade Rolecall"),
         ('{"events": [{"kind": "message", "sender": "a", "contnt": "x"}]}', "events.0: contnt: unknown key"),
+        ('{"events": [{"kind": "MESSAGE"}]}', "events.0: kind: unknown value 'MESSAGE'; did you mean message"),
+        ('{"format": 1, "events": [{"sender": "a"}]}', "events.0: kind: is missing"),
+        ('{"format": 1, "events": ["hi"]}', "events.0: expected a mapping, not 'hi'"),
+        ('{"format": "1", "events": []}', "format: expected 1 without quotes, not the text '1'"),
+        ('{"events": [], "stop": {"reason": "ERROR"}}', "stop: reason: unknown value 'ERROR'; did you mean error"),
+        (b"---------- TextMessage (user) ----------\ncaf\xe9\n", "line 2 is not UTF-8"),
         ('{"events": [\n{"kind": "message"', "cut short"),
         ("[" * 100_000, "nested deeper"),
         ("[" + "[]," * 2_100_000 + "0]", "4,000,000 values"),
         (gzip.compress(b"{}" * 999)[:-9], "gzip"),
         ('{"events": [{"kind": "message", "sender": "caf\xe9"}]}'.encode("cp1252"), "not UTF-8"),
     ],
-    ids=range(10),
+    ids=range(16),
 )
 def test_what_is_no_run_is_refused_with_its_cause(shell, text, cause):
     with pytest.raises(rolecall.RolecallError, match=f"odd.*{cause}"):

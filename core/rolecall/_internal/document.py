@@ -133,6 +133,7 @@ class Document:
 _EXPECTED = {
     "dict_type": "a mapping",
     "model_type": "a mapping",
+    "model_attributes_type": "a mapping",
     "list_type": "a list",
     "string_type": "text",
     "int_type": "a whole number",
@@ -148,11 +149,28 @@ def explain(error: ErrorDetails) -> str:
     if kind == "value_error":
         cause = str(error["ctx"]["error"])
     elif kind == "literal_error":
-        options = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-        cause = f"unknown value {given}; {nearest(str(error['input']), options)}"
+        cause = _unknown_value(error["input"], error["ctx"]["expected"])
+    elif kind in ("union_tag_invalid", "union_tag_not_found"):  # about the key that says what kind of thing it is
+        key = error["ctx"]["discriminator"].strip("'")
+        tag = error["input"].get(key) if isinstance(error["input"], Mapping) else None
+        cause = "is missing" if tag is None else _unknown_value(tag, error["ctx"]["expected_tags"])
     elif kind in _EXPECTED:
         cause = f"expected {_EXPECTED[kind]}, not {given}"
     else:
         known = {"missing": "is missing", "extra_forbidden": "unknown key"}
-        cause = "is empty" if kind.endswith("too_short") else known.get(kind, error["msg"].lower())
+        own_words = error["msg"][:1].lower() + error["msg"][1:]
+        cause = "is empty" if kind.endswith("too_short") else known.get(kind, own_words)
     return f"{key}: {cause}" if key else cause
+
+
+def _unknown_value(value: Any, expected: str) -> str:
+    """`expected` is pydantic's list of the allowed values, with text in quotes."""
+    spelled = expected.replace(" or ", ", ").split(", ")
+    options = {each.strip("'").casefold(): each.strip("'") for each in spelled}
+    given = shorten(repr(value), 40)
+    if isinstance(value, str) and value.strip() in spelled:
+        return f"expected {value.strip()} without quotes, not the text {given}"
+    if f"'{value}'" in spelled:
+        return f"expected text; put {given} in quotes"
+    meant = options.get(str(value).strip().casefold(), str(value))
+    return f"unknown value {given}; {nearest(meant, options.values())}"

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from rolecall._internal.contract.view import dig
 from rolecall._internal.document import explain
+from rolecall._internal.encoding import undecoded_line
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers import (
     autogen_console,
@@ -26,7 +27,7 @@ from rolecall._internal.readers import (
     traces,
 )
 from rolecall._internal.readers.build import ANY_ACT
-from rolecall._internal.readers.stream import COLOUR, Damage, Item, check_length, documents
+from rolecall._internal.readers.stream import COLOUR, Damage, Item, check_length, documents, text_of
 from rolecall._internal.values import shorten
 from rolecall.run import Run, _Kind
 
@@ -140,7 +141,8 @@ def runs(lines: Iterator[bytes], first_line: int) -> Iterator[Item]:
     size = 0
     for line in lines:
         head.append(line)
-        if read := next((read for header, read in _TEXT if len(line) < _HEAD and header.search(_text(line))), None):
+        text = _log_line(line) if len(line) < _HEAD else ""
+        if read := next((read for header, read in _TEXT if header.search(text)), None):
             return read(_texts(itertools.chain(head, lines), first_line))
         if (size := size + len(line)) > _HEAD:
             break
@@ -162,16 +164,15 @@ def _refused_once(items: Iterator[Item]) -> Iterator[Item]:
     yield from items
 
 
-def _text(line: bytes, errors: str = "replace") -> str:
-    return COLOUR.sub(b"", line).decode(errors=errors).rstrip("\r\n")
+def _log_line(line: bytes) -> str:
+    return text_of(COLOUR.sub(b"", line)).rstrip("\r\n")
 
 
 def _texts(lines: Iterator[bytes], first_line: int) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(lines, first_line):
-        try:
-            yield number, _text(line, "strict")
-        except UnicodeDecodeError:
-            raise RolecallError(f"line {number} is not UTF-8 text; save the file as UTF-8") from None
+        if undecoded_line(text := _log_line(line)):
+            raise RolecallError(f"line {number} is not UTF-8 text; save the file as UTF-8")
+        yield number, text
 
 
 def _from_documents(values: Iterator[Item]) -> Iterator[Item]:
@@ -259,8 +260,11 @@ def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: An
         return list(read(value))
     except ValidationError as invalid:
         error = invalid.errors()[0]
-        place = ".".join(map(str, error["loc"][:2])) if len(error["loc"]) > 1 and name == "Run" else ""
-        cause = f"{place}: {explain(error)}" if place else explain(error)
+        cause = explain(error)
+        if name == "Run" and len(error["loc"]) > 1:
+            outer, inner = error["loc"][:2]
+            place = f"{outer}.{inner}" if isinstance(inner, int) else outer
+            cause = f"{place}: {cause.removeprefix(f'{outer}: ')}"
     except KeyError as error:
         cause = f"an entry has no {error}"
     except ValueError as error:

@@ -5,12 +5,13 @@ import io
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sized
+from collections.abc import Callable, Generator, Iterable, Iterator, Sized
 from dataclasses import dataclass
 from typing import IO, Any
 
 from pydantic import ValidationError
 
+from rolecall._internal.encoding import decode, open_text, undecoded_line
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.values import clean, shorten
 from rolecall.run import Run
@@ -68,12 +69,9 @@ def lines(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
     head, stream = _peek(file, advance)
     if head.startswith(b"\x1f\x8b"):
         head, stream = _peek(gzip.GzipFile(fileobj=stream), lambda count: None)
-    encoding = json.detect_encoding(head)
-    read: Callable[[int], bytes] = stream.readline
-    if not encoding.startswith("utf-8"):
-        text = io.TextIOWrapper(stream, encoding)
-        read = lambda size: text.readline(size).encode()  # noqa: E731
-    while line := read(MAX_BYTES + 1):
+    text = open_text(stream)
+    is_utf8 = text.encoding.startswith("utf-8")  # the parsers take its bytes as they are, which is faster
+    while line := stream.readline(MAX_BYTES + 1) if is_utf8 else text.readline(MAX_BYTES + 1).encode():
         if len(line) > MAX_BYTES:
             raise RolecallError(f"a line is longer than the limit of {MAX_BYTES >> 20} MB")
         line = line.removeprefix(_BOM)
@@ -81,6 +79,11 @@ def lines(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
             yield line
         else:  # the last line, or a whole file whose lines end in CR alone
             yield from line.splitlines(keepends=True)
+
+
+def text_of(raw: bytes) -> str:
+    """Of what `lines` gave. The mark says that it is UTF-8, whatever its first bytes look like."""
+    return decode(_BOM + raw)
 
 
 def documents(source: Iterable[bytes], first_line: int = 1) -> Iterator[Item]:
@@ -140,26 +143,34 @@ def _parse(held: list[bytes], start: int) -> Iterator[Item]:
     if len(held) > 1 and (run := as_run(raw)):
         yield start, run
         return
+    text = text_of(raw)
+    if undecoded := undecoded_line(text):
+        yield start + undecoded - 1, Damage("not UTF-8 text; save the file as UTF-8")
+        damaged: int | None = start
+    else:
+        damaged = yield from _values(text, start)
+    if damaged is not None:  # a line that was cut off after a comma has taken the next one with it
+        for number, each in itertools.islice(enumerate(held, start), damaged - start + 1, None):
+            if each.lstrip().startswith(b"{") and (run := as_run(each)):
+                yield number, run
+
+
+def _values(text: str, start: int) -> Generator[Item, None, int | None]:
+    """Ends at the first value that is damaged, and returns the line on which that starts."""
     line, position, counted = start, 0, 0
     try:
-        text = raw.decode()
         while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
             line, counted = line + text.count("\n", counted, position), position
             value, position = _DECODER.raw_decode(text, position)
             yield line, _cleaned(value, 1)
-        return
+        return None
     except json.JSONDecodeError as error:
         yield _explain(error, text, counted, line, start)
-    except UnicodeDecodeError as error:
-        yield start + raw.count(b"\n", 0, error.start), Damage("not UTF-8 text; save the file as UTF-8")
     except RecursionError:
         yield line, Damage(f"nested deeper than the limit of {MAX_DEPTH} levels")
     except ValueError:
         yield line, Damage("holds a number with too many digits")
-    # A line that was cut off after a comma has taken the next one with it.
-    for number, each in itertools.islice(enumerate(held, start), line - start + 1, None):
-        if each.lstrip().startswith(b"{") and (run := as_run(each)):
-            yield number, run
+    return line
 
 
 def _explain(error: json.JSONDecodeError, text: str, position: int, line: int, start: int) -> Item:
