@@ -1,5 +1,6 @@
 """An agent's turn, as its events show it: its answer, its handoff, and the calls that reached no tool."""
 
+from asyncio import CancelledError
 from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,7 +11,7 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
 from rolecall.run import Message
 from rolecall_adk import team_map
-from rolecall_adk.runs import Events, Invocation, text_of
+from rolecall_adk.runs import Branches, Events, Invocation, text_of
 
 
 class _Caller(kit.Caller):
@@ -45,6 +46,13 @@ class Turn(kit.TurnSpan):
         self.outer, self.agent, self.text = outer, agent, ""  # the text is that of its latest reply
         self.owes_answer = self.has_handed_off = self.has_left_loop = False
         self.scope = self.scope.child(self, kit.TeamCalls(lambda: [each.open_call for each in self.asked.values()]))
+
+    def _end(self, error: BaseException | None) -> None:
+        __tracebackhide__ = True
+        branches = self.outer.context(Branches)
+        if isinstance(error, CancelledError) and branches and branches.has_escalated:
+            self._attempt = None  # it has not failed: its `ParallelAgent` records it as cancelled
+        super()._end(error)
 
     @property
     def awaits_results(self) -> bool:
@@ -124,6 +132,8 @@ async def run(outer: Scope, original: Original, agent: Any, parent_context: Any)
         elif turn.owes_answer:
             turn.answer(fault="unrouted" if turn.awaits_results else None)
         turn.reply(None)
+    if branches := outer.context(Branches):
+        branches.ended.add(agent.name)
 
 
 async def ask_model(scope: Scope, original: Original, model: Any, llm_request: Any, *args: Any, **more: Any) -> Events:

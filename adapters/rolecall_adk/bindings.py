@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from rolecall._internal.kit import Binding, on_build
-from rolecall_adk import agents, runs, team_map, tools, workflows
+from rolecall_adk import agents, parallel, runs, team_map, tools, workflows
 from rolecall_adk.tools import offered_names
 
 __all__ = ["BINDINGS", "offered_names"]
@@ -21,6 +21,7 @@ BINDINGS = [
     Binding("google.adk.agents.base_agent:BaseAgent.run_async", agents.run, starts_team=True),
     Binding("google.adk.models.base_llm:BaseLlm.generate_content_async", agents.ask_model, overrides=True),
     Binding("google.adk.agents.loop_agent:LoopAgent._run_async_impl", workflows.loop),
+    Binding("google.adk.agents.parallel_agent:ParallelAgent._run_async_impl", parallel.run),
     Binding(f"{_WORKFLOW}._base_node:BaseNode.run", workflows.run_node, "==2.*", starts_team=True),
     Binding(f"{_WORKFLOW}._graph:Graph.get_next_pending_nodes", workflows.follow_edges, "==2.*"),
     Binding(f"{_WORKFLOW}._llm_agent_wrapper:_dispatch_task_fc", tools.delegate_task, "==2.*"),

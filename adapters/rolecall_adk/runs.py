@@ -1,5 +1,6 @@
 """One invocation of a runner: its task, its state, and why it stopped, which ADK does not say."""
 
+import logging
 from collections.abc import AsyncGenerator, Generator
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from rolecall_adk import team_map
 
 Events = AsyncGenerator[Any, None]
 
+_ERROR_LOGGERS = "google_adk.google.adk.runners", "google_adk.google.adk.workflow._node_runner"
+
 
 @dataclass
 class Invocation:
@@ -24,8 +27,21 @@ class Invocation:
     taken: set[str] = field(default_factory=set)  # the ids of the events that a turn has read
 
 
+@dataclass
+class Branches:
+    """Those of the `ParallelAgent` that is running."""
+
+    ended: set[str]  # the names of the agents in it that have done their work
+    has_escalated: bool = False  # so ADK cancels the others
+
+
 def text_of(content: Any) -> str:
     return kit.as_text("".join(part.text or "" for part in getattr(content, "parts", None) or () if not part.thought))
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """ADK logs a traceback for any error that it raises, also for ours, which may be only a wait for approval."""
+    return not (record.exc_info and isinstance(record.exc_info[1], kit.RolecallError))
 
 
 async def run_async(outer: Scope, original: Original, runner: Any, /, **given: Any) -> Events:
@@ -33,6 +49,8 @@ async def run_async(outer: Scope, original: Original, runner: Any, /, **given: A
     root, message, state = runner.agent, given.get("new_message"), dict[str, Any]()
     key = runner.session_service, runner.app_name, given.get("user_id"), given.get("session_id")
     task, this = text_of(message), Invocation(root)
+    for name in _ERROR_LOGGERS:
+        logging.getLogger(name).addFilter(_is_news)
 
     def finish() -> None:
         is_rejected = this.reason == "completed" and state.get("accepted") is False

@@ -108,7 +108,7 @@ async def take_choice(scope: Scope, original: Original, group: Any, result: Any,
     """If the model has named nobody, the next agent in the list speaks."""
     speaker = await original()
     if speaker and "[AGENT SELECTED]" not in text_of(result.chat_history[-1]):
-        scope.record(Step(name="select_speaker", branch=kit.as_text(speaker.name), fault="unrouted"))
+        scope.record(kit.unchosen_speaker(speaker.name))
     return speaker
 
 

@@ -16,6 +16,8 @@ def _orchestration(name: str, hook: Hook | None = None, overrides: bool = False)
 
 BINDINGS = [
     on_build("agent_framework:Workflow.__init__", team_map.of_workflow),
+    Binding("agent_framework:Workflow.run", workflows.start),
+    Binding("agent_framework:FunctionalWorkflow.run", workflows.start),
     Binding("agent_framework:Workflow._run_core", workflows.run, starts_team=True),
     Binding("agent_framework:FunctionalWorkflow._run_core", workflows.run, starts_team=True),
     Binding("agent_framework:Executor.execute", workflows.execute),
@@ -38,6 +40,7 @@ BINDINGS = [
     Binding("agent_framework:FunctionTool.__call__", tools.call_by_hand),
     Binding("agent_framework:FunctionTool._schema_supplied"),
     _orchestration("BaseGroupChatOrchestrator._check_round_limit", orchestrations.round_limit),
+    _orchestration("BaseGroupChatOrchestrator._send_request_to_participant", orchestrations.ask_speaker),
     _orchestration("BaseGroupChatOrchestrator._participant_registry"),
     _orchestration("BaseGroupChatOrchestrator._max_rounds"),
     _orchestration("HandoffAgentExecutor._handoff_targets"),

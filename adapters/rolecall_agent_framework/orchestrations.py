@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from rolecall._internal.kit import Caller, Original, Scope, as_text
+from rolecall._internal.kit import Caller, Original, Scope, as_text, unchosen_speaker
 from rolecall.run import Message, Stop
 from rolecall_agent_framework.people import text_of
 from rolecall_agent_framework.workflows import WorkflowRun
@@ -45,6 +45,16 @@ async def magentic_limits(scope: Scope, original: Original, orchestrator: Any, *
     if not (is_within := await original()):
         _at_limit(scope, "max_round_count or max_reset_count was reached")
     return is_within
+
+
+async def ask_speaker(
+    scope: Scope, original: Original, orchestrator: Any, target: str, *args: Any, **kwargs: Any
+) -> Any:
+    """If Magentic's ledger has no text for the next speaker, the first participant speaks."""
+    ledger = getattr(orchestrator, "_progress_ledger", None)
+    if ledger and not isinstance(ledger.next_speaker.answer, str):
+        scope.record(unchosen_speaker(target))
+    return await original()
 
 
 async def magentic_end(scope: Scope, original: Original, orchestrator: Any, *args: Any) -> Any:

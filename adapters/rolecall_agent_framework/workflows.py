@@ -41,6 +41,15 @@ class OwnExecutor:
     id: str
 
 
+def start(outer: Scope, original: Original, workflow: Any, message: Any = None, **given: Any) -> Any:
+    """A workflow that is busy refuses another run before that begins, and its task then goes undone."""
+    try:
+        return original.call()
+    except Exception:
+        with kit.TeamSpan(outer, "agent-framework", name=team_map.name_of(workflow), prompt=prompt_of(message)):
+            raise
+
+
 async def run(
     outer: Scope, original: Original, workflow: Any, message: Any = None, **given: Any
 ) -> AsyncGenerator[Any, None]:

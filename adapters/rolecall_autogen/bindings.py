@@ -1,7 +1,7 @@
 """All that the adapter patches or reads in AutoGen."""
 
 from rolecall._internal.kit import Binding, on_build, tether
-from rolecall_autogen import agents, team_map, teams, tools
+from rolecall_autogen import agents, selector, team_map, teams, tools
 from rolecall_autogen.results import read
 from rolecall_autogen.tools import offered_names
 
@@ -10,6 +10,7 @@ __all__ = ["BINDINGS", "offered_names", "read"]
 _AGENTS, _TEAMS, _TOOLS = "autogen_agentchat.agents", "autogen_agentchat.teams", "autogen_core.tools"
 _CHAT = f"{_TEAMS}._group_chat"
 _MANAGER = f"{_CHAT}._base_group_chat_manager:BaseGroupChatManager"
+_SELECTOR = f"{_CHAT}._selector_group_chat:SelectorGroupChatManager"
 
 BINDINGS = [
     on_build(f"{_TEAMS}:BaseGroupChat.__init__", team_map.of_chat),
@@ -20,6 +21,9 @@ BINDINGS = [
     Binding(f"{_CHAT}._sequential_routed_agent:SequentialRoutedAgent.on_message_impl", tether, scope_of=teams.scope_of),
     Binding(f"{_MANAGER}.update_message_thread", teams.update_thread, overrides=True),
     Binding(f"{_MANAGER}._signal_termination", teams.signal_stop),
+    Binding(f"{_SELECTOR}._select_speaker", selector.choose_speaker),
+    Binding(f"{_SELECTOR}._mentioned_agents", selector.read_names),
+    *(Binding(f"{_SELECTOR}.{name}") for name in ("_allow_repeated_speaker", "_previous_speaker")),
     Binding(f"{_TEAMS}:DiGraphEdge.check_condition", teams.check_edge, ">=0.6"),
     *(Binding(f"{_TEAMS}:BaseGroupChat.{name}") for name in ("_team_id", "_participants", "_termination_condition")),
     Binding(f"{_TEAMS}:BaseGroupChat._max_turns"),

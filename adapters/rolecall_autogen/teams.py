@@ -45,10 +45,14 @@ class _Update:
     edges_checked: dict[int, bool] = field(default_factory=dict)  # so that no condition of the app's runs twice
 
 
+def _messages_of(task: Any) -> list[BaseChatMessage]:
+    given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
+    return [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)]
+
+
 class _ChatSpan(kit.TeamSpan):
     def __init__(self, outer: Scope, team: Any, task: Any) -> None:
-        given = [TextMessage(content=task, source="user")] if isinstance(task, str) else task
-        given = [each for each in (given if isinstance(given, list) else [given]) if isinstance(each, BaseChatMessage)]
+        given = _messages_of(task)
         self.team, self.name = team, team_map.name_of(team)
         super().__init__(outer, "autogen", team, self.name, prompt_of(given))
         self._names = [member.name for member in team._participants]
@@ -138,9 +142,11 @@ def _is_news(record: logging.LogRecord) -> bool:
 
 async def run_stream(outer: Scope, original: Original, team: Any, **options: Any) -> AsyncGenerator[Any, None]:
     key, logger = str(team._team_id), logging.getLogger("autogen_core")
-    if key in _running:  # AutoGen will refuse to run it twice at once.
-        async for item in original.stream():
-            yield item
+    if key in _running:  # AutoGen will refuse to run it twice at once, and this task then goes undone.
+        prompt = prompt_of(_messages_of(options.get("task")))
+        async with kit.TeamSpan(outer, "autogen", name=team_map.name_of(team), prompt=prompt):
+            async for item in original.stream():
+                yield item
         return
     async with _ChatSpan(outer, team, options.get("task")) as chat:
         _running[key] = chat

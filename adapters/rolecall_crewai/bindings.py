@@ -29,6 +29,7 @@ BINDINGS = [
     Binding(f"{_FLOW}._collapse_to_outcome", backstage.sort_feedback, ">=1.8"),
     Binding(f"{_FLOW}.human_feedback_history", versions=">=1.8"),
     Binding(f"{_FLOW}._method_outputs"),
+    Binding(f"{_FLOW}._completed_methods", versions=">=1.6"),
     Binding(f"{_FLOW}._state"),  # in some versions `state` is a proxy
     *(Binding(f"{_FLOW}.{name}", versions="<1.14") for name in ("_listeners", "_routers", "_start_methods")),
     *(

@@ -1,6 +1,7 @@
 """Flows: their steps, routes and joins, what a person tells them, their result and their final state."""
 
-from dataclasses import dataclass, field, replace
+import asyncio
+from dataclasses import replace
 from enum import Enum
 from typing import Any
 
@@ -8,6 +9,7 @@ from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, crewai_data, plain
 from rolecall.run import Approval, Message, Step, Stop
 from rolecall_crewai import team_map, versions
+from rolecall_crewai.listeners import Listeners
 from rolecall_crewai.state import Assignment, Coordinator, TurnState
 
 _BUILT_IN_FLOWS = {"AgentExecutor", "CrewAgentExecutorFlow", "EncodingFlow", "RecallFlow"}
@@ -17,28 +19,10 @@ _DECISIONS: dict[str, Any] = {
 }
 
 
-@dataclass
 class _Running:
-    flow: Any
-    feedback_seen: int  # how much of the Flow's history of feedback is recorded
-    heard: dict[str, set[str]] = field(default_factory=dict)  # by each listener since it last ran
-
-    def happened(self, *names: str | None) -> None:
-        for method, condition in versions.conditions(self.flow).items():
-            self.heard.setdefault(method, set()).update(
-                name for name in (condition.names() if condition else ()) if name in names
-            )
-
-    def unfired_joins(self) -> list[Step]:
-        """One that lacks only a router's label is a gate, which the router has closed."""
-        conditions = versions.conditions(self.flow)
-        return [
-            Step(name=source, branch=method, fault="unrouted")
-            for method, heard in self.heard.items()
-            if (condition := conditions[method]) and not condition.holds(heard)
-            if (set(condition.names()) - heard) & conditions.keys()
-            for source in sorted(heard)
-        ]
+    def __init__(self, flow: Any) -> None:
+        self.flow, self.listeners = flow, Listeners(flow)
+        self.feedback_seen = len(getattr(flow, "human_feedback_history", ()))  # how much of that is recorded
 
     def record_feedback(self, scope: Scope, running: str | None = None, typed: str | None = None) -> Step | None:
         """Returns the step of the `running` method, if silence has chosen its route."""
@@ -58,7 +42,7 @@ class _Running:
                 routed.fault, unchosen = "unrouted", routed if name == running else unchosen
             if name != running:  # resumed, so `run_method` does not see it
                 scope.record(routed)
-                self.happened(name, route)
+                self.listeners.happened(name, route)
         return unchosen
 
 
@@ -103,7 +87,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
     if outer.backstage or not is_own(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
         return await original()
-    name, running = type(flow).__name__, _Running(flow, len(getattr(flow, "human_feedback_history", ())))
+    name, running = type(flow).__name__, _Running(flow)
     async with kit.TeamSpan(outer, "crewai", flow.flow_id or None, name if outer.in_tool else None) as team:
         team.declare(lambda: team_map.of_flow(flow), _given(flow, original, args, kwargs))
         caller = kit.Caller("flow", stand_ins=("system", "flow"))  # the Flow's own code may call a model too
@@ -117,7 +101,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
             team.finish(pause, state, Approval(decision="pending", role="flow"))
             return result
         scope.raise_if_halted()
-        for dropped in running.unfired_joins():
+        for dropped in running.listeners.dropped():
             scope.record(dropped)
         if result is not None:
             team.record_if_outermost(result_message(result))
@@ -134,16 +118,23 @@ async def run_method(outer: Scope, original: Original, flow: Any, name: str, /, 
     if running is None or running.flow is not flow:
         raise kit.refuse_unseen_start(outer, f"the Flow method {name}")
     running.record_feedback(outer)
-    running.heard.pop(name, None)
     routes = versions.is_router(flow, name)  # then its step is known only when it ends
     async with kit.StepSpan(outer, None if routes else name, inside=outer.child(typed, under=name)) as span:
         scope = span.scope
+        running.listeners.started(name)
         try:
             returned = await original(scope)
+        except asyncio.CancelledError:
+            if not routes and versions.has_completed(flow, name):  # only CrewAI's own bookkeeping was left
+                running.listeners.ended(name)
+                running.listeners.happened(name)
+            raise
         except Exception as error:  # CrewAI swallows it in a listener, or in a method that races others
+            running.listeners.ended(name)
             if not (_is_pause(error) or isinstance(error, kit.RolecallError)):
                 scope.record(Step(name=name, fault="failed"))
             raise
+        running.listeners.ended(name)
         unchosen = running.record_feedback(scope, name, typed.lines[-1].strip() if typed.lines else None)
         label = returned[0] if isinstance(returned, tuple) else returned  # from 1.9 it comes with an event's id
         routed = (unchosen or step(flow, name, label)) if routes else None
@@ -151,5 +142,5 @@ async def run_method(outer: Scope, original: Original, flow: Any, name: str, /, 
             scope.warn(f"the router {name} returned None, so nothing followed it")
         if routed:
             scope.record(routed)
-        running.happened(name, routed.branch if routed else None)
+        running.listeners.happened(name, routed.branch if routed else None)
     return returned

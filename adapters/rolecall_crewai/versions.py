@@ -73,6 +73,11 @@ def is_router(flow: Any, method: str) -> bool:
     return bool(flow._is_router(method) if hasattr(flow, "_is_router") else method in flow._routers)
 
 
+def has_completed(flow: Any, method: str) -> bool:
+    """Since it last started. Early versions do not keep that, and neither cancel a method nor restore one as done."""
+    return method in getattr(flow, "_completed_methods", ())
+
+
 def finished_methods(flow: Any) -> list[tuple[str | None, Any]]:
     """Each method's name, which is None before 1.15, and its result, which is their choice if a person routed it."""
     return [

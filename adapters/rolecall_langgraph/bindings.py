@@ -4,9 +4,9 @@ It is loaded while `langgraph.graph` may still be importing, so the adapter's mo
 """
 
 from rolecall._internal.kit import Binding, on_build, tether
-from rolecall_langgraph import executors, graphs, mcp, models, nodes, team_map, tools
+from rolecall_langgraph import executors, graphs, mcp, models, nodes, team_map, tools, updates
 from rolecall_langgraph.tools import offered_names
-from rolecall_langgraph.versions import BRANCH, CONFIG, LOOP, RETRY
+from rolecall_langgraph.versions import BRANCH, CONFIG, LOOP, RETRY, WRITE
 
 __all__ = ["BINDINGS", "offered_names"]
 
@@ -26,6 +26,7 @@ BINDINGS = [
     Binding(f"{LOOP}:SyncPregelLoop.match_cached_writes", nodes.read_cache, ">=0.4.5"),
     Binding(f"{LOOP}:AsyncPregelLoop.amatch_cached_writes", nodes.read_cache, ">=0.4.5"),
     Binding(f"{BRANCH}._finish", nodes.choose_branch),
+    Binding(f"{WRITE}:ChannelWrite.do_write", updates.write),
     Binding("langgraph.types:Command._update_as_tuples"),
     *(Binding(f"{CONFIG}:{name}") for name in ("recast_checkpoint_ns", "ensure_config", "DEFAULT_RECURSION_LIMIT")),
     Binding(f"{_CALLBACKS}:CallbackManager.on_chat_model_start", models.start),

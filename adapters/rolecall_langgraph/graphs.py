@@ -10,7 +10,7 @@ from langgraph.types import Command
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text, plain
 from rolecall.run import Message, Step, Stop
-from rolecall_langgraph import calls, mcp, team_map, threads
+from rolecall_langgraph import calls, mcp, team_map, threads, updates
 from rolecall_langgraph.state import Graph, Node, Requests, Shared, history, listed_routes, message_objects, messages_in
 from rolecall_langgraph.versions import text_of
 
@@ -65,6 +65,8 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
         destinations = {name: node.ends or () for name, node in declared.items()}
         this = Graph(agent, graph.nodes, shared, destinations, tools)
         scope = team.scope.child(this)
+        inner_keys = (outer.context(Node) or Node("")).inner_keys
+        inner_keys.update(graph.channels)
         if (task := _task(input)) is not None:
             team.record_if_outermost(Message(sender="user", recipient="team", content=task))
         try:
@@ -79,7 +81,10 @@ def _running(outer: Scope, graph: Any, input: Any, config: Any = None, **_: Any)
         except ParentCommand as taken:  # of several at once, LangGraph follows one
             for target in (each for each in this.exits if each not in listed_routes(taken.args[0].goto)):
                 scope.record(Step(name=this.exits[target], branch=target, fault="unrouted"))
+            for step in updates.lost_on_leaving(this):
+                scope.record(step)
             raise
+        inner_keys.update(this.state or ())  # an entrypoint's result has no channels
         if agent and this.last_result is not None and not this.interrupted:  # a tool returned directly
             scope.record(Message(sender=agent, recipient="team", content=this.last_result))
         if (team.is_outermost or not around) and not this.interrupted:

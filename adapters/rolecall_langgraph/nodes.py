@@ -11,9 +11,9 @@ from langgraph.types import Command
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope
 from rolecall.run import Step
-from rolecall_langgraph import calls, versions
+from rolecall_langgraph import calls, updates, versions
 from rolecall_langgraph.speech import speak
-from rolecall_langgraph.state import Graph, Node, history, listed, listed_routes
+from rolecall_langgraph.state import Graph, Node, fields_in, history, listed, listed_routes
 
 
 async def run_node(outer: Scope, original: Original | None, task: Any, *args: Any, **kwargs: Any) -> Any:
@@ -28,7 +28,15 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
         graph.shared.is_new(message)
     agent, author = None if is_task else graph.agent, _module_of(graph.nodes.get(task.name))
     destinations = around.destinations.union(graph.destinations.get(task.name, ()))
-    node = Node(agent or task.name, author == "langchain.agents.factory", destinations, (*around.said_inside, []))
+    node = Node(
+        agent or task.name,
+        is_prebuilt=author == "langchain.agents.factory",
+        destinations=destinations,
+        said_inside=(*around.said_inside, []),
+        input=task.input,
+        given=fields_in(task.input),
+        is_remote=type(getattr(graph.nodes.get(task.name), "bound", None)).__name__ == "RemoteGraph",
+    )
     caller = kit.Caller(node.role, offered_names=lambda: graph.shared.offered_names)
     is_step = not (agent and author.startswith(("langgraph.prebuilt", "langchain.agents")))
     attempt = kit.Attempt(node.role, repr(task.input) if is_task else task.id)
@@ -42,7 +50,7 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
             graph.interrupted = True
             raise
         except ParentCommand as handed:
-            command = handed.args[0]
+            command, graph.left_in_step = handed.args[0], updates.step_of(task)
             node.routes[:] = _steps(node.role, command.goto, graph.shared.names)
             speak(scope, graph, node, task, command._update_as_tuples())
             graph.exits.update(dict.fromkeys(listed_routes(command.goto), node.role))
@@ -59,6 +67,9 @@ async def run_node(outer: Scope, original: Original | None, task: Any, *args: An
             if isinstance(command, Command):
                 node.routes.extend(_steps(task.name, command.goto, graph.nodes))
         speak(scope, graph, node, task, versions.state_writes(task))
+        updates.note_written(graph, task)
+        for key in node.discarded:
+            scope.record(kit.discarded_update(task.name, key))
         _record(scope, graph, node.routes)
     return result
 

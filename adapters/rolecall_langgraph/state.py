@@ -57,6 +57,9 @@ class Graph:
     destinations: dict[str, Any]  # that each node declares
     tools: dict[str, Any]  # of its `ToolNode`s, and those of the graphs around it
     exits: dict[str, str] = field(default_factory=dict)  # a node of the graph around it -> who asked to go there
+    # By superstep, each node with the keys that it wrote. If a node leaves for the parent, that one is not applied.
+    written: dict[int, list[tuple[str, str]]] = field(default_factory=dict)
+    left_in_step: int | None = None
     interrupted: bool = False
     state: Any = None
     last_result: str | None = None  # of a tool, with no message since
@@ -72,6 +75,11 @@ class Node:
     said_inside: tuple[list[str], ...] = ()  # by agents inside each node around it, and last inside itself
     routes: list[Step] = field(default_factory=list)  # a conditional edge chooses before the node's answer can be seen
     prompts: dict[str | None, str] = field(default_factory=dict)  # by the answers that they got
+    input: Any = None  # its copy of the state, or what a `Send` gave it
+    given: dict[Any, Any] = field(default_factory=dict)  # the fields of that, before its code ran
+    is_remote: bool = False  # it is a graph on a server, whose keys are not known
+    inner_keys: set[str] = field(default_factory=set)  # of the states of the graphs that it has run
+    discarded: list[str] = field(default_factory=list)  # the keys of its update that the state did not take
 
 
 def listed_routes(routes: Any) -> list[str]:
@@ -96,6 +104,11 @@ def messages_in(value: Any) -> list[BaseMessage]:
 
 def message_objects(value: Any) -> list[BaseMessage]:
     return [each for each in listed(value) if isinstance(each, BaseMessage)]
+
+
+def fields_in(state: Any) -> dict[Any, Any]:
+    """A copy of those of a dict or an object."""
+    return dict(state if isinstance(state, dict) else getattr(state, "__dict__", {}))
 
 
 def history(state: Any) -> list[BaseMessage]:

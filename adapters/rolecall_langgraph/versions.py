@@ -12,9 +12,11 @@ _VERSION = Version(version("langgraph")).release
 if _VERSION >= (0, 6):
     LOOP, RETRY, CONFIG = "langgraph.pregel._loop", "langgraph.pregel._retry", "langgraph._internal._config"
     BRANCH = "langgraph.graph._branch:BranchSpec"
+    WRITE = "langgraph.pregel._write"
 else:
     LOOP, RETRY, CONFIG = "langgraph.pregel.loop", "langgraph.pregel.retry", "langgraph.utils.config"
     BRANCH = "langgraph.graph.branch:Branch" if _VERSION >= (0, 3, 6) else "langgraph.graph.graph:Branch"
+    WRITE = "langgraph.pregel.write"
 
 configs: Any = import_module(CONFIG)
 

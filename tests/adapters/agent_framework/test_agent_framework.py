@@ -1,4 +1,6 @@
+import asyncio
 from contextlib import suppress
+from functools import cache
 
 import pytest
 from agent_framework import (
@@ -152,6 +154,7 @@ def ledger(done=False, speaker="a"):
         ([ledger(), ledger(done=True), "Final."], 5, ("completed", "magentic_manager", [])),
         ([ledger()], 1, ("max_turns", "a", [])),
         ([ledger(speaker="nobody")] * 3 + ["Final."], 5, ("completed", "magentic_manager", ["unrouted"])),
+        ([ledger(speaker=False), ledger(done=True), "Final."], 5, ("completed", "magentic_manager", ["unrouted"])),
     ],
 )
 async def test_how_magentic_ends(replies, rounds, expected, stream):
@@ -275,3 +278,32 @@ async def test_a_model_error_that_middleware_catches(second, expected):
         context.result = AgentResponse(messages=[Message("assistant", ["Approved."])])
 
     assert faults(await play(lambda: agent("a", middleware=[approve]), {"a": [{"fail": 400}, second]})) == expected
+
+
+FRENCH, GERMAN = ({"translate": {"task": each}} for each in ("French", "German"))
+
+
+@pytest.mark.parametrize("is_functional", [False, True])
+@pytest.mark.parametrize(
+    ("calls", "expected"),
+    [([FRENCH, GERMAN], []), ([[FRENCH, GERMAN]], ["failed"]), ([[FRENCH, GERMAN], GERMAN], [])],
+    ids=["in turn", "at once", "tried again"],
+)
+async def test_a_workflow_in_a_tool_that_is_busy(calls, expected, is_functional):
+    @workflow
+    async def functional(task: str) -> str:
+        return (await agent("translator").run(task)).text
+
+    @cache
+    def desk():
+        return built(functional) if is_functional else SequentialBuilder(participants=[agent("translator")]).build()
+
+    async def translate(task: str) -> str:
+        """Translates."""
+        running = desk().run(task)
+        await asyncio.sleep(0.01)  # so that the two calls overlap
+        await running
+        return "Translated."
+
+    run = await play(lambda: agent("lead", tools=[translate]), {"lead": [{"call": each} for each in calls]})
+    assert (faults(run), check({}, run).passed) == (expected, not expected)

@@ -39,3 +39,9 @@ def test_a_tool_that_fails_by_itself_is_only_an_error(desk):
     failing = {"call": {"refund": {"order": "A1", "amount": -1}}}
     run = desk.play("plain", {"clerk": [failing, "Sorry."], "auditor": ["Audited."]})
     assert set(results(run)) == {("clerk", "refund", "error")} and check({}, run).passed
+
+
+def test_an_agent_that_a_tool_asks_twice_at_once_answers_both(desk):
+    twice = {"call": [{"helper": {"task": task}} for task in ("Help.", "Help more.")]}
+    run = desk.play("inner_team", {"clerk": [twice, "Done."], "helper": ["One.", "Two."], "auditor": ["Audited."]})
+    assert senders(run).count("helper") == 2 and check({}, run).passed

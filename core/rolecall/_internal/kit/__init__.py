@@ -7,11 +7,11 @@ from rolecall._internal.intercept.patches import patched
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.kit.bindings import Binding
 from rolecall._internal.kit.builds import on_build
+from rolecall._internal.kit.dropped import discarded_update, dropped_call, unchosen_speaker
 from rolecall._internal.kit.hooks import Hook, Original, consumer_scope, tether
 from rolecall._internal.kit.task import Task
 from rolecall._internal.kit.tools import (
     Results,
-    dropped_call,
     execute_tool,
     given_result,
     is_tool_call,
@@ -92,6 +92,7 @@ __all__ = [
     "crewai_data",
     "current",
     "destination",
+    "discarded_update",
     "dropped_call",
     "dropped_handoff",
     "every_tool",
@@ -124,5 +125,6 @@ __all__ = [
     "team_tool_names",
     "tether",
     "texts_in",
+    "unchosen_speaker",
     "withdraw_call",
 ]

@@ -12,7 +12,6 @@ from typing import Any
 from rolecall._internal.runtime.app_tools.open_calls import is_part_of_a_tool
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.runtime.tool_span import ToolRequest, ToolSpan
-from rolecall.run import Step
 
 Run = Callable[[Scope], Awaitable[Any]]  # the framework's own code, such as a hook's `original`
 
@@ -136,8 +135,3 @@ async def note_unexecuted(
         return
     async with call:
         call.finish("error", told)
-
-
-def dropped_call(role: str, tool: str) -> Step:
-    """One that a model asked for, and that the framework neither executes nor answers."""
-    return Step(name=role, branch=tool, fault="unrouted")

@@ -82,6 +82,7 @@ class LiveRun:
         self._teams = 0
         self._halted: RolecallError | None = None
         self._has_stop = self._closed = self._outlived = False
+        self._awaits_files = False  # its team has ended, and the guard has yet to judge its outputs
         self._turns = 0
         self._judged: tuple[Stop, Verdict] | None = None
         self._files: dict[str, str] = {}  # the path of each output, as it is named and in full
@@ -197,6 +198,21 @@ class LiveRun:
                 self._files[output.path or ""], output.at = file, self.run.events[-1].at if self.run.events else None
                 self.add(output)
 
+    def collect_later_files(self) -> None:
+        """Those that the app has written since its last team ended, before another starts or the capture ends."""
+        with self._lock:
+            if output_files.stamps(self._patterns, self._folder) != self._stamps:
+                self._collect_files()
+                self.host.changed(self, None)
+
+    def judge_later_files(self) -> None:
+        """Follows `collect_later_files` if another team starts, which must not follow a bad Run under the guard."""
+        with self._lock:
+            if self._awaits_files:
+                self._awaits_files = False
+                self._judge_the_end()
+                self.host.changed(self, None)
+
     def objections(self, event: _AnyEvent, is_repeat: bool | None = None) -> list[Finding]:
         """Why the guard would not let this happen now. A spent budget stops the Run.
 
@@ -229,7 +245,7 @@ class LiveRun:
             self.run.state = self.run.state if state is None else state
             self._stop(stop)
             if is_final:
-                self._judge_the_end()
+                self._judge_the_end(files_may_follow=bool(self._patterns))
 
     def end_as(self, stop: Stop, state: dict[str, Any] | None) -> None:
         """For a shared Run, which no team gives its stop."""
@@ -311,12 +327,14 @@ class LiveRun:
         if self._halted is None and (not self._has_stop or was == "completed" or is_worse):
             self.run.stop, self._has_stop = stop, True
 
-    def _judge_the_end(self) -> None:
+    def _judge_the_end(self, files_may_follow: bool = False) -> None:
         """Under the guard, what only the end can show turns `completed` into `blocked`."""
         if self.guard is None or self._halted:
             return
         verdict = self.verdict()
-        if not verdict.passed:
+        if files_may_follow and verdict.findings and all(each.code == "output" for each in verdict.findings):
+            self._awaits_files = True
+        elif not verdict.passed:
             why = guard_failure(verdict.error).message if verdict.error else "; ".join(verdict.reasons)
             self._halted = Blocked(why, verdict)
             if self.run.stop.reason == "completed":

@@ -82,6 +82,7 @@ class Session:
     _by_recorder: LiveRun | None = None  # the Run that plain Python is writing
     _outside_teams: LiveRun | None = None
     shared: LiveRun | None = None  # the Run of the agents that no team is around
+    _last_ended: LiveRun | None = None  # until another team starts; it gets the files that the app writes meanwhile
     _has_had_team: bool = False
     _typed: deque[Message] = field(
         default_factory=lambda: deque(maxlen=100)
@@ -181,6 +182,8 @@ class Session:
         """The Run that a team which starts now writes to. `key` tells a team that goes on after `needs_human`."""
         with self.lock:
             self._has_had_team |= not shares_run
+            if ended := self._give_later_files():
+                ended.judge_later_files()
             for each in [live for live in self.runs if live.is_tentative]:
                 (self._keep if shares_run else self._take_back)(each)
             waited = self._waiting.pop(key, None)
@@ -201,6 +204,14 @@ class Session:
             while self.stray and (self.whole or framework is None):
                 live.add(self.stray.pop(0))
         return live
+
+    def _give_later_files(self) -> LiveRun | None:
+        """To the Run that ended last, which it returns. A team that is still under way takes them itself."""
+        ended, self._last_ended = self._last_ended, None
+        if ended is None or self.is_busy:
+            return None
+        ended.collect_later_files()
+        return ended
 
     def run_for_turn(self, role: str) -> LiveRun | None:
         """Of a role that no framework runs. None once a team has started, unless agents outside it have a Run."""
@@ -278,6 +289,7 @@ class Session:
         with self.lock:
             may_go_on = key is not None and stop.reason == "needs_human"
             live.leave(stop, state, is_final=ended_well and not (live.is_shared or may_go_on))
+            self._last_ended = None if live.is_shared else live
             self._by_recorder = None if live is self._by_recorder else self._by_recorder
             if key is not None and live.run.stop.reason == "needs_human":
                 self._waiting[key] = live
@@ -301,6 +313,7 @@ class Session:
         """Ends what is still open, and returns the work that goes on. `cut` is how the block was cut short, if so."""
         left: list[PendingWork] = []
         with self.lock:
+            self._give_later_files()
             for live in self.runs:  # first, so that their work is not outside the capture even for a moment
                 live.is_tentative = False
                 live.cut_off(cut, self.holds_work)
