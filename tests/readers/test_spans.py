@@ -117,10 +117,46 @@ def test_spans_without_content_prove_no_text_rule(shell):
 
 
 @pytest.mark.parametrize("contract", [NEVER_SORRY, {"roles": {"desk": {}}}])
-@pytest.mark.parametrize("blanked", [[1], [0, 1, 2, 3, 4]])
-def test_spans_without_agents_prove_nothing_about_them(shell, contract, blanked):
-    spans = [each | {"attributes": {}} if index in blanked else each for index, each in enumerate(genai())]
+def test_spans_without_agents_prove_nothing_about_them(shell, contract):
+    spans = genai()
+    spans[1]["attributes"] = {}
     assert codes(contract, read(shell, spans)[0]) == {"unproven"}
+
+
+@pytest.mark.parametrize("attributes", [{}, {"acme.span.kind": "TOOL"}, {"gen_ai.operation.name": "ponder"}])
+@pytest.mark.parametrize("kept", [0, 1])
+def test_spans_in_an_unknown_convention_are_refused(shell, attributes, kept):
+    spans = [*genai()[:kept], *(each | {"attributes": attributes} for each in genai()[kept:])]
+    with pytest.raises(rolecall.RolecallError, match=r"invoke_agent desk.* in a convention that Rolecall knows"):
+        read(shell, spans)
+
+
+def test_a_span_in_an_unknown_convention_among_known_ones_proves_nothing(shell):
+    (run,) = read(shell, [*genai(), span("a6", "a2", "wire", 5, 6, {"mlflow.spanType": '"TOOL"'})])
+    assert "a6 (wire)" in run.stop.detail and codes({"rules": [{"never": {"tool": "wire"}}]}, run) == {"unproven"}
+
+
+@pytest.mark.parametrize(
+    ("turns", "expected"),
+    [
+        ([("desk", "billing"), ("billing", None)], [None]),
+        ([("desk", "billing")], ["unrouted"]),
+        ([("desk", "user")], [None]),
+        ([("desk", "ghost"), ("billing", None)], ["unrouted"]),
+        ([("billing", None), ("desk", "billing"), ("legal", None)], ["unrouted"]),
+        ([("desk", "billing"), ("legal", "billing"), ("billing", None)], ["unrouted", None]),
+    ],
+)
+def test_a_handoff_in_spans_that_nobody_took_up_is_unrouted(shell, turns, expected):
+    spans = genai()[:1]
+    for number, (agent, target) in enumerate(turns):
+        start, operation = 3 * number, "gen_ai.operation.name"
+        spans.append(span(f"b{number}", "a1", f"invoke_agent {agent}", start, start + 2, {operation: "invoke_agent"}))
+        if target:
+            tool = {operation: "execute_tool", "gen_ai.tool.call.arguments": "{}"}
+            spans.append(span(f"c{number}", f"b{number}", f"transfer_to_{target}", start + 1, start + 2, tool))
+    (run,) = read(shell, spans)
+    assert [message.fault for message in events(run, "message") if message.handoff] == expected
 
 
 def test_a_tool_without_a_span_does_not_escape(shell):

@@ -1,11 +1,11 @@
 """What the readers share."""
 
 import re
-from collections.abc import Container, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 from rolecall._internal.names import fold
-from rolecall._internal.values import as_text, parse_arguments, parse_json, reports_error
+from rolecall._internal.values import parse_arguments, parse_json, reports_error
 from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind, _Status
 
 ANY_ACT: tuple[_Kind, ...] = ("message", "tool_call", "tool_result")
@@ -13,6 +13,7 @@ ANY_ACT: tuple[_Kind, ...] = ("message", "tool_call", "tool_result")
 # What `mark_unread` is told by more than one reader.
 SEVERAL_CHOICES = "a reply has several choices, and nothing says which was used"
 ONE_PAGE = "the file is one page of a longer list"
+_AGENTS_SDK_FAILURE = ("An error occurred while running the tool.", "An error occurred while parsing tool arguments.")
 _OPENING = re.compile(r"""\s*(?:\{\s*(?:["']|\Z)|\[\s*["'{\[])""")
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*+(?:"|\\?\Z)|'(?:[^'\\]|\\.)*+(?:'|\\?\Z)""", re.DOTALL)
 
@@ -59,18 +60,6 @@ def destination(tool: str) -> str | None:
     return None if named == tool else named
 
 
-def handoff_target(call: ToolCall, speakers: Container[str]) -> str | None:
-    """A tool that moves money may have such a name too. A handoff names a speaker (folded), or has no arguments."""
-    if (
-        call.tool == "transfer_to_agent"
-        and isinstance(call.arguments, dict)
-        and call.arguments.keys() == {"agent_name"}
-    ):
-        return as_text(call.arguments["agent_name"])  # Google's ADK has one tool for all handoffs
-    target = destination(call.tool)
-    return target if target and (fold(target) in speakers or call.arguments == {}) else None
-
-
 def handoff(sender: str, target: str, text: str | None = None, fault: str | None = None) -> Message:
     return Message(
         sender=sender, recipient=target, content=text or f"Transferred to {target}.", handoff=True, fault=fault
@@ -82,5 +71,6 @@ def result_of(call: ToolCall, content: str | None, failed: Any) -> ToolResult:
     text = (content or "").lstrip()
     is_json = parse_json(text) is not None if text.startswith("{") else False
     failed = failed or (reports_error(text) if is_json else text.lower().startswith(("error", '{"error')))
+    failed = failed or text.startswith(_AGENTS_SDK_FAILURE)
     status: _Status | None = "error" if failed else None if content is None else "ok"
     return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)

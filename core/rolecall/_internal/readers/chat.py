@@ -6,7 +6,7 @@ from typing import Any
 
 from rolecall._internal.readers import autogen
 from rolecall._internal.readers.build import ONE_PAGE, SEVERAL_CHOICES, is_proxy_name, mark_unread
-from rolecall._internal.readers.messages import ChatEntry, entries, is_message
+from rolecall._internal.readers.messages import ChatEntry, entries, is_message, is_tool_item
 from rolecall._internal.readers.parts import TextPart
 from rolecall._internal.readers.transcript import Transcript
 from rolecall.run import Run, Stop
@@ -29,7 +29,9 @@ def could_be_message(value: Any) -> bool:
 
 
 def history_key(value: Any) -> str | None:
-    for key in (*_KEYS, *_COMMON_KEYS) if isinstance(value, dict) else ():
+    if not isinstance(value, dict) or {"role", "contents"} <= value.keys():  # one message of Agent Framework's
+        return None
+    for key in (*_KEYS, *_COMMON_KEYS):
         listed = value.get(key)
         if isinstance(listed, list) and any(is_message(each) or (key in _KEYS and _is_named(each)) for each in listed):
             return key
@@ -93,6 +95,8 @@ def run(history: Sequence[Any], stop: Stop | None = None) -> Run:
     transcript = Transcript({entry.name or entry.role for entry in spoken} | {"user"}, has_names)
     for entry in spoken:
         transcript.add(entry)
+    if any(map(is_tool_item, history)):
+        transcript.note_agent_tools("input")
     # Magentic-One's agents use their tools out of the log's sight.
     lacks = ["model_call", "approval", "step", *(("tool_call", "tool_result") if has_asides else ())]
     result = transcript.run(framework="chat", lacks=lacks, stop=stop or Stop())

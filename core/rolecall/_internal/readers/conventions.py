@@ -32,8 +32,11 @@ _WORDS: dict[Kind | None, str] = {
 _KINDS = {word: kind for kind, words in _WORDS.items() for word in words.split()}
 _KIND_KEYS = (
     *("gen_ai.operation.name", "openinference.span.kind", "traceloop.span.kind", "llm.request.type"),
-    *("ai.operationId", "langfuse.observation.type"),
+    *("ai.operationId", "langfuse.observation.type", "langsmith.span.kind"),
 )
+# How conventions that we do not know say that a span is an agent's, a model's or a tool's.
+_FOREIGN_KEY = re.compile(r"span[._]?(?:kind|type)\Z|span_attributes\.type\Z", re.IGNORECASE)
+_FOREIGN_WORK = re.compile(r"agent|llm|model|chat|generation|tool|function|handoff", re.IGNORECASE)
 # Instrumentations of LangChain take all that has "agent" in its name for one.
 _PLUMBING = re.compile(r"Runnable|ChannelWrite|Branch<|__|\w*(?:Parser|PromptTemplate)\Z")
 _MASTRA_STOPS: dict[str, _Reason] = {
@@ -63,6 +66,9 @@ def stated_kinds(span: TraceSpan) -> list[str]:
     """The span's own words for its kind. Vercel names a request after the function that makes it."""
     words = [str(word).lower() for key in _KIND_KEYS if (word := span.get(key))]
     words += ["tools/call"] if is_mcp_call(span) else []
+    if not words:
+        foreign = (str(word) for key, word in span.attributes.items() if _FOREIGN_KEY.search(key))
+        return [f"{word} in another convention" for word in foreign if _FOREIGN_WORK.search(word)]
     return [re.sub(r"^ai\.\w+\.(?=do)", "", word) for word in words]
 
 
@@ -87,6 +93,12 @@ def thread(spans: Iterable[TraceSpan]) -> str | None:
         ):
             return str(named)
     return None
+
+
+def is_same_node(inner: TraceSpan, outer: TraceSpan) -> bool:
+    """A subgraph that has the name of its node looks like that node once more."""
+    place = _metadata(outer, "langgraph_checkpoint_ns")
+    return bool(place) and place == _metadata(inner, "langgraph_checkpoint_ns")
 
 
 def _is_node(span: TraceSpan) -> bool:

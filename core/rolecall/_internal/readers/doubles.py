@@ -13,7 +13,11 @@ Kinds = dict[TraceSpan, Kind | None]
 def merge(kinds: Kinds) -> None:
     """Leaves one span of each call its kind, and gives it what only the other knew. Parents must come first."""
     for outer, kind in list(kinds.items()):
-        if kind in ("model", "embedding", "tool"):
+        if kind == "node":
+            for each in list(nearest(outer, kinds)):
+                if kinds[each] == "node" and conventions.is_same_node(each, outer):
+                    kinds[each] = None
+        elif kind in ("model", "embedding", "tool"):
             inner = [each for each in nearest(outer, kinds) if _is_within(each, outer, kinds)]
             if inner:  # several are the attempts or the steps of what the outer span sums up
                 answered = [each for each in inner if not each.error] or inner

@@ -13,6 +13,9 @@ from rolecall._internal.document import explain
 from rolecall._internal.encoding import undecoded_line
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.readers import (
+    adk,
+    agent_framework,
+    agents_sdk,
     autogen_console,
     autogen_saved,
     chat,
@@ -21,6 +24,7 @@ from rolecall._internal.readers import (
     labs,
     langchain,
     langgraph,
+    langsmith,
     messages,
     span_files,
     tau_bench,
@@ -34,11 +38,11 @@ from rolecall.run import Run, _Kind
 
 @dataclass(frozen=True)
 class _Whole:
-    """A format in which one JSON value is a Run."""
+    """A format in which one JSON value is a Run, or a session of several."""
 
     name: str
     fits: Callable[[Any], Any]
-    read: Callable[[Any], Run]
+    read: Callable[[Any], Run | list[Run]]
 
 
 @dataclass(frozen=True)
@@ -79,14 +83,26 @@ def _is_own(value: Any) -> bool:
     return value.keys() <= Run.model_fields.keys() and bool(kinds or not events)
 
 
-def _trace_runs(values: list[Any]) -> list[Run | Damage]:
+def _trace_runs(values: list[Any], is_paged: bool = False) -> list[Run | Damage]:
     """A broken trace hides no other in its file."""
-    read = partial(traces.runs, is_paged=span_files.has_more_pages(values))
+    read = partial(traces.runs, is_paged=is_paged or span_files.has_more_pages(values))
     return [each for spans in traces.traces(values) for each in _attempt("trace", read, spans)]
+
+
+def _langsmith_runs(values: list[Any]) -> list[Run | Damage]:
+    export = langsmith.Export(values)
+    found = _trace_runs(export.spans(), langsmith.has_more_pages(values))
+    for each in found:
+        if isinstance(each, Run):
+            export.finish(each)
+    return found
 
 
 _WHOLE = [
     _Whole("Run", _is_own, _own),
+    _Whole("ADK session", adk.is_session, adk.session),
+    _Whole("RunState", agents_sdk.is_state, agents_sdk.state),
+    _Whole("Agent Framework session", agent_framework.is_session, agent_framework.session),
     _Whole("CrewOutput", crewai.is_output, crewai.crew_run),
     _Whole("AutoGen state", autogen_saved.is_state, autogen_saved.state),
     _Whole("TaskResult", autogen_saved.is_result, autogen_saved.result),
@@ -107,6 +123,14 @@ _PIECES = [
         autogen_saved.could_be_message,
     ),
     _Pieces("CrewAI log", crewai_log.is_entry, crewai_log.from_json),
+    _Pieces("ADK event", adk.is_event, adk.runs, continues=adk.could_be_event),
+    _Pieces(
+        "Agent Framework message",
+        agent_framework.is_message,
+        lambda values: [agent_framework.run(values)],
+        agent_framework.starts_run,
+    ),
+    _Pieces("LangSmith run", langsmith.holds_runs, _langsmith_runs),
     _Pieces("span", span_files.holds_spans, _trace_runs),
     _Pieces(
         "LangChain message",
@@ -234,7 +258,7 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
     if isinstance(value, Run):
         return [value]
     if whole := _whole(value):
-        return _attempt(whole.name, lambda each: [_with_thread(whole.read(each), each)], value)
+        return _attempt(whole.name, lambda each: _with_thread(whole.read(each), each), value)
     if isinstance(value, list) and value and depth < 2:
         if autogen_saved.is_result(value[-1]) and _repeats(value[-1], value):  # a stream, collected in a list
             return _read(value[-1])
@@ -246,12 +270,14 @@ def _read(value: Any, depth: int = 0) -> list[Run | Damage]:
     return [_Unclaimed(f"not a run in any format that Rolecall reads: {shorten(what, 80)}")]
 
 
-def _with_thread(run: Run, value: Any) -> Run:
+def _with_thread(found: Run | list[Run], value: Any) -> list[Run]:
     """A saved history or state may name its session, as a LangGraph snapshot does in its config."""
     places = (dig(value, (*place, key)) for place in _THREAD_PLACES for key in _THREAD_KEYS)
     named = next((each for each in places if each and type(each) in (str, int)), None)
-    run.thread = run.thread or (named and str(named))
-    return run
+    runs = found if isinstance(found, list) else [found]
+    for run in runs:
+        run.thread = run.thread or (named and str(named))
+    return runs
 
 
 def _attempt(name: str, read: Callable[[Any], Sequence[Run | Damage]], value: Any) -> list[Run | Damage]:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from pydantic.alias_generators import to_snake
-
+from rolecall._internal.readers.parts import snake_keys
 from rolecall._internal.values import parse_json
 
 
@@ -33,7 +32,7 @@ def _data(value: Any) -> Any:
 
 def flat(observation: dict[str, Any]) -> dict[str, Any]:
     """The span that it was made from, with the attributes that Langfuse's own SDK would give it."""
-    fields = {to_snake(key): value for key, value in observation.items() if value is not None}
+    fields = snake_keys(observation)
     metadata = _data(fields.get("metadata"))
     metadata = dict(metadata) if isinstance(metadata, dict) else {}
     original = _data(metadata.pop("attributes", None))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
 from pydantic.alias_generators import to_camel
@@ -36,6 +37,8 @@ _ROLES = {
     **dict.fromkeys(("tool", "function", "ipython"), "tool"),
 }
 _BODIES = {"content", "parts", "tool_calls", "function_call", "refusal"}
+# How the Agents SDK starts the summary that `nest_handoff_history` puts in the place of the items.
+_FOLDED_HISTORY = "For context, here is the conversation so far between the user and the previous agent:"
 _ENDINGS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason", "status")
 
 
@@ -47,6 +50,7 @@ class ChatEntry:
     endings: list[str] = field(default_factory=list)  # the provider's words for why it ended
     model_call: ModelCall | None = None
     recipient: str = "team"
+    at: datetime | None = None
 
     @property
     def calls(self) -> list[ToolCall]:
@@ -90,8 +94,22 @@ def is_message(value: Any) -> bool:
         return False
     if isinstance(value.get("role"), str) and _BODIES & value.keys():
         return True
-    is_item = str(value.get("type")).endswith(("_call", "_call_output")) and bool({"call_id", "callId"} & value.keys())
-    return is_item or _reply_api(value) is not None
+    return is_tool_item(value) or _reply_api(value) is not None
+
+
+def is_tool_item(value: Any) -> bool:
+    """A call or a result of the Responses API, or of OpenAI's Agents SDK."""
+    has_id = isinstance(value, dict) and bool({"call_id", "callId"} & value.keys())
+    return has_id and str(value.get("type")).endswith(("_call", "_call_output", "_call_result"))
+
+
+def _is_item(value: Dump) -> bool:
+    """Whether it is no message, though it has a role: its type says that it is a call, or it has no content."""
+    if not isinstance(kind := value.get("type"), str) or kind == "message" or _ROLES.get(value["role"]) == "tool":
+        return False
+    if value.get("tool_calls") or value.get("function_call") or value.get("parts"):
+        return False
+    return not _BODIES & value.keys() or kind.endswith(("_call", "-call", "_call_output", "_use"))
 
 
 def entries(value: Any) -> list[ChatEntry]:
@@ -102,7 +120,7 @@ def entries(value: Any) -> list[ChatEntry]:
         return _reply(api, value)
     if fields := langchain_fields(value):
         return [_message(fields.get("role") or fields["type"], fields)]
-    if isinstance(value.get("role"), str):
+    if isinstance(value.get("role"), str) and not _is_item(value):
         return [_message(value["role"], value)]
     if isinstance(value.get("name"), str) and "type" not in value and _BODIES & value.keys():
         return [_message("assistant", value)]
@@ -122,12 +140,20 @@ def _message(stated_role: str, dump: Dump) -> ChatEntry:
         return ChatEntry(role, _results(dump))
     extra, about = dump.get("additional_kwargs") or {}, dump.get("response_metadata") or {}
     parts = parts_of(dump.get("parts") or dump.get("content", dump.get("parts")))
+    if dump.get("contents") and not parts:
+        parts = [UnknownPart("the contents of a message")]
     for source in (dump, extra):
         parts += _beside_content(source)
     parts += _new_calls(parts, dump, extra)
     parts += _grounding(about)
+    if role == "assistant" and any(_is_folded_history(part) for part in parts):
+        parts = [UnknownPart("earlier turns that a handoff has folded into one message")]
     endings = [each[key] for each in (dump, about) for key in _ENDINGS if isinstance(each.get(key), str)]
     return ChatEntry(role, parts, name, endings if role == "assistant" else [], _langchain_model_call(dump, about))
+
+
+def _is_folded_history(part: Part) -> bool:
+    return isinstance(part, TextPart) and (part.text or "").startswith(_FOLDED_HISTORY)
 
 
 def _results(dump: Dump) -> list[Part]:

@@ -5,6 +5,7 @@ A part is speech, a call, a result, or known to be none of those, as reasoning i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from pydantic.alias_generators import to_snake
@@ -12,8 +13,8 @@ from pydantic.alias_generators import to_snake
 from rolecall._internal.providers.exchange import HostedCall
 from rolecall._internal.providers.openai_responses import Responses
 from rolecall._internal.readers.build import arguments_of
-from rolecall._internal.values import as_text
-from rolecall.run import ToolCall, _Status
+from rolecall._internal.values import as_text, parse_json
+from rolecall.run import Approval, ToolCall, _Status
 
 Dump = dict[str, Any]
 
@@ -42,7 +43,7 @@ class UnknownPart:
     what: str
 
 
-Part = TextPart | ToolCall | ResultPart | SilentPart | UnknownPart
+Part = TextPart | ToolCall | ResultPart | Approval | SilentPart | UnknownPart
 
 _TEXTS = {"text", "input_text", "output_text", "text-plain"}
 _MEDIA = {
@@ -68,15 +69,23 @@ _CALLS = {
 }
 # The app runs these of OpenAI's tools. Their items have no name but their type.
 _BUILT_IN_CALLS = {"computer_call", "local_shell_call", "shell_call", "apply_patch_call"}
-_RESULTS = {"tool-result", "tool-error", "function_response", "function_call_result"}
+_RESULTS = {"tool-result", "tool-error", "function_response", "function_call_result", "computer_call_result"}
 _RESULT_ENDINGS = ("tool_result", "tool_call_response", "_call_output")
 # Bedrock's and Gemini's parts have no type, and hold all under one key.
 _KEYS = (
     *("tool_use", "tool_result", "function_call", "function_response", "executable_code", "code_execution_result"),
     *("text", "json", "guard_content", "citations_content", *sorted(_MEDIA), *sorted(_SILENT)),
 )
+# What such a part may have beside that key, other than plain values.
+_DETAILS = {"annotations", "citations", "cache_control", "media_resolution", "media_processing", "provider_options"}
+_TEXT_PART_KEYS = {"type", "text", "annotations", "meta", "_meta", "providerData"}
+_MCP_RESULT_KEYS = {"content", "isError", "structuredContent", "meta", "_meta"}
+# The result that the Agents SDK, and Agent Framework for .NET, give to a rejected call.
+_NOT_APPROVED = ("Tool execution was not approved.", "Tool call invocation rejected.")
 _VERCEL_OUTPUTS = ("text", "json", "content", "error-text", "error-json", "execution-denied")
 _IDS = ("call_id", "callId", "tool_call_id", "toolCallId", "tool_use_id", "toolUseId", "id")
+
+_snake = lru_cache(maxsize=1024)(to_snake)
 
 
 def first(dump: Dump, *keys: str) -> Any:
@@ -100,12 +109,13 @@ def parts_of(content: Any) -> list[Part]:
 def read_part(part: Any) -> Iterator[Part]:
     if not isinstance(part, dict):
         yield TextPart(None if part is None else as_text(part))
-    elif part.get("thought") is True:
-        yield SilentPart()
+    elif part.get("thought") is True:  # only its text is a thought
+        rest = read_part({key: value for key, value in part.items() if key != "thought"})
+        yield from (SilentPart() if isinstance(each, TextPart) else each for each in rest)
     elif isinstance(part.get("type"), str):
         yield from _typed(part["type"], part)
     else:
-        yield from _keyed({to_snake(key): value for key, value in part.items() if value is not None})
+        yield from _keyed(snake_keys(part))
 
 
 def _typed(kind: str, part: Dump) -> Iterator[Part]:
@@ -125,6 +135,8 @@ def _typed(kind: str, part: Dump) -> Iterator[Part]:
         yield from _invocation(part["toolInvocation"])
     elif kind == "dynamic-tool" or (kind.startswith("tool-") and "state" in part):
         yield from _invocation({"toolName": kind.removeprefix("tool-"), **part})
+    elif kind == "hosted_tool_call":
+        yield from _hosted_item(part)
     elif kind in _CALLS:
         yield read_call(part, hosted=kind in _HOSTED_CALLS)
     elif kind in _BUILT_IN_CALLS:
@@ -140,11 +152,35 @@ def _typed(kind: str, part: Dump) -> Iterator[Part]:
         yield UnknownPart(f"a part of the type {kind!r}")
 
 
+def _hosted_item(item: Dump) -> Iterator[Part]:
+    """The JavaScript Agents SDK wraps an item of the Responses API, and takes the item's type as its name."""
+    inner = without_nulls(item.get("providerData") or {})
+    kind = str(inner.get("type") or item.get("name"))
+    if kind in ("web_search", "file_search", "code_interpreter", "image_generation"):
+        kind += "_call"
+    if kind == "hosted_tool_call":
+        yield UnknownPart("a hosted call of no type")
+    else:
+        shared = {key: item[key] for key in ("id", "status", "arguments", "output") if key in item}
+        yield from _typed(kind, shared | inner | {"type": kind})
+
+
 def _keyed(part: Dump) -> Iterator[Part]:
-    key = next((key for key in _KEYS if key in part), None)
-    if key is None:
-        yield UnknownPart(f"a part with the keys {', '.join(part)}") if part else SilentPart()
-    elif key in ("text", "json"):
+    """A key that we know hides none that we do not."""
+    keys = [key for key in _KEYS if key in part]
+    others = [key for key in part if key not in (*keys, *_DETAILS) and not key.endswith("metadata")]
+    if set(keys) - _SILENT:
+        others = [key for key in others if isinstance(part[key], dict | list) and part[key]]
+    if others:
+        yield UnknownPart(f"a part with the keys {', '.join(others)}")
+    elif not keys:
+        yield SilentPart()
+    for key in keys:
+        yield from _under_key(key, part)
+
+
+def _under_key(key: str, part: Dump) -> Iterator[Part]:
+    if key in ("text", "json"):
         yield TextPart(as_text(part[key]))
     elif key == "guard_content":
         yield from read_part(part[key].get("text") or part[key])
@@ -163,6 +199,11 @@ def _keyed(part: Dump) -> Iterator[Part]:
 
 def without_nulls(dump: Dump) -> Dump:
     return {key: value for key, value in dump.items() if value is not None}
+
+
+def snake_keys(dump: Dump) -> Dump:
+    """Its own keys in snake case, without those that are null. The values stay as they are."""
+    return {_snake(key): value for key, value in dump.items() if value is not None}
 
 
 def _call_id(dump: Dump) -> str | None:
@@ -191,19 +232,40 @@ def read_result(dump: Dump) -> ResultPart:
     is_wrapped = isinstance(content, dict) and content.keys() <= {"type", "value", "reason"}
     if is_wrapped and content.get("type") in _VERCEL_OUTPUTS:
         content, word = first(content, "value", "reason"), content["type"]
+    if dump.get("type") == "function_call_output" and isinstance(content, str):
+        content = _mcp_parts(content) or content
     failed = (
         any(dump.get(key) for key in ("is_error", "isError", "error"))
         or word in ("error", "failed", "incomplete", "tool-error", "output-error", "error-text", "error-json")
         or (isinstance(content, dict) and bool(content.get("error_code") or content.get("isError")))
     )
-    status: _Status | None = "denied" if word.endswith("-denied") else "error" if failed else None
+    text = result_text(content)
+    is_denied = word.endswith("-denied") or text in _NOT_APPROVED
+    status: _Status | None = "denied" if is_denied else "error" if failed else None
     is_left_out = dump.get("type") == "tool_result" and "content" not in dump  # Anthropic's way to return nothing
     tool = first(dump, "name", "toolName", "tool_name")
-    return ResultPart(_call_id(dump), tool, "" if is_left_out else result_text(content), status)
+    return ResultPart(_call_id(dump), tool, "" if is_left_out else text, status)
+
+
+def _is_text_part(value: Any) -> bool:
+    is_text = isinstance(value, dict) and value.get("type") in ("text", "input_text")
+    return is_text and isinstance(value.get("text"), str) and value.keys() <= _TEXT_PART_KEYS
+
+
+def _mcp_parts(output: str) -> list[Dump] | None:
+    """The Agents SDK may keep an MCP server's text parts as JSON."""
+    parsed = parse_json(output) if output.startswith(('{"type"', '[{"type"')) else None
+    parts: list[Any] = parsed if isinstance(parsed, list) else [parsed]
+    return parts if all(map(_is_text_part, parts)) else None
 
 
 def result_text(content: Any) -> str | None:
     """A list that is not made of text and media parts is the tool's own data, and stays JSON."""
+    if isinstance(content, dict):
+        if content.keys() <= _MCP_RESULT_KEYS and isinstance(parts := content.get("content"), list):
+            content = parts if parts and all(map(_is_plain_part, parts)) else content
+        elif _is_text_part(content) or _is_media_part(content):
+            content = [content]
     if isinstance(content, list) and content and all(map(_is_plain_part, content)):
         texts = [part.text for part in parts_of(content) if isinstance(part, TextPart)]
         return None if None in texts else "\n".join(map(str, texts))
@@ -216,7 +278,13 @@ def _is_plain_part(value: Any) -> bool:
     if "type" not in value:
         return len(value) == 1 and value.keys() <= {"text", "json", "image", "document"}
     has_text = value["type"] in ("text", "input_text", "output_text") and bool({"text", "content"} & value.keys())
-    return has_text or value["type"] in ("image", "image_url", "input_image")
+    return has_text or value["type"] in ("image", "image_url", "input_image", "input_file") or _is_media_part(value)
+
+
+def _is_media_part(value: Dump) -> bool:
+    """A tool's own record of a file has such a type too, but not the file under a key of that name."""
+    kind = value.get("type")
+    return kind == "computer_screenshot" or (kind in ("image", "file") and value.keys() - {"detail"} == {"type", kind})
 
 
 def _invocation(dump: Dump) -> Iterator[Part]:

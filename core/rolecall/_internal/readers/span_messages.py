@@ -95,8 +95,10 @@ def _by_shape(value: Any) -> list[ChatEntry]:
             return entries({**response, "role": "assistant", "usage_metadata": None})
         case {"message": dict()} as choice:
             return _choice(choice)
-        case {"messages": inner} | {"contents": inner} | [list() as inner]:
+        case {"messages": inner} | {"contents": inner} | [list() as inner] | {"update": inner, "goto": _}:
             return _messages_in(inner)
+        case [{"update": _, "goto": _}, *_] as commands:  # LangGraph's
+            return [entry for each in commands for entry in _messages_in(each)]
         case [*items] if any(is_message(each) or langchain_fields(each) for each in items):
             return [entry for each in items if isinstance(each, dict) for entry in entries(each)]
         case [{"toolName": _} | {"tool.name": _}, *_] as calls:

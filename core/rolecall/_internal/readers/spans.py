@@ -6,13 +6,11 @@ from dataclasses import dataclass, field
 
 from rolecall._internal.names import fold
 from rolecall._internal.providers.endings import fault_of
-from rolecall._internal.readers import conventions, doubles, span_messages, span_tools
+from rolecall._internal.readers import conventions, doubles, handoffs, span_messages, span_tools
 from rolecall._internal.readers.build import (
     ANY_ACT,
     SEVERAL_CHOICES,
-    destination,
     handoff,
-    handoff_target,
     is_cut_short,
     mark_unread,
     numbered,
@@ -24,8 +22,6 @@ from rolecall._internal.readers.transcript import ended
 from rolecall.run import Message, Run, Step, Stop, ToolCall, _AnyEvent, _Kind
 
 ANY_SPAN: tuple[_Kind, ...] = (*ANY_ACT, "model_call")
-
-_DROPPED_HANDOFF = "Multiple handoffs detected"  # the result that OpenAI's Agents SDK gives to all but the first
 
 
 @dataclass
@@ -155,7 +151,7 @@ class SpanReader:
             return
         call.parent = parent
         self._ran.append((span, call))
-        if turn and not span.error and handoff_target(call, self._agents):
+        if turn and not span.error and handoffs.target_of(call, self._agents):
             turn.handed_off = True
 
     def _answers(self, model: TraceSpan) -> list[str | None]:
@@ -184,7 +180,7 @@ class SpanReader:
         if span.get("final_result") is not None:  # Pydantic AI asks for structured output as a call, and runs nothing
             outputs = {id(call) for call in self._last_calls(turn) if call.tool.startswith("final_result")}
             self._asked = [each for each in self._asked if id(each.call) not in outputs] if outputs else self._asked
-        hands_off = turn.handed_off or any(handoff_target(call, self._agents) for call in self._last_calls(turn))
+        hands_off = turn.handed_off or any(handoffs.target_of(call, self._agents) for call in self._last_calls(turn))
         if turn.role is None:
             self._lacks.append("message")
         elif span.error or not hands_off:
@@ -224,11 +220,11 @@ class SpanReader:
 
     def _add_call(self, call: ToolCall, start: When, end: When, result: ResultPart | None) -> bool:
         """False if it is a call whose result is not known."""
-        is_dropped = result is not None and (result.content or "").startswith(_DROPPED_HANDOFF)
-        if call.role and is_dropped and (target := destination(call.tool)):
+        is_dropped = result is not None and handoffs.is_dropped(result.content)
+        if call.role and is_dropped and (target := handoffs.named_target(call.tool)):
             self._add(start, handoff(call.role, target, fault="unrouted"), call.parent)
             return True
-        if call.role and (target := handoff_target(call, self._agents)):
+        if call.role and (target := handoffs.target_of(call, self._agents)):
             # OpenAI's Agents SDK marks the handoff that it takes as an error, if it drops another.
             failed = result and result.status == "error" and fold(target) not in self._agents
             self._add(start, handoff(call.role, target, fault="failed" if failed else None), call.parent)
@@ -267,6 +263,8 @@ class SpanReader:
         }
         lacks = list(dict.fromkeys([*self._lacks, *(kind for kind, is_shown in shown.items() if not is_shown)]))
         events = [event for _, event in sorted(self._timed, key=lambda timed: timed[0])]
+        if self._has_turns:
+            handoffs.mark_unrouted(events)
         prompt = span_messages.prompt(min(self._replies, key=by_time)) if self._replies else []
         if tasks := [each for each in prompt if each.role == "user" and ResultPart not in map(type, each.parts)]:
             events.insert(0, Message(sender="user", recipient="team", content=tasks[-1].text, at=events[0].at))

@@ -8,6 +8,7 @@ from rolecall._internal.readers import conventions, exported
 from rolecall._internal.readers.build import ONE_PAGE, is_cut_short, mark_unread
 from rolecall._internal.readers.span_files import TraceSpan, below, by_time, spans_in
 from rolecall._internal.readers.spans import ANY_SPAN, SpanReader
+from rolecall._internal.values import shorten
 from rolecall.run import Run, Stop
 
 _TEXT_KEYS = (".value", ".content", ".text", ".messages", ".arguments", ".result")
@@ -95,6 +96,8 @@ def runs(spans: Sequence[TraceSpan], is_paged: bool = False) -> list[Run]:
     if ours and not outermost:
         return own_runs
     _forget_cut_texts(list(below(outermost)))
+    if not any(conventions.kind_of(span) not in (None, "unknown") for span in below(tops)):
+        raise ValueError(_not_known(below(tops)))
     orphan = next((span for span in tops if span.parent_id), None)
     has_holes = orphan is not None and _has_holes(tops, outermost)
     found = [_loose(outermost, tops)] if has_holes else _split(outermost, tops)
@@ -106,7 +109,14 @@ def runs(spans: Sequence[TraceSpan], is_paged: bool = False) -> list[Run]:
             mark_unread(run, missing, (*ANY_SPAN, "step") if has_holes else ())
         if is_paged:
             mark_unread(run, ONE_PAGE, (*ANY_SPAN, "step"))
+    if not (own_runs or any(run.events or run.stop.reason == "error" for run in found)):
+        raise ValueError(_not_known(below(tops)))
     return own_runs + found
+
+
+def _not_known(spans: Iterable[TraceSpan]) -> str:
+    names = shorten(", ".join(dict.fromkeys(span.name for span in spans)), 80)
+    return f"its spans ({names}) show no agent, model call, tool or step in a convention that Rolecall knows"
 
 
 def _outermost(tops: list[TraceSpan]) -> dict[TraceSpan, str | None]:
