@@ -91,7 +91,7 @@ def test_a_callbacks_transfer_to_a_pipeline_goes_to_its_first_agent(shell):
     ("confirmed", "outcome", "kinds", "found"),
     [
         (True, {"result": "paid"}, ["pending", "approved", "tool_call", "tool_result"], set()),
-        (False, {"error": "rejected"}, ["pending", "rejected"], set()),
+        (False, {"error": "rejected"}, ["pending", "rejected", "tool_call", "tool_result"], set()),
         (False, {"result": "paid"}, ["pending", "rejected", "tool_call", "tool_result"], {"unproven"}),
     ],
 )
@@ -142,3 +142,7 @@ def test_an_agent_tool_may_hide_calls(shell):
 def test_a_session_without_events_is_refused(shell):
     with pytest.raises(rolecall.RolecallError, match="ADK session: it has no messages"):
         rolecall.read(shell.write("saved", json.dumps(SESSION | {"events": []})))
+
+
+def test_a_text_that_is_null_was_not_kept(shell):
+    assert said(read(shell, TASK, event("desk", {"text": None}))[0])[-1] == ("desk", None)

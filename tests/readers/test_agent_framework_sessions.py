@@ -90,6 +90,7 @@ def test_a_hosted_tools_content_is_a_call(shell):
         [TASK, message("assistant", {"type": "wire_money"}), DONE],
         [TASK, {"wire": "money"}, DONE],
         SESSION | {"service_session_id": "resp_1"},
+        {"data": FORMS["durable state"]["data"] | {"truncation": {"evictedMessageCount": 4}}},
         SESSION | {"state": {"one": {"messages": MESSAGES}, "other": {"messages": [result("wired")]}}},
     ],
 )

@@ -107,7 +107,7 @@ def _entry(event: Dump) -> ChatEntry | None:
         entry.endings.append("incomplete")
     if usage := snake_keys(event.get("usage_metadata", {})):
         asked, total = usage.get("prompt_token_count"), usage.get("total_token_count")
-        answered = total - asked if asked and total else usage.get("candidates_token_count")
+        answered = int(total) - int(asked) if asked and total else usage.get("candidates_token_count")
         entry.model_call = ModelCall(model=event.get("model_version"), input_tokens=asked, output_tokens=answered)
     return entry
 

@@ -47,7 +47,8 @@ def _histories(value: Any) -> list[list[Any]]:
     """Each list of messages. A session has one for each of its history providers."""
     fields = _fields(value)
     if isinstance(turns := _fields(fields.get("data")).get("conversation_history"), list):  # a durable agent's state
-        lists = [[message for turn in turns for message in _fields(turn).get("messages") or ()]]
+        held = (_fields(turn).get("messages", []) for turn in turns)
+        lists = [[message for each in held for message in (each if isinstance(each, list) else [each])]]
     else:
         providers = first(fields, "state", "state_bag")
         holders = [fields, *map(fields.get, _STORES), *(providers.values() if isinstance(providers, dict) else ())]
@@ -59,7 +60,8 @@ def is_session(value: Any) -> bool:
     if not isinstance(value, dict):
         return False
     is_marked = value.get("type") in ("session", "agent_thread_state") and bool({"state", *_SERVICE_IDS} & {*value})
-    return is_marked or bool(_histories(value))
+    is_durable = "schemaVersion" in value and "conversation_history" in _fields(value.get("data"))
+    return is_marked or is_durable or bool(_histories(value))
 
 
 def session(value: Dump) -> Run:
@@ -67,7 +69,9 @@ def session(value: Dump) -> Run:
     service_id = first(fields, *_SERVICE_IDS)
     if not histories:
         where = (
-            f"the service keeps them, under the id {service_id}" if service_id else "a history provider may keep them"
+            f"the service keeps them, under the id {service_id}"
+            if service_id
+            else "they were dropped, or are kept elsewhere"
         )
         raise ValueError(f"it has no messages; {where}")
     longest = max(histories, key=len)
@@ -76,6 +80,10 @@ def session(value: Dump) -> Run:
         mark_unread(found, "not read: the messages of a second history provider")
     if service_id:
         mark_unread(found, "not read: the messages that the service keeps")
+    durable = _fields(fields.get("data"))
+    compacted = (turn.get("$type") == "compaction" for turn in durable.get("conversation_history", ()))
+    if durable.get("truncation") or any(compacted):
+        mark_unread(found, "earlier messages were dropped, or replaced by a summary")
     return found
 
 
@@ -99,7 +107,7 @@ def _result(fields: Dump) -> ResultPart:
         content = [_as_text_part(each) for each in content]
     call_id = first(fields, "call_id", "image_id")
     outcome = {"status": fields.get("status"), "is_error": fields.get("exception")}
-    return read_result({"call_id": call_id, "content": "" if content is None else content, **outcome})
+    return read_result({"call_id": call_id, "content": content, **outcome})
 
 
 def _as_text_part(item: Any) -> Any:
@@ -127,7 +135,7 @@ def _parts(content: Any, waiting: dict[str, bool]) -> Iterator[Part]:
     kind = to_snake(str(first(fields, "$type", "type")))
     family, _, side = kind.rpartition("_tool_")
     if kind == "text":
-        yield TextPart(fields.get("text", ""))
+        yield TextPart(fields.get("text"))
     elif kind in _MEDIA:
         yield TextPart(f"<{kind}>")
     elif kind in _SILENT:

@@ -169,12 +169,14 @@ def _keyed(part: Dump) -> Iterator[Part]:
     """A key that we know hides none that we do not."""
     keys = [key for key in _KEYS if key in part]
     others = [key for key in part if key not in (*keys, *_DETAILS) and not key.endswith("metadata")]
+    if not part:  # all that it had is null
+        yield TextPart(None)
+    elif not (keys or others):
+        yield SilentPart()
     if set(keys) - _SILENT:
         others = [key for key in others if isinstance(part[key], dict | list) and part[key]]
     if others:
         yield UnknownPart(f"a part with the keys {', '.join(others)}")
-    elif not keys:
-        yield SilentPart()
     for key in keys:
         yield from _under_key(key, part)
 

@@ -117,7 +117,7 @@ class Transcript:
                 return
 
     def _approval(self, approval: Approval) -> Iterator[_AnyEvent]:
-        """A call that waits for a person has not run. Once it is approved, it stands after the approval."""
+        """A call that waits for a person has not run. It stands after its approval, or else beside its result."""
         waiting = self._open.get(approval.call_id or "")
         if not waiting or id(waiting[0]) in self._handoffs:
             yield approval
@@ -151,8 +151,8 @@ class Transcript:
         event = ended(call, result)
         decision = self._decisions.pop(id(call), "approved")
         if decision == "rejected" and event.status in ("error", "denied"):
-            return
-        if decision != "approved":  # it ran all the same
+            call.denied, event.status = True, "denied"
+        if decision != "approved":
             yield call
         if message := self._handoffs.pop(id(call), None):
             self._settle(message, event)
