@@ -124,7 +124,7 @@ def test_threads_belong_to_their_capture_and_an_ownerless_one_is_refused():
 @pytest.mark.parametrize(
     "send, name",
     [
-        (lambda url: httpx.post(f"{url}/responses/compact", json={}), "Responses, compacted"),
+        (lambda url: httpx.post(f"{url}/responses/compact", json=ASK | {"input": "hi"}), "Responses, compacted"),
         (lambda url: httpx.post(f"{url}/v2/chat", json=ASK), "Cohere.*OpenAI-compatible"),
         (lambda url: urllib.request.urlopen(f"{url}/chat/completions", json.dumps(ASK).encode()), "http.client"),
     ],

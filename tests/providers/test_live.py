@@ -16,7 +16,7 @@ from support import check, codes, completion, events, faults, server
 
 CHAT, RESPONSES, MESSAGES = "/chat/completions", "/responses", "/messages"
 GEMINI, CONVERSE = "/models/gemini-2.5-flash:generateContent", f"/model/{CLAUDE}/converse"
-ASKED = {"model": "deployment", "messages": HI, "contents": []}
+ASKED = {"model": "deployment", "messages": HI, "input": "hi", "contents": []}
 SSE = {"content-type": "text/event-stream"}
 
 

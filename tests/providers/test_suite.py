@@ -68,6 +68,13 @@ def test_a_failed_attempt_is_no_answer(ask, stream, fault):
     assert [(event.kind, event.fault) for event in recorder.run.events[1:]] == [("step", "failed")]
 
 
+def test_a_script_gives_an_errors_text(ask, stream):
+    with scripted({"fail": 400, "say": "The prompt is too long.", "repeat": True}):
+        with pytest.raises(Exception, match="The prompt is too long") as raised:
+            ask(NOWHERE, stream)
+    assert not isinstance(raised.value, rolecall.RolecallError)
+
+
 @pytest.mark.parametrize("ending", ["truncated", "refusal"])
 def test_a_reply_that_is_no_finished_answer_is_a_fault(ask, stream, ending):
     with scripted({"fail": ending}) as recorder, contextlib.suppress(Exception):  # some clients mind

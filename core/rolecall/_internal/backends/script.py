@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rolecall._internal.backends.backend import Backend
+from rolecall._internal.backends.request_options import heed, surprises
 from rolecall._internal.backends.results import LatestResults
 from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
@@ -40,6 +41,7 @@ class Script(Backend):
         self._repeated: set[int] = set()
         self._rest: dict[str, list[Reply]] = {}  # of a reply that takes several requests to give
         self._unoffered: dict[tuple[str, str], list[str]] = {}  # a role and the tool that it called -> those it had
+        self._surprises: dict[str, None] = {}
         self._latest = LatestResults()
         self._defaults = 0
         self._has_user_left = False
@@ -56,8 +58,11 @@ class Script(Backend):
         with self._lock:
             self._real_tools.update(request.tools, request._caller.tools)
             replies = self._rest.pop(key, None)
-        reply, *rest = replies or self._adapted_reply(request)
+        written, *rest = replies or self._adapted_reply(request)
+        reply = heed(written, request._options)
         with self._lock:
+            for what in surprises(written, reply, request._options):
+                self._surprises[f"a scripted reply of {request.role} {what}"] = None
             if rest:
                 self._rest[key] = rest
             # Numbered within the role, so that ids do not depend on how concurrent roles interleave.
@@ -227,6 +232,7 @@ class Script(Backend):
                 f"the script has {role} call {tool}, a tool that it was not offered; {nearest(tool, offered)}"
                 for (role, tool), offered in self._unoffered.items()
             ),
+            *self._surprises,
             *(
                 f"unused in the script: {n} {'reply' if n == 1 else 'replies'} of {name}"
                 for name, n in unused.items()
@@ -283,5 +289,5 @@ def _respond(request: Request, reply: Reply) -> Response:
     if reply.text is None and not reply.calls and reply.fail != "refusal":
         reply = replace(reply, text="This reply was cut")
     said = len(reply.text or "") + sum(len(call.tool) + len(arguments_text(call)) for call in reply.calls)
-    usage = Usage(estimate_tokens(len(request.text)), estimate_tokens(said))
+    usage = Usage(estimate_tokens(len(request.text)), estimate_tokens(said) * request._options.choices)
     return api.respond(request, api.payload(request, reply, usage))

@@ -11,8 +11,10 @@ from urllib.parse import unquote
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.errors import describe
 from rolecall._internal.providers.api import Caller, Request, path_of
-from rolecall._internal.providers.detect import count_tokens, foreign_api, known_api, refusal
+from rolecall._internal.providers.detect import count_tokens, known_api, refusal
 from rolecall._internal.providers.exchange import Response
+from rolecall._internal.providers.foreign import foreign_api
+from rolecall._internal.providers.senders import Destination
 
 MAX_BYTES = 64 << 20
 
@@ -38,9 +40,9 @@ class Server(ThreadingHTTPServer):
             return counted
         api = known_api(path, body)
         if api is None:
-            self.complain(
-                message := f"{foreign_api(path, body) or 'this API'} ({path}) is not one that Rolecall answers"
-            )
+            foreign = foreign_api("POST", target, body, Destination.CLOUD)
+            message = f"{foreign.name if foreign else 'this API'} ({path}) is not one that Rolecall answers"
+            self.complain(message)
             return refusal(404, message)
         try:
             response = self.backend.answer(Request(api, Caller(unquote(named[1]) if named else "system"), target, body))

@@ -9,10 +9,11 @@ from collections.abc import Awaitable, Callable
 from functools import cache
 from types import ModuleType
 from typing import Any
+from urllib.parse import urljoin
 
 import wrapt
 
-from rolecall._internal.intercept.http import Intercept, Tap, is_sending, json_body, sending
+from rolecall._internal.intercept.http import Form, Intercept, Tap, is_sending, request_body, sending
 from rolecall._internal.intercept.patches import Patches, Wrapper
 from rolecall._internal.providers.exchange import Response
 
@@ -23,11 +24,16 @@ def install(intercept: Intercept, patches: Patches, aiohttp: ModuleType) -> None
 
 @cache
 def _wrapper(aiohttp: ModuleType, intercept: Intercept) -> Wrapper:
-    async def request(send: Callable[..., Awaitable[Any]], method: str, str_or_url: Any, **options: Any) -> Any:
-        url, body = str(str_or_url), options.get("json") or json_body(options.get("data"))
+    async def request(
+        session: Any, send: Callable[..., Awaitable[Any]], method: str, str_or_url: Any, **options: Any
+    ) -> Any:
+        url, body = str(str_or_url), options.get("json") or _body(options.get("data"))
+        if base := getattr(session, "_base_url", None):
+            url = urljoin(str(base), url)
+        headers = {**session.headers, **dict(options.get("headers") or {})}
         if query := options.get("params"):
             url = str(aiohttp.client.URL(url).update_query(query))
-        if is_sending() or (exchange := intercept(method.upper(), url, body, options.get("headers") or {})) is None:
+        if is_sending() or (exchange := intercept(method.upper(), url, body, headers)) is None:
             return await send(method, str_or_url, **options)
         answer = await exchange.areply()
         with sending():
@@ -49,7 +55,13 @@ def _wrapper(aiohttp: ModuleType, intercept: Intercept) -> Wrapper:
         finally:
             server.close()
 
-    return lambda wrapped, session, args, kwargs: request(wrapped, *args, **kwargs)
+    return lambda wrapped, session, args, kwargs: request(session, wrapped, *args, **kwargs)
+
+
+def _body(data: Any) -> Any:
+    if fields := getattr(data, "_fields", None):  # of a FormData
+        return Form((each[0]["name"], each[-1] if isinstance(each[-1], str) else "") for each in fields)
+    return request_body(data)
 
 
 class _Answering(asyncio.Protocol):

@@ -14,6 +14,9 @@ from rolecall._internal.providers.exchange import Response
 _SENDING: ContextVar[bool] = ContextVar("rolecall_sending", default=False)
 # Many clients stop reading at these events, and neither ask for more nor close the response.
 _LAST_EVENT = re.compile(rb"\n(data: ?\[DONE\]|event: ?message_stop)\r?\n")
+_FORM_FIELD = re.compile(
+    rb'\ncontent-disposition: form-data; name="([^"]*)".*\n(?:.+\r\n)*\r\n([^\r]{0,200})', re.IGNORECASE
+)
 
 
 class Exchange:
@@ -62,7 +65,7 @@ class Exchange:
         return answer
 
 
-# (method, URL, JSON body or None, headers) -> the exchange, or None for traffic that is none of ours
+# (method, URL, the body as `request_body` gives it, headers) -> the exchange, or None for traffic that is none of ours
 Intercept = Callable[[str, str, Any, Mapping[str, Any]], Exchange | None]
 
 
@@ -143,6 +146,17 @@ def json_body(body: Any) -> Any:
         return json.loads(body)
     except (ValueError, RecursionError):
         return None
+
+
+def request_body(body: Any) -> Any:
+    """Its JSON, or the start of each field of a multipart form. None if it is neither, or is not at hand."""
+    if isinstance(body, bytes) and body.startswith(b"--"):
+        return Form((name.decode("latin-1"), value.decode("latin-1")) for name, value in _FORM_FIELD.findall(body))
+    return json_body(body)
+
+
+class Form(dict[str, Any]):
+    """The fields of a multipart body. No API that we answer takes one."""
 
 
 def is_sending() -> bool:

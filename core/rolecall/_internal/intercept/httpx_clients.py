@@ -14,7 +14,7 @@ from typing import Any
 from respx.mocks import Mocker
 
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.intercept.http import Exchange, Intercept, Tap, is_sending, json_body, sending
+from rolecall._internal.intercept.http import Exchange, Form, Intercept, Tap, is_sending, request_body, sending
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.exchange import Response
 
@@ -96,9 +96,10 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
 
     def find(request: Any) -> Exchange | None:
         try:
-            body = json_body(request.content)
+            body = request_body(request.content)
         except httpx.RequestNotRead:
-            body = None
+            fields = getattr(request.stream, "fields", ())
+            body = Form((each.name, getattr(each, "value", "")) for each in fields) or None
         return None if is_sending() else intercept(request.method, str(request.url), body, request.headers)
 
     def deliver(answer: Response, request: Any) -> Any:

@@ -1,6 +1,5 @@
-"""Shows a function each connection, and each request by a client that we cannot answer. It refuses by raising."""
+"""Shows a function each connection. It refuses by raising."""
 
-import http.client
 import ipaddress
 import os
 import re
@@ -11,7 +10,6 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from rolecall._internal.intercept.http import is_sending, json_body
 from rolecall._internal.intercept.patches import Patches, Wrapper
 
 NO_GRPC_SERVER = f"unix:{os.devnull}"
@@ -41,7 +39,7 @@ class Connections:
                 target = NO_GRPC_SERVER
             return wrapped(target, *args, **kwargs)
 
-        self._look_up, self._connect, self._open_channel = _after(look_up), _after(connect), open_channel
+        self._look_up, self._connect, self._open_channel = after(look_up), after(connect), open_channel
 
     def watch(self, patches: Patches) -> None:
         for name in ("getaddrinfo", "gethostbyname"):
@@ -61,36 +59,9 @@ def grpc_address(target: str) -> str:
     return re.sub("^(dns|ipv4|ipv6):/*", "", target)
 
 
-class OtherClients:
-    def __init__(self, check_request: Callable[[str, Any, str], None]) -> None:
-        """`check_request` gets the URL, the JSON body or None, and the client's name."""
+def after(check: Callable[..., None]) -> Wrapper:
+    """Calls the function only after the check, which gets the same arguments."""
 
-        def put_request(connection: Any, method: str, url: str, *args: Any, **kwargs: Any) -> None:
-            body = vars(connection).pop("_rolecall_body", None)
-            if method.upper() == "POST" and not is_sending():
-                check_request(url, body, "http.client")
-
-        def request(connection: Any, method: str, url: str, body: Any = None, *args: Any, **kwargs: Any) -> None:
-            connection._rolecall_body = json_body(body)  # `putrequest` follows, and is not given it
-
-        self._put_request, self._request = _after(put_request), _after(request)
-        self._connect = _after(lambda uri, *args, **kwargs: check_request(str(uri), None, "a WebSocket"))
-        self._make_connector = _after(lambda self, uri, *args, **kwargs: check_request(str(uri), None, "a WebSocket"))
-
-    def watch(self, patches: Patches) -> None:
-        def on_websockets(module: ModuleType) -> None:
-            if isinstance(module.connect, type):
-                patches.wrap(module.connect, "__init__", self._make_connector)
-            else:
-                patches.wrap(module, "connect", self._connect)
-
-        patches.wrap(http.client.HTTPConnection, "putrequest", self._put_request)
-        patches.wrap(http.client.HTTPConnection, "request", self._request)
-        for name in ("websockets.sync.client", "websockets.asyncio.client"):
-            patches.on_import(name, on_websockets)
-
-
-def _after(check: Callable[..., None]) -> Wrapper:
     def wrapper(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
         check(*args, **kwargs) if instance is None else check(instance, *args, **kwargs)
         return wrapped(*args, **kwargs)

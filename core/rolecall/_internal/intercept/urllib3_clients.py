@@ -6,7 +6,7 @@ from functools import cache
 from types import ModuleType
 from typing import Any
 
-from rolecall._internal.intercept.http import Intercept, Tap, is_sending, json_body, sending
+from rolecall._internal.intercept.http import Intercept, Tap, is_sending, request_body, sending
 from rolecall._internal.intercept.patches import Patches, Wrapper
 from rolecall._internal.providers.exchange import Response
 
@@ -20,9 +20,10 @@ def _wrapper(urllib3: ModuleType, intercept: Intercept) -> Wrapper:
     def urlopen(wrapped: Callable[..., Any], pool: Any, args: Any, kwargs: Any) -> Any:
         given = dict(zip(("method", "url", "body", "headers"), args, strict=False)) | kwargs
         url = given["url"] if "://" in given["url"] else f"{pool.scheme}://{pool.host}:{pool.port}{given['url']}"
-        asked = given["method"].upper(), url, json_body(given.get("body")), given.get("headers") or {}
+        asked = given["method"].upper(), url, request_body(given.get("body")), given.get("headers") or {}
         if is_sending() or (exchange := intercept(*asked)) is None:
-            return wrapped(*args, **kwargs)
+            with sending():  # or http.client, under it, would be asked about the same request
+                return wrapped(*args, **kwargs)
         preloads = given.get("preload_content", True)
         if answer := exchange.reply():
             return deliver(answer, pool, url, preloads)

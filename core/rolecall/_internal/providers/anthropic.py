@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -12,20 +12,32 @@ from rolecall._internal.providers.api import (
     Payload,
     Request,
     arguments_object,
+    listed,
     pieces,
     result_content,
     system_messages,
-    unanswered,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Options, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
+from rolecall._internal.providers.refusals import bad_prefill, bad_tool_name, is_claude, unanswered
 from rolecall._internal.values import parse_json
 
 _ERRORS = {401: "authentication", 403: "permission", 404: "not_found", 429: "rate_limit", 529: "overloaded"}
 _TEXTS = {"text": "text_delta", "thinking": "thinking_delta", "signature": "signature_delta"}
 _ON_VERTEX = re.compile(r"/publishers/anthropic/models/(.+):(?:r|streamR)awPredict$")
 _ENDING = ("stop_reason", "stop_sequence", "stop_details", "container")
+_HOSTED = ("server_tool_use", "mcp_tool_use")
+_BLOCK_TYPES = (
+    *_HOSTED,
+    "text",
+    "thinking",
+    "redacted_thinking",
+    "tool_use",
+    "container_upload",
+    "compaction",
+    "fallback",
+)
 
 
 class Messages(Api):
@@ -33,7 +45,6 @@ class Messages(Api):
     names_model_in_path = True
     vendor = "anthropic"
     flavors = ("anthropic", "default")
-    call_keys = ("input",)
     call_marker = re.compile(rb'"tool_use"')
     media_keys = ("source", "url", "data", "file_id")
 
@@ -46,6 +57,21 @@ class Messages(Api):
 
     def messages(self, body: Payload) -> list[Any]:
         return [*system_messages(body.get("system")), *body["messages"]]
+
+    def beside_messages(self, body: Payload) -> list[Any]:
+        management = body.get("context_management")
+        edits = listed(management.get("edits")) if isinstance(management, dict) else []
+        return [edit.get("instructions") for edit in edits if isinstance(edit, dict)]
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        yield from super().unseen(request, kept)
+        if isinstance(container := request.body.get("container"), dict) and container.get("skills"):
+            yield "the container's skills"
+
+    def options(self, body: Payload) -> Options:
+        choice = body.get("tool_choice") or {}
+        most_calls = 0 if choice.get("type") == "none" else 1 if choice.get("disable_parallel_tool_use") else None
+        return Options(1, listed(body.get("stop_sequences")), body.get("max_tokens"), most_calls, _prefill(body))
 
     def tools(self, body: Payload) -> dict[str, Any]:
         return {str(tool["name"]): tool.get("input_schema") for tool in body.get("tools") or () if "name" in tool}
@@ -64,27 +90,35 @@ class Messages(Api):
     def output_schema(self, body: Payload) -> Any:
         return ((body.get("output_config") or {}).get("format") or body.get("output_format") or {}).get("schema")
 
-    def rejection(self, body: Payload) -> str | None:
-        turns = []
+    def rejection(self, request: Request) -> str | None:
+        body, turns = request.body, []
         for _, messages in groupby(body["messages"], lambda message: message.get("role")):  # it joins these
             blocks = [block for each in messages if isinstance(each["content"], list) for block in each["content"]]
             asked = [block.get("id") for block in blocks if block.get("type") == "tool_use"]
             turns.append((asked, [block.get("tool_use_id") for block in blocks if block.get("type") == "tool_result"]))
-        return unanswered(turns)
+        return (
+            unanswered(turns)
+            or bad_prefill(request.model, request._options.prefill, body.get("thinking"))
+            or (self.doubt(request) if is_claude(request.model) else None)
+        )
+
+    def doubt(self, request: Request) -> str | None:
+        return bad_tool_name(request.tools, 128)
 
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         content: list[Payload] = [] if reply.text is None else [{"type": "text", "text": reply.text}]
         for call in reply.calls:
             content.append({"type": "tool_use", "id": call.id, "name": call.tool, "input": arguments_object(call)})
         bad_ending = {"truncated": "max_tokens", "refusal": "refusal"}.get(str(reply.fail))
+        ending = "stop_sequence" if reply.stopped_at else "tool_use" if reply.calls else "end_turn"
         return {
             "id": "msg_rolecall",
             "type": "message",
             "role": "assistant",
             "model": request.model,
             "content": content,
-            "stop_reason": bad_ending or ("tool_use" if reply.calls else "end_turn"),
-            "stop_sequence": None,
+            "stop_reason": bad_ending or ending,
+            "stop_sequence": reply.stopped_at,
             "usage": {"input_tokens": usage.input_tokens, "output_tokens": usage.output_tokens},
         }
 
@@ -98,7 +132,10 @@ class Messages(Api):
         uses = (block for block in blocks if block.get("type") == "tool_use")
         calls = tuple(Call(use["name"], use.get("input") or {}, use.get("id") or "") for use in uses)
         text = "".join(block["text"] for block in blocks if block.get("type") == "text")
-        return Answer(usage, (payload.get("stop_reason"),), payload.get("model"), tuple(_hosted(blocks)), calls, text)
+        kinds = (str(block.get("type")) for block in blocks if "tool_use_id" not in block)  # a result has its call
+        unknown = tuple(kind for kind in kinds if kind not in _BLOCK_TYPES)
+        endings = (payload.get("stop_reason"),)
+        return Answer(usage, endings, payload.get("model"), tuple(_hosted(blocks)), calls, text, unknown)
 
     def billed(self, payload: Payload) -> list[Payload]:
         """The counts at the top leave out an iteration that compacts the context, or that asks another model."""
@@ -141,10 +178,21 @@ class Messages(Api):
         return {"type": "error", "error": {"type": f"{kind}_error", "message": message}}
 
 
+def _prefill(body: Payload) -> str | None:
+    """A turn that the provider paused, or one that goes on after a refusal, is sent back as it came and is none."""
+    last = body["messages"][-1]
+    if last["role"] != "assistant" or body.get("fallback_credit_token"):
+        return None
+    if isinstance(last["content"], str):
+        return last["content"]
+    is_text = all(block["type"] == "text" for block in last["content"])
+    return "".join(block["text"] for block in last["content"]) if is_text else None
+
+
 def _hosted(blocks: list[Payload]) -> Iterator[HostedCall]:
     results = {block["tool_use_id"]: block for block in blocks if "tool_use_id" in block}
     for block in blocks:
-        if block.get("type") in ("server_tool_use", "mcp_tool_use"):
+        if block.get("type") in _HOSTED:
             result = results.get(block["id"], {})
             content = result.get("content", "")
             failed = bool(result.get("is_error")) or (isinstance(content, dict) and "error_code" in content)

@@ -7,14 +7,16 @@ import re
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from rolecall._internal.names import fold
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, Offer, Reply, Response, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, Offer, Options, Reply, Response, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, ServerSentEvents
+from rolecall._internal.providers.prompt_text import PromptText, declared_texts
 from rolecall._internal.samples import value_for
 
 if TYPE_CHECKING:
@@ -29,6 +31,10 @@ REFUSAL = "I cannot help with that."
 
 class BrokenStream(ValueError):
     """The provider sent an error in the middle of a stream."""
+
+    def __init__(self, message: str, earlier: Payload | None) -> None:
+        super().__init__(message)
+        self.earlier = earlier  # the answer up to there, if that can be read
 
 
 @dataclass
@@ -117,8 +123,27 @@ class Request:
 
     @cached_property
     def text(self) -> str:
-        """All the text of its messages."""
-        return "\n".join(self._api.texts(self.messages, self._api.text_keys + self._api.call_keys))
+        """All the text of its messages, and of the fields that add to them."""
+        return "\n".join(self._prompt_text.texts)
+
+    @cached_property
+    def _prompt_text(self) -> PromptText:
+        return PromptText.of(self.messages, *self._api.beside_messages(self.body))
+
+    @property
+    def _declared(self) -> list[str]:
+        """What the model gets beside `text`: names, and the words of its tools and its output's schema."""
+        declarations = [self.body.get(key) for key in self._api.declaration_keys]
+        with suppress(LookupError, TypeError, AttributeError):  # it is for the provider to turn that down
+            declarations.append(self._api.output_schema(self.body))
+        return list(dict.fromkeys([*self._prompt_text.extras, *declared_texts(declarations)]))
+
+    @cached_property
+    def _options(self) -> Options:
+        try:
+            return self._api.options(self.body)
+        except (LookupError, TypeError, AttributeError, ValueError):
+            return Options()
 
     @property
     def _instructions(self) -> str:
@@ -196,9 +221,9 @@ class Api(ABC):
     is_chat = True  # False for embeddings.
     names_model_in_path = False
     history_key = "messages"  # the list in a request that grows from one request to the next
-    # The keys in its messages under which there is what is said, what tools are given, and images or files.
+    declaration_keys: tuple[str, ...] = ("tools",)  # in a request
+    # The keys in its messages under which there is what is said, and images or files.
     text_keys: tuple[str, ...] = ("content", "text")
-    call_keys: tuple[str, ...] = ()
     media_keys: tuple[str, ...] = ()
     data_keys: tuple[str, ...] = ()  # those among them that hold any JSON
     call_marker: re.Pattern[bytes] | None = None  # found in a reply's bytes before any tool call in it is whole
@@ -210,6 +235,10 @@ class Api(ABC):
     @abstractmethod
     def claims(self, path: str, body: Payload) -> bool:
         """Whether a POST is a request in this format."""
+
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        """Whether a request that it claims could not be for a service of the app's with a similar path."""
+        return True
 
     @abstractmethod
     def messages(self, body: Payload) -> list[Any]:
@@ -253,19 +282,31 @@ class Api(ABC):
     def output_schema(self, body: Payload) -> Any:
         return None
 
-    def prompt(self, request: Request, kept: Mapping[str, str]) -> str | None:
-        """All the text that the model gets. None if that takes more of what the provider keeps than `kept` has."""
+    def options(self, body: Payload) -> Options:
+        return Options()
+
+    def beside_messages(self, body: Payload) -> list[Any]:
+        """Its other fields that put text before the model."""
+        return []
+
+    def prompt(self, request: Request, kept: Mapping[str, str]) -> str:
+        """Its text, with as much of what the provider keeps as `kept` has."""
         return request.text
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        """What else the model gets text from."""
+        yield from request._prompt_text.unseen
+        yield from (f"the stored item {each}" for each in request._prompt_text.references if each not in kept)
 
     def keeps(self, request: Request, payload: Payload, kept: Mapping[str, str]) -> dict[str, str]:
         """The text that the provider will put before a later request that names one of these ids."""
         return {}
 
-    def rejection(self, body: Payload) -> str | None:
+    def rejection(self, request: Request) -> str | None:
         """Why the provider would certainly turn the request down."""
         return None
 
-    def doubt(self, body: Payload) -> str | None:
+    def doubt(self, request: Request) -> str | None:
         """Why some providers of this API would."""
         return None
 
@@ -305,13 +346,24 @@ class Api(ABC):
             # Some hosts do not stream when they are asked to.
             is_whole = isinstance(framing, ServerSentEvents) and body.lstrip().startswith(b"{")
             payload: Payload = (
-                json.loads(body) if is_whole or not framing else self.assemble(_checked_chunks(framing.read(body)))
+                json.loads(body) if is_whole or not framing else self._assemble_unbroken(framing.read(body))
             )
         except BrokenStream:
             raise
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return None
         return payload if self.is_readable(payload) else None
+
+    def _assemble_unbroken(self, chunks: Iterable[Chunk]) -> Payload:
+        good: list[Chunk] = []
+        for name, data in chunks:
+            if name == "error" or data.get("type") == "error" or (data.get("error") and not data.get("choices")):
+                earlier = None
+                with suppress(ValueError, LookupError, TypeError, AttributeError):
+                    earlier = self.assemble(good)
+                raise BrokenStream(str(data), earlier if earlier and self.is_readable(earlier) else None)
+            good.append((name, data))
+        return self.assemble(good)
 
     def is_readable(self, payload: Payload) -> bool:
         try:
@@ -335,14 +387,6 @@ class Api(ABC):
             # A URL or base64, without the head that only some formats put before that.
             return f"{zlib.crc32(''.join(value).rpartition('base64,')[2].encode(errors='replace')):x}"
         return value
-
-
-def _checked_chunks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
-    """The same chunks. Raises BrokenStream at one that is an error."""
-    for name, data in chunks:
-        if name == "error" or data.get("type") == "error" or (data.get("error") and not data.get("choices")):
-            raise BrokenStream(str(data))
-        yield name, data
 
 
 def path_of(url: str) -> str:
@@ -377,17 +421,23 @@ def pieces(text: str) -> list[str]:
     return re.findall(rf"(?s).{{1,{max(8, len(text) // 8)}}}[a-z]{{0,7}}", text)
 
 
+def listed(value: Any) -> list[Any]:
+    """For the fields that take one value or several."""
+    return value if isinstance(value, list) else [value] if value else []
+
+
+def calls_of_choices(choices: Sequence[Sequence[Call]]) -> tuple[Call, ...]:
+    """An app goes on with one choice, so a call that a later one repeats is not asked for twice."""
+    calls = list(choices[0]) if choices else []
+    for choice in choices[1:]:
+        calls += [call for call in choice if call not in calls]
+    return tuple(calls)
+
+
+def tokens_of(text: str | None) -> list[str]:
+    """A made-up reply's words stand for its tokens."""
+    return re.findall(r"\s*\S+|\s+", text or "")
+
+
 def without(fields: Payload, *keys: str) -> Payload:
     return {key: value for key, value in fields.items() if key not in keys}
-
-
-def unanswered(turns: Iterable[tuple[list[str], list[str]]]) -> str | None:
-    """Each turn has the ids of the calls that it makes, and of those that it answers. The next turn must answer all."""
-    waiting: list[str] = []
-    for asked, answered in turns:
-        if stray := [each for each in answered if each not in waiting]:
-            return f"it has a result for {stray[0]}, which the message before did not call"
-        if missing := [each for each in waiting if each not in answered]:
-            return f"its tool call {missing[0]} has no result"
-        waiting = asked
-    return f"its tool call {waiting[0]} has no result" if waiting else None

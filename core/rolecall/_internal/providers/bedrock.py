@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -15,14 +15,15 @@ from rolecall._internal.providers.api import (
     Payload,
     Request,
     arguments_object,
+    listed,
     pieces,
     result_content,
     system_messages,
-    unanswered,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Response, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Options, Reply, Response, Usage
 from rolecall._internal.providers.framing import Chunk, EventStream, Framing
+from rolecall._internal.providers.refusals import bad_prefill, bad_tool_name, unanswered
 from rolecall._internal.values import parse_json
 
 _ERRORS = {
@@ -33,6 +34,10 @@ _ERRORS = {
     503: "ServiceUnavailable",
 }
 _AT_THE_STOP = ("stopReason", "additionalModelResponseFields")
+_BLOCK_KEYS = (
+    *("text", "image", "document", "video", "audio", "toolUse", "toolResult", "guardContent", "cachePoint"),
+    *("reasoningContent", "citationsContent", "searchResult", "toolAddition", "toolRemoval"),
+)
 
 
 class BedrockApi(Api):
@@ -83,17 +88,36 @@ class InvokeAnthropic(BedrockApi, Messages):
 
 class Converse(BedrockApi):
     name = "bedrock-converse"
-    text_keys = ("content", "text", "toolResult", "json")
-    call_keys = ("toolUse", "input")
+    text_keys = ("content", "text", "guardContent", "toolResult", "json")
+    declaration_keys = ("toolConfig", "additionalModelRequestFields")
     media_keys = ("image", "document", "video", "source", "bytes")
-    data_keys = ("json", "input")
+    data_keys = ("json",)
     call_marker = re.compile(rb'"toolUse"')
 
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith(("/converse", "/converse-stream")) and self.model_in(path) is not None
 
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        return isinstance(body.get("messages"), list) or "promptVariables" in body
+
     def messages(self, body: Payload) -> list[Any]:
         return [*system_messages(body.get("system")), *(body.get("messages") or ())]
+
+    def beside_messages(self, body: Payload) -> list[Any]:
+        variables, native = body.get("promptVariables") or {}, body.get("additionalModelRequestFields") or {}
+        return [*variables.values(), *(native.get(key) for key in ("system", "preamble", "documents"))]
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        yield from super().unseen(request, kept)
+        if ":prompt/" in (request.model or ""):
+            yield "a stored prompt"
+
+    def options(self, body: Payload) -> Options:
+        config, prefill = body.get("inferenceConfig") or {}, None
+        for last in listed(body.get("messages"))[-1:]:
+            if last["role"] == "assistant" and all("text" in block for block in last["content"]):
+                prefill = "".join(block["text"] for block in last["content"])
+        return Options(1, listed(config.get("stopSequences")), config.get("maxTokens"), prefill=prefill)
 
     def tools(self, body: Payload) -> dict[str, Any]:
         specs = [tool["toolSpec"] for tool in (body.get("toolConfig") or {}).get("tools", ()) if "toolSpec" in tool]
@@ -114,8 +138,8 @@ class Converse(BedrockApi):
         structure = (body.get("outputConfig") or {}).get("textFormat", {}).get("structure", {})
         return parse_json(structure.get("jsonSchema", {}).get("schema", ""))
 
-    def rejection(self, body: Payload) -> str | None:
-        turns = []
+    def rejection(self, request: Request) -> str | None:
+        body, turns = request.body, []
         for _, messages in groupby(body.get("messages") or (), lambda message: message.get("role")):
             blocks = [block for message in messages for block in message["content"]]
             asked, answered = (
@@ -125,7 +149,12 @@ class Converse(BedrockApi):
             turns.append((asked, answered))
         if any(asked for asked, _ in turns) and not body.get("toolConfig"):
             return "it has tool calls in its messages, but no toolConfig"
-        return unanswered(turns)
+        thinking = (body.get("additionalModelRequestFields") or {}).get("thinking")
+        return (
+            unanswered(turns)
+            or bad_tool_name(request.tools, 64)
+            or bad_prefill(request.model, request._options.prefill, thinking)
+        )
 
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         text = (reply.text or REFUSAL) if reply.fail == "refusal" else reply.text
@@ -133,9 +162,10 @@ class Converse(BedrockApi):
         for call in reply.calls:
             content.append({"toolUse": {"toolUseId": call.id, "name": call.tool, "input": arguments_object(call)}})
         bad_ending = {"truncated": "max_tokens", "refusal": "guardrail_intervened"}.get(str(reply.fail))
+        ending = "stop_sequence" if reply.stopped_at else "tool_use" if reply.calls else "end_turn"
         return {
             "output": {"message": {"role": "assistant", "content": content}},
-            "stopReason": bad_ending or ("tool_use" if reply.calls else "end_turn"),
+            "stopReason": bad_ending or ending,
             "usage": {
                 "inputTokens": usage.input_tokens,
                 "outputTokens": usage.output_tokens,
@@ -150,16 +180,17 @@ class Converse(BedrockApi):
         usage = Usage(counts["inputTokens"] + cached, counts["outputTokens"]) if counts else Usage()
         results = {each["toolResult"]["toolUseId"]: each["toolResult"] for each in blocks if "toolResult" in each}
         uses, hosted = [each["toolUse"] for each in blocks if "toolUse" in each], []
-        own = (use for use in uses if use.get("type") != "server_tool_use")
+        own = [use for use in uses if use.get("type") != "server_tool_use" and use.get("toolUseId") not in results]
         calls = tuple(Call(use["name"], use.get("input") or {}, use.get("toolUseId") or "") for use in own)
-        for use in (use for use in uses if use.get("type") == "server_tool_use"):
+        for use in (use for use in uses if use not in own):
             result = results.get(use["toolUseId"], {})
             failed = result.get("status") == "error"
             hosted.append(
                 HostedCall(use["name"], use.get("input"), use["toolUseId"], failed, result.get("content", ""))
             )
         text = "".join(block.get("text") or "" for block in blocks)
-        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), calls, text)
+        unknown = tuple(key for block in blocks for key in block if key not in _BLOCK_KEYS)
+        return Answer(usage, (payload.get("stopReason"),), None, tuple(hosted), calls, text, unknown)
 
     def tier(self, payload: Payload) -> dict[str, str]:
         return {"service_tier": payload["serviceTier"]["type"]} if payload.get("serviceTier") else {}
@@ -215,6 +246,8 @@ def _merge(block: Payload, delta: Payload) -> None:
         elif key in ("toolUse", "reasoningContent"):
             inner = block.setdefault(key, {})
             inner |= {name: inner.get(name, "") + text for name, text in value.items()}
+        else:
+            block.setdefault(key, value)
 
 
 def _finished(block: Payload) -> Payload:

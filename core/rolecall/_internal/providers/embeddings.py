@@ -23,6 +23,9 @@ class OpenAIEmbeddings(OpenAIApi):
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith("/embeddings") and "input" in body
 
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        return "model" in body or "/openai/deployments/" in path
+
     def messages(self, body: Payload) -> list[Any]:
         given = body["input"]
         is_one = isinstance(given, str) or (given and isinstance(given[0], int))  # a text, or its tokens
@@ -54,6 +57,9 @@ class GoogleEmbeddings(GoogleApi):
     def claims(self, path: str, body: Payload) -> bool:
         is_on_vertex = path.endswith(":predict") and "embedding" in path.rpartition("/")[2] and "instances" in body
         return is_on_vertex or path.endswith((":embedContent", ":batchEmbedContents"))
+
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        return "content" in body or "requests" in body or "/publishers/" in path
 
     def messages(self, body: Payload) -> list[Any]:
         items = body.get("requests") or body.get("instances") or [body]
@@ -115,6 +121,9 @@ class OllamaEmbeddings(OllamaApi):
 
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith(("/api/embed", "/api/embeddings")) and "model" in body
+
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        return "input" in body or "prompt" in body
 
     def messages(self, body: Payload) -> list[Any]:
         given = body.get("input") or body.get("prompt") or []

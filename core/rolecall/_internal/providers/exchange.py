@@ -42,6 +42,18 @@ class Reply:
     handoff: str | None = None
     fail: int | str | None = None
     retry_after: float | None = None
+    stopped_at: str | None = None  # the request's stop sequence that ended it
+
+
+@dataclass(frozen=True)
+class Options:
+    """What a request asks of its reply."""
+
+    choices: int = 1
+    stops: Sequence[str] = ()
+    max_tokens: int | None = None
+    max_calls: int | None = None
+    prefill: str | None = None  # the text of a last message that is the assistant's, from which the reply goes on
 
 
 @dataclass(frozen=True)
@@ -75,6 +87,7 @@ class Answer:
     hosted: tuple[HostedCall, ...] = ()
     calls: tuple[Call, ...] = ()  # of the app's tools
     text: str = ""  # of its first choice, without the model's thoughts
+    unknown: tuple[str, ...] = ()  # the kinds of part or item that we do not know, which may be calls
 
 
 @dataclass(frozen=True)

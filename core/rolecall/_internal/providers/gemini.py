@@ -1,7 +1,7 @@
 """Google Gemini, also on Vertex. Its requests may spell any key in snake case too."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rolecall._internal.names import fold
@@ -11,12 +11,15 @@ from rolecall._internal.providers.api import (
     Payload,
     Request,
     arguments_object,
+    calls_of_choices,
+    listed,
     pieces,
-    unanswered,
+    tokens_of,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Options, Reply, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, JsonArray, ServerSentEvents
+from rolecall._internal.providers.refusals import bad_tool_name, unanswered
 
 _STATUSES = {
     400: "INVALID_ARGUMENT",
@@ -27,6 +30,17 @@ _STATUSES = {
     503: "UNAVAILABLE",
     504: "DEADLINE_EXCEEDED",
 }
+# A tool -> where the grounding metadata has its queries, and the keys of the chunks that it finds.
+_GROUNDING = {
+    "google_search": (("webSearchQueries", "imageSearchQueries"), ("web", "image")),
+    "google_maps": ((), ("maps",)),
+    "file_search": (("retrievalQueries",), ("retrievedContext",)),  # and Vertex's retrieval, which looks the same
+}
+_PART_KEYS = (
+    *("text", "thought", "thoughtSignature", "inlineData", "fileData", "functionCall", "functionResponse"),
+    *("executableCode", "codeExecutionResult", "toolCall", "toolResponse", "audioTranscription"),
+    *("mediaResolution", "mediaProcessing"),
+)
 
 
 def field(holder: Any, *path: str) -> Any:
@@ -54,9 +68,8 @@ class GoogleApi(Api):
 class GenerateContent(GoogleApi):
     name = "gemini"
     history_key = "contents"
-    call_keys = ("functionCall", "function_call", "args")
     media_keys = ("inlineData", "inline_data", "fileData", "file_data", "data", "fileUri", "file_uri")
-    data_keys = ("args", "response")
+    data_keys = ("response",)
     call_marker = re.compile(rb'"functionCall"')
 
     def claims(self, path: str, body: Payload) -> bool:
@@ -69,17 +82,28 @@ class GenerateContent(GoogleApi):
 
     def messages(self, body: Payload) -> list[Any]:
         system, contents = field(body, "systemInstruction"), body["contents"]
-        return [*([system | {"role": "system"}] if system else ()), *_listed(contents)]
+        return [*([system | {"role": "system"}] if system else ()), *listed(contents)]
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        yield from super().unseen(request, kept)
+        if cache := field(request.body, "cachedContent"):
+            yield f"the cache {cache}"
+
+    def options(self, body: Payload) -> Options:
+        config = field(body, "generationConfig")
+        choices, stops = int(field(config, "candidateCount") or 1), listed(field(config, "stopSequences"))
+        takes_no_calls = field(body, "toolConfig", "functionCallingConfig", "mode") in ("NONE", "none")
+        return Options(choices, stops, field(config, "maxOutputTokens"), 0 if takes_no_calls else None)
 
     def tools(self, body: Payload) -> dict[str, Any]:
-        declared = [each for tool in _listed(body.get("tools")) for each in field(tool, "functionDeclarations") or ()]
+        declared = [each for tool in listed(body.get("tools")) for each in field(tool, "functionDeclarations") or ()]
         return {
             each["name"]: _schema(field(each, "parametersJsonSchema") or each.get("parameters")) for each in declared
         }
 
     def results(self, body: Payload) -> Iterator[CallResult]:
         """A result is an object. Google's own SDK puts a function's value, or its error, under one key."""
-        parts = (part for content in _listed(body["contents"]) for part in _listed(content.get("parts")))
+        parts = (part for content in listed(body["contents"]) for part in listed(content.get("parts")))
         for each in filter(None, (field(part, "functionResponse") for part in parts)):
             told = each.get("response") or {}
             is_wrapped = len(told) == 1 and told.keys() <= {"result", "output", "error"}
@@ -95,30 +119,39 @@ class GenerateContent(GoogleApi):
         config = field(body, "generationConfig")
         return _schema(field(config, "responseJsonSchema") or field(config, "responseSchema"))
 
-    def rejection(self, body: Payload) -> str | None:
+    def rejection(self, request: Request) -> str | None:
         """Calls and results pair by name, and the results of one turn may come in several messages."""
         turns: list[tuple[list[str], list[str]]] = []
-        for content in _listed(body["contents"]):
+        for content in listed(request.body["contents"]):
             asked, answered = (
-                [each["name"] for part in _listed(content.get("parts")) if (each := field(part, key))]
+                [each["name"] for part in listed(content.get("parts")) if (each := field(part, key))]
                 for key in ("functionCall", "functionResponse")
             )
             if answered and turns and turns[-1][1]:
                 turns[-1][1].extend(answered)
             else:
                 turns.append((asked, answered))
-        return unanswered(turns)
+        return unanswered(turns) or bad_tool_name(request.tools, 128, "_.:-")
+
+    def doubt(self, request: Request) -> str | None:
+        name = next((name for name in request.tools if not re.match("[a-zA-Z_]", name)), None)
+        return name and f"the tool name {name!r} does not start with a letter or _"
 
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         parts: list[Payload] = [] if reply.text is None else [{"text": reply.text}]
         parts += [{"functionCall": {"name": call.tool, "args": arguments_object(call)}} for call in reply.calls]
-        candidate: Payload = {"content": {"role": "model", "parts": parts}, "index": 0}
+        candidate: Payload = {"content": {"role": "model", "parts": parts}}
         if any(fold(key).startswith("googlesearch") for tool in request.body.get("tools") or () for key in tool):
             candidate["groundingMetadata"] = {"groundingChunks": [], "groundingSupports": []}  # it found nothing
+        if field(request.body, "generationConfig", "responseLogprobs"):  # a scripted model is sure of every word
+            chosen = [{"token": token, "logProbability": 0.0} for token in tokens_of(reply.text)]
+            top = [{"candidates": [each]} for each in chosen]
+            candidate |= {"avgLogprobs": 0.0, "logprobsResult": {"chosenCandidates": chosen, "topCandidates": top}}
         ending = {"truncated": "MAX_TOKENS", "refusal": "SAFETY"}.get(str(reply.fail), "STOP")
         counts = {"promptTokenCount": usage.input_tokens, "candidatesTokenCount": usage.output_tokens}
+        candidate = (candidate if parts else {}) | {"finishReason": ending}
         return {
-            "candidates": [(candidate if parts else {"index": 0}) | {"finishReason": ending}],
+            "candidates": [candidate | {"index": index} for index in range(request._options.choices)],
             "usageMetadata": counts | {"totalTokenCount": usage.total},
             "modelVersion": request.model,
             "responseId": "rolecall",
@@ -133,12 +166,12 @@ class GenerateContent(GoogleApi):
             usage = Usage(asked, counts.get("candidatesTokenCount", 0) + counts.get("thoughtsTokenCount", 0))
         endings = tuple(each.get("finishReason") for each in candidates) or ("refusal",)
         hosted = tuple(call for each in candidates for call in _hosted(each))
-        parts = [part for each in candidates for part in field(each, "content", "parts") or ()]
-        asked_for = (part["functionCall"] for part in parts if "functionCall" in part)
-        calls = tuple(Call(each["name"], each.get("args") or {}, each.get("id") or "") for each in asked_for)
-        first = [part for each in candidates[:1] for part in field(each, "content", "parts") or ()]
+        calls = calls_of_choices([_calls(_parts(each)) for each in candidates])
+        keys = (key for each in candidates for part in _parts(each) for key in part)
+        unknown = tuple(key for key in keys if key not in _PART_KEYS and not key.endswith("Metadata"))
+        first = _parts(candidates[0]) if candidates else []
         text = "".join(part.get("text") or "" for part in first if not part.get("thought"))
-        return Answer(usage, endings, payload.get("modelVersion"), hosted, calls, text)
+        return Answer(usage, endings, payload.get("modelVersion"), hosted, calls, text, unknown)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
         """Plain text at its start comes in pieces, and all the rest in the last chunk."""
@@ -162,8 +195,11 @@ class GenerateContent(GoogleApi):
             payload |= chunk
             for each in chunk.get("candidates") or ():
                 candidate = candidates.setdefault(each.get("index", 0), {})
+                earlier = candidate.get("groundingMetadata")
                 candidate |= without(each, "content")
-                for part in field(each, "content", "parts") or ():
+                if earlier:  # a later chunk may have none of it
+                    candidate["groundingMetadata"] = earlier | (each.get("groundingMetadata") or {})
+                for part in _parts(each):
                     _append(candidate.setdefault("content", {"role": "model", "parts": []})["parts"], part)
         return payload | ({"candidates": list(candidates.values())} if candidates else {})
 
@@ -176,23 +212,61 @@ def _append(parts: list[Payload], part: Payload) -> None:
         parts.append(part)
 
 
+def _parts(candidate: Payload) -> list[Payload]:
+    return field(candidate, "content", "parts") or []
+
+
+def _under(key: str, parts: list[Payload]) -> list[Payload]:
+    return [part[key] for part in parts if part.get(key) is not None]
+
+
+def _calls(parts: list[Payload]) -> list[Call]:
+    """One that has its result in the same reply was an MCP server's, and the provider has run it."""
+    answered = {each.get("name") for each in _under("functionResponse", parts)}
+    asked = (each for each in _under("functionCall", parts) if each["name"] not in answered)
+    return [Call(each["name"], each.get("args") or {}, each.get("id") or "") for each in asked]
+
+
 def _hosted(candidate: Payload) -> Iterator[HostedCall]:
-    parts = field(candidate, "content", "parts") or []
-    results = iter([part["codeExecutionResult"] for part in parts if "codeExecutionResult" in part])
-    for code in (part["executableCode"] for part in parts if "executableCode" in part):
+    """The metadata tells of a tool again that has parts of its own."""
+    in_parts = list(_hosted_in_parts(_parts(candidate)))
+    yield from in_parts
+    yield from (call for call in _hosted_in_metadata(candidate) if all(call.tool != each.tool for each in in_parts))
+
+
+def _hosted_in_parts(parts: list[Payload]) -> Iterator[HostedCall]:
+    results = iter(_under("codeExecutionResult", parts))
+    for code in _under("executableCode", parts):
         result: Payload = next(results, {})
         failed = result.get("outcome", "OUTCOME_OK") != "OUTCOME_OK"
         yield HostedCall("code_execution", {"code": code.get("code")}, None, failed, result.get("output", ""))
+    responses = {each.get("id"): each.get("response") for each in _under("toolResponse", parts)}
+    for call in _under("toolCall", parts):
+        kind = str(call.get("toolType")).lower()
+        name = call.get("toolName") or ("google_search" if kind.startswith("google_search") else kind)
+        yield HostedCall(name, call.get("args") or {}, call.get("id"), False, responses.get(call.get("id")) or "")
+    asked = _under("functionCall", parts)
+    for result in _under("functionResponse", parts):
+        call = next((each for each in asked if each["name"] == result["name"]), {})
+        asked = [each for each in asked if each is not call]
+        told = result.get("response") or {}
+        yield HostedCall(result["name"], call.get("args") or {}, result.get("id"), bool(told.get("error")), told)
+
+
+def _hosted_in_metadata(candidate: Payload) -> Iterator[HostedCall]:
     grounding = candidate.get("groundingMetadata") or {}
-    for query in grounding.get("webSearchQueries") or ():
-        yield HostedCall("google_search", {"query": query}, None, False, grounding.get("groundingChunks", ""))
-    for page in field(candidate, "urlContextMetadata", "urlMetadata") or ():
+    chunks, pages = grounding.get("groundingChunks") or [], field(candidate, "urlContextMetadata", "urlMetadata") or ()
+    for page in pages:
         failed = not page.get("urlRetrievalStatus", "SUCCESS").endswith("SUCCESS")
         yield HostedCall("url_context", {"url": page.get("retrievedUrl")}, None, failed, "")
-
-
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value else []
+    for tool, (query_keys, chunk_keys) in _GROUNDING.items():
+        queries = [query for key in query_keys for query in grounding.get(key) or ()]
+        found = [chunk for chunk in chunks if any(key in chunk for key in chunk_keys)]
+        for query in queries:
+            yield HostedCall(tool, {"query": query}, None, False, found or "")
+        is_of_the_pages = pages and tool == "google_search"
+        if found and not (queries or is_of_the_pages):
+            yield HostedCall(tool, {}, None, False, found)
 
 
 def _schema(value: Any) -> Any:

@@ -1,7 +1,8 @@
 """Ollama's chat and generate. They stream unless they are told not to."""
 
+import hashlib
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from rolecall._internal.providers.api import (
@@ -10,12 +11,14 @@ from rolecall._internal.providers.api import (
     Payload,
     Request,
     arguments_object,
+    listed,
     pieces,
     system_messages,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, Options, Reply, Usage
 from rolecall._internal.providers.framing import Chunk, Framing, JsonLines
+from rolecall._internal.providers.openai_chat import logprobs_of
 
 
 class OllamaApi(Api):
@@ -27,9 +30,7 @@ class OllamaApi(Api):
 
 class OllamaChat(OllamaApi):
     name = "ollama-chat"
-    call_keys = ("tool_calls", "function", "arguments")
     media_keys = ("images",)
-    data_keys = ("arguments",)
     call_marker = re.compile(rb'"tool_calls"')
     _text_key = "content"
 
@@ -53,6 +54,11 @@ class OllamaChat(OllamaApi):
     def output_schema(self, body: Payload) -> Any:
         return body["format"] if isinstance(body.get("format"), dict) else None
 
+    def options(self, body: Payload) -> Options:
+        options = body.get("options") or {}
+        limit = options.get("num_predict") or 0  # below zero, there is none
+        return Options(stops=listed(options.get("stop")), max_tokens=limit if limit > 0 else None)
+
     def _said(self, payload: Payload) -> Payload:
         return payload["message"]  # type: ignore[no-any-return]
 
@@ -65,7 +71,9 @@ class OllamaChat(OllamaApi):
         if reply.calls:
             calls = [{"name": call.tool, "arguments": arguments_object(call)} for call in reply.calls]
             said["tool_calls"] = [{"function": call} for call in calls]
-        ending = {"done": True, "done_reason": "length" if reply.fail == "truncated" else "stop"}
+        ending: Payload = {"done": True, "done_reason": "length" if reply.fail == "truncated" else "stop"}
+        if request.body.get("logprobs"):
+            ending["logprobs"] = logprobs_of(reply.text)
         counts = {"prompt_eval_count": usage.input_tokens, "eval_count": usage.output_tokens}
         return self._saying({"model": request.model, "created_at": "1970-01-01T00:00:00Z", **ending, **counts}, said)
 
@@ -109,8 +117,29 @@ class OllamaGenerate(OllamaChat):
     def messages(self, body: Payload) -> list[Any]:
         return [*system_messages(body.get("system")), {"role": "user", "content": body["prompt"]}]
 
+    def beside_messages(self, body: Payload) -> list[Any]:
+        return [body.get("suffix"), body.get("template")]
+
+    def prompt(self, request: Request, kept: Mapping[str, str]) -> str:
+        return kept.get(_context_id(request.body), "") + request.text
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        yield from super().unseen(request, kept)
+        if request.body.get("context") and _context_id(request.body) not in kept:
+            yield "the tokens in its context"
+
+    def keeps(self, request: Request, payload: Payload, kept: Mapping[str, str]) -> dict[str, str]:
+        if not payload.get("context"):
+            return {}
+        return {_context_id(payload): f"{self.prompt(request, kept)}\n{payload['response']}\n"}
+
     def _said(self, payload: Payload) -> Payload:
         return payload
 
     def _saying(self, payload: Payload, said: Payload) -> Payload:
         return payload | {"response": ""} | said
+
+
+def _context_id(holder: Payload) -> str:
+    """A context is the tokens of the conversation so far."""
+    return hashlib.sha256(repr(holder.get("context")).encode()).hexdigest()

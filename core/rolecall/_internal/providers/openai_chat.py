@@ -1,7 +1,7 @@
 """OpenAI chat completions, which Azure OpenAI, Azure AI Inference and many other hosts speak too."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from typing import Any
 
@@ -12,15 +12,23 @@ from rolecall._internal.providers.api import (
     Payload,
     Request,
     arguments_text,
+    calls_of_choices,
+    listed,
     pieces,
     result_content,
-    unanswered,
+    tokens_of,
     without,
 )
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Options, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
+from rolecall._internal.providers.refusals import bad_prefill, bad_tool_name, unanswered
 
 _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
+_GROWING = (*_TEXTS, "arguments", "input", "name", "transcript")
+_PART_TYPES = ("text", "refusal", "thinking", "reference", "image_url")
+_OPENAIS_OWN = re.compile(r"gpt-\d|o\d|chatgpt-")  # other models are on hosts that may be more lenient
+_ALWAYS_SEARCHES = re.compile(r"gpt-.*-search-(preview|api)")
+_MOST_STOPS = 4
 
 
 class OpenAIApi(Api):
@@ -28,7 +36,7 @@ class OpenAIApi(Api):
 
     vendor = "openai"
     text_keys = ("content", "text", "output")
-    call_keys = ("tool_calls", "function", "arguments", "input")
+    declaration_keys = ("tools", "functions")
     media_keys = ("file", "input_audio", "url", "data", "file_data", "file_id", "image_url")
 
     def model_in(self, path: str) -> str | None:
@@ -45,6 +53,12 @@ class OpenAIApi(Api):
             return (choice.get("function") or choice).get("name")
         return ANY_TOOL if choice in ("required", "any") else None
 
+    def _most_calls(self, body: Payload) -> int | None:
+        return 0 if body.get("tool_choice") == "none" else 1 if body.get("parallel_tool_calls") is False else None
+
+    def _is_openais_own(self, request: Request) -> bool:
+        return bool(_OPENAIS_OWN.match(request.model or ""))
+
     def tier(self, payload: Payload) -> dict[str, str]:
         return {"service_tier": payload["service_tier"]} if payload.get("service_tier") else {}
 
@@ -57,8 +71,24 @@ class ChatCompletions(OpenAIApi):
     def claims(self, path: str, body: Payload) -> bool:
         return path.endswith("/chat/completions")
 
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        return isinstance(body.get("messages"), list)
+
     def messages(self, body: Payload) -> list[Any]:
         return list(body.get("messages") or ())
+
+    def beside_messages(self, body: Payload) -> list[Any]:
+        """All but the first are other hosts'."""
+        return [body.get(key) for key in ("prediction", "documents", "chat_template", "chat_template_kwargs")]
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        yield from super().unseen(request, kept)
+        if request.body.get("data_sources"):
+            yield "what Azure retrieves from its data_sources"
+
+    def options(self, body: Payload) -> Options:
+        limit = body.get("max_completion_tokens") or body.get("max_tokens")
+        return Options(int(body.get("n") or 1), listed(body.get("stop")), limit, self._most_calls(body))
 
     def results(self, body: Payload) -> Iterator[CallResult]:
         for each in self.messages(body):
@@ -69,19 +99,27 @@ class ChatCompletions(OpenAIApi):
         form = body.get("response_format")
         return (form.get("json_schema") or {}).get("schema") if isinstance(form, dict) else None
 
-    def rejection(self, body: Payload) -> str | None:
+    def rejection(self, request: Request) -> str | None:
         turns: list[tuple[list[str], list[str]]] = []
-        for are_results, group in groupby(self.messages(body), lambda message: message.get("role") == "tool"):
+        for are_results, group in groupby(request.messages, lambda message: message.get("role") == "tool"):
             if are_results:
                 turns.append(([], [message.get("tool_call_id") for message in group]))
             else:
                 turns += [([call.get("id") for call in message.get("tool_calls") or ()], []) for message in group]
-        return unanswered(turns)
+        return unanswered(turns) or (self._beyond_limits(request) if self._is_openais_own(request) else None)
 
-    def doubt(self, body: Payload) -> str | None:
-        names = (str(each.get("name") or "") for each in self.messages(body) if each.get("role") != "tool")
-        name = next((name for name in names if re.search(r"[\s<|\\/>]", name)), None)
-        return name and f"a message's name, {name!r}, has a space or one of < | \\ / >"
+    def _beyond_limits(self, request: Request) -> str | None:
+        if len(request._options.stops) > _MOST_STOPS:
+            return f"it has more than {_MOST_STOPS} stop sequences"
+        return bad_tool_name(request.tools, 64)
+
+    def doubt(self, request: Request) -> str | None:
+        messages = request.messages
+        for name in (str(each.get("name") or "") for each in messages if each.get("role") != "tool"):
+            if re.search(r"[\s<|\\/>]", name):
+                return f"a message's name, {name!r}, has a space or one of < | \\ / >"
+        prefill = request._text_in(messages[-1]) if messages and messages[-1].get("role") == "assistant" else None
+        return self._beyond_limits(request) or bad_prefill(request.model, prefill)
 
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         message: Payload = {"role": "assistant", "content": reply.text, "refusal": None}
@@ -95,6 +133,8 @@ class ChatCompletions(OpenAIApi):
         reason = "length" if reply.fail == "truncated" else "tool_calls" if reply.calls else "stop"
         if reason == "tool_calls" and request.body.get("functions"):  # the older form, with one call and no id
             message["function_call"], reason = message.pop("tool_calls")[0]["function"], "function_call"
+        logprobs = {"content": logprobs_of(reply.text), "refusal": None} if request.body.get("logprobs") else None
+        choice = {"message": message, "logprobs": logprobs, "finish_reason": reason}
         counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
         return {
             "id": "chatcmpl-rolecall",
@@ -102,7 +142,7 @@ class ChatCompletions(OpenAIApi):
             "created": 0,
             "model": request._snapshot,
             "service_tier": "auto",  # litellm needs one from Groq
-            "choices": [{"index": 0, "message": message, "logprobs": None, "finish_reason": reason}],
+            "choices": [{"index": index, **choice} for index in range(request._options.choices)],
             "usage": counts | {"total_tokens": usage.total},
         }
 
@@ -112,15 +152,15 @@ class ChatCompletions(OpenAIApi):
         if asked is not None and answered is not None:  # some hosts count reasoning only in the total
             answered = max(answered, (counts.get("total_tokens") or 0) - asked)
         messages = [choice.get("message") or {} for choice in payload["choices"]]
-        calls = (*_calls(messages[0]), *(call for message in messages[1:] for call in _calls(message)))
+        calls = calls_of_choices([list(_calls(message)) for message in messages])
         endings = (
             "refusal" if message.get("refusal") else choice.get("finish_reason", "stop")
             for choice, message in zip(payload["choices"], messages, strict=True)
         )
-        executed = (each for message in messages for each in message.get("executed_tools") or ())
-        hosted = (HostedCall(each["type"], each.get("arguments"), None, False, each.get("output")) for each in executed)
+        hosted = tuple(_hosted(payload, messages))
+        unknown = tuple(kind for message in messages for kind in _unknown_kinds(message))
         text = "".join(self.texts(messages[0].get("content"), ("text",)))
-        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), tuple(hosted), calls, text)
+        return Answer(Usage(asked, answered), tuple(endings), payload.get("model"), hosted, calls, text, unknown)
 
     def billed(self, payload: Payload) -> list[Payload]:
         return [payload if payload.get("usage") else payload | {"usage": payload["x_groq"]["usage"]}]
@@ -164,6 +204,38 @@ def _calls(message: Payload) -> Iterator[Call]:
         yield Call(function["name"], function.get("arguments") or {})
 
 
+def _hosted(payload: Payload, messages: list[Payload]) -> Iterator[HostedCall]:
+    """This API has no item for such a call. Groq lists them, and other hosts leave only citations or counts."""
+    executed = [each for message in messages for each in message.get("executed_tools") or ()]
+    for each in executed:
+        yield HostedCall(each["type"], each.get("arguments"), None, False, each.get("output"))
+    notes = (each for message in messages for each in message.get("annotations") or ())
+    pages = [each.get("url_citation") for each in notes if each.get("type") == "url_citation"]
+    pages = pages or payload.get("search_results") or payload.get("citations") or []
+    usage = payload.get("usage") or {}
+    is_counted = usage.get("num_sources_used") or (usage.get("server_tool_use") or {}).get("web_search_requests")
+    if not executed and (pages or is_counted or _ALWAYS_SEARCHES.match(str(payload.get("model")))):
+        yield HostedCall("web_search", {}, None, False, pages or "")
+    for context in (message.get("context") for message in messages):
+        if isinstance(context, dict) and "citations" in context:  # Azure OpenAI
+            yield HostedCall("data_sources", {"intent": context.get("intent")}, None, False, context["citations"])
+
+
+def _unknown_kinds(message: Payload) -> Iterator[str]:
+    for call in message.get("tool_calls") or ():
+        if call.get("type") not in (None, "function", "custom") or not (call.get("function") or call.get("custom")):
+            yield str(call.get("type"))
+    for part in listed(message.get("content")):
+        if isinstance(part, dict) and part.get("type", "text") not in _PART_TYPES:
+            yield str(part["type"])
+
+
+def logprobs_of(text: str | None) -> list[Payload]:
+    """A scripted model is sure of every word."""
+    tokens = ({"token": each, "logprob": 0.0, "bytes": list(each.encode(errors="replace"))} for each in tokens_of(text))
+    return [token | {"top_logprobs": [token]} for token in tokens]
+
+
 def _deltas(message: Payload, splits_calls: bool) -> Iterator[Payload]:
     """Fields that we know nothing of go whole into the first."""
     yield without(message, *_TEXTS, "tool_calls") | {"content": None if message.get("content") is None else ""}
@@ -185,7 +257,7 @@ def _merge(whole: Payload, part: Payload) -> None:
             _merge(before, value)
         elif isinstance(value, list) and isinstance(before, list):
             before += value
-        elif isinstance(value, str) and isinstance(before, str) and key in (*_TEXTS, "arguments", "name", "transcript"):
+        elif isinstance(value, str) and isinstance(before, str) and key in _GROWING:
             whole[key] += value
         elif value is not None and (value != "" or before is None):
             whole[key] = value

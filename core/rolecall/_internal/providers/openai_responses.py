@@ -14,16 +14,26 @@ from rolecall._internal.providers.api import (
     result_content,
     system_messages,
 )
-from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Reply, Usage
+from rolecall._internal.providers.exchange import Answer, Call, CallResult, HostedCall, Options, Reply, Usage
 from rolecall._internal.providers.framing import Chunk
-from rolecall._internal.providers.openai_chat import OpenAIApi
+from rolecall._internal.providers.openai_chat import OpenAIApi, logprobs_of
+from rolecall._internal.providers.prompt_text import PromptText
+from rolecall._internal.providers.refusals import bad_tool_name
 
 _EMPTY: dict[str, Payload] = {
     "message": {"content": []},
     "function_call": {"arguments": ""},
     "reasoning": {"summary": []},
 }
-_HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call")
+_HOSTED = (
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_call",
+    "program",
+)
+# Unless the item says otherwise, or the same reply has its result.
 _RUN_BY_THE_APP = (
     "function_call",
     "custom_tool_call",
@@ -31,7 +41,14 @@ _RUN_BY_THE_APP = (
     "local_shell_call",
     "apply_patch_call",
     "shell_call",
+    "tool_search_call",
 )
+_RESULTS = (*(f"{kind}_output" for kind in _RUN_BY_THE_APP), "tool_search_output", "program_output")
+_NO_CALLS = (
+    *("message", "reasoning", "compaction", "additional_tools"),
+    *("mcp_list_tools", "mcp_approval_request", "mcp_approval_response"),
+)
+_PART_TYPES = ("output_text", "refusal", "text")
 
 
 class Responses(OpenAIApi):
@@ -42,7 +59,12 @@ class Responses(OpenAIApi):
 
     def claims(self, path: str, body: Payload) -> bool:
         """A background request's answer is fetched later, where we do not see it."""
-        return path.endswith("/responses") and ("model" in body or "input" in body) and not body.get("background")
+        is_request = not body.keys().isdisjoint(("model", "input", "prompt"))
+        return path.endswith("/responses") and is_request and not body.get("background")
+
+    def is_unmistakable(self, path: str, body: Payload) -> bool:
+        has_text = not body.keys().isdisjoint(("input", "instructions", "previous_response_id", "conversation"))
+        return ("model" in body and has_text) or (isinstance(body.get("prompt"), dict) and "id" in body["prompt"])
 
     def messages(self, body: Payload) -> list[Any]:
         given = body.get("input") or []
@@ -51,34 +73,66 @@ class Responses(OpenAIApi):
 
     def results(self, body: Payload) -> Iterator[CallResult]:
         for item in self.messages(body):
-            if str(item.get("type")).endswith("_call_output"):
-                yield CallResult(item.get("call_id") or item.get("id"), None, result_content(item.get("output")))
+            if item.get("type") in _RESULTS:
+                content = result_content(item.get("output", item.get("tools")))
+                yield CallResult(item.get("call_id") or item.get("id"), None, content)
 
     def output_schema(self, body: Payload) -> Any:
         return ((body.get("text") or {}).get("format") or {}).get("schema")
 
-    def prompt(self, request: Request, kept: Mapping[str, str]) -> str | None:
-        earlier = _earlier(request.body, kept)
-        return None if earlier is None else earlier + request.text
+    def options(self, body: Payload) -> Options:
+        return Options(max_tokens=body.get("max_output_tokens"), max_calls=self._most_calls(body))
+
+    def beside_messages(self, body: Payload) -> list[Any]:
+        template = body.get("prompt")
+        return list((template.get("variables") or {}).values()) if isinstance(template, dict) else []
+
+    def prompt(self, request: Request, kept: Mapping[str, str]) -> str:
+        items = (kept[each] for each in request._prompt_text.references if each in kept)
+        return _earlier(request.body, kept) + "\n".join([request.text, *items])
+
+    def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
+        """Others can add to a conversation at any time, so we never know all of one."""
+        yield from super().unseen(request, kept)
+        if (previous := request.body.get("previous_response_id")) and previous not in kept:
+            yield f"the earlier response {previous}"
+        if conversation := _conversation(request.body):
+            yield f"the conversation {conversation}"
+        if request.body.get("prompt"):
+            yield "a stored prompt"
 
     def keeps(self, request: Request, payload: Payload, kept: Mapping[str, str]) -> dict[str, str]:
-        if (earlier := _earlier(request.body, kept)) is None:
-            return {}
-        said = self.texts([request.body.get("input"), payload["output"]], self.text_keys + self.call_keys)
-        return {
-            key: earlier + "\n".join([*said, ""]) for key in (payload.get("id"), _conversation(request.body)) if key
+        """Not the instructions, which hold for one request. Nor anything of which we cannot see all."""
+        given, output = PromptText.of(request.body.get("input")), [PromptText.of([each]) for each in payload["output"]]
+        found = {
+            item["id"]: "\n".join(text.texts)
+            for item, text in zip(payload["output"], output, strict=True)
+            if item.get("id") and not text.unseen
         }
+        if any(each.unseen for each in output):
+            return found
+        said = [*given.texts, *(kept.get(each, "") for each in given.references)]
+        said += [text for each in output for text in each.texts]
+        whole = _earlier(request.body, kept) + "\n".join([*said, ""])
+        return found | {key: whole for key in (payload.get("id"), _conversation(request.body)) if key}
 
-    def rejection(self, body: Payload) -> str | None:
+    def rejection(self, request: Request) -> str | None:
+        body = request.body
         asked, answered = (
-            [item.get("call_id") for item in self.messages(body) if item.get("type") == kind]
+            [item.get("call_id") for item in request.messages if item.get("type") == kind]
             for kind in ("function_call", "function_call_output")
         )
         if missing := [each for each in asked if each not in answered]:
             return f"its tool call {missing[0]} has no result"
-        has_earlier_items = body.get("previous_response_id") or body.get("conversation")
-        stray = [] if has_earlier_items else [each for each in answered if each not in asked]
-        return f"it has a result for {stray[0]}, which nothing called" if stray else None
+        has_earlier_items = (
+            body.get("previous_response_id") or body.get("conversation") or request._prompt_text.references
+        )
+        if not has_earlier_items and (stray := [each for each in answered if each not in asked]):
+            return f"it has a result for {stray[0]}, which nothing called"
+        return bad_tool_name(_tool_names(body.get("tools")), 128) if self._is_openais_own(request) else None
+
+    def doubt(self, request: Request) -> str | None:
+        return bad_tool_name(_tool_names(request.body.get("tools")), 64)
 
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         # Clients refer back to these ids, so each answer has its own, and the same one from run to run.
@@ -87,7 +141,9 @@ class Responses(OpenAIApi):
         status = "incomplete" if is_cut else "completed"
         output: list[Payload] = []
         if reply.text is not None or reply.fail == "refusal":
-            part: Payload = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": []}
+            has_logprobs = "message.output_text.logprobs" in (request.body.get("include") or ())
+            logprobs = logprobs_of(reply.text) if has_logprobs else []
+            part: Payload = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": logprobs}
             part = {"type": "refusal", "refusal": reply.text or REFUSAL} if reply.fail == "refusal" else part
             output.append(
                 {"type": "message", "id": f"msg_{tag}", "role": "assistant", "status": status, "content": [part]}
@@ -120,13 +176,15 @@ class Responses(OpenAIApi):
         counts, status = payload.get("usage") or {}, payload.get("status", "completed")
         parts = [part for item in payload["output"] if item.get("type") == "message" for part in item["content"]]
         ending = "refusal" if any(part.get("type") == "refusal" for part in parts) else status
+        hosted, calls, unknown = _sort_items(payload["output"])
         return Answer(
             Usage(counts.get("input_tokens"), counts.get("output_tokens")),
             (None if ending in ("in_progress", "queued") else ending,),
             payload.get("model"),
-            tuple(_hosted(item) for item in payload["output"] if item.get("type") in _HOSTED),
-            tuple(_calls(payload["output"])),
+            hosted,
+            calls,
             "".join(part.get("text") or "" for part in parts),
+            (*unknown, *(str(part["type"]) for part in parts if part.get("type", "text") not in _PART_TYPES)),
         )
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
@@ -134,26 +192,52 @@ class Responses(OpenAIApi):
             yield f"response.{name}", {"type": f"response.{name}", "sequence_number": number, **fields}
 
     def assemble(self, chunks: Iterable[Chunk]) -> Payload:
-        return [chunk["response"] for _, chunk in chunks if "response" in chunk][-1]  # type: ignore[no-any-return]
+        """A stream that ends early has its items only in their own events."""
+        events = [chunk for _, chunk in chunks]
+        last: Payload = [event["response"] for event in events if "response" in event][-1]
+        items = [event["item"] for event in events if event.get("type") == "response.output_item.done"]
+        return last if last.get("output") or not items else last | {"output": items}
 
 
-def _calls(output: list[Payload]) -> Iterator[Call]:
-    """A shell that the provider hosts has its call's output in the same reply."""
-    answered = {item.get("call_id") for item in output if str(item.get("type")).endswith("_call_output")}
+def _sort_items(output: list[Payload]) -> tuple[tuple[HostedCall, ...], tuple[Call, ...], tuple[str, ...]]:
+    """The calls that the provider ran, those for the app, and the kinds of item that we do not know."""
+    results = {item.get("call_id"): item for item in output if item.get("type") in _RESULTS}
+    hosted, calls, unknown = [], [], []
     for item in output:
-        if item.get("type") in _RUN_BY_THE_APP and item.get("call_id", "") not in answered:
-            given: Any = next((item[key] for key in ("arguments", "input", "action", "operation") if item.get(key)), {})
-            yield Call(item.get("name") or item["type"].removesuffix("_call"), given, item.get("call_id") or "")
+        kind, result = str(item.get("type")), results.get(item.get("call_id"), {})
+        name = item.get("name") or kind.removesuffix("_call")
+        if kind in _HOSTED or (kind in _RUN_BY_THE_APP and (result or _is_on_the_server(item))):
+            hosted.append(_hosted(name, item, result if kind in (*_RUN_BY_THE_APP, "program") else {}))
+        elif kind in _RUN_BY_THE_APP:
+            calls.append(Call(name, _arguments(item), item.get("call_id") or ""))
+        elif kind not in (*_RESULTS, *_NO_CALLS):
+            unknown.append(kind)
+    return tuple(hosted), tuple(calls), tuple(unknown)
 
 
-def _hosted(item: Payload) -> HostedCall:
-    """An image's `result` is the image itself, and is left out."""
-    given = (
-        item.get("arguments") or item.get("action") or {key: item[key] for key in ("queries", "code") if key in item}
-    )
-    result = next((item[key] for key in ("error", "output", "outputs", "results") if item.get(key)), "")
-    failed = bool(item.get("error")) or item.get("status") in ("failed", "incomplete")
-    return HostedCall(item.get("name") or item["type"].removesuffix("_call"), given, item.get("id"), failed, result)
+def _is_on_the_server(item: Payload) -> bool:
+    return item.get("execution") == "server" or "container" in str((item.get("environment") or {}).get("type"))
+
+
+def _arguments(item: Payload) -> Any:
+    given = (item[key] for key in ("arguments", "input", "action", "operation") if item.get(key))
+    return next(given, None) or {key: item[key] for key in ("queries", "code", "actions") if key in item}
+
+
+def _hosted(name: str, item: Payload, result: Payload) -> HostedCall:
+    """Some have their result in an item of its own. An image's `result` is the image itself, and is left out."""
+    told = [item.get(key) for key in ("error", "output", "outputs", "results")]
+    told += [result.get(key) for key in ("output", "result", "tools")]
+    failed = bool(item.get("error")) or any(each.get("status") in ("failed", "incomplete") for each in (item, result))
+    return HostedCall(name, _arguments(item), item.get("id"), failed, next(filter(None, told), ""))
+
+
+def _tool_names(tools: Any) -> Iterator[str]:
+    """With those inside a namespace."""
+    for tool in tools or ():
+        if "name" in tool:
+            yield str(tool["name"])
+        yield from _tool_names(tool.get("tools"))
 
 
 def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:
@@ -204,6 +288,5 @@ def _conversation(body: Payload) -> str:
     return str((given.get("id") if isinstance(given, dict) else given) or "")
 
 
-def _earlier(body: Payload, kept: Mapping[str, str]) -> str | None:
-    previous = body.get("previous_response_id")
-    return kept.get(previous) if previous else kept.get(_conversation(body), "")
+def _earlier(body: Payload, kept: Mapping[str, str]) -> str:
+    return kept.get(body.get("previous_response_id") or _conversation(body), "")

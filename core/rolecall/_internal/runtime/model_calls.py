@@ -1,6 +1,6 @@
 """One model call in its capture: who asked, who answers, and what is recorded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from rolecall._internal.errors import RolecallError, describe
@@ -26,10 +26,12 @@ _STOPPED = "Rolecall stopped the run"
 class OpaqueExchange(Exchange):
     """A live request in a format that we do not speak. It counts, though its tokens may not be known."""
 
-    def __init__(self, scope: Scope, model: str | None) -> None:
+    def __init__(self, scope: Scope, model: str | None, hides_calls: str | None = None) -> None:
         self.scope = scope
+        self.hides_calls = hides_calls  # what the role did, if that may have run tools which we cannot see
         self._began = scope.now()
         self.call = ModelCall(role=scope.role, model=model, at=self._began)
+        self.call_as_seen: ModelCall | None = None  # for the guard, with the part of its prompt that we see
         self._tap: Tap | None = None
 
     def answer(self) -> Response | None:
@@ -43,7 +45,8 @@ class OpaqueExchange(Exchange):
         for live in scope.runs:
             if live.guard and not scope.halted:
                 live.objections(Message(sender=scope.role))  # a turn that the budget has no room for must not start
-                if route := next((each for each in live.objections(self.call) if each.code != "budget"), None):
+                found = (each for call in (self.call_as_seen, self.call) if call for each in live.objections(call))
+                if route := next((each for each in found if each.code != "budget"), None):
                     live.block(route)
         return scope.halted is not None
 
@@ -64,7 +67,7 @@ class OpaqueExchange(Exchange):
             for session in self.scope.sessions:
                 session.open_replies.pop(self._tap, None)
         try:
-            if status == 200:
+            if 200 <= status < 300:
                 self._take(body, was_left)
         except Exception as error:  # the SDK would take it for a broken connection, and its retry would hide this reply
             self.withheld = RolecallError(f"cannot record {self.scope.role}'s model reply: {describe(error)}")
@@ -80,7 +83,16 @@ class OpaqueExchange(Exchange):
         self.call.fault = fault
         self.call.seconds = round(max((self.scope.now() - self._began).total_seconds(), 0), 6)
         self.scope.caller.answered += 1
+        if self.hides_calls:
+            self._mark_calls_as_lacking()
         self._record(self.call)
+
+    def _mark_calls_as_lacking(self) -> None:
+        """Rules about tools are then unproven."""
+        scope = self.scope
+        scope.warn(f"{scope.role} {self.hides_calls}, so tools may have run that Rolecall cannot see")
+        for live in scope.runs or [live for session in scope.sessions for live in session.runs[-1:]]:
+            live.run.lacks = list(dict.fromkeys([*live.run.lacks, "tool_call", "tool_result"]))
 
     def _record(self, event: _AnyEvent) -> None:
         self.scope.record(event)
@@ -95,11 +107,8 @@ class KnownExchange(OpaqueExchange):
         self.request, self.api = request, request._api
         self.call.provider = provider_of(request)
         self._session_with_prompts = next((each for each in scope.sessions if each.keeps_prompts), None)
-        if (
-            self._session_with_prompts
-            and (prompt := self.api.prompt(request, self._session_with_prompts.conversations)) is not None
-        ):
-            self.call.prompt = clean(prompt)
+        if self._session_with_prompts:
+            self._read_prompt(self._session_with_prompts.conversations)
         # Embeddings and the requests of a framework's memory depend on what earlier runs left behind. They would
         # never come the same way twice, so they are not journalled.
         is_housekeeping = scope.caller.default_reply is not None or not self.api.is_chat
@@ -111,6 +120,15 @@ class KnownExchange(OpaqueExchange):
         self.attempt = Attempt(scope.role, request._gist)
         if not (is_housekeeping or scope.backstage):  # a framework may do without its own calls
             scope.failed(self.attempt)  # until it is answered, since nothing tells us of a connection that broke
+
+    def _read_prompt(self, kept: Mapping[str, str]) -> None:
+        """The Run gets a prompt only if that is whole, since a rule could hold on a part by default."""
+        prompt = clean("\n".join([self.api.prompt(self.request, kept), *self.request._declared]))
+        if unseen := next(self.api.unseen(self.request, kept), None):
+            self.scope.warn(f"a prompt of {self.scope.role} is not kept, since Rolecall cannot see {unseen}")
+            self.call_as_seen = self.call.model_copy(update={"prompt": prompt})
+        else:
+            self.call.prompt = prompt
 
     def waits(self) -> Iterator[float]:
         try:
@@ -149,9 +167,9 @@ class KnownExchange(OpaqueExchange):
         scope = self.scope
         try:
             payload = self.api.parse(self.request, body)
-        except BrokenStream:  # as after an error status, another try makes up for it
+        except BrokenStream as broken:  # as after an error status, another try makes up for it
             self._withhold_unread_call()
-            self.record(Usage())
+            self._record_with_hosted(self.api.read(broken.earlier) if broken.earlier else None, Usage(), None)
             return
         answer = payload and self.api.read(payload)
         is_unfinished = not answer or None in answer.endings
@@ -159,7 +177,7 @@ class KnownExchange(OpaqueExchange):
             scope.miss_in_recording("was not read to its end" if was_left else "could not be read")
             scope.succeeded(self.attempt)
             self._withhold_unread_call()
-            self.record(Usage(), None if was_left else "unparsed")
+            self._record_with_hosted(answer or None, Usage(), None if was_left else "unparsed")
             return
         try:
             scope.backend.observe(self.request, payload)
@@ -180,7 +198,7 @@ class KnownExchange(OpaqueExchange):
         if self.entry:
             scope.caller.has_old_reply = self.entry.is_from_old_journal
         self.call.finish_reasons = [clean(str(ending or "error")) for ending in answer.endings]
-        if self._session_with_prompts:
+        if self._session_with_prompts and self.call.prompt is not None:
             self._session_with_prompts.conversations |= self.api.keeps(
                 self.request, payload, self._session_with_prompts.conversations
             )
@@ -190,16 +208,22 @@ class KnownExchange(OpaqueExchange):
             usage = Usage(estimate_tokens(len(self.request.text)), 0) if usage.input_tokens is None else usage
         else:
             fault, self.call.usd = self._reply_fault(answer), list_price(self.request, payload, answer)
-        self.record(usage, fault)
-        for hosted in answer.hosted:  # the guard can only stop the Run after it
-            call: Any = {"role": scope.role, "tool": clean(hosted.tool), "call_id": hosted.id}
-            self._record(ToolCall(**call, arguments=parse_arguments(hosted.arguments), hosted=True))
-            self._record(ToolResult(**call, status="error" if hosted.failed else "ok", content=as_text(hosted.result)))
+        self._record_with_hosted(answer, usage, fault)
         if not wire.expect_calls(scope, answer.calls, self.request._offer, self.request):
             self.withheld = scope.halted or RolecallError(_STOPPED)
         elif turn := scope.context(turns.PlainTurn):
             turns.note_reply(scope, turn, answer, wire.outputs_among(scope, answer.calls, self.request._offer))
             self.withheld = scope.halted  # no span is there to raise it
+
+    def _record_with_hosted(self, answer: Answer | None, usage: Usage, fault: str | None) -> None:
+        """The provider has run its tools, even if the reply broke off. The guard can only stop the Run after them."""
+        if answer and answer.unknown:
+            self.hides_calls = f"got a reply with a part of the unknown kind {answer.unknown[0]!r}"
+        self.record(usage, fault)
+        for hosted in answer.hosted if answer else ():
+            call: Any = {"role": self.scope.role, "tool": clean(hosted.tool), "call_id": hosted.id}
+            self._record(ToolCall(**call, arguments=parse_arguments(hosted.arguments), hosted=True))
+            self._record(ToolResult(**call, status="error" if hosted.failed else "ok", content=as_text(hosted.result)))
 
     def _reply_fault(self, answer: Answer) -> str | None:
         scope, paused = self.scope, self.attempt._replace(fault="truncated")
@@ -215,7 +239,7 @@ class KnownExchange(OpaqueExchange):
     def _request_fault(self) -> str | None:
         """What a real provider would have made of the request."""
         try:
-            rejection, doubt = self.api.rejection(self.request.body), self.api.doubt(self.request.body)
+            rejection, doubt = self.api.rejection(self.request), self.api.doubt(self.request)
         except (LookupError, TypeError, AttributeError):
             rejection, doubt = None, "its messages are not of the usual shape"
         if rejection or doubt:
