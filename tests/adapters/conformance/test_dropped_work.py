@@ -41,7 +41,9 @@ def test_a_tool_that_fails_by_itself_is_only_an_error(desk):
     assert set(results(run)) == {("clerk", "refund", "error")} and check({}, run).passed
 
 
-def test_an_agent_that_a_tool_asks_twice_at_once_answers_both(desk):
+def test_an_agent_that_a_tool_asks_twice_at_once_answers_both_or_the_run_fails(desk):
+    """CrewAI 1.9 executes only the first of parallel calls."""
     twice = {"call": [{"helper": {"task": task}} for task in ("Help.", "Help more.")]}
     run = desk.play("inner_team", {"clerk": [twice, "Done."], "helper": ["One.", "Two."], "auditor": ["Audited."]})
-    assert senders(run).count("helper") == 2 and check({}, run).passed
+    unanswered = 2 - senders(run).count("helper")
+    assert faults(run) == ["unrouted"] * unanswered and check({}, run).passed == (not unanswered)

@@ -11,7 +11,7 @@ from langgraph.types import Command, Send
 from langgraph_support import GO, chain, play, talk
 from pydantic import BaseModel
 
-from support import codes, faults
+from support import codes, faults, only_with
 
 
 class Claim(TypedDict, total=False):
@@ -90,6 +90,7 @@ def test_an_answer_that_is_thrown_away_fails_the_run(key, expected):
     assert codes({}, play(lambda: app.invoke(GO), {"clerk": ["Done."], "auditor": ["Fine."]})) == expected
 
 
+@only_with("langgraph>=0.6")
 @pytest.mark.parametrize("is_beside", [False, True])
 @pytest.mark.parametrize("is_async", [False, True])
 def test_the_update_of_a_node_beside_one_that_leaves_for_the_parent(is_beside, is_async):
