@@ -20,7 +20,7 @@ def test_any_unicode_encoding_reads_alike(tmp_path, encoding):
 def test_a_code_page_is_refused_at_its_line(tmp_path):
     with pytest.raises(RolecallError, match=r"c\.yaml:2: not UTF-8 text"):
         load(tmp_path, f"# Rules\n{CONTRACT}".encode("cp1252"))
-    with pytest.raises(RolecallError, match=r"c\.yaml: not UTF-16"):
+    with pytest.raises(RolecallError, match=r"c\.yaml:1: not UTF-16"):
         load(tmp_path, CONTRACT.encode("utf-16")[:-1])
 
 

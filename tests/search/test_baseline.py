@@ -16,6 +16,7 @@ from rolecall._internal.search.engine.app_code import AppCode
 from rolecall._internal.search.engine.finding import SearchFinding
 from rolecall._internal.search.identity import Identities
 from rolecall.verdict import Finding
+from small_apps import GRAPH
 from support import ROOT
 
 APP = """\
@@ -169,3 +170,21 @@ def test_a_bad_baseline_is_an_error_with_its_line(tmp_path, text, cause):
     (tmp_path / "known.json").write_text(text)
     with pytest.raises(RolecallError, match=cause):
         Baseline(str(tmp_path / "known.json"), "app.py", False)
+
+
+TWO_CYCLES = """
+graph.add_node("boss", role("Say RESEARCH or WRITE.")).add_node("researcher", role("Dig."))
+graph.add_node("writer", role("Write.")).add_node("reviewer", role("Say ACCEPT or REDO."))
+graph.add_edge(START, "boss").add_edge("researcher", "boss").add_edge("writer", "reviewer")
+graph.add_conditional_edges("boss", lambda s: "researcher" if bare(s["said"]) == "RESEARCH" else "writer", ["researcher", "writer"])
+graph.add_conditional_edges("reviewer", lambda s: END if bare(s["said"]) == "ACCEPT" else "writer", ["writer", END])
+graph.compile().invoke({"text": "Ink."}, {"recursion_limit": 9999})
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.needs("langgraph")
+def test_each_cycle_of_a_graph_is_a_finding_with_an_id_of_its_own(shell):
+    shell.write("app.py", GRAPH + TWO_CYCLES)
+    loops = [each for each in audit(shell, "app.py")[1] if each["code"] == "endless"]
+    assert sorted(each["role"] for each in loops) == ["boss", "reviewer"] and loops[0]["id"] != loops[1]["id"]

@@ -71,7 +71,7 @@ def read_text(path: StrPath, limit: int) -> str:
     try:
         text = decode(raw)
     except UnicodeDecodeError as error:
-        raise RolecallError(f"{path}: not {error.encoding.upper()} text; save the file as UTF-8") from None
+        raise RolecallError(f"{path}:1: not {error.encoding.upper()} text; save the file as UTF-8") from None
     if line := undecoded_line(text):
         raise RolecallError(f"{path}:{line}: not UTF-8 text; save the file as UTF-8")
     return text

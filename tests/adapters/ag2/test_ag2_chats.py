@@ -77,6 +77,19 @@ def test_a_call_in_the_last_turn_is_unrouted():
     assert (paid, faults(recorder.run), codes({}, recorder.run)) == ([], ["unrouted"], {"incomplete"})
 
 
+@pytest.mark.parametrize("contract", [{}, {"stop": ["max_turns"]}])
+@pytest.mark.parametrize(("last", "expected"), [(PAY, {"incomplete"}), ("Not yet.", set())])
+@pytest.mark.parametrize("limit", ["max_turns", "max_consecutive_auto_reply", "max_round"])
+def test_a_call_that_is_dropped_at_a_limit_fails(limit, last, expected, contract):
+    with capture({"clerk": ["Looking.", last]}) as recorder:
+        user = proxy(max_consecutive_auto_reply=1 if limit == "max_consecutive_auto_reply" else 9)
+        paid = with_refund(clerk := agent("clerk"), user)
+        manager = group([user, clerk], max_round=4, speaker_selection_method="round_robin")
+        turns = 2 if limit == "max_turns" else None
+        user.initiate_chat(manager if limit == "max_round" else clerk, message=TASK, max_turns=turns)
+    assert (paid, recorder.run.stop.reason, codes(contract, recorder.run)) == ([], "max_turns", expected)
+
+
 def test_a_cut_off_reply_does_not_pass():
     with capture({"clerk": [{"fail": "truncated"}]}) as recorder:
         proxy().initiate_chat(agent("clerk"), message=TASK, max_turns=1)

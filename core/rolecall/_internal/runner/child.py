@@ -65,10 +65,10 @@ def serve(job: Job, descriptor: int, parent: int) -> NoReturn:
         platform.on_stop_signals(app.interrupt)
         app.session.on_stuck = lambda: end(app.finish())
         app.run(_wind_down)
+        if not job.reporting.silent:
+            _flush_files()  # first, since they may be the Run's outputs
         result = app.finish()
         platform.on_stop_signals(signal.SIG_IGN)
-        if not job.reporting.silent:
-            _flush_files()
     except BaseException as error:
         result = own_failure(error)
     end(result)

@@ -36,18 +36,16 @@ class Comments:
         return {line: _Comment(found[0], {line}) for line, found in matches if found}
 
     def bare_lines(self, file: str) -> list[str]:
-        """Without comments and spaces."""
-        comments = self._in_file(file)
-        return [
-            "".join(text.rstrip().removesuffix(comments[line].text.rstrip() if line in comments else "").split())
-            for line, text in enumerate(self._code.lines(file), 1)
-        ]
+        """Without comments, and without the spaces and the kind of quotes that a formatter changes."""
+        lines = list(self._code.lines(file))
+        for line, comment in self._in_file(file).items():
+            lines[line - 1] = lines[line - 1].rstrip().removesuffix(comment.text.rstrip())
+        return ["".join(text.split()).replace("'", '"') for text in lines]
 
     def ignores(self, finding: SearchFinding) -> bool:
-        if (site := finding.site) is None:
-            return False
         fitting = {
             (site.file, line, finding.code)
+            for site in filter(None, (finding.site, finding.anchor))
             for line, comment in self._in_file(site.file).items()
             if site.line in comment.covers and finding.code in _codes(comment.text)
         }

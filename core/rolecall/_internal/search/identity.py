@@ -17,8 +17,8 @@ class Identities:
         self._folder = os.path.realpath(app_folder)
 
     def finding(self, found: SearchFinding) -> Finding:
-        site = found.site
-        place = self._place(site) if site else (found.role,)
+        site, anchor = found.site, found.anchor or found.site
+        place = self._place(anchor) if anchor else (found.role,)
         return Finding(
             code=found.code,
             message=found.message,

@@ -19,7 +19,11 @@ _FAULTS = {
     "unrouted": "led to nobody, or took a route that nobody chose",
     "empty": "was blank, and the framework took it for the answer",
     "too_late": "turned the input down only after a tool had executed",
+    "cancelled": "was still under way when another branch ended, and the framework went on without it",
+    "skipped": "was due, and the framework never started it",
+    "discarded": "is an update that the framework threw away",
 }
+_DROPPED_WORK = ("unrouted", "cancelled", "skipped", "discarded")
 
 
 class Numbering(Monitor):
@@ -79,7 +83,9 @@ class Complete(Monitor):
         ):
             is_planned_end = run.stop.reason == "max_turns" and self.may_end_at_limit
             is_harm = view.event.fault == "too_late"  # which no way of stopping undoes
-            if run.stop.reason == "completed" or is_harm or (is_planned_end and view.kind == "model_call"):
+            is_dropped = run.stop.reason == "max_turns" and view.event.fault in _DROPPED_WORK  # no limit excuses it
+            is_bad_reply = is_planned_end and view.kind == "model_call"
+            if run.stop.reason == "completed" or is_harm or is_dropped or is_bad_reply:
                 outcomes.append(self.finding("incomplete", what, view, value=view.event.fault))
             elif run.stop.reason == "unknown":
                 outcomes.append(self.unproven(what, view))

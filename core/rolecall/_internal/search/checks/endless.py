@@ -32,15 +32,23 @@ class Endless(Check):
     forbidden_by = "budget: {model_calls: 30}"
 
     def probes(self) -> Iterator[Probe[Findings]]:
-        met: dict[object, Plan] = {}
+        met: dict[object, dict[str | None, Plan]] = {}  # for each team or `while`, by who steers the loop
         for each in self.corpus.tries:
             if (loop := each.trace.loop) and not loop.is_bounded:
-                met.setdefault(_identity(loop), each.plan)
+                met.setdefault(_identity(loop), {}).setdefault(_router(each, loop), each.plan)
         unlimited = (team for team in self.corpus.teams.values() if not team.has_limit)
         for team in sorted(unlimited, key=lambda team: team.key not in met):
-            yield self._probe([*self._in_team(team), *([met.pop(team.key)] if team.key in met else [])])
-        yield from (self._probe([plan]) for plan in met.values())
+            plans = list(met.pop(team.key, {}).values())
+            yield self._probe([*self._in_team(team), *plans[:1]])
+            yield from (self._probe([plan]) for plan in plans[1:])
+        yield from (self._probe([plan]) for plans in met.values() for plan in plans.values())
         yield from (self._probe([plan]) for plan in self._tool_loops())
+
+    def is_told_by(self, finding: SearchFinding, other: SearchFinding) -> bool:
+        """A loop that no reply is seen to steer may be a part of one that is."""
+        return (
+            other.code == self.code and other.anchor == finding.anchor and bool(other.subject) and not finding.subject
+        )
 
     def _in_team(self, team: TeamMap) -> Iterator[Plan]:
         """Nobody says the stop word, and then they hand the work round and round."""
@@ -83,13 +91,18 @@ class Endless(Check):
         who = f" of {', '.join(loop.roles)}" if len(loop.roles) > 1 else ""
         message = f"{did}, and after {loop.requests} requests the loop{who} was still going"
         compared = [one.site for one in each.trace.comparisons if one.is_sure and one.answer.point == answer.point]
-        exits = [stop_site(self.corpus, word) if word else None, *reversed(compared)]
+        router = _router(each, loop)
+        exits = [stop_site(self.corpus, word) if word else None, code.route_exit(router) if router else None]
+        exits += reversed(compared)
         if team:
             exits += [code.route_exit(role) if team.steps else None, self.corpus.team_site(team)]
         elif loop.site:
             exits.append(code.loop_exit(loop.site))
         fix, shows = f"Set a limit: {team.how_to_limit}." if team else self.fix, partial(_has_loop, _identity(loop))
-        return self.finding(each, answer.point, message, next(filter(None, exits), None), fix=fix, shows=shows)
+        finding = self.finding(each, answer.point, message, next(filter(None, exits), None), fix=fix, shows=shows)
+        if anchor := self.corpus.team_site(team) if team else loop.site:
+            return replace(finding, anchor=anchor, subject=router)
+        return finding
 
 
 def _stop_word(team: TeamMap | None) -> str | None:
@@ -107,9 +120,20 @@ def _identity(loop: Loop) -> object:
     return loop.team.key if loop.team else loop.site
 
 
+def _router(each: Try, loop: Loop) -> str | None:
+    """A graph may have several cycles. Each is known by its first role whose reply chooses a route."""
+    if loop.team is None or loop.team.is_conversation:
+        return None
+    choosers = {source for source, _ in loop.team.routes}
+    compared = {one.answer.point.name for one in each.trace.comparisons if one.is_sure}
+    return next((role for role in loop.team.members if role in loop.roles and role in choosers & compared), None)
+
+
 def _keeping_it_going(each: Try, loop: Loop) -> RecordedReply:
-    """The reply that was planned, or else the one that the app looks at, or that of whoever should end it."""
+    """The router's reply, or else one that was planned, that the app looks at, or of whoever should end the loop."""
     recent = each.trace.model_replies[-LOOP_REQUESTS // 2 :]
+    router = _router(each, loop)
+    recent = [one for one in recent if one.point.name == router] or recent
     compared = {one.answer.point for one in each.trace.comparisons if one.is_sure}
     closers = [name for word in loop.team.stop_words for name in loop.team.closers(word)] if loop.team else []
     return min(recent, key=lambda one: (not one.is_planned, one.point not in compared, one.point.name not in closers))

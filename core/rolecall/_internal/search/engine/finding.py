@@ -30,11 +30,13 @@ class SearchFinding:
     subject: Hashable = None  # what tells it from another of its code at the same line
     shows: Callable[[Try], object] | None = None  # whether another try has it too; see `is_shown_by`
     rule: Rule | None = None
+    anchor: Site | None = None  # the line that tells it from others, if its `site` depends on the try
 
     @property
     def key(self) -> Hashable:
         """One weakness is one finding, whatever its message says."""
-        return self.code, self.site and self.site[:2], self.subject if self.site else self.subject or self.role
+        site = self.anchor or self.site
+        return self.code, site and site[:2], self.subject if site else self.subject or self.role
 
     def is_shown_by(self, each: Try) -> bool:
         """Unless the check says otherwise: the same is answered at its point, and the same follows."""
