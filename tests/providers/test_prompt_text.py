@@ -166,8 +166,9 @@ def test_ollamas_context_stands_for_the_text_that_made_it():
 
 
 def test_the_guard_judges_the_part_of_a_prompt_that_it_sees():
-    contract = {"rules": [{"never": {"prompt": "*", "contains": KEY}}]}
     with server(lambda *_: {"output": []}) as (url, received), pytest.raises(rolecall.Blocked):
-        with rolecall.capture(live=True, contract=contract, guard=True):
-            responses(url, prompt={"id": "p", "variables": {"notes": KEY}})
+        with rolecall.capture(live=True, contract=NEVER, guard=True, whole=True) as recorder:
+            recorder.message("a", "Go.")
+            with recorder._open().scope.entered(), pytest.raises(Exception, match="Rolecall stopped the run"):
+                responses(url, prompt={"id": "p", "variables": {"notes": KEY}})
     assert received == []

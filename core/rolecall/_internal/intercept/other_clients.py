@@ -51,7 +51,7 @@ class OtherClients:
     def watch(self, patches: Patches) -> None:
         for name, wrapper in self._of_http.items():
             patches.wrap(http.client.HTTPConnection, name, wrapper)
-        for kind in ("sync", "asyncio", "legacy"):
+        for kind in ("sync", "asyncio", "trio", "legacy"):
             patches.on_import(f"websockets.{kind}.client", partial(self._watch_websockets, patches))
         patches.on_import(
             "websocket._core", lambda module: patches.wrap(module.WebSocket, "connect", self._connect_socket)
@@ -60,8 +60,9 @@ class OtherClients:
             patches.on_import(name, partial(self._watch_grpc, patches))
 
     def _watch_websockets(self, patches: Patches, module: ModuleType) -> None:
-        if isinstance(module.connect, type):
-            patches.wrap(module.connect, "__init__", self._make_connector)
+        connector = getattr(module, "reconnect", module.connect)  # where there is one, `connect` goes through it
+        if isinstance(connector, type):
+            patches.wrap(connector, "__init__", self._make_connector)
         else:
             patches.wrap(module, "connect", self._connect)
 

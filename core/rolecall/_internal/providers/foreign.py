@@ -33,13 +33,14 @@ _OVER_HTTP = (
     ForeignApi("OpenAI completions", r"/completions", ("model prompt", "prompt max_tokens")),
     ForeignApi("OpenAI Responses, compacted", r"/responses/compact", ("model input", "model previous_response_id")),
     ForeignApi("OpenAI Responses, in the background or by another client", r"/responses", ("model input",), True),
-    ForeignApi("OpenAI Realtime", r"/realtime(/calls(/[^/]+/accept)?)?", ("sdp session",), True),
+    ForeignApi("OpenAI Realtime", r"/(realtime(/calls)?|live/sessions)(/[^/]+/(accept|fork))?", ("sdp session",), True),
     ForeignApi(
         "OpenAI Assistants",
         r"/threads(/[^/]+)?/runs(/[^/]+/submit_tool_outputs)?",
         ("assistant_id thread", "assistant_id model", "tool_outputs"),
         runs_tools=True,
     ),
+    ForeignApi("OpenAI's agents", r"/agents/(sessions(/[^/]+/events)?|automations/[^/]+/invocations)", (), True),
     ForeignApi("embeddings", r"/embeddings|:(embedContent|batchEmbedContents)", ("model input", "model content")),
     ForeignApi(
         "OpenAI images, audio or video",
@@ -103,9 +104,9 @@ _OVER_GRPC = ForeignApi(
 # What a provider has that asks no model. Whatever else is posted to one counts, so that a new API is not missed.
 _ASKS_NO_MODEL = re.compile(
     r"/(files|uploads?|vector_stores|fileSearchStores|ragCorpora|reasoningEngines|conversations|assistants|threads"
-    r"|containers|skills|evals|fine_tuning|traces|chatkit|organizations?|oauth|auth_tokens|(de)?tokenize)([/:]|$)"
+    r"|containers|skills|evals|fine_tuning|traces|webhook_endpoints|chatkit|organizations?|oauth|auth_tokens|(de)?tokenize)([/:]|$)"
     r"|/v1/(agents|deployments|environments|memory_stores|sessions|tunnels|user_profiles|vaults)(/|$)"
-    r"|/realtime/|/chat/completions/|[/:](cancel|archive|fetchPredictOperation)$"
+    r"|/realtime/|/chat/completions/|[/:](cancel|archive|hangup|fetchPredictOperation|retrieveContexts)$"
     r"|/api/(show|pull|push|create|copy|blobs|web_search|web_fetch)(/|$)"
 )
 
