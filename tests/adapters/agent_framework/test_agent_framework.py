@@ -77,7 +77,17 @@ async def test_a_lone_agent_with_another_as_its_tool(stream):
 
 async def test_concurrent_agents_match_in_any_order_and_sequential_ones_do_not():
     async def run(builder, names):
-        return await play(lambda: builder(participants=[agent(name) for name in names]).build(), {})
+        barrier = asyncio.Barrier(len(names) if builder is ConcurrentBuilder else 1)
+
+        @agent_middleware
+        async def together(context, call_next):
+            """A scripted reply takes no time, so on a busy machine one agent could end before the next starts."""
+            await barrier.wait()
+            await call_next()
+
+        return await play(
+            lambda: builder(participants=[agent(name, middleware=[together]) for name in names]).build(), {}
+        )
 
     assert not rolecall.diff(await run(ConcurrentBuilder, "abc"), await run(ConcurrentBuilder, "cba"))
     assert rolecall.diff(await run(SequentialBuilder, "abc"), await run(SequentialBuilder, "cba"))
