@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that pytest and `rolecall check` do not pay for what they never touch.
-_HOMES = {
+_MODULES = {
     "Blocked": "verdict",
     "Contract": "_internal.contract.contract",
     "Gate": "_internal.runtime.gate.gate",
@@ -65,7 +65,8 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("rolecall")
     if name not in __all__:
         raise AttributeError(f"module 'rolecall' has no attribute {name!r}")
-    value = globals()[name] = getattr(import_module(f"rolecall.{_HOMES.get(name, 'run')}"), name)
+    module = import_module(f"rolecall.{_MODULES.get(name, 'run')}")
+    value = globals()[name] = getattr(module, name)
     return value
 
 

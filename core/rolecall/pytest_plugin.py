@@ -58,8 +58,10 @@ def _hide_secrets(report: pytest.TestReport, item: pytest.Item) -> None:
 
     read_files(item.path.parent)
     report.sections = [(name, hide(text)) for name, text in report.sections]
-    if report.failed and (hidden := hide(text := report.longreprtext)) != text:
-        report.longrepr = hidden
+    if report.failed:
+        text = report.longreprtext
+        if (hidden := hide(text)) != text:
+            report.longrepr = hidden
 
 
 class _SuiteCoverage:
@@ -140,6 +142,20 @@ def _configured(folder: Path, options: dict[str, Any]) -> dict[str, str]:
     return {key: path for key in wanted - options.keys() if (path := settings.path(key))}
 
 
+def _locate(path: Any, folder: Path, may_be_new: bool) -> Any:
+    """A relative path is looked for in the test's folder first, and a new file goes there."""
+    if not isinstance(path, str | os.PathLike):
+        return path
+    beside = folder / path
+    return beside if beside.exists() or (may_be_new and not os.path.exists(path)) else path
+
+
+def _not_found(expected: Sequence[str], verdicts: Sequence[Verdict]) -> list[str]:
+    """Those that are neither a finding's code nor a part of its message."""
+    found = [finding for verdict in verdicts for finding in verdict.findings]
+    return [text for text in expected if not any(text == each.code or text in each.message for each in found)]
+
+
 @pytest.fixture
 def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextManager[Recorder]]:
     """`rolecall.capture`, and the test fails on findings. A relative path is looked for beside the test first.
@@ -156,19 +172,13 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
 
     read_files(request.path.parent)
 
-    def locate(path: Any, new: bool) -> Any:
-        if not isinstance(path, str | os.PathLike):
-            return path
-        beside = request.path.parent / path
-        return beside if beside.exists() or (new and not os.path.exists(path)) else path
-
     threads: set[tuple[Any, Any]] = set()  # of this test's blocks that have no store
 
     @contextmanager
     def judged(expect: str | Sequence[str] = (), **options: Any) -> Iterator[Recorder]:
         __tracebackhide__ = True
         for key in {"contract", "script", "replay", "record"} & options.keys():
-            options[key] = locate(options[key], new=key in ("replay", "record"))
+            options[key] = _locate(options[key], request.path.parent, may_be_new=key in ("replay", "record"))
         if options.get("replay") and request.config.getoption("rolecall_record"):
             options |= {"live": True, "record": options["replay"], "replay": None, "replay_tools": False}
         if options.get("thread") and not options.get("store"):
@@ -206,11 +216,9 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
                 coverage.take_rules(contract, verdict)
             request.node.stash.setdefault(_COVERAGE, []).append((coverage.parts, coverage.nodes))
         failures = [unstyle(report(run, verdict, contract)) for run, verdict in verdicts if not verdict.passed]
-        if expected := [expect] if isinstance(expect, str) else list(expect):
-            found = [finding for _, verdict in verdicts for finding in verdict.findings]
-            missing = [
-                text for text in expected if not any(text == each.code or text in each.message for each in found)
-            ]
+        expected = [expect] if isinstance(expect, str) else list(expect)
+        if expected:
+            missing = _not_found(expected, [verdict for _, verdict in verdicts])
             failures = [*failures, f"expected, but not found: {'; '.join(missing)}"] if missing else []
             problem = None if isinstance(problem, Blocked) else problem
         failures += [verdict.error for _, verdict in verdicts if verdict.error]
@@ -219,9 +227,11 @@ def rolecall(request: pytest.FixtureRequest) -> Callable[..., AbstractContextMan
         if not (verdicts or failures or isinstance(ended, Exception)):
             failures.append("no team ran inside the `with rolecall(...)` block")
         warnings += [warning for _, verdict in verdicts if verdict.passed for warning in verdict.warnings]
-        if warnings := warnings + (recorder.warnings if recorder else []):
+        if recorder:
+            warnings += recorder.warnings
+        if warnings:
             request.node.add_report_section("call", "rolecall", "\n".join(map(one_line, warnings)))
-        if failures and isinstance(ended, Exception):  # it says more, unless the test catches it
+        if failures and isinstance(ended, Exception):  # the exception says more, unless the test catches it
             request.node.stash.setdefault(_UNREPORTED, []).extend(failures)
         elif failures:
             pytest.fail("\n\n".join(failures), pytrace=False)

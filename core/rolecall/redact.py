@@ -68,7 +68,8 @@ class _Redactor:
         if text.lstrip().startswith(("{", "[")) and isinstance(data := parse_json(text), dict | list):
             # In place it reads as it does within a later prompt, which a replay needs. But JSON must stay JSON, and
             # lose what only its structure shows: an escaped address, or all that a sensitive field holds.
-            redacted, parsed = self.value(data), data if in_place == text else parse_json(in_place)
+            redacted = self.value(data)
+            parsed = data if in_place == text else parse_json(in_place)
             if redacted not in (data, parsed):
                 return json.dumps(redacted, ensure_ascii=False)
             if parsed is None and not self._own:  # a sensitive field that holds nothing secret
@@ -76,7 +77,8 @@ class _Redactor:
         return in_place
 
     def _in_place(self, text: str) -> str:
-        spans = self._spans(raw := text.encode())
+        raw = text.encode()
+        spans = self._spans(raw)
         return placeholders.replace_spans(raw, spans, self._replace).decode(errors="replace") if spans else text
 
     def value(self, value: Any) -> Any:

@@ -21,6 +21,20 @@ _CUT_SHORT = ("error", "timeout", "cancelled")
 
 _AMOUNT: Any = Field(default=None, ge=0)
 
+# pydantic 2.11, our oldest, lacks `exclude_if`. There, a model with such a field needs `_serializer_omitting` too.
+_HAS_EXCLUDE_IF = version_short() != "2.11"
+_OMITTED_IF_NONE: Any = Field(default=None, exclude_if=lambda value: value is None) if _HAS_EXCLUDE_IF else None
+
+
+def _serializer_omitting(field: str) -> Any:
+    """Leaves the field out if it is None. It is slower than `exclude_if`."""
+
+    # A return type would take the place of the model's own JSON Schema.
+    def serializer(self: BaseModel, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+        return {name: value for name, value in serialize(self).items() if name != field or value is not None}
+
+    return model_serializer(mode="wrap")(serializer)
+
 
 class _Data(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, defer_build=True)
@@ -161,18 +175,11 @@ class Run(_Data):
     actor: str | None = None
     trace_id: str | None = None
     # Runs with the same tenant and thread are the turns of one conversation. It is written only if there is one.
-    if version_short() != "2.11":
-        thread: str | None = Field(default=None, exclude_if=lambda value: value is None)
-    else:
-        # Our oldest pydantic lacks `exclude_if`. This stand-in is slower, so newer ones do not use it.
-        thread: str | None = None  # type: ignore[no-redef]
-
-        # A return type would take the place of the Run's own JSON Schema.
-        @model_serializer(mode="wrap")
-        def _without_an_empty_thread(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-            return {name: value for name, value in serialize(self).items() if name != "thread" or value is not None}
-
+    thread: str | None = _OMITTED_IF_NONE
     state: dict[str, Any] | None = None
     lacks: list[_Kind] = Field(default_factory=list)
     events: list[Annotated[_AnyEvent, Field(discriminator="kind")]]
     stop: Stop = Field(default_factory=Stop)
+
+    if not _HAS_EXCLUDE_IF:
+        _serializer = _serializer_omitting("thread")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, computed_field, model_serializer
-from pydantic.version import version_short
+from pydantic import BaseModel, ConfigDict, Field, computed_field
 
 from rolecall._internal.errors import RolecallError
+from rolecall.run import _HAS_EXCLUDE_IF, _OMITTED_IF_NONE, _serializer_omitting
 
 __all__ = ["Finding", "Verdict"]
 
@@ -75,16 +75,10 @@ class Verdict(BaseModel):
     warnings: list[str] = Field(default_factory=list)
     # For reports: which Run of its thread it is about, from 1.
     position: int | None = Field(default=None, exclude=True, repr=False)
-    if version_short() != "2.11":
-        error: str | None = Field(default=None, exclude_if=lambda value: value is None)
-    else:
-        # Our oldest pydantic lacks `exclude_if`. This stand-in is slower, so newer ones do not use it.
-        error: str | None = None  # type: ignore[no-redef]
+    error: str | None = _OMITTED_IF_NONE
 
-        # A return type would take the place of the verdict's own JSON Schema.
-        @model_serializer(mode="wrap")
-        def _without_an_empty_error(self, serialize: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
-            return {name: value for name, value in serialize(self).items() if name != "error" or value is not None}
+    if not _HAS_EXCLUDE_IF:
+        _serializer = _serializer_omitting("error")
 
     @computed_field  # type: ignore[prop-decorator]
     @property
