@@ -102,7 +102,7 @@ class Document:
         return next((self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines), 0)
 
     def where(self, place: Place) -> str | None:
-        """As `file:line`, unless it is no file."""
+        """As `file:line`. None for data that did not come from a file."""
         return f"{self.source}:{line}" if (line := self.line(place)) else None
 
     def complain(self, place: Place, cause: str) -> None:
@@ -111,7 +111,7 @@ class Document:
         self.faults.append((line, f"{where}: {cause}{yaml_files.odd_space_near(self.odd_spaces, line)}"))
 
     def raise_faults(self) -> None:
-        """All at once, so that the file is mended in one go."""
+        """All at once, so that the file can be fixed in one go."""
         if self.faults:
             messages = list(dict.fromkeys(message for _, message in sorted(self.faults, key=lambda fault: fault[0])))
             raise RolecallError("\n".join(messages[:20]))

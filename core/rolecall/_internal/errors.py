@@ -24,7 +24,7 @@ def is_clean_exit(error: BaseException | None) -> bool:
 
 def describe(error: BaseException) -> str:
     """Any exception on one line. AutoGen puts a whole traceback into its errors' text."""
-    text = " ".join(str(error).partition("Traceback")[0].split())[:600]
     if isinstance(error, RolecallError):
         return str(error)
+    text = " ".join(str(error).partition("Traceback")[0].split())[:600]
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

@@ -31,7 +31,7 @@ def _starts_like(pattern: str) -> Callable[[StrPath], bool]:
 
 
 def _head(path: StrPath) -> str:
-    """What is no text is not blank, and of no kind."""
+    """The start of a file. One that is not text gives a NUL, which is neither blank nor of any kind."""
     try:
         with open(path, "rb") as file:
             return open_text(file).read(_HEAD)
@@ -105,7 +105,7 @@ def is_stream(path: StrPath) -> bool:
 
 
 def _descriptor(path: StrPath) -> int | None:
-    """As of /dev/stdout, which may lead to a log that the shell has opened."""
+    """The open descriptor that a path such as /dev/stdout names. It may be a log that the shell has opened."""
     named = re.fullmatch(r"/dev/fd/(\d+)", os.fspath(path))
     for descriptor in [int(named[1])] if named else [1, 2]:
         with suppress(OSError):
@@ -192,9 +192,14 @@ def write_text(path: StrPath, text: str | Iterable[str]) -> None:
         raise RolecallError(f"{path}: cannot write it: {error.strerror}") from None
 
 
-def create_files(folder: Path, files: dict[str, str], only_check: bool = False) -> None:
-    """All of them or, if one exists, none."""
-    if taken := [name for name in files if os.path.lexists(folder / name)]:
-        raise RolecallError(f"{folder / taken[0]} exists, and nothing is ever overwritten")
-    for name, text in () if only_check else files.items():
+def check_absent(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if os.path.lexists(folder / name):
+            raise RolecallError(f"{folder / name} exists, and nothing is ever overwritten")
+
+
+def create_files(folder: Path, files: dict[str, str]) -> None:
+    """Writes all of them or, if one exists, none."""
+    check_absent(folder, files)
+    for name, text in files.items():
         write_text(folder / name, text)

@@ -56,7 +56,7 @@ def _are_related(one: str, other: str) -> bool:
 
 
 def near_miss(name: str, known: Iterable[str]) -> str | None:
-    """The known name that differs from this one by no more than a slip of the fingers, if none covers it."""
+    """The known name that differs from this one by no more than a typo, if none covers it."""
     from difflib import get_close_matches
 
     options = list(known)

@@ -70,7 +70,7 @@ def _nearest(start: Path) -> Document | None:
 
 
 def _table_in(file: Path) -> Document | None:
-    """A file that does not speak to Rolecall may be as broken as it likes."""
+    """A file that does not mention Rolecall is not parsed, so its errors do not matter."""
     if not re.search(rb"(?m)tool\W+rolecall\b|^\s*rolecall\s*[.=]", file.read_bytes().replace(b"\0", b"")):
         return None
     import tomllib
@@ -93,9 +93,10 @@ def _lines(text: str, table: Any) -> dict[Place, int]:
     header = re.search(r"(?m)^[ \t]*(\[\s*)?(tool\W+)?rolecall\b", text)
     start = header.start() if header else 0
     lines: dict[Place, int] = {(): text.count("\n", 0, start) + 1}
-    for key in table if isinstance(table, dict) else ():
-        if found := re.compile(rf"(?m)(^[ \t]*|rolecall\.|[{{,] *)[\"']?{re.escape(key)}[\"']?\s*[=.\]]").search(
-            text, start
-        ):
-            lines[key,] = text.count("\n", 0, found.start()) + 1
+    if not isinstance(table, dict):
+        return lines
+    for key in table:
+        assignment = re.compile(rf"(?m)(^[ \t]*|rolecall\.|[{{,] *)[\"']?{re.escape(key)}[\"']?\s*[=.\]]")
+        if found := assignment.search(text, start):
+            lines[(key,)] = text.count("\n", 0, found.start()) + 1
     return lines

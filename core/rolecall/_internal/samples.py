@@ -19,7 +19,7 @@ _MOST_DEPTH = 12
 
 
 def resolved(schema: Any, root: Any) -> dict[str, Any]:
-    """Past references, and the first of several options that is not null."""
+    """Follows references, and takes the first of several options that is not null."""
     for _ in range(_MOST_DEPTH):
         if not isinstance(schema, dict):
             break
@@ -37,7 +37,9 @@ def resolved(schema: Any, root: Any) -> dict[str, Any]:
 
 def kind_of(schema: dict[str, Any]) -> str:
     kind = schema.get("type", "object" if {"properties", "required"} & schema.keys() else "string")
-    return str(next((each for each in kind if each != "null"), "null") if isinstance(kind, list) else kind).lower()
+    if isinstance(kind, list):
+        kind = next((each for each in kind if each != "null"), "null")
+    return str(kind).lower()
 
 
 def value_for(
@@ -47,8 +49,10 @@ def value_for(
 
     def fill(part: Any, path: Path) -> Any:
         part = resolved(part, schema)
-        if "const" in part or part.get("enum"):
-            return part["const"] if "const" in part else part["enum"][0]
+        if "const" in part:
+            return part["const"]
+        if part.get("enum"):
+            return part["enum"][0]
         kind, is_deep = kind_of(part), len(path) > _MOST_DEPTH // 2
         if len(path) > _MOST_DEPTH:
             return None
@@ -57,15 +61,17 @@ def value_for(
             keys = required if is_deep or (required and not whole) else [*shapes, *required]
             return {key: fill(shapes.get(key, {}), (*path, key)) for key in keys}
         if kind == "array":
-            count = part.get("minItems") or int(not is_deep)
+            count = part.get("minItems") or (0 if is_deep else 1)
             return [fill(part.get("items", {}), (*path, n)) for n in range(count)]
         if kind == "string":
             if "pattern" in part:
                 return text_for(part["pattern"])
             free = text(path).ljust(part.get("minLength", 0), ".")[: part.get("maxLength")]
             return _FORMATS.get(part.get("format", ""), free)
-        if kind in ("boolean", "null"):
-            return kind == "boolean" or None
+        if kind == "boolean":
+            return True
+        if kind == "null":
+            return None
         least = part.get("minimum", part["exclusiveMinimum"] + 1 if "exclusiveMinimum" in part else number)
         most = part.get("maximum", part["exclusiveMaximum"] - 1 if "exclusiveMaximum" in part else None)
         return max(least, number) if most is None else min(max(least, number), most)
@@ -134,9 +140,12 @@ def texts_for(pattern: str, least: int = 1, free_text: str = "x") -> list[str]:
 
 
 def _takes_any_text(nodes: Any) -> bool:
-    if len(nodes) != 1 or not nodes[0][0].name.endswith("REPEAT") or nodes[0][1][1] < 100:
+    if len(nodes) != 1 or not nodes[0][0].name.endswith("REPEAT"):
         return False
-    code, value = nodes[0][1][2][0]
+    _, most, repeated = nodes[0][1]
+    if most < 100 or not repeated:
+        return False
+    code, value = repeated[0]
     is_open_set = code.name == "IN" and (value[0][0].name == "NEGATE" or ("NOT_SPACE" in str(value) and len(value) > 1))
     return code.name in ("ANY", "NOT_LITERAL") or is_open_set
 
@@ -155,9 +164,9 @@ def _spell(nodes: Any, least: int, free_text: str = "x") -> list[str]:
         elif code.name == "SUBPATTERN":
             options = [free_text] if least and _takes_any_text(value[-1]) else _spell(value[-1], least, free_text)
         elif code.name.endswith("REPEAT"):
-            options = [
-                text * max(value[0], least if value[1] > 1 else 0) for text in _spell(value[2], least, free_text)
-            ]
+            fewest, most, repeated = value
+            count = max(fewest, least) if most > 1 else fewest
+            options = [text * count for text in _spell(repeated, least, free_text)]
         else:
             continue
         texts = list(dict.fromkeys(text + option for text in texts for option in options))[:8]

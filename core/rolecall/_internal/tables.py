@@ -63,7 +63,8 @@ def of_separated(lines: Iterable[str]) -> Table:
     sample = list(islice(rest, _SAMPLE))
     if sample and sample[0].startswith("```"):
         raise NoTable("it is in a code fence")
-    sample = sample[bool(sample) and bool(re.fullmatch(r'"?sep=."?\s*', sample[0])) :]  # Excel's hint
+    if sample and re.fullmatch(r'"?sep=."?\s*', sample[0]):  # Excel's hint
+        del sample[0]
 
     def evenness(separator: str) -> tuple[int, int]:
         widths = Counter(len(row) for row in csv.reader(sample, delimiter=separator) if len(row) > 1)
@@ -105,8 +106,8 @@ def of_rows(rows: Iterator[FilledRow]) -> Table | None:
         return None
     margin = min(min(cells) for _, cells in sample)
     is_wide = any(max(cells) > margin for _, cells in sample)
-    while is_wide and max(top := sample[0][1]) == margin and (top[margin][0] == "#" or not _is_prose([top[margin]])):
-        del sample[0]  # a title
+    while is_wide and _is_title(sample[0][1], margin):
+        del sample[0]
     (_, names), *first = sample
     header = [names.get(column, "") for column in range(margin, max(names) + 1)]
     if _is_prose(header) or all(re.fullmatch(r"[\d.,:/ -]*", cell) for cell in header):
@@ -120,6 +121,11 @@ def of_rows(rows: Iterator[FilledRow]) -> Table | None:
     if count and not fits:
         raise NoTable("no row fits its header")
     return Table(header, count)
+
+
+def _is_title(cells: dict[int, str], margin: int) -> bool:
+    """A row whose only cell is in the first column, and is a comment or no sentence."""
+    return max(cells) == margin and (cells[margin].startswith("#") or not _is_prose([cells[margin]]))
 
 
 def _is_prose(cells: list[str]) -> bool:

@@ -101,11 +101,9 @@ def shorten(text: str, width: int = 60) -> str:
 def excerpt(text: str, width: int = 60) -> str:
     """`shorten`, for what may be redacted later: half of a key or of a card's number would not be recognised."""
     short = shorten(text, width)
-    return (
-        short
-        if short == " ".join(text.split())
-        else re.sub(r"[\d -]*[\w@.%+/=-]*…$", " …", short, count=1, flags=re.A).lstrip()
-    )
+    if short == " ".join(text.split()):
+        return short
+    return re.sub(r"[\d -]*[\w@.%+/=-]*…$", " …", short, count=1, flags=re.A).lstrip()
 
 
 def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
@@ -116,3 +114,9 @@ def shared_start(one: Sequence[object], other: Sequence[object]) -> int:
 
 def joined_with_and(names: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def first_few(names: Sequence[str], most: int) -> str:
+    """Such as `a, b and 3 more`."""
+    named = ", ".join(names[:most])
+    return f"{named} and {len(names) - most} more" if len(names) > most else named

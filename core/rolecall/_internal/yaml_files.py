@@ -67,7 +67,7 @@ def load(text: str, source: str, all_numbers: bool = False) -> tuple[Any, dict[P
 
 
 def odd_spaces(text: str) -> dict[int, str]:
-    """By line, the name of a space that looks like YAML's own and is none, as in text copied from a web page."""
+    """By line, the name of a space that looks like a plain one but is not, as in text copied from a web page."""
     if text.isascii():
         return {}
     matches = enumerate(map(_ODD_SPACE.search, text.split("\n")), 1)
@@ -191,10 +191,14 @@ class _Dumper(yaml.SafeDumper):
 
     def text(self, value: str) -> yaml.Node:
         value = hide_variables(value)  # a search puts into its scripts whatever the app compares a reply with
-        style = "|" if "\n" in value else None if isinstance(scalar(value), str) else "'"
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", value, style='"' if re.search("[\x85\u2028\u2029]", value) else style
-        )
+        style = None
+        if re.search("[\x85\u2028\u2029]", value):  # YAML takes these for line breaks, unless they are escaped
+            style = '"'
+        elif "\n" in value:
+            style = "|"
+        elif not isinstance(scalar(value), str):
+            style = "'"
+        return self.represent_scalar("tag:yaml.org,2002:str", value, style=style)
 
     def write_double_quoted(self, text: str, split: bool = True) -> None:
         """Text that cannot be a block still gets a line for each of its lines.

@@ -10,7 +10,7 @@ from rolecall._internal.analysis.coverage import Coverage
 from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.defaults import ConfiguredCommand
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
-from rolecall._internal.files import create_files
+from rolecall._internal.files import check_absent, create_files
 from rolecall._internal.report import terminal
 from rolecall._internal.report.findings import search_lines
 from rolecall._internal.report.text import one_line, plural
@@ -26,7 +26,7 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     deadline = deadline_after(options["time_limit"])
     app, arguments, folders = locate(words, module)
     folder = folders[-1]
-    create_files(folder, dict.fromkeys(("contract.yaml", "script.yaml"), ""), only_check=True)
+    check_absent(folder, ("contract.yaml", "script.yaml"))
     job = job_for(app, bool(module), arguments, options)
     pool, found = search(job, deadline, options["jobs"], options["seed"])
     shown = script_try(found)
@@ -47,4 +47,4 @@ def init(words: tuple[str, ...], module: str | None, **options: Any) -> None:
     if found.findings:
         click.echo(f"For {plural(len(found.findings), 'finding')} in the app: {one_line(command_for(job, 'audit'))}")
     click.echo(one_line(f"Next: {command_for(job, 'run')}, then {command_for(job, 'explore')}"))
-    sys.exit(int(bool(problems)))
+    sys.exit(1 if problems else 0)

@@ -18,7 +18,7 @@ from rolecall._internal.cli.searching import deadline_after, job_for, search_opt
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
-from rolecall._internal.files import create_files, write_text
+from rolecall._internal.files import check_absent, create_files, write_text
 from rolecall._internal.kit.adapter import Adapter
 from rolecall._internal.names import nearest
 from rolecall._internal.report import terminal
@@ -85,8 +85,7 @@ def _from_contract(folder: Path, contract: str, script: str | None, adapter: Ada
 def _from_app(folder: Path, app: str, adapter: Adapter, options: dict[str, Any]) -> int:
     deadline, lacking = deadline_after(options["time_limit"]), _why_not_runnable(adapter)
     job = job_of(app, "old", options["arguments"], options)
-    names = ("app.py", "tools.py", "contract.yaml", "script.yaml")
-    create_files(folder, dict.fromkeys(names, ""), only_check=True)
+    check_absent(folder, ("app.py", "tools.py", "contract.yaml", "script.yaml"))
     with ExitStack() as stack:
         old = survey_side(stack, job, "old", deadline, SURVEY_SHARES[0], options)
         if not old.is_complete:
@@ -98,13 +97,14 @@ def _from_app(folder: Path, app: str, adapter: Adapter, options: dict[str, Any])
         found = None if lacking else _compared(stack, old, folder, plan, deadline, options)
     if found:
         add_todos(plan, found.differences)
-    write_text(folder / "app.py", code := project(plan, adapter)["app.py"])  # the one that was written a moment ago
-    create_files(folder, others := contract_and_script(old, found.sides if found else None))
-    _say_written(
-        folder, files | others, "" if plan.request is not None or plan.asks_for_request is not None else " -- REQUEST"
-    )
+    code = project(plan, adapter)["app.py"]
+    write_text(folder / "app.py", code)  # replaces the one that was written a moment ago
+    others = contract_and_script(old, found.sides if found else None)
+    create_files(folder, others)
+    _say_written(folder, files | others, " -- REQUEST" if _needs_argument(plan) else "")
     todos = [("app.py", todo) for todo in todos_in(code)]
-    todos += [("tools.py", todo) for todo in (team.tools.todos if team.tools else ())]
+    if team.tools:
+        todos += [("tools.py", todo) for todo in team.tools.todos]
     for file, todo in dict.fromkeys(todos):
         click.echo(f"{one_line(str(folder / file))}: {click.style('TODO', fg='red', bold=True)}: {one_line(todo)}")
     if found:
@@ -112,7 +112,14 @@ def _from_app(folder: Path, app: str, adapter: Adapter, options: dict[str, Any])
             click.echo(line)
     elif lacking:
         complain(f"it was not compared with {app}, since {lacking}")
-    return 1 if todos else 0 if found and found.is_complete else 2
+    if todos:
+        return 1
+    return 0 if found and found.is_complete else 2
+
+
+def _needs_argument(plan: Blueprint) -> bool:
+    """Whether the port takes its request from the command line."""
+    return plan.request is None and plan.asks_for_request is None
 
 
 def _compared(
@@ -120,7 +127,7 @@ def _compared(
 ) -> Comparison | None:
     """None, with a TODO, if the port does not run. It takes as its argument what the old app takes in any way."""
     app = old.pool.job.app
-    request = app.inputs[:1] or app.arguments[-1:] if plan.request is None and plan.asks_for_request is None else ()
+    request = (app.inputs[:1] or app.arguments[-1:]) if _needs_argument(plan) else ()
     job = job_for(str(folder / "app.py"), False, request, options | {"input": ()})
     try:
         new = survey_side(stack, job, "new", deadline, SURVEY_SHARES[1], options)
