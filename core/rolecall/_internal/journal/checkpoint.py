@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import threading
 import time
 from collections import Counter, deque
@@ -15,6 +14,7 @@ from rolecall._internal.errors import RolecallError
 from rolecall._internal.journal.history import Entry, History, ToolState
 from rolecall._internal.journal.storage import Journal
 from rolecall._internal.names import fold
+from rolecall._internal.store.database import seconds_in
 
 _SHOWN = ("role", "request", "tool", "arguments")  # of two entries, where they diverge
 
@@ -80,11 +80,11 @@ class Checkpoint:
             return f"{base}-{self._counts[base]}"
 
     def waits(self, is_known: Callable[[], bool], stopped: Callable[[], object], new: Entry) -> Iterator[float]:
-        """Pauses to sleep for. Something new waits for concurrent work to use the journal up, or else has diverged."""
-        patience = float(os.environ.get("ROLECALL_RESUME_WAIT") or 10)
+        """Yields seconds to sleep. A new call waits for concurrent work to use up the journal, or else has diverged."""
+        timeout = seconds_in("ROLECALL_RESUME_WAIT", 10, allows_zero=True)
         began = time.monotonic()
         while self._unused and not is_known() and not stopped():
-            if time.monotonic() - max(began, self._progress) > patience:
+            if time.monotonic() - max(began, self._progress) > timeout:
                 raise self.divergence(new)
             yield 0.01
 

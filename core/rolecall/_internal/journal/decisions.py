@@ -93,7 +93,8 @@ def all_waiting(store: RunStore, conditions: Sequence[Any]) -> Iterator[tuple[st
             continue
         ticket = Ticket(store, job)
         if history and not (history.fell_back or ticket.went_to_fallback):
-            yield from ((run, each) for each in (_tool_calls if ticket.is_here else waiting_calls)(history, run))
+            calls = _tool_calls(history, run) if ticket.is_here else waiting_calls(history, run)
+            yield from ((run, each) for each in calls)
 
 
 def decide(store: RunStore, run: str, given: Decision) -> tuple[str, History | None]:
@@ -103,7 +104,7 @@ def decide(store: RunStore, run: str, given: Decision) -> tuple[str, History | N
     """
     if given.again and given.result is not None:
         raise RolecallError("give --again or --result, not both: the call either runs again, or has run")
-    with take_lease(store, run, patience=1) as lease:
+    with take_lease(store, run, timeout=1) as lease:
         try:
             opened, history = open_journal(store, lease, run)
         except Unreadable as error:
@@ -111,7 +112,11 @@ def decide(store: RunStore, run: str, given: Decision) -> tuple[str, History | N
                 raise
             return _reject_without_key(store, lease, run, given, error), None
         earlier = [entry for name, entry in _decisions(history, run) if given.call in (None, name)]
-        why = f"; {earlier[-1]['tool']} was already {_past(earlier[-1])} by {earlier[-1]['by']}" if earlier else ""
+        why = (
+            f"; {earlier[-1]['tool']} was already {_outcome_in_words(earlier[-1])} by {earlier[-1]['by']}"
+            if earlier
+            else ""
+        )
         waiting = _choose(waiting_calls(history, run), run, given, _role_names(history), why)
         if state := history.waiting_tool(waiting["call"]):
             entry, meaning = _about_tool(state, given, why)
@@ -173,10 +178,10 @@ def _about_tool(state: ToolState, given: Decision, why: str) -> tuple[Entry, str
             f"{what} has started and has no result{why}; find out whether it ran, and give --result TEXT (result=) "
             "if it did, or --again (again=True) to run it again"
         )
-    return entry, f"{what} is {_past(entry)}"
+    return entry, f"{what} is {_outcome_in_words(entry)}"
 
 
-def _past(decision: Entry) -> str:
+def _outcome_in_words(decision: Entry) -> str:
     match decision["kind"]:
         case "decision":
             return str(decision["decision"])

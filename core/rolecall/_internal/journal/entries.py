@@ -19,7 +19,7 @@ from rolecall.run import ToolCall
 
 if TYPE_CHECKING:  # they import the store's libraries, which a capture without a store does not pay for
     from rolecall._internal.journal.checkpoint import Checkpoint
-    from rolecall._internal.journal.history import ToolState
+    from rolecall._internal.journal.history import Entry, ToolState
 
 _Stopped = Callable[[], object]  # whether there is no point in waiting any longer
 
@@ -67,17 +67,20 @@ class JournalledTool:
         if (state := self.state) is None:
             return None
         inner = self._checkpoint.use_tool(state)
-        for entry in () if backend.replays_tools or backend is self._checkpoint.earlier_backend else inner:
-            if entry["kind"] == "model":
-                body = self._checkpoint.history.request(entry)
-                backend.skip(
-                    Request(APIS[entry["api"]], Caller(entry["role"], otherwise="system"), "", body), entry["response"]
-                )
-            elif entry["kind"] == "typed":
-                backend.typed("")
-            else:
-                backend.tool_result(ToolCall(**{key: entry[key] for key in ("role", "tool", "arguments")}), False)
+        if not (backend.replays_tools or backend is self._checkpoint.earlier_backend):
+            for entry in inner:
+                self._skip(backend, entry)
         return ToolOutcome.load(state.result) if state.result else None
+
+    def _skip(self, backend: Backend, entry: Entry) -> None:
+        if entry["kind"] == "model":
+            body = self._checkpoint.history.request(entry)
+            request = Request(APIS[entry["api"]], Caller(entry["role"], otherwise="system"), "", body)
+            backend.skip(request, entry["response"])
+        elif entry["kind"] == "typed":
+            backend.typed("")
+        else:
+            backend.tool_result(ToolCall(role=entry["role"], tool=entry["tool"], arguments=entry["arguments"]), False)
 
     def was_answered_by(self, backend: Backend) -> bool:
         return backend is self._checkpoint.earlier_backend and bool(self.state and self.state.result)

@@ -91,8 +91,16 @@ class History:
         kind, state = entry["kind"], self.tools.setdefault(entry["id"], ToolState(entry))
         if "by" in entry:
             self.decisions.append((state.name, entry))
-            state.reruns += kind == "again"
-        state.asked = state.asked or kind == "asked"
-        state.started = kind == "start" or (state.started and kind != "again")
-        state.decision = entry if kind == "decision" else state.decision
-        state.result = entry if kind == "result" else state.result
+        match kind:
+            case "asked":
+                state.asked = True
+            case "start":
+                state.started = True
+            case "again":
+                state.started = False
+                if "by" in entry:
+                    state.reruns += 1
+            case "decision":
+                state.decision = entry
+            case "result":
+                state.result = entry

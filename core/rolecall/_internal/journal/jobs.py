@@ -25,11 +25,11 @@ def take_up(store: RunStore, run: str) -> tuple[Journal, History]:
     return taken
 
 
-def take_lease(store: RunStore, run: str, patience: float = 0) -> Lease:
+def take_lease(store: RunStore, run: str, timeout: float = 0) -> Lease:
     job = store.get(run).job
     if job is None:
         raise RolecallError(f"the Run {run} has no journal: only `rolecall run --store` and Gate(wait=True) keep one")
-    if (lease := Lease.take(store, job, patience)) is None:
+    if (lease := Lease.take(store, job, timeout)) is None:
         raise RolecallError(f"the Run {run} is in the hands of another process or request")
     return lease
 

@@ -10,6 +10,7 @@ from rolecall._internal.journal.decisions import MAY_WAIT, Decision, all_waiting
 from rolecall._internal.names import nearest
 from rolecall._internal.store.address import public
 from rolecall._internal.store.database import NoStore
+from rolecall._internal.store.deletion import delete_runs
 from rolecall._internal.store.filters import matching, timestamp
 from rolecall._internal.store.owners import OWNERS
 from rolecall._internal.store.store import RunStore, shared
@@ -50,8 +51,10 @@ class Store:
     def runs(self, **filters: Any) -> list[Run]:
         """Oldest first, and redacted as they were stored."""
         store, conditions = self._matching(filters)
+        if store is None:
+            return []
         runs = []
-        for _, stored in store.find(conditions) if store else ():
+        for _, stored in store.find(conditions):
             if isinstance(stored, RolecallError):
                 raise stored
             runs.append(stored.as_read())
@@ -63,6 +66,8 @@ class Store:
     def waiting(self, **filters: Any) -> list[WaitingCall]:
         """The calls that need a person, oldest first. Their arguments are the true ones, from the journal."""
         store, conditions = self._matching(filters, *MAY_WAIT)
+        if store is None:
+            return []
         return [
             WaitingCall(
                 run,
@@ -70,7 +75,7 @@ class Store:
                 waits_for=each["for"],
                 error=each.get("error"),
             )
-            for run, each in (all_waiting(store, conditions) if store else ())
+            for run, each in all_waiting(store, conditions)
         ]
 
     def approve(
@@ -101,7 +106,7 @@ class Store:
         store = shared(self._address)
         conditions, gap = store.search(*matching(run_ids), **owners)
         store.require(run_ids, conditions)
-        deleted, spared = store.delete(conditions, None if run_ids else owners)
+        deleted, spared = delete_runs(store, conditions, None if run_ids else owners)
         if spared:
             raise RolecallError(f"{deleted} Runs were deleted, but {spared} could not be: a process is running them")
         if gap:

@@ -11,9 +11,9 @@ from rolecall._internal.secrets.placeholders import Span
 SHORTEST = 8  # a shorter value that nothing labels may as well be an ordinary word
 _CACHE_BYTES = 8 << 20  # random ids fill whatever cache RE2 is given
 
-# A field whose folded name ends in one of these is secret, whatever it holds.
-PERSONAL = ("email", "card", "iban", "phone", "id")  # the kinds that are personal data, and no credentials
+PERSONAL = ("email", "card", "iban", "phone", "id")  # the kinds that are personal data, and not credentials
 _PERSONAL_FIELDS = ("cardnumber", "cvv", "cvc", "iban", "ssn")
+# A field whose folded name ends in one of these is secret, whatever it holds.
 _FIELDS = (
     *("password", "passwd", "passphrase", "pwd", "secret", "token", "authorization", "cookie", "credentials"),
     *("apikey", "accesskey", "secretkey", "privatekey", *_PERSONAL_FIELDS),
@@ -69,10 +69,9 @@ def _starts_word(raw: bytes, start: int) -> bool:
 
 def _stands_alone(raw: bytes, start: int, end: int) -> bool:
     """Not a part of an order number, a UUID, a time or a decimal."""
-    joined = re.search(rb"\w-$|\d[.:]$", raw[max(start - 2, 0) : start]) or re.match(
-        rb"\w|-\w|[.:]\d", raw[end : end + 2]
-    )
-    return _starts_word(raw, start) and not joined
+    is_joined_before = re.search(rb"\w-$|\d[.:]$", raw[max(start - 2, 0) : start])
+    is_joined_after = re.match(rb"\w|-\w|[.:]\d", raw[end : end + 2])
+    return _starts_word(raw, start) and not (is_joined_before or is_joined_after)
 
 
 def is_random(value: bytes) -> bool:
@@ -105,7 +104,8 @@ def _field_value(raw: bytes, start: int, end: int) -> _Extent:
     found = line or (_ELEMENT if label.startswith(b"<") else _VALUE).match(raw, end)
     if not found:
         return None
-    value = found[group := found.lastgroup or 0]
+    group = found.lastgroup or 0
+    value = found[group]
     if (
         value in _EMPTY
         or value.startswith(b"[redacted-")
@@ -140,7 +140,7 @@ def _query_value(raw: bytes, start: int, end: int) -> _Extent:
 
 
 def _is_template(value: bytes) -> bool:
-    """Or hidden already."""
+    """Whether it is a placeholder such as `<password>` or `$PASSWORD`, or is masked already."""
     return value.startswith((b"*", b"<", b"{", b"$"))
 
 

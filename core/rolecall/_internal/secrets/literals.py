@@ -10,6 +10,7 @@ from urllib.parse import quote, quote_plus
 
 from rolecall._internal.secrets import forms
 from rolecall._internal.secrets.placeholders import Span
+from rolecall._internal.values import shared_start
 
 # RE2 looks only for anchors, which keeps its pattern small. One is the first _ANCHOR bytes of a value. A traceback or a
 # panel may show any piece of a random key, so that has one at every _STRIDE bytes, and each _PIECE bytes hold one.
@@ -76,8 +77,8 @@ class Literals:
             if raw.startswith(whole, start):
                 return start, start + len(whole)
         for word, at in self._words.get(raw[start:end], ()):
-            before = _common_length(raw[max(start - at, 0) : start][::-1], word[:at][::-1])
-            after = _common_length(raw[start : start + len(word) - at], word[at:])
+            before = shared_start(raw[max(start - at, 0) : start][::-1], word[:at][::-1])
+            after = shared_start(raw[start : start + len(word) - at], word[at:])
             if before + after >= _PIECE and _RANDOM.search(raw, start - before, start + after):
                 return start - before, start + after
         return None
@@ -90,7 +91,3 @@ def _spellings(value: str) -> set[str]:
     twice = {json.dumps(each, ensure_ascii=is_ascii)[1:-1] for each in once for is_ascii in (True, False)}
     every = {*quoted, *once, *twice, " ".join(value.split())}
     return {each for each in every if len(each) >= _ANCHOR}
-
-
-def _common_length(one: bytes, other: bytes) -> int:
-    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))

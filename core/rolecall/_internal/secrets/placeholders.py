@@ -9,14 +9,13 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from pathlib import Path
-from tempfile import NamedTemporaryFile
+
+from rolecall._internal.secrets.key_files import KEY_BYTES, key_path, read_key
 
 PLACEHOLDER = re.compile(r"\[redacted-[a-z]+-[0-9a-f]{6}(?:[0-9a-f]{16})?\]")
 KEYED = re.compile(r"\[redacted-[a-z]+-[0-9a-f]{22}\]")
 _ANY = re.compile(rb"\[redacted-[a-z]+(?:-[0-9a-f]{6}(?:[0-9a-f]{16})?)?\]")  # a printed one has no tag
-_KEY_BYTES = 32
-_PROCESS_KEY = os.urandom(_KEY_BYTES)  # made at import, so that forks share it
+_PROCESS_KEY = os.urandom(KEY_BYTES)  # made at import, so that forks share it
 
 Span = tuple[int, int, str]  # where a secret starts and ends in UTF-8 text, and its kind
 
@@ -30,25 +29,10 @@ def current_key(create: bool = False) -> bytes:
     if shared := shared_key():
         return os.fsencode(shared)
     try:
-        path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "rolecall", "redact.key")
-        if create and not path.exists():
-            _create(path)
-        saved = path.read_bytes().strip()
+        saved = read_key(key_path("redact.key"), create)
     except (OSError, RuntimeError):  # the latter if there is no home
         return _PROCESS_KEY
-    return saved if len(saved) >= _KEY_BYTES else _PROCESS_KEY
-
-
-def _create(path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with NamedTemporaryFile("w", dir=path.parent) as draft:  # only its owner can read it
-        draft.write(os.urandom(_KEY_BYTES).hex())
-        draft.flush()
-        os.fsync(draft.fileno())
-        try:
-            os.link(draft.name, path)
-        except FileExistsError:  # of several processes that make one, the first wins
-            return
+    return saved if len(saved) >= KEY_BYTES else _PROCESS_KEY
 
 
 @lru_cache(maxsize=8)

@@ -67,6 +67,8 @@ def _hidden(value: Any) -> Any:
 
 def _hidden_field(name: str, value: Any) -> Any:
     hidden = _hidden(value)
-    if isinstance(hidden, str) and forms.is_sensitive(name) and hide(labelled := f"{name}={hidden}") != labelled:
-        return _tagged("secret", value)
+    if isinstance(hidden, str) and forms.is_sensitive(name):
+        labelled = f"{name}={hidden}"
+        if hide(labelled) != labelled:
+            return _tagged("secret", value)
     return hidden

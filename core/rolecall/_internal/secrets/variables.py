@@ -93,9 +93,12 @@ def secrets_in(name: str, value: str) -> tuple[str, ...]:
     found = []
     if _SECRET_NAME.search(words) and not (_ABOUT_A_SECRET.search(words) or forms.is_lookup_key(words)):
         found.append(value)
-        found += value.split(",") if re.search("(KEYS|SECRETS)$", words) else ()
-    if "WEBHOOK" in words and forms.is_random((last := value.rpartition("/")[2]).encode()) and len(last) >= 16:
-        found.append(last)
+        if words.endswith(("KEYS", "SECRETS")):
+            found += value.split(",")
+    if "WEBHOOK" in words:
+        token = value.rpartition("/")[2]
+        if len(token) >= 16 and forms.is_random(token.encode()):
+            found.append(token)
     if _CONNECTION.match(value):
         raw = value.encode()
         parts = [raw[start:end].decode(errors="replace") for start, end, _ in forms.find(raw, "credentials")]

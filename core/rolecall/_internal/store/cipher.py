@@ -2,12 +2,12 @@
 
 import hashlib
 import os
-from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from rolecall._internal.errors import RolecallError
+from rolecall._internal.secrets.key_files import key_path, read_key
 
 _NONCE_BYTES = 12
 
@@ -40,22 +40,12 @@ def _key(create: bool) -> tuple[bytes, str]:
     """The key, and where it is."""
     if secret := os.environ.get("ROLECALL_JOURNAL_KEY"):
         return hashlib.sha256(secret.encode()).digest(), "ROLECALL_JOURNAL_KEY"
-    path = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "rolecall", "journal.key")
     try:
-        if create and not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft = path.with_name(os.urandom(8).hex())
-            with open(os.open(draft, os.O_CREAT | os.O_WRONLY, 0o600), "w") as file:
-                file.write(os.urandom(32).hex())
-                file.flush()
-                os.fsync(file.fileno())
-            try:
-                os.link(draft, path)  # of several processes that make one, the first wins
-            except FileExistsError:
-                pass
-            finally:
-                draft.unlink()
-        return hashlib.sha256(path.read_bytes().strip()).digest(), str(path)
+        path = key_path("journal.key")
+    except RuntimeError:
+        raise Unreadable("there is no home folder for the journal's key; set ROLECALL_JOURNAL_KEY") from None
+    try:
+        return hashlib.sha256(read_key(path, create)).digest(), str(path)
     except OSError as error:
         cause = f"cannot get the journal's key: {error.strerror}; restore the file, or set ROLECALL_JOURNAL_KEY"
         raise Unreadable(f"{path}: {cause}") from None

@@ -21,11 +21,12 @@ _SCHEMA_LOCK = int.from_bytes(hashlib.sha256(b"rolecall schema").digest()[:7])
 _T = TypeVar("_T")
 
 
-def seconds_in(variable: str, default: float) -> float:
+def seconds_in(variable: str, default: float, allows_zero: bool = False) -> float:
     given = os.environ.get(variable) or default
     with suppress(ValueError):
-        if 0 < float(given) < 1e6:
-            return float(given)
+        seconds = float(given)
+        if 0 < seconds < 1e6 or (allows_zero and seconds == 0):
+            return seconds
     raise RolecallError(f"{variable}: expected a number of seconds, not {given!r}")
 
 
@@ -39,10 +40,10 @@ class Database:
     def __init__(self, address: str, create: bool = False) -> None:
         """Without `create`, it changes nothing in a database that is no store."""
         self.name, self._create = public(address), create
-        self.patience = seconds_in("ROLECALL_STORE_TIMEOUT", 15)  # for another writer, or for a server's answer
+        self.timeout = seconds_in("ROLECALL_STORE_TIMEOUT", 15)  # for another writer, or for a server's answer
         self.has_failed = False
         # An SQLite file has one writer at a time. Threads queue here, where that costs nothing, and not in SQLite.
-        self._write_turn, self._read_turn = threading.RLock(), threading.RLock()
+        self._write_lock, self._read_lock = threading.RLock(), threading.RLock()
         with self._explained():
             try:
                 url = _parse(address) if is_url(address) else sa.URL.create("sqlite", database=address)
@@ -61,14 +62,14 @@ class Database:
             file.parent.mkdir(parents=True, exist_ok=True)
         elif not file.exists():
             raise NoStore(f"{self.name}: there is no store there")
-        options = {"timeout": self.patience, "isolation_level": None}  # we begin transactions ourselves
+        options = {"timeout": self.timeout, "isolation_level": None}  # we begin transactions ourselves
         engine = sa.create_engine(sa.URL.create("sqlite", database=str(file)), connect_args=options)
-        create, patience = self._create, self.patience
+        create, timeout = self._create, self.timeout
 
         @sa.event.listens_for(engine, "connect")
         def configure(connection: Any, record: Any) -> None:
             if create:  # the switch lasts, and does not wait for others who are making it too
-                _once_unlocked(lambda: connection.execute("PRAGMA journal_mode=WAL"), patience)
+                _retry_while_locked(lambda: connection.execute("PRAGMA journal_mode=WAL"), timeout)
             connection.execute("PRAGMA synchronous=FULL")
             connection.execute("PRAGMA secure_delete=ON")
 
@@ -78,7 +79,7 @@ class Database:
         if url.get_backend_name() != "postgresql":
             raise RolecallError(f"{self.name}: a store is an SQLite file or a postgresql:// URL")
         try:
-            return postgres.create_engine(url, self.patience)
+            return postgres.create_engine(url, self.timeout)
         except ImportError as error:
             raise RolecallError(f"{self.name}: {postgres.missing_driver(url, error)}") from None
 
@@ -105,7 +106,7 @@ class Database:
 
     def disconnect(self) -> None:
         """Until it is next used. The last to leave an SQLite file moves its log into it."""
-        with self._write_turn, self._read_turn:
+        with self._write_lock, self._read_lock:
             self._engine.dispose()
 
     @contextmanager
@@ -119,16 +120,16 @@ class Database:
             raise StoreDown(f"{self.name}: cannot use the store: {str(cause).splitlines()[0]}") from None
 
     @contextmanager
-    def _connection(self, turn: threading.RLock) -> Iterator[sa.Connection]:
+    def _connection(self, lock: threading.RLock) -> Iterator[sa.Connection]:
         with self._explained(), ExitStack() as stack:
             if self.file:
-                if not turn.acquire(timeout=self.patience):
+                if not lock.acquire(timeout=self.timeout):
                     raise StoreDown(f"{self.name}: cannot use the store: database is locked")
-                stack.callback(turn.release)
+                stack.callback(lock.release)
             yield stack.enter_context(self._engine.connect())
 
     def reading(self) -> AbstractContextManager[sa.Connection]:
-        return self._connection(self._read_turn)
+        return self._connection(self._read_lock)
 
     def writing(self) -> AbstractContextManager[sa.Connection]:
         self._migrate()
@@ -136,12 +137,12 @@ class Database:
 
     @contextmanager
     def _transaction(self) -> Iterator[sa.Connection]:
-        with self._connection(self._write_turn) as connection:
+        with self._connection(self._write_lock) as connection:
             if self.file:  # a transaction that starts as a reader fails at once if it meets a writer later
-                with self.impatient(connection):
-                    _once_unlocked(lambda: connection.exec_driver_sql("BEGIN IMMEDIATE"), self.patience)
+                with self.short_busy_timeout(connection):
+                    _retry_while_locked(lambda: connection.exec_driver_sql("BEGIN IMMEDIATE"), self.timeout)
             else:
-                connection.exec_driver_sql(postgres.limits(self.patience))
+                connection.exec_driver_sql(postgres.limits(self.timeout))
             yield connection
             connection.commit()
 
@@ -150,22 +151,22 @@ class Database:
         return time.time() if self.file else sa.cast(sa.extract("epoch", sa.func.clock_timestamp()), sa.Double)
 
     @contextmanager
-    def impatient(self, connection: sa.Connection) -> Iterator[None]:
-        """SQLite waits for a lock in ever longer sleeps, so who has waited longest is the least likely to get it."""
+    def short_busy_timeout(self, connection: sa.Connection) -> Iterator[None]:
+        """SQLite waits for a lock in ever longer sleeps, so the longest waiter is the least likely to get it."""
         driver: Any = connection.connection.driver_connection
         driver.execute("PRAGMA busy_timeout=8")
         try:
             yield
         finally:
-            driver.execute(f"PRAGMA busy_timeout={int(self.patience * 1000)}")
+            driver.execute(f"PRAGMA busy_timeout={int(self.timeout * 1000)}")
 
 
 def _parse(address: str) -> sa.URL:
     return postgres.parse(address) if address.startswith("postgres") else sa.make_url(address)
 
 
-def _once_unlocked(attempt: Callable[[], _T], patience: float) -> _T:
-    deadline = time.monotonic() + patience
+def _retry_while_locked(attempt: Callable[[], _T], timeout: float) -> _T:
+    deadline = time.monotonic() + timeout
     while True:
         try:
             return attempt()
@@ -184,8 +185,8 @@ _held_for_fork = ExitStack()
 def _before_fork() -> None:
     _registry.acquire()
     for database in [each for each in _open if each.file]:
-        _held_for_fork.enter_context(database._write_turn)
-        _held_for_fork.enter_context(database._read_turn)
+        _held_for_fork.enter_context(database._write_lock)
+        _held_for_fork.enter_context(database._read_lock)
         database.disconnect()
 
 
@@ -198,7 +199,7 @@ def _in_child() -> None:
     _held_for_fork.pop_all()
     _registry.release()
     for database in _open:
-        database._write_turn, database._read_turn = threading.RLock(), threading.RLock()
+        database._write_lock, database._read_lock = threading.RLock(), threading.RLock()
         database._engine.dispose(close=False)
 
 

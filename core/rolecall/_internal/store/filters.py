@@ -19,7 +19,9 @@ Moment = str | datetime | timedelta
 def matching(ids: Sequence[str] = (), **owners: str | None) -> list[Any]:
     """Conditions on id, tenant, actor, trace_id and thread. For a search that must not miss, see `RunStore.search`."""
     conditions = [runs.c[name].in_(digests_of(value)) for name, value in owners.items() if value is not None]
-    return [*conditions, *([runs.c.id.in_(ids)] if ids else ())]
+    if ids:
+        conditions.append(runs.c.id.in_(ids))
+    return conditions
 
 
 def of_job(job: str) -> list[Any]:

@@ -45,10 +45,10 @@ class HeldThread:
     def __init__(self, store: Database, tenant: object, thread: str) -> None:
         """Waits for a turn that is under way. Whoever makes one must `release` it."""
         self._store, self._turns = store, Turns(thread_id(tenant, thread), Cipher(creates_key=True))
-        patience = seconds_in("ROLECALL_THREAD_WAIT", 60)
-        lease = _ThreadLease.take(store, lease_name(self._turns.thread), patience)
+        timeout = seconds_in("ROLECALL_THREAD_WAIT", 60)
+        lease = _ThreadLease.take(store, lease_name(self._turns.thread), timeout)
         if lease is None:
-            cause = f"another request of the thread has not ended in {patience:g} seconds"
+            cause = f"another request of the thread has not ended in {timeout:g} seconds"
             raise StoreDown(f"{store.name}: {cause}; ROLECALL_THREAD_WAIT sets how long to wait for it")
         self._lease, self._is_held = lease, True
         self._head = Head()
@@ -107,4 +107,7 @@ class HeldThread:
         """After the last write is committed."""
         if self._is_held:
             self._is_held = False
-            (self._lease.release_later if is_store_down else self._lease.release)()
+            if is_store_down:
+                self._lease.release_later()
+            else:
+                self._lease.release()

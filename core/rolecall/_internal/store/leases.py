@@ -47,9 +47,9 @@ class Lease:
         self._ours = (leases.c.job == job) & (leases.c.token == self.token)
 
     @classmethod
-    def take(cls, database: Database, job: str, patience: float = 0) -> "Lease | None":
-        """None if another holds the job for all those seconds."""
-        lease, deadline = cls(database, job), time.monotonic() + patience
+    def take(cls, database: Database, job: str, timeout: float = 0) -> "Lease | None":
+        """None if another still holds the job after `timeout` seconds."""
+        lease, deadline = cls(database, job), time.monotonic() + timeout
         while not lease._try():
             if time.monotonic() >= deadline:
                 return None

@@ -35,8 +35,8 @@ def missing_driver(url: sa.URL, error: ImportError) -> str:
     return f'{cause}: pip install "rolecall[postgres]"'
 
 
-def create_engine(url: sa.URL, patience: float) -> sa.Engine:
-    given: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": int(patience * 1000)}
+def create_engine(url: sa.URL, timeout: float) -> sa.Engine:
+    given: dict[str, Any] = {"connect_timeout": _CONNECT_SECONDS, "tcp_user_timeout": int(timeout * 1000)}
     if "," in str(url.query.get("host", "")):  # a standby takes no writes
         given["target_session_attrs"] = "read-write"
     engine = sa.create_engine(
@@ -46,37 +46,37 @@ def create_engine(url: sa.URL, patience: float) -> sa.Engine:
         pool_pre_ping=True,
         pool_size=4,
         max_overflow=4,
-        pool_timeout=patience,
+        pool_timeout=timeout,
     )
     if url.get_driver_name() == "psycopg":
-        _give_up_on_silence(engine, patience)
+        _give_up_on_silence(engine, timeout)
     return engine
 
 
-def limits(patience: float) -> str:
+def limits(timeout: float) -> str:
     """The first statement of a write.
 
     Nothing may outlast a transaction: behind pgbouncer the next one has another connection. A process that is paused
     in the middle of one loses it, and so holds nobody up for longer than they will wait.
     """
-    milliseconds = max(int(patience * 1000), 2)
+    milliseconds = max(int(timeout * 1000), 2)
     return (
         f"SELECT set_config('lock_timeout', '{milliseconds}', true), "
         f"set_config('idle_in_transaction_session_timeout', '{milliseconds * 2 // 3}', true)"
     )
 
 
-def _give_up_on_silence(engine: sa.Engine, patience: float) -> None:
+def _give_up_on_silence(engine: sa.Engine, timeout: float) -> None:
     """libpq's timeouts miss a server, or a proxy, that takes our packets and never answers."""
     import psycopg
 
     class Connection(psycopg.Connection[Any]):
         def wait(self, gen: Any, *args: Any, **kwargs: Any) -> Any:
             try:
-                return super().wait(_within(patience, gen), *args, **kwargs)
+                return super().wait(_within(timeout, gen), *args, **kwargs)
             except TimeoutError:
                 self.pgconn.finish()
-                raise psycopg.OperationalError(f"the server has not answered for {patience:g} seconds") from None
+                raise psycopg.OperationalError(f"the server has not answered for {timeout:g} seconds") from None
 
     @sa.event.listens_for(engine, "do_connect")
     def connect(dialect: Any, record: Any, args: Any, options: Any) -> Any:

@@ -35,7 +35,7 @@ def in_steps(step: Callable[[int], bool]) -> None:
 
 
 def scrub(database: Database) -> None:
-    lease = Lease.take(database, "scrub", patience=float("inf"))
+    lease = Lease.take(database, "scrub", timeout=float("inf"))
     assert lease
     with lease:
         with database.reading() as connection:
@@ -114,9 +114,9 @@ def _drop(lease: Lease, name: str) -> None:
 
 def _empty_the_log(database: Database) -> None:
     """Writers wait for a checkpoint that waits for a reader, so each try gives up at once."""
-    deadline = time.monotonic() + database.patience
+    deadline = time.monotonic() + database.timeout
     while True:
-        with database.reading() as connection, database.impatient(connection):
+        with database.reading() as connection, database.short_busy_timeout(connection):
             connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").one()
             if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
                 return

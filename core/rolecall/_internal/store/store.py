@@ -18,11 +18,9 @@ from rolecall._internal.store.cipher import Cipher
 from rolecall._internal.store.database import Database
 from rolecall._internal.store.filters import STATUSES, matching
 from rolecall._internal.store.leases import held_jobs
-from rolecall._internal.store.owners import OWNERS, digests_for, digests_of, owned_by
-from rolecall._internal.store.schema import VERSION, columns_in, events, journal, leases, meta, runs, threads, turns
-from rolecall._internal.store.scrub import in_steps, scrub
-from rolecall._internal.store.tickets import Ticket
-from rolecall._internal.store.turns import Turns, lease_name, mark_changed
+from rolecall._internal.store.owners import OWNERS, digests_for, owned_by
+from rolecall._internal.store.schema import VERSION, columns_in, events, leases, runs, turns
+from rolecall._internal.store.turns import Turns
 from rolecall.run import Run, Stop
 from rolecall.verdict import Finding
 
@@ -142,7 +140,7 @@ class RunStore(Database):
     ) -> Iterator[tuple[str, Stored | RolecallError]]:
         """Oldest first, a page at a time, with no read left open that would hold up a deletion."""
         last = share.start - 1 if share else -1
-        within = [*conditions, *([runs.c.number < share.stop] if share else ())]
+        within = [*conditions, runs.c.number < share.stop] if share else conditions
         while True:
             tails: dict[str, list[str]] = {}
             with self.reading() as connection:
@@ -151,13 +149,7 @@ class RunStore(Database):
                 tail = events.select().where(events.c.run.in_([row.id for row in rows])).order_by(events.c.number)
                 for event in connection.execute(tail):
                     tails.setdefault(event.run, []).append(event.body)
-                in_threads = [row.id for row in rows if row._mapping.get("thread")]
-                places = sa.select(turns.c.run, turns.c.thread, turns.c.position).where(turns.c.run.in_(in_threads))
-                turn_of = (
-                    {run: (thread, position) for run, thread, position in connection.execute(places)}
-                    if in_threads
-                    else {}
-                )
+                turn_of = _turns_of(connection, [row.id for row in rows if row._mapping.get("thread")])
                 running = [row.job or row.id for row in rows if row.status == "running"]
                 held = held_jobs(self, connection, leases.c.job.in_(running)) if running else set()
             if not rows:
@@ -188,77 +180,16 @@ class RunStore(Database):
             return list(connection.scalars(sa.select(runs.c.id).where(*conditions)))
 
     def require(self, ids: Sequence[str], conditions: Sequence[Any]) -> None:
-        if missing := ids and set(ids) - set(self.ids(conditions)):
+        if ids and (missing := set(ids) - set(self.ids(conditions))):
             raise RolecallError(f"{self.name}: it has no Run with the id {min(missing)}")
 
-    def delete(self, conditions: Sequence[Any], owners: Mapping[str, str | None] | None = None) -> tuple[int, int]:
-        """How many Runs were deleted, and how many were spared because a process is running them, or their thread.
 
-        A thread remembers that it has lost Runs, unless `owners` name it, its tenant or an actor, and none is left.
-        """
-        with self.reading() as connection:
-            left = list(connection.scalars(sa.select(runs.c.number).where(*conditions).order_by(runs.c.number.desc())))
-        deleted = spared = 0
-        named = {name: value for name, value in (owners or {}).items() if value is not None and name != "trace_id"}
-
-        def step(count: int) -> bool:
-            nonlocal deleted, spared
-            numbers = [left.pop() for _ in range(min(count, len(left)))]
-            with self.writing() as connection:
-                some = sa.select(runs.c.id, runs.c.job).where(runs.c.number.in_(numbers), *conditions)
-                rows = connection.execute(some).all()
-                of_rows = sa.select(turns.c.run, turns.c.thread).where(turns.c.run.in_([row.id for row in rows]))
-                thread_of = dict(connection.execute(of_rows).all())
-                holders = {row.id: {row.job, row.id in thread_of and lease_name(thread_of[row.id])} for row in rows}
-                names = {name for each in holders.values() for name in each if name}
-                busy = held_jobs(self, connection, leases.c.job.in_(names), clear=True)
-                if idle := [row.id for row in rows if busy.isdisjoint(holders[row.id])]:
-                    connection.execute(runs.delete().where(runs.c.id.in_(idle)))
-                    connection.execute(events.delete().where(events.c.run.in_(idle)))
-                    connection.execute(leases.delete().where(leases.c.job.in_(idle)))
-                    connection.execute(meta.update().values(deletions=meta.c.deletions + 1))
-                if shortened := list({thread_of[run] for run in idle if run in thread_of}):
-                    connection.execute(turns.delete().where(turns.c.run.in_(idle)))
-                    mark_changed(connection, shortened)
-                    if named:
-                        self._forget_empty_threads(connection, threads.c.id.in_(shortened))
-            deleted, spared = deleted + len(idle), spared + len(rows) - len(idle)
-            return bool(left)
-
-        in_steps(step)
-        if named and "actor" not in named:  # also those whose Runs were pruned before
-            with self.writing() as connection:
-                self._forget_empty_threads(
-                    connection, *(threads.c[name].in_(digests_of(named[name])) for name in named)
-                )
-        self._drop_orphans()
-        if self.file:
-            scrub(self)
-        return deleted, spared
-
-    def _forget_empty_threads(self, connection: sa.Connection, *conditions: Any) -> None:
-        is_empty = ~sa.exists().where(turns.c.thread == threads.c.id)
-        if connection.execute(threads.delete().where(is_empty, *conditions)).rowcount:
-            connection.execute(meta.update().values(deletions=meta.c.deletions + 1))
-
-    def _drop_orphans(self) -> None:
-        """A journal goes with the last of its Runs. So do events that were added to a Run after it was deleted."""
-        has_no_run = ~sa.exists().where(runs.c.job == journal.c.job)
-        with self.reading() as connection:
-            jobs = list(connection.scalars(sa.select(journal.c.job).distinct().where(has_no_run)))
-
-        def step(count: int) -> bool:
-            some = {jobs.pop() for _ in range(min(count // 20, len(jobs)))}
-            with self.writing() as connection:
-                some -= held_jobs(self, connection, leases.c.job.in_(some), clear=True)
-                connection.execute(journal.delete().where(journal.c.job.in_(some), has_no_run))
-                if not jobs:
-                    connection.execute(events.delete().where(~sa.exists().where(runs.c.id == events.c.run)))
-            for job in some:
-                Ticket(self, job).remove()
-            return bool(jobs)
-
-        in_steps(step)
+def _turns_of(connection: sa.Connection, ids: Sequence[str]) -> dict[str, tuple[str, int]]:
+    """For each of these Runs, its thread's id and its position there."""
+    if not ids:  # a store of an earlier version has no such table
+        return {}
+    query = sa.select(turns.c.run, turns.c.thread, turns.c.position).where(turns.c.run.in_(ids))
+    return {run: (thread, position) for run, thread, position in connection.execute(query)}
 
 
 _shared: dict[str, tuple[RunStore, object]] = {}

@@ -78,8 +78,7 @@ class WriteQueue:
                 for write in writes:
                     write(connection)
         except Exception as error:
-            self.error = failure = (
-                error if isinstance(error, RolecallError) else RolecallError(f"cannot write: {describe(error)}")
-            )
+            failure = error if isinstance(error, RolecallError) else RolecallError(f"cannot write: {describe(error)}")
+            self.error = failure
             for callback in self.on_failure:
                 callback(failure)

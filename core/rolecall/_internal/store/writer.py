@@ -21,7 +21,7 @@ class RunWriter:
     def __init__(self, store: RunStore, patterns: Sequence[str], prices: Mapping[str, PriceSpec]) -> None:
         self.store = store
         self.writes = WriteQueue(store)
-        self.writes.on_failure.append(self._let_go)
+        self.writes.on_failure.append(self._release_leases)
         self.held = False  # while a resumed app only repeats itself, what is stored stays as it is
         self.thread: HeldThread | None = None
         self._job: str | None = None
@@ -60,8 +60,14 @@ class RunWriter:
         self._put(write, run, None)
 
     def _put(self, write: Write, run: Run, event: _AnyEvent | None) -> None:
-        of_thread = self.thread and self.thread.write_for(run, event)
-        self.writes.put((lambda connection: (write(connection), of_thread(connection))) if of_thread else write)
+        write_turn = self.thread.write_for(run, event) if self.thread else None
+
+        def write_both(connection: sa.Connection) -> None:
+            write(connection)
+            if write_turn:
+                write_turn(connection)
+
+        self.writes.put(write_both)
 
     def _show_if_running(self, connection: sa.Connection, run: str, is_running: bool) -> None:
         if is_running and run not in self._running:
@@ -71,7 +77,7 @@ class RunWriter:
         elif not is_running and run in self._running:
             self._running.pop(run).drop(connection)
 
-    def _let_go(self, error: RolecallError) -> None:
+    def _release_leases(self, error: RolecallError) -> None:
         """Nothing more will be written, so the Runs that are under way become `interrupted`."""
         for lease in self._running.values():
             lease.release_later()

@@ -12,6 +12,7 @@ from rolecall._internal.cli.runs.options import owner_filters, owner_options, st
 from rolecall._internal.contract.threads import conversations
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.report.text import plural
+from rolecall._internal.store.deletion import delete_runs
 from rolecall._internal.store.filters import matching, older_than, timestamp
 from rolecall._internal.store.store import RunStore
 from rolecall.redact import _Redactor
@@ -46,7 +47,7 @@ def import_(paths: tuple[str, ...], store: str, redact: tuple[str, ...], **owner
         complain("\n".join(errors))
         count, failed = count + len(pairs) - len(taken), failed or bool(errors)
     click.echo(f"Stored {plural(count, 'Run')}.")
-    sys.exit(2 * failed)
+    sys.exit(2 if failed else 0)
 
 
 def _threads_in_order(found: Iterable[Run | RolecallError]) -> Iterator[Run | RolecallError]:
@@ -112,6 +113,6 @@ def _delete(store: RunStore, conditions: list[Any], yes: bool, owners: dict[str,
         sure = False
     if not sure:
         raise RolecallError("nothing was deleted; --yes skips the question")
-    deleted, spared = store.delete(conditions, owners)
+    deleted, spared = delete_runs(store, conditions, owners)
     click.echo(f"Deleted {plural(deleted, 'Run')}.")
     return spared

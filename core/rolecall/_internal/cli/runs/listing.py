@@ -72,7 +72,9 @@ def list_(store: str, since: str | None, as_json: bool, **filters: Any) -> None:
             print_json(json.dumps(row | {"waiting": waiting, "finding": finding, "usd": usd}))
             continue
         tags = [f"{key}={value}" for key, value in owners.items() if value and key != "trace_id"]
-        rest = "  ".join(map(one_line, [*tags, *([] if usd is None else [dollars(usd)]), finding or ""]))
+        if usd is not None:
+            tags.append(dollars(usd))
+        rest = "  ".join(map(one_line, [*tags, finding or ""]))
         click.echo(f"{one_line(run.id):<18}  {found.status:<11}  {when}  {run.stop.reason:<11}  {rest}".rstrip())
         if found.status == "waiting" and not waiting:
             click.echo("    decided, and ready to resume")
@@ -80,7 +82,7 @@ def list_(store: str, since: str | None, as_json: bool, **filters: Any) -> None:
             why = _WAITS_FOR[call["for"]]
             line = f"{call['role']}: {call['tool']} {as_text(call['arguments'])} {why} (call {call['call']})"
             click.echo(f"    {one_line(line)}")
-    sys.exit(2 * bool(errors))
+    sys.exit(2 if errors else 0)
 
 
 @click.command()
@@ -122,4 +124,4 @@ def stats(
         from rolecall._internal.report.html.stats import write_stats
 
         write_stats(html, public(store), counted, {"since": since, **owners}, errors)
-    sys.exit(2 * bool(errors))
+    sys.exit(2 if errors else 0)
