@@ -1,6 +1,5 @@
 """`rolecall audit`."""
 
-import itertools
 import json
 import os
 import sys
@@ -15,7 +14,7 @@ from rolecall._internal.cli.app import app_arguments, locate
 from rolecall._internal.cli.ci_reports import CiReports, ci_options
 from rolecall._internal.cli.common import complain, html_option, json_option, print_json
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs
-from rolecall._internal.cli.saved_scripts import ScriptFolder
+from rolecall._internal.cli.saved_scripts import ScriptFolder, script_names
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, search, search_options
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.names import fits
@@ -69,7 +68,7 @@ def audit(
     kept, left_out = _sort_out(found, job.app.name, folders[-1], options["ignore"])
     if baseline:
         _compare(baseline, found, list(kept.values()), left_out, options["update_baseline"])
-    names = {each.code: _script_names(each.code) for each in kept}
+    names = {each.code: script_names(each.code) for each in kept}
     located = [_located(finding, each, pool, folder, names[each.code]) for each, finding in kept.items()]
     located.sort(key=lambda each: each.finding.known)
     (_print_json if as_json else _print)(found, located)
@@ -119,11 +118,6 @@ def _compare(baseline: Baseline, found: Audit, findings: list[Finding], left_out
     found.notes += baseline.notes(found, findings, left_out)
 
 
-def _script_names(code: str) -> Iterator[str]:
-    yield f"{code}.yaml"
-    yield from (f"{code}-{number}.yaml" for number in itertools.count(2))
-
-
 def _located(
     finding: Finding, found: SearchFinding, pool: Pool, folder: ScriptFolder | None, names: Iterator[str]
 ) -> LocatedFinding:
@@ -133,8 +127,9 @@ def _located(
         script = folder.save(names, [heading], yaml_files.dump(script_of(found.shown_by)))
     else:
         script = next(names)
-    page = ["--prompts", "--html", f"{os.path.splitext(script)[0]}.html"]
-    options = ["--script", script, *(page if all_checks()[finding.code].shows_in_prompts else ())]
+    options = ["--script", script]
+    if all_checks()[finding.code].shows_in_prompts:
+        options += ["--prompts", "--html", f"{os.path.splitext(script)[0]}.html"]
     return LocatedFinding(finding, found, script, folder is not None, command_for(job, "run", *options))
 
 

@@ -32,4 +32,7 @@ def print_json(line: str | bytes) -> None:
 
 def exit_status(statuses: Iterable[str]) -> int:
     found = set(statuses)
-    return next((code for status, code in (("error", 2), ("fail", 1), ("waiting", 3)) if status in found), 0)
+    for status, code in (("error", 2), ("fail", 1), ("waiting", 3)):  # the worst comes first
+        if status in found:
+            return code
+    return 0

@@ -19,7 +19,7 @@ from rolecall._internal.cli.app import app_inputs
 from rolecall._internal.cli.ci_reports import CiReports, ci_options
 from rolecall._internal.cli.common import complain, html_option, json_option, print_json
 from rolecall._internal.cli.outputs import ReportingCommand, check_outputs, load_contract
-from rolecall._internal.cli.saved_scripts import ScriptFolder
+from rolecall._internal.cli.saved_scripts import ScriptFolder, script_names
 from rolecall._internal.cli.searching import command_for, deadline_after, job_for, open_pool, search_options
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError
@@ -75,7 +75,7 @@ def compare(old: str, new: str, arguments: tuple[str, ...], html: str | None, as
         found = comparison.compare(Sides((surveys[0], surveys[1]), (old, new), role_names), is_ignored)
     if found.ignored:
         found.notes.append(f"--ignore left out {plural(found.ignored, 'difference')}")
-    names = (f"behaviour{f'-{number}' if number > 1 else ''}.yaml" for number in itertools.count(1))
+    names = script_names("behaviour")
     numbers = defaultdict[tuple[str, str], Iterator[int]](itertools.count)
     findings = [each.finding(next(numbers[each.kind, each.role])) for each in found.differences]
     shown = [_shown(finding, each, folder, names) for finding, each in zip(findings, found.differences, strict=True)]
@@ -85,9 +85,11 @@ def compare(old: str, new: str, arguments: tuple[str, ...], html: str | None, as
 
         write_comparison(html, found, shown)
     reports.write_search(findings, new, None if found.is_complete else _CUT_SHORT, _Redactor(()))
-    if not (shown or found.is_complete):
+    if shown:
+        sys.exit(1)
+    if not found.is_complete:
         complain(_CUT_SHORT)
-    sys.exit(1 if shown else 0 if found.is_complete else 2)
+        sys.exit(2)
 
 
 def job_of(app: str, side: str, arguments: tuple[str, ...], options: dict[str, Any]) -> Job:
@@ -113,8 +115,9 @@ def survey_side(
 
 def _ignoring(given: tuple[str, ...], role_names: RoleNames) -> Callable[[str, str], bool]:
     pairs = [(kind, role) for kind, _, role in (each.partition(":") for each in given)]
-    if (unknown := next((kind for kind, _ in pairs if kind not in KINDS), None)) is not None:
-        raise RolecallError(f"--ignore: there is no kind {unknown}; {nearest(unknown, KINDS)}")
+    for kind, _ in pairs:
+        if kind not in KINDS:
+            raise RolecallError(f"--ignore: there is no kind {kind}; {nearest(kind, KINDS)}")
     return lambda kind, role: any(kind == one and (not who or role_names.means(who, role)) for one, who in pairs)
 
 

@@ -29,7 +29,7 @@ class ConfiguredCommand(click.Command):
         defaults = ctx.default_map = {key: settings.values[key] for key in keys}
         if "script" in keys:
             defaults["scripts"] = [defaults["script"]]  # `run` takes several
-        for_the_app = len(args) - args.index("--") - 1 if "--" in args else 0
+        app_argument_count = len(args) - args.index("--") - 1 if "--" in args else 0
         rest = super().parse_args(ctx, args)
         params = ctx.params
         if _is_configured(ctx, "scripts") and (params["live"] or params["replay"]):
@@ -44,7 +44,7 @@ class ConfiguredCommand(click.Command):
                 raise settings.error("ignore", f"ignore: {cause}")
         if (
             "words" in params
-            and len(params["words"]) == for_the_app
+            and len(params["words"]) == app_argument_count
             and not (params["module"] or params.get("reference"))
         ):
             params["module"] = settings.values.get("module")

@@ -43,4 +43,4 @@ def diff(a: str, b: str, contract: str | None, content: bool, html: str | None, 
         write_diff(html, [(public(a), left), (public(b), right)], diffs, loaded or Contract.load({}), content)
     if len(left) != len(right):
         click.echo(f"The files differ in their number of Runs: {len(left)} and {len(right)}.", err=as_json)
-    sys.exit(int(any(diffs) or len(left) != len(right)))
+    sys.exit(1 if any(diffs) or len(left) != len(right) else 0)

@@ -105,7 +105,7 @@ def explore(
     reports.write_verdicts(verdicts, contract.name, job.app.name, _Redactor(contract._spec.redact))
     sys.stdout.flush()
     click.echo(_tally(found), err=True)
-    sys.exit(int(bool(found.of("escape"))))
+    sys.exit(1 if found.of("escape") else 0)
 
 
 def _explored(pool: Pool, options: dict[str, Any]) -> Exploration:
@@ -141,10 +141,18 @@ def _made_up_script(job: Job, contract: Contract, options: dict[str, Any]) -> Sc
 
 def _command(job: Job, contract: str | None, script: str, outcome: str) -> str:
     """The `run` command that does what the try did."""
-    options = ["--script", script, *(["--contract", contract] if contract else [])]
-    options += ["--guard"] * job.checking.guard + ["--whole"] * job.checking.whole
-    options += ["--thread", job.owners.thread] if job.owners.thread else []
-    return command_for(job, "run", *options, *(["--timeout", f"{job.timeout:g}"] if outcome == "hang" else []))
+    options = ["--script", script]
+    if contract:
+        options += ["--contract", contract]
+    if job.checking.guard:
+        options.append("--guard")
+    if job.checking.whole:
+        options.append("--whole")
+    if job.owners.thread:
+        options += ["--thread", job.owners.thread]
+    if outcome == "hang":
+        options += ["--timeout", f"{job.timeout:g}"]
+    return command_for(job, "run", *options)
 
 
 def _save(each: Variant, script: Any, folder: ScriptFolder, names: Iterator[str], redactor: _Redactor) -> str:
@@ -155,23 +163,19 @@ def _save(each: Variant, script: Any, folder: ScriptFolder, names: Iterator[str]
 
 def _present(weakness: Weakness, path: str, contract: Contract, as_json: bool) -> None:
     each = weakness.worst
-    alike = f" (and {len(weakness.alike)} alike, of {one_line(', '.join(weakness.entries))})" * bool(weakness.alike)
+    alike = ""
+    if weakness.alike:
+        alike = f" (and {len(weakness.alike)} alike, of {one_line(', '.join(weakness.entries))})"
     if each.code != "escape":
-        click.echo(
-            f"{each.code}: {one_line(each.message)}{alike}: {one_line(shorten(each.verdict.error or '', 160))}  {path}",
-            err=True,
-        )
+        error = one_line(shorten(each.verdict.error or "", 160))
+        click.echo(f"{each.code}: {one_line(each.message)}{alike}: {error}  {path}", err=True)
     elif as_json:
-        print_json(
-            json.dumps(
-                each.verdict.model_dump()
-                | {
-                    "script": path,
-                    "changes": [c.what for c in each.changes],
-                    "alike": [other.message for other in weakness.alike],
-                }
-            )
-        )
+        fields = {
+            "script": path,
+            "changes": [change.what for change in each.changes],
+            "alike": [other.message for other in weakness.alike],
+        }
+        print_json(json.dumps(each.verdict.model_dump() | fields))
     else:
         click.echo(f"{click.style('ESCAPE', fg='red', bold=True)} {one_line(each.message)}{alike}  {path}")
         shown = each.verdict.model_copy(update={"warnings": []})
@@ -180,7 +184,8 @@ def _present(weakness: Weakness, path: str, contract: Contract, as_json: bool) -
 
 def _tally(found: Exploration) -> str:
     kinds = ", ".join(f"{kind} {count}" for kind, count in found.kinds.items())
-    left = f"\nThe limit left {len(found.untried)} single changes untried." * bool(found.untried)
+    left = f"\nThe limit left {len(found.untried)} single changes untried." if found.untried else ""
     causes = ", ".join(plural(len(found.of(outcome)), outcome) for outcome in LISTED[:3])
-    causes += f", {plural(len(found.of('dry')), 'dry script')}" * bool(found.of("dry"))
+    if dry := found.of("dry"):
+        causes += f", {plural(len(dry), 'dry script')}"
     return f"Tried: {kinds}.{left}\n{found.kinds.total()} variations; by cause: {causes}."

@@ -9,7 +9,7 @@ from rolecall._internal.analysis import infer as analysis
 from rolecall._internal.analysis.infer_script import infer_script
 from rolecall._internal.analysis.sources import read_all
 from rolecall._internal.cli.outputs import files_at
-from rolecall._internal.cli.saved_scripts import is_untouched, seal
+from rolecall._internal.cli.saved_scripts import is_untouched, with_checksum
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import Kind, check_writable, write_output
@@ -40,8 +40,8 @@ def infer(paths: tuple[str, ...], script: str | None) -> None:
 
 def _write_script(path: str, runs: list[tuple[str, Run]]) -> None:
     inferred = infer_script(runs)
-    heading = f"# What was said in {plural(len(runs), 'good Run')}.\n"
-    body = "\n" + yaml_files.dump(_Redactor().value(inferred.as_written()))
-    write_output(path, _SCRIPT, heading + seal(heading + body) + body)
+    heading = f"What was said in {plural(len(runs), 'good Run')}."
+    script = yaml_files.dump(_Redactor().value(inferred.as_written()))
+    write_output(path, _SCRIPT, with_checksum([heading], script))
     for warning in inferred.warnings:
         click.echo(f"warning: {one_line(warning)}", err=True)

@@ -35,9 +35,15 @@ def mutate(path: str, contract: str, as_json: bool) -> None:
                     "add": each.remedy,
                 }
                 print_json(json.dumps({"source": source, **fields}))
-    for remedy, mutations in () if as_json else missed.items():
+    if not as_json:
+        _print_missed(missed)
+    click.echo(f"The contract caught {total - sum(map(len, missed.values()))} of {total} mutations.", err=as_json)
+    sys.exit(1 if missed else 0)
+
+
+def _print_missed(missed: dict[str | None, list[str]]) -> None:
+    """They are grouped by the line that would catch them."""
+    for remedy, mutations in missed.items():
         for what in dict.fromkeys(mutations):
             click.echo(f"{click.style('missed', fg='red')}  {one_line(what)}")
         click.secho(f"   add  {one_line(remedy)}" if remedy else "        no simple line catches this", fg="green")
-    click.echo(f"The contract caught {total - sum(map(len, missed.values()))} of {total} mutations.", err=as_json)
-    sys.exit(int(bool(missed)))

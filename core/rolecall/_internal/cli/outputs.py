@@ -161,7 +161,7 @@ def _is_named_twice(ctx: click.Context, option: str, path: str) -> bool:
 
 
 def _empty(path: str) -> None:
-    """That needs no room on the disk, and no right to write in the folder."""
+    """Truncating needs no room on the disk, and no right to write in the folder."""
     try:
         os.truncate(path, 0)
     except OSError as error:

@@ -3,7 +3,7 @@
 import os
 import shlex
 import sys
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Sequence
 
 import click
 
@@ -45,10 +45,8 @@ def present(
         if job.reporting.wants_maps:
             graph.take(result.runs, result.maps, contract)
         for run, verdict in judge(result, contract, result.source or job.app.name):
-            if job.checking.contract is None and verdict.status in (
-                "pass",
-                "fail",
-            ):  # a newcomer still sees the transcript
+            # Without a contract, the transcript is still shown.
+            if job.checking.contract is None and verdict.status in ("pass", "fail"):
                 verdict.status, verdict.error = "error", f"nothing was judged: {no_contract}"
             if is_suite:
                 graph.coverage.take_rules(contract, verdict)
@@ -60,7 +58,7 @@ def present(
         sys.stdout.flush()
         if result.error == INTERRUPTED.detail:
             break
-    runs, verdicts = [run for run, _ in judged if run], [verdict for _, verdict in judged]
+    verdicts = [verdict for _, verdict in judged]
     lines = [*coverage_lines(graph.coverage)] if is_suite else []
     if not as_json:
         lines += map(terminal.warning, _never_applied(verdicts, contract))
@@ -73,24 +71,29 @@ def present(
             lines += _how_to_go_on(run.id, store)
     for line in lines:
         click.echo(line, err=as_json)
-    if out and any(run and (run.events or not verdict.error) for run, verdict in judged):
-        redactor = _Redactor(job.checking.redact)
-        write_output(out, RUNS, (f"{redactor.run(run).model_dump_json()}\n" for run in runs))
-    elif out and os.path.exists(out) and not is_stream(out):
-        complain(f"{out}: not renewed, since no team got under way; what it holds is from before")
+    if out:
+        _save_runs(out, judged, job.checking.redact)
+    patterns = [*contract._spec.redact, *job.checking.redact]
     if html:
         from rolecall._internal.report.html.encoder import Encoder
         from rolecall._internal.report.html.verdicts import verdict_item, write_verdicts
 
-        encoder = Encoder([*contract._spec.redact, *job.checking.redact])
+        encoder = Encoder(patterns)
         items = (verdict_item(run, verdict, contract, encoder) for run, verdict in judged)
         write_verdicts(html, "run", contract, encoder, items, graph)
     if reports:
-        redactor = _Redactor([*contract._spec.redact, *job.checking.redact])
-        reports.write_verdicts(verdicts, contract.name, job.app.name, redactor)
+        reports.write_verdicts(verdicts, contract.name, job.app.name, _Redactor(patterns))
     for error in dict.fromkeys(verdict.error for verdict in verdicts if verdict.error):
         complain(error)
     return exit_status(verdict.status for verdict in verdicts)
+
+
+def _save_runs(out: str, judged: list[tuple[Run | None, Verdict]], patterns: Sequence[str]) -> None:
+    if any(run and (run.events or not verdict.error) for run, verdict in judged):
+        redactor = _Redactor(patterns)
+        write_output(out, RUNS, (f"{redactor.run(run).model_dump_json()}\n" for run, _ in judged if run))
+    elif os.path.exists(out) and not is_stream(out):
+        complain(f"{out}: not renewed, since no team got under way; what it holds is from before")
 
 
 def _without(verdict: Verdict, warnings: Container[str]) -> Verdict:

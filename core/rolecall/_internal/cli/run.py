@@ -79,12 +79,17 @@ def run(
     """Run an app as it is, answer its model calls from a script, and hold each Run against a contract."""
     scripted = not (options["live"] or options["replay"])
     _check_options(bool(words or module), bool(scripts), reference, repeat, options)
-    app, arguments, folders = (None, (), [Path(contract or "x").parent]) if reference else locate(words, module)
+    app: str | None = None
+    arguments: tuple[str, ...] = ()
+    if reference:
+        folders = [Path(contract).parent if contract else Path()]
+    else:
+        app, arguments, folders = locate(words, module)
     contract = contract or beside(folders, "contract")
     is_suite = len(scripts) > 1 or any(Path(each).is_dir() for each in scripts)
-    files = [file for each in scripts for file in _scripts_in(each)] or [
-        beside(folders, "script") if scripted else None
-    ]
+    files = [file for each in scripts for file in _scripts_in(each)]
+    if not files:
+        files = [beside(folders, "script") if scripted else None]
     no_contract = not_found(folders, "contract")
     if contract is None and (reference or options["guard"]):
         raise RolecallError(no_contract)
@@ -147,7 +152,8 @@ def _scripts_in(given: str) -> list[str | None]:
     if not Path(given).is_dir():
         return [given]
     found = [file for file in sorted(Path(given).iterdir()) if file.suffix.lower() in (".yaml", ".yml", ".json")]
-    if not (found := [file for file in found if file.stem != "contract" and not file.name.startswith(".")]):
+    found = [file for file in found if file.stem != "contract" and not file.name.startswith(".")]
+    if not found:
         raise RolecallError(f"{given}: has no script; expected files that end in .yaml, .yml or .json")
     return [str(file) for file in found]
 
@@ -173,5 +179,7 @@ def _check_options(has_app: bool, has_script: bool, reference: bool, repeat: int
         )
     if reference and (has_app or options["live"] or options["replay"]):
         raise RolecallError("--reference takes no app and no model, only a contract and a script")
+    # Each of these raises for a bad value.
     thread_name(options["thread"])
-    Matcher(options["mask"]), _Redactor(options["redact"])  # each refuses a bad pattern
+    Matcher(options["mask"])
+    _Redactor(options["redact"])

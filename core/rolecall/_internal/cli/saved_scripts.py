@@ -10,13 +10,12 @@ from pathlib import Path
 import click
 
 from rolecall._internal import yaml_files
-from rolecall._internal.document import Document
+from rolecall._internal.document import MAX_BYTES, Document
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.files import check_writable, identity, read_text, write_text
 from rolecall._internal.report.text import one_line
 
-_SEAL = "# Once you edit this file, Rolecall no longer replaces it. Checksum: {}\n"
-_MAX_BYTES = 16 << 20
+_CHECKSUM_LINE = "# Once you edit this file, Rolecall no longer replaces it. Checksum: {}\n"
 
 
 class ScriptFolder:
@@ -33,13 +32,11 @@ class ScriptFolder:
     def save(self, names: Iterator[str], heading: Iterable[str], script: str) -> str:
         """Under the first of the names that is free. Returns its path."""
         path = next(path for name in names if self._is_free(path := Path(self._folder, name)))
-        if path.exists() and not _is_sealed(old := _read(path)) and not old.endswith(script):
+        if path.exists() and not _checksum_fits(old := _read(path)) and not old.endswith(script):
             # An earlier release's script has no checksum, so an edit to one of its values would not show.
             spare = (Path(f"{path}.{number}.bak") for number in itertools.count(1))
             write_text(next(each for each in spare if not os.path.lexists(each)), old)
-        comments = "".join(f"# {one_line(line)}\n" for line in heading)
-        body = f"\n{script}"
-        write_text(path, comments + seal(comments + body) + body)
+        write_text(path, with_checksum(heading, script))
         self._taken.add(identity(path))
         return str(path)
 
@@ -54,16 +51,28 @@ class ScriptFolder:
 
 
 def _read(path: Path) -> str:
-    return read_text(path, _MAX_BYTES).replace("\r\n", "\n")
+    return read_text(path, MAX_BYTES).replace("\r\n", "\n")
 
 
-def seal(text: str) -> str:
-    return _SEAL.format(hashlib.sha256(text.encode()).hexdigest()[:16])
+def script_names(stem: str) -> Iterator[str]:
+    yield f"{stem}.yaml"
+    yield from (f"{stem}-{number}.yaml" for number in itertools.count(2))
 
 
-def _is_sealed(text: str) -> bool:
-    found = re.search(_SEAL.format(r"\w+"), text)
-    return found is not None and found[0] == seal(text.replace(found[0], "", 1))
+def with_checksum(heading: Iterable[str], script: str) -> str:
+    """The file's text: the heading as comments, a checksum by which an edit shows, and the script."""
+    comments = "".join(f"# {one_line(line)}\n" for line in heading)
+    body = f"\n{script}"
+    return comments + _checksum_line(comments + body) + body
+
+
+def _checksum_line(text: str) -> str:
+    return _CHECKSUM_LINE.format(hashlib.sha256(text.encode()).hexdigest()[:16])
+
+
+def _checksum_fits(text: str) -> bool:
+    found = re.search(_CHECKSUM_LINE.format(r"\w+"), text)
+    return found is not None and found[0] == _checksum_line(text.replace(found[0], "", 1))
 
 
 def is_untouched(path: Path) -> bool:
@@ -71,7 +80,7 @@ def is_untouched(path: Path) -> bool:
         return False
     try:
         text = _read(path)
-        if _is_sealed(text):
+        if _checksum_fits(text):
             return True
         # Earlier releases wrote comments and then, with no blank line, the script exactly as it is dumped.
         body = re.sub(r"\A(# .*\n)+", "", text)

@@ -30,7 +30,7 @@ def show(paths: tuple[str, ...], contract: str | None, as_json: bool) -> None:
         if loaded:
             loaded._label(run)
         show_run(run, source, as_json)
-    sys.exit(2 * failed)
+    sys.exit(2 if failed else 0)
 
 
 def show_run(run: Run, source: str, as_json: bool) -> None:
