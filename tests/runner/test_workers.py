@@ -242,7 +242,7 @@ def test_nothing_outlives_the_block(app):
         pid = int(workers.first(app(), soon()).report[0])
         family = {each.pid for each in psutil.Process().children(recursive=True) if "-I" not in each.cmdline()}
         waiting = [workers.submit(app("time.sleep(60)"), soon()) for _ in range(3)]
-    assert all(each.done() for each in waiting) and not psutil.pid_exists(pid)
+    assert [each.done() for each in waiting] == [True] * 3 and not psutil.pid_exists(pid)
     assert family - {each.pid for each in psutil.Process().children(recursive=True)}
 
 

@@ -20,7 +20,7 @@ _Addresses = Callable[[tuple[Any, ...], dict[str, Any]], Iterator[Address]]
 
 
 def install() -> None:
-    mysql, sql_server, oracle = partial(_host_and_port, 3306), partial(_host_and_port, 1433), _oracle
+    mysql, sql_server = partial(_host_and_port, 3306), partial(_host_and_port, 1433)
     drivers: dict[str, _Addresses] = {
         "psycopg:connect": _psycopg,
         "psycopg:Connection.connect": _psycopg,
@@ -31,9 +31,9 @@ def install() -> None:
         "mariadb:connect": mysql,
         "pymssql:connect": sql_server,
         "pyodbc:connect": _odbc,
-        "cx_Oracle:connect": oracle,
-        "oracledb:connect": oracle,
-        "oracledb:create_pool": oracle,
+        "cx_Oracle:connect": _oracle,
+        "oracledb:connect": _oracle,
+        "oracledb:create_pool": _oracle,
         "curl_cffi.requests.session:Session.request": _url,
         "curl_cffi.requests.session:AsyncSession.request": _url,
     }

@@ -55,15 +55,19 @@ def install() -> None:
 
 
 def audit(event: str, args: tuple[Any, ...]) -> None:
-    """For a change that has passed the hooks by, as `io.FileIO` does."""
+    """For a change that has bypassed the hooks, as `io.FileIO` does."""
     if (overlay := hooks.active) is None or (event == "open" and not args[2] & _WRITING):
         return
     for path in (args[at] for at in AUDITED[event]):
-        if isinstance(path, str | bytes | os.PathLike) and (name := os.fsdecode(path)) not in ("", ":memory:"):
-            with hooks.bypassed():
-                is_abstract_socket = name.startswith("\0")
-                if not (is_abstract_socket or overlay.is_free(place := os.path.realpath(name))):
-                    overlay.refuse(place)
+        if not isinstance(path, str | bytes | os.PathLike):
+            continue
+        name = os.fsdecode(path)
+        if name in ("", ":memory:") or name.startswith("\0"):  # the last is an abstract socket
+            continue
+        with hooks.bypassed():
+            place = os.path.realpath(name)
+            if not overlay.is_free(place):
+                overlay.refuse(place)
 
 
 def _path_of(descriptor: int) -> str:

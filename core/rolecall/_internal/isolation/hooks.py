@@ -35,47 +35,49 @@ class _Builtin:
         return self._function.__name__
 
 
-class _Depth(threading.local):
+class _ThreadState(threading.local):
     is_inside = False
 
 
 class Hooks(Generic[_T]):
-    """A handler is called as `handler(target, original, *arguments)`. What it calls passes this set's hooks by."""
+    """A handler is called as `handler(target, original, *arguments)`. What it calls bypasses this set's hooks."""
 
     def __init__(self) -> None:
         self.target: _T | None = None
         self.replaced: dict[int, Function] = {}  # each hook, by the id of its original
-        self._depth = _Depth()
+        self._thread = _ThreadState()
 
     @property
     def active(self) -> _T | None:
         """The target, unless a handler is running in this thread."""
-        return None if self._depth.is_inside else self.target
+        return None if self._thread.is_inside else self.target
 
     @contextmanager
     def bypassed(self, is_bypassed: bool = True) -> Iterator[None]:
-        before, self._depth.is_inside = self._depth.is_inside, is_bypassed
+        before, self._thread.is_inside = self._thread.is_inside, is_bypassed
         try:
             yield
         finally:
-            self._depth.is_inside = before
+            self._thread.is_inside = before
 
     def add(self, owner: Any, name: str, handler: Function) -> None:
         """It does nothing if this system, or this version of a library, has no such function."""
         if (original := getattr(owner, name, None)) is None:
             return
         is_of_class = inspect.ismethod(original) and isinstance(owner, type)
-        original, depth = original.__func__ if is_of_class else original, self._depth
+        if is_of_class:
+            original = original.__func__
+        thread = self._thread
 
         @wraps(original)
         def hook(*args: Any, **kwargs: Any) -> Any:
-            if (target := self.target) is None or depth.is_inside:
+            if (target := self.target) is None or thread.is_inside:
                 return original(*args, **kwargs)
-            depth.is_inside = True
+            thread.is_inside = True
             try:
                 return handler(target, original, *args, **kwargs)
             finally:
-                depth.is_inside = False
+                thread.is_inside = False
 
         self.replaced[id(original)] = _Builtin(hook) if inspect.isbuiltin(original) else hook
         setattr(owner, name, classmethod(hook) if is_of_class else self.replaced[id(original)])

@@ -1,6 +1,6 @@
 """Has the kernel refuse what Python's hooks cannot see: the writes and connections of native code and of programs.
 
-Landlock binds a thread and all that it starts, for good, and knows a connection only by its port. So one thread is
+Landlock binds a thread and all that it starts, forever, and knows a connection only by its port. So one thread is
 started first and stays free. It does what the hooks have allowed and no rule could name ahead, such as a connection to
 a port that the app has opened itself.
 """

@@ -62,8 +62,10 @@ class Overlay:
         """Where to make the change. Raises PermissionError if it is not allowed."""
         self._catch_up()
         place, _ = self._resolve(path, follow)
-        if not path or self.is_free(place):
-            return path and place
+        if not path:
+            return path
+        if self.is_free(place):
+            return place
         if self._is_changed(place):
             return self._copy_of(place)
         if not os.path.isdir(os.path.dirname(place)):
@@ -121,7 +123,8 @@ class Overlay:
         """The files that the app has written."""
         self._catch_up()
         for place in sorted(self._changed):
-            yield (copy := self._copy_of(place))
+            copy = self._copy_of(place)
+            yield copy
             yield from (os.path.join(folder, name) for folder, _, names in os.walk(copy) for name in names)
 
     def refuse(self, place: str) -> NoReturn:
@@ -179,7 +182,8 @@ class Overlay:
             is_here_changed = is_changed or here in self._changed
             has_met_change |= is_here_changed
             if (rest or follow) and (target := self._link_at(here, is_here_changed)):
-                if (links := links + 1) > _MOST_LINKS:
+                links += 1
+                if links > _MOST_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), path)
                 place, more = self._start(os.path.join(place + os.sep, target))
                 rest, is_changed = rest + more, False

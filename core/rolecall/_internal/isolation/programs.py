@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from types import FrameType
 from typing import Any
@@ -40,7 +41,7 @@ class Programs:
     pid: int = field(default_factory=os.getpid)
 
     def may_start(self, command: Any, can_restrict: bool = False) -> bool:
-        """Notes a program that may not."""
+        """A program that may not start is noted in the refusals."""
         library = _starting_library()
         if library in _MCP_CLIENTS:
             self.refusals.has_mcp_server = True
@@ -61,14 +62,16 @@ def install() -> None:
     hooks.add(os, "system", _run_command)
     hooks.add(os, "startfile", _run_command)
     for name in ("execv", "execve"):
-        hooks.add(os, name, _become)
+        hooks.add(os, name, _exec)
     for name in ("posix_spawn", "posix_spawnp"):
         hooks.add(os, name, _spawn)
     for name in ("kill", "killpg"):
         hooks.add(os, name, _send_signal)
     for method in ("spawn_posix", "spawn_win32", "forkserver"):
-        hooks.add_on_import(f"multiprocessing.popen_{method}:Popen.__init__", _spawn_python)
-    hooks.add_on_import("_interpreters:create", _create_interpreter)
+        hooks.add_on_import(
+            f"multiprocessing.popen_{method}:Popen.__init__", partial(_start_python, "a new Python process")
+        )
+    hooks.add_on_import("_interpreters:create", partial(_start_python, "a new Python interpreter"))
     fork_by_default(Patches())
 
 
@@ -119,14 +122,17 @@ def _inside_isolation(programs: Programs, command: Any, folder: Any, variables: 
 
 def _copy_or_word(overlay: Overlay, word: str) -> str:
     is_path = os.sep in word or "." in word.strip(".")
-    return actual if is_path and os.path.isfile(actual := overlay.to_read(word)) else word
+    if not is_path:
+        return word
+    actual = overlay.to_read(word)
+    return actual if os.path.isfile(actual) else word
 
 
 def _run_command(programs: Programs, original: Function, command: Any, *args: Any, **options: Any) -> Any:
     return original(command, *args, **options) if programs.may_start(command) else 0
 
 
-def _become(programs: Programs, original: Function, path: Any, *args: Any, **options: Any) -> None:
+def _exec(programs: Programs, original: Function, path: Any, *args: Any, **options: Any) -> None:
     is_fork = os.getpid() != programs.pid
     if programs.may_start([str(path)]) and is_fork:
         original(path, *args, **options)
@@ -142,19 +148,11 @@ def _spawn(programs: Programs, original: Function, path: Any, argv: Any, env: An
     return original("/bin/sh", ["sh", "-c", _STAND_IN], os.environ, file_actions=actions)
 
 
-def _spawn_python(programs: Programs, original: Function, *args: Any) -> None:
-    """A new interpreter runs the app's code without Python's hooks."""
+def _start_python(what: str, programs: Programs, original: Function, /, *args: Any, **options: Any) -> Any:
+    """A new interpreter, in this process or another, runs the app's code without Python's hooks."""
     if not landlock.is_on():
-        programs.refusals.programs["a new Python process"] = None
-        raise PermissionError("Rolecall's isolation cannot follow the app into a new Python process; use threads")
-    original(*args)
-
-
-def _create_interpreter(programs: Programs, original: Function, *args: Any, **options: Any) -> Any:
-    """One in this process has none of the hooks either."""
-    if not landlock.is_on():
-        programs.refusals.programs["a new Python interpreter"] = None
-        raise PermissionError("Rolecall's isolation cannot follow the app into a new Python interpreter; use threads")
+        programs.refusals.programs[what] = None
+        raise PermissionError(f"Rolecall's isolation cannot follow the app into {what}; use threads")
     return original(*args, **options)
 
 

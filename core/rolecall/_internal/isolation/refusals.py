@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from rolecall._internal.values import first_few
+
 _MOST_NAMED = 3
 
 
@@ -39,5 +41,4 @@ class Refusals:
 
 
 def _some(names: dict[str, None]) -> str:
-    named = ", ".join(list(names)[:_MOST_NAMED])
-    return f"{named} and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else named
+    return first_few(list(names), _MOST_NAMED)

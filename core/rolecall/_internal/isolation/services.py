@@ -67,7 +67,7 @@ class Services:
         self._inherited = _open_sockets()  # a fork has its parent's, which are not the app's servers
 
     def allows(self, address: Address) -> bool:
-        """Notes an address that it does not."""
+        """An address that is not allowed is noted in the refusals."""
         named = self._names.get(address, address)
         is_allowed = (
             not self._allowed.isdisjoint((address.key, named.key))

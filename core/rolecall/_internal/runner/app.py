@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Literal
 
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.errors import RolecallError, ScriptRanDry, describe, is_clean_exit
@@ -41,7 +41,7 @@ class AppRun:
     ) -> None:
         self._job, self._refusals, self._listener = job, refusals, listener
         self._folder, self._pid = os.getcwd(), os.getpid()
-        self._has_strayed = mmap.mmap(-1, 1)  # shared with any process that the app forks
+        self._has_run_in_fork = mmap.mmap(-1, 1)  # shared with any process that the app forks
         self._crashes: list[BaseException] = []
         self._teams: dict[tuple[str, ...], TeamMap] = {}
         self.session = _session(job)
@@ -76,7 +76,7 @@ class AppRun:
         close(self._recorder, stop_for(crash) if crash else None)
         self.session.close_thread()
         result = self._result_after(crash)
-        if self._has_strayed[0]:
+        if self._has_run_in_fork[0]:
             result.error = (
                 f"{self._job.app.target} ran a team in a child process, which cannot be recorded; use threads"
             )
@@ -102,7 +102,7 @@ class AppRun:
         raise KeyboardInterrupt
 
     def _changed(self, run: Run, event: _AnyEvent | None) -> None:
-        self._has_strayed[0] |= os.getpid() != self._pid
+        self._has_run_in_fork[0] |= os.getpid() != self._pid
         if self._listener:
             self._listener(run, event)
 
@@ -170,19 +170,22 @@ def _result(job: Job, session: Session, crash: BaseException | None, folder: str
         result.error = str(session.errors[0])
         result.failure = "dry" if isinstance(session.errors[0], ScriptRanDry) else "refused"
     elif isinstance(crash, Blocked) and result.runs and not session.halted:
-        result.findings = (crash.verdict is not None and crash.verdict.findings) or [
-            Finding(code="rule", message=str(crash))
-        ]
+        findings = crash.verdict.findings if crash.verdict is not None else []
+        result.findings = findings or [Finding(code="rule", message=str(crash))]
     elif crash and not session.halted:  # what the app makes of our `Blocked` changes no verdict
         site = site_of(crash)
         result.error = explain_crash(crash, site.shown(folder) if site else job.app.name)
         result.failure = "refused" if isinstance(crash, RolecallError) else "crash"
-        is_import = isinstance(crash, ModuleNotFoundError)
-        needs: Any = "package" if is_import else "service" if needs_service(crash) else None
-        result.crash = Crash(type(crash).__name__, describe(crash), site, needs)
+        result.crash = Crash(type(crash).__name__, describe(crash), site, _what_is_missing(crash))
     elif not result.runs:
         result.error, result.failure = f"{job.app.target} ran no team{why_no_team(job)}", "no_team"
     else:
         session.commit()
     result.warnings = session.warnings
     return result
+
+
+def _what_is_missing(crash: BaseException) -> Literal["package", "service"] | None:
+    if isinstance(crash, ModuleNotFoundError):
+        return "package"
+    return "service" if needs_service(crash) else None

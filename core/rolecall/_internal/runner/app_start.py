@@ -22,7 +22,7 @@ class AppStart:
         self._entry = Entry(job, session, patches)
         self._variables = Variables(_folders(job), job.app.failures, lambda: self._entry.scratch)
         self._mcp = RemoteMcp(job, session.warn)
-        self._last_words = ""  # of an app that has exited with a status
+        self._last_line = ""  # of an app that has exited with a status
 
     def run(self) -> None:
         job, entry = self._job, self._entry
@@ -36,7 +36,7 @@ class AppStart:
         try:
             start(job.app.target or "", job.app.is_module, entry)
         except SystemExit as ended:
-            self._last_words = last_line.text if isinstance(ended.code, int) and ended.code else ""
+            self._last_line = last_line.text if isinstance(ended.code, int) and ended.code else ""
             raise
         finally:
             entry.close()
@@ -45,8 +45,8 @@ class AppStart:
 
     def report(self, result: Result) -> None:
         """Adds to the result how the app was started, and whether another start might get further."""
-        if self._last_words and result.failure == "crash" and not result.runs:
-            result.error = f'{result.error} after it said "{self._last_words}"'
+        if self._last_line and result.failure == "crash" and not result.runs:
+            result.error = f'{result.error} after it said "{self._last_line}"'
         entry, error = self._entry, result.error or ""
         result.warnings = [*self._variables.warnings, *result.warnings]
         result.taken, result.turns, result.tried = entry.taken, entry.turns_given, entry.tried

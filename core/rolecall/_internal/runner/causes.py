@@ -9,6 +9,7 @@ from rolecall._internal.runner.result import Result
 from rolecall._internal.runtime.adapters import adapters, without_adapter
 from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.runtime.tool_span import ToolRefused
+from rolecall._internal.values import first_few
 from rolecall.verdict import Blocked
 
 _MOST_NAMED = 6
@@ -57,8 +58,7 @@ def with_attempts(error: str, result: Result) -> str:
     if result.runs or not result.tried:
         return error
     tried = [f"{what} ({answer})" if answer else what for what, answer in result.tried.items()]
-    more = f" and {len(tried) - _MOST_NAMED} more" if len(tried) > _MOST_NAMED else ""
-    return f"{error}; Rolecall tried {', '.join(tried[:_MOST_NAMED])}{more}"
+    return f"{error}; Rolecall tried {first_few(tried, _MOST_NAMED)}"
 
 
 def why_not_run(job: Job, result: Result) -> str:

@@ -55,7 +55,8 @@ def dummy_for(name: str, scratch: Callable[[], str]) -> str:
 
 def other_dummies(scratch: Callable[[], str]) -> list[str]:
     """For a setting whose type or validator refuses the one that fits its name."""
-    (file := Path(scratch(), "empty")).touch()
+    file = Path(scratch(), "empty")
+    file.touch()
     texts = [f"sk-{DUMMY_KEY * 3}", f"http://{_NOWHERE}", f"https://{_NOWHERE}", *_DSNS.values(), f"ws://{_NOWHERE}"]
     return [*texts, "someone@example.com", "3", "false", "1000", "127.0.0.1", scratch(), str(file)]
 

@@ -71,17 +71,28 @@ def job_in(header: dict[str, Any]) -> Job:
 
 def _saved_contract(contract: Contract) -> dict[str, Any]:
     document = contract._document
-    return {"data": _spelt(document.data), "source": document.source, "folder": str(document.folder)}
+    return {"data": _with_spellings(document.data), "source": document.source, "folder": str(document.folder)}
 
 
 def _loaded_contract(saved: dict[str, Any]) -> Contract:
-    return Contract(Document(_spelt(saved["data"]), saved["source"], Path(saved["folder"])))
+    return Contract(Document(_with_numbers(saved["data"]), saved["source"], Path(saved["folder"])))
 
 
-def _spelt(value: Any) -> Any:
-    """To JSON and back without losing how a number was written: `contains: 40.00` is not `40.0`."""
+def _with_spellings(value: Any) -> Any:
+    """As JSON data that keeps how each number was written: `contains: 40.00` is not `40.0`."""
     if isinstance(value, Number | Code):
         return {"$number": value.text}
     if isinstance(value, dict):
-        return scalar(value["$number"]) if "$number" in value else {key: _spelt(item) for key, item in value.items()}
-    return [_spelt(item) for item in value] if isinstance(value, list) else value
+        return {key: _with_spellings(item) for key, item in value.items()}
+    return [_with_spellings(item) for item in value] if isinstance(value, list) else value
+
+
+def _with_numbers(value: Any) -> Any:
+    """Undoes `_with_spellings`."""
+    if isinstance(value, list):
+        return [_with_numbers(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "$number" in value:
+        return scalar(value["$number"])
+    return {key: _with_numbers(item) for key, item in value.items()}

@@ -45,7 +45,7 @@ def _launch(job: Job) -> Result:
     finally:
         if cut:
             _stop(child, inbox, 0 if job.reporting.silent else _GRACE)
-        status = child.end(patient=cut is None and inbox.result is None)
+        status = child.end(is_exiting=cut is None and inbox.result is None)
     inbox.is_done.wait(1)  # a process that the app left behind may hold the pipe open
     if inbox.result and not cut:
         return inbox.result
@@ -53,7 +53,8 @@ def _launch(job: Job) -> Result:
     cut = cut or Stop(reason="error", detail=f"{job.app.target}: the app crashed: its process {how}")
     runs = list(inbox.runs.values())
     for run in runs:
-        run.stop = cut if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.checking.whole else run.stop
+        if run.stop.reason == "unknown" or run.stop == INTERRUPTED or job.checking.whole:
+            run.stop = cut
     failure: Any = {"timeout": "timeout", "error": "crash"}.get(cut.reason, "refused")
     refused = inbox.result.refusals.notes() if inbox.result and cut.reason == "timeout" else []
     return Result(runs, error="; ".join([cut.detail or "", *refused]), failure=failure)
@@ -76,7 +77,9 @@ def _stop(child: "_Forked | _Spawned", inbox: "_Inbox", grace: float) -> None:
         if grace and child.poll() is None:
             os.kill(child.pid, signal.SIGTERM)
             _wait(child, inbox, grace)
-    platform.kill([*family, *(platform.descendants(child.pid) if child.poll() is None else ())])
+    if child.poll() is None:
+        family += platform.descendants(child.pid)
+    platform.kill(family)
 
 
 class _Inbox(threading.Thread):
@@ -130,12 +133,13 @@ class _Forked:
             self.status = os.waitstatus_to_exitcode(ended[1])
         return self.status
 
-    def end(self, patient: bool) -> int:
-        if patient and self.poll() is None:
+    def end(self, is_exiting: bool) -> int:
+        if is_exiting and self.poll() is None:
             time.sleep(0.2)  # it has closed the pipe, and is about to be gone
         if self.poll() is None:
             with contextlib.suppress(ProcessLookupError):
-                (os.killpg if self.grouped and os.getpgid(self.pid) == self.pid else os.kill)(self.pid, signal.SIGKILL)
+                kill = os.killpg if self.grouped and os.getpgid(self.pid) == self.pid else os.kill
+                kill(self.pid, signal.SIGKILL)
         return self.poll(0) or 0
 
 
@@ -149,9 +153,9 @@ class _Spawned:
         assert self.process.stdout
         self.channel, self.poll, self.pid = self.process.stdout, self.process.poll, self.process.pid
 
-    def end(self, patient: bool) -> int:
+    def end(self, is_exiting: bool) -> int:
         with contextlib.suppress(subprocess.TimeoutExpired):
-            self.process.wait(0.2 if patient else 0)
+            self.process.wait(0.2 if is_exiting else 0)
         self.process.kill()
         os.unlink(self.file)
         return self.process.wait()

@@ -18,7 +18,7 @@ from typing import Any
 from rolecall._internal.secrets.printing import hide_bytes
 
 # A streamed reply prints a key in pieces, so a word waits for its end. That of a prompt never comes.
-_PATIENCE = 0.2  # seconds
+_WAIT_FOR_WORD = 0.2  # seconds
 _LONGEST_WORD = 4096
 _MOST_READS = 32  # enough to empty a pipe or a terminal
 _WORD = re.compile(rb"[!-~]*")
@@ -66,7 +66,7 @@ class _Stream(io.RawIOBase):
 
     def write(self, data: Any) -> int:
         raw = bytes(data)
-        if os.getpid() != self._pid:  # a fork has no thread, and its lock may be taken for good
+        if os.getpid() != self._pid:  # a fork has no thread, and its lock may never be released
             _write_all(self._descriptor, hide_bytes(raw))
             return len(raw)
         with self._lock:
@@ -78,7 +78,7 @@ class _Stream(io.RawIOBase):
         with contextlib.suppress(OSError):
             while self._pipe is not None:
                 self._has_grown = False
-                is_ready = select.select([self._pipe], [], [], _PATIENCE)[0]
+                is_ready = select.select([self._pipe], [], [], _WAIT_FOR_WORD)[0]
                 with self._lock, contextlib.suppress(BrokenPipeError):
                     if is_ready:
                         self._drain()

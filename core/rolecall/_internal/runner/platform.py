@@ -111,7 +111,7 @@ def adopt_orphans() -> None:
 
 
 def die_with(parent: int) -> None:
-    """Whoever kills `rolecall` means the app."""
+    """Ends this process when its parent ends, so that killing `rolecall` kills the app too."""
     if sys.platform == "linux":
         import ctypes
 

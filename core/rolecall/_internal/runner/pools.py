@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runner import platform
 from rolecall._internal.runner.cluster import cluster
-from rolecall._internal.runner.platform import cores
 
 
 @contextmanager
@@ -21,9 +20,10 @@ def pool(jobs: int | None, scheduler: str | None) -> Iterator[tuple[Executor, in
             yield pair
         return
     context = multiprocessing.get_context("fork" if platform.may_fork() else "spawn")
-    workers = ProcessPoolExecutor(jobs or cores(), context, initializer=_start_worker, initargs=(os.getpid(),))
+    width = jobs or platform.cores()
+    workers = ProcessPoolExecutor(width, context, initializer=_start_worker, initargs=(os.getpid(),))
     try:
-        yield workers, jobs or cores()
+        yield workers, width
     except BrokenExecutor:
         raise RolecallError("a worker process died, perhaps for lack of memory; try --jobs 1") from None
     finally:

@@ -75,7 +75,8 @@ def _save(scope: Scope, text: str) -> None:
     """A document is a file. This one lasts as long as the capture."""
     folder = tempfile.mkdtemp(prefix="rolecall-")
     scope.sessions[0].on_close.append(partial(shutil.rmtree, folder))
-    (file := Path(folder, "document.md")).write_text(text, encoding="utf-8")
+    file = Path(folder, "document.md")
+    file.write_text(text, encoding="utf-8")
     scope.record(Output(form="document", role=scope.role, path=str(file)))
 
 

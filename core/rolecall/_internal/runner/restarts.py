@@ -32,14 +32,17 @@ def find_start(given: Job, attempt: Callable[[Job], Result]) -> tuple[Job, Resul
         again, later = _with_restarts(replace(job, app=replace(job.app, arguments=job.app.inputs[:1])), attempt)
         if later.runs:
             job, result = again, later
-    return job if result.taken else replace(job, app=replace(job.app, inputs=given.app.inputs)), result
+    if not result.taken:  # the app had no use for a made-up input
+        job = replace(job, app=replace(job.app, inputs=given.app.inputs))
+    return job, result
 
 
 def _with_restarts(job: Job, attempt: Callable[[Job], Result]) -> tuple[Job, Result]:
     """The last start that has made a difference."""
     best = latest = job, attempt(job)
     while again := next_start(*latest):
-        latest = again, (result := attempt(again))
+        result = attempt(again)
+        latest = again, result
         if result.error != best[1].error and (result.report or result.failure != "timeout"):
             best = latest
     return best

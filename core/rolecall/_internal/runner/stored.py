@@ -16,6 +16,7 @@ from rolecall._internal.store.leases import Lease
 from rolecall._internal.store.store import UNFINISHED, RunStore
 from rolecall._internal.store.turns import read_thread
 from rolecall.redact import _Redactor
+from rolecall.run import Run
 
 
 def start(job: Job, address: str) -> Result:
@@ -51,18 +52,24 @@ def _launch(store: RunStore, journal: Journal, job: Job) -> Result:
             raise RolecallError(f"another process has taken over the Run {lease.job}, and finished it")
         runs = store.ids(of_job(journal.job))
         unfinished = runs and (result.error or result.waiting)
-        with lease.writing() as connection:
-            for run in runs if unfinished else ():
-                show_waiting(store, connection, history, run)
-        for each in result.runs if result.error else ():  # the app's process could not say how it ended
-            if each.id in runs and (
-                (stored := store.get(each.id)).status == "running" or stored.run.stop == INTERRUPTED
-            ):
-                with lease.writing() as connection:
-                    store.set_stop(connection, stored, _Redactor(job.checking.redact).run(each).stop)
+        with lease.writing() as connection:  # it also checks that the lease still holds
+            if unfinished:
+                for run in runs:
+                    show_waiting(store, connection, history, run)
+        if result.error:
+            _save_stops(store, lease, [each for each in result.runs if each.id in runs], job)
         if not unfinished:
             with lease.writing() as connection:
                 discard(connection, lease.job)
     except RolecallError as error:
         result.error = result.error or str(error)
     return result
+
+
+def _save_stops(store: RunStore, lease: Lease, runs: list[Run], job: Job) -> None:
+    """For the Runs whose process could not say how they ended."""
+    for run in runs:
+        stored = store.get(run.id)
+        if stored.status == "running" or stored.run.stop == INTERRUPTED:
+            with lease.writing() as connection:
+                store.set_stop(connection, stored, _Redactor(job.checking.redact).run(run).stop)

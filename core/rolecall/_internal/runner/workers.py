@@ -47,9 +47,8 @@ class Workers:
         pool = self._pool_for(job)
         pool.start_spare()
         result = pool.run(job, deadline, fresh=False, is_reusing=self.is_reusing)
-        if (
-            not result.runs
-        ):  # the next attempt must find nothing of this one, such as a library that has read its settings
+        # The next attempt must find nothing of this one, such as a library that has read its settings.
+        if not result.runs:
             pool.retire_latest()
         if result.failure != "refused":  # as for a framework's version, which each try must then say again
             pool.learn(result.libraries)
@@ -67,7 +66,7 @@ class Workers:
         return self._pool_for(job).run(job, deadline, fresh=False, is_reusing=self.is_reusing, is_again=True)
 
     def _pool_for(self, job: Job) -> WorkerPool:
-        """The kernel's rules bind a worker for good, so jobs that may reach other things get other workers."""
+        """The kernel's rules bind a worker for life, so jobs that may reach other things get other workers."""
         with self._lock:
             if not (self._pool and self._pool.serves(job)):
                 self._pool = WorkerPool(job, self._most_here)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from rolecall._internal.providers.detect import DUMMY_KEY
-from rolecall._internal.runner.entries.fields import Account, Visitor, purpose_of
+from rolecall._internal.runner.entries.fields import IDENTIFYING, Account, Visitor, purpose_of
 from rolecall._internal.runtime.own_code import is_own
 
 _MOST_ACCOUNTS = 8
@@ -50,7 +50,7 @@ def _in_code(tree: ast.AST) -> Iterator[Account]:
             elif text := _text(value):
                 if purpose_of(label) == "password":
                     passwords.append(text)
-                elif purpose_of(label) in ("name", "email", "owner") or label.lower().endswith("user"):
+                elif purpose_of(label) in IDENTIFYING or label.lower().endswith("user"):
                     names.append(text)
     yield from (Account(name, password) for name, password in zip(names, passwords, strict=False))
     yield from (Account(None, password) for password in passwords)

@@ -50,7 +50,7 @@ class Connection:
         self.changed.set()
         if (shape := re.sub(r"\d+", "", str(message))) not in self._shapes:  # a heartbeat differs only in its time
             self._shapes.add(shape)
-            self._background.note_life()
+            self._background.note_activity()
 
     def put(self, message: dict[str, Any]) -> None:
         self._inbox.put_nowait(message)

@@ -10,13 +10,13 @@ from typing import Any
 from rolecall._internal.runner.entries.callers import is_called_by_app
 from rolecall._internal.runner.entries.entry import Entry
 
-_LOOK_EVERY = 0.005  # seconds
+_POLL_INTERVAL = 0.005  # seconds
 # How long work that never ends, such as a heartbeat, is waited for. Work that ends costs none of these seconds.
 _BEFORE_A_TEAM = 4.0
 _AFTER_A_TEAM = 1.0
 _IN_A_SILENT_TEAM = 10.0  # it may be waiting for the user's next message
 _WITH_A_REAL_MODEL = 30  # times as long
-_PLUMBING = ("asyncio", "threading", "concurrent", "contextlib")
+_PASS_THROUGH = ("asyncio", "threading", "concurrent", "contextlib")
 
 
 class Background:
@@ -29,12 +29,12 @@ class Background:
         entry.patches.wrap(ThreadPoolExecutor, "submit", self._note_future)
         entry.patches.wrap(threading.Thread, "start", self._note_thread)
 
-    def begin(self, patience: float | None = None) -> None:
-        """`patience` is how many seconds of silence end the wait, for a request that starts no work."""
-        self._patience = patience
+    def begin(self, quiet_seconds: float | None = None) -> None:
+        """`quiet_seconds` of silence end the wait, for a request that starts no work."""
+        self._quiet_seconds = quiet_seconds
         self._are_done: list[Callable[[], bool]] = []
         self._at_first = self._seen = self._entry.progress()
-        self.note_life()
+        self.note_activity()
 
     @property
     def has_run_team(self) -> bool:
@@ -47,19 +47,21 @@ class Background:
     def add(self, is_done: Callable[[], bool]) -> None:
         self._are_done.append(is_done)
 
-    def note_life(self) -> None:
-        self._last_life = time.monotonic()
+    def note_activity(self) -> None:
+        self._last_activity = time.monotonic()
 
     def has_gone_quiet(self) -> bool:
         if (progress := self._entry.progress()) != self._seen:
             self._seen = progress
-            self.note_life()
-        if self._patience and not self.has_run_team:
-            return time.monotonic() - self._last_life > self._patience
+            self.note_activity()
+        if self._quiet_seconds and not self.has_run_team:
+            return time.monotonic() - self._last_activity > self._quiet_seconds
         limit = _AFTER_A_TEAM if self.has_run_team else _BEFORE_A_TEAM
         if self._entry.is_team_running():
             limit = _IN_A_SILENT_TEAM
-        return time.monotonic() - self._last_life > (limit if self._entry.is_offline else limit * _WITH_A_REAL_MODEL)
+        return time.monotonic() - self._last_activity > (
+            limit if self._entry.is_offline else limit * _WITH_A_REAL_MODEL
+        )
 
     def is_over(self, is_promised: bool = False) -> bool:
         """`is_promised` says that the app has queued the work, for a worker that was there before."""
@@ -68,18 +70,18 @@ class Background:
 
     def wait(self) -> None:
         while not self.is_over():
-            threading.Event().wait(_LOOK_EVERY)
+            threading.Event().wait(_POLL_INTERVAL)
 
     def _note_future(self, wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
         future = wrapped(*args, **kwargs)
-        if is_called_by_app(*_PLUMBING):
+        if is_called_by_app(*_PASS_THROUGH):
             self.add(future.done)
         return future
 
     def _note_thread(self, wrapped: Callable[..., Any], thread: threading.Thread, args: Any, kwargs: Any) -> Any:
         is_in_pool = getattr(getattr(thread, "_target", None), "__module__", "") == ThreadPoolExecutor.__module__
         wrapped(*args, **kwargs)
-        if not is_in_pool and is_called_by_app(*_PLUMBING):
+        if not is_in_pool and is_called_by_app(*_PASS_THROUGH):
             self.add(lambda: not thread.is_alive())
 
 
@@ -87,7 +89,7 @@ async def until(condition: Callable[[], bool], changed: asyncio.Event | None = N
     """`changed` is set when the condition is worth a look at once."""
     changed = changed or asyncio.Event()
     while not condition():
-        timer = asyncio.get_running_loop().call_later(_LOOK_EVERY, changed.set)
+        timer = asyncio.get_running_loop().call_later(_POLL_INTERVAL, changed.set)
         await changed.wait()
         changed.clear()
         timer.cancel()

@@ -102,7 +102,10 @@ class CommandLine:
         for each in sorted(needed, key=lambda each: each.flag is not None):
             values = [] if each.kind == "flag" else [self._value(each, each in takers, not takers)] * each.word_count
             is_joined = each.flag and each.flag.startswith("--") and len(values) == 1  # it may start with a dash
-            words += [f"{each.flag}={values[0]}"] if is_joined else [*filter(None, [each.flag]), *values]
+            if is_joined:
+                words.append(f"{each.flag}={values[0]}")
+            else:
+                words += [each.flag, *values] if each.flag else values
         if name and (command.needs_command or is_last_resort):
             words += [name, *self._words(command.commands[name])]
         if words:

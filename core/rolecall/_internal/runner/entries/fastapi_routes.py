@@ -76,8 +76,8 @@ def _source(handler: Any) -> str:
 
 def _undeclared_body(route: Any, source: str, method: str) -> tuple[str, dict[str, Any] | None]:
     """Its media type and its schema, going by what the handler's code reads."""
-    for each in route.dependant.body_params[:1]:
-        return "application/json", schema_of(each.field_info.annotation)
+    if declared := route.dependant.body_params:
+        return "application/json", schema_of(declared[0].field_info.annotation)
     if ".process(" in source and "chatkit.server" in sys.modules:
         return "application/json", _NEW_CHATKIT_THREAD
     is_form = ".form()" in source

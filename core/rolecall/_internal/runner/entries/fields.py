@@ -20,6 +20,7 @@ UNDOES = re.compile(
 SIGNS_IN = re.compile(r"(log|sign)[ _-]?in|authenticate|\btoken\b|unlock", re.I)
 SIGNS_UP = re.compile(r"regist(er|ration)|sign[ _-]?up|create (an |new )?account|new user", re.I)
 
+IDENTIFYING: tuple[Purpose, ...] = ("owner", "name", "email")  # the fields that say whose request it is
 _OWNERS = r"(user|session|thread|conversation|conv|convo|chat|client|customer|account|tenant|visitor|member|sender)"
 # These say whose request it is only with `id` after them.
 _WITH_ID = r"(memory|context|dialog|room|channel|workspace|org|device|browser|person|patient|student|employee|player)"
@@ -135,10 +136,10 @@ class Visitor:
         slots = list(_slots(schema, schema, (), True))
         takers, filled = _takers(slots), None
         for slot in slots:
-            is_whose = slot.purpose in ("owner", "name", "email") and kind_of(slot.schema) in ("string", "integer")
+            is_identifying = slot.purpose in IDENTIFYING and kind_of(slot.schema) in ("string", "integer")
             if task and slot in takers and (slot.is_required or not task.fields):
                 value = _holding(slot, task)
-            elif slot.is_required or (is_whose and (makes_up_owners or id_key(slot.name) in self.ids)):
+            elif slot.is_required or (is_identifying and (makes_up_owners or id_key(slot.name) in self.ids)):
                 value = self._made_up(slot, schema)
             else:
                 continue

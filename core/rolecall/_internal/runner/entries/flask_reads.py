@@ -89,7 +89,9 @@ class _Walk:
                     self._reads.at(places[0]).default = options[-1]
                 return next(filter(None, places), None)
             case ast.IfExp(test, body, otherwise):
-                return next(filter(None, [self.place_of(each) for each in (test, body, otherwise)][1:]), None)
+                self.place_of(test)
+                places = [self.place_of(body), self.place_of(otherwise)]
+                return next(filter(None, places), None)
             case ast.Assign([target, *_], value) | ast.AnnAssign(target, value=value) if value:
                 return self._assign(target, value)
             case ast.NamedExpr(target, value):
@@ -128,7 +130,7 @@ class _Walk:
         return place
 
     def _item(self, holder: Place | None, key: ast.expr, is_indexed: bool = True) -> Place | None:
-        name = key.value if isinstance(key, ast.Constant) else self._thing(key)
+        name = key.value if isinstance(key, ast.Constant) else self._value_of(key)
         if not holder or (holder[1:] and holder[0] != "json"):
             return None
         if isinstance(name, str):
@@ -150,7 +152,7 @@ class _Walk:
             self._reads.at(first).kind = _TYPES[name]
         if first and name in ("dict", "str"):
             return first
-        called = self._thing(call.func)
+        called = self._value_of(call.func)
         model: Any = called.__self__ if type(called) is MethodType else called
         if issubclass(type(model), type) and issubclass(model, BaseModel):
             if whole := (named.get(None) or (first if method else None)):
@@ -176,13 +178,13 @@ class _Walk:
     def _is_request(self, node: ast.expr) -> bool:
         from flask import request
 
-        return self._thing(node) is request or (isinstance(node, ast.Name) and node.id == "request")
+        return self._value_of(node) is request or (isinstance(node, ast.Name) and node.id == "request")
 
-    def _thing(self, node: ast.expr) -> Any:
+    def _value_of(self, node: ast.expr) -> Any:
         """What a name stands for. Looking it up runs none of the app's code."""
         if isinstance(node, ast.Name):
             return self._space.get(node.id)
-        if not isinstance(node, ast.Attribute) or (holder := self._thing(node.value)) is None:
+        if not isinstance(node, ast.Attribute) or (holder := self._value_of(node.value)) is None:
             return None
         found = inspect.getattr_static(holder, node.attr, None)
         is_on_class = issubclass(type(holder), type)

@@ -9,18 +9,8 @@ from pathlib import Path
 from rolecall._internal.files import text_or_nothing
 from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, adapters
 
-_USUAL_NAMES = (
-    "main",
-    "app",
-    "__main__",
-    "streamlit_app",
-    "run",
-    "server",
-    "api",
-    "wsgi",
-    "cli",
-    "Home",
-)  # the likeliest first
+# The likeliest comes first.
+_USUAL_NAMES = ("main", "app", "__main__", "streamlit_app", "run", "server", "api", "wsgi", "cli", "Home")
 _NOT_THE_APP = re.compile(
     r"\..*|__pycache__|node_modules|site-packages|.*venv|env|build|dist|tests?|migrations|pages|test_.*|.*_test\.py"
     r"|conftest\.py|setup\.py"

@@ -11,7 +11,7 @@ from typing import Any
 from rolecall._internal.runner.entries.accounts import accounts_to_try
 from rolecall._internal.runner.entries.background import Background, until
 from rolecall._internal.runner.entries.entry import Entry, Turn
-from rolecall._internal.runner.entries.fields import UNDOES, Account, Purpose, Visitor, purpose_of
+from rolecall._internal.runner.entries.fields import IDENTIFYING, UNDOES, Account, Purpose, Visitor, purpose_of
 from rolecall._internal.runner.entries.gradio_visit import Event, Visit
 from rolecall._internal.runner.entries.uploads import upload
 
@@ -195,10 +195,10 @@ class _Conversation:
         is_empty = props.get("value") in (None, "", [])
         if kind == "textbox":
             purpose = _purpose(component)
-            is_whose = purpose in ("owner", "name", "email")
+            is_identifying = purpose in IDENTIFYING
             if (
                 is_empty
-                or (is_whose and visit.visitor.number > 1)
+                or (is_identifying and visit.visitor.number > 1)
                 or (visit.visitor.account and not self._default(component))
             ):
                 return visit.visitor.text_for(purpose, component.label or "") or ("Notes" if is_empty else None)

@@ -14,7 +14,7 @@ from typing import Any
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.runner.entries.background import Background
 from rolecall._internal.runner.entries.entry import Entry, Turn
-from rolecall._internal.runner.entries.fields import UNDOES, Account, Visitor
+from rolecall._internal.runner.entries.fields import IDENTIFYING, UNDOES, Account, Visitor
 from rolecall._internal.runner.entries.page_reader import PageReader
 from rolecall._internal.runner.entries.page_visit import Visit, purpose_of_field, signature
 from rolecall._internal.runner.entries.uploads import upload
@@ -65,7 +65,7 @@ def use(file: Path, entry: Entry, package: str | None) -> None:
         if first.failure:
             raise first.failure
         return
-    entry.takes_input = bool(first.carriers)
+    entry.takes_input = bool(first.input_widgets)
     for turn in entry.later_turns:
         if not first.go_on(turn):
             break
@@ -128,7 +128,7 @@ class _Conversation:
     ) -> None:
         """`first` is the first visitor's, if this is the second's."""
         self._visit, self._entry, self._background, self._first = visit, entry, background, first
-        self.carriers: set[tuple[str, str]] = set()  # the widgets that hold the input
+        self.input_widgets: set[tuple[str, str]] = set()  # the widgets that hold the input
         self.trigger: tuple[str, str] | None = None  # the chat box or the button that started the team
         self.failure: Exception | None = None
         self._presses: Counter[tuple[str, str] | None] = Counter()
@@ -150,8 +150,9 @@ class _Conversation:
             self._presses[self.trigger] += 1
             failure = self._show()
             if self._background.has_run_team or self._has_caught_up():
-                self._entry.taken = self._entry.taken if self._first else what
-                if failure or self.carriers or not self._visit.widgets("chat_input"):  # or it was a greeting
+                if not self._first:
+                    self._entry.taken = what
+                if failure or self.input_widgets or not self._visit.widgets("chat_input"):  # or it was a greeting
                     self._report(failure)
                     return True
             elif not self._first:
@@ -167,7 +168,7 @@ class _Conversation:
         first = self._first
         if first is None or self.trigger != first.trigger:
             return False
-        return self.carriers >= first.carriers and self._presses[self.trigger] >= first._presses[self.trigger]
+        return self.input_widgets >= first.input_widgets and self._presses[self.trigger] >= first._presses[self.trigger]
 
     def go_on(self, turn: Turn) -> bool:
         """False if the page no longer has the widgets that took the first turn."""
@@ -176,18 +177,20 @@ class _Conversation:
         if not self._is_ready():
             return False
         for widget in self._visit.widgets(*_FIELDS, "chat_input"):
-            if signature(widget) in self.carriers:
+            if signature(widget) in self.input_widgets:
                 self._put(widget, turn)
             elif signature(widget) in self._in_forms:
                 widget.set_value(self._in_forms[signature(widget)])
-        for button in [each for each in self._visit.buttons if signature(each) == self.trigger][:1]:
-            button.click()
+        for button in self._visit.buttons:
+            if signature(button) == self.trigger:
+                button.click()
+                break
         self._report(self._show())
         return True
 
     def _is_ready(self) -> bool:
         present = {signature(each) for each in self._visit.widgets(*_FIELDS, "chat_input", "button")}
-        return bool(present & self.carriers) and (self.trigger is None or self.trigger in present)
+        return bool(present & self.input_widgets) and (self.trigger is None or self.trigger in present)
 
     def _show(self) -> Exception | None:
         self._background.begin()
@@ -256,14 +259,14 @@ class _Conversation:
 
     def _has_optional_parts(self) -> bool:
         """Whether there is a file to upload before any button is worth pressing."""
-        return not self.carriers and bool(self._visit.widgets("file_uploader"))
+        return not self.input_widgets and bool(self._visit.widgets("file_uploader"))
 
     def _press(self, widget: Any) -> None:
         self._used.add(widget.id)
         self.trigger = signature(widget)
 
     def _put(self, widget: Any, turn: Turn) -> None:
-        self.carriers.add(signature(widget))
+        self.input_widgets.add(signature(widget))
         task = turn.task
         if widget.type == "file_uploader":
             widget.set_value(upload(task.text, widget.proto.type))
@@ -306,11 +309,11 @@ class _Conversation:
         """None if it is to stay as it is."""
         if widget.type in ("text_input", "text_area"):
             purpose = purpose_of_field(widget)
-            is_whose = purpose in ("owner", "name", "email")
+            is_identifying = purpose in IDENTIFYING
             is_needed = self._is_thorough or purpose in ("key", "password") or not self._visit.widgets("chat_input")
-            if is_whose and widget.value and self._first:  # the app's default is the first visitor's
+            if is_identifying and widget.value and self._first:  # the app's default is the first visitor's
                 return self._visit.visitor.text_for(purpose, widget.label)
-            if widget.value or not (is_needed or is_whose):
+            if widget.value or not (is_needed or is_identifying):
                 return None
             return self._visit.visitor.text_for(purpose, widget.label) or "Notes"
         if widget.type in ("selectbox", "radio"):

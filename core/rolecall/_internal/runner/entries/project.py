@@ -13,6 +13,7 @@ from rolecall._internal.files import read_text
 from rolecall._internal.runner.entries.entry import Entry
 from rolecall._internal.runner.entries.folder import entries_in, projects_in
 from rolecall._internal.runner.variables import read_variables
+from rolecall._internal.values import first_few
 
 _STARTS = ("kickoff", "run", "main")
 _MOST_NAMED = 8
@@ -47,8 +48,7 @@ def _evident_file(folder: Path, entry: Entry) -> Path:
 
 
 def _listed(folder: Path, files: list[Path]) -> str:
-    named = ", ".join(str(folder / each) for each in files[:_MOST_NAMED])
-    return f"{named} and {len(files) - _MOST_NAMED} more" if len(files) > _MOST_NAMED else named
+    return first_few([str(folder / each) for each in files], _MOST_NAMED)
 
 
 def _parsed(file: Path, parse: Callable[[str], Any]) -> Any:
@@ -75,8 +75,9 @@ def _graph(file: Path, entry: Entry) -> str:
     variables = config.get("env") or {}
     if isinstance(variables, str):
         variables = read_variables(folder / variables) if (folder / variables).is_file() else {}
-    for key, value in variables.items() if isinstance(variables, dict) else ():
-        os.environ.setdefault(key, str(value))
+    if isinstance(variables, dict):
+        for key, value in variables.items():
+            os.environ.setdefault(key, str(value))
     if not path.endswith(".py"):
         return f"{path}:{name}"
     source = Path(os.path.normpath(folder / path.replace("\\", "/")))
@@ -95,4 +96,6 @@ def _script(file: Path) -> str | None:
     tables = config.get("project", {}), config.get("tool", {}).get("poetry", {})
     scripts = [str(target) for table in tables for target in table.get("scripts", {}).values()]
     starts = [target for name in _STARTS for target in scripts if target.endswith(f":{name}")]
-    return (starts or scripts)[0] if starts or len(scripts) == 1 else None
+    if starts:
+        return starts[0]
+    return scripts[0] if len(scripts) == 1 else None

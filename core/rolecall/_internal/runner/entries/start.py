@@ -52,9 +52,8 @@ def _start_file(given: Path, entry: Entry) -> None:
         return
     if _is_only_imported(file):
         sys.path.insert(0, str(file.parent.parent))
-        search_module(
-            vars(import_module(f"{package or file.parent.name}.{file.stem}".removesuffix(".__init__"))), entry
-        )
+        name = f"{package or file.parent.name}.{file.stem}".removesuffix(".__init__")
+        search_module(vars(import_module(name)), entry)
         return
     # Not `runpy.run_path`, which takes `__main__` away again before the app's threads and exit hooks are done.
     main = sys.modules["__main__"] = ModuleType("__main__")

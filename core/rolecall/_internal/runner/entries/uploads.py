@@ -29,7 +29,8 @@ def upload(text: str, suffixes: Iterable[str] = ()) -> Upload:
 
 
 def _table(text: str) -> bytes:
-    csv.writer(out := io.StringIO()).writerows([("name", "notes", "amount"), ("one", text, 1), ("two", text, 2)])
+    out = io.StringIO()
+    csv.writer(out).writerows([("name", "notes", "amount"), ("one", text, 1), ("two", text, 2)])
     return out.getvalue().encode()
 
 
@@ -61,7 +62,8 @@ def _word_document(text: str) -> bytes:
         "word/document.xml": f'<w:document xmlns:w="{_OFFICE}/wordprocessingml/2006/main">'
         f"<w:body><w:p><w:r><w:t>{escape(text)}</w:t></w:r></w:p></w:body></w:document>",
     }
-    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w") as archive:
         for name, content in parts.items():
             archive.writestr(zipfile.ZipInfo(name), content)
     return out.getvalue()

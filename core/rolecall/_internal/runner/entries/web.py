@@ -150,17 +150,17 @@ class _Conversation:
             await self._read_results(client, route, outcome)
 
     async def _read_results(self, client: Client, route: Route, outcome: _Outcome) -> None:
-        patience = _FOR_THE_ONLY_STREAM
+        quiet_seconds = _FOR_THE_ONLY_STREAM
         for other in follow_ups.showing_results(self._routes):
             if other is route or other in self._unfit:
                 continue
             before = self._entry.progress()
-            answer = await client.read(other, patience if other.is_stream else _FOR_THE_ONLY_STREAM)
+            answer = await client.read(other, quiet_seconds if other.is_stream else _FOR_THE_ONLY_STREAM)
             if answer is None or self._entry.progress() != before:
                 self._unfit.append(other)
             elif answer.status not in (401, 403, 404, 405, 422) and not answer.error:  # a 500 may show the team's error
                 outcome.answers.append(answer)
-                patience = _FOR_A_FURTHER_STREAM
+                quiet_seconds = _FOR_A_FURTHER_STREAM
 
     async def _follow_ids(self, client: Client, route: Route, answer: Answer, outcome: _Outcome) -> None:
         for other in self._follow_ups(route, answer.ids):

@@ -61,9 +61,9 @@ class Client:
             return again if self._omits_owners else answer
         return answer
 
-    async def read(self, route: Route, patience: float) -> Answer | None:
-        """None if the route waits for news that do not come. A stream is left after `patience` seconds without any."""
-        self._background.begin(patience)
+    async def read(self, route: Route, quiet_seconds: float) -> Answer | None:
+        """None if the route waits for news that do not come. A stream is left after `quiet_seconds` without any."""
+        self._background.begin(quiet_seconds)
         try:
             return await asyncio.wait_for(self._ask(route, None), _LONGEST_READ)
         except TimeoutError:

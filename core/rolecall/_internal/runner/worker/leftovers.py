@@ -1,6 +1,6 @@
 """The threads, pool jobs and exit hooks of a try.
 
-Python's own shutdown cannot be used, since it ends the libraries' threads too, and for good.
+Python's own shutdown cannot be used, since it also ends the libraries' threads, which cannot be started again.
 """
 
 import atexit

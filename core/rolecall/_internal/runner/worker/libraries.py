@@ -43,7 +43,9 @@ def imported_by(app: App) -> Libraries:
         files = [target]
     modules: dict[str, None] = {}
     for count, file in enumerate(files):
-        for level, name in _imports_in(file) if count < _MOST_FILES else []:
+        if count >= _MOST_FILES:
+            break
+        for level, name in _imports_in(file):
             places = list(file.parents[level - 1 : level]) if level else [file.parent, *roots]
             own = _files_of(name, places)
             files += [each for each in own if each not in files]
@@ -83,7 +85,7 @@ def _is_installed(name: str) -> bool:
 
 
 def loaded(app: App) -> Libraries:
-    """What this process has of them."""
+    """The libraries that this process has imported, and the pydantic models that they have built."""
     files = {name: getattr(module, "__dict__", {}).get("__file__") for name, module in list(sys.modules.items())}
     modules = [
         name

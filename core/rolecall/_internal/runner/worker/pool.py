@@ -69,7 +69,7 @@ class WorkerPool:
         return result
 
     def retire_latest(self) -> None:
-        """Unless a start is dear."""
+        """Only if workers are forked, since a spawned one is slow to replace."""
         if self._template and self._latest:
             self._remove(self._latest)
 

@@ -56,7 +56,7 @@ def channel_on(descriptor: int) -> Channel:
 
 
 def serve_alone(setup: Setup, channel: Channel, parent: int) -> None:
-    with _last_work(channel):
+    with _then_exit(channel):
         _detach(setup, parent)
         setup.isolation.confine()
         setup.isolation.begin(setup.imports, os.path.join(setup.folder, "tmp-imports"))
@@ -81,7 +81,7 @@ def serve_forks(setup: Setup, channel: Channel, sockets: socket.socket, parent: 
             (descriptor,) = socket.recv_fds(sockets, 1, 1)[1]
             if os.fork() == 0:
                 del channel
-                with _last_work(own := channel_on(descriptor)):
+                with _then_exit(own := channel_on(descriptor)):
                     sockets.close()
                     os.set_inheritable(descriptor, False)
                     os.setpgid(0, 0)
@@ -92,7 +92,7 @@ def serve_forks(setup: Setup, channel: Channel, sockets: socket.socket, parent: 
 
 
 @contextmanager
-def _last_work(channel: Channel) -> Iterator[None]:
+def _then_exit(channel: Channel) -> Iterator[None]:
     """The process ends with this block."""
     try:
         yield
@@ -119,7 +119,9 @@ def _serve_tries(setup: Setup, folder: str, channel: Channel) -> None:
     channel.keep_from_forks()
     libraries.keep_hooks(setup.isolation)
     shortcuts.install()
-    send, leftovers, baseline, earlier = child.with_secrets(channel.send), Leftovers(), Baseline(setup.app), None
+    send = child.with_secrets(channel.send)
+    leftovers, baseline = Leftovers(), Baseline(setup.app)
+    earlier = None  # the last try's scratch folder
     temporary = os.path.join(folder, "tmp")  # one path for all tries, since native code such as SQLite remembers it
     for _ in range(_MOST_TRIES):
         channel.send(os.getpid())
