@@ -86,7 +86,7 @@ def holds_however_split(story, make, is_per_thread_by_default=False):
     for parts in ([[act] for act in story] or [[]], [story[:half], story[half:]]):
         in_thread = holds_in_thread(make(per="thread"), parts)
         alone = [holds_in_thread(make(), [part])[0] for part in parts]
-        assert all(in_thread) == whole
+        assert len(in_thread) == len(parts) and all(in_thread) == whole
         assert holds_in_thread(make(per="run"), parts) == alone
         assert holds_in_thread(make(), parts) == (in_thread if is_per_thread_by_default else alone)
     return whole

@@ -67,7 +67,9 @@ class DeclaredNames:
 
     def check_not_tools(self, place: Place, types: Sequence[str]) -> None:
         """For a rule that would say nothing if a tool's bare name were taken for a type."""
-        for name in types if self.spec.messages is None else ():
+        if self.spec.messages is not None:
+            return
+        for name in types:
             if fold(name) in map(fold, self.role_names.tools):
                 self.complain(
                     place, f"{name} is a tool, so write {{tool: {name}}}; list a type of that name under messages"
@@ -86,7 +88,12 @@ def _overlap(one: str, other: str) -> bool:
     """Whether two globs can cover the same name, as far as their two ends tell."""
     if not (is_glob(one) and is_glob(other)):
         return False
-    (a, *_, z), (b, *_, y) = (
-        [fold(part) if part.strip("_- ") else "" for part in re.split(r"[*?]", glob)] for glob in (one, other)
-    )
-    return (a.startswith(b) or b.startswith(a)) and (z.endswith(y) or y.endswith(z))
+    (start, end), (other_start, other_end) = _ends_of(one), _ends_of(other)
+    starts_alike = start.startswith(other_start) or other_start.startswith(start)
+    return starts_alike and (end.endswith(other_end) or other_end.endswith(end))
+
+
+def _ends_of(glob: str) -> tuple[str, str]:
+    """What stands before its first wildcard and after its last, folded."""
+    parts = [fold(part) if part.strip("_- ") else "" for part in re.split(r"[*?]", glob)]
+    return parts[0], parts[-1]

@@ -27,10 +27,7 @@ class Engine:
 
     def _subscribe(self, group: EventGroup) -> None:
         for monitor in self._monitors:
-            listeners = monitor.listeners(group)
-            group.listeners += listeners
-            if monitor.sees_denied_calls:
-                group.denial_listeners += listeners
+            group.subscribe(monitor.listeners(group), monitor.sees_denied_calls)
 
     def start(self, run: Run, denied: dict[int, bool] | None = None, earlier: ThreadState | None = None) -> None:
         self.timeline.start(run, denied)

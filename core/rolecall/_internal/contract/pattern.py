@@ -22,7 +22,7 @@ _PARTS = re.compile(
       | \\[pPx]\{[^}]*\} | \\[pP]. | \\x.. | \\[0-7]{1,3} | \\. | .""",
     re.VERBOSE | re.DOTALL,
 )
-_ROOM = 256 << 20  # bytes that RE2 may use, since `\w{500}` is large for all scripts
+_MAX_MEMORY = 256 << 20  # bytes that RE2 may use, since `\w{500}` is large for all scripts
 _ASCII, _UNICODE = 128, sys.maxunicode + 1
 
 
@@ -33,13 +33,13 @@ class Pattern:
         self._parts = list(_PARTS.finditer(text))
         compile_pattern("".join(r"\z" if part[0] == r"\Z" else part[0] for part in self._parts))
         self._has_boundary = any(part[0] in (r"\b", r"\B") for part in self._parts)
-        self._for_ascii = compile_pattern(self._rewritten(_ASCII, "{}"), _ROOM)
+        self._for_ascii = compile_pattern(self._rewritten(_ASCII, "{}"), _MAX_MEMORY)
 
     @cached_property
     def _for_any_script(self) -> Any:
         if not self._has_boundary:
-            return compile_pattern(self._rewritten(_UNICODE, "{}"), _ROOM)
-        return compile_pattern(f"(?s:...)*?({self._rewritten(_UNICODE, '(?:(?s:.){}(?s:.))')})", _ROOM)
+            return compile_pattern(self._rewritten(_UNICODE, "{}"), _MAX_MEMORY)
+        return compile_pattern(f"(?s:...)*?({self._rewritten(_UNICODE, '(?:(?s:.){}(?s:.))')})", _MAX_MEMORY)
 
     def _rewritten(self, characters: int, atom: str) -> str:
         """`atom` is the form in which it takes one character of the text."""
@@ -87,7 +87,9 @@ def _is_word(character: str) -> bool:
 
 @lru_cache(maxsize=8192)
 def _padded(character: str) -> str:
-    pad = "_" if _is_word(character) else "\n" if character == "\n" else " "
+    if character == "\n":
+        return "\n\n\n"
+    pad = "_" if _is_word(character) else " "
     return pad + character + pad
 
 
@@ -98,7 +100,7 @@ def _with_ranges(atom: str, characters: int) -> str:
         ranges = _ranges(escape[1], characters)
         if atom == escape[0]:
             return f"[{ranges}]"
-        return ranges + "\\" * bool(escape[2]) + escape[2]
+        return ranges + r"\-" if escape[2] else ranges  # a dash after them must not start another range
 
     return re.sub(r"\\(.)(-?)", written_out, atom, flags=re.DOTALL)
 

@@ -61,8 +61,10 @@ class _Clashes:
                 needed.append((("roles", name), SelectorSpec.model_validate({"from": name}), 1))
         for place, rule in self._rules:
             most = 0 if rule.never and not rule.after else rule.most
-            for other, item, least in needed if most is not None else ():
-                if most is not None and least > most and self._covers(rule.never or rule.count, item):
+            if most is None:
+                continue
+            for other, item, least in needed:
+                if least > most and self._covers(rule.never or rule.count, item):
                     yield place, other, f"{_named(item)} must happen {least} or more times, and may happen {most}"
 
     def _sequences(self) -> Iterator[_Clash]:

@@ -73,7 +73,7 @@ def _json_schema(schema: dict[str, Any]) -> Validate:
     except jsonschema.SchemaError as error:
         raise ValueError(f"not a valid JSON Schema: {_problem(error.path, error.message)}") from None
     schema = json.loads(json.dumps(schema))
-    _vet(schema, base)
+    _check_schema(schema, base)
 
     # jsonschema gives patterns to `re`, which one message can keep busy for ever.
     def pattern(check: Any, text: str, instance: Any, _: Any) -> Iterator[Any]:
@@ -81,7 +81,9 @@ def _json_schema(schema: dict[str, Any]) -> Validate:
             yield jsonschema.ValidationError(f"{instance!r} does not match {text!r}")
 
     def pattern_properties(check: Any, shapes: Any, instance: Any, _: Any) -> Iterator[Any]:
-        for key in instance if isinstance(instance, dict) else ():
+        if not isinstance(instance, dict):
+            return
+        for key in instance:
             for text, shape in shapes.items():
                 if _pattern(text).is_in(key):
                     yield from check.descend(instance[key], shape, path=key)
@@ -125,7 +127,7 @@ def _formats() -> Any:
     return formats
 
 
-def _vet(schema: dict[str, Any], base: Any) -> None:
+def _check_schema(schema: dict[str, Any], base: Any) -> None:
     """Refuses now what would fail, or check nothing, later: a bad pattern or reference, a misspelt keyword."""
     from difflib import get_close_matches
 

@@ -1,6 +1,6 @@
 """Selectors: which events a rule is about."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from functools import cached_property, lru_cache
 from typing import Any, get_args
 
@@ -49,7 +49,7 @@ class Selector:
         self._tests += self._value_tests(place, declared)
         if spec.unless:
             unless = Selector(spec.unless, (*place, "not"), declared, self.kinds, not of_all_items).test
-            self._tests.append(lambda view: 1 - answer if (answer := unless(view)) <= YES else answer)
+            self._tests.append(_negated(unless))
         if spec.any_of:
             inner = None if spread else self.kinds
             options = [
@@ -69,7 +69,7 @@ class Selector:
     @cached_property
     def _text(self) -> str:
         given = self.spec.model_dump(by_alias=True, exclude_unset=True, exclude={"shape"})
-        return " or ".join(given["type"]) if set(given) == {"type"} else _flow(given)
+        return " or ".join(given["type"]) if set(given) == {"type"} else _on_one_line(given)
 
     def test(self, view: EventView) -> int:
         worst = YES
@@ -143,41 +143,28 @@ class Selector:
                 declared.complain((*place, "prompt"), "prompt is about model calls, which this selector does not see")
             declared.check_roles((*place, "prompt"), prompted)
             declared.prompted += prompted
-            yield (
-                lambda group: (
-                    group.kind == "model_call"
-                    and (
-                        UNSURE
-                        if group.name is None
-                        else any(self._role_names.means(each, group.name) for each in prompted)
-                    )
-                )
-            )
+            yield self._is_prompt_of_role
         if senders := spec.sender:
             declared.check_roles((*place, "from"), senders)
-            yield (
-                lambda group: (
-                    UNSURE
-                    if group.name is None and group.kind != "step"
-                    else group.name is not None and self.may_be_from(group.name)
-                )
-            )
+            yield self._is_from_sender
+
+    def _is_prompt_of_role(self, group: EventGroup) -> int:
+        if group.kind != "model_call":
+            return NO
+        if group.name is None:
+            return UNSURE
+        return any(self._role_names.means(each, group.name) for each in self.spec.prompt or ())
+
+    def _is_from_sender(self, group: EventGroup) -> int:
+        if group.name is None:
+            return NO if group.kind == "step" else UNSURE
+        return self.may_be_from(group.name)
 
     def _event_tests(self, place: Place, declared: DeclaredNames) -> Iterable[Test]:
         spec = self.spec
         if spec.type:
             declared.check_types((*place, "type"), spec.type)
-            is_type = _memo(spec.type, lambda wanted, name: fold(wanted) == fold(name))
-            yield (
-                lambda view: (
-                    view.group.kind == "message"
-                    and (
-                        UNSURE * any(map(is_type, view.possible_labels))
-                        if view.possible_labels
-                        else is_type(view.group.topic or None)
-                    )
-                )
-            )
+            yield _has_type(spec.type)
         if spec.to:
             declared.check_roles((*place, "to"), spec.to, also="team")
             is_recipient = _memo(spec.to, self._role_names.means)
@@ -192,12 +179,8 @@ class Selector:
 
     def _value_tests(self, place: Place, declared: DeclaredNames) -> Iterable[Test]:
         spec = self.spec
-        if statuses := spec.status:
-            yield (
-                lambda view: (
-                    view.kind == "tool_result" and (view.event.status in statuses if view.event.status else UNSURE)
-                )
-            )
+        if spec.status:
+            yield _has_status(spec.status)
         if decisions := spec.approval:
             yield lambda view: view.kind == "approval" and view.event.decision in decisions
         if literals := spec.contains:
@@ -273,6 +256,38 @@ def is_of_result(path: str) -> bool:
     return path.partition(".")[0] in ("content", "data")
 
 
+def _has_type(types: list[str]) -> Test:
+    is_type = _memo(types, lambda wanted, name: fold(wanted) == fold(name))
+
+    def test(view: EventView) -> int:
+        if view.group.kind != "message":
+            return NO
+        if view.possible_labels:
+            return UNSURE if any(map(is_type, view.possible_labels)) else NO
+        return is_type(view.group.topic or None)
+
+    return test
+
+
+def _has_status(statuses: Container[str]) -> Test:
+    def test(view: EventView) -> int:
+        if view.kind != "tool_result":
+            return NO
+        return view.event.status in statuses if view.event.status else UNSURE
+
+    return test
+
+
+def _negated(inner: Test) -> Test:
+    def test(view: EventView) -> int:
+        answer = inner(view)
+        if answer == NO:
+            return YES
+        return NO if answer == YES else answer  # a doubt stays one
+
+    return test
+
+
 def _once_a_group(tests: list[Callable[[EventGroup], int]]) -> Test:
     def test(view: EventView) -> int:
         try:
@@ -287,10 +302,10 @@ def _memo(wanted: list[str], covers: Callable[[str, str], bool]) -> Callable[[st
     return lru_cache(maxsize=1024)(lambda name: name is not None and any(covers(each, name) for each in wanted))
 
 
-def _flow(value: Any) -> str:
-    """A selector on one line, much as it was written."""
+def _on_one_line(value: Any) -> str:
+    """A selector in YAML's flow style, much as it was written."""
     if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {_flow(item)}" for key, item in value.items()) + "}"
+        return "{" + ", ".join(f"{key}: {_on_one_line(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
-        return _flow(value[0]) if len(value) == 1 else "[" + ", ".join(map(_flow, value)) + "]"
+        return _on_one_line(value[0]) if len(value) == 1 else "[" + ", ".join(map(_on_one_line, value)) + "]"
     return as_text(value)

@@ -46,7 +46,8 @@ def words_of(value: Any) -> list[str]:
 
 def scalars(data: Any, with_keys: bool = False) -> Iterator[Any]:
     if isinstance(data, dict):
-        yield from data if with_keys else ()
+        if with_keys:
+            yield from data
         data = list(data.values())
     if isinstance(data, list):
         for item in data:

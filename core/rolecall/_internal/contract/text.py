@@ -56,4 +56,6 @@ def matches(patterns: list[Pattern]) -> Test:
 def _starts_otherwise(pattern: str, text: str) -> bool:
     """Whether a pattern such as `^ACCEPTED` fails on the text before its first placeholder, whatever that hides."""
     anchored = None if "|" in pattern else re.match(r"\^([\w :]+)(?![*?{])", pattern)
-    return bool(anchored) and any(a != b for a, b in zip(anchored[1], PLACEHOLDER.split(text)[0], strict=False))  # type: ignore[index]
+    if anchored is None:
+        return False
+    return any(a != b for a, b in zip(anchored[1], PLACEHOLDER.split(text)[0], strict=False))

@@ -53,10 +53,7 @@ class ThreadFollower:
 
     def _subscribe(self, group: EventGroup) -> None:
         for monitor in self._monitors:
-            observers = monitor.observers(group)
-            group.listeners += observers
-            if monitor.sees_denied_calls:
-                group.denial_listeners += observers
+            group.subscribe(monitor.observers(group), monitor.sees_denied_calls)
 
     def after(self, state: ThreadState, runs: Iterable[Run | MissingRun]) -> ThreadState:
         memories = _branched(state.memories) or [{} for _ in self._monitors]

@@ -22,7 +22,9 @@ def in_order(times: Sequence[float | None]) -> list[int]:
     """The positions of a thread's Runs by their start times. One without a time stays behind the Run before it."""
     latest, keys = float("-inf"), []
     for time in times:
-        keys.append(latest := latest if time is None else time)
+        if time is not None:
+            latest = time
+        keys.append(latest)
     return sorted(range(len(times)), key=keys.__getitem__)
 
 

@@ -22,9 +22,8 @@ MOST_ATTEMPTS = 3  # at one reply; then the work is rejected
 def is_usable(contract: Contract, machine: Machine, turn: Turn, message: Message, schema: Any) -> bool:
     """`schema` is that of `schema_for`."""
     text = message.content or ""
-    if not text.strip() or not all(
-        machine.fits(each, message) for each in filter(None, map(_of_content, turn.demands))
-    ):
+    demands = filter(None, map(_of_content, turn.demands))
+    if not text.strip() or not all(machine.fits(each, message) for each in demands):
         return False
     if is_object(schema):
         problem = schemas.validator(schema, contract._document.folder)(message.data)
@@ -98,7 +97,9 @@ def _fields_read(contract: Contract, machine: Machine, turn: Turn) -> Iterator[t
 
 def data_path(path: str) -> list[str]:
     """Empty if it does not lead into a reply's data."""
-    return [path] if path == "accepted" else path.split(".")[1:] if path.startswith("data.") else []
+    if path == "accepted":
+        return [path]
+    return path.split(".")[1:] if path.startswith("data.") else []
 
 
 def value_meeting(want: Any) -> Any:

@@ -46,8 +46,13 @@ class EventGroup:
         self.answers: dict[object, int] = {}  # what each selector's tests of names said
         self.labels: list[Any] = []  # the labels that such a message may get
         self.listeners: list[Listener] = []
-        self.denial_listeners: list[Listener] = []  # those that hear of a denied call too
+        self.denial_listeners: list[Listener] = []  # those that are told of a denied call too
         self.takes_fast_path = False  # an agent's message that nothing labels or listens to
+
+    def subscribe(self, listeners: list[Listener], with_denied_calls: bool) -> None:
+        self.listeners += listeners
+        if with_denied_calls:
+            self.denial_listeners += listeners
 
     def is_of_tool(self, patterns: Iterable[str]) -> bool:
         return any(fits(pattern, name) for pattern in patterns for name in (self.topic, self.alias) if name is not None)

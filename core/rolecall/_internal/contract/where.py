@@ -76,7 +76,13 @@ def _comparison(name: str, bound: Any) -> Callable[[Any], int]:
     if not is_number(bound):
         raise ValueError(f"{name} takes a number, not {bound!r}")
     compare = _COMPARISONS[name]
-    return lambda value: NO if value is MISSING else int(compare(value, bound)) if is_number(value) else WRONG_TYPE
+
+    def test(value: Any) -> int:
+        if value is MISSING:
+            return NO
+        return int(compare(value, bound)) if is_number(value) else WRONG_TYPE
+
+    return test
 
 
 def condition(wanted: Any, of_all_items: bool = False) -> Callable[[Any], int]:

@@ -62,10 +62,9 @@ class Approvals(Monitor):
             return
         key = (event.tool and fold(event.tool), view.role, event.call_id)
         if event.decision == "rejected":
-            for other in [
-                each for each in self.granted if all(a == b or None in (a, b) for a, b in zip(key, each, strict=True))
-            ]:
-                del self.granted[other]
+            for other in list(self.granted):
+                if all(a == b or None in (a, b) for a, b in zip(key, other, strict=True)):
+                    del self.granted[other]
         elif event.decision == "approved" and is_person(event.by, self.role_names):
             givers = self.granted.setdefault(key, [])
             if not (event.call_id and givers):  # a second yes to one call is no yes to another

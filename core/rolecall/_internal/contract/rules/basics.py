@@ -49,7 +49,8 @@ class StopReason(Monitor):
 
     def settle(self, run: Run) -> FindingsAndWarnings:
         reason = run.stop.reason
-        if reason in self.allowed if self.allowed else reason not in _BAD_STOPS:
+        is_allowed = reason in self.allowed if self.allowed else reason not in _BAD_STOPS
+        if is_allowed:
             is_unforeseen = reason == "max_turns" and not self.allowed
             return ["the team ran to its limit of turns; `stop: [completed]` would fail that"] if is_unforeseen else ()
         if reason == "unknown":
@@ -78,9 +79,9 @@ class Complete(Monitor):
             what = "nobody but the user acted"
             if not (run.stop.reason == "rejected" and any(each.kind == "step" for each in run.events)):  # a guardrail
                 outcomes.append(self.unproven(what) if "message" in run.lacks else self.finding("incomplete", what))
-        for view, what in (
-            self._loose_ends(run) if timeline.faults or timeline.awaited_replies or timeline.open_calls() else ()
-        ):
+        if not (timeline.faults or timeline.awaited_replies or timeline.open_calls()):
+            return outcomes
+        for view, what in self._loose_ends(run):
             is_planned_end = run.stop.reason == "max_turns" and self.may_end_at_limit
             is_harm = view.event.fault == "too_late"  # which no way of stopping undoes
             is_dropped = run.stop.reason == "max_turns" and view.event.fault in _DROPPED_WORK  # no limit excuses it

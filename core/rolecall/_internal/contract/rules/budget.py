@@ -60,7 +60,8 @@ class _Budget(Monitor):
         self.measure, self.limit, self.role, self.prices, self.per_thread = measure, limit, role, prices, per_thread
         owner = role or ("the thread" if per_thread else "the run")
         self.title = f"{owner}'s budget of {limit:,.10g} {measure.replace('_', ' ')}"
-        self.title += " for the thread" if role and per_thread else ""
+        if role and per_thread:
+            self.title += " for the thread"
 
     def start(self, run: Run) -> None:
         self.spent: float = 0

@@ -50,8 +50,10 @@ def build(spec: ContractSpec, declared: DeclaredNames) -> tuple[list[tuple[str, 
                 rule.title = f'the rule "{rule.name}"'
     if declared.prompted:
         monitors.append(_put(PromptsKept(declared.role_names, declared.prompted), ("rules",), declared))
-    monitors += [NameTypos(declared.undeclared)] if declared.undeclared else []
-    monitors += [PriceTypos(list(spec.prices))] if spec.prices else []
+    if declared.undeclared:
+        monitors.append(NameTypos(declared.undeclared))
+    if spec.prices:
+        monitors.append(PriceTypos(list(spec.prices)))
     monitors += [PathTypos(selector, paths) for selector, paths in declared.paths if paths]
     return list(labels.items()), monitors
 
@@ -147,14 +149,9 @@ def _rule(spec: RuleSpec, place: Place, declared: DeclaredNames) -> Iterator[Rul
     ours, theirs = [pair[0] for pair in spec.same_pairs], [pair[1] for pair in spec.same_pairs]
     if spec.never and spec.same:
         never, after = pick("never", ours), pick("after", theirs)
-        yield NeverAfterSame(
-            never,
-            after,
-            (
-                Keys(paths("same", never, ours), never.conditions, True),
-                Keys(paths("same", after, theirs), after.conditions, True),
-            ),
-        )
+        never_keys = Keys(paths("same", never, ours), never.conditions, is_lenient=True)
+        after_keys = Keys(paths("same", after, theirs), after.conditions, is_lenient=True)
+        yield NeverAfterSame(never, after, (never_keys, after_keys))
     elif spec.never:
         yield Never(pick("never"), pick("after") if spec.after else None)
     elif spec.each:

@@ -61,7 +61,7 @@ class Tools(_Permissions):
 
     def cares_about(self, group: EventGroup) -> bool:
         # An undeclared role is Attendance's finding.
-        return group.role is None or not group.is_of_tool(self.tools.get(group.role, "*"))
+        return group.role is None or not group.is_of_tool(self.tools.get(group.role, ["*"]))
 
     def check(self, view: EventView) -> Finding | None:
         if view.role is None:

@@ -231,7 +231,8 @@ class NoLoop(Rule):
         return self.violation(what, view, value=view.values_at(()))
 
     def observe(self, view: EventView) -> None:
-        if keys := self.latest[1] if self.latest[0] is view else self._keys(view):
+        keys = self.latest[1] if self.latest[0] is view else self._keys(view)
+        if keys:
             key, spelt = keys
             self.counts[key] = self.counts.get(key, 0) + 1
             self.lookalikes.add([spelt], view)
