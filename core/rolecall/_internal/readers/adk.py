@@ -7,7 +7,7 @@ from typing import Any
 
 from rolecall._internal.providers.endings import fault_of
 from rolecall._internal.readers import handoffs
-from rolecall._internal.readers.build import handoff
+from rolecall._internal.readers.build import HISTORY_LACKS, handoff
 from rolecall._internal.readers.messages import ChatEntry, entries
 from rolecall._internal.readers.parts import Dump, Part, ResultPart, TextPart, first, snake_keys
 from rolecall._internal.readers.transcript import Transcript
@@ -92,8 +92,10 @@ def _time(event: Dump) -> datetime | None:
 def _entry(event: Dump) -> ChatEntry | None:
     """None for an event that only changes the state."""
     is_user = event["author"] == "user" or "input_transcription" in event
-    heard = first(event, "input_transcription", "output_transcription")
-    parts = event.get("content", {}).get("parts") or ([{"text": heard.get("text") or ""}] if heard else [])
+    transcription = first(event, "input_transcription", "output_transcription")
+    parts = event.get("content", {}).get("parts") or []
+    if transcription and not parts:
+        parts = [{"text": transcription.get("text") or ""}]
     if not (parts or "finish_reason" in event or "error_code" in event):
         return None
     about = {"grounding_metadata": event.get("grounding_metadata")}
@@ -102,7 +104,8 @@ def _entry(event: Dump) -> ChatEntry | None:
     entry.endings = [event["finish_reason"]] if "finish_reason" in event else []
     if code := event.get("error_code"):
         entry.endings.append(code if fault_of([code]) else "error")
-        entry.parts += [] if parts else [TextPart(event.get("error_message", ""))]
+        if not parts:
+            entry.parts.append(TextPart(event.get("error_message", "")))
     if event.get("interrupted"):
         entry.endings.append("incomplete")
     if usage := snake_keys(event.get("usage_metadata", {})):
@@ -158,17 +161,15 @@ class _TurnReader:
         self._transcript.note_agent_tools("request")
         is_waiting = self._requests or self._long_running or self._task_asks
         stop = Stop(reason="needs_human" if is_waiting else "unknown")
-        lacks = ["model_call", "approval", "step"]
-        return self._transcript.run(framework="adk", lacks=lacks, stop=stop, state=self._state or None)
+        return self._transcript.run(framework="adk", lacks=[*HISTORY_LACKS], stop=stop, state=self._state or None)
 
     def _add(self, event: Dump) -> None:
         actions = snake_keys(event.get("actions", {}))
         self._state |= actions.get("state_delta", {})
         self._step(event, actions.get("route"))
         if entry := _entry(event):
-            self._long_running |= {each.call_id or "" for each in entry.calls} & {
-                *event.get("long_running_tool_ids", ())
-            }
+            call_ids = {each.call_id or "" for each in entry.calls}
+            self._long_running |= call_ids.intersection(event.get("long_running_tool_ids", ()))
             # A call that waits for a person gets a result that only says so, and its real one later.
             waiting = {*actions.get("requested_tool_confirmations", ()), *actions.get("requested_auth_configs", ())}
             entry.parts = [new for part in entry.parts for new in self._parts(part, entry.role == "user", waiting)]

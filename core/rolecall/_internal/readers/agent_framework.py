@@ -6,7 +6,7 @@ from typing import Any
 from pydantic.alias_generators import to_snake
 
 from rolecall._internal.readers import handoffs
-from rolecall._internal.readers.build import mark_unread
+from rolecall._internal.readers.build import HISTORY_LACKS, TOOL_KINDS, mark_unread
 from rolecall._internal.readers.messages import ChatEntry
 from rolecall._internal.readers.parts import (
     Dump,
@@ -153,8 +153,8 @@ def _parts(content: Any, waiting: dict[str, bool]) -> Iterator[Part]:
         if call["call_id"] not in waiting:
             yield from _parts({"type": "function_call"} | call, waiting)
         waiting[call["call_id"]] = True
-        decision: Any = "pending" if kind in _REQUESTS else "approved" if fields.get("approved") else "rejected"
-        yield Approval(decision=decision, call_id=call["call_id"])
+        decision: Any = "approved" if fields.get("approved") else "rejected"
+        yield Approval(decision="pending" if kind in _REQUESTS else decision, call_id=call["call_id"])
     else:
         yield UnknownPart(f"a content of the type {kind!r}")
 
@@ -185,5 +185,5 @@ def run(messages: Sequence[Any]) -> Run:
     last = transcript.events[-1] if transcript.events else None
     stop = Stop(reason="needs_human" if isinstance(last, Approval) and last.decision == "pending" else "unknown")
     # The agents of a workflow share their answers, and may keep their tool calls to themselves.
-    unseen = ("tool_call", "tool_result") if len(names) > 1 else ()
-    return transcript.run(framework="agent-framework", lacks=["model_call", "approval", "step", *unseen], stop=stop)
+    unseen = TOOL_KINDS if len(names) > 1 else ()
+    return transcript.run(framework="agent-framework", lacks=[*HISTORY_LACKS, *unseen], stop=stop)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from rolecall._internal.readers.build import HISTORY_LACKS
 from rolecall._internal.readers.messages import ChatEntry, entries
 from rolecall._internal.readers.parts import first, snake_keys
 from rolecall._internal.readers.transcript import Transcript
@@ -40,4 +41,4 @@ def state(value: dict[str, Any]) -> Run:
     transcript.note_agent_tools("input")
     is_waiting = (fields.get("current_step") or {}).get("type") == "next_step_interruption"
     stop = Stop(reason="needs_human" if is_waiting else "unknown")
-    return transcript.run(framework="openai-agents", lacks=["model_call", "approval", "step"], stop=stop)
+    return transcript.run(framework="openai-agents", lacks=[*HISTORY_LACKS], stop=stop)

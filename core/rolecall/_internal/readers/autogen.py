@@ -5,7 +5,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from rolecall._internal.readers.build import arguments_of, is_proxy_name, mark_unread, numbered
+from rolecall._internal.readers.build import (
+    HISTORY_LACKS,
+    arguments_of,
+    is_proxy_name,
+    mark_unread,
+    numbered,
+    result_status,
+)
 from rolecall._internal.values import as_text, plain
 from rolecall.run import Message, ModelCall, Run, Stop, ToolCall, ToolResult, _AnyEvent, _Reason
 
@@ -93,7 +100,7 @@ def run(dumps: Sequence[Dump], stop_reason: str | None = None, lone: bool = Fals
         ended.by = "user"
     if stop_reason and ended.reason == "unknown" and reader.turn and reader.turn[-1][0] == "MagenticOneOrchestrator":
         ended = Stop(reason="completed", by=reader.turn[-1][0], detail=plain(stop_reason))  # in the model's words
-    found = numbered(reader.events, framework="autogen", stop=ended, lacks=["model_call", "approval", "step"])
+    found = numbered(reader.events, framework="autogen", stop=ended, lacks=[*HISTORY_LACKS])
     if dumps and dumps[-1].get("type") == "ModelClientStreamingChunkEvent":
         mark_unread(found, "the stream ends in the middle of a message", ["message"])
     for what in reader.unread:
@@ -176,8 +183,9 @@ class _Reader:
             content = None if each["content"] is None else as_text(each["content"])
             failed = each["is_error"] if each.get("is_error") is not None else (content or "").startswith("Error")
             tool = call.tool if call else each.get("name") or "unknown"
-            self.unread += [] if call or each.get("name") else ["a result whose call is missing"]
-            status: Any = "error" if failed else None if content is None else "ok"
+            if not (call or each.get("name")):
+                self.unread.append("a result whose call is missing")
+            status = result_status(content, failed)
             result = ToolResult(role=source, tool=tool, call_id=each.get("call_id"), status=status, content=content)
             self.events.append(result)
             if call:

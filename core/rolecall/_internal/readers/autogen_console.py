@@ -39,10 +39,11 @@ def _blocks(lines: Iterable[tuple[int, str]]) -> Iterator[_Block]:
     for (number, line), (_, following) in itertools.pairwise(itertools.chain(lines, [(0, "")])):
         header = HEADER.search(line) if "----------" in line else None
         if header and not header["type"]:  # a message's own text may have such a rule in it
-            is_summary = header["source"] == "Summary"
-            header = (
-                header if (following.startswith("Number of") if is_summary else not (block and block.type)) else None
-            )
+            if header["source"] == "Summary":
+                is_header = following.startswith("Number of")
+            else:
+                is_header = not (block and block.type)
+            header = header if is_header else None
         text = line[: header.start()] if header else line
         if _PROMPT.match(text):
             prompted = True
@@ -140,9 +141,8 @@ def _target(text: str, kind: str, before: list[dict[str, Any]]) -> str | None:
     names = {call.get("id"): str(call.get("name")) for call in asked}
     for result in before[-1]["content"]:
         name = names.get(result.get("call_id"), "")
-        if str(result.get("content")).rstrip() == text and (
-            kind == "HandoffMessage" or name.startswith("transfer_to_")
-        ):
+        is_handoff = kind == "HandoffMessage" or name.startswith("transfer_to_")
+        if is_handoff and str(result.get("content")).rstrip() == text:
             default = autogen.DEFAULT_HANDOFF_TEXT.fullmatch(text)
             return default[1] if default else name.removeprefix("transfer_to_")
     return None

@@ -8,7 +8,9 @@ from rolecall._internal.names import fold
 from rolecall._internal.values import parse_arguments, parse_json, reports_error
 from rolecall.run import Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind, _Status
 
-ANY_ACT: tuple[_Kind, ...] = ("message", "tool_call", "tool_result")
+TOOL_KINDS: tuple[_Kind, ...] = ("tool_call", "tool_result")
+ANY_ACT: tuple[_Kind, ...] = ("message", *TOOL_KINDS)
+HISTORY_LACKS: tuple[_Kind, ...] = ("model_call", "approval", "step")  # no saved conversation shows all of these
 
 # What `mark_unread` is told by more than one reader.
 SEVERAL_CHOICES = "a reply has several choices, and nothing says which was used"
@@ -72,5 +74,12 @@ def result_of(call: ToolCall, content: str | None, failed: Any) -> ToolResult:
     is_json = parse_json(text) is not None if text.startswith("{") else False
     failed = failed or (reports_error(text) if is_json else text.lower().startswith(("error", '{"error')))
     failed = failed or text.startswith(_AGENTS_SDK_FAILURE)
-    status: _Status | None = "error" if failed else None if content is None else "ok"
+    status = result_status(content, failed)
     return ToolResult(role=call.role, tool=call.tool, call_id=call.call_id, status=status, content=content)
+
+
+def result_status(content: str | None, failed: Any) -> _Status | None:
+    """None if it is not known: nothing marks the call as failed, and its text was not kept."""
+    if failed:
+        return "error"
+    return None if content is None else "ok"

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from rolecall._internal.readers import autogen
-from rolecall._internal.readers.build import ONE_PAGE, SEVERAL_CHOICES, is_proxy_name, mark_unread
+from rolecall._internal.readers.build import (
+    HISTORY_LACKS,
+    ONE_PAGE,
+    SEVERAL_CHOICES,
+    TOOL_KINDS,
+    is_proxy_name,
+    mark_unread,
+)
 from rolecall._internal.readers.messages import ChatEntry, entries, is_message, is_tool_item
 from rolecall._internal.readers.parts import TextPart
 from rolecall._internal.readers.transcript import Transcript
@@ -98,7 +105,7 @@ def run(history: Sequence[Any], stop: Stop | None = None) -> Run:
     if any(map(is_tool_item, history)):
         transcript.note_agent_tools("input")
     # Magentic-One's agents use their tools out of the log's sight.
-    lacks = ["model_call", "approval", "step", *(("tool_call", "tool_result") if has_asides else ())]
+    lacks = [*HISTORY_LACKS, *(TOOL_KINDS if has_asides else ())]
     result = transcript.run(framework="chat", lacks=lacks, stop=stop or Stop())
     if has_choices:
         mark_unread(result, SEVERAL_CHOICES, ["message"])

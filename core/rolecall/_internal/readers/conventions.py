@@ -65,7 +65,8 @@ _TOTAL_TOKENS = ("gen_ai.usage.total_tokens", "llm.token_count.total", "llm.usag
 def stated_kinds(span: TraceSpan) -> list[str]:
     """The span's own words for its kind. Vercel names a request after the function that makes it."""
     words = [str(word).lower() for key in _KIND_KEYS if (word := span.get(key))]
-    words += ["tools/call"] if is_mcp_call(span) else []
+    if is_mcp_call(span):
+        words.append("tools/call")
     if not words:
         foreign = (str(word) for key, word in span.attributes.items() if _FOREIGN_KEY.search(key))
         return [f"{word} in another convention" for word in foreign if _FOREIGN_WORK.search(word)]
@@ -88,9 +89,8 @@ def _metadata(span: TraceSpan, key: str) -> Any:
 def thread(spans: Iterable[TraceSpan]) -> str | None:
     """The session that the outermost span names. An inner agent may have a conversation of its own."""
     for span in spans:
-        if named := span.get(*_THREAD_KEYS) or next(
-            filter(None, (_metadata(span, key) for key in _THREAD_NAMES)), None
-        ):
+        in_metadata = filter(None, (_metadata(span, key) for key in _THREAD_NAMES))
+        if named := span.get(*_THREAD_KEYS) or next(in_metadata, None):
             return str(named)
     return None
 

@@ -66,7 +66,8 @@ def from_text(lines: Iterable[tuple[int, str]]) -> Iterator[Item]:
 def _fields(text: str) -> dict[str, str]:
     """Nothing in the text form is escaped, so each value runs to the first place where the next key could start."""
     fields, (key, _, rest) = {}, text.removesuffix('"').partition('="')
-    for following in ("task", "agent", "status", "output")[key == "task" :]:
+    keys = ("task", "agent", "status", "output")  # `task_name` may come before them
+    for following in keys[1:] if key == "task" else keys:
         fields[key], found, rest = rest.partition(f'", {following}="')
         key = following
         if not found:
@@ -122,4 +123,4 @@ def _run(entries: list[_LogEntry]) -> Run:
             message = Message(sender=entry.agent, recipient="crew", task=entry.name, content=entry.output)
         message.at = entry.at
         events.append(message)
-    return numbered(events, framework="crewai", lacks=["message"] * partial + list(crewai.LACKS))
+    return numbered(events, framework="crewai", lacks=["message", *crewai.LACKS] if partial else crewai.LACKS)

@@ -181,7 +181,10 @@ def _refused_once(items: Iterator[Item]) -> Iterator[Item]:
         if not isinstance(item[1], Damage) or isinstance(item[1], _Unreadable):
             items = itertools.chain([item], items)
             break
-        first, more = first or item, more + bool(first)
+        if first is None:
+            first = item
+        else:
+            more += 1
     if first:
         rest = f"; nor can the {more:,} after it be read" if more else ""
         yield first[0], Damage(first[1].cause + rest)

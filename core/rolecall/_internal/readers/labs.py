@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator
 from typing import Any, get_args
 
 from rolecall._internal.names import fold
-from rolecall._internal.readers.build import numbered
+from rolecall._internal.readers.build import HISTORY_LACKS, TOOL_KINDS, numbered
 from rolecall._internal.readers.parts import Dump, first
 from rolecall._internal.readers.stream import Damage, Item
 from rolecall._internal.values import as_text, plain
 from rolecall.run import Message, Run, Stop, _AnyEvent, _Reason
 
-_LACKS = ["tool_call", "tool_result", "model_call", "approval", "step"]
+_LACKS = [*TOOL_KINDS, *HISTORY_LACKS]
 FLOW_HEADER = re.compile(r"^FlowState\(")
 
 

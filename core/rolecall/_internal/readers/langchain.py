@@ -4,14 +4,13 @@ import itertools
 from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.readers.build import mark_unread
+from rolecall._internal.readers.build import HISTORY_LACKS, TOOL_KINDS, mark_unread
 from rolecall._internal.readers.messages import LANGCHAIN_TYPES, entries, langchain_fields
 from rolecall._internal.readers.parts import Dump
 from rolecall._internal.readers.transcript import Transcript
-from rolecall.run import Run, _Kind
+from rolecall.run import Run
 
 ROLES = {"user": "human", "assistant": "ai", "developer": "system"}
-UNSEEN_TOOLS: list[_Kind] = ["tool_call", "tool_result"]
 
 
 def could_be_message(value: Any) -> bool:
@@ -72,7 +71,7 @@ def run(dumps: Sequence[Any]) -> Run:
         for entry in entries(message):
             transcript.add(entry)
     # The agents of a team often share their answers and keep their tool calls to themselves.
-    lacks = ["model_call", "approval", "step", *(UNSEEN_TOOLS if len(names) > 1 else ())]
+    lacks = [*HISTORY_LACKS, *(TOOL_KINDS if len(names) > 1 else ())]
     found = transcript.run(framework="langchain", lacks=lacks)
     pairs = itertools.pairwise(messages)
     if any(one.get("is_chunk") and other.get("is_chunk") and one.get("id") == other.get("id") for one, other in pairs):

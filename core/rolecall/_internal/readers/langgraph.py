@@ -3,15 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from rolecall._internal.readers.langchain import (
-    ROLES,
-    UNSEEN_TOOLS,
-    as_message,
-    could_be_message,
-    is_message,
-    is_person,
-    names_in,
-)
+from rolecall._internal.readers.build import TOOL_KINDS
+from rolecall._internal.readers.langchain import ROLES, as_message, could_be_message, is_message, is_person, names_in
 from rolecall._internal.readers.messages import LANGCHAIN_TYPES, entries
 from rolecall._internal.readers.parts import Dump
 from rolecall._internal.readers.transcript import Transcript
@@ -35,14 +28,11 @@ def _written(write: Any) -> list[Any]:
     """The messages among what a node wrote. A node that returns several commands writes a list."""
     found: list[Any] = []
     for each in write if isinstance(write, list) else [write]:
-        for key, value in each.items() if isinstance(each, dict) else ():
+        if not isinstance(each, dict):
+            continue
+        for key, value in each.items():
             values = value if isinstance(value, list) else [value]
-            if (
-                key == "messages"
-                and values[:1]
-                and isinstance(values[0], str)
-                and values[0] in (*ROLES, *LANGCHAIN_TYPES)
-            ):
+            if key == "messages" and values and values[0] in (*ROLES, *LANGCHAIN_TYPES):
                 found.append(values)  # one pair of role and text
             elif (key == "messages" and value is not None) or any(map(could_be_message, values)):
                 found += values
@@ -113,8 +103,8 @@ def stream(values: Sequence[Any]) -> Run:
             transcript.add(entry, path[-1] if path else node, parent)
     lacks: list[_Kind] = ["model_call", "approval"]
     if not any(ns for ns, _ in updates):  # what ran inside a node is not in the stream
-        lacks += ["step", *UNSEEN_TOOLS]
+        lacks += ["step", *TOOL_KINDS]
     if not any(messages for _, _, messages in writes):
-        lacks = list(dict.fromkeys([*lacks, "message", *UNSEEN_TOOLS]))
+        lacks = list(dict.fromkeys([*lacks, "message", *TOOL_KINDS]))
     stop = Stop(reason="needs_human" if "__interrupt__" in updates[-1][1] else "unknown")
     return transcript.run(framework="langgraph", lacks=lacks, stop=stop)

@@ -174,8 +174,9 @@ def _beside_content(source: Dump) -> Iterator[Part]:
         yield TextPart(source["audio"].get("transcript"))
     for item in source.get("tool_outputs") or ():  # where older LangChain keeps what the provider ran
         yield from read_part(item)
-    for each in () if source.get("parts") else source.get("toolInvocations") or ():
-        yield from read_part({"type": "tool-invocation", "toolInvocation": each})
+    if not source.get("parts"):
+        for each in source.get("toolInvocations") or ():
+            yield from read_part({"type": "tool-invocation", "toolInvocation": each})
     if executed := source.get("executed_tools"):
         for hosted in ChatCompletions().read({"choices": [{"message": {"executed_tools": executed}}]}).hosted:
             yield from hosted_parts(hosted)
@@ -253,7 +254,8 @@ def _reply(api: Api, payload: Dump) -> list[ChatEntry]:
         found = [_message("assistant", payload["output"]["message"] if isinstance(api, Converse) else payload)]
     answer = api.read(payload)
     for entry, ending in zip(found, answer.endings, strict=False):
-        entry.endings += [ending] if ending else []
+        if ending:
+            entry.endings.append(ending)
     usage = answer.usage
     found[0].model_call = ModelCall(
         model=answer.model, input_tokens=usage.input_tokens, output_tokens=usage.output_tokens

@@ -242,8 +242,9 @@ def read_result(dump: Dump) -> ResultPart:
         or (isinstance(content, dict) and bool(content.get("error_code") or content.get("isError")))
     )
     text = result_text(content)
-    is_denied = word.endswith("-denied") or text in _NOT_APPROVED
-    status: _Status | None = "denied" if is_denied else "error" if failed else None
+    status: _Status | None = "error" if failed else None
+    if word.endswith("-denied") or text in _NOT_APPROVED:
+        status = "denied"
     is_left_out = dump.get("type") == "tool_result" and "content" not in dump  # Anthropic's way to return nothing
     tool = first(dump, "name", "toolName", "tool_name")
     return ResultPart(_call_id(dump), tool, "" if is_left_out else text, status)

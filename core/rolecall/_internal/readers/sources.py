@@ -146,7 +146,9 @@ def _read(items: Iterator[Item], name: str) -> Iterator[Found]:
     last, count = None, 0
     for line, item in items:
         count = count + 1 if line == last else 1  # of the Runs in one document
-        source = (name if line == 1 and (last or 1) == 1 else f"{name}:{line}") + (f"#{count}" if count > 1 else "")
+        source = name if line == 1 and (last or 1) == 1 else f"{name}:{line}"
+        if count > 1:
+            source += f"#{count}"
         last = line
         yield source, RolecallError(f"{name}:{line}: {item.cause}") if isinstance(item, Damage) else item
     if last is None:

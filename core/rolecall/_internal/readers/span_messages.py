@@ -192,9 +192,11 @@ def reply(span: TraceSpan) -> list[ChatEntry]:
 def model_reply(span: TraceSpan) -> list[ChatEntry]:
     """With what only the provider's own payload shows: why it ended, the tools that it ran, and what we do not know."""
     found = reply(span)
+    if not found:
+        return []
     shown = {call.call_id or call.tool for entry in found for call in entry.calls}
     tools = {call.tool for entry in found for call in entry.calls}
-    for raw in _messages_in(span.get(*_OUTPUTS)) if found else ():
+    for raw in _messages_in(span.get(*_OUTPUTS)):
         hidden = [call for call in raw.calls if call.tool not in tools and call.call_id not in shown]
         keys = {call.call_id or call.tool for call in hidden}
         results = [part for part in raw.parts if isinstance(part, ResultPart) and (part.call_id or part.tool) in keys]
@@ -228,7 +230,8 @@ def tool_arguments(span: TraceSpan) -> Any:
     given = span.get(*keys, "gen_ai.tool.args", "traceloop.entity.input", *_INPUTS)
     if given is None:
         given = next((each.get("content") for each in _events(span, "gen_ai.tool.message")), None)
-    match arguments := None if _adk_kept_nothing(span) else arguments_of(kept(given)):
+    arguments = None if _adk_kept_nothing(span) else arguments_of(kept(given))
+    match arguments:
         case str(text) if text.startswith("{'"):  # as Python prints a dict
             return parse_result(text, text)
         case {"args": [], "kwargs": dict(named)}:

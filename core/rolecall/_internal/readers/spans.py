@@ -10,6 +10,7 @@ from rolecall._internal.readers import conventions, doubles, handoffs, span_mess
 from rolecall._internal.readers.build import (
     ANY_ACT,
     SEVERAL_CHOICES,
+    TOOL_KINDS,
     handoff,
     is_cut_short,
     mark_unread,
@@ -123,8 +124,9 @@ class SpanReader:
         self._take_calls(span, reply, role, parent)
         if not turn:
             self._lacks.append("message")  # with no agent's span, nothing says where a turn ends
-            for text in filter(None, self._answers(span)) if role else ():
-                self._add(self._ends[span], Message(sender=str(role), recipient="team", content=text), parent)
+            if role:
+                for text in filter(None, self._answers(span)):
+                    self._add(self._ends[span], Message(sender=role, recipient="team", content=text), parent)
 
     def _take_calls(self, span: TraceSpan, reply: list[ChatEntry], role: str | None, parent: str | None) -> None:
         parts = [part for entry in reply for part in entry.parts]
@@ -147,7 +149,7 @@ class SpanReader:
     def _tool(self, span: TraceSpan, turn: _AgentSpan | None, role: str | None, parent: str | None) -> None:
         call = conventions.tool_call(span, role)
         if not call.tool:
-            self._unread.append((f"not read: span {span}, of a tool without a name", ("tool_call", "tool_result")))
+            self._unread.append((f"not read: span {span}, of a tool without a name", TOOL_KINDS))
             return
         call.parent = parent
         self._ran.append((span, call))
@@ -252,7 +254,7 @@ class SpanReader:
         asking = sum(any("tool" in word or "function" in word for word in words) for words in unread)
         unknown = self._unseen_models or not self._replies or not all(unread)
         if (asking and len(self._asked) + asking > len(self._ran)) or (unknown and not self._ran):
-            self._lacks += ["tool_call", "tool_result"]
+            self._lacks += TOOL_KINDS
 
     def run(self, trace: str, stop: Stop) -> Run:
         self._add_tools()

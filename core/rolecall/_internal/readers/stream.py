@@ -71,7 +71,7 @@ def lines(file: IO[bytes], advance: Advance) -> Iterator[bytes]:
         head, stream = _peek(gzip.GzipFile(fileobj=stream), lambda count: None)
     text = open_text(stream)
     is_utf8 = text.encoding.startswith("utf-8")  # the parsers take its bytes as they are, which is faster
-    while line := stream.readline(MAX_BYTES + 1) if is_utf8 else text.readline(MAX_BYTES + 1).encode():
+    while line := (stream.readline(MAX_BYTES + 1) if is_utf8 else text.readline(MAX_BYTES + 1).encode()):
         if len(line) > MAX_BYTES:
             raise RolecallError(f"a line is longer than the limit of {MAX_BYTES >> 20} MB")
         line = line.removeprefix(_BOM)

@@ -32,7 +32,9 @@ def traces(values: Sequence[Any]) -> list[list[TraceSpan]]:
         return trace
 
     for span in spans:
-        for link in span.links if span.get("messaging.operation") else ():
+        if not span.get("messaging.operation"):
+            continue
+        for link in span.links:
             if link in leaders:
                 leaders[leader(span.trace)] = leader(link)
     joined: dict[str, list[TraceSpan]] = {}

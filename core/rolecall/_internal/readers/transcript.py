@@ -8,12 +8,10 @@ from typing import Any
 
 from rolecall._internal.names import fold
 from rolecall._internal.readers import handoffs
-from rolecall._internal.readers.build import ANY_ACT, handoff, mark_unread, numbered, result_of
+from rolecall._internal.readers.build import ANY_ACT, TOOL_KINDS, handoff, mark_unread, numbered, result_of
 from rolecall._internal.readers.messages import ChatEntry
 from rolecall._internal.readers.parts import Part, ResultPart, SilentPart, TextPart, UnknownPart
 from rolecall.run import Approval, Message, Run, ToolCall, ToolResult, _AnyEvent, _Kind
-
-_TOOLS: tuple[_Kind, ...] = ("tool_call", "tool_result")
 
 
 def ended(call: ToolCall, result: ResultPart) -> ToolResult:
@@ -55,7 +53,9 @@ class Transcript:
         self._unread: list[tuple[str, tuple[_Kind, ...]]] = []
 
     def add(self, entry: ChatEntry, node: str | None = None, parent: str | None = None) -> None:
-        for step in () if entry.role == "system" else _steps(entry):
+        if entry.role == "system":
+            return
+        for step in _steps(entry):
             for event in self._events(step, node):
                 event.parent, event.at = parent, entry.at
                 self.events.append(event)
@@ -65,7 +65,7 @@ class Transcript:
         for call in (event for event in self.events if isinstance(event, ToolCall) and not event.hosted):
             is_like_agent = isinstance(call.arguments, dict) and call.arguments.keys() == {argument}
             if is_like_agent and fold(call.tool) not in self._speakers:
-                self._unread.append((f"the calls within {call.tool}, which may be an agent", _TOOLS))
+                self._unread.append((f"the calls within {call.tool}, which may be an agent", TOOL_KINDS))
 
     def run(self, **fields: Any) -> Run:
         if self._has_names:
@@ -145,7 +145,7 @@ class Transcript:
     def _result(self, call: ToolCall | None, result: ResultPart) -> Iterator[_AnyEvent]:
         if call is None:
             if not result.tool:
-                self._unread.append(("a result whose call is missing", _TOOLS))
+                self._unread.append(("a result whose call is missing", TOOL_KINDS))
             yield ended(ToolCall(tool=result.tool or "unknown", call_id=result.call_id), result)
             return
         event = ended(call, result)
@@ -167,7 +167,8 @@ class Transcript:
             self._withdraw(call)
         else:
             yield event
-        yield (message := handoff(call.role or "assistant", target or named or call.tool))
+        message = handoff(call.role or "assistant", target or named or call.tool)
+        yield message
         self._settle(message, event)
 
     def _settle(self, message: Message, result: ToolResult) -> None:

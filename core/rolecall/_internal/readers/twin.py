@@ -20,12 +20,14 @@ _MOST_BYTES = 1 << 20
 def _twin(model: type[BaseModel], **given: tuple[Any, ...]) -> Any:
     fields: list[Any] = []
     for name, field in model.model_fields.items():
+        if name == "kind":  # it becomes the tag
+            continue
         kind: Any = field.annotation
         if field.metadata:
             kind = Annotated[get_args(kind)[0], msgspec.Meta(ge=field.metadata[0].ge)] | None
         make: Any = field.default_factory
         default = () if field.is_required() else (msgspec.field(default_factory=make) if make else field.default,)
-        fields += [(name, *given.get(name, (kind, *default)))] * (name != "kind")
+        fields.append((name, *given.get(name, (kind, *default))))
     tag = model.model_fields["kind"].default if "kind" in model.model_fields else None
     tagged: Any = {"tag": tag, "tag_field": "kind", "namespace": {"kind": tag}} if tag else {}
     return msgspec.defstruct(model.__name__, fields, kw_only=True, forbid_unknown_fields=True, gc=False, **tagged)
