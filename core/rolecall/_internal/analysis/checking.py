@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 SHARE_BYTES = 2 << 20
 SHARE_RUNS = 500  # of a store, and about as many in one batch
-_HANDFUL_EVENTS = 400
+_CHUNK_EVENTS = 400
 
 
 class VerdictSink(Protocol):
@@ -88,25 +88,24 @@ def _large(place: str, split: bool, twins: bool, folder: str, advance: Callable[
             yield Share(read_store, (place, None, "", True), 0, local=True)
         return
     found = False
-    for start, end, line in stretches(place, SHARE_BYTES) if split else ():
-        found = True
-        yield Share(
-            read_stretch, (place, folder, start, end, line, twins), end - start, local=end - start > 16 * SHARE_BYTES
-        )
+    if split:
+        for start, end, line in stretches(place, SHARE_BYTES):
+            found, size = True, end - start
+            yield Share(read_stretch, (place, folder, start, end, line, twins), size, local=size > 16 * SHARE_BYTES)
     if not found:
         yield Share(read_file, (place, advance, "", twins), 0, local=True)
 
 
-def _handfuls(found: Iterator[Found]) -> Iterator[list[Found]]:
+def _chunks(found: Iterator[Found]) -> Iterator[list[Found]]:
     """Reading a few small Runs and then judging them is a tenth faster than one by one: the code stays in cache."""
-    handful, room = list[Found](), _HANDFUL_EVENTS
+    chunk, room = list[Found](), _CHUNK_EVENTS
     for each in found:
-        handful.append(each)
+        chunk.append(each)
         room -= 10 + len(getattr(each[1], "events", ()))
         if room < 0:
-            yield handful
-            handful, room = [], _HANDFUL_EVENTS
-    yield handful
+            yield chunk
+            chunk, room = [], _CHUNK_EVENTS
+    yield chunk
 
 
 def _unjudged(source: str, error: RolecallError) -> Verdict:
@@ -128,15 +127,15 @@ def _held(source: str, found: Any) -> HeldTurn:
 def batches(share: Share, contract: Contract, new_batch: Callable[[], VerdictSink]) -> Iterator[Any]:
     """Between them, each in its place, come the Runs that have a thread, unjudged."""
     batch, count, judge = new_batch(), 0, contract._verdict
-    for handful in _handfuls(share.read(*share.arguments)):
-        judged: list[tuple[Any, Any]] = [
-            (None, _unjudged(source, run))
-            if isinstance(run, RolecallError)
-            else (_held(source, run), None)
-            if run.thread
-            else (run, judge(run, source))
-            for source, run in handful
-        ]
+    for chunk in _chunks(share.read(*share.arguments)):
+        judged: list[tuple[Any, Any]] = []
+        for source, run in chunk:
+            if isinstance(run, RolecallError):
+                judged.append((None, _unjudged(source, run)))
+            elif run.thread:
+                judged.append((_held(source, run), None))
+            else:
+                judged.append((run, judge(run, source)))
         for run, verdict in judged:
             if verdict is not None:
                 batch.add(run, verdict)

@@ -21,16 +21,18 @@ def _parts() -> dict[str, dict[str, bool]]:
 class Coverage:
     # Each name, with whether it was exercised. It is plain data, since pytest-xdist sends it between processes.
     parts: dict[str, dict[str, bool]] = field(default_factory=_parts)
-    # A graph's nodes that were not heard to speak. One that has run to its end is no role, and any other may be.
+    # A graph's nodes that sent no message, with whether each has finished. Only an unfinished one may be a role.
     nodes: dict[str, bool] = field(default_factory=dict)
 
     def reached(self, part: str) -> list[str]:
         return [name for name, is_reached in self.parts[part].items() if is_reached]
 
     def missed(self, part: str) -> list[str]:
-        known = {fold(name) for name in self.parts[part]}
-        unrun = [name for name, has_run in self.nodes.items() if not (has_run or fold(name) in known)]
-        return [name for name, is_reached in self.parts[part].items() if not is_reached] + unrun * (part == "roles")
+        missed = [name for name, is_reached in self.parts[part].items() if not is_reached]
+        if part == "roles":
+            known = {fold(name) for name in self.parts[part]}
+            missed += [name for name, has_run in self.nodes.items() if not (has_run or fold(name) in known)]
+        return missed
 
     def summary(self) -> dict[str, dict[str, list[str]]]:
         """Of a search, for JSON."""

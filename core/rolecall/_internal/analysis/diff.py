@@ -9,7 +9,8 @@ from functools import partial
 from itertools import zip_longest
 from typing import Any
 
-from rolecall._internal.analysis.diff_inputs import Change, Inputs, compare_inputs
+from rolecall._internal.analysis.diff_inputs import Change, compare_inputs
+from rolecall._internal.analysis.run_inputs import Inputs
 from rolecall._internal.contract.contract import Contract, ContractLike
 from rolecall._internal.contract.view import EventView
 from rolecall._internal.contract.where import identity
@@ -215,9 +216,8 @@ class Acts:
         kind = (view.type if self._contract._spec.messages else _type(event)) if self._typed else None
         to = self._contract._role_names.resolve(event.recipient or "team") if event.handoff else None
         said = (identity(event.data) if event.data is not None else event.content) if self._content else None
-        text = " ".join(
-            filter(None, [view.who, kind and f"[{kind}]", to and f"hands off to {event.recipient}", event.content])
-        )
+        parts = [view.who, kind and f"[{kind}]", to and f"hands off to {event.recipient}", event.content]
+        text = " ".join(filter(None, parts))
         return Act(("message", view.role, kind and fold(kind), to, said), text)
 
     def concurrent(self, one: Act, other: Act) -> bool:

@@ -9,20 +9,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from functools import cache
 from itertools import takewhile
 from typing import Literal
 
 from rolecall._internal.analysis import sentences
+from rolecall._internal.analysis.run_inputs import GivenText, Inputs, RoleInputs
 from rolecall._internal.analysis.sentences import QUOTE, Sentence, comparable
-from rolecall._internal.contract.contract import Contract
-from rolecall._internal.contract.view import EventView
 from rolecall._internal.names import BUILT_IN
-from rolecall._internal.secrets.printing import hide
-from rolecall._internal.values import as_text, joined_with_and
-from rolecall.run import Run
+from rolecall._internal.values import joined_with_and
 
 _VERSION = re.compile(r"(?:[-@](?:\d{4}-\d\d-\d\d|\d{8}|[01]\d[0-3]\d|0\d\d)|[-:](latest))$")
 # Where a framework puts the app's instructions among words of its own. The others send them first, as they are.
@@ -59,87 +56,6 @@ class Change:
         return f"{self.heading}: {one} | {other}"
 
 
-@dataclass
-class _Text:
-    index: int  # of its event
-    text: str
-    author: str = ""  # or tool
-
-
-@dataclass
-class _Role:
-    name: str
-    models: list[_Text] = field(default_factory=list)
-    prompts: list[_Text] = field(default_factory=list)
-    dispatches: list[_Text] = field(default_factory=list)  # to it
-    calls: int = 0
-
-
-class Inputs:
-    """What one Run was given."""
-
-    def __init__(self, run: Run, contract: Contract) -> None:
-        self.run = run
-        self.task: list[_Text] = []
-        self.roles: dict[str, _Role] = {}
-        self.in_rows: set[int | None] = set()  # the events that the rows compare
-        self.parts_at: int | None = None  # the event at which the rows first differ
-        self._said: list[_Text] = []
-        self._spellings: dict[int, set[str]] = {}
-        for view in contract._view_events(run):
-            if view.kind == "model_call":
-                self._add_model_call(view)
-            elif view.kind == "message":
-                self._add_message(view, contract)
-            elif view.kind in ("tool_call", "tool_result"):
-                value = view.event.arguments if view.kind == "tool_call" else view.event.content
-                self._said.append(_Text(view.index, as_text(value or ""), view.event.tool))
-        self.change_texts(hide)  # now, since a part of a secret would not be recognised
-
-    def _add_model_call(self, view: EventView) -> None:
-        role = self.roles.setdefault(view.role or "", _Role(view.who))
-        role.calls += 1
-        if view.event.model:
-            role.models.append(_Text(view.index, view.event.model))
-        if view.event.prompt is not None:
-            role.prompts.append(_Text(view.index, view.event.prompt))
-
-    def _add_message(self, view: EventView, contract: Contract) -> None:
-        event = view.event
-        texts = dict.fromkeys([event.content, None if event.data is None else as_text(event.data)])
-        said = [_Text(view.index, text, view.who) for text in texts if text]
-        self._said += said
-        if view.dispatch:
-            role = self.roles.setdefault(contract._role_names.resolve(event.recipient), _Role(event.recipient.strip()))
-            role.dispatches += said[:1]
-        elif view.is_task:
-            self.task += said[:1]
-
-    def _prompts(self) -> list[_Text]:
-        return [each for role in self.roles.values() for each in role.prompts]
-
-    def texts(self) -> list[str]:
-        dispatches = (each for role in self.roles.values() for each in role.dispatches)
-        return [each.text for each in (*self.task, *dispatches, *self._prompts())]
-
-    def change_texts(self, change: Callable[[str], str]) -> None:
-        for each in (*self._said, *self._prompts()):
-            each.text = change(each.text)
-
-    def said_before(self, index: int) -> dict[str, str]:
-        """Each text that a prompt could pass on, with its latest author."""
-        found: dict[str, str] = {}
-        for number, each in enumerate(self._said):
-            if each.index < index:
-                if number not in self._spellings:
-                    self._spellings[number] = sentences.spellings(each.text)
-                found |= dict.fromkeys(self._spellings[number], each.author)
-        return found
-
-    def count_before_parting(self, texts: Sequence[_Text]) -> int:
-        return sum(self.parts_at is None or each.index < self.parts_at for each in texts)
-
-
 def compare_inputs(a: Inputs, b: Inputs) -> tuple[list[Change], list[str]]:
     """The changes, and notes on what was not compared."""
     comparison = _Comparison(a, b)
@@ -151,7 +67,7 @@ class _Comparison:
         self._sides = a, b
         self._shared = {key: (role, b.roles[key]) for key, role in a.roles.items() if key in b.roles}
         self._is_one_framework = a.run.framework == b.run.framework
-        self._is_same_story = a.parts_at is None  # so far, nothing explains a difference in a prompt
+        self._rows_match = a.parts_at is None  # so far, nothing explains a difference in a prompt
         self._ignored_ids = False
 
     def changes(self) -> list[Change]:
@@ -187,7 +103,7 @@ class _Comparison:
         if self._ignored_ids:
             yield "ids and times in the task and the prompts were not compared, and some differ"
 
-    def _not_compared(self, what: str, texts_of: Callable[[_Role], list[_Text]]) -> Iterator[str]:
+    def _not_compared(self, what: str, texts_of: Callable[[RoleInputs], list[GivenText]]) -> Iterator[str]:
         ours, theirs = ({key for key, role in side.roles.items() if texts_of(role)} for side in self._sides)
         roles = self._sides[1].roles | self._sides[0].roles
         if bool(ours) != bool(theirs):
@@ -196,7 +112,7 @@ class _Comparison:
             if any(role.calls for side in self._sides for role in side.roles.values()):
                 hint = "; run with --prompts" if what == "prompts" else ""
                 yield f"{what} were not compared: neither Run has them{hint}"
-        elif self._is_same_story:
+        elif self._rows_match:
             partial = {key for side in self._sides for key, r in side.roles.items() if len(texts_of(r)) < r.calls}
             if names := [role.name for key, role in roles.items() if key in partial | (ours ^ theirs)]:
                 yield f"the {what} of {', '.join(names)} were not all compared: a Run lacks some"
@@ -216,14 +132,14 @@ class _Comparison:
         if {*map(comparable, only_ours - only_theirs)} & {*map(comparable, only_theirs - only_ours)}:
             self._ignored_ids = True
 
-    def _in_step(self, ours: list[_Text], theirs: list[_Text]) -> tuple[list[_Text], list[_Text]]:
+    def _in_step(self, ours: list[GivenText], theirs: list[GivenText]) -> tuple[list[GivenText], list[GivenText]]:
         """Those of a role's requests that both Runs made in the same conversation, and always its first."""
-        if self._is_same_story:
+        if self._rows_match:
             return ours, theirs
         count = max(min(self._sides[0].count_before_parting(ours), self._sides[1].count_before_parting(theirs)), 1)
         return ours[:count], theirs[:count]
 
-    def _models(self, ours: list[_Text], theirs: list[_Text]) -> list[_Pair]:
+    def _models(self, ours: list[GivenText], theirs: list[GivenText]) -> list[_Pair]:
         if not (ours and theirs):
             return []
         names, others = ([*dict.fromkeys(each.text for each in side)] for side in self._in_step(ours, theirs))
@@ -231,7 +147,7 @@ class _Comparison:
             return []
         return [(", ".join(names), ", ".join(others))]
 
-    def _texts(self, ours: list[_Text], theirs: list[_Text], has_same_task: bool) -> list[_Pair]:
+    def _texts(self, ours: list[GivenText], theirs: list[GivenText], has_same_task: bool) -> list[_Pair]:
         """A role's prompts or dispatches, in two Runs on one framework."""
         if not (ours and theirs) or {each.text for each in ours} == {each.text for each in theirs}:
             return []
@@ -244,7 +160,7 @@ class _Comparison:
         ]
         if found := [pair for pair in changed if any(pair)] or self._reordered(one, other):
             return found
-        return self._passed_on(ours, theirs) if self._is_same_story and has_same_task else []
+        return self._passed_on(ours, theirs) if self._rows_match and has_same_task else []
 
     def _reordered(self, one: _RoleTexts, other: _RoleTexts) -> list[_Pair]:
         """Only of the instructions: what is passed on comes in the order in which concurrent work has ended."""
@@ -252,7 +168,7 @@ class _Comparison:
         is_reordered = ours != theirs and sorted(ours) == sorted(theirs)
         return [(_shown(one.opening), _shown(other.opening))] if is_reordered else []
 
-    def _passed_on(self, ours: list[_Text], theirs: list[_Text]) -> list[_Pair]:
+    def _passed_on(self, ours: list[GivenText], theirs: list[GivenText]) -> list[_Pair]:
         """No sentence is new, but a prompt may have other texts in it. Later ones would only repeat that."""
         key_of = cache(comparable)  # most sentences come again in every prompt
         distinct = [
@@ -274,7 +190,7 @@ class _Comparison:
             return [(" ".join(each.sent for each in left), " ".join(each.sent for each in right))] if runs else []
         return [(_shown(left), _shown(right))]
 
-    def _instructions(self, ours: list[_Text], theirs: list[_Text]) -> list[_Pair]:
+    def _instructions(self, ours: list[GivenText], theirs: list[GivenText]) -> list[_Pair]:
         """Across frameworks, each sentence of a role's instructions must be somewhere in its other prompts."""
         if not (ours and theirs):
             return []
@@ -296,7 +212,7 @@ class _Comparison:
 class _RoleTexts:
     """The sentences of a role's prompts that are their own, each once."""
 
-    def __init__(self, inputs: Inputs, texts: Sequence[_Text]) -> None:
+    def __init__(self, inputs: Inputs, texts: Sequence[GivenText]) -> None:
         self.own: list[Sentence] = []
         self.opening: list[Sentence] = []  # of the first, before any text is passed on
         self._keys: set[str] = set()

@@ -31,31 +31,33 @@ def plain_name(text: str) -> str:
 
 def infer(runs: Sequence[Run]) -> dict[str, Any]:
     bare = Contract.load({})
-    stories = [[view for view in bare._view_events(run) if _happened(view)] for run in runs]
-    everything = [view for story in stories for view in story]
+    timelines = [[view for view in bare._view_events(run) if _happened(view)] for run in runs]
+    everything = [view for timeline in timelines for view in timeline]
     spelling = {view.role: plain_name(view.name or view.role) for view in reversed(everything) if view.role}
     typed = [view for view in everything if view.kind == "message" and view.event.type]
     parts = {
-        "roles": _roles(stories, spelling),
+        "roles": _roles(timelines, spelling),
         "messages": {
             plain_name(kind): {"from": _one_or_all([spelling[view.role or ""] for view in typed if view.type == kind])}
             for kind in dict.fromkeys(view.event.type for view in typed)
         },
-        "order": [] if any("message" in run.lacks for run in runs) else _order(runs, stories, spelling),
-        "final_owner": _final_owner(runs, stories, spelling),
+        "order": [] if any("message" in run.lacks for run in runs) else _order(runs, timelines, spelling),
+        "final_owner": _final_owner(runs, timelines, spelling),
         "stop": [] if any(run.stop.reason == "unknown" for run in runs) else sorted({run.stop.reason for run in runs}),
         "approvals": sorted(
             {view.event.tool for view in everything if view.kind == "approval" and view.event.tool}
             & {view.event.tool for view in everything if view.kind == "tool_call"}
         ),
-        "budget": dict(_budget(runs, stories)),
-        "outputs": _outputs(stories),
+        "budget": dict(_budget(runs, timelines)),
+        "outputs": _outputs(timelines),
     }
     return {"name": "inferred", **{key: value for key, value in parts.items() if value}}
 
 
 def _happened(view: EventView) -> bool:
-    return not (view.blank if view.kind == "message" else view.kind == "tool_call" and view.event.denied)
+    if view.kind == "message":
+        return not view.blank
+    return not (view.kind == "tool_call" and view.event.denied)
 
 
 def _one_or_all(names: list[str]) -> Any:
@@ -63,11 +65,12 @@ def _one_or_all(names: list[str]) -> Any:
     return unique[0] if len(unique) == 1 else unique
 
 
-def _roles(stories: list[list[EventView]], spelling: Mapping[str, str]) -> dict[str, Any]:
+def _roles(timelines: list[list[EventView]], spelling: Mapping[str, str]) -> dict[str, Any]:
     acts = [
-        [view for view in story if view.kind in ("message", "tool_call", "output") and view.role] for story in stories
+        [view for view in timeline if view.kind in ("message", "tool_call", "output") and view.role]
+        for timeline in timelines
     ]
-    everything = [view for story in acts for view in story]
+    everything = [view for timeline in acts for view in timeline]
     hands_off = any(getattr(view.event, "handoff", False) for view in everything)
     roles = {}
     for role in dict.fromkeys(view.role or "" for view in everything):
@@ -79,19 +82,19 @@ def _roles(stories: list[list[EventView]], spelling: Mapping[str, str]) -> dict[
             entry["hands_off_to"] = [
                 spelling.get(each, each) for each in dict.fromkeys(targets) if each in spelling or each in BUILT_IN
             ]
-        if not all(any(view.role == role for view in story) for story in acts):
+        if not all(any(view.role == role for view in timeline) for timeline in acts):
             entry["optional"] = True
         if tools or role not in BUILT_IN:
             roles[spelling[role]] = entry
     return roles
 
 
-def _order(runs: Sequence[Run], stories: list[list[EventView]], spelling: Mapping[str, str]) -> list[Any]:
-    """The longest chain of first appearances that holds in every Run, and not by the luck of a race."""
+def _order(runs: Sequence[Run], timelines: list[list[EventView]], spelling: Mapping[str, str]) -> list[Any]:
+    """The longest chain of first appearances that holds in every Run, leaving out acts that are concurrent."""
     firsts: list[dict[tuple[str, ...], int]] = []
-    for run, story in zip(runs, stories, strict=True):
+    for run, timeline in zip(runs, timelines, strict=True):
         first: dict[tuple[str, ...], int] = {}
-        for view in story:
+        for view in timeline:
             if view.kind == "message" and (view.event.type or view.agent):
                 first.setdefault(
                     ("type", view.event.type) if view.event.type else ("from", view.role or ""), view.index
@@ -104,41 +107,46 @@ def _order(runs: Sequence[Run], stories: list[list[EventView]], spelling: Mappin
         firsts.append(
             {key: first["spoke", key[1]] if key[0] == "from" else n for key, n in first.items() if key[0] != "spoke"}
         )
-    told = [Acts(run, Contract.load({}), set(), False, False) for run in runs]
-    acts: list[dict[int | None, Act]] = [{act.index: act for act in story.acts} for story in told]
+    all_acts = [Acts(run, Contract.load({}), hidden=set(), typed=False, content=False) for run in runs]
+    by_index: list[dict[int | None, Act]] = [{act.index: act for act in acts.acts} for acts in all_acts]
 
     def precedes(a: tuple[str, ...], b: tuple[str, ...]) -> bool:
-        return all(
-            first[a] < first[b]
-            and not (first[a] in act and first[b] in act and story.concurrent(act[first[a]], act[first[b]]))
-            for first, story, act in zip(firsts, told, acts, strict=True)
-        )
+        for first, acts, act_at in zip(firsts, all_acts, by_index, strict=True):
+            one, other = act_at.get(first[a]), act_at.get(first[b])
+            if first[a] >= first[b] or (one and other and acts.concurrent(one, other)):
+                return False
+        return True
 
     chains: list[list[tuple[str, ...]]] = []
     for key in sorted((key for key in firsts[0] if all(key in first for first in firsts)), key=firsts[0].__getitem__):
         chains.append([*max((chain for chain in chains if precedes(chain[-1], key)), key=len, default=[]), key])
-    return [
-        plain_name(key[1])
-        if key[0] == "type"
-        else {"from": spelling[key[1]], **({"tool": plain_name(key[2])} if key[0] == "tool" else {})}
-        for key in max(chains, key=len, default=[])
-    ]
+    return [_order_item(key, spelling) for key in max(chains, key=len, default=[])]
 
 
-def _final_owner(runs: Sequence[Run], stories: list[list[EventView]], spelling: Mapping[str, str]) -> str | None:
-    owners = {next((view.role for view in reversed(story) if view.kind == "message"), None) for story in stories}
+def _order_item(key: tuple[str, ...], spelling: Mapping[str, str]) -> Any:
+    if key[0] == "type":
+        return plain_name(key[1])
+    if key[0] == "tool":
+        return {"from": spelling[key[1]], "tool": plain_name(key[2])}
+    return {"from": spelling[key[1]]}
+
+
+def _final_owner(runs: Sequence[Run], timelines: list[list[EventView]], spelling: Mapping[str, str]) -> str | None:
+    owners = {
+        next((view.role for view in reversed(timeline) if view.kind == "message"), None) for timeline in timelines
+    }
     owners |= {fold(run.stop.by) for run in runs if run.stop.by}
     return spelling.get(owners.pop() or "") if len(owners) == 1 else None
 
 
-def _budget(runs: Sequence[Run], stories: list[list[EventView]]) -> Iterator[tuple[str, int]]:
+def _budget(runs: Sequence[Run], timelines: list[list[EventView]]) -> Iterator[tuple[str, int]]:
     lacks = {kind for run in runs for kind in run.lacks}
     spent = {
-        "turns": ("message", [[view.agent for view in story if view.kind == "message"] for story in stories]),
-        "tool_calls": ("tool_call", [[1 for view in story if view.kind == "tool_call"] for story in stories]),
+        "turns": ("message", [[view.agent for view in timeline if view.kind == "message"] for timeline in timelines]),
+        "tool_calls": ("tool_call", [[1 for view in timeline if view.kind == "tool_call"] for timeline in timelines]),
         "tokens": (
             "model_call",
-            [[tokens(view.event) for view in story if view.kind == "model_call"] for story in stories],
+            [[tokens(view.event) for view in timeline if view.kind == "model_call"] for timeline in timelines],
         ),
     }
     if any(run.backend == "script" for run in runs):
@@ -149,8 +157,10 @@ def _budget(runs: Sequence[Run], stories: list[list[EventView]]) -> Iterator[tup
             yield measure, math.ceil(max(map(sum, every)) * HEADROOM)
 
 
-def _outputs(stories: list[list[EventView]]) -> dict[str, str]:
-    forms = set.intersection(*({view.event.form for view in story if view.kind == "output"} for story in stories))
+def _outputs(timelines: list[list[EventView]]) -> dict[str, str]:
+    forms = set.intersection(
+        *({view.event.form for view in timeline if view.kind == "output"} for timeline in timelines)
+    )
     return {"fallback": min(forms - {"answer"})} if forms - {"answer"} else {}
 
 
@@ -158,7 +168,8 @@ def render(contract: Mapping[str, Any], origin: str, comments: Mapping[str, str]
     """The contract as short, commented YAML."""
     text = f"# {origin}, loosen and add.\n"
     for key, value in contract.items():
-        text += f"\n# {comment}\n" if (comment := comments.get(key) or _COMMENTS.get(key)) else ""
+        if comment := comments.get(key) or _COMMENTS.get(key):
+            text += f"\n# {comment}\n"
         if key in ("roles", "messages"):
             text += f"{key}:\n" + "".join(
                 f"  {yaml_files.inline({name: entry})[1:-1]}\n" for name, entry in value.items()

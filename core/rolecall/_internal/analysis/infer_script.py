@@ -144,10 +144,15 @@ class _RunReader:
         reply, calls = self._calling.pop((view.role, event.parent), ({}, []))
         if view.role == "user":
             self._add("user", {"say": self._text_of(view)})
-        elif self._was_asked(view) if self._shows_requests else view.agent and not self._sums_up(view, calls):
+        elif self._is_model_reply(view, calls):
             self._add(view.name, self._reply_of(view))
         elif event.handoff and calls:
             reply |= self._reply_of(view)
+
+    def _is_model_reply(self, view: EventView, calls: list[EventView]) -> bool:
+        if self._shows_requests:
+            return self._was_asked(view)
+        return view.agent and not self._sums_up(view, calls)
 
     def _sums_up(self, view: EventView, calls: list[EventView]) -> bool:
         """A framework may end a turn with the tools' results, and ask no model."""

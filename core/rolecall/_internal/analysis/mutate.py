@@ -171,9 +171,9 @@ def _remedies(thread: Sequence[Run]) -> Iterator[tuple[str, Contract]]:
     rules += values.remedies(whole)
     tools = Counter(_tools_done(whole.events) if thread[0].thread else ())
     rules += [{"count": {"tool": tool}, "min": n, "max": n, "per": "thread"} for tool, n in tools.items()]
-    for line, part in {
-        yaml_files.inline(part)[1:-1]: part for part in (*parts, *({"rules": [rule]} for rule in rules))
-    }.items():
+    parts += [{"rules": [rule]} for rule in rules]
+    by_line = {yaml_files.inline(part)[1:-1]: part for part in parts}
+    for line, part in by_line.items():
         yield line, Contract.load(part)
 
 

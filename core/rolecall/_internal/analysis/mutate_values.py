@@ -44,15 +44,18 @@ def _damages(run: Run, before: Sequence[_AnyEvent] = ()) -> list[tuple[int, _Dam
         elif isinstance(event, ToolResult) and event.status == "ok" and event.content:
             given.add(parse_result(event.content, event.content))
         elif isinstance(event, Message):
-            damages += _of_last_message(event, messages, given, said) if messages and event is messages[-1] else ()
+            if messages and event is messages[-1]:
+                damages += _of_last_message(event, messages, given, said)
             (given if fold(event.sender) == "user" else said).add([event.content, event.data])
         found |= {each[0]: (n, each) for each in damages if n >= 0 and each[0] not in found and len(found) < _MOST}
     return list(found.values())
 
 
 def _of_call(run: Run, call: ToolCall, given: Sources) -> Iterator[_Damage]:
+    if not isinstance(call.arguments, dict):
+        return
     name, picked = f"{(call.role or '').strip()}'s call of {call.tool}", {"tool": call.tool}
-    for path, value in leaves(call.arguments) if isinstance(call.arguments, dict) else ():
+    for path, value in leaves(call.arguments):
         dotted = _dotted(path)
         if is_number(value) and value > 0:
             calls = (each for each in run.events if isinstance(each, ToolCall) and each.tool == call.tool)

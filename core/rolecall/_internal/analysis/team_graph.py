@@ -117,11 +117,9 @@ class Drawing:
         return self._contract._role_names.resolve(declared)
 
     def _node(self, kind: NodeKind, name: str, is_reached: bool = False) -> DrawnNode:
-        new = (
-            DrawnNode("terminal", _TERMINALS[name], is_reached)
-            if name in _TERMINALS
-            else DrawnNode(kind, name, is_reached)
-        )
+        new = DrawnNode(kind, name, is_reached)
+        if name in _TERMINALS:
+            new.kind, new.name = "terminal", _TERMINALS[name]
         return self._nodes.setdefault(self._key(name), new)
 
     def _add_nodes(self) -> None:
