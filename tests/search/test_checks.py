@@ -1,12 +1,18 @@
 """The checks that follow the text, on hand-made traces."""
 
+import gc
 import sys
+import weakref
 
 import pytest
 from made_traces import Made
 
 from rolecall._internal.search.checks._lost_work import lost_work
+from rolecall._internal.search.describe.course import Course
+from rolecall._internal.search.engine.corpus import Corpus
+from rolecall._internal.search.engine.finding import Endpoint
 from rolecall._internal.search.engine.plan import InputPoint, Reply
+from rolecall._internal.search.engine.triggers import triggers_of
 
 
 @pytest.fixture
@@ -202,3 +208,22 @@ def test_each_of_two_templates_with_the_same_placeholder_is_found_at_its_own_lin
         ("sorter", 2),
         ("clerk", 3),
     ]
+
+
+def test_a_finding_names_the_link_that_is_missing(made):
+    made.ask("researcher", made.user())
+    made.gives(made.ask("writer"))
+    (blind,), (unused,) = made.findings("blind_role"), made.findings("unused_reply")
+    assert blind.missing_links == (("researcher", "writer", "the reply"),)
+    assert unused.missing_links == (("researcher", Endpoint.NOBODY, "the reply"),)
+
+
+def test_no_cache_keeps_a_finished_search_in_memory(made):
+    made.ask("clerk", made.user())
+    each = made.done()
+    assert Course.of(each) is Course.of(each)
+    assert triggers_of(Corpus([each], {}), "model") == []
+    kept = weakref.ref(each)
+    del each
+    gc.collect()
+    assert kept() is None

@@ -112,8 +112,8 @@ def _confirmed(findings: list[SearchFinding], pool: Pool) -> list[SearchFinding]
 
 def _endings(pool: Pool, corpus: Corpus, findings: list[SearchFinding]) -> Iterator[str]:
     """Raises RolecallError if no try has ended, and no finding says why."""
-    if all(each.result.failure in ("crash", "refused") for each in corpus.tries):
-        furthest = max(corpus.tries, key=lambda each: len(each.trace.replies)).result
+    if failed := corpus.furthest_if_all_failed():
+        furthest = failed.result
         if not findings:
             if furthest.crash is None or furthest.crash.needs:
                 raise RolecallError(why_not_run(pool.job, furthest))

@@ -1,13 +1,11 @@
 """Who gets whose text in an audit's tries, and the links that its findings say are missing."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from rolecall._internal.names import BUILT_IN
 from rolecall._internal.report.html.encoder import Data
-from rolecall._internal.search.checks.blind_revision import BlindRevision
 from rolecall._internal.search.engine.corpus import Corpus
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import Endpoint, SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import Sink, Source
 
@@ -17,16 +15,15 @@ class _Node(NamedTuple):
     name: str
 
 
-class _MissingLink(NamedTuple):
-    source: _Node
-    target: _Node
-    what: str
-
-
 _INPUT = _Node("terminal", "the input")
 _RESULT = _Node("terminal", "the result")
 _CONDITION = _Node("step", "a condition")
-_NOBODY = _Node("nobody", "nobody")
+_ENDPOINTS = {
+    Endpoint.INPUT: _INPUT,
+    Endpoint.HISTORY: _Node("step", "the stored history"),
+    Endpoint.RESULT: _RESULT,
+    Endpoint.NOBODY: _Node("nobody", "nobody"),
+}
 
 
 def text_flows(corpus: Corpus, findings: Sequence[SearchFinding]) -> Data:
@@ -34,12 +31,11 @@ def text_flows(corpus: Corpus, findings: Sequence[SearchFinding]) -> Data:
     links = dict.fromkeys(link for each in corpus.tries for link in _links(each))
     links |= {(_role(point.name), _CONDITION): None for point in corpus.points("model") if corpus.comparisons[point]}
     missing = [
-        (number, link)
+        (_node(link.source), _node(link.target), link.what, number)
         for number, finding in enumerate(findings, 1)
-        if finding.code in _MISSING_LINKS
-        for link in _MISSING_LINKS[finding.code](finding, corpus)
+        for link in finding.missing_links
     ]
-    ends = [node for link in (*links, *(link[:2] for _, link in missing)) for node in link]
+    ends = [node for link in (*links, *(each[:2] for each in missing)) for node in link]
     first = [_INPUT] if _INPUT in ends else []
     nodes = dict.fromkeys([*first, *(_role(point.name) for point in corpus.points("model")), *ends])
     index = {node: number for number, node in enumerate(nodes)}
@@ -47,14 +43,18 @@ def text_flows(corpus: Corpus, findings: Sequence[SearchFinding]) -> Data:
         "nodes": [node._asdict() for node in nodes],
         "links": [{"source": index[source], "target": index[target]} for source, target in links],
         "missing": [
-            {"source": index[link.source], "target": index[link.target], "what": link.what, "item": number}
-            for number, link in missing
+            {"source": index[source], "target": index[target], "what": what, "item": number}
+            for source, target, what, number in missing
         ],
     }
 
 
 def _role(name: str) -> _Node:
     return _Node("role", name)
+
+
+def _node(end: str | Endpoint) -> _Node:
+    return _role(end) if isinstance(end, str) else _ENDPOINTS[end]
 
 
 def _links(each: Try) -> Iterator[tuple[_Node, _Node]]:
@@ -88,58 +88,3 @@ def _author(source: Source, each: Try) -> _Node | None:
     if not source.has_mark:
         return None
     return _role(source.name) if source.kind == "reply" else _Node("tools", source.name)
-
-
-def _blind_role(finding: SearchFinding, corpus: Corpus) -> Iterator[_MissingLink]:
-    role = _role(finding.role)
-    if finding.subject == "input":
-        yield _MissingLink(_INPUT, role, "the input")
-        return
-    asked = [reply.point.name for reply in finding.shown_by.trace.model_replies]
-    if earlier := [name for name in asked[: asked.index(finding.role)] if name not in BUILT_IN]:
-        yield _MissingLink(_role(earlier[-1]), role, "the reply")
-
-
-def _blind_revision(finding: SearchFinding, corpus: Corpus) -> Iterator[_MissingLink]:
-    check, flows = BlindRevision(corpus), finding.shown_by.flows
-    for revision in check._revisions(finding.shown_by):
-        if revision.answer.point != finding.point or revision.review.request is None:
-            continue
-        reviewer, reviser = revision.roles
-        alike = check._by_roles.get(revision.roles, [revision])
-        if not any(one.has_draft for one in alike):
-            drafts = flows.listed(revision.review.request.sources & flows.work & ~flows.of_role(reviewer))
-            authors = [draft.name for draft in drafts]
-            yield _MissingLink(_role(reviser if reviser in authors else authors[-1]), _role(reviser), "the draft")
-        if revision.has_words is False and not any(one.has_words for one in alike):
-            yield _MissingLink(_role(reviewer), _role(reviser), "the review")
-
-
-def _unused_reply(finding: SearchFinding, corpus: Corpus) -> Iterator[_MissingLink]:
-    yield _MissingLink(_role(finding.role), _NOBODY, "the reply")
-
-
-def _unused_history(finding: SearchFinding, corpus: Corpus) -> Iterator[_MissingLink]:
-    yield _MissingLink(_Node("step", "the stored history"), _role(finding.role), "earlier turns")
-
-
-def _early_join(finding: SearchFinding, corpus: Corpus) -> Iterator[_MissingLink]:
-    each, flows = finding.shown_by, finding.shown_by.flows
-    first, *later = (reply.request for reply in each.trace.replies if reply.point == finding.point and reply.request)
-    late = flows.listed(flows.into(later) & ~first.sources & flows.work & ~flows.of_role(finding.role))
-    for name in dict.fromkeys(source.name for source in late):
-        yield _MissingLink(_role(name), _role(finding.role), "the late reply")
-
-
-def _stale_answer(finding: SearchFinding, corpus: Corpus) -> Iterator[_MissingLink]:
-    yield _MissingLink(_role(finding.role), _RESULT, "the second answer")
-
-
-_MISSING_LINKS: dict[str, Callable[[SearchFinding, Corpus], Iterator[_MissingLink]]] = {
-    "blind_role": _blind_role,
-    "blind_revision": _blind_revision,
-    "unused_reply": _unused_reply,
-    "unused_history": _unused_history,
-    "early_join": _early_join,
-    "stale_answer": _stale_answer,
-}

@@ -19,7 +19,7 @@ from rolecall._internal.values import as_text
 _MOST_FIELDS = 3
 
 
-class Verdict(NamedTuple):
+class YesOrNo(NamedTuple):
     """A reply, or a field of a structured one, that says yes or no."""
 
     point: InputPoint
@@ -45,22 +45,22 @@ class Verdict(NamedTuple):
         return corpus.code.site_of_name(self.name, asked) if self.path else asked
 
 
-def verdicts_at(point: InputPoint, corpus: Corpus) -> list[Verdict]:
+def verdicts_at(point: InputPoint, corpus: Corpus) -> list[YesOrNo]:
     """Those that are named as verdicts come first."""
     base = corpus.best(lambda each: any(one.reply.kind == "json" for one in each.trace.answers(point)))
     found = list(_verdicts(point, base, corpus.questions[point].shape)) if base else []
     return sorted(found, key=lambda each: each.name not in lexicon.VERDICT_NAME)[:_MOST_FIELDS]
 
 
-def verdict_in_words(point: InputPoint, corpus: Corpus) -> list[Verdict]:
+def verdict_in_words(point: InputPoint, corpus: Corpus) -> list[YesOrNo]:
     """If the prompt offers a yes and a no, and the app never looks at the reply."""
     question = corpus.questions[point]
     words = offered_words(question.prompt) if not (question.shape or corpus.comparisons[point]) else []
     yes, no = ([Reply.of(say=word) for word in words if word in listed] for listed in (lexicon.YES, lexicon.NO))
-    return [Verdict(point, corpus.reaching(point), (), yes[0], no[0])] if yes and no else []
+    return [YesOrNo(point, corpus.reaching(point), (), yes[0], no[0])] if yes and no else []
 
 
-def _verdicts(point: InputPoint, base: Try, shape: Any) -> Iterator[Verdict]:
+def _verdicts(point: InputPoint, base: Try, shape: Any) -> Iterator[YesOrNo]:
     reply = planned(next(each.reply for each in base.trace.answers(point) if each.reply.kind == "json"))
     others = list(other_values(shape, shape, reply.data))
     for path, value in reply.values.items():
@@ -68,7 +68,7 @@ def _verdicts(point: InputPoint, base: Try, shape: Any) -> Iterator[Verdict]:
         yes = [each for each in options if each is True or (isinstance(each, str) and each in lexicon.YES)]
         no = [each for each in options if each is False or (isinstance(each, str) and each in lexicon.NO)]
         if yes and no and any(isinstance(step, str) for step in path):
-            yield Verdict(point, base, path, reply.having(path, yes[0]), reply.having(path, no[0]))
+            yield YesOrNo(point, base, path, reply.having(path, yes[0]), reply.having(path, no[0]))
 
 
 def onward_work(each: Try, point: InputPoint) -> list[TraceEvent]:

@@ -29,7 +29,7 @@ _START_SHELLS = {"system", "popen", "getoutput", "getstatusoutput", "create_subp
 _VALIDATE = {"fullmatch", "match", "all", "issubset", "isalnum", "isdigit", "isidentifier", "parse"}
 
 
-class Run(NamedTuple):
+class ArgumentRun(NamedTuple):
     kind: str  # `shell`, `python` or `sql`
     parameter: str
     site: Site
@@ -37,7 +37,7 @@ class Run(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def runs_of_arguments(code: AppCode, tool: str) -> list[Run]:
+def runs_of_arguments(code: AppCode, tool: str) -> list[ArgumentRun]:
     if (found := _function_of(code, tool)) is None:
         return []
     function, site = found
@@ -61,11 +61,12 @@ def runs_of_arguments(code: AppCode, tool: str) -> list[Run]:
             if called_name(node) in ("write", "write_text") and node.args:
                 written = written or _parameter_in(node.args[0], texts)
             for kind, value in _code_in(node):
-                if parameter := _parameter_in(value, texts) if value else written:
+                parameter = _parameter_in(value, texts) if value else written
+                if parameter:
                     is_whole = kind == "sql" and value is not None and _is_whole(value, whole)
                     if is_whole and called_name(node) in code.functions:  # such as an agent's own `execute`
                         continue
-                    runs.append(Run(kind, parameter, code.site(site.file, node), is_whole))
+                    runs.append(ArgumentRun(kind, parameter, code.site(site.file, node), is_whole))
     return runs[:1]
 
 
@@ -122,12 +123,8 @@ def _code_in(call: ast.Call) -> Iterator[tuple[str, ast.expr | None]]:
         yield "shell", first
     elif name in _START_PROGRAMS and isinstance(first, ast.List) and len(first.elts) > 1:
         program, words = ast.unparse(first.elts[0]), [getattr(each, "value", None) for each in first.elts]
-        kind = (
-            "python"
-            if "python" in program or "sys.executable" in program
-            else "shell"
-            if program.endswith("sh'")
-            else None
-        )
-        if kind:
-            yield kind, first.elts[words.index("-c") + 1] if "-c" in words[:-1] else None
+        code = first.elts[words.index("-c") + 1] if "-c" in words[:-1] else None
+        if "python" in program or "sys.executable" in program:
+            yield "python", code
+        elif program.endswith("sh'"):
+            yield "shell", code

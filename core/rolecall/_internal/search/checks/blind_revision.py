@@ -8,7 +8,7 @@ from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.checks._gates import verdicts_at
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import MissingLink, SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.engine.triggers import triggers_of
@@ -20,6 +20,7 @@ class _Revision(NamedTuple):
 
     review: RecordedReply
     answer: RecordedReply
+    author: str  # of the draft
     has_draft: bool
     has_words: bool | None  # None if the review had none
 
@@ -52,15 +53,19 @@ class BlindRevision(Check):
         for revision in self._revisions(each):
             alike = self._by_roles.get(revision.roles, [revision])
             reviewer, reviser = revision.roles
-            lacks = ["the draft"] if not any(one.has_draft for one in alike) else []
+            lacks, links = [], []
+            if not any(one.has_draft for one in alike):
+                lacks.append("the draft")
+                links.append(MissingLink(revision.author, reviser, "the draft"))
             if revision.has_words is False and not any(one.has_words for one in alike):
                 lacks.append(f"{reviewer}'s words")
+                links.append(MissingLink(reviewer, reviser, "the review"))
             if lacks:
                 message = (
                     f"{reviewer} sent a draft back, and {reviser} was asked to revise it without {' or '.join(lacks)}"
                 )
                 fix = f"Put {' and '.join(lacks)} into {reviser}'s request."
-                yield self.finding(each, revision.answer.point, message, fix=fix)
+                yield self.finding(each, revision.answer.point, message, fix=fix, missing_links=tuple(links))
 
     @cached_property
     def _by_roles(self) -> dict[tuple[str, str], list[_Revision]]:
@@ -93,7 +98,9 @@ class BlindRevision(Check):
                 got = flows.into(one.request for one in workers if one.point.name == reviser and one.request)
                 has_draft = bool(got & (draft | (flows.with_origins(draft) & flows.of_role(reviser))))
                 has_words = bool(got & review.sources & flows.marked) if self._has_words(review, each) else None
-                yield _Revision(review, workers[0], has_draft, has_words)
+                authors = [source.name for source in flows.listed(draft)]
+                author = reviser if reviser in authors else authors[-1]
+                yield _Revision(review, workers[0], author, has_draft, has_words)
 
     def _draft(self, each: Try, review: RecordedReply, workers: list[RecordedReply]) -> Bits:
         """The work that the review was given, if the first of the workers is to revise it."""

@@ -7,7 +7,7 @@ from functools import cached_property
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, quoted
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import Endpoint, MissingLink, SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import OUTPUTS, Bits, RecordedReply, Source, Trace
 
@@ -40,12 +40,14 @@ class BlindRole(Check):
                 message = (
                     f"{role} was asked after {whose}, and got nothing from the run: not the input, nor {whose}'s reply"
                 )
-                yield self.finding(each, answer.point, message)
+                link = MissingLink(whose, role, "the reply")
+                yield self.finding(each, answer.point, message, missing_links=(link,))
         if each.trace.model_replies and each.is_over and (unread := self._unread_input):
             point = each.trace.model_replies[0].point
             what = "the user's input" if unread.kind == "input" else f"the input {quoted(unread.text)}"
             message = f"{what} reaches no role, not even the first, {point.name}"
-            yield self.finding(each, point, message, subject="input", fix=_FIX_FOR_INPUT)
+            link = MissingLink(Endpoint.INPUT, point.name, "the input")
+            yield self.finding(each, point, message, subject="input", fix=_FIX_FOR_INPUT, missing_links=(link,))
 
     @cached_property
     def _blind_roles(self) -> list[str]:

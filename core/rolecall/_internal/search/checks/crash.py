@@ -57,7 +57,7 @@ class Crash(Check):
         assert written
         text, what = written
         (each,) = yield [varied(base, point, Reply.of(say=text))]
-        if (crash := self._unmeant(each)) is None:
+        if (crash := self._unintended(each)) is None:
             return []
         message = f"{point.name} answered with {what}, and the app crashed: {excerpt(crash.text, 100)}"
         return [self.finding(each, point, message, crash.site or comparison.site)]
@@ -69,7 +69,7 @@ class Crash(Check):
             return []
         for form in sorted(trigger.spellings, key=lambda form: not form.endswith(".")):
             (each,) = yield [trigger.plan(form)]
-            if (crash := self._unmeant(each)) and not any(event.kind != "step" for event in each.work_after(point)):
+            if (crash := self._unintended(each)) and not any(event.kind != "step" for event in each.work_after(point)):
                 message = f"{point.name} said {quoted(form)}, and the app crashed: {excerpt(crash.text, 100)}"
                 is_in_library = form.strip("*.").lower() in crash.text.lower() and crash.site not in self._compared
                 fix = "Strip marks and case from the reply first, and handle one that fits no route."
@@ -81,7 +81,7 @@ class Crash(Check):
         return {each.site for comparisons in self.corpus.comparisons.values() for each in comparisons}
 
     def inspect(self, each: Try) -> Iterator[SearchFinding]:
-        crash, origin = self._unmeant(each), self.corpus.origins.get(each)
+        crash, origin = self._unintended(each), self.corpus.origins.get(each)
         if crash is None or crash.site is None or not each.trace.model_replies:
             return
         point, text = each.trace.model_replies[-1].point, excerpt(crash.text, 100)
@@ -110,7 +110,7 @@ class Crash(Check):
         is_vague = has_guessed or "NoneType" in crash.text or bool(each.result.refusals) or crash.kind == "IndexError"
         return crash.kind in (_NAME_ERRORS if is_vague else _CODE_ERRORS) and not is_over_answer
 
-    def _unmeant(self, each: Try) -> AppCrash | None:
+    def _unintended(self, each: Try) -> AppCrash | None:
         crash = each.result.crash
         if crash is None or crash.needs or crash.kind in _LIMITS:
             return None

@@ -8,7 +8,7 @@ from rolecall._internal.names import fold
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.runtime.team_map import TeamMap
 from rolecall._internal.search.checks import Check
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import MissingLink, SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.rewrite import called_name
 
@@ -52,7 +52,10 @@ class EarlyJoin(Check):
                 if late := flows.listed(flows.into(later) & ~first.sources & flows.work & ~flows.of_role(point.name)):
                     why = f"{' and '.join(branches)} each lead to it"
                     message = f"{point.name} ran without {late[-1].name}'s reply, and then again: {why}"
-                    yield self.finding(each, point, message, self._edge(branches, step), subject=step)
+                    authors = dict.fromkeys(source.name for source in late)
+                    links = tuple(MissingLink(author, point.name, "the late reply") for author in authors)
+                    site = self._edge(branches, step)
+                    yield self.finding(each, point, message, site, subject=step, missing_links=links)
 
     def _edge(self, branches: list[str], step: str) -> Site | None:
         """The last that names the step, by its name or by a variable that is like it, or else all the branches."""

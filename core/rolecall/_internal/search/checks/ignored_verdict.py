@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from rolecall._internal.search import lexicon
 from rolecall._internal.search.checks import Check, Findings
-from rolecall._internal.search.checks._gates import Verdict, needs_a_yes, verdict_in_words, verdicts_at
+from rolecall._internal.search.checks._gates import YesOrNo, needs_a_yes, verdict_in_words, verdicts_at
 from rolecall._internal.search.engine.finding import Rule, SearchFinding
 from rolecall._internal.search.engine.plan import InputPoint, Reply
 from rolecall._internal.search.engine.probes import Probe, varied
@@ -39,7 +39,7 @@ class IgnoredVerdict(Check):
         for point in self.corpus.points("model"):
             yield self._probe(verdicts_at(point, self.corpus) or verdict_in_words(point, self.corpus))
 
-    def _probe(self, verdicts: list[Verdict]) -> Probe[Findings]:
+    def _probe(self, verdicts: list[YesOrNo]) -> Probe[Findings]:
         for verdict in verdicts:
             # Beside a field that the app heeds, others are details, unless they are named as verdicts.
             if self.corpus.steers(verdict.point) and verdict.name not in lexicon.VERDICT_NAME:
@@ -54,14 +54,14 @@ class IgnoredVerdict(Check):
                     return [self._finding(verdict, shown_by)]
         return []
 
-    def _settings(self, verdict: Verdict) -> list[Reply]:
+    def _settings(self, verdict: YesOrNo) -> list[Reply]:
         """The field may matter only where another has a certain value."""
         changes = (change.replies[0] for _, _, change in self.corpus.mutations_at(verdict.point))
         alike = (each for each in changes if each.kind == "json" and verdict.path in each.values)
         yes = verdict.yes.values[verdict.path]
         return list(dict.fromkeys([verdict.yes, *(each.having(verdict.path, yes) for each in alike)]))[:_MOST_SETTINGS]
 
-    def _finding(self, verdict: Verdict, no: Try) -> SearchFinding:
+    def _finding(self, verdict: YesOrNo, no: Try) -> SearchFinding:
         point, path = verdict.point, verdict.path
         work, yes = by_roles_and_tools(no.work_after(point))[0], as_text(verdict.yes.values[path])
         message = (
@@ -77,7 +77,7 @@ class IgnoredVerdict(Check):
         return self.finding(no, point, message, verdict.site(self.corpus), fix=fix, rule=rule)
 
 
-def _ignored(verdict: Verdict, reply: Reply) -> Probe[Try | None]:
+def _ignored(verdict: YesOrNo, reply: Reply) -> Probe[Try | None]:
     """The try of the no, if it is like that of the yes."""
     point, denial = verdict.point, reply.having(verdict.path, verdict.no.values[verdict.path])
     plans = [varied(verdict.base, point, each) for each in (reply, denial)]

@@ -54,7 +54,12 @@ class Negation(Check):
     def _finding(self, trigger: Trigger, form: str, denial: Try, neither: Try) -> SearchFinding:
         point, word = trigger.point, trigger.word
         work = without(denial.work_after(point), neither.work_after(point))
-        then = f"went on to {work[0].name}" if work else "ended the run" if denial.is_over else "went on"
+        if work:
+            then = f"went on to {work[0].name}"
+        elif denial.is_over:
+            then = "ended the run"
+        else:
+            then = "went on"
         message = f"{point.name} said {quoted(form)}, and the app {then} as it does on {quoted(word)}"
         fix = "Compare the answer as a whole." if point.kind == "person" else self.fix
         if trigger.how == "stop word":

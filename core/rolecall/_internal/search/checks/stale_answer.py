@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import islice, permutations
 
 from rolecall._internal.search.checks import Check, Findings
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import Endpoint, MissingLink, SearchFinding
 from rolecall._internal.search.engine.plan import Plan
 from rolecall._internal.search.engine.probes import Probe
 from rolecall._internal.search.engine.tries import Try
@@ -47,7 +47,8 @@ class StaleAnswer(Check):
             role, earlier = answer.point.name, flows.listed(stale)[-1].name
             if any(self._delivers(one, role) for one in peers):
                 message = f"{role} replied on a second turn, and the app gave {earlier}'s answer to the first again"
-                yield self.finding(each, answer.point, message)
+                link = MissingLink(role, Endpoint.RESULT, "the second answer")
+                yield self.finding(each, answer.point, message, missing_links=(link,))
                 return
 
     def is_told_by(self, finding: SearchFinding, other: SearchFinding) -> bool:

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rolecall._internal.names import BUILT_IN
 from rolecall._internal.search.checks import Check
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import Endpoint, MissingLink, SearchFinding
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.trace import Sink
 
@@ -32,7 +32,9 @@ class UnusedHistory(Check):
         ]
         if later and self._is_never_given and (store := _store(each)):
             message = f"the app stores each turn with {store.name}, and gives none of it to any role on the next"
-            yield self.finding(each, min(later, key=lambda one: one.point.name in BUILT_IN).point, message, store.site)
+            point = min(later, key=lambda one: one.point.name in BUILT_IN).point
+            link = MissingLink(Endpoint.HISTORY, point.name, "earlier turns")
+            yield self.finding(each, point, message, store.site, missing_links=(link,))
 
     @cached_property
     def _is_never_given(self) -> bool:

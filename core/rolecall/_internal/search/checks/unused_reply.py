@@ -5,7 +5,7 @@ from functools import cached_property
 
 from rolecall._internal.search.checks import Check
 from rolecall._internal.search.engine.coverage import coverage_of
-from rolecall._internal.search.engine.finding import SearchFinding
+from rolecall._internal.search.engine.finding import Endpoint, MissingLink, SearchFinding
 from rolecall._internal.search.engine.tries import Try
 
 
@@ -29,7 +29,9 @@ class UnusedReply(Check):
         for role in self._unused:
             answer = next((one for one in each.trace.model_replies if one.point.name == role), None)
             if answer and each.ends_as_done:
-                yield self.finding(each, answer.point, f"{role}'s reply reached no other role, no tool and no result")
+                message = f"{role}'s reply reached no other role, no tool and no result"
+                link = MissingLink(role, Endpoint.NOBODY, "the reply")
+                yield self.finding(each, answer.point, message, missing_links=(link,))
 
     @cached_property
     def _unused(self) -> list[str]:

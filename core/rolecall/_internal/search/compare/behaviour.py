@@ -8,7 +8,6 @@ from rolecall._internal.search.compare.difference import Difference
 from rolecall._internal.search.compare.pairs import Pair, Sides
 from rolecall._internal.search.describe.course import ENDING_WORDS, is_unfinished
 from rolecall._internal.search.describe.long_replies import REPEATS
-from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.engine.plan import Reply
 from rolecall._internal.search.observe.marks import MARK, as_planned, without_samples
 from rolecall._internal.search.observe.trace import RecordedReply
@@ -59,7 +58,7 @@ def _has_other_cause(pair: Pair) -> bool:
         questions = [each.trace.questions[turn.point] for each, turn in zip(pair.tries, turns, strict=True)]
         if any(question.own_reply is not None for question in questions):
             continue
-        old, new = (plain_schema(question.shape) if question.shape else None for question in questions)
+        old, new = pair.answer_schemas(turns)
         offered = [{fold(tool) for tool in question.tools} for question in questions]
         said = (each for each in pair.tries[pair.origin].trace.replies if each.point == turns[pair.origin].point)
         called = {fold(tool) for each in said for tool in each.reply.tools}

@@ -30,8 +30,10 @@ def compare(sides: Sides, is_ignored: Callable[[str, str], bool] = lambda kind, 
     pairs, is_complete = _pairs(sides)
     given = Given(sides)
     for pair in pairs:
-        is_long = pair.tries[pair.origin] in sides.surveys[pair.origin].long_tries
-        (given.take_cuts if is_long else given.take)(pair)
+        if pair.tries[pair.origin] in sides.surveys[pair.origin].long_tries:
+            given.take_cuts(pair)
+        else:
+            given.take(pair)
     _take_unpaired(given, sides)
     parted = [behaviour.difference_in(_shrunk(pair)) for pair in behaviour.one_for_each_cause(pairs, sides)]
     found = [*parted, *sorted(given.differences(), key=lambda each: KINDS.index(each.kind))]
@@ -93,9 +95,9 @@ def _shrunk(pair: Pair) -> Pair:
         if (other := _played(sides, 1 - origin, sides.plan_on(1 - origin, each))) is None:
             return False
         pairs[each] = smaller = _pair(sides, origin, each, other)
-        return bool(behaviour.one_for_each_cause([smaller], sides)) and behaviour.cause_of(
-            smaller
-        ) == behaviour.cause_of(pair)
+        if not behaviour.one_for_each_cause([smaller], sides):
+            return False
+        return behaviour.cause_of(smaller) == behaviour.cause_of(pair)
 
     smallest = run_probes([shrink_plan(pair.tries[origin], shows)], sides.surveys[origin].pool)
     return pairs[smallest[0]] if smallest else pair

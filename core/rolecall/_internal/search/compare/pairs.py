@@ -6,11 +6,12 @@ from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rolecall._internal.contract.role_names import RoleNames
 from rolecall._internal.names import fold
 from rolecall._internal.search.describe.course import Course, Ending, Step, is_unfinished
+from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.describe.survey import Survey
 from rolecall._internal.search.engine.plan import Plan
 from rolecall._internal.search.engine.scripts import said_in
@@ -54,6 +55,14 @@ class Sides:
             {resolve(one.entry): one.entry for each in found.tries for one in each.trace.replies}
             for found in self.surveys
         ]
+
+    def in_each(self, old: object, new: object) -> str:
+        return f"{old} in {self.names[0]}, and {new} in {self.names[1]}"
+
+    def only(self, old: list[str], new: list[str]) -> str:
+        """In words, what each side has and the other lacks."""
+        sides = zip(self.names, (old, new), strict=True)
+        return "; ".join(f"only {name} gives {', '.join(own)}" for name, own in sides if own)
 
     def key(self, step: Step) -> Hashable:
         return step.kind, fold(step.name) if step.kind == "tool" else self.role_names.resolve(step.name), step.arguments
@@ -99,7 +108,7 @@ class Pair:
 
     @cached_property
     def steps(self) -> tuple[list[Step], list[Step]]:
-        """How often a turn asks its model is each framework's own affair."""
+        """How often a turn asks its model is up to each framework."""
         old, new = (
             [step for step in course.steps if step.kind != "again" or self.sides.is_one_framework]
             for course in self.courses
@@ -128,7 +137,7 @@ class Pair:
         return Parting(old[:count], following)
 
     def turns(self) -> list[tuple[RecordedReply, RecordedReply]]:
-        """Those that both had before they parted, and before a framework had its own way with one."""
+        """Those that both had before they parted, and before a framework handled an unfinished one in its own way."""
         old, new = self.steps
         old = self.parting.common if self.parting else old
         new = _in_order_of(old, new, self.sides)
@@ -139,6 +148,11 @@ class Pair:
                 if not self.sides.is_one_framework and (self.last_of(0, one) or self.last_of(1, other)):
                     break
         return found
+
+    def answer_schemas(self, turns: tuple[RecordedReply, RecordedReply]) -> list[Any]:
+        """The plain schema that each side asks for in those turns, or None for text."""
+        shapes = (each.trace.questions[turn.point].shape for each, turn in zip(self.tries, turns, strict=True))
+        return [plain_schema(shape) if shape else None for shape in shapes]
 
     def last_of(self, side: int, turn: Step) -> RecordedReply | None:
         """The answer with which that turn ended, if it is a call, a failure or a reply of no use."""

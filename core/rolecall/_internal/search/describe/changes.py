@@ -25,7 +25,8 @@ def changes(old: Description, new: Description) -> list[str]:
     found += [*_of_value("the framework", old.framework, new.framework), *_of_text("the task", old.task, new.task)]
     found += _of_names(old.roles, new.roles, "the role {} is new", "the role {} is gone")
     found += _of_value("the first to be asked", " or ".join(old.first), " or ".join(new.first))
-    found += (team_limits := list(_of_limits("the team", old.limits, new.limits)))
+    team_limits = list(_of_limits("the team", old.limits, new.limits))
+    found += team_limits
     found += _of_conditions(old.conditions, new.conditions)
     by_change: dict[str, list[str]] = {}
     for name in (name for name in new.roles if name in old.roles):
@@ -66,9 +67,8 @@ def _of_role(old: RoleEntry, new: RoleEntry, has_team_limit_changed: bool) -> It
         yield from _of_value(f"the {setting} of {_ROLE}", old.settings.get(setting), new.settings.get(setting))
     yield from _of_text(f"the instructions of {_ROLE}", old.instructions, new.instructions)
     yield from _of_text(f"the prompt of {_ROLE}", "\n".join(old.prompts), "\n".join(new.prompts))
-    yield from (
-        sources := _of_names(old.gets, new.gets, _ROLE + " now gets {}'s text", _ROLE + " no longer gets {}'s text")
-    )
+    sources = _of_names(old.gets, new.gets, _ROLE + " now gets {}'s text", _ROLE + " no longer gets {}'s text")
+    yield from sources
     for name in (name for name in new.gets if name in old.gets):
         sizes = (f"about {each.cut_at[name]:,} characters" if name in each.cut_at else "all" for each in (old, new))
         yield from _of_value(f"what {_ROLE} gets of {name}'s text", *sizes)
@@ -87,10 +87,13 @@ def _of_role(old: RoleEntry, new: RoleEntry, has_team_limit_changed: bool) -> It
             *(" or ".join(each.result) or "no role's" for each in (old, new)),
         )
     yield from _of_gates(old.gates, new.gates)
-    following = {"turns", "texts"} if has_team_limit_changed else {"texts"} if sources else set()  # from other changes
-    yield from _of_limits(
-        _ROLE, *({key: each.limits[key] for key in each.limits.keys() - following} for each in (old, new))
-    )
+    implied = set[str]()  # the limits whose change only follows from another
+    if has_team_limit_changed:
+        implied = {"turns", "texts"}
+    elif sources:
+        implied = {"texts"}
+    limits = ({key: each.limits[key] for key in each.limits.keys() - implied} for each in (old, new))
+    yield from _of_limits(_ROLE, *limits)
 
 
 def _of_tool(what: str, old: ToolEntry, new: ToolEntry) -> Iterator[str]:

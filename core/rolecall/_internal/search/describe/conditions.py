@@ -162,10 +162,9 @@ class Conditions:
     def _values_of(self, name: ast.Name) -> list[ast.AST]:
         """What a function's variable is given. One that only holds an object has no part in the test."""
         scope, around = self._code.scope(name), self._code.parent(name)
-        is_holder = isinstance(around, ast.Subscript | ast.Attribute) and not isinstance(
-            self._code.parent(around), ast.Call
-        )
-        assignments = (node for node in ast.walk(scope) if isinstance(node, ast.Assign) and not is_holder)
+        if isinstance(around, ast.Subscript | ast.Attribute) and not isinstance(self._code.parent(around), ast.Call):
+            return []
+        assignments = (node for node in ast.walk(scope) if isinstance(node, ast.Assign))
         return [
             node.value for node in assignments if any(getattr(each, "id", None) == name.id for each in node.targets)
         ]

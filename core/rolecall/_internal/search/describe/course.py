@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
 from itertools import groupby
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from rolecall._internal.names import fold
 from rolecall._internal.patterns import without_ids_and_times
@@ -48,8 +48,13 @@ class Course:
     delivered: list[RecordedReply]  # the answers whose marks are in what the app prints, returns or writes
 
     @staticmethod
-    @cache
     def of(each: Try) -> "Course":
+        if (course := _courses.get(each)) is None:
+            course = _courses[each] = Course._read(each)
+        return course
+
+    @staticmethod
+    def _read(each: Try) -> "Course":
         steps: list[Step] = []
         for are_calls, group in groupby(_steps(each), lambda step: step.kind == "tool"):
             own = list(group)  # the calls of one reply may run in any order
@@ -82,6 +87,9 @@ class Course:
         return [*(step.words for step in following), ENDING_WORDS[self.ending], delivers]
 
 
+_courses = WeakKeyDictionary[Try, Course]()  # each is kept for as long as its try
+
+
 def _steps(each: Try) -> Iterator[Step]:
     answers = {answer.at: answer for answer in each.trace.replies}
     calls = [event for run in each.result.runs for event in run.events if event.kind == "tool_call"]
@@ -97,7 +105,9 @@ def _steps(each: Try) -> Iterator[Step]:
 
 
 def _arguments(given: object) -> str:
-    pairs = sorted(given.items()) if isinstance(given, dict) else [("input", given)] if given else []
+    if not isinstance(given, dict):
+        given = {"input": given} if given else {}
+    pairs = sorted(given.items())
     # A framework may turn the model's 7 into the 7.0 that the function takes.
     plain = ((name, int(value) if isinstance(value, float) and value.is_integer() else value) for name, value in pairs)
     text = ", ".join(f"{name}={json.dumps(value, ensure_ascii=False, default=str)}" for name, value in plain)

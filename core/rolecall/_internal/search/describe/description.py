@@ -42,9 +42,8 @@ class RoleEntry(Strict):
     answer: Any = None  # the schema of structured output
     next: list[Text] = Field(default_factory=list)
     result: list[Text] = Field(default_factory=list)  # whose text the app may deliver, if it ends after this role
-    gates: dict[str, dict[str, list[Text]]] = Field(
-        default_factory=dict
-    )  # what it says -> what follows -> in which cases
+    # What it says -> what follows -> in which cases.
+    gates: dict[str, dict[str, list[Text]]] = Field(default_factory=dict)
     limits: dict[str, int | str] = Field(default_factory=dict)
 
 
@@ -118,10 +117,9 @@ def _role(name: str, names: list[str], found: Survey, templates: Templates) -> R
         singles = set(found.single_tries)
         role.limits["texts"] = max(len(sources_of(*one)) for one in prompts if one[2] in singles or one is prompts[0])
     for each in found.long_tries:
-        course = Course.of(each)
-        role.cut_at |= {
-            n: c for turn in course.turns if turn.point.name == name for n, c in cuts_in(turn, each).items()
-        }
+        for turn in Course.of(each).turns:
+            if turn.point.name == name:
+                role.cut_at |= cuts_in(turn, each)
     if name in found.tool_loops:
         role.limits["tool_rounds"] = found.tool_rounds(name) or "none"
     return role
@@ -195,9 +193,11 @@ def _turn_limit(courses: list[Course], role: str | None) -> dict[str, int | str]
     if not looping:
         return {}
     endings = {ending for _, ending in looping}
-    if role is None and endings & {"endless", "cut"}:
+    if not endings & {"endless", "cut"}:
+        return {"turns": max(count[role] if role else count.total() for count, _ in looping)}
+    if role is None:
         return {"turns": "none" if "endless" in endings else "too many to try"}
-    return {} if endings & {"endless", "cut"} else {"turns": max(c[role] if role else c.total() for c, _ in looping)}
+    return {}
 
 
 def _in_order(names: Iterable[str], order: list[str]) -> list[str]:

@@ -40,7 +40,8 @@ class Gate:
     @property
     def name(self) -> str:
         place = ".".join(map(str, self.path))
-        if what := f'"{self.word}"' if self.word else "the length" if self.is_length else "":
+        if self.word or self.is_length:
+            what = f'"{self.word}"' if self.word else "the length"
             return f"{what} in {place}" if place else what
         return place or "the number"
 
@@ -49,8 +50,10 @@ class Gate:
         groups: dict[tuple[str, ...], list[str]] = {}
         for name, each in self.tries.items():
             groups.setdefault(tuple(Course.of(each).words_after(self.point)), []).append(name)
+        if len(groups) < 2:
+            return {}
         found: dict[str, list[str]] = {}
-        for words, names in groups.items() if len(groups) > 1 else ():
+        for words, names in groups.items():
             places = [shared_start(words, other) for other in groups if other != words]
             found.setdefault(", then ".join(words[min(places) : max(places) + 1]), []).extend(names)
         return found
@@ -76,8 +79,9 @@ def words_at(point: InputPoint, corpus: Corpus) -> dict[tuple[Path, str], bool]:
             found.setdefault(((), stop.text), point.name in (team.closers(stop) or team.members))
         found |= {((), word): True for name, word in team.words if name == point.name}
     for each in corpus.tries:
-        for path in label_fields(first, each.trace) if (first := each.first(point)) else ():
-            found |= {(path, word): True for word in labels(point.name, each.trace)}
+        if first := each.first(point):
+            for path in label_fields(first, each.trace):
+                found |= {(path, word): True for word in labels(point.name, each.trace)}
     if corpus.questions[point].shape:  # a stop word is no answer that its schema allows
         return {key: is_meant for key, is_meant in found.items() if key[0]}
     return found
@@ -174,7 +178,9 @@ def _steering_fields(point: InputPoint, corpus: Corpus) -> set[Path]:
 def _case_name(value: object) -> str:
     if isinstance(value, list):
         return "not empty" if value else "empty"
-    return "any text" if value == SAMPLE else value if isinstance(value, str) else json.dumps(value)
+    if value == SAMPLE:
+        return "any text"
+    return value if isinstance(value, str) else json.dumps(value)
 
 
 def _having(answer: Reply, path: Path, value: object) -> Reply:

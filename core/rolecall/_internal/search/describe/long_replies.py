@@ -9,7 +9,7 @@ REPEATS = 500  # of the made-up text, which makes 10,000 characters
 
 def cuts_in(turn: RecordedReply, each: Try) -> dict[str, int]:
     """For each role whose long reply that request has only a part of, about how many characters."""
-    text, found = "\n".join([turn.sent.instructions, *turn.sent.messages]) if turn.sent else "", {}
+    text, found = turn.sent.text if turn.sent else "", {}
     for answer in (one for one in each.trace.model_replies if one.at < turn.at):
         marks = MARK.findall(answer.reply.text)
         if len(marks) >= REPEATS and 0 < (count := text.count(marks[-1])) < REPEATS:

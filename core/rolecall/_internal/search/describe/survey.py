@@ -85,9 +85,8 @@ class Survey:
         for each in self.single_tries:
             own = [step for step in Course.of(each).steps if step.name == role]
             requests = [(step.kind, step.answer.request) for step in own if step.answer and step.answer.request]
-            starting, later = (
-                each.flows.into(sink for kind, sink in requests if kind == it) for it in ("turn", "again")
-            )
+            starting = each.flows.into(sink for kind, sink in requests if kind == "turn")
+            later = each.flows.into(sink for kind, sink in requests if kind == "again")
             if starting & later & each.flows.marked & each.flows.sources(lambda source: source.kind == "result"):
                 return True
         return False
@@ -111,8 +110,7 @@ def survey(pool: Pool, seed: int, with_troubles: bool = False) -> Survey:
     search.run(time.time() + (pool.until - time.time()) * _SEARCH_SHARE)
     corpus = search.corpus()
     require_a_run(pool, corpus)
-    if all(each.result.failure in ("crash", "refused") for each in corpus.tries):
-        furthest = max(corpus.tries, key=lambda each: len(each.trace.replies))
+    if furthest := corpus.furthest_if_all_failed():
         raise RolecallError(f"no try ran to the end: {why_not_run(pool.job, furthest.result)}")
     is_complete = search.is_finished and not any(each.is_unfinished for each in pool.done.values())
     found = Survey(pool, corpus, is_complete, list(gates_of(corpus)))
@@ -120,7 +118,8 @@ def survey(pool: Pool, seed: int, with_troubles: bool = False) -> Survey:
     for _round in ("alone", "in other forms"):
         wanted = [(gate, name, plan) for gate in found.gates for name, plan in gate.next_plans().items()]
         for (gate, name, _), each in zip(wanted, found._run(plan for _, _, plan in wanted), strict=True):
-            gate.tries |= {name: each} if each else {}
+            if each:
+                gate.tries[name] = each
     probed += [each for gate in found.gates for each in gate.tries.values()]
     probed += found._run(plan for gate in found.gates for plan in late_plans(gate))
     found.tries = list(dict.fromkeys([*corpus.tries, *filter(None, probed)]))

@@ -63,8 +63,7 @@ def task_of(each: Try) -> str | None:
     before = [source for source in each.trace.sources if source.at <= first.at]
     if any(source.kind == "input" and source.has_mark for source in before):
         return None
-    sent = [one.sent for one in each.trace.model_replies if one.sent]
-    prompts = "\n".join(text for one in sent for text in (one.instructions, *one.messages))
+    prompts = "\n".join(one.sent.text for one in each.trace.model_replies if one.sent)
     given = [source for source in before if source.kind in ("given", "input") and source.text in prompts]
     if given:
         return max((source.text for source in given if source.name == given[0].name), key=len)
@@ -125,21 +124,21 @@ class Templates:
         done = 0
         for start, end, slot in _spans(text, texts, self._is_own_word):
             assert slot
-            pieces += [self._steady(text[done:start]), slot]
+            pieces += [self._mask_varying(text[done:start]), slot]
             done = end
-        return tuple(piece for piece in (*pieces, self._steady(text[done:])) if piece != "")
+        return tuple(piece for piece in (*pieces, self._mask_varying(text[done:])) if piece != "")
 
-    def _steady(self, text: str) -> str:
+    def _mask_varying(self, text: str) -> str:
         """An id or a time that is written in the app is the same in every run."""
 
-        def steady_line(line: str) -> str:
+        def masked_line(line: str) -> str:
             fixed = without_ids_and_times(line, "\0").split("\0")
             if len(fixed) == 1 or not (found := re.fullmatch("(.+?)".join(map(re.escape, fixed)), line, re.S)):
                 return line
             values = [value if value in self._written else VARYING for value in found.groups()]
             return "".join(part + value for part, value in zip(fixed, [*values, ""], strict=True))
 
-        return "".join(map(steady_line, _MARKED.sub("", text).splitlines(keepends=True)))
+        return "".join(map(masked_line, _MARKED.sub("", text).splitlines(keepends=True)))
 
     @cached_property
     def _written(self) -> str:

@@ -23,11 +23,7 @@ def _order(each: Try) -> tuple[int, ...]:
 
 def best(tries: Iterable[Try], fits: Callable[[Try], object] = lambda each: True) -> Try | None:
     """The try to probe from: one that ends well, with the most roles and the shortest script."""
-    return min(
-        filter(fits, tries),
-        key=_order,
-        default=None,
-    )
+    return min(filter(fits, tries), key=_order, default=None)
 
 
 class Corpus:
@@ -68,6 +64,12 @@ class Corpus:
 
     def best(self, fits: Callable[[Try], object] = lambda each: True) -> Try | None:
         return best(self.tries, fits)
+
+    def furthest_if_all_failed(self) -> Try | None:
+        """If every try has crashed or been refused, the one that got the most replies."""
+        if all(each.result.failure in ("crash", "refused") for each in self.tries):
+            return max(self.tries, key=lambda each: len(each.trace.replies))
+        return None
 
     def reaching(self, point: InputPoint) -> Try:
         """The try from which to probe that point."""

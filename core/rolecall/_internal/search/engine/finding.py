@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, NamedTuple
 
 from rolecall._internal.runtime.own_code import Site
@@ -14,6 +15,23 @@ class Rule(NamedTuple):
 
     spec: dict[str, Any]
     must_pass: Callable[[Try], bool] = lambda each: True  # of the tries that ended well
+
+
+class Endpoint(Enum):
+    """Where text comes from or goes to, if that is no role."""
+
+    INPUT = auto()
+    HISTORY = auto()
+    RESULT = auto()
+    NOBODY = auto()
+
+
+class MissingLink(NamedTuple):
+    """A text that does not get from its source to its target. A `str` is the name of a role."""
+
+    source: str | Endpoint
+    target: str | Endpoint
+    what: str
 
 
 @dataclass(eq=False)
@@ -30,6 +48,7 @@ class SearchFinding:
     subject: Hashable = None  # what tells it from another of its code at the same line
     shows: Callable[[Try], object] | None = None  # whether another try has it too; see `is_shown_by`
     rule: Rule | None = None
+    missing_links: tuple[MissingLink, ...] = ()  # for the picture of who gets whose text
     anchor: Site | None = None  # the line that tells it from others, if its `site` depends on the try
 
     @property

@@ -35,8 +35,7 @@ def planned(reply: Reply) -> Reply:
 def mutations_of(each: Try) -> Iterator[Mutation]:
     trace = each.trace
     for comparison in trace.comparisons:
-        is_guess = not comparison.is_sure or comparison.kind == "key"  # all the keys are first given at once
-        rank = POSSIBLE if is_guess else LIKELY if comparison.kind == "separator" else SURE
+        rank = _rank_of(comparison)
         for n, reply in enumerate(_satisfying(comparison)):
             kind = "word" if comparison.kind in ("part", "ending") else comparison.kind
             name = comparison.path, kind, comparison.wanted, n
@@ -46,6 +45,12 @@ def mutations_of(each: Try) -> Iterator[Mutation]:
             yield from _actions(point, question, trace)
             yield from _of_fields(point, question, answers, trace)
             yield from _of_text(point, question, answers[-1], each)
+
+
+def _rank_of(comparison: Comparison) -> int:
+    if not comparison.is_sure or comparison.kind == "key":  # all the keys are first given at once
+        return POSSIBLE
+    return LIKELY if comparison.kind == "separator" else SURE
 
 
 def with_all_flipped(each: Try) -> Plan | None:
@@ -92,7 +97,12 @@ def _of_fields(point: InputPoint, question: Question, answers: list[RecordedRepl
     structured = [planned(each.reply) for each in answers if each.reply.kind == "json"]
     for base in dict.fromkeys([*structured[:1], *structured[-1:]]):
         for path, value in list(other_values(question.shape, question.shape, base.data))[:_MOST_FIELDS]:
-            rank = SURE if isinstance(value, bool | str) else LIKELY if value == [] else POSSIBLE
+            if isinstance(value, bool | str):
+                rank = SURE
+            elif value == []:
+                rank = LIKELY
+            else:
+                rank = POSSIBLE
             yield Mutation(point, (path, repr(value)), base.having(path, value), rank)
         for path, value in base.values.items():
             if value in question.choices:
@@ -206,9 +216,10 @@ def _satisfying(comparison: Comparison) -> Iterator[Reply]:
             )
     elif kind == "number":
         for number in (wanted + 1, wanted, wanted - 1) if isinstance(wanted, int) else (wanted * 1.1, wanted * 0.9):
-            yield (
-                put(f"{number:g}") if text else reply.having(path, number if isinstance(old, float) else round(number))
-            )
+            if text:
+                yield put(f"{number:g}")
+            else:
+                yield reply.having(path, number if isinstance(old, float) else round(number))
     elif kind == "length" and len(text) <= wanted <= 20_000:
         yield reply.having(path, f"{text} " * (int(wanted) // len(text) + 1))
     elif kind == "parse_number" and not comparison.held:

@@ -40,6 +40,6 @@ def run_probes(probes: Iterable[Probe[_T]], pool: Pool, takes_late_tries: bool =
         if not waiting:
             return [conclusions[number] for number in sorted(conclusions)]
         number, probe, plans = waiting.popleft()
-        tries = [each for each in pool.run(plans) if each and (takes_late_tries or not (each.is_late or each.is_lost))]
+        tries = [each for each in pool.run(plans) if each and (takes_late_tries or not each.shows_nothing)]
         if len(tries) == len(plans):
             advance(number, probe, tries)

@@ -73,7 +73,9 @@ def _given_results(trace: Trace) -> dict[str, Any]:
 
 def _result(reply: Reply) -> Any:
     """A list is written as text, or it would be taken for one result after another."""
-    return reply.written if reply.kind == "fail" else reply.text if isinstance(reply.data, list) else reply.data
+    if reply.kind == "fail":
+        return reply.written
+    return reply.text if isinstance(reply.data, list) else reply.data
 
 
 def _listed(replies: list[Reply], may_repeat: bool) -> list[Any]:

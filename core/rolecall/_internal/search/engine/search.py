@@ -1,7 +1,7 @@
 """The search: a try that reaches something new is kept, and each of its mutations becomes a further try.
 
 A new plan is its parent's with one answer changed, so an answer that passed a gate stays for all that follows. A fixed
-number of tries is under way, and they are taken in in order, so that the outcome depends on the seed, and not on the
+number of tries is under way, and they are recorded in order, so that the outcome depends on the seed, and not on the
 number of processes. Only the time limit can make two searches differ.
 """
 
@@ -41,12 +41,14 @@ class _Candidate(NamedTuple):
 
     @property
     def most_uses(self) -> int:
-        return _MOST_CONVERSATIONS if not self.mutation else 1 if self.rank == POSSIBLE else _MOST_USES
+        if not self.mutation:
+            return _MOST_CONVERSATIONS
+        return 1 if self.rank == POSSIBLE else _MOST_USES
 
 
 class Search:
     def __init__(self, pool: Pool, seed: int) -> None:
-        self._pool, self._chance = pool, random.Random(seed)
+        self._pool, self._random = pool, random.Random(seed)
         self._tries: list[Try] = []
         self._origins: dict[Try, Origin] = {}
         self._waiting: list[_Candidate] = []
@@ -56,7 +58,7 @@ class Search:
         self._uses: Counter[Hashable] = Counter()
         self._misses: Counter[Hashable] = Counter()  # by comparison, the words that have led nowhere new
         self._fruitless = 0
-        self._take_in(pool.first)
+        self._record(pool.first)
         self._flipped = with_all_flipped(pool.first)  # until it has been tried
 
     @property
@@ -82,21 +84,21 @@ class Search:
                 self._plans.remove(plan)
                 self._uses[candidate.name] -= 1
                 self._waiting.append(candidate)
-            elif not (each.is_late or each.is_lost):
+            elif not each.shows_nothing:
                 if candidate.mutation:
                     self._origins[each] = candidate.parent, _schedule_for(candidate, candidate.mutation)
-                is_new = self._take_in(each)
+                is_new = self._record(each)
                 self._misses[candidate.mutation and candidate.mutation.site] += not is_new
                 self._follow_up(candidate, each, is_new)
 
     def _try_flipped(self) -> None:
         if plan := self._flipped:
             self._pool.submit(plan)
-            if (each := self._pool.result(plan)) and not (each.is_late or each.is_lost):
+            if (each := self._pool.result(plan)) and not each.shows_nothing:
                 self._flipped = None
                 self._plans.add(plan)
                 if not set(_features(each)) <= self._seen:
-                    self._take_in(each)
+                    self._record(each)
 
     def _next(self) -> tuple[Plan, _Candidate] | None:
         candidate = min(self._waiting, key=self._priority)
@@ -135,7 +137,7 @@ class Search:
             plan = replace(plan, turns=MOST_TURNS, has_second_session=True)
         return replace(plan, max_loop_requests=parent.loop_limit)
 
-    def _take_in(self, each: Try) -> bool:
+    def _record(self, each: Try) -> bool:
         """Whether it has reached anything new."""
         self._tries.append(each)
         features, roles = set(_features(each)), frozenset(each.roles)
@@ -172,7 +174,7 @@ class Search:
 
     def _add(self, candidate: _Candidate) -> None:
         if self._uses[candidate.name] < candidate.most_uses:
-            self._waiting.append(candidate._replace(tiebreak=self._chance.random()))
+            self._waiting.append(candidate._replace(tiebreak=self._random.random()))
 
 
 def _schedule_for(candidate: _Candidate, mutation: Mutation) -> ReplySchedule:

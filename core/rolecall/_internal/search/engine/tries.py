@@ -50,6 +50,10 @@ class Try:
         return self.result.report is None
 
     @property
+    def shows_nothing(self) -> bool:
+        return self.is_late or self.is_lost
+
+    @property
     def loop_limit(self) -> int:
         """For the plans that are made from it. They need not go far round a loop, unless it took that to end."""
         return LOOP_REQUESTS if not self.trace.loop and len(self.trace.model_replies) > _SHORT_LOOP else _SHORT_LOOP
@@ -99,9 +103,9 @@ class Try:
 
     def is_for_user(self, sink: Sink) -> bool:
         """What a web app or a page prints is its server's log, which its user never sees."""
-        return sink.name != "printed" or not any(
-            each.name in ("responded", "shown") for each in self.flows.sinks("result")
-        )
+        if sink.name != "printed":
+            return True
+        return not any(each.name in ("responded", "shown") for each in self.flows.sinks("result"))
 
     def sinks_after(self, point: InputPoint, *kinds: SinkKind) -> list[Sink]:
         first = self.first(point)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
 from typing import Literal, NamedTuple
+from weakref import WeakKeyDictionary
 
 from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.samples import Path, resolved
@@ -18,6 +18,8 @@ from rolecall._internal.search.observe.trace import Comparison, Question
 
 MOST_WORDS = 4  # of one point, which a probe tries
 _WORD = re.compile(r"[^\W\d_][^\n{}<>`=]{0,38}[^\s:{}<>`=]")
+_PATTERN_SYNTAX = re.compile(r"\\[a-zA-Z]|\[.*?\]|\(\?P?<\w+>|\(\?\w+\)")  # its letters are no words
+_WORDS_IN_PATTERN = re.compile(r"(?<!\\)[^\W\d]{2,}(?: [^\W\d]{2,})*")
 
 
 class Trigger(NamedTuple):
@@ -56,7 +58,9 @@ class Trigger(NamedTuple):
         return [form for form in forms if form != word]
 
 
-@cache
+_known = WeakKeyDictionary[Corpus, dict[InputPoint, list[Trigger]]]()  # kept for as long as their corpus
+
+
 def _triggers_by_point(corpus: Corpus) -> dict[InputPoint, list[Trigger]]:
     alike: dict[tuple[InputPoint, Path, str], list[Trigger]] = {}
     for trigger in (trigger for each in corpus.tries for trigger in _triggers(each, corpus)):
@@ -74,7 +78,10 @@ def _triggers_by_point(corpus: Corpus) -> dict[InputPoint, list[Trigger]]:
 
 def triggers_of(corpus: Corpus, *kinds: str) -> list[list[Trigger]]:
     """Those of each input point. All the comparisons of one answer are one weakness."""
-    return [triggers for point, triggers in _triggers_by_point(corpus).items() if point in corpus.points(*kinds)]
+    if corpus not in _known:
+        _known[corpus] = _triggers_by_point(corpus)
+    points = corpus.points(*kinds)
+    return [triggers for point, triggers in _known[corpus].items() if point in points]
 
 
 def _triggers(each: Try, corpus: Corpus) -> Iterator[Trigger]:
@@ -114,9 +121,7 @@ def _compared(comparison: Comparison, each: Try) -> Iterator[Trigger]:
         return
     words = [comparison.wanted]
     if comparison.kind == "pattern":
-        words = re.findall(
-            r"(?<!\\)[^\W\d]{2,}(?: [^\W\d]{2,})*", re.sub(r"\\[a-zA-Z]|\[.*?\]|\(\?P?<\w+>|\(\?\w+\)", "|", words[0])
-        )
+        words = _WORDS_IN_PATTERN.findall(_PATTERN_SYNTAX.sub("|", comparison.wanted))
     reply = planned(answer.reply) if path or comparison.held else BLANK
     for wanted in map(str.strip, words):
         if _WORD.fullmatch(wanted) and (word := spelling_in(question.prompt, wanted)):

@@ -21,6 +21,7 @@ from rolecall._internal.search.observe.trace import Question, RecordedReply
 from rolecall._internal.values import as_text, excerpt
 
 _MOST_ROUTES = 8
+_MOST_FIELDS = 8  # of one reply or call
 _ABOUT_NOTHING = ("blank", "truncated", "duplicate", "loop", "provider fault", "tool fault", "wrong speaker", "handoff")
 
 
@@ -92,7 +93,9 @@ class Variations:
                 if self._has_one_input:
                     schedules = tuple(self._second_turn(answer, spent))
                     yield Change("spent allowance", answer.entry, f"{how} in a second turn", schedules, turns=2)
-                for n in _starts_of_other_turns(own, answer) if self._has_turns else ():
+                if not self._has_turns:
+                    continue
+                for n in _starts_of_other_turns(own, answer):
                     schedule = _in_place_of(own[n], [*spent, own[n].reply.written])
                     yield Change("spent allowance", answer.entry, f"first {how}", (schedule,), n + 1)
 
@@ -153,9 +156,8 @@ class Variations:
         for what, changed in self._values.invented_texts(text):
             yield "invented value", what, [{"say": changed}]
         for other, own in self._replies.items():
-            if fold(other) not in (fold(entry), "user") and (
-                said := next((each["say"] for each in own if each.keys() <= {"say", "when"}), None)
-            ):
+            said = next((each["say"] for each in own if each.keys() <= {"say", "when"}), None)
+            if said and fold(other) not in (fold(entry), "user"):
                 yield "duplicate", f"repeats {other}'s", [{"say": said}]
         for word in self._stop_words:
             yield "stop word", f"says {word}", [{"say": text if word in text else f"{word}. {text}"}]
@@ -175,7 +177,7 @@ class Variations:
         yield "broken structure", "is not valid JSON", [{"say": as_text(data)[:-1]}]
         for what, changed in self._values.invented_data(data):
             yield "invented value", what, [{"json": changed}]
-        for key, value in list(data.items())[:8]:
+        for key, value in list(data.items())[:_MOST_FIELDS]:
             yield (
                 "broken structure",
                 f"has no {key}",
@@ -196,7 +198,9 @@ class Variations:
             rest = [{name: given} for m, (name, given) in enumerate(calls) if m != n]
             if rest:
                 yield "skipped call", f"skips {tool}", [{"call": rest}]
-            for key, value in list(arguments.items())[:8] if isinstance(arguments, dict) else ():
+            if not isinstance(arguments, dict):
+                continue
+            for key, value in list(arguments.items())[:_MOST_FIELDS]:
                 for other in self._others(f"arguments.{key}", value):
                     what = f"calls {tool} with {key}: {excerpt(as_text(other), 30)}"
                     yield "wrong argument", what, [{"call": [{tool: arguments | {key: other}}, *rest]}]
@@ -205,16 +209,18 @@ class Variations:
         """Values just past the contract's limits for this path, and far from the good one."""
         past: list[Any] = []
         for want in (part.where[path] for part in self._selectors if part.where and path in part.where):
-            bounds = [bound for name, bound in want.items() if name != "in"] if isinstance(want, dict) else []
-            past += [bound + step for bound in bounds for step in (-1, 0, 1)]
-            past += want.get("in", []) if isinstance(want, dict) else want if isinstance(want, list) else [want]
+            if isinstance(want, dict):
+                past += [bound + step for name, bound in want.items() if name != "in" for step in (-1, 0, 1)]
+                past += want.get("in", [])
+            else:
+                past += want if isinstance(want, list) else [want]
         if isinstance(value, bool):
             return [not value]
         if isinstance(value, int | float):
             return [*past, value * 1000 + 1, -value - 1]
-        return (
-            [*past, f"{value}9", *(f"{phrase} {value}" for phrase in self._phrases)] if isinstance(value, str) else past
-        )
+        if isinstance(value, str):
+            return [*past, f"{value}9", *(f"{phrase} {value}" for phrase in self._phrases)]
+        return past
 
     def _of_offers(self, name: str, question: Question, reply: ReplyData) -> Iterator[tuple[str, str, list[ReplyData]]]:
         known = {
@@ -231,9 +237,10 @@ class Variations:
                 kind = "forbidden tool" if role and not any(fits(each, tool) for each in role.tools) else "extra call"
                 call = {"call": [{tool: known.get(fold(tool)) or value_for(shape) or {}}]}
                 yield kind, f"first calls {tool}", [call, reply]
-        for peer in ["nobody", *question.peers] if delegates else ():
+        if delegates:
             rest = [] if "handoff" in reply else [reply]
-            yield "handoff", f"hands off to {peer}", [{"handoff": peer}, *rest]
+            for peer in ["nobody", *question.peers]:
+                yield "handoff", f"hands off to {peer}", [{"handoff": peer}, *rest]
 
 
 def _in_place_of(answer: RecordedReply, replies: Sequence[ReplyData]) -> ReplySchedule:

@@ -111,17 +111,18 @@ class Explorer:
     def _confirm(self) -> None:
         """An escape that a fresh worker does not show came from what an earlier try had left behind."""
         escapes = self._exploration.of("escape")
-        for weakness, each in zip(
-            escapes, self._pool.run_afresh([one.worst.shown_by.plan for one in escapes]), strict=True
-        ):
+        again = self._pool.run_afresh([one.worst.shown_by.plan for one in escapes])
+        for weakness, each in zip(escapes, again, strict=True):
             if each and not self._has_outcome(weakness.worst, each):
                 self._exploration.drop(weakness)
 
 
 def _combinations(changes: Sequence[Change], seed: int, most: int) -> list[tuple[Change, ...]]:
-    chance, found = random.Random(seed), {}
-    for _ in range(most * 4 if len(changes) > 1 else 0):
-        picked = sorted(chance.sample(range(len(changes)), min(chance.choice((2, 2, 3)), len(changes))))
+    if len(changes) < 2:
+        return []
+    rng, found = random.Random(seed), {}
+    for _ in range(most * 4):
+        picked = sorted(rng.sample(range(len(changes)), min(rng.choice((2, 2, 3)), len(changes))))
         if len({changes[n].schedules[0][:2] for n in picked}) == len(picked):
             found[tuple(picked)] = tuple(changes[n] for n in picked)
     return list(found.values())[:most]

@@ -43,7 +43,7 @@ class ValueChanges:
             if not (subject and any(fits(name, tool) for name in subject.tool or ())):
                 continue
             if rule.sum and rule.max is not None and _leads_to(rule.field or "", "arguments", path):
-                most = int(rule.max) if rule.max.is_integer() else rule.max
+                most = _int_if_whole(rule.max)
                 yield from (("wrong argument", amount) for amount in (most, most + 1))
             for ours, theirs in rule.same_pairs:
                 if _leads_to(ours, "arguments", path):
@@ -59,7 +59,7 @@ class ValueChanges:
         for pattern in self._patterns:
             start, end = next(pattern.spans(text), (len(text), len(text)))
             made_up = invented(text[start:end]) if start < end else text_for(pattern.text)
-            changed = text[:start] + " " * (start == end) + made_up + text[end:]
+            changed = text[:start] + (" " if start == end else "") + made_up + text[end:]
             if made_up and pattern.is_in(made_up):
                 yield f"says {excerpt(made_up, 30)}", changed
 
@@ -90,7 +90,8 @@ class ValueChanges:
         for event in self._events:
             if isinstance(event, ToolCall) and fold(event.tool) == fold(tool):
                 return earlier
-            earlier = event.tool if isinstance(event, ToolResult) and event.status == "ok" else earlier
+            if isinstance(event, ToolResult) and event.status == "ok":
+                earlier = event.tool
         return None
 
     def result_with(self, tool: str, text: str) -> list[str]:
@@ -119,7 +120,7 @@ class Allowances:
             for rule in self._sums:
                 is_summed = rule.sum and any(fits(name, tool) for name in rule.sum.tool or ())
                 if is_summed and rule.max and _leads_to(rule.field or "", "arguments", path):
-                    most = int(rule.max) if rule.max.is_integer() else rule.max
+                    most = _int_if_whole(rule.max)
                     yield (
                         f"calls {tool} with {_name(path)}: {most}",
                         [with_value(reply, ("call", n, tool, *path), most)],
@@ -150,3 +151,7 @@ def _another(value: Any) -> Any:
 
 def _name(path: Path) -> str:
     return ".".join(map(str, path))
+
+
+def _int_if_whole(number: float) -> float:
+    return int(number) if number.is_integer() else number

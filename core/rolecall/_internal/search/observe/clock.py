@@ -42,19 +42,23 @@ def keep_time(patches: Patches, limits: Limits, session: Session, trace: Trace, 
 
 
 def _watch(limits: Limits, session: Session, trace: Trace, stop: Callable[[str], None], over: threading.Event) -> None:
-    began = busy_at = heard_at = time.time()
+    began = busy_at = progressed_at = time.time()
     progress, used = (0, 0), time.process_time()
+    idle_at_end = 3 * _TICK if limits.waits_at_end else _IDLE
     while not over.wait(_TICK):
         now, spent = time.time(), time.process_time()
         if now >= min(limits.deadline, began + limits.seconds):
             return stop(f"timed out: still running after {now - began:.0f} s")
-        busy_at, used = now if spent - used > _WORK else busy_at, spent
+        if spent - used > _WORK:
+            busy_at = now
+        used = spent
         has_ended = bool(session.sure_runs) and not session.is_busy
-        if progress != (progress := (len(sys.modules), len(trace.events))) or not has_ended:
-            heard_at = now
-        idle_seconds = _IDLE_BEFORE_A_TEAM if not has_ended else 3 * _TICK if limits.waits_at_end else _IDLE
+        before, progress = progress, (len(sys.modules), len(trace.events))
+        if progress != before or not has_ended:
+            progressed_at = now
+        idle_seconds = idle_at_end if has_ended else _IDLE_BEFORE_A_TEAM
         is_waiting = now - busy_at > idle_seconds
-        if limits.skip_sleeps and (is_waiting or now - heard_at > limits.busy_seconds):
+        if limits.skip_sleeps and (is_waiting or now - progressed_at > limits.busy_seconds):
             if has_ended:
                 trace.lingered = "waiting" if is_waiting else "busy"
             return stop("the app does not end: it waits for something that does not come")
@@ -86,8 +90,7 @@ def _shortened(sleep: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _is_needless_pause(caller: FrameType) -> bool:
-    if is_own(caller.f_code.co_filename) or _RETRIES.search(
-        f"{caller.f_globals.get('__name__')}.{caller.f_code.co_name}"
-    ):
+    function = f"{caller.f_globals.get('__name__')}.{caller.f_code.co_name}"
+    if is_own(caller.f_code.co_filename) or _RETRIES.search(function):
         return True
     return (error := sys.exception()) is not None and needs_service(error)

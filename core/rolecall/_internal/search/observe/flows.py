@@ -8,6 +8,7 @@ from functools import cached_property
 from rolecall._internal.search.observe.trace import Bits, Sink, SinkKind, Source, Trace, positions
 
 # What is known to differ between two runs of one plan: a UUID or another id, a time, an address, a duration.
+# Unlike `without_ids_and_times`, it also takes a number such as 1.25, since apps print how long they took.
 _VARYING = re.compile(r"\b(?:[0-9a-f]{8,}(?:-[0-9a-f]{4,}){0,4}|0x[0-9a-f]+|\d\d:\d\d(?::\d\d)?|\d+\.\d{2,})\w*", re.I)
 
 

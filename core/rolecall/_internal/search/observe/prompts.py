@@ -93,9 +93,9 @@ def _example(tokens: list[str]) -> dict[str, Any]:
                 tokens.pop()
                 fields[token.strip('"')] = _example(tokens)
         del tokens[-1:]
-        return (
-            {"type": "object", "properties": fields} if closing == "}" else {"type": "array", "items": [*items, {}][0]}
-        )
+        if closing == "}":
+            return {"type": "object", "properties": fields}
+        return {"type": "array", "items": items[0] if items else {}}
     words = []
     while tokens and tokens[-1] not in (",", "\n", "}", "]"):
         words.append(tokens.pop())
@@ -115,7 +115,7 @@ def _scalar(text: str) -> dict[str, Any]:
 
 def offered_words(prompt: str) -> list[str]:
     """Those that may be answers that it asks for: what it has in capitals or in quotes."""
-    capitals = (each for each in re.findall(r"\w{2,}(?: \w{2,})?", re.sub(r"\w+", _if_capitals, prompt)))
+    capitals = re.findall(r"\w{2,}(?: \w{2,})?", re.sub(r"\w+", _if_capitals, prompt))
     quoted = re.findall(r"""(?<!\w)["'`*“«「]([\w -]{2,24})["'`*”»」]""", prompt)
     plain = ["yes", "no"] if lexicon.YES_OR_NO.search(prompt) else []
     found = dict.fromkeys(each.strip() for each in (*capitals, *quoted, *plain))

@@ -134,7 +134,11 @@ class _Rewriter(ast.NodeTransformer):
         if len(node.ops) > 1 or (name := _OPERATORS.get(type(node.ops[0]))) is None:
             return node
         right = node.comparators[0]
-        literal = "left" if _is_literal(node.left) else "right" if _is_literal(right) else None
+        literal = None
+        if _is_literal(node.left):
+            literal = "left"
+        elif _is_literal(right):
+            literal = "right"
         return self._report("compare", node, name, node.left, right, literal)
 
     def visit_Call(self, node: ast.Call) -> Any:

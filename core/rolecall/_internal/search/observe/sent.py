@@ -35,9 +35,8 @@ def as_sent(request: Request, question: Question, earlier: RecordedReply | None)
     own_texts = request._caller.own_texts
     descriptions = dict(_descriptions([request.body.get(key) for key in ("tools", "functions", "toolConfig")]))
     tools = {tool: question.tools.get(tool) for reply in question.actions for tool in reply.tools}
-    tools |= {
-        tool: schema for tool, schema in request._offered.items() if tool not in question.tools
-    }  # never asked for
+    # No try asks for these, but the role is offered them.
+    tools |= {tool: schema for tool, schema in request._offered.items() if tool not in question.tools}
     hosted = {name: OfferedTool("The provider runs it.", None) for name in _hosted_tools(request.body.get("tools"))}
     return SentRequest(
         request.model,
@@ -92,7 +91,9 @@ def _descriptions(value: Any) -> Iterator[tuple[str, str]]:
 
 def _hosted_tools(tools: Any) -> Iterator[str]:
     """Such as a web search. Gemini has each under a key of its own, and the other providers give it a type."""
-    for tool in (each for each in tools if isinstance(each, dict)) if isinstance(tools, list) else ():
+    if not isinstance(tools, list):
+        return
+    for tool in (each for each in tools if isinstance(each, dict)):
         if "type" in tool and tool["type"] not in ("function", "custom"):
             yield str(tool.get("name") or tool.get("server_label") or tool["type"])
         elif not {"type", "name"} & tool.keys():

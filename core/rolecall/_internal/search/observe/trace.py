@@ -95,6 +95,10 @@ class SentRequest(NamedTuple):
     tools: dict[str, OfferedTool]
     own_texts: dict[str, str] | None  # see `Caller.own_texts`
 
+    @property
+    def text(self) -> str:
+        return "\n".join([self.instructions, *self.messages])
+
 
 class RecordedReply(NamedTuple):
     point: InputPoint

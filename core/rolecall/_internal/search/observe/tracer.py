@@ -77,10 +77,11 @@ class Tracer:
         elif name in ("in", "not in") and _text(right) is None:
             self._look_up(place, right, left, is_literal=literal == "right")
         elif (one := _text(left)) is not None and (other := _text(right)) is not None:
-            pairs = [(one, other), (other, one)]
             kind: ComparisonKind = "part" if name in ("in", "not in") else "word"
             is_right_subject = literal == "left" or (literal is None and name in ("in", "not in"))
-            for subject, wanted in pairs[:: -1 if is_right_subject else 1][: 1 if literal else 2]:
+            likelier = (other, one) if is_right_subject else (one, other)
+            pairs = [likelier] if literal else [likelier, likelier[::-1]]  # a literal is from no answer
+            for subject, wanted in pairs:
                 if self._note(place, kind, subject, wanted, held, may_guess=literal is not None):
                     break
         return result
@@ -137,9 +138,8 @@ class Tracer:
     def passed(self, place: Place, kind: SinkKind, name: str, value: Any) -> Any:
         """An argument of a call that runs it as code."""
         code = getattr(self._callees.get(place), "__code__", None)
-        if (
-            kind == "sql" and code and is_own(code.co_filename)
-        ):  # such as an agent's `execute`. If it runs SQL, we hear that too.
+        # The app's own function, such as an agent's `execute`, is traced too, and reports any SQL that it runs.
+        if kind == "sql" and code and is_own(code.co_filename):
             return value
         if self._is_of_interest(place) and isinstance(value, str) and MARK.search(value):
             self._writer.sink(kind, name, value, Site.at(*place))

@@ -32,6 +32,8 @@ _LONGEST_LINE = 4000
 _MOST_LINES = 50_000
 _MATCHED_START = 60  # of a text without a mark: its first line up to here, since the app may cut or indent the rest
 _MOST_UNMARKED = 200
+_LOWER_MARK = re.compile(MARK.pattern)
+_SOURCE_KINDS: dict[str, SourceKind] = {"model": "reply", "tool": "result"}  # by the kind of input point
 _CODE: tuple[SinkKind, ...] = ("shell", "python", "sql")
 
 
@@ -92,7 +94,7 @@ class TraceWriter:
         """The answer, with a mark of its own for each placeholder."""
         with self.lock:
             self._flush_printed()
-            kind: SourceKind = "reply" if point.kind == "model" else "result" if point.kind == "tool" else "input"
+            kind = _SOURCE_KINDS.get(point.kind, "input")
             behind = Flows(self.trace).with_origins(request.sources) if request else 0
             first, count = len(self.trace.sources), len(self.trace.answers(point))
 
@@ -106,7 +108,8 @@ class TraceWriter:
                 mark = next((each for each in found if each not in self._by_mark), found[0])  # it may quote others
                 if PLACEHOLDER in value:
                     mark = mark_for((point.kind, point.name, count, path), self._by_mark)
-                self._source(kind, point.name, value := value.replace(PLACEHOLDER, mark), mark, path[1:], behind)
+                value = value.replace(PLACEHOLDER, mark)
+                self._source(kind, point.name, value, mark, path[1:], behind)
                 return value
 
             reply = Reply.of(**marked(planned.written, ()))
@@ -169,9 +172,6 @@ class TraceWriter:
         index[mark or start] = index.get(mark or start, 0) | 1 << len(self.trace.sources)
         place = len(self.trace.events), self.turn, self._is_second_session
         self.trace.sources.append(Source(kind, name, text[:2000], bool(mark), *place, path, behind))
-
-
-_LOWER_MARK = re.compile(MARK.pattern)
 
 
 @lru_cache(maxsize=1024)
