@@ -48,7 +48,8 @@ def test_a_rule_is_one_row_whatever_values_broke_it(desk, visit):
     page.click("[aria-label='Next page']")
     page.keyboard.press("j")
     assert texts(page, "h2") == ["FAILruns.jsonl:51"] and "X50" in texts(page, ".findings strong")[0]
-    assert all(line.endswith("c.yaml:5") for line in texts(page, ".rule-line"))
+    lines = texts(page, ".rule-line")
+    assert len(lines) == len(texts(page, ".findings strong")) and all(line.endswith("c.yaml:5") for line in lines)
     assert "No explicit" in page.inner_text("main") and "applied to no" not in page.inner_text("main")
 
 

@@ -24,9 +24,9 @@ def totals(run: Run, contract: Contract | None) -> str:
         return f"{turns}, tokens and cost unknown"
     prices = [cost(call, contract._spec.prices if contract else {}) for call in calls]
     price = "cost unknown" if None in prices else f"${sum(filter(None, prices)):.4f}"
-    return f"{turns}, {plural(sum(filter(None, counts)), 'token')}, {price}" + " (estimated)" * bool(
-        calls and run.backend == "script"
-    )
+    if calls and run.backend == "script":
+        price += " (estimated)"
+    return f"{turns}, {plural(sum(filter(None, counts)), 'token')}, {price}"
 
 
 def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run], contract: Contract | None) -> Iterator[str]:
@@ -53,7 +53,7 @@ def side_by_side(found: Diff, names: Sequence[str], runs: Sequence[Run], contrac
 
 
 def interval(hits: int, tries: int) -> tuple[float, float]:
-    """Wilson's 95% interval, which stays honest for few tries and for rates near 0 or 1."""
+    """Wilson's 95% interval, which stays accurate for few tries and for rates near 0 or 1."""
     z = 1.96
     middle, spread = hits + z * z / 2, z * math.sqrt(hits * (tries - hits) / tries + z * z / 4)
     return max((middle - spread) / (tries + z * z), 0), min((middle + spread) / (tries + z * z), 1)
@@ -62,7 +62,9 @@ def interval(hits: int, tries: int) -> tuple[float, float]:
 def rates(verdicts: Sequence[Verdict]) -> Iterator[str]:
     judged = [verdict for verdict in verdicts if verdict.status != "error"]
     yield f"{plural(len(judged), 'Run')} judged, {len(verdicts) - len(judged)} not; rates with 95% intervals:"
+    if not judged:
+        return
     found = Counter(rule for verdict in judged for rule in _broken_rules(verdict.findings))
-    for what, hits in [("passed", sum(verdict.passed for verdict in judged)), *found.most_common()] if judged else ():
+    for what, hits in [("passed", sum(verdict.passed for verdict in judged)), *found.most_common()]:
         low, high = interval(hits, len(judged))
         yield f"{hits:>5}/{len(judged)}  {hits / len(judged):>4.0%}  ({low:.0%} to {high:.0%})  {one_line(what)}"

@@ -56,9 +56,8 @@ class _Tree:
 
     def _open(self, operation: str, subject: str | None, parent: _PlannedSpan | None) -> _PlannedSpan:
         name = f"{operation} {subject}" if subject else operation
-        self.nodes.append(
-            node := _PlannedSpan(name, parent, self._now, self._now, {"gen_ai.operation.name": operation})
-        )
+        node = _PlannedSpan(name, parent, self._now, self._now, {"gen_ai.operation.name": operation})
+        self.nodes.append(node)
         return node
 
     def _group(self, path: str | None) -> _PlannedSpan:
@@ -126,10 +125,11 @@ class _Tree:
 
 def _failure(run: Run, verdict: Verdict | None) -> str | None:
     """The root span's `error.type`. A stop that the contract allows is no error, nor is a wait."""
-    has_bad_stop = run.stop.reason in (*_CUT_SHORT, "budget", "blocked")
     if verdict is not None and verdict.status in ("pass", "waiting"):
         return None
-    return run.stop.reason if has_bad_stop else None if verdict is None else "contract"
+    if run.stop.reason in (*_CUT_SHORT, "budget", "blocked"):
+        return run.stop.reason
+    return None if verdict is None else "contract"
 
 
 def export(

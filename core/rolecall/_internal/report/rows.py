@@ -22,7 +22,10 @@ def _columns(event: _AnyEvent) -> tuple[str | None, str, str]:
     match event:
         case Message():
             text = event.content if event.content is not None or event.data is None else as_text(event.data)
-            text = "(text not kept)" if text is None else text if text.strip() else "(blank)"
+            if text is None:
+                text = "(text not kept)"
+            elif not text.strip():
+                text = "(blank)"
             addressed = event.handoff or event.recipient not in (None, "team", "flow", "crew")
             to = f"{'hands off ' if event.handoff else ''}to {event.recipient or 'team'}: " if addressed else ""
             return event.sender, event.type or event.label or "", to + text

@@ -27,9 +27,9 @@ def _text(text: str) -> str:
 
 
 def _picture(new: Description, old: Description) -> Iterator[str]:
-    """A role that has changed is marked. A way that is new is thick, and one that is gone is dotted."""
-    before, now = _ways(old), _ways(new)
-    names = dict.fromkeys([*new.roles, *old.roles, *(name for way in (*now, *before) for name in way)])
+    """A role that has changed is marked. An edge that is new is thick, and one that is gone is dotted."""
+    before, now = _edges(old), _edges(new)
+    names = dict.fromkeys([*new.roles, *old.roles, *(name for edge in (*now, *before) for name in edge)])
     ids = {name: f"n{number}" for number, name in enumerate(names)}
     yield "flowchart LR"
     for name, node in ids.items():
@@ -38,14 +38,19 @@ def _picture(new: Description, old: Description) -> Iterator[str]:
         else:
             label = re.sub(r"[^\w ]", lambda it: f"#{ord(it[0])};", one_line(name))
             yield f'  {node}["{label}"]' + (":::changed" if old.roles.get(name) != new.roles.get(name) else "")
-    for way in dict.fromkeys([*now, *before]):
-        arrow = "-. gone .->" if way not in now else "-->" if way in before else "== new ==>"
-        yield f"  {ids[way[0]]} {arrow} {ids[way[1]]}"
+    for edge in dict.fromkeys([*now, *before]):
+        if edge not in now:
+            arrow = "-. gone .->"
+        elif edge in before:
+            arrow = "-->"
+        else:
+            arrow = "== new ==>"
+        yield f"  {ids[edge[0]]} {arrow} {ids[edge[1]]}"
     if old.roles != new.roles:
         yield "  classDef changed stroke:#d97706,stroke-width:3px"
 
 
-def _ways(team: Description) -> list[tuple[str, str]]:
+def _edges(team: Description) -> list[tuple[str, str]]:
     """The start has no name."""
     return [
         *(("", name) for name in team.first),

@@ -30,7 +30,9 @@ class _Groups:
     def lines(self, colour: str) -> Iterator[str]:
         for message, count in self.counts.most_common(_MOST_SHOWN):
             yield f"{count:>8,}  {style(one_line(message), fg=colour)}"
-            sources = ", ".join(self.sources[message]) + ", …" * (count > _EXAMPLES)
+            sources = ", ".join(self.sources[message])
+            if count > _EXAMPLES:
+                sources += ", …"
             yield style(f"{'':10}{one_line(sources)}", dim=True)
         if len(self.counts) > _MOST_SHOWN:
             yield f"{'':10}and {len(self.counts) - _MOST_SHOWN:,} more; --json has them all"

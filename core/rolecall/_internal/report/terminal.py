@@ -86,7 +86,7 @@ def transcript(run: Run, findings: Sequence[Finding] = (), whole: bool = False) 
         first, *rest = _wrap(each.text, room) if whole else [_cut(each.text, room)]
         first = first if isinstance(event, Message) else style(first, dim=True)
         yield f"{number:>4}  {style(one_line(each.who).ljust(left), bold=True)}  {tag}{first}"
-        yield from (" " * (left + 8 + (middle and middle + 2)) + line for line in rest)
+        yield from (" " * (left + 8 + (middle + 2 if middle else 0)) + line for line in rest)
         yield from (f"      {style('^', fg='red', bold=True)} {_finding(finding)}" for finding in marks.get(n, ()))
     yield style(f"      {ending(run)}", dim=True)
 
@@ -115,5 +115,7 @@ def usage(run: Run) -> str:
         return ""
     text = plural(len(calls), "model call")
     if None not in (counts := list(map(tokens, calls))):
-        text += f", {plural(sum(filter(None, counts)), 'token')}{' (estimated)' * (run.backend == 'script')}"
+        text += f", {plural(sum(filter(None, counts)), 'token')}"
+        if run.backend == "script":
+            text += " (estimated)"
     return text

@@ -35,4 +35,6 @@ def one_line(text: str) -> str:
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 'es' if noun.endswith('sh') else 's'}"
+    if count != 1:
+        noun += "es" if noun.endswith("sh") else "s"
+    return f"{count:,} {noun}"

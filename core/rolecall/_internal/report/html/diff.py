@@ -39,7 +39,7 @@ def write_diff(
 
 def _pair_item(pair: Sequence[_Source], found: Diff, contract: Contract, encoder: Encoder) -> str:
     listing = {
-        "status": "differ" if found else "partial" if found.notes else "match",
+        "status": _status(found),
         "name": " against ".join(source for source, _ in pair),
         "ids": [each for source, run in pair for each in [("source", source), *identifiers(run)]],
         "warnings": found.notes,
@@ -48,7 +48,7 @@ def _pair_item(pair: Sequence[_Source], found: Diff, contract: Contract, encoder
     }
     sides = [_Side(run, contract, encoder) for _, run in pair]
     rows = []
-    ends = [_last_deed(acts) for acts in zip(*found._acts, strict=True)]
+    ends = [_last_active_row(acts) for acts in zip(*found._acts, strict=True)]
     for number, ((one, other), (_, _, is_same)) in enumerate(zip(found._acts, found.rows, strict=True)):
         differences = one.differences(other) if one and other else []
         cells = [side.cell(act, differences) for side, act in zip(sides, (one, other), strict=True)]
@@ -60,7 +60,13 @@ def _pair_item(pair: Sequence[_Source], found: Diff, contract: Contract, encoder
     return encoder.item(listing, {"sides": heads, "pairs": rows, "changes": changes})
 
 
-def _last_deed(acts: Sequence[Act | None]) -> int:
+def _status(found: Diff) -> str:
+    if found:
+        return "differ"
+    return "partial" if found.notes else "match"
+
+
+def _last_active_row(acts: Sequence[Act | None]) -> int:
     """The last row in which a Run does anything but stop."""
     return max((number for number, act in enumerate(acts) if act and act.index is not None), default=-1)
 

@@ -56,7 +56,9 @@ def _contents(view: EventView, encoder: Encoder) -> Data:
                 return row | {"absent": "The source did not keep the arguments."}
             return row if event.arguments == {} else row | {"data": encoder.structure(event.arguments)}
         case ToolResult():
-            badges = [_badge(event.status or "no status"), *[_badge("cached")] * event.cached]
+            badges = [_badge(event.status or "no status")]
+            if event.cached:
+                badges.append(_badge("cached"))
             return {"name": event.tool, "badges": badges, **_text(event.content)}
         case ModelCall():
             sides = {"in": event.input_tokens, "out": event.output_tokens}
@@ -71,7 +73,9 @@ def _contents(view: EventView, encoder: Encoder) -> Data:
 
 
 def _output(event: Output) -> Data:
-    badges = [_badge(event.form, "type"), *([_badge(f"branch: {event.branch}")] if event.branch else [])]
+    badges = [_badge(event.form, "type")]
+    if event.branch:
+        badges.append(_badge(f"branch: {event.branch}"))
     if event.rows is not None:
         badges.append(_badge(f"{event.rows:,} rows of {', '.join(event.columns or ())}"))
     if event.problem:

@@ -17,13 +17,13 @@ def place_of(finding: SearchFinding) -> tuple[Run | None, int]:
         for index, event in enumerate(run.events)
         if fold(shown_by.trace.declared_name(_actor(event))) == fold(finding.role)
     ]
-    planted = [each.reply for each in shown_by.trace.replies if each.is_planned and each.point.name == finding.role]
-    replies = [(run, index) for run, index in own if any(_is_reply(run.events[index], reply) for reply in planted)]
+    planned = [each.reply for each in shown_by.trace.replies if each.is_planned and each.point.name == finding.role]
+    replies = [(run, index) for run, index in own if any(_is_reply(run.events[index], reply) for reply in planned)]
     if replies and finding.code != "endless":
         return replies[0]
-    deeds = [(run, index) for run, index in own if run.events[index].kind != "step"]
-    if deeds and not any(reply.kind == "fail" for reply in planted):
-        return deeds[-1]
+    acts = [(run, index) for run, index in own if run.events[index].kind != "step"]
+    if acts and not any(reply.kind == "fail" for reply in planned):
+        return acts[-1]
     return (runs[-1], len(runs[-1].events)) if runs else (None, 0)
 
 

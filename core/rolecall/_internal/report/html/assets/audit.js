@@ -24,11 +24,7 @@ const view = {
       flowSection(about.flows.missing),
       mapSection(about.map),
       make("p.actions", link("a", opening(items.at(-1)), "Read the try that reached the most roles")),
-      about.notes.length > 0 &&
-        section(
-          "Worth knowing",
-          about.notes.map((text) => note(text)),
-        ),
+      notesSection(about.notes),
     ];
   },
 

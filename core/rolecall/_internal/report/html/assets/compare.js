@@ -15,11 +15,7 @@ const view = {
       differences.map((item) => itemCard(item, placeAndFix(item))),
       section("What the tries reached", sideBySide([make("li.pair", make("span.turn"), about.sides.map(reachCell))])),
       agreeing && make("p.actions", link("a", opening(agreeing), "Read a try in which both take the same course")),
-      about.notes.length > 0 &&
-        section(
-          "Worth knowing",
-          about.notes.map((text) => note(text)),
-        ),
+      notesSection(about.notes),
     ];
   },
 
@@ -35,16 +31,7 @@ const view = {
   },
 };
 
-const sideCell = (n, ...content) => make("div.cell", sideName(n), content);
-
-function sideBySide(rows) {
-  const head = (side, n) => make("div", make("b", sideName(n), isolated(side.name)), make("small", side.framework));
-  return make(
-    "div.card.comparison",
-    make("div.sides", make("span"), about.sides.map(head)),
-    make("ol.events", { tabindex: 0, "aria-label": "Both apps" }, rows),
-  );
-}
+const sideBySide = (rows) => twoColumns(about.sides, (side) => side.framework, "Both apps", rows);
 
 function reachCell(side, n) {
   const line = ({ part, reached, missed }) => [
@@ -69,7 +56,8 @@ function courseRow({ cells, parts }, index) {
 function givenRow({ name, cells }) {
   const line = ({ text, marked }) => make("p.text", marked ? make("mark", text) : text);
   const cell = (lines, n) =>
-    sideCell(n, make("small.dim", name), lines.length ? lines.map(line) : make("p.absent", "Nothing here."));
+    sideCell(n, make("small.dim", name), lines.length ? lines.map(line) : nothingHere());
   const differs = cells.flat().some((each) => each.marked);
-  return make(`li.pair.${differs ? "marked" : ""}`, { tabindex: -1 }, make("span.turn", differs && "≠"), cells.map(cell));
+  const sign = make("span.turn", differs && "≠");
+  return make(`li.pair.${differs ? "marked" : ""}`, { tabindex: -1 }, sign, cells.map(cell));
 }

@@ -31,7 +31,8 @@ const view = {
     const { sides, pairs, changes } = contentOf(item);
     const parting = pairs[item.first];
     const otherwise = changes.length ? "The Runs do the same, but were not given the same." : "The Runs match.";
-    const head = (side, n) => make("div", make("b", sideName(n), isolated(side.name)), make("small", side.totals));
+    const rows = pairs.map((pair, n) => pairRow(pair, n, n === item.first));
+    const columns = twoColumns(sides, (side) => side.totals, "Both transcripts", rows);
     return [
       itemHeading(item),
       make(
@@ -42,18 +43,7 @@ const view = {
       item.warnings.map(notCompared),
       changes.length > 0 &&
         section("What they were given", make("div.card.comparison", make("ol.events", changes.map(changeRow)))),
-      section(
-        "Side by side",
-        make(
-          "div.card.comparison",
-          make("div.sides", make("span"), sides.map(head)),
-          make(
-            "ol.events",
-            { tabindex: 0, "aria-label": "Both transcripts" },
-            pairs.map((pair, n) => pairRow(pair, n, n === item.first)),
-          ),
-        ),
-      ),
+      section("Side by side", columns),
       !about.comparesText &&
         make("p.footnote", "Texts, the task, models and prompts were not compared. With --content they are."),
     ];
@@ -86,7 +76,7 @@ function pairRow(pair, index, isFirst) {
         pair.same ? eventContent(row) : contentAgainst(row, others[part], n, pair.differences),
       ),
     );
-    return make("div.cell", sideName(n), rows.length ? events : make("p.absent", "Nothing here."));
+    return sideCell(n, rows.length ? events : nothingHere());
   };
   const words = isFirst ? `The Runs part ways here: ${difference(pair)}.` : `Here ${difference(pair)}.`;
   return make(
@@ -100,8 +90,7 @@ function pairRow(pair, index, isFirst) {
 
 /** A difference in the task, a model or a prompt. */
 function changeRow({ heading, a = "", b = "" }) {
-  const cell = (text, other, n) =>
-    make("div.cell", sideName(n), text ? make("p.text", changedWords(text, other)) : make("p.absent", "Nothing here."));
+  const cell = (text, other, n) => sideCell(n, text ? make("p.text", changedWords(text, other)) : nothingHere());
   return make(
     "li.pair.marked.change",
     make("span.turn", "≠"),

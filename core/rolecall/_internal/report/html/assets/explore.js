@@ -6,12 +6,11 @@ const MEANINGS = {
   crash: "This try ended with an error of the app's.",
   dry: "This try needed a reply or a result that cannot be made up.",
 };
-const OUTCOMES = ["escape", "hang", "crash", "dry", "held", "untried"];
 
 const view = {
   noun: "result",
   filterHint: "Change, role or finding",
-  order: OUTCOMES,
+  order: ["escape", "hang", "crash", "dry", "held", "untried"],
 
   summary() {
     const escapes = items.filter((item) => item.status === "escape");
@@ -34,7 +33,7 @@ const view = {
       section(
         "What was tried",
         make("p.dim", "Variations that show the same weakness are one result above."),
-        statusKey(outcomesOf(changes)),
+        statusKey(statusCounts(changes)),
         make("div.card.rows.tried", about.changes.map(changesOfKind)),
       ),
       mapSection(about.map),
@@ -71,14 +70,10 @@ function weaknessCard(item) {
   );
 }
 
-function outcomesOf(changes) {
-  return tally(changes.map((change) => change.status)).sort(([a], [b]) => OUTCOMES.indexOf(a) - OUTCOMES.indexOf(b));
-}
-
 function changesOfKind({ kind, changes }) {
   return make(
     "details",
-    make("summary", make("b", kind), statusKey(outcomesOf(changes))),
+    make("summary", make("b", kind), statusKey(statusCounts(changes))),
     longList("ul.changes", changes, (change) => [statusBadge(change.status), make("span", sentence(change.what))]),
   );
 }

@@ -1,7 +1,8 @@
 // Lays out a directed graph in layers, after Sugiyama. It knows no directions on the screen: each box has a
 // `length` along the flow and a `breadth` across it, and gets the position of its middle as `along` and `across`.
 //
-// Nodes are in the even layers. An edge has a waypoint in each layer that it crosses, and the first has room for its label.
+// Nodes are in the even layers. An edge has a waypoint in each layer that it crosses, and the first has room for
+// its label.
 
 const LAYER_GAP = 22;
 const BOX_GAP = 16;
@@ -81,15 +82,15 @@ function placeAlong(layers) {
   return start - LAYER_GAP;
 }
 
-/** Sweeps forth and back, and each time moves every box towards its neighbours in the layer just left. */
+/** Sweeps forwards and backwards, and each time moves every box towards its neighbours in the layer just left. */
 function placeAcross(layers) {
   for (const layer of layers) spread(layer, () => 0);
   for (let sweep = 0; sweep <= SWEEPS; sweep++) {
-    const isForth = sweep % 2 === 0;
-    for (const layer of isForth ? layers : [...layers].reverse()) {
-      const wishes = new Map(layer.map((box) => [box, wishOf(box, isForth ? box.before : box.after)]));
-      layer.sort((a, b) => wishes.get(a) - wishes.get(b));
-      spread(layer, (box) => wishes.get(box));
+    const isForward = sweep % 2 === 0;
+    for (const layer of isForward ? layers : [...layers].reverse()) {
+      const preferred = new Map(layer.map((box) => [box, preferredPosition(box, isForward ? box.before : box.after)]));
+      layer.sort((a, b) => preferred.get(a) - preferred.get(b));
+      spread(layer, (box) => preferred.get(box));
     }
   }
   const boxes = layers.flat();
@@ -99,7 +100,7 @@ function placeAcross(layers) {
 }
 
 /** The middle of its neighbours. An edge that leads back keeps to the side, so that the main line stays straight. */
-function wishOf(box, neighbours) {
+function preferredPosition(box, neighbours) {
   if (box.leadsBack) {
     const [neighbour] = neighbours;
     return neighbour.across + (neighbour.leadsBack ? 0 : (neighbour.breadth + box.breadth) / 2 + BOX_GAP);
@@ -108,10 +109,10 @@ function wishOf(box, neighbours) {
   return ahead.length ? ahead.reduce((sum, each) => sum + each.across, 0) / ahead.length : box.across;
 }
 
-/** Puts boxes as near to their wishes as their order allows: halfway between pushing them all up and all down. */
-function spread(layer, wish) {
+/** Puts boxes as near to where they prefer as their order allows: halfway between pushing all up and all down. */
+function spread(layer, preferredOf) {
   const distance = (n) => (layer[n].breadth + layer[n - 1].breadth) / 2 + BOX_GAP;
-  const [up, down] = [layer.map(wish), layer.map(wish)];
+  const [up, down] = [layer.map(preferredOf), layer.map(preferredOf)];
   for (let n = 1; n < layer.length; n++) up[n] = Math.max(up[n], up[n - 1] + distance(n));
   for (let n = layer.length - 1; n > 0; n--) down[n - 1] = Math.min(down[n - 1], down[n] - distance(n));
   layer.forEach((box, n) => (box.across = (up[n] + down[n]) / 2));

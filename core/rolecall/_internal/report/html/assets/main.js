@@ -70,7 +70,7 @@ function showMain(open, pinned) {
   if (hadFocus) byId("main").focus({ preventScroll: true });
 }
 
-/** One spell of typing is one entry in the browser's history. */
+/** All that is typed until the filter loses focus is one entry in the browser's history. */
 function listenToFilter() {
   const filter = byId("filter");
   let isTyping = false;

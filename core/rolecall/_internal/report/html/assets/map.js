@@ -111,7 +111,7 @@ function arrange(map, isAcrossScreen) {
       widthOf(node.name, "600 13px") + 24,
       ...lines.map((line) => widthOf(line.name, "12px") + widthOf(remarkOn(line), "12px") + 40),
     );
-    const height = NODE_HEIGHT + (lines.length && lines.length * LINE_HEIGHT + 6);
+    const height = NODE_HEIGHT + (lines.length ? lines.length * LINE_HEIGHT + 6 : 0);
     return { ...node, lines, width, height, ...sized(width, height) };
   });
   const edges = joinOpposites(map.edges.filter((edge) => edge.source !== edge.target)).map((edge) => ({

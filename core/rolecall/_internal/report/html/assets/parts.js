@@ -34,6 +34,30 @@ function section(title, ...children) {
   return make("section", make("h3", title), children);
 }
 
+/** A search's notes. */
+function notesSection(notes) {
+  const shown = notes.map((text) => note(text));
+  return shown.length > 0 && section("Worth knowing", shown);
+}
+
+const sideCell = (n, ...content) => make("div.cell", sideName(n), content);
+const nothingHere = () => make("p.absent", "Nothing here.");
+
+/** Rows in two columns. Each of `sides` has a `name`, and `remarkOf` gives the small print under it. */
+function twoColumns(sides, remarkOf, label, rows) {
+  const head = (side, n) => make("div", make("b", sideName(n), isolated(side.name)), make("small", remarkOf(side)));
+  return make(
+    "div.card.comparison",
+    make("div.sides", make("span"), sides.map(head)),
+    make("ol.events", { tabindex: 0, "aria-label": label }, rows),
+  );
+}
+
+/** Pairs of a status and how many of `entries` have it, in the view's order. */
+function statusCounts(entries) {
+  return tally(entries.map((each) => each.status)).sort(([a], [b]) => view.order.indexOf(a) - view.order.indexOf(b));
+}
+
 /** A finding with a detail has a rule's name for its message, and that may be in any language. */
 const isNamed = (finding) => Boolean(finding.detail || finding.isRuleName);
 
@@ -137,11 +161,7 @@ function placeAndFix(item) {
 
 /** The top of an item's own page. */
 function itemHeading(item, ...extras) {
-  return make(
-    "div.heading",
-    make("h2", itemBadge(item), make("span", sentence(item.name))),
-    extras,
-  );
+  return make("div.heading", make("h2", itemBadge(item), make("span", sentence(item.name))), extras);
 }
 
 /** An item as a card of a summary. */
@@ -152,8 +172,7 @@ function itemCard(item, ...body) {
 
 /** The items' statuses, each a link to the items that have it. */
 function statusFilters() {
-  const counts = tally(ordered.map((item) => item.status));
-  counts.sort(([a], [b]) => view.order.indexOf(a) - view.order.indexOf(b));
+  const counts = statusCounts(ordered);
   const entry = ([status, count]) =>
     link(`a.key.${STATUSES[status].tone}`, filteringBy({ status }), `${number(count)} ${STATUSES[status].counted}`);
   return [statusBar(counts), make("p.facts.statuses", counts.map(entry))];
