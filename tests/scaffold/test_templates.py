@@ -145,6 +145,7 @@ def test_a_chat_keeps_its_tools_its_history_and_its_limit(play):
     assert (run.stop.reason, result, play.calls) == ("completed", "In order.", ["A1", "seen"])
     assert all(text in requests[2].text for text in ("Never refund over 100.", "Refund A1.", "I would.", "NOT APP"))
     speakers = [[each["role"] for each in request.body["messages"][1:]] for request in requests]
+    assert len(speakers) >= 4
     assert all(each[-1] != "assistant" for each in speakers)  # which a provider refuses, or goes on with
     assert speakers[2] in (["user", "assistant", "user"], ["user"])  # CrewAI has one transcript
     assert (requests[0].body["temperature"], requests[1].body.get("temperature")) == (0, None)

@@ -202,7 +202,7 @@ def test_names_and_descriptions_stay_text(copy, text):
     assert inspect.getdoc(stub).strip() == inspect.getdoc(module["f"]).strip() == text
     assert stub.__annotations__ == {"tags": list[Any], "class_": Literal[text] | None, "n": int | None, "return": str}
     assert copied.functions["list"] == "list_"
-    assert all(todo.isprintable() for todo in copied.todos)
+    assert len(copied.todos) == 2 and all(todo.isprintable() for todo in copied.todos)
 
 
 def test_what_fills_a_variable_is_copied_and_the_app_itself_is_not(copy):

@@ -6,6 +6,8 @@ import keyword
 import re
 from typing import Any
 
+PYTHON_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}  # by JSON's
+
 
 def literal(value: Any) -> str:
     """JSON data as a Python literal, and nothing more."""

@@ -26,7 +26,9 @@ def expression(spec: SelectorSpec, text: str, reply: str, model: Model | None) -
     if spec.unless and (inner := expression(spec.unless, text, reply, model)):
         tests.append(negated(inner))
     options = [expression(each, text, reply, model) for each in spec.any_of or ()]
-    return " and ".join([*tests, *([_any(options)] if options and all(options) else [])])
+    if options and all(options):
+        tests.append(_any(options))
+    return " and ".join(tests)
 
 
 def negated(test: str) -> str:
@@ -60,7 +62,8 @@ def _where(path: str, wanted: Any, text: str, reply: str, model: Model | None) -
     for key in data_path(path) or ([] if path == "content" else [""]):
         if model is None or key not in model.fields:
             raise Unwritable(f"the path {path}")
-        guards += [f"{value} is not None"] * is_optional
+        if is_optional:
+            guards.append(f"{value} is not None")
         field = model.fields[key]
         value, is_optional = f"{value}.{field.name}", field.is_optional
         model = None if field.annotation.startswith("list") else field.inner
@@ -68,7 +71,8 @@ def _where(path: str, wanted: Any, text: str, reply: str, model: Model | None) -
     for name, bound in wanted.items() if isinstance(wanted, dict) else [("in", wanted)]:
         options = bound if isinstance(bound, list) else [bound]
         if name != "in":
-            guards += [f"{value} is not None"] * is_optional
+            if is_optional:
+                guards.append(f"{value} is not None")
             tests.append(f"{value} {_SIGNS[name]} {literal(bound)}")
         elif len(options) != 1:
             tests.append(f"{value} in {literal(options)}")

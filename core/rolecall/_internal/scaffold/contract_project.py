@@ -73,9 +73,8 @@ def _contract_files(contract: Contract, plan: Blueprint, adapter: Adapter) -> di
         assert contract._spec.outputs
         data["outputs"]["files"] = list(dict.fromkeys([*contract._spec.outputs.files, *saved]))
     files = {"contract.yaml": read_text(document.source, MAX_BYTES) if data == document.data else yaml_files.dump(data)}
-    named = [entry.shape for entry in (contract._spec.messages or {}).values()] + [
-        rule.python for rule in contract._spec.rules
-    ]
+    named: list[Any] = [entry.shape for entry in (contract._spec.messages or {}).values()]
+    named += [rule.python for rule in contract._spec.rules]
     for name in (each.partition(":")[0] for each in named if isinstance(each, str)):
         for path in (Path(name), Path(f"{name}.py")):
             if not path.is_absolute() and (document.folder / path).is_file():

@@ -13,6 +13,8 @@ from rolecall._internal.search.engine.plan import LOOP_REQUESTS
 from rolecall._internal.search.engine.tries import Try
 from rolecall.run import Run
 
+DRAFT_HEADING = "A first draft, from what the app declares and does. Check it"
+
 
 def draft(found: Audit) -> dict[str, Any]:
     good, teams = good_tries(found), maps_of(found.corpus.tries)
@@ -81,7 +83,8 @@ def _roles(found: Audit, teams: list[TeamMap], seen: dict[str, Any], is_complete
         if name
     }
     certain = {fold(name) for name, entry in seen.items() if not entry.get("optional")}
-    certain &= certain if is_complete else {fold(name) for name in found.corpus.tries[0].roles[:1]}
+    if not is_complete:
+        certain &= {fold(name) for name in found.corpus.tries[0].roles[:1]}
     roles = {}
     for key, name in names.items():
         entry: dict[str, Any] = {"tools": list(dict.fromkeys(map(plain_name, tools[key])))} if tools.get(key) else {}
@@ -98,9 +101,8 @@ def _order(seen: dict[str, Any], teams: list[TeamMap]) -> list[Any] | None:
     """There is no order where a model picks who is next."""
     for team in teams:
         sources = [source for source, _ in team.routes]
-        is_chosen = (team.is_conversation and not team.order) or any(
-            each.hands_off_to for each in team.members.values()
-        )
+        has_handoffs = any(each.hands_off_to for each in team.members.values())
+        is_chosen = has_handoffs or (team.is_conversation and not team.order)
         if is_chosen or any(sources.count(source) > 2 for source in sources):
             return None
     order = [item for item in seen.get("order", ()) if isinstance(item, dict) and "tool" not in item]
@@ -108,18 +110,16 @@ def _order(seen: dict[str, Any], teams: list[TeamMap]) -> list[Any] | None:
 
 
 def _has_one_end(teams: list[TeamMap], stops: list[Any]) -> bool:
-    is_anybodys = any(len(team.closers(word)) != 1 for team in teams for word in team.stop_words)
-    return stops == ["completed"] and not is_anybodys
+    has_no_one_closer = any(len(team.closers(word)) != 1 for team in teams for word in team.stop_words)
+    return stops == ["completed"] and not has_no_one_closer
 
 
 def _budget(found: Audit, runs: list[Run]) -> dict[str, int] | None:
     """A budget is written only to end a loop that has no limit, and is far above any good run."""
+    if not any(each.code == "endless" for each in found.findings):
+        return None
     most = max((sum(event.kind == "model_call" for event in run.events) for run in runs), default=0)
-    return (
-        {"model_calls": max(LOOP_REQUESTS, 3 * most)}
-        if any(each.code == "endless" for each in found.findings)
-        else None
-    )
+    return {"model_calls": max(LOOP_REQUESTS, 3 * most)}
 
 
 def _stop_rules(teams: list[TeamMap]) -> Iterator[dict[str, Any]]:

@@ -47,7 +47,8 @@ def _arguments(contract: Contract, tool: str) -> Any:
         if any(fits(name, tool) for side in filter(None, (*sides, rule.sum)) for name in side.tool or ()):
             wanted: dict[str, Any] = dict.fromkeys((path for pair in rule.same_pairs for path in pair), "text")
             wanted |= (rule.must and rule.must.where) or {}
-            wanted |= {rule.field: 0} if rule.sum and rule.field else {}
+            if rule.sum and rule.field:
+                wanted[rule.field] = 0
             for root, *path in (dotted.split(".") for dotted in wanted):
                 if root == "arguments" and path:
                     arguments = with_value(arguments, tuple(path), value_meeting(wanted[".".join([root, *path])]))
@@ -56,11 +57,11 @@ def _arguments(contract: Contract, tool: str) -> Any:
 
 def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -> tuple[Any, Turn | None]:
     vetoes = vetoes_of(machine, turn)
-    wishes = [edge.when for edge in turn.edges if edge.when] + [each.unless for each in vetoes if each.unless]
-    options = [_reply(contract, machine, turn, number, wish) for wish in ([], *([each] for each in wishes))]
-    for path, value in leaves(options[0]) if isinstance(options[0], dict) else ():
-        others = [not value] if isinstance(value, bool) else [0, 100] if isinstance(value, int | float) else ["other"]
-        options += [with_value(options[0], path, other) for other in others]
+    conditions = [edge.when for edge in turn.edges if edge.when] + [each.unless for each in vetoes if each.unless]
+    options = [_reply(contract, machine, turn, number, chosen) for chosen in ([], *([each] for each in conditions))]
+    if isinstance(plainest := options[0], dict):
+        for path, value in leaves(plainest):
+            options += [with_value(plainest, path, other) for other in _other_values(value)]
     required = [name for name, role in (contract._spec.roles or {}).items() if not role.optional]
     branches = {*map(fold, (contract._spec.outputs and contract._spec.outputs.branches) or ())}
     scored = []
@@ -80,6 +81,12 @@ def _best_reply(contract: Contract, machine: Machine, turn: Turn, number: int) -
     return min(scored, key=lambda each: each[0])[1:]
 
 
+def _other_values(value: Any) -> list[Any]:
+    if isinstance(value, bool):
+        return [not value]
+    return [0, 100] if isinstance(value, int | float) else ["other"]
+
+
 def _default_path(turn: Turn | None) -> list[Turn]:
     path: list[Turn] = []
     while turn and turn not in path:
@@ -88,9 +95,10 @@ def _default_path(turn: Turn | None) -> list[Turn]:
     return path
 
 
-def _reply(contract: Contract, machine: Machine, turn: Turn, number: int, wishes: list[SelectorSpec]) -> Any:
-    wanted = [*turn.demands, *wishes]
-    wanted += [] if wishes else [each.any_of[0] for each in wanted if each.any_of]
+def _reply(contract: Contract, machine: Machine, turn: Turn, number: int, conditions: list[SelectorSpec]) -> Any:
+    wanted = [*turn.demands, *conditions]
+    if not conditions:
+        wanted += [each.any_of[0] for each in wanted if each.any_of]
     words = [text_for(each.matches[0]) for each in wanted if each.matches]
     words += [each.contains[0] for each in wanted if each.contains]
     text = " ".join([*words, f"Turn {number}: the {turn.type or 'work'} of {turn.role}."])
@@ -102,5 +110,6 @@ def _reply(contract: Contract, machine: Machine, turn: Turn, number: int, wishes
     if (table := turn.delivers) and table.form == "table":
         columns = table.columns or ["item", "value"]
         rows = [columns, ["---"] * len(columns), *([str(n + 1)] * len(columns) for n in range(table.min_rows or 1))]
-        return "\n".join([text + "\n"] * bool(words) + [f"| {' | '.join(row)} |" for row in rows])
+        markdown = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        return f"{text}\n\n{markdown}" if words else markdown
     return text

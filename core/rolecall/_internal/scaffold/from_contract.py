@@ -83,9 +83,9 @@ class _Builder:
             if edge.when and edge.to and (words := _in_words(edge.when)):
                 job.append(f"If the {edge.to.type or edge.to.role} is to come next, it must {words}.")
         if wanted and wanted.form == "table" and not stage.model:
-            demand = "be a Markdown table" + (
-                f" with the columns {', '.join(wanted.columns)}" if wanted.columns else ""
-            )
+            demand = "be a Markdown table"
+            if wanted.columns:
+                demand += f" with the columns {', '.join(wanted.columns)}"
             least = 1 if wanted.min_rows is None else wanted.min_rows
             job.append(f"It must {demand}.")
             stage.checks.append(
@@ -136,8 +136,10 @@ def _in_words(spec: SelectorSpec) -> str:
     parts = [f"contain {listed(spec.contains)}"] if spec.contains else []
     parts += [f"match the pattern {listed(spec.matches)}"] if spec.matches else []
     parts += [f"have {path.removeprefix('data.')} {as_text(wanted)}" for path, wanted in (spec.where or {}).items()]
-    parts += [f"not {words}"] if spec.unless and (words := _in_words(spec.unless)) else []
-    parts += [listed([_in_words(each) for each in spec.any_of])] if spec.any_of else []
+    if spec.unless and (words := _in_words(spec.unless)):
+        parts.append(f"not {words}")
+    if spec.any_of:
+        parts.append(listed([_in_words(each) for each in spec.any_of]))
     return ", and ".join(parts)
 
 
@@ -146,9 +148,8 @@ def _left_to_the_guard(contract: Contract) -> list[str]:
     about_tools = any(
         getattr(getattr(rule, key), "tool", None) for rule in spec.rules for key in ("each", "never", "count")
     )
-    types = {fold(name) for name in spec.messages or ()} | {
-        fold(name) for item in spec.order or () for name in item.type or ()
-    }
+    types = {fold(name) for name in spec.messages or ()}
+    types |= {fold(name) for item in spec.order or () for name in item.type or ()}
     branches = [name for name in (spec.outputs and spec.outputs.branches) or () if fold(name) not in types]
     notes = []
     if about_tools:

@@ -9,7 +9,7 @@ from rolecall._internal.analysis.infer import render
 from rolecall._internal.contract.contract import Contract
 from rolecall._internal.runner.job import Job
 from rolecall._internal.scaffold.app_test import isolated_test, levels_to_test
-from rolecall._internal.scaffold.draft import draft
+from rolecall._internal.scaffold.draft import DRAFT_HEADING, draft
 from rolecall._internal.search.audit import Audit
 from rolecall._internal.search.engine.scripts import results_of, script_of
 from rolecall._internal.search.engine.tries import Try
@@ -37,7 +37,7 @@ def project(job: Job, found: Audit, shown: Try, folder: Path) -> tuple[dict[str,
     name = re.sub(r"[^A-Za-z0-9]", "_", stem)
     contract = {"name": name, **draft(found)}
     files = {
-        "contract.yaml": render(contract, "A first draft, from what the app declares and does. Check it", _COMMENTS),
+        "contract.yaml": render(contract, DRAFT_HEADING, _COMMENTS),
         "script.yaml": "# Made-up replies. Write what your model would say; the tools below do not execute.\n"
         + yaml_files.dump(_with_every_tool(script_of(shown), found)),
         _free_name(folder, "../" * levels_to_test(folder) + f"test_{name}"): isolated_test(job, folder),

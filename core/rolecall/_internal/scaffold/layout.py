@@ -26,6 +26,14 @@ def laid_out(source: str) -> str:
     return "".join(f"{part}\n" for line in _spaced(source.split("\n")) for part in wrapped(line))
 
 
+def from_import(module: str, names: list[str]) -> str:
+    """The statement, with one name on each line if it is too long."""
+    line = f"from {module} import {', '.join(names)}"
+    if len(line) <= WIDTH:
+        return line
+    return "\n".join([f"from {module} import (", *(f"{INDENT}{name}," for name in names), ")"])
+
+
 def _spaced(lines: list[str]) -> list[str]:
     """Two blank lines around each definition at the top level, and never two elsewhere."""
     done: list[str] = []
@@ -55,13 +63,13 @@ def wrapped(line: str) -> list[str]:
     indent = line[: len(line) - len(code)]
     if len(line) <= WIDTH or code.startswith("#") or (scanned := _scanned(code)) is None:
         return [line]
-    groups, joints = scanned
-    if joints and (lead := _LEAD.match(code)):
+    groups, operators = scanned
+    if operators and (lead := _LEAD.match(code)):
         colon = ":" if code.endswith(":") else ""
         inner = wrapped(indent + INDENT + code[lead.end() :].removesuffix(colon))
         return [f"{indent}{lead[0]}(", *inner, f"{indent}){colon}"]
-    if joints:
-        parts = [code[start:end].rstrip() for start, end in zip([0, *joints], [*joints, None], strict=True)]
+    if operators:
+        parts = [code[start:end].rstrip() for start, end in zip([0, *operators], [*operators, None], strict=True)]
         return [each for part in parts for each in wrapped(indent + part)]
     groups = [group for group in groups if group.end > group.start + 1]
     if not groups:
@@ -94,7 +102,7 @@ def _split(indent: str, code: str, group: _Group) -> list[str]:
 def _scanned(code: str) -> tuple[list[_Group], list[int]] | None:
     """The outermost brackets, and the columns of the loosest operators outside them. None for part of a statement."""
     groups: list[_Group] = []
-    joints: dict[str, list[int]] = {"for": [], "if": [], "or": [], "and": []}
+    operators: dict[str, list[int]] = {"for": [], "if": [], "or": [], "and": []}
     depth = start = in_text = 0
     commas: list[int] = []
     is_list = True  # whether those commas part items
@@ -116,13 +124,13 @@ def _scanned(code: str) -> tuple[list[_Group], list[int]] | None:
             if depth == 0:
                 groups.append(_Group(start, column, commas if is_list else []))
         elif depth == 0 and token.string == "lambda":
-            joints = {}
+            operators = {}
         elif depth == 1 and (token.string == "for" or re.match(r"lambda \w+,", code[column:])):
             is_list = False
         elif depth == 1 and token.string == ",":
             commas.append(column)
-        elif depth == 0 and column and (word := "if" if token.string == "else" else token.string) in joints:
-            joints[word].append(column)
-    if joints.get("for"):
-        return groups, sorted(joints["for"] + [each for each in joints["if"] if each > joints["for"][0]])
-    return groups, next(filter(None, joints.values()), [])
+        elif depth == 0 and column and (word := "if" if token.string == "else" else token.string) in operators:
+            operators[word].append(column)
+    if operators.get("for"):
+        return groups, sorted(operators["for"] + [each for each in operators["if"] if each > operators["for"][0]])
+    return groups, next(filter(None, operators.values()), [])

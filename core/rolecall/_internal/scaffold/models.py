@@ -7,9 +7,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from rolecall._internal.samples import kind_of, resolved
-from rolecall._internal.scaffold.code import class_name, identifier, literal
+from rolecall._internal.scaffold.code import PYTHON_TYPES, class_name, identifier, literal
 
-_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
 _LIMITS = {"minimum": "ge", "maximum": "le", "exclusiveMinimum": "gt", "exclusiveMaximum": "lt", "pattern": "pattern"}
 _LIMITS |= {"minLength": "min_length", "maxLength": "max_length", "minItems": "min_length", "maxItems": "max_length"}
 _LIMITS |= {"multipleOf": "multiple_of", "description": "description"}
@@ -52,30 +51,19 @@ class ReplyModels:
         model = Model(class_name(name, self._taken), schema.get("additionalProperties") is False)
         shapes, required, taken = schema.get("properties", {}), schema.get("required", ()), set(dir(BaseModel))
         for key in dict.fromkeys([*shapes, *required]):
-            is_plain = key.isidentifier() and not (key.startswith(("_", "model_")) or keyword.iskeyword(key))
-            own = (
-                key
-                if is_plain and key not in taken | {*_TYPES.values(), "list", "dict"}
-                else f"{identifier(key, taken)}_"
-            )
-            taken.add(own)
+            own = _field_name(key, taken)
             annotation, inner = self._annotation(key, shapes.get(key), root, depth)
             shape, is_optional = resolved(shapes.get(key), root), key not in required
-            options = [f"{_LIMITS[each]}={literal(shape[each])}" for each in _LIMITS if each in shape]
-            options = ["default=None"] * is_optional + [f"alias={literal(key)}"] * (own != key) + options
-            default = " = None" if options == ["default=None"] else f" = Field({', '.join(options)})" * bool(options)
-            annotation += " | None" * (is_optional and not annotation.endswith(("None", "Any")))
+            default = _default(shape, is_optional, alias=key if own != key else None)
+            if is_optional and not annotation.endswith(("None", "Any")):
+                annotation += " | None"
             model.fields[key] = ModelField(own, annotation, default, annotation.endswith(("None", "Any")), inner)
             has_limits = any(each in shape for each in _LIMITS if each != "description")  # providers keep only some
             model.is_strict &= not (
                 has_limits or is_optional or own != key or "Any" in annotation or (inner and not inner.is_strict)
             )
-        if left := [
-            each
-            for part in (schema, *shapes.values())
-            for each in _UNWRITTEN
-            if isinstance(part, dict) and each in part
-        ]:
+        parts = [part for part in (schema, *shapes.values()) if isinstance(part, dict)]
+        if left := [each for part in parts for each in _UNWRITTEN if each in part]:
             self._notes.append(f"the model {model.name} does not check its schema's {left[0]}; add a validator")
         model.is_strict &= bool(model.fields)
         self.all.append(model)
@@ -102,4 +90,23 @@ class ReplyModels:
         if kind_of(schema) == "object":
             inner = self.add(name, schema, root, depth + 1) if {"properties", "required"} & schema.keys() else None
             return inner.name if inner else "dict[str, Any]", inner
-        return _TYPES.get(kind_of(schema), "Any"), None
+        return PYTHON_TYPES.get(kind_of(schema), "Any"), None
+
+
+def _field_name(key: str, taken: set[str]) -> str:
+    is_plain = key.isidentifier() and not (key.startswith(("_", "model_")) or keyword.iskeyword(key))
+    is_free = key not in taken | {*PYTHON_TYPES.values(), "list", "dict"}
+    name = key if is_plain and is_free else f"{identifier(key, taken)}_"
+    taken.add(name)
+    return name
+
+
+def _default(shape: dict[str, Any], is_optional: bool, alias: str | None) -> str:
+    """What follows a field's annotation."""
+    options = ["default=None"] if is_optional else []
+    if alias is not None:
+        options.append(f"alias={literal(alias)}")
+    options += [f"{option}={literal(shape[limit])}" for limit, option in _LIMITS.items() if limit in shape]
+    if options == ["default=None"]:
+        return " = None"
+    return f" = Field({', '.join(options)})" if options else ""

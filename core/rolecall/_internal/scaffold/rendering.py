@@ -9,7 +9,7 @@ from jinja2 import ChoiceLoader, Environment, FunctionLoader, PackageLoader, Str
 
 from rolecall._internal.scaffold.app_parts import reads_state
 from rolecall._internal.scaffold.code import literal, truth
-from rolecall._internal.scaffold.layout import INDENT, WIDTH, laid_out
+from rolecall._internal.scaffold.layout import from_import, laid_out
 from rolecall._internal.scaffold.roles import is_of_openai
 from rolecall._internal.scaffold.texts import comment
 
@@ -48,16 +48,12 @@ def _used_in(imports: str, source: str) -> str:
         for name in used.intersection(each.name for each in node.names):
             key = (True, node.module or "") if isinstance(node, ast.ImportFrom) else (False, name)
             names.setdefault(key, set()).add(name)
-    groups: list[list[str]] = [[], [], []]
+    standard, third_party, local = groups = list[str](), list[str](), list[str]()
     for (is_from, module), own in sorted(names.items()):
-        group = 0 if module.partition(".")[0] in sys.stdlib_module_names else 2 if module == "tools" else 1
-        groups[group].append(_from_import(module, own) if is_from else f"import {module}")
+        if module.partition(".")[0] in sys.stdlib_module_names:
+            group = standard
+        else:
+            group = local if module == "tools" else third_party
+        ordered = sorted(own, key=lambda name: (not name.isupper(), name.islower(), name.lower()))
+        group.append(from_import(module, ordered) if is_from else f"import {module}")
     return "\n\n".join("\n".join(lines) for lines in groups if lines)
-
-
-def _from_import(module: str, names: set[str]) -> str:
-    ordered = sorted(names, key=lambda name: (not name.isupper(), name.islower(), name.lower()))
-    line = f"from {module} import {', '.join(ordered)}"
-    if len(line) <= WIDTH:
-        return line
-    return "\n".join([f"from {module} import (", *(f"{INDENT}{name}," for name in ordered), ")"])

@@ -9,7 +9,7 @@ from rolecall._internal import yaml_files
 from rolecall._internal.analysis.infer import render
 from rolecall._internal.names import fold
 from rolecall._internal.scaffold.blueprint import Blueprint
-from rolecall._internal.scaffold.draft import draft
+from rolecall._internal.scaffold.draft import DRAFT_HEADING, draft
 from rolecall._internal.scaffold.good_tries import script_try
 from rolecall._internal.scaffold.tool_source import without_secrets
 from rolecall._internal.search.audit import Audit
@@ -37,7 +37,7 @@ def contract_and_script(old: Survey, sides: Sides | None) -> dict[str, str]:
             own.get(sides.role_names.resolve(name), name): said for name, said in script["replies"].items()
         }
     return {
-        "contract.yaml": render(contract, "A first draft, from what the app declares and does. Check it", {}),
+        "contract.yaml": render(contract, DRAFT_HEADING, {}),
         "script.yaml": "# Write what your model would say. The tools below do not execute.\n" + yaml_files.dump(script),
     }
 

@@ -93,17 +93,15 @@ def _slot(slot: Slot, turn: SeenTurn, todos: list[str]) -> str | Code:
     if source.model and not code:
         code = ".model_dump_json()"
     if any(sources[source] > 1 for sources in seen):
-        return Code(
-            f'"\\n\\n".join(str(each{code}) for each in state.{source.name})'
-            if code
-            else f'"\\n\\n".join(state.{source.name})'
-        )
-    is_always_there = all(any(stage in sources for stage in alike) for sources in seen)
+        replies = f"str(each{code}) for each in state.{source.name}" if code else f"state.{source.name}"
+        return Code(f'"\\n\\n".join({replies})')
+    if all(any(stage in sources for stage in alike) for sources in seen):
+        return latest_of(alike, code, None)
     without = (
         each.prompt for each in turn.stage.turns if each.prompt and not _sources(each, each.prompt).keys() & alike
     )
     is_none = any("None" in text_of(template) for prompt in without for template in prompt.templates)
-    return latest_of(alike, code, None if is_always_there else "None" if is_none else '""')
+    return latest_of(alike, code, "None" if is_none else '""')
 
 
 def latest_of(stages: list[SeenStage], code: str, otherwise: str | None) -> Code:

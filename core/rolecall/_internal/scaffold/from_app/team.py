@@ -162,9 +162,8 @@ class LearntTeam:
 
     def _add_unseen_rejection(self, stages: list[Stage]) -> None:
         """A test that no reply is blank cannot fail on a framework that asks again after a blank one."""
-        if (acceptance := self._found.conditions.acceptance()) is None or not any(
-            "accepted" in (run.state or {}) for run in self._paths[0].shown_by.result.runs
-        ):
+        acceptance, runs = self._found.conditions.acceptance(), self._paths[0].shown_by.result.runs
+        if acceptance is None or not any("accepted" in (run.state or {}) for run in runs):
             return
         test, site = acceptance
         filled = [self._stage_in_field(name) for name in _required_fields(test)]

@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from rolecall._internal.scaffold.layout import WIDTH, from_import
 from rolecall._internal.scaffold.tool_source import signatures, syntax
 from rolecall._internal.scaffold.tool_source.credentials import Credentials, learn_secrets
 from rolecall._internal.scaffold.tool_source.finding import Finder
@@ -19,8 +20,6 @@ from rolecall._internal.scaffold.tool_source.signatures import OfferedTool
 from rolecall._internal.scaffold.tool_source.syntax import CannotCopy, Function, Import
 from rolecall._internal.secrets import variables
 from rolecall._internal.secrets.printing import hide
-
-_WIDTH = 88  # ruff's default
 
 
 class CopiedTools(NamedTuple):
@@ -161,7 +160,7 @@ def _one_line(todo: str) -> str:
 
 
 def _commented(source: str, todos: Iterable[str]) -> str:
-    lines = (line for todo in todos for line in textwrap.wrap(f"TODO: {_one_line(todo)}", _WIDTH - 2))
+    lines = (line for todo in todos for line in textwrap.wrap(f"TODO: {_one_line(todo)}", WIDTH - 2))
     return "".join(f"# {line}\n" for line in lines) + source
 
 
@@ -192,13 +191,14 @@ def _imports(copy: Copy, body: str, is_lazy: bool) -> str:
     for node in nodes:
         alias, is_from = ast.unparse(node.names[0]), isinstance(node, ast.ImportFrom)
         module = getattr(node, "module", alias)
-        group = 0 if module == "__future__" else 1 if re.split(r"[. ]", module)[0] in sys.stdlib_module_names else 2
+        is_standard = re.split(r"[. ]", module)[0] in sys.stdlib_module_names
+        group = 1 if is_standard else 2
+        if module == "__future__":
+            group = 0
         names.setdefault((group, is_from, module), set()).add(alias)
     groups = ["", "", ""]
     for (group, is_from, module), aliases in sorted(names.items()):
         ordered = sorted(aliases, key=lambda name: (not name.isupper(), name[0].islower(), name))
-        line = f"from {module} import {', '.join(ordered)}" if is_from else f"import {module}"
-        if is_from and len(line) > _WIDTH:
-            line = f"from {module} import (\n" + "".join(f"    {name},\n" for name in ordered) + ")"
+        line = from_import(module, ordered) if is_from else f"import {module}"
         groups[group] += line + "\n"
     return "\n".join(filter(None, groups)).strip()

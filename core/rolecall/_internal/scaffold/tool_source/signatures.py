@@ -6,7 +6,8 @@ import re
 import textwrap
 from typing import Any, NamedTuple
 
-from rolecall._internal.scaffold.code import identifier, literal
+from rolecall._internal.scaffold.code import PYTHON_TYPES, identifier, literal
+from rolecall._internal.scaffold.layout import WIDTH
 from rolecall._internal.scaffold.tool_source.syntax import (
     CannotCopy,
     Edit,
@@ -20,9 +21,8 @@ from rolecall._internal.scaffold.tool_source.syntax import (
 from rolecall._internal.secrets.printing import hide
 
 TYPING_NAMES = ("Annotated", "Any", "Literal")
-_TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool", "null": "None"}
-RESERVED = {*TYPING_NAMES, *_TYPES.values(), "list", "dict", "os", "NotImplementedError"}  # generated code uses them
-_WIDTH = 88  # ruff's default
+# Generated code uses these names.
+RESERVED = {*TYPING_NAMES, *PYTHON_TYPES.values(), "list", "dict", "os", "NotImplementedError"}
 
 
 class OfferedTool(NamedTuple):
@@ -112,7 +112,7 @@ def _shares_line(source: str) -> bool:
 def _header(start: str, parameters: list[str], returns: str) -> str:
     line = f"{start}({', '.join(parameters)}){returns}:"
     wrapped = "".join(f"    {each},\n" for each in parameters)
-    return line if len(line) <= _WIDTH or not parameters else f"{start}(\n{wrapped}){returns}:"
+    return line if len(line) <= WIDTH or not parameters else f"{start}(\n{wrapped}){returns}:"
 
 
 def _body_start(lines: list[str], function: Function) -> int:
@@ -192,4 +192,4 @@ def _type(schema: Any) -> str:
         return "Any" if "Any" in kinds else " | ".join(kinds)
     if kind == "array":
         return f"list[{_type(schema.get('items'))}]"
-    return "dict[str, Any]" if kind == "object" else _TYPES.get(str(kind), "Any")
+    return "dict[str, Any]" if kind == "object" else PYTHON_TYPES.get(str(kind), "Any")
