@@ -95,8 +95,8 @@ class Turn(kit.TurnSpan):
         role, root, self.has_handed_off = self.scope.role, self.agent.root_agent, True
         for other in dict.fromkeys(each for each in self.transfers if each != target):
             self.scope.record(kit.dropped_handoff(role, team_map.role_behind(root, other)))
-        text = self.text or f"Transferred to {target}."
-        said = Message(sender=role, recipient=team_map.role_behind(root, target), content=text, handoff=True)
+        said = kit.handoff(role, target, self.text)
+        said.recipient = team_map.role_behind(root, target)
         self._say(said if root.find_agent(target) else kit.dropped_handoff(role, target))
 
     def _say(self, message: Message) -> None:

@@ -39,7 +39,7 @@ def text_of(content: Any) -> str:
     return kit.as_text("".join(part.text or "" for part in getattr(content, "parts", None) or () if not part.thought))
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _should_log(record: logging.LogRecord) -> bool:
     """ADK logs a traceback for any error that it raises, also for ours, which may be only a wait for approval."""
     return not (record.exc_info and isinstance(record.exc_info[1], kit.RolecallError))
 
@@ -50,7 +50,7 @@ async def run_async(outer: Scope, original: Original, runner: Any, /, **given: A
     key = runner.session_service, runner.app_name, given.get("user_id"), given.get("session_id")
     task, this = text_of(message), Invocation(root)
     for name in _ERROR_LOGGERS:
-        logging.getLogger(name).addFilter(_is_news)
+        logging.getLogger(name).addFilter(_should_log)
 
     def finish() -> None:
         is_rejected = this.reason == "completed" and state.get("accepted") is False

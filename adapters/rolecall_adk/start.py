@@ -16,7 +16,9 @@ def rank(thing: Any) -> int:
     if isinstance(thing, App):
         return 3
     if isinstance(thing, BaseAgent):
-        return 0 if thing.parent_agent else 2 if thing.sub_agents else 1
+        if thing.parent_agent:
+            return 0
+        return 2 if thing.sub_agents else 1
     return 2 if any(kind.__module__ == "google.adk.workflow._workflow" for kind in type(thing).__mro__) else 0
 
 

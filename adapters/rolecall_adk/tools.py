@@ -80,10 +80,13 @@ async def execute(scope: Scope, original: Original, tool: Any, /, **options: Any
         return await original()
     arguments, context, asked = given
     if turn and asked and tool.name == "transfer_to_agent":
-        target, _ = kit.as_text(arguments.get("agent_name")), turn.asked.pop(context.function_call_id)
+        del turn.asked[context.function_call_id]
+        target = kit.as_text(arguments.get("agent_name"))
         with kit.HandoffSpan(scope, tool.name, team_map.role_behind(turn.agent.root_agent, target)) as handoff:
-            turn.transfers += [] if handoff.refusal else [target]
-            return {"error": handoff.refusal} if handoff.refusal else await original(handoff.scope)
+            if handoff.refusal:
+                return {"error": handoff.refusal}
+            turn.transfers.append(target)
+            return await original(handoff.scope)
     inside = scope.child(*[asked.request] if asked else [], without=(_Given,), signals=_signals())
     options = {"server_name": team_map.server_name(tool), "is_agent": isinstance(tool, AgentTool), "code": tool}
     with suppress(_AsksAPerson):

@@ -60,7 +60,7 @@ async def run_node(outer: Scope, original: Original, node: Any, /, **given: Any)
 
 
 def follow_edges(scope: Scope, original: Original, graph: Any, node_name: str, routes_to_match: Any) -> Any:
-    """A node that names no route has chosen to end its branch. One whose route no edge has, has not."""
+    """A node that names no route has chosen to end its branch. A route that no edge has is unrouted."""
     targets = original.call()
     if this := scope.context(_GraphRun):
         for join in (each.name for each in graph.nodes if each.name in targets and team_map.is_join(each)):

@@ -25,7 +25,8 @@ async def run_code(scope: Scope, original: Original, owner: Any, code_blocks: An
     blocks, by_hand = [each[1] if is_agent else each.code for each in code_blocks], turn is None
     if turn and blocks:
         author = next((role for role, text in reversed(turn.chat.said) if blocks[0] in text), scope.role)
-        turn.has_run_code, scope, by_hand = True, scope.child(caller=kit.Caller(author)), author == "user"
+        scope, by_hand = scope.child(caller=kit.Caller(author)), author == "user"
+        turn.has_run_code = True
         turn.note_decision(author, "execute_code", None)
     results, arguments = _OF_AGENT if is_agent else _OF_EXECUTOR, {"code": "\n".join(blocks)}
     return await kit.execute_tool(scope, original, results, "execute_code", arguments, by_hand=by_hand)

@@ -22,10 +22,8 @@ def keep(call: kit.ToolSpan, agent: Any, before: dict[str, Any], returned: Any) 
     changed = {name: value for name, value in after.items() if value != before.get(name, ...)}
     target = returned.target if type(returned).__name__ == "ReplyResult" else None
     if target or changed:
-        call.value, call.is_only_text = (
-            [changed, target and getattr(target, "agent_name", type(target).__name__)],
-            False,
-        )
+        call.value = [changed, target and getattr(target, "agent_name", type(target).__name__)]
+        call.is_only_text = False
 
 
 def given(call: kit.ToolSpan, agent: Any, function: Any, agents: Sequence[Any]) -> Any:

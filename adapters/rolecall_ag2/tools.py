@@ -53,7 +53,8 @@ async def execute(scope: Scope, original: Original, agent: Any, func_call: Any, 
             is_success, told = await original(call.scope)
             reply_results.keep(call, agent, before, told["content"])
             call.finish("ok" if is_success else "error", as_text(told["content"]))
-    target = team_map.target_role(getattr(returned := told["content"], "target", None), agents)
+    returned = told["content"]
+    target = team_map.target_role(getattr(returned, "target", None), agents)
     if turn and asked and target and (refusal := _ask_to_hand_off(turn, asked, target)):  # though the tool has run
         returned.target, returned.message = None, f"{returned.message}\n{refusal}"
     return is_success, told
@@ -63,8 +64,7 @@ def _ask_to_hand_off(turn: Turn, asked: kit.OpenCall, target: str) -> str | None
     """Gives the refusal, if there is one."""
     with kit.HandoffSpan(asked.scope, asked.tool, target, None if asked.executed_in else asked.id) as handoff:
         if not handoff.refusal:
-            text = text_of(turn.received) or f"Transferred to {target}."
-            turn.handoffs.append(Message(sender=asked.scope.role, recipient=target, content=text, handoff=True))
+            turn.handoffs.append(kit.handoff(asked.scope.role, target, text_of(turn.received)))
         return handoff.refusal
 
 

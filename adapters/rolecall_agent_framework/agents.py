@@ -32,8 +32,9 @@ class AgentTurnSpan(kit.TurnSpan):
         self.handoffs: list[str] = []
         self.fault: str | None = None
         self._rejected: set[str] = set()
-        for event in () if task is None else from_person(task):
-            self.record_if_outermost(event)
+        if task is not None:
+            for event in from_person(task):
+                self.record_if_outermost(event)
 
     @classmethod
     def alone(cls, outer: Scope, agent: Any, task: Any, tools: Any) -> "AgentTurnSpan":
@@ -63,8 +64,11 @@ class AgentTurnSpan(kit.TurnSpan):
         for other in passed_over:
             scope.record(kit.dropped_handoff(scope.role, other))
         texts = [message.text for message in response.messages if message.role == "assistant" and message.text]
-        said = Message(sender=scope.role, recipient=target or self.asker or "team", handoff=bool(target))
-        said.content = kit.as_text(texts[-1]) if texts else f"Transferred to {target}." if target else ""
+        text = kit.as_text(texts[-1]) if texts else ""
+        if target:
+            said = kit.handoff(scope.role, target, text)
+        else:
+            said = Message(sender=scope.role, recipient=self.asker or "team", content=text)
         said.type = kit.plain((getattr(agent, "additional_properties", None) or {}).get("message_type"))
         try:
             said.data, said.fault = kit.plain(response.value), self.fault

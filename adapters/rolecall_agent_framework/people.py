@@ -16,7 +16,9 @@ def text_of(given: Any) -> str:
 
 def prompt_of(given: Any) -> str:
     """All of it, to tell another try from other work."""
-    return "\n".join(map(text_of, given if isinstance(given, list) else [] if given is None else [given]))
+    if given is None:
+        return ""
+    return "\n".join(map(text_of, given if isinstance(given, list) else [given]))
 
 
 def _new_parts(said: Any) -> list[Any]:

@@ -71,8 +71,9 @@ async def run(
         except WorkflowConvergenceException as error:
             team.end(Stop(reason="max_turns", detail=kit.plain(str(error))), ended_well=True)
             raise
-        for step in () if this.stops else this.dropped():
-            team.scope.record(step)
+        if not this.stops:
+            for step in this.dropped():
+                team.scope.record(step)
         if team.is_nested and any(stop.reason == "max_turns" for stop in this.stops):  # the team around it goes on
             team.scope.record(Step(name=name, fault="max_iter"))
         team.finish(this.stops[0] if this.stops else Stop(reason="completed"))

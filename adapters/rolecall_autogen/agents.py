@@ -31,8 +31,10 @@ class Conversation:
     def of(outer: Scope, team: kit.TeamSpan, task: Iterable[Any]) -> "Conversation":
         """Records the task too. Whatever source the app gives it, it is the app's words and not an agent's."""
         known = outer.context(Conversation) or Conversation()
-        conversation = replace(known, authors={}) if team.is_outermost else known
-        for message in task if team.is_outermost else ():
+        if not team.is_outermost:
+            return known
+        conversation = replace(known, authors={})
+        for message in task:
             team.record_if_outermost(kit.autogen_data.message(dump(message), "user"))
             conversation.authors.setdefault(identity(message), "user")
         return conversation

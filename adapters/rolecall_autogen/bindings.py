@@ -1,7 +1,7 @@
 """All that the adapter patches or reads in AutoGen."""
 
 from rolecall._internal.kit import Binding, on_build, tether
-from rolecall_autogen import agents, selector, team_map, teams, tools
+from rolecall_autogen import agents, code, selector, team_map, teams, tools
 from rolecall_autogen.results import read
 from rolecall_autogen.tools import offered_names
 
@@ -44,8 +44,8 @@ BINDINGS = [
     Binding(f"{_AGENTS}:AssistantAgent._call_llm", tools.ask_model),
     Binding(f"{_AGENTS}:AssistantAgent._execute_tool_call", tools.model_asks),
     Binding(f"{_AGENTS}:AssistantAgent._check_and_handle_handoff", tools.choose_handoff),
-    Binding(f"{_AGENTS}:CodeExecutorAgent.execute_code_block", tools.ask_to_run_code),
-    Binding("autogen_core.code_executor:CodeExecutor.execute_code_blocks", tools.run_code, overrides=True),
+    Binding(f"{_AGENTS}:CodeExecutorAgent.execute_code_block", code.ask_to_run_code),
+    Binding("autogen_core.code_executor:CodeExecutor.execute_code_blocks", code.run_code, overrides=True),
     Binding(f"{_TOOLS}:Workbench.call_tool", tools.call_workbench, overrides=True),
     Binding(f"{_TOOLS}:Workbench.list_tools", tools.list_tools, overrides=True),
     Binding(f"{_TOOLS}:StaticWorkbench._override_name_to_original", versions=">=0.6.4"),
@@ -53,7 +53,7 @@ BINDINGS = [
     Binding(f"{_TOOLS}:FunctionTool._func"),
     Binding(f"{_TOOLS}:BaseTool.run_json", tools.run_tool, overrides=True),
     Binding(f"{_TOOLS}:BaseTool.run", tools.run_tool, overrides=True),
-    Binding(f"{_TOOLS}:BaseTool.return_value_as_string", tools.word_result, overrides=True),
+    Binding(f"{_TOOLS}:BaseTool.return_value_as_string", tools.format_result, overrides=True),
     Binding(f"{_TOOLS}:BaseStreamTool.run_json_stream", tools.stream_tool, ">=0.6.2", overrides=True),
     Binding(f"{_TOOLS}:BaseStreamTool.run_stream", tools.stream_tool, ">=0.6.2", overrides=True),
     Binding("autogen_ext.models.openai._model_info:_MODEL_POINTERS", versions=None),

@@ -27,7 +27,9 @@ def flattened(condition: Any) -> Iterator[Any]:
 
 def workbenches(given: Any) -> list[Any]:
     """Before 0.6, an agent has one, and no list."""
-    return list(given) if isinstance(given, list | tuple) else [given] if given else []
+    if isinstance(given, list | tuple):
+        return list(given)
+    return [given] if given else []
 
 
 def of_chat(team: Any) -> TeamMap:

@@ -73,13 +73,13 @@ class _ChatSpan(kit.TeamSpan):
         self._orchestrator: str | None = None
         self._due: dict[str, str] = {}  # a node that has not run since an edge to it was taken -> that edge's source
 
-    def heard(self, messages: Sequence[Any]) -> None:
+    def note_messages(self, messages: Sequence[Any]) -> None:
         self._turn, last = list(messages), messages[-1]
         if isinstance(self.team, MagenticOneGroupChat) and identity(last) not in self._authors:
             self._orchestrator = self._authors[identity(last)] = last.source  # it speaks in the chat, and is no agent
             self.scope.record(kit.autogen_data.message(dump(last), last.source))
 
-    def routed(self, message: Any, checked: dict[int, bool]) -> None:
+    def note_routes(self, message: Any, checked: dict[int, bool]) -> None:
         """A node that had a choice of edges and fit none ends the graph as if it were complete."""
         node = self.team._graph.nodes.get(message.source)
         edges = node.edges if node else []
@@ -91,7 +91,7 @@ class _ChatSpan(kit.TeamSpan):
         if len(edges) > 1 and leads_on and not taken:
             self.scope.record(Step(name=message.source, fault="unrouted"))
 
-    def stopped(self, signal: Any) -> None:
+    def note_stop(self, signal: Any) -> None:
         text, last = signal.content, self._turn[-1] if self._turn else None
         if signal.source == self._orchestrator:
             spent = text == "Max rounds reached."  # any other reason is the model's own text
@@ -99,18 +99,25 @@ class _ChatSpan(kit.TeamSpan):
             self._stop = Stop(reason="max_turns" if spent else "completed", by=by, detail=kit.plain(text))
             return
         text = last.content if last and last.source == kit.autogen_data.STOP_AGENT else text
-        for target, source in self._due.items() if text == kit.autogen_data.GRAPH_COMPLETE else ():
-            self.scope.record(Step(name=source, branch=target, fault="unrouted"))  # a join that never fired
-        words = f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', signal.source)} {text}"
-        for name in self._names:
-            words = words.replace(name, "") if len(name) > 3 else words
-        own = next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
+        if text == kit.autogen_data.GRAPH_COMPLETE:
+            for target, source in self._due.items():
+                self.scope.record(Step(name=source, branch=target, fault="unrouted"))  # a join that never fired
+        own = self._reason_of_own_condition(signal.source, text)
         turn = [(self._author(each), each.to_text()) for each in self._turn if self._may_stop(each.source, text)]
         stop = self._stop = kit.autogen_data.stop(text, turn, own or "completed")
-        if own == "rejected" and stop.reason == "completed":  # one of AutoGen's was met as well
+        # If one of AutoGen's conditions was met in the same turn, its reason wins, except over a rejection.
+        if own == "rejected" and stop.reason == "completed":
             stop.reason, stop.by = own, None
         # A condition names a message's source, which is not always its author.
         stop.by = next((self._author(each) for each in self._turn if each.source == stop.by), stop.by)
+
+    def _reason_of_own_condition(self, condition: str, text: str) -> _Reason | None:
+        """From the words in its name and its message. The participants' names do not count."""
+        words = f"{re.sub('(?<=[a-z])(?=[A-Z])', ' ', condition)} {text}"
+        for name in self._names:
+            if len(name) > 3:
+                words = words.replace(name, "")
+        return next((reason for pattern, reason in _OWN_CONDITIONS.items() if re.search(pattern, words, re.I)), None)
 
     def _author(self, message: Any) -> str:
         return self._authors.get(identity(message)) or str(message.source)
@@ -135,7 +142,7 @@ def _saved_identity(message: dict[str, Any]) -> Hashable:
     return message.get("id") or kit.as_text([message.get("source"), message.get("content")])
 
 
-def _is_news(record: logging.LogRecord) -> bool:
+def _should_log(record: logging.LogRecord) -> bool:
     """AutoGen logs some sixty lines of traceback for an error that it then raises out of `run` anyway."""
     return not (record.exc_info and str(record.msg).startswith("Error processing publish message") and kit.current())
 
@@ -150,7 +157,7 @@ async def run_stream(outer: Scope, original: Original, team: Any, **options: Any
         return
     async with _ChatSpan(outer, team, options.get("task")) as chat:
         _running[key] = chat
-        logger.addFilter(_is_news)
+        logger.addFilter(_should_log)
         try:
             async with aclosing(original.stream(chat.scope)) as stream:
                 async for item in stream:
@@ -160,7 +167,7 @@ async def run_stream(outer: Scope, original: Original, team: Any, **options: Any
         finally:
             del _running[key]
             if not _running:
-                logger.removeFilter(_is_news)
+                logger.removeFilter(_should_log)
 
 
 async def reset(scope: Scope, original: Original, team: Any) -> None:
@@ -188,10 +195,10 @@ async def update_thread(scope: Scope, original: Original, manager: Any, messages
     if chat is None or (outer_update and outer_update.manager is manager):  # the latter is its call of `super()`
         await original()
         return
-    chat.heard(messages)
+    chat.note_messages(messages)
     await original(scope.child(update := _Update(manager)))
     if isinstance(chat.team, GraphFlow):
-        chat.routed(messages[-1], update.edges_checked)
+        chat.note_routes(messages[-1], update.edges_checked)
 
 
 async def check_edge(scope: Scope, original: Original, edge: Any, message: Any) -> Any:
@@ -203,5 +210,5 @@ async def check_edge(scope: Scope, original: Original, edge: Any, message: Any) 
 
 async def signal_stop(scope: Scope, original: Original, manager: Any, message: Any) -> None:
     if chat := _running.get(manager.id.key):
-        chat.stopped(message)
+        chat.note_stop(message)
     await original()

@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any
 
 from autogen_agentchat.tools import AgentTool, TeamTool
-from autogen_core.code_executor import CodeResult
 from autogen_core.models import FunctionExecutionResult
 from autogen_core.tools import BaseTool, FunctionTool, StaticWorkbench, TextResultContent, ToolResult, Workbench
 
@@ -23,7 +22,7 @@ from rolecall_autogen.team_map import workbenches
 _MCP = "autogen_ext.tools.mcp"
 
 
-class _Worded(str):
+class _TextResult(str):
     """A result from the script or the journal, which is text already."""
 
 
@@ -141,7 +140,7 @@ def _raise(text: str) -> None:
 
 def _results(scope: Scope, tool: Any) -> kit.Results:
     is_caught = scope.context(_InWorkbench) == _InWorkbench(scope.in_tool)
-    return kit.Results(_Worded, refusal=_raise if is_caught else None, text=tool.return_value_as_string)
+    return kit.Results(_TextResult, refusal=_raise if is_caught else None, text=tool.return_value_as_string)
 
 
 async def run_tool(scope: Scope, original: Original, tool: Any, args: Any, *more: Any, **named: Any) -> Any:
@@ -170,8 +169,8 @@ async def stream_tool(
         call.finish("ok", tool.return_value_as_string(item))
 
 
-async def word_result(scope: Scope, original: Original, tool: Any, value: Any) -> Any:
-    return str(value) if isinstance(value, _Worded) else await original()
+async def format_result(scope: Scope, original: Original, tool: Any, value: Any) -> Any:
+    return str(value) if isinstance(value, _TextResult) else await original()
 
 
 async def call_workbench(
@@ -200,33 +199,3 @@ async def _passes_it_on(bench: Any, name: str, original: Original) -> bool:
     values = [list(each.values()) if isinstance(each, dict) else each for each in vars(bench).values()]
     held = [each for value in values for each in (value if isinstance(value, list | tuple) else [value])]
     return any([await _offers(each, name) for each in held])
-
-
-def _code(blocks: Any) -> dict[str, str]:
-    return {"code": "\n".join(block.code for block in blocks)}
-
-
-async def ask_to_run_code(
-    scope: Scope, original: Original, agent: Any, code_blocks: Any, *args: Any, **kwargs: Any
-) -> Any:
-    request = ToolRequest("execute_code", _code(code_blocks))
-    result = await original(scope.child(request))
-    await kit.note_unexecuted(scope, request, result.output)  # its `approval_func` said no
-    if (call := request.latest) and call.value is None:  # no code ran, so the words about its exit code would mislead
-        result.output = call.content
-    return result
-
-
-async def run_code(scope: Scope, original: Original, executor: Any, code_blocks: Any, *args: Any, **kwargs: Any) -> Any:
-    """Running code is a side effect like any tool's, so it is the tool `execute_code`."""
-    if not kit.is_tool_call(scope, "execute_code"):
-        return await original()
-    async with ToolSpan(scope, "execute_code", _code(code_blocks), by_hand=scope.speaker is None) as call:
-        if call.error:
-            raise call.error
-        if call.status:
-            return CodeResult(exit_code=call.value or int(call.status != "ok"), output=call.content)
-        result = await original(call.scope)
-        call.value = result.exit_code
-        call.finish("error" if result.exit_code else "ok", result.output)
-        return result

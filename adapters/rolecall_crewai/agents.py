@@ -86,8 +86,10 @@ async def _work_alone(
     role, delegation = crewai_data.role(agent.role), outer.context(_Delegation)
     work.given = kit.texts_in(given)
     async with kit.TeamSpan(outer.child(without=(_Delegation,)), "crewai") as team:
-        sender = delegation.sender if delegation else Coordinator.of(outer).role if team.is_nested else "user"
-        if not delegation:
+        if delegation:
+            sender = delegation.sender
+        else:
+            sender = Coordinator.of(outer).role if team.is_nested else "user"
             team.declare(lambda: team_map.of_agent(agent, work.task), given)
             team.scope.record(crewai_data.dispatch(sender, role, None, text))
         result = await _take_turn(team.scope, original, agent, work, shape)
@@ -152,7 +154,10 @@ async def take_planned_step(scope: Scope, original: Original, executor: Any, tod
     result = await original(scope.child(team_runs=kit.every_tool))
     attempt = kit.Attempt(scope.role, todo.description)
     if scope.team_failures and not scope.backstage:
-        (scope.team_failures.succeeded if result.success else scope.team_failures.failed)(attempt)
+        if result.success:
+            scope.team_failures.succeeded(attempt)
+        else:
+            scope.team_failures.failed(attempt)
     return result
 
 

@@ -5,7 +5,7 @@ let the tool run if they fail, and neither reaches a thread that the app starts.
 """
 
 from rolecall._internal.kit import Binding, on_build, tether
-from rolecall_crewai import agents, backstage, crews, flows, requests, team_map, tools
+from rolecall_crewai import agents, crews, flows, internal_calls, requests, team_map, tools
 from rolecall_crewai.results import read
 from rolecall_crewai.tools import offered_names
 
@@ -26,7 +26,7 @@ BINDINGS = [
     Binding(f"{_FLOW}.akickoff", tether, None),
     Binding(f"{_FLOW}.resume_async", flows.kickoff, ">=1.8", starts_team=True),
     Binding(f"{_FLOW}._execute_method", flows.run_method),
-    Binding(f"{_FLOW}._collapse_to_outcome", backstage.sort_feedback, ">=1.8"),
+    Binding(f"{_FLOW}._collapse_to_outcome", internal_calls.sort_feedback, ">=1.8"),
     Binding(f"{_FLOW}.human_feedback_history", versions=">=1.8"),
     Binding(f"{_FLOW}._method_outputs"),
     Binding(f"{_FLOW}._completed_methods", versions=">=1.6"),
@@ -85,17 +85,19 @@ BINDINGS = [
     Binding("crewai.llms.base_llm:BaseLLM._handle_tool_execution", tools.call_for_llm, ">=1"),
     Binding("crewai.llm:LLM._handle_tool_call", tools.call_for_litellm),
     *(
-        Binding(f"crewai.utilities.converter:Converter.{name}", backstage.convert, versions)
+        Binding(f"crewai.utilities.converter:Converter.{name}", internal_calls.convert, versions)
         for name, versions in {"to_pydantic": "", "to_json": "", "ato_pydantic": ">=1.14.5", "ato_json": None}.items()
     ),
-    Binding("crewai.tasks.llm_guardrail:LLMGuardrail._validate_output", backstage.built_in_agent),
-    Binding("crewai.utilities.planning_handler:CrewPlanner._handle_crew_planning", backstage.built_in_agent),
-    Binding("crewai.utilities.reasoning_handler:AgentReasoning.handle_agent_reasoning", backstage.built_in_agent),
-    Binding("crewai.agents.planner_observer:PlannerObserver.observe", backstage.built_in_agent, ">=1.11"),
-    Binding("crewai:Agent._get_knowledge_search_query", backstage.chore),
-    Binding("crewai.utilities.evaluators.task_evaluator:TaskEvaluator.evaluate", backstage.chore, "<1.10"),
+    Binding("crewai.tasks.llm_guardrail:LLMGuardrail._validate_output", internal_calls.built_in_agent),
+    Binding("crewai.utilities.planning_handler:CrewPlanner._handle_crew_planning", internal_calls.built_in_agent),
+    Binding("crewai.utilities.reasoning_handler:AgentReasoning.handle_agent_reasoning", internal_calls.built_in_agent),
+    Binding("crewai.agents.planner_observer:PlannerObserver.observe", internal_calls.built_in_agent, ">=1.11"),
+    Binding("crewai:Agent._get_knowledge_search_query", internal_calls.memory_request),
+    Binding(
+        "crewai.utilities.evaluators.task_evaluator:TaskEvaluator.evaluate", internal_calls.memory_request, "<1.10"
+    ),
     *(
-        Binding(f"crewai.memory.analyze:{name}", backstage.chore, ">=1.10")
+        Binding(f"crewai.memory.analyze:{name}", internal_calls.memory_request, ">=1.10")
         for name in ("extract_memories_from_content", "analyze_query", "analyze_for_save", "analyze_for_consolidation")
     ),
 ]

@@ -39,7 +39,9 @@ class _Running:
             config = getattr(getattr(self.flow, name, None), "__human_feedback_config__", None)
             routed = step(self.flow, name, route)
             if route and not said.strip() and not getattr(config, "default_outcome", None):
-                routed.fault, unchosen = "unrouted", routed if name == running else unchosen
+                routed.fault = "unrouted"
+                if name == running:
+                    unchosen = routed
             if name != running:  # resumed, so `run_method` does not see it
                 scope.record(routed)
                 self.listeners.happened(name, route)
@@ -61,8 +63,8 @@ def step(flow: Any, method: str, result: Any) -> Step:
         return Step(name=method)
     result = getattr(result, "outcome", result)
     label = as_text(str(result.value if isinstance(result, Enum) else result))
-    is_heard = any(label in each.names() for each in versions.conditions(flow).values() if each)
-    return Step(name=method, branch=label, fault=None if is_heard else "unrouted")
+    has_listener = any(label in each.names() for each in versions.conditions(flow).values() if each)
+    return Step(name=method, branch=label, fault=None if has_listener else "unrouted")
 
 
 def result_message(result: Any) -> Message:
@@ -106,8 +108,8 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
         if result is not None:
             team.record_if_outermost(result_message(result))
         stop = crewai_data.flow_stop(state)
-        is_news = team.is_nested and stop.reason != "completed"
-        team.finish(stop, state, Step(name=name, branch=stop.reason) if is_news else None)
+        is_worth_a_step = team.is_nested and stop.reason != "completed"
+        team.finish(stop, state, Step(name=name, branch=stop.reason) if is_worth_a_step else None)
     return result
 
 

@@ -12,12 +12,12 @@ class Listeners:
 
     def __init__(self, flow: Any) -> None:
         self._flow = flow
-        self._heard: dict[str, set[str]] = {}  # by each listener since it last started
+        self._triggers: dict[str, set[str]] = {}  # that each listener has had since it last started
         self._started: set[str] = set()
         self._unfinished: list[str] = []  # a method may be under way twice at once
 
     def started(self, method: str) -> None:
-        self._heard.pop(method, None)
+        self._triggers.pop(method, None)
         self._started.add(method)
         self._unfinished.append(method)
 
@@ -27,22 +27,22 @@ class Listeners:
     def happened(self, *names: str | None) -> None:
         """A method has returned, perhaps with a label."""
         for method, condition in versions.conditions(self._flow).items():
-            if condition and (heard := {name for name in condition.names() if name in names}):
-                self._heard.setdefault(method, set()).update(heard)
+            if condition and (triggers := {name for name in condition.names() if name in names}):
+                self._triggers.setdefault(method, set()).update(triggers)
 
     def dropped(self) -> Iterator[Step]:
         """As the Flow ends. Of methods that race for an `or_`, CrewAI cancels all but the first, without waiting."""
         for method in sorted(set(self._unfinished)):
             yield Step(name=method, fault="cancelled")
         conditions = versions.conditions(self._flow)
-        for method, heard in self._heard.items():
+        for method, triggers in self._triggers.items():
             condition = conditions[method]
             assert condition
-            if not condition.holds(heard):
+            if not condition.holds(triggers):
                 # A join that lacks only a router's label is a gate, which the router has closed.
-                if (set(condition.names()) - heard) & conditions.keys():
-                    yield from (Step(name=source, branch=method, fault="unrouted") for source in sorted(heard))
-            elif not self._had_its_turn(method, condition, has_new_label=bool(heard - conditions.keys())):
+                if (set(condition.names()) - triggers) & conditions.keys():
+                    yield from (Step(name=source, branch=method, fault="unrouted") for source in sorted(triggers))
+            elif not self._had_its_turn(method, condition, has_new_label=bool(triggers - conditions.keys())):
                 yield Step(name=method, fault="skipped")
 
     def _had_its_turn(self, method: str, condition: versions.Condition, has_new_label: bool) -> bool:

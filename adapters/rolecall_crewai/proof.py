@@ -22,7 +22,9 @@ def _model(native: Any, react: str, calls_functions: bool) -> Any:
     class Model(BaseLLM):
         def call(self, messages: Any, tools: Any = None, *args: Any, **kwargs: Any) -> Any:
             asked.append(True)
-            return "Final Answer: Done." if len(asked) > 1 else native if tools else react
+            if len(asked) > 1:
+                return "Final Answer: Done."
+            return native if tools else react
 
         def supports_function_calling(self) -> bool:
             return calls_functions

@@ -113,7 +113,9 @@ def settle(scope: Scope, turn: TurnState) -> None:
 def close(scope: Scope, turn: TurnState) -> None:
     """Some versions execute only the first of parallel calls. That is dropped work, unless the model asked again."""
     settle(scope, turn)
-    for request in () if scope.halted else turn.passed_over:
+    if scope.halted:
+        return
+    for request in turn.passed_over:
         scope.record(kit.dropped_call(scope.role, request.tool))
 
 

@@ -42,7 +42,8 @@ def _read_flow(flow: Any) -> Run:
                 events.extend(crewai_data.tasks(plain(item.tasks_output), "flow"))
 
     for step, (_, result) in zip(steps, methods, strict=True):
-        events += [step] if step else []
+        if step:
+            events.append(step)
         add_crews(result)
     for value in kept:
         add_crews(value)

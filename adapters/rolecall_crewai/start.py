@@ -11,8 +11,11 @@ from rolecall._internal.kit import Task
 
 
 def rank(thing: Any) -> int:
+    """A Flow comes before a crew, which it may run, and an object before its class."""
+    if isinstance(thing, Flow):
+        return 5
     if not isinstance(thing, type):
-        return 5 if isinstance(thing, Flow) else 3 if isinstance(thing, Crew) else 0
+        return 3 if isinstance(thing, Crew) else 0
     if issubclass(thing, Flow):
         return 0 if thing.__module__.startswith("crewai.") else 4
     return 2 if getattr(thing, "is_crew_class", False) and hasattr(thing, "crew") else 0

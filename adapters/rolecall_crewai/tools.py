@@ -76,7 +76,7 @@ async def _execute(
     results = kit.Results(
         failure=lambda text: versions.Failure(message=text),
         refusal=str,
-        text=partial(versions.wording, tool),
+        text=partial(versions.result_text, tool),
         has_failed=partial(_has_failed, tool),
     )
     asked = kit.ToolRequest(name, arguments, request.call_id if request else None)
@@ -98,7 +98,7 @@ async def _execute(
 def _has_failed(tool: Any, result: Any) -> bool:
     if versions.HAS_TOOL_FAILURE or not versions.server_name(tool):
         return isinstance(result, versions.Failure)
-    text = versions.wording(tool, result)  # an MCP tool then has no way to say that it failed but in its text
+    text = versions.result_text(tool, result)  # an MCP tool then has no way to say that it failed but in its text
     return kit.reports_error(text) or text.startswith(("Error executing tool", "Error executing MCP tool"))
 
 

@@ -99,7 +99,7 @@ def server_name(tool: Any) -> str | None:
     return getattr(inner, "original_tool_name", None)
 
 
-def wording(tool: Any, result: Any) -> str:
+def result_text(tool: Any, result: Any) -> str:
     """A tool's result as the model gets it, since a resumed run must send it the same."""
-    word = getattr(agent_utils, "format_native_tool_output_for_agent", None)
-    return str(word(tool, result) if word else result)
+    format_output = getattr(agent_utils, "format_native_tool_output_for_agent", None)
+    return str(format_output(tool, result) if format_output else result)

@@ -58,15 +58,15 @@ def _has_run_as_function(scope: Scope, call_id: str) -> bool:
     return call is not None and call.executed_in is not None
 
 
-def note_asked(scope: Scope, graph: Graph, calls: Iterable[Any], unheard: Offer | None = None) -> None:
-    """With `unheard`, the reply to that offer was not on the wire, so the runtime has yet to learn of its calls."""
+def note_asked(scope: Scope, graph: Graph, calls: Iterable[Any], unseen_offer: Offer | None = None) -> None:
+    """With `unseen_offer`, the reply to it was not on the wire, so the runtime has yet to learn of its calls."""
     asked = {call["id"]: _request(scope, graph, call) for call in calls}
     graph.shared.asked.update(asked)
     for call_id, each in asked.items():
         if each.is_for_tool_node:
             _expect_function(scope, graph, call_id, each)
     others = [_as_call(call_id, each) for call_id, each in asked.items() if not each.is_for_tool_node]
-    if unheard and not kit.expect_calls(scope, others, unheard):
+    if unseen_offer and not kit.expect_calls(scope, others, unseen_offer):
         scope.raise_if_halted()
 
 
@@ -79,7 +79,9 @@ def note_unknown(scope: Scope, graph: Graph, calls: Iterable[Any], offer: Offer)
 
 def note_left_over(scope: Scope, graph: Graph, messages: Sequence[BaseMessage]) -> None:
     """As a node starts. A thread may go on with calls that a model asked for before this Run."""
-    for call in getattr(messages[-1], "tool_calls", ()) if messages else ():
+    if not messages:
+        return
+    for call in getattr(messages[-1], "tool_calls", ()):
         with scope.lock:  # nodes may start side by side
             if call["id"] in graph.shared.asked or call["id"] in scope.memory(ToolNodeCalls):
                 continue

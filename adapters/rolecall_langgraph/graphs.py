@@ -97,16 +97,19 @@ def _agent_name(graph: Any, outer: Scope) -> str | None:
     """One model in a loop with its tools is one agent, named after its graph or else after the node that runs it."""
     if (own := team_map.model_node(graph)) is None:
         return None
+    if graph.name != team_map.NO_NAME:
+        return str(graph.name)
     node = outer.context(Node)
     around = outer.in_tool or (node and node.role)
     # In a capture of its own, as in a Gate, it must have the same name whether or not a test captures the rest.
-    return str(graph.name if graph.name != team_map.NO_NAME else around if around and outer.is_in_team else own)
+    return around if around and outer.is_in_team else own
 
 
 def _task(given: Any) -> str | None:
     if isinstance(given, Command):
         return None if given.resume is None else as_text(given.resume)
-    if messages := given.get("messages") if isinstance(given, dict) else messages_in(given):
+    messages = given.get("messages") if isinstance(given, dict) else messages_in(given)
+    if messages:
         texts = [text_of(message) for message in messages_in(messages) if message.type == "human"]
         return as_text(texts[-1] if texts else messages)
     return None if given is None else as_text(given)
@@ -130,8 +133,14 @@ async def end_loop(scope: Scope, original: Original, loop: Any, kind: Any, error
         calls.note_rewritten(scope, graph, history(loop.output))
         if isinstance(loop.output, dict):
             graph.state = plain({key: value for key, value in loop.output.items() if key != "messages"})
-        for name, channel in loop.channels.items() if error is None else ():
-            if name.startswith("join:") and channel.seen != channel.names:  # it still waits for some of its sources
-                for source in sorted(channel.seen):
-                    scope.record(Step(name=source, branch=name.rpartition(":")[2], fault="unrouted"))
+        if error is None:
+            _record_waiting_joins(scope, loop.channels)
     return is_suppressed
+
+
+def _record_waiting_joins(scope: Scope, channels: dict[str, Any]) -> None:
+    """Those that have had some of their sources, and not all."""
+    for name, channel in channels.items():
+        if name.startswith("join:") and channel.seen != channel.names:
+            for source in sorted(channel.seen):
+                scope.record(Step(name=source, branch=name.rpartition(":")[2], fault="unrouted"))

@@ -19,8 +19,7 @@ def _closure(tool: Any) -> dict[str, Any]:
     function = getattr(tool, "coroutine", None)
     if function is None or not str(getattr(function, "__module__", "")).startswith("langchain_mcp_adapters"):
         return {}
-    cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-    return {name: cell.cell_contents for name, cell in cells}
+    return kit.closure_of(function)
 
 
 def server_name(tool: Any) -> str | None:

@@ -41,7 +41,7 @@ class _Listener(BaseCallbackHandler):
         self, scope: Scope, graph: Graph, node: Node, prompt: list[BaseMessage], options: dict[str, Any]
     ) -> None:
         self.scope, self.graph, self.prompts = scope, graph, node.prompts
-        self.heard = scope.caller.answered
+        self.answered_before = scope.caller.answered
         self.asking = Attempt(scope.role, "\n".join(map(text_of, prompt)))
         self.parsing = self.asking._replace(fault="unparsed")
         self.must_call = options.get("tool_choice") not in (None, "auto", "none")
@@ -72,8 +72,8 @@ class _Listener(BaseCallbackHandler):
                 continue
             self.prompts |= dict.fromkeys(_keys(answer), self.asking.given)
             calls = getattr(answer, "tool_calls", ())
-            is_heard = scope.caller.answered > self.heard  # not if a cache has answered, or a model in this process
-            note_asked(scope, self.graph, calls, None if is_heard else self.offer)
+            was_on_wire = scope.caller.answered > self.answered_before  # not from a cache, or an in-process model
+            note_asked(scope, self.graph, calls, None if was_on_wire else self.offer)
             note_unknown(scope, self.graph, calls, self.offer)
             if answer.additional_kwargs.get("parsed") is not None or (calls and self.must_call):
                 scope.succeeded(self.parsing)

@@ -78,7 +78,8 @@ def _sort(written: Writes, answered: bool) -> tuple[list[BaseMessage], dict[str,
             objects = message_objects(value)
             # Without a model it only passes them on, as an entrypoint does with what its tasks said before a pause.
             found += [each for each in objects if answered or isinstance(each, ToolMessage)]
-            fields |= {} if objects else {channel: value}
+            if not objects:
+                fields[channel] = value
     return found, fields
 
 

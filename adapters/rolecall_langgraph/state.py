@@ -1,5 +1,6 @@
 """What the hooks know of the graphs that are running."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -95,10 +96,9 @@ def messages_in(value: Any) -> list[BaseMessage]:
     """Of a channel for messages, which takes shorthands too."""
     found: list[BaseMessage] = []
     for item in value if isinstance(value, list) else [value]:
-        try:
-            found += convert_to_messages([item]) if isinstance(item, BaseMessage | tuple | dict) else ()
-        except (ValueError, KeyError, NotImplementedError, TypeError):
-            continue
+        if isinstance(item, BaseMessage | tuple | dict):
+            with suppress(ValueError, KeyError, NotImplementedError, TypeError):
+                found += convert_to_messages([item])
     return found
 
 

@@ -29,7 +29,8 @@ def end_of(config: Any) -> Any:
 def rewind(scope: Scope, original: Original, input: Any, config: Any, latest: Any) -> None:
     """An app that gave an input at first, and now none, goes on by itself. It is left to diverge."""
     assert scope.checkpoint
-    now, key = latest.checkpoint["id"] if latest else None, f"{'no ' * (input is None)}input to {_key(config)}"
+    now = latest.checkpoint["id"] if latest else None
+    key = f"no input to {_key(config)}" if input is None else f"input to {_key(config)}"
     if (first := scope.checkpoint.as_at_first(key, now)) != now and now is not None:
         forked = config["configurable"] | {"checkpoint_id": first or _BEFORE_ANY}
         original.replace(config, config | {"configurable": forked})

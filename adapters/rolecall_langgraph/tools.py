@@ -157,7 +157,7 @@ def _routes(value: Any) -> list[str]:
 def _accepts(tool: Any, arguments: Any) -> bool:
     """A canned result must not hide arguments that the real tool refuses.
 
-    The schema that the model sees lacks the tool's validators, which may mend a value, and the tool's own wants
+    The schema that the model sees lacks the tool's validators, which may fix a value, and the tool's own wants
     what LangGraph injects. So only what both refuse is refused.
     """
     if not (isinstance(arguments, dict) and isinstance(tool.tool_call_schema, type)):

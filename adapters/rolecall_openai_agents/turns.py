@@ -7,7 +7,7 @@ from agents import Agent, ItemHelpers, ToolCallOutputItem
 
 from rolecall._internal import kit
 from rolecall._internal.kit import Original, Scope, as_text
-from rolecall.run import Approval, Message
+from rolecall.run import Approval
 from rolecall_openai_agents.calls import STRUCTURED_OUTPUT, Calls, outputs_in
 from rolecall_openai_agents.runs import AgentRun
 
@@ -92,8 +92,7 @@ async def hand_off(scope: Scope, original: Original, *owner: Any, run_handoffs: 
             scope.record(kit.dropped_handoff(scope.role, as_text(name)))
     if target:
         text = next(filter(None, map(ItemHelpers.extract_last_text, response.output[::-1])), None)
-        said = Message(sender=scope.role, recipient=as_text(target.name), handoff=True)
-        said.content = as_text(text or f"Transferred to {target.name}.")
+        said = kit.handoff(scope.role, as_text(target.name), as_text(text or ""))
         said.data = kit.parse_arguments(taken.tool_call.arguments) or None
         scope.record(said)
     return step

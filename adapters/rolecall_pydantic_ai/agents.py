@@ -52,8 +52,9 @@ class AgentTurnSpan(kit.TurnSpan):
             kit.count_model_call(scope)
         if isinstance(output, DeferredToolRequests):
             return self._wait(output)
-        for call in replies[-1].tool_calls if replies else ():
-            self._check_last_call(call, run)
+        if replies:
+            for call in replies[-1].tool_calls:
+                self._check_last_call(call, run)
         if self.taken_over_by:
             return self.finish(Stop(reason="completed", by=self.taken_over_by))
         said = Message(sender=scope.role, recipient=self.asker or "team", content=kit.as_text(output))
@@ -102,14 +103,16 @@ async def _tethered(made_in: Scope, manager: Any) -> AsyncIterator[Any]:
     scope = kit.consumer_scope(made_in)
     with scope.entered() if scope else nullcontext():
         async with manager as stream:
-            if not inspect.iscoroutine((task := asyncio.current_task()) and task.get_coro()):
+            task = asyncio.current_task()
+            if not inspect.iscoroutine(task and task.get_coro()):
                 _end_with_the_stream(stream, task)
             yield stream
 
 
 def _end_with_the_stream(stream: Any, task: Any) -> None:
     """An early `run_stream_sync` drops its generator, which `task` keeps, and never leaves the `with` block."""
-    complete, turn = getattr(stream, "_on_complete", None), (scope := kit.current()) and scope.context(AgentTurnSpan)
+    complete, scope = getattr(stream, "_on_complete", None), kit.current()
+    turn = scope.context(AgentTurnSpan) if scope else None
 
     async def complete_the_turn(kept: Any = task) -> None:
         assert turn and complete
@@ -129,8 +132,8 @@ async def iterate(made_in: Scope, original: Original, agent: Any, /, user_prompt
         async with original.function(*original.args, **original.kwargs) as run:
             yield run
         return
-    news = [part for message in (options.get("message_history") or [])[-1:] for part in message.parts]
-    task = user_prompt or [part.content for part in news if isinstance(part, UserPromptPart)]
+    latest_parts = [part for message in (options.get("message_history") or [])[-1:] for part in message.parts]
+    task = user_prompt or [part.content for part in latest_parts if isinstance(part, UserPromptPart)]
     parts = task if isinstance(task, list | tuple) else [task]
     prompt = kit.as_text("\n".join(part for part in parts if isinstance(part, str)))
     if (output := outer.context(OutputCall)) and outer.in_tool == output.tool:

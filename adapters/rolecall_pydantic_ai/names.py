@@ -5,8 +5,6 @@ That name stays as it is, but it is no role: a helper `ask(agent, text)` would g
 
 import inspect
 import re
-import sys
-import traceback
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -18,7 +16,7 @@ from rolecall._internal.kit import Original, Scope
 
 _ROLE, _MADE_IN = "_rolecall_role", "_rolecall_frames"  # kept on the agent, which cannot be hashed
 _MOST_ITEMS = 200  # that are looked at in one container
-_SAYS_NOTHING = re.compile(r"_*(agent|self|.?)", re.I)
+_GENERIC_NAME = re.compile(r"_*(agent|self|.?)", re.I)
 
 
 def note_maker(scope: Scope, original: Original, agent: Any, /, *args: Any, **kwargs: Any) -> None:
@@ -26,13 +24,13 @@ def note_maker(scope: Scope, original: Original, agent: Any, /, *args: Any, **kw
     __tracebackhide__ = True
     original.call()
     if agent.name is None:
-        vars(agent)[_MADE_IN] = _app_frames()
+        vars(agent)[_MADE_IN] = kit.own_frames()
 
 
 def infer_name(scope: Scope, original: Original, agent: Any, frame: Any) -> None:
     """The framework looks into the caller of `frame`, which must not be one of our hooks."""
     if agent.name is None:
-        vars(agent).setdefault(_MADE_IN, _app_frames())
+        vars(agent).setdefault(_MADE_IN, kit.own_frames())
     outermost = frame
     while outermost.f_back and outermost.f_back.f_globals.get("__name__", "").startswith(("rolecall.", __package__)):
         outermost = outermost.f_back
@@ -47,7 +45,7 @@ def role_of(agent: Any) -> str:
     if _ROLE not in kept:
         if agent.name and _MADE_IN not in kept:
             return kit.as_text(agent.name)
-        kept[_ROLE], kept[_MADE_IN] = _name_in(kept.get(_MADE_IN) or _app_frames(), agent), []
+        kept[_ROLE], kept[_MADE_IN] = _name_in(kept.get(_MADE_IN) or kit.own_frames(), agent), []
     return str(kept[_ROLE])
 
 
@@ -57,23 +55,18 @@ def instructions_of(agent: Any) -> str:
     return "\n".join(each for each in parts if isinstance(each, str))
 
 
-def _app_frames() -> list[FrameType]:
-    """The outermost first."""
-    frames = [frame for frame, _ in traceback.walk_stack(sys._getframe())][::-1]
-    return [each for each in frames if kit.is_own_code(each.f_code, each.f_globals)]
-
-
 def _name_in(frames: list[FrameType], agent: Any) -> str:
-    spaces = {id(space): space for frame in frames for space in (frame.f_globals, frame.f_locals)}
+    """`frames` has the innermost first. The variable that is furthest out names the agent."""
+    spaces = {id(space): space for frame in reversed(frames) for space in (frame.f_globals, frame.f_locals)}
     holders = [name for space in spaces.values() for name, value in _variables(space) if value is agent]
-    found = next((name for name in holders if not _SAYS_NOTHING.fullmatch(name)), None)
+    found = next((name for name in holders if not _GENERIC_NAME.fullmatch(name)), None)
     if found and not found.endswith("]"):
         return found
     if not found and any(frame.f_globals.get("agent") is agent for frame in frames):
         return "agent"
     if found and not instructions_of(agent):
         return found.replace("[", "_").removesuffix("]")
-    return kit.role_name(frames[::-1], instructions_of(agent), "", list)
+    return kit.role_name(frames, instructions_of(agent), "", list)
 
 
 def _variables(space: Any) -> Iterator[tuple[str, Any]]:

@@ -21,10 +21,8 @@ def of_agent(agent: Any, toolsets: Iterable[Any] | None = None, usage_limits: An
     schemas = {name: tool.function_schema.json_schema for name, tool in tools.items()}
     limits = usage_limits or UsageLimits()
     most_rounds = min(filter(None, (limits.request_limit, limits.tool_calls_limit)), default=None)
-    member, how = (
-        kit.Member(instructions=instructions_of(agent), tools=schemas),
-        "keep a request_limit, and pass `usage` on",
-    )
+    member = kit.Member(instructions=instructions_of(agent), tools=schemas)
+    how = "keep a request_limit, and pass `usage` on"
     found = kit.lone_agent_map(agent, role_of(agent), member, most_rounds, how)
     found.agent_tools = kit.team_tool_names(tools)
     targets = [to for each in output_functions(agent._output_toolset).values() for to in handoff_targets(each)]
@@ -48,7 +46,8 @@ def name_of(function: Any) -> str:
 def handoff_targets(function: Any) -> list[str]:
     """The roles of the agents that an output function names, as variables or as attributes of those."""
     with suppress(TypeError, ValueError):  # it is no plain function, or one of its variables is not set yet
-        used, attributes = inspect.getclosurevars(function := inspect.unwrap(function)), function.__code__.co_names
+        function = inspect.unwrap(function)
+        used, attributes = inspect.getclosurevars(function), function.__code__.co_names
         things = [*used.nonlocals.values(), *used.globals.values(), getattr(function, "__self__", None)]
         things += [inspect.getattr_static(thing, name, None) for thing in things for name in attributes]
         return list(dict.fromkeys(role_of(thing) for thing in things if isinstance(thing, Agent)))

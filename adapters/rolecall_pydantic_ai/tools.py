@@ -109,8 +109,8 @@ async def model_asks(scope: Scope, original: Original, manager: Any, call: Any, 
         return await original()
     turn.seen.add(call.tool_call_id)
     asked, scope = Asked(call, manager, turn.caller.own_name(call.tool_name)), scope.child(in_tool=None)
-    heard, schema = kit.Call(call.tool_name, asked.request.arguments, call.tool_call_id), asked.schema
-    waiting = [kit.team_call(scope, heard, [schema.function], lambda: schema.json_schema)] if schema else []
+    requested, schema = kit.Call(call.tool_name, asked.request.arguments, call.tool_call_id), asked.schema
+    waiting = [kit.team_call(scope, requested, [schema.function], lambda: schema.json_schema)] if schema else []
     try:
         result = await original(scope.child(asked, asked.request, kit.TeamCalls(lambda: waiting), signals=_SIGNALS))
     except Exception as error:

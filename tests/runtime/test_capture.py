@@ -63,7 +63,8 @@ def test_a_generators_capture_reaches_its_threads_and_no_others():
     thread = threading.Thread(target=lambda: unrelated.append(current()))
     thread.start()
     thread.join()
-    assert all(contextvars.Context().run(next, stepping)) and unrelated == [None] and current() is None
+    in_generator, in_its_thread = contextvars.Context().run(next, stepping)
+    assert in_generator and in_its_thread and unrelated == [None] and current() is None
     stepping.close()
 
 
@@ -125,7 +126,8 @@ def test_a_tool_that_the_provider_ran_is_a_hosted_call_and_the_guard_stops_the_r
             recorder.message("user", "Go.")
             ask(url)
     assert results(recorder.run) == [("system", "web_search", "ok"), ("system", "pay", "error")]
-    assert all(call.hosted for call in events(recorder.run, "tool_call")) and "rule" in codes(contract, recorder.run)
+    assert [call.hosted for call in events(recorder.run, "tool_call")] == [True, True]
+    assert "rule" in codes(contract, recorder.run)
 
 
 def test_a_loop_that_swallows_a_dry_script_and_asks_again_is_ended_with_that_error():

@@ -270,3 +270,12 @@ def test_the_fixture_judges_a_slice(rolecall):
     contract, script = {"roles": {"writer": {}, "editor": {}}}, {"replies": {"writer": ["Scripted."]}}
     with rolecall(contract=contract, script=script, expect="missing_role"):
         assert Writer().run("hi") == "Scripted."
+
+
+@pytest.mark.parametrize(("module", "turns"), [("instructors", 1), ("coherence", 1), ("langchain_openai.chat", 0)])
+def test_only_a_part_from_a_model_library_makes_an_agent_a_wrapper(module, turns):
+    writer = Writer()
+    writer.helper = type("Helper", (), {"__module__": module})()
+    with rolecall.capture() as recorder:
+        writer.run("hello")
+    assert [said(run)[-1] for run in recorder.runs] == [("writer", "HELLO")] * turns

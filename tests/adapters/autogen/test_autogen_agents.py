@@ -36,7 +36,8 @@ async def test_a_lone_agent_with_parallel_tools(stream):
     )
     assert said(run) == [("user", "Go."), ("a", "Here you are, at some length.")]
     assert sorted(status for _, _, status in results(run)) == ["error", "error", "error", "ok"]
-    assert all(call.input_tokens and call.output_tokens for call in events(run, "model_call"))
+    model_calls = events(run, "model_call")
+    assert len(model_calls) == 2 and all(call.input_tokens and call.output_tokens for call in model_calls)
     assert run.stop.reason == "completed"
 
 

@@ -93,4 +93,4 @@ def test_a_protected_process_starts_no_team_outside_a_guard(work, tmp_path, monk
         assert rolecall.Gate(CONTRACT, script={"replies": REPLIES}).run(work).value == "shipped"
     finally:
         protection._is_on.clear()
-        process._for_good.close()
+        process._process_lifetime.close()

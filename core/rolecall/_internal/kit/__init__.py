@@ -31,7 +31,7 @@ from rolecall._internal.runtime.app_tools.wire import expect_calls, take_result,
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.given_texts import fields_of, texts_in
 from rolecall._internal.runtime.handoff_span import HandoffSpan, dropped_handoff
-from rolecall._internal.runtime.own_code import is_own_code
+from rolecall._internal.runtime.own_code import own_frames
 from rolecall._internal.runtime.pauses import run_blocking
 from rolecall._internal.runtime.plain.naming import role_name
 from rolecall._internal.runtime.scope import Scope, Signals, current, every_tool
@@ -102,7 +102,6 @@ __all__ = [
     "fold",
     "given_result",
     "handoff",
-    "is_own_code",
     "is_tool_call",
     "lone_agent_map",
     "note_listed_tools",
@@ -110,6 +109,7 @@ __all__ = [
     "note_unexecuted",
     "numbered",
     "on_build",
+    "own_frames",
     "parse_arguments",
     "patched",
     "plain",

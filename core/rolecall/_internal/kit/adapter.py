@@ -113,7 +113,9 @@ class Adapter:
         return grouped
 
     def _bind(self, name: str, module: ModuleType) -> None:
-        for binding in self._by_module[name] if name in self._unbound else ():
+        if name not in self._unbound:
+            return
+        for binding in self._by_module[name]:
             if binding not in self._wrappers:
                 self._wrappers[binding] = binding.hook and wrapper_for(
                     binding.hook, self._prepare, binding.scope_of, binding.starts_team
@@ -169,9 +171,10 @@ def _provides(distribution: metadata.Distribution, module: str, place: str) -> b
     folder, files = module.replace(".", "/") + "/", distribution.read_text("RECORD")
     if files is not None and f"\n{folder}" not in f"\n{files}":
         return False
-    return not is_own(place) or os.path.join(place, "").startswith(
-        os.path.join(str(distribution.locate_file(folder)), "")
-    )
+    if not is_own(place):
+        return True
+    installed_in = os.path.join(str(distribution.locate_file(folder)), "")
+    return os.path.join(place, "").startswith(installed_in)
 
 
 def _refused(error: RolecallError) -> RolecallError:

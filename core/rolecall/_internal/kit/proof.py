@@ -36,5 +36,7 @@ def _try(load: Callable[[], _CallTool]) -> str | None:
             load()(_TOOL, dummy)
     except Exception as error:
         return "it executed" if executed else describe(error)
-    calls = [event for live in session.runs for event in live.run.events if event.kind == "tool_call"]
-    return "it executed" if executed else None if calls else "its call was not seen"
+    if executed:
+        return "it executed"
+    was_seen = any(event.kind == "tool_call" for live in session.runs for event in live.run.events)
+    return None if was_seen else "its call was not seen"

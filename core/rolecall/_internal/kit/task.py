@@ -42,7 +42,9 @@ class Task:
         """A team's first state. The text goes where a task would, and the other required fields start empty."""
         parts = {name: resolved(schema, schema) for name, schema in schemas.items()}
         texts = [name for name, part in parts.items() if part and kind_of(part) == "string" and "enum" not in part]
-        chosen = [name for name in texts if _FOR_THE_TASK.search(name)] or texts[: "messages" not in schemas]
+        chosen = [name for name in texts if _FOR_THE_TASK.search(name)]
+        if not chosen and "messages" not in schemas:
+            chosen = texts[:1]
         empty = {"string": "", "array": [], "object": {}, "boolean": False, "integer": 0, "number": 0}
         state: dict[str, Any] = {}
         for name, part in parts.items():
@@ -52,6 +54,8 @@ class Task:
                 state[name] = self.text
             elif name in required and ("enum" in part or "properties" in part):
                 state[name] = self.fitting(schemas[name])
+            elif name in required and re.match("max_|limit", name):  # with 0, no loop would run
+                state[name] = 3
             elif name in required:
-                state[name] = 3 if re.match("max_|limit", name) else empty.get(kind_of(part)) if part else None
+                state[name] = empty.get(kind_of(part)) if part else None
         return state | self.fields

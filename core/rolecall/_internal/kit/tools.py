@@ -13,7 +13,7 @@ from rolecall._internal.runtime.app_tools.open_calls import is_part_of_a_tool
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.runtime.tool_span import ToolRequest, ToolSpan
 
-Run = Callable[[Scope], Awaitable[Any]]  # the framework's own code, such as a hook's `original`
+_Proceed = Callable[[Scope], Awaitable[Any]]  # the framework's own code, such as a hook's `original`
 
 
 def _same(result: Any) -> Any:
@@ -46,7 +46,7 @@ def is_tool_call(scope: Scope, tool: str) -> bool:
 
 async def execute_tool(
     scope: Scope,
-    run: Run,
+    run: _Proceed,
     results: Results,
     tool: str,
     arguments: Any,
@@ -88,7 +88,7 @@ def given_result(call: ToolSpan, results: Results, returns_as: Any = None) -> An
 
 async def request_tool(
     scope: Scope,
-    run: Run,
+    run: _Proceed,
     results: Results,
     request: ToolRequest,
     *,

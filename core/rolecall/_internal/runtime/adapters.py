@@ -14,6 +14,7 @@ MODEL_LIBRARIES = (
     *("openai", "anthropic", "google.genai", "google.generativeai", "litellm", "ollama", "groq", "mistralai"),
     *("cohere", "together", "botocore", "boto3", "azure.ai", "langchain", "instructor"),
 )
+_MODEL_PREFIXES = tuple(name + mark for name in MODEL_LIBRARIES for mark in "._")
 # The frameworks that have no adapter, by their modules.
 _OTHERS = {
     "ag2": "ag2 1, which is another framework than ag2 0.x and AutoGen 0.2,",
@@ -40,6 +41,11 @@ def imported() -> list[Any]:
 
 def is_of_framework(module: str) -> bool:
     return any(f"{module}.".startswith(f"{name}.") for adapter in imported() for name in adapter.modules)
+
+
+def is_of_model_library(module: str) -> bool:
+    """`langchain_openai` is, and an app's `instructors` is not."""
+    return f"{module}.".startswith(_MODEL_PREFIXES)
 
 
 def without_adapter(is_own: Callable[[str], bool]) -> str | None:

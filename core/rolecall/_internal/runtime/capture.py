@@ -70,7 +70,8 @@ def capture(
         raise RolecallError("the guard needs a contract")
     outer = current()
     around = outer.sessions[-1] if outer else None
-    role_names = loaded._role_names if loaded else around.role_names if around else RoleNames({})
+    inherited_names = around.role_names if around else RoleNames({})
+    role_names = loaded._role_names if loaded else inherited_names
     patterns = loaded._spec.redact if loaded else ()
     backend = choose_backend(
         role_names, script, replay, live, record, [mask] if isinstance(mask, str) else mask, patterns, replay_tools
@@ -107,7 +108,9 @@ def choose_backend(
         is_first_time = live and record and not os.path.exists(replay or "")
         earlier = Replay(replay, mask, patterns, live, replay_tools) if replay and not is_first_time else None
         return earlier if earlier and not record else Record(record or "", mask, patterns, earlier)
-    return Script(script, role_names) if script is not None else Backend() if live else NoBackend()
+    if script is not None:
+        return Script(script, role_names)
+    return Backend() if live else NoBackend()
 
 
 class Capture(contextlib.ContextDecorator):

@@ -7,7 +7,7 @@ from typing import Any
 
 from rolecall._internal.values import clean
 
-_MOST_TEXTS = 200  # the last are kept, since a conversation ends with its news
+_MOST_TEXTS = 200  # the last are kept, since a conversation ends with its newest messages
 _LONGEST_TEXT = 20_000
 _MOST_VALUES = 10_000  # that are looked at
 _DEEPEST = 12

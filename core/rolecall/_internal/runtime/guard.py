@@ -40,9 +40,8 @@ class Guard:
     def take(self, event: _AnyEvent, is_repeat: bool = False) -> Finding | None:
         """The first finding that no later event can cure. The event is the Run's last."""
         engine, late = self._engine, None
-        doomed = (
-            self.objections(event, is_repeat) if event.kind == "message" else ()
-        )  # as by a final that jumps the order
+        # A message can break the contract before any monitor reports it, as a final one does that jumps the order.
+        objections = self.objections(event, is_repeat) if event.kind == "message" else ()
         try:
             if self._conversation:
                 self._catch_up(self._conversation)
@@ -52,16 +51,15 @@ class Guard:
                 second = self._second[0]
                 second.findings.clear()
                 second.feed([event])
-                late = (
-                    None if is_repeat or event.kind == "tool_call" else second.findings.first
-                )  # a call was asked about
+                if not is_repeat and event.kind != "tool_call":  # a call was judged before it ran
+                    late = second.findings.first
             if engine.timeline.corrections:  # only this result shows that its call was denied, so begin again
                 self._corrections |= engine.timeline.corrections
                 self._begin_again(engine, self._earlier)
                 self._second = late = None
         except Exception as error:
             return guard_failure(error)
-        return engine.findings.first or next(iter(doomed), late)
+        return engine.findings.first or next(iter(objections), late)
 
     def _catch_up(self, conversation: Conversation) -> None:
         """With what the thread's other Runs have done."""

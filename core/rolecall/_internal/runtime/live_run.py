@@ -129,10 +129,11 @@ class LiveRun:
 
     def verdict(self) -> Verdict:
         """Once it is closed, it is judged again only if its stop has changed."""
-        if not (self._closed and self._judged and self._judged[0] is self.run.stop):
+        if not self._closed:
+            return self._judge()
+        if self._judged is None or self._judged[0] is not self.run.stop:
             verdict = self._judge()
-            self._judged = (self.run.stop, verdict) if self._closed else None
-            return verdict
+            self._judged = self.run.stop, verdict
         return self._judged[1]
 
     def _judge(self) -> Verdict:
@@ -195,7 +196,8 @@ class LiveRun:
         for name, stamp in self._stamps.items():
             if before.get(name) != stamp and (file := os.path.normpath(os.path.join(self._folder, name))) not in known:
                 output = output_files.output_for(name)
-                self._files[output.path or ""], output.at = file, self.run.events[-1].at if self.run.events else None
+                output.at = self.run.events[-1].at if self.run.events else None
+                self._files[output.path or ""] = file
                 self.add(output)
 
     def collect_later_files(self) -> None:
@@ -255,13 +257,13 @@ class LiveRun:
 
     def stop_sharing(self, cut: Stop | None) -> None:
         with self._lock:
-            self._tell_of_the_end(cut is None)
+            self._call_on_end(cut is None)
             if cut:
                 self._stop(cut)
             self._collect_files()
             self.is_shared = False
 
-    def _tell_of_the_end(self, ends_well: bool) -> None:
+    def _call_on_end(self, ends_well: bool) -> None:
         on_end, self.on_end = self.on_end, None
         if on_end:
             on_end(ends_well)
@@ -269,7 +271,7 @@ class LiveRun:
     def take_back(self) -> None:
         """A call that is under way in it is still judged."""
         with self._lock:
-            self._tell_of_the_end(False)
+            self._call_on_end(False)
             self.is_kept = self.is_tentative = False
 
     def release_findings(self) -> None:
@@ -294,7 +296,7 @@ class LiveRun:
     def cut_off(self, cut: Stop | None, holds_work: bool) -> None:
         """The capture is about to close. `cut` is how its block was cut short, if it was."""
         with self._lock:
-            self._tell_of_the_end(cut is None)
+            self._call_on_end(cut is None)
             if self.is_shared:
                 self._collect_files()
             if self._teams:

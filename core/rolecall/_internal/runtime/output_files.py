@@ -92,8 +92,10 @@ def _check_document(path: str, suffix: str) -> None:
     with open(path, "rb") as file:
         if suffix in _STARTS and not file.read(8).startswith(_STARTS[suffix]):
             raise ValueError(f"it is no {suffix} file")
-        if suffix == ".pdf" and (file.seek(max(size - 2048, 0)) < 0 or b"%%EOF" not in file.read()):
-            raise ValueError("it is cut off")
+        if suffix == ".pdf":
+            file.seek(max(size - 2048, 0))
+            if b"%%EOF" not in file.read():
+                raise ValueError("it is cut off")
     if suffix == ".json":
         _check_json(path)
     if suffix in _MEMBERS:

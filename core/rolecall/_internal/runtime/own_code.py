@@ -53,18 +53,27 @@ def is_own_code(code: CodeType, space: dict[str, Any]) -> bool:
     return is_own(code.co_filename) or (code.co_filename.startswith("<") and space.get("__name__") == "__main__")
 
 
+def is_own_frame(frame: FrameType) -> bool:
+    """Each look at a frame's code calls the audit hooks, so a library's frames are told by their module's file."""
+    file = frame.f_globals.get("__file__")
+    return (not isinstance(file, str) or is_own(file)) and is_own_code(frame.f_code, frame.f_globals)
+
+
+def own_frames() -> list[FrameType]:
+    """Those of the app's code in this thread, the innermost first."""
+    found: list[FrameType] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if is_own_frame(frame):
+            found.append(frame)
+        frame = frame.f_back
+    return found
+
+
 def compile_own(source: str | bytes | ast.AST, file: str, flags: int = 0) -> CodeType:
     if compiler:
         return compiler(source, file, flags)
     return compile(source, file, "exec", flags, dont_inherit=True)  # type: ignore[arg-type,no-any-return]
-
-
-def calling_site() -> Site | None:
-    """The innermost line of the app's that is running in this thread."""
-    frame: FrameType | None = sys._getframe()
-    while frame and not is_own(frame.f_code.co_filename):
-        frame = frame.f_back
-    return Site.at(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
 def site_of(error: BaseException) -> Site | None:

@@ -22,7 +22,7 @@ from rolecall._internal.runtime.session import Session
 
 _Install = Callable[[Patches], None]
 
-_for_good = ExitStack()
+_process_lifetime = ExitStack()  # it is never closed
 _lock = threading.RLock()
 _users: dict[_Install, tuple[int, Patches]] = {}
 
@@ -48,40 +48,41 @@ def _shared(install: _Install) -> Iterator[None]:
                 patches.close()
 
 
+def _basic_hooks() -> list[_Install]:
+    """Those that every capture needs. The adapters' go in last."""
+    return [_carrying.into_threads, model_routing.install, typed_input.install, slices.install]
+
+
 def hook(scope: Scope, stack: ExitStack, is_in_generator: bool) -> None:
     """Puts in what this capture needs, until the stack is closed."""
     backend = scope.backend
-    needs: list[_Install] = [_carrying.into_threads, model_routing.install, typed_input.install, slices.install]
-    needs += [_carrying.into_tasks] if is_in_generator else []
+    needs = _basic_hooks()
+    if is_in_generator:
+        needs.append(_carrying.into_tasks)
     if backend.offline:
         needs += [offline.watch_connections, fork_by_default]
         offline_scopes.append(scope)
         stack.callback(offline_scopes.remove, scope)
     if backend.sealed:
         needs += [offline.use_dummy_keys, offline.silence_logfire, adapters.silence]
-        needs += [] if scope.sessions[-1].allow_network else [offline.do_without_network]
+        if not scope.sessions[-1].allow_network:
+            needs.append(offline.do_without_network)
     for install in (*needs, adapters.install):
         stack.enter_context(_shared(install))
     slices.hook_known_classes()
 
 
-def hook_for_good() -> None:
+def hook_permanently() -> None:
     """Puts in the hooks that a live capture needs, and never takes them out."""
-    for install in (
-        _carrying.into_threads,
-        model_routing.install,
-        typed_input.install,
-        slices.install,
-        adapters.install,
-    ):
-        _for_good.enter_context(_shared(install))
+    for install in (*_basic_hooks(), adapters.install):
+        _process_lifetime.enter_context(_shared(install))
 
 
 @cache
 def hook_offline_for_good(allow_network: bool) -> None:
     """Puts in the hooks that a scripted capture needs, and never takes them out. Between captures no model is asked."""
     session = Session(Script(ScriptSpec(), RoleNames({})), RoleNames({}), allow_network=allow_network)
-    hook(Scope((session,)), _for_good, is_in_generator=False)
+    hook(Scope((session,)), _process_lifetime, is_in_generator=False)
 
 
 def hold_hooks(left: list[PendingWork]) -> None:

@@ -4,7 +4,7 @@ import threading
 
 from rolecall._internal.backends.backend import Backend
 from rolecall._internal.contract.role_names import RoleNames
-from rolecall._internal.runtime.process import hook_for_good
+from rolecall._internal.runtime.process import hook_permanently
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.runtime.session import Session
 from rolecall.verdict import Blocked
@@ -18,7 +18,7 @@ def protect() -> None:
     Rolecall's hooks then stay in place, so that no request pays for putting them in. It cannot be undone.
     """
     if not _is_on.is_set():
-        hook_for_good()
+        hook_permanently()
         _is_on.set()
 
 

@@ -74,7 +74,7 @@ class Session:
     raised: list[RolecallError] = field(default_factory=list)  # those that the app has been told of
     halted: tuple[_Reason, RolecallError] | None = None
     suspension: BaseException | None = None  # the interrupt that is on its way to a team around this capture
-    vain_inputs: int = 0  # the calls of `input()` since it failed or halted
+    inputs_since_error: int = 0  # the calls of `input()` since it failed or halted
     on_stuck: Callable[[], None] | None = None  # ends the process of an app that catches all we raise, and asks again
     has_begun: bool = False  # its hooks are in
     closed: bool = False
@@ -84,9 +84,8 @@ class Session:
     shared: LiveRun | None = None  # the Run of the agents that no team is around
     _last_ended: LiveRun | None = None  # until another team starts; it gets the files that the app writes meanwhile
     _has_had_team: bool = False
-    _typed: deque[Message] = field(
-        default_factory=lambda: deque(maxlen=100)
-    )  # outside any team, since the latest turn there
+    # What a person has typed outside any team, since the latest turn there.
+    _typed: deque[Message] = field(default_factory=lambda: deque(maxlen=100))
     _warnings: dict[str, None] = field(default_factory=dict)
     _waiting: dict[Hashable, LiveRun] = field(default_factory=dict)
 
@@ -174,7 +173,7 @@ class Session:
     def end_replay(self, has_crashed: bool) -> None:
         """As the work ends. If it has not used the journal up, and nothing stopped it, it has diverged."""
         if self.checkpoint and self.writer and self.writer.held:
-            self.writer.held = bool(self.errors or not self.halted)  # a wait or a block is news
+            self.writer.held = bool(self.errors or not self.halted)  # a wait or a block must be stored
             if not (self.errors or self.halted or has_crashed):
                 self.errors.append(self.checkpoint.divergence(None))
 
@@ -185,7 +184,10 @@ class Session:
             if ended := self._give_later_files():
                 ended.judge_later_files()
             for each in [live for live in self.runs if live.is_tentative]:
-                (self._keep if shares_run else self._take_back)(each)
+                if shares_run:
+                    self._keep(each)
+                else:
+                    self._take_back(each)
             waited = self._waiting.pop(key, None)
             if waited and waited.run.stop.reason == "needs_human":
                 live = waited
@@ -194,16 +196,25 @@ class Session:
             elif shares_run and self.shared:
                 live = self.shared
             else:
-                self.runs.append(live := LiveRun(self, self._new_run(), self.whole or shares_run))
+                live = self._start_run(is_shared=self.whole or shares_run)
             self.shared = live if shares_run else self.shared
             live.join(framework, goes_on=live is waited)
             if self.halted:
                 live.halt(*self.halted)
             self._by_recorder = live if framework is None else self._by_recorder
             self.changed(live, None)
-            while self.stray and (self.whole or framework is None):
-                live.add(self.stray.pop(0))
+            if self.whole or framework is None:
+                self._move_stray_calls_to(live)
         return live
+
+    def _start_run(self, is_shared: bool) -> LiveRun:
+        live = LiveRun(self, self._new_run(), is_shared)
+        self.runs.append(live)
+        return live
+
+    def _move_stray_calls_to(self, live: LiveRun) -> None:
+        while self.stray:
+            live.add(self.stray.pop(0))
 
     def _give_later_files(self) -> LiveRun | None:
         """To the Run that ended last, which it returns. A team that is still under way takes them itself."""
@@ -217,9 +228,8 @@ class Session:
         """Of a role that no framework runs. None once a team has started, unless agents outside it have a Run."""
         with self.lock:
             if self.shared is None and not (self._has_had_team or self.closed):
-                live = self.shared = self.runs[0] if self.whole and self.runs else self._tentative_run()
-                while self.stray:
-                    live.add(self.stray.pop(0))
+                self.shared = self.runs[0] if self.whole and self.runs else self._tentative_run()
+                self._move_stray_calls_to(self.shared)
             if (shared := self.shared) and self.role_names.resolve(role) in self.role_names.roles:
                 shared.release_findings()
             while shared and self._typed:
@@ -227,7 +237,7 @@ class Session:
             return shared
 
     def _tentative_run(self) -> LiveRun:
-        self.runs.append(live := LiveRun(self, self._new_run(), is_shared=True))
+        live = self._start_run(is_shared=True)
         live.is_tentative = live.holds_findings = True
         if self.halted:
             live.halt(*self.halted)
@@ -265,10 +275,9 @@ class Session:
         """Where a tool call is judged that no team is around. Unless the capture is one whole Run, it is not kept."""
         with self.lock:
             if self.whole and not self.runs:
-                self.runs.append(live := LiveRun(self, self._new_run(), is_shared=True))
+                live = self._start_run(is_shared=True)
                 self.changed(live, None)
-                while self.stray:
-                    live.add(self.stray.pop(0))
+                self._move_stray_calls_to(live)
             if self.whole:
                 return self.runs[0]
             if self._outside_teams is None:
@@ -338,7 +347,8 @@ class Session:
             live.is_tentative = live.holds_findings = False  # nothing may happen unrecorded
         try:
             if self.writer and not live.is_tentative:
-                self.writer.changed(live.run, event, *(("running", None) if event else live.standing()))
+                status, verdict = ("running", None) if event else live.standing()
+                self.writer.changed(live.run, event, status, verdict)
         except RolecallError as error:
             self._lose_store(error)
 
@@ -359,7 +369,8 @@ class Session:
     def add_outside_team(self, event: _AnyEvent) -> None:
         """Takes a model call that was made outside any team."""
         with self.lock:
-            if live := self.runs[0] if self.whole and self.runs else self._by_recorder or self.shared:
+            live = self.runs[0] if self.whole and self.runs else self._by_recorder or self.shared
+            if live:
                 live.add(event)
             else:
                 self.stray.append(event)

@@ -8,7 +8,10 @@ from rolecall.run import Stop
 def end_shared_run(session: Session, cut: Stop | None = None) -> None:
     """Between two turns of a conversation, each of which is a Run, or with `cut` when its work will begin again."""
     with session.lock:
-        if (live := session.shared) and not (session.whole or live.has_team or (live.phase != "running" and not cut)):
+        live = session.shared
+        if live is None or session.whole or live.has_team:
+            return
+        if cut or live.phase == "running":
             session.count_left_replies(live)
             if not cut:
                 settle(session, live)

@@ -73,10 +73,10 @@ class Span:
         signals = self.scope.signals
         if error is None or isinstance(error, signals.ends):
             self._succeed()
-        # The app's own timeout cancels.
-        elif self._attempt and isinstance(error, Exception | asyncio.CancelledError):  # noqa: SIM102
-            if not isinstance(error, signals.suspends):
-                self._outer.failed(self._attempt)
+            return
+        is_failure = isinstance(error, Exception | asyncio.CancelledError)  # the app's own timeout cancels
+        if self._attempt and is_failure and not isinstance(error, signals.suspends):
+            self._outer.failed(self._attempt)
 
     def _succeed(self) -> None:
         attempt, self._attempt = self._attempt, None
@@ -250,7 +250,7 @@ class TurnSpan(TeamSpan):
 
 
 def count_model_call(scope: Scope, input_tokens: int | None = None, output_tokens: int | None = None) -> None:
-    """At the end of a turn that needed a model. If none was heard on the wire, budgets must still know."""
+    """At the end of a turn that needed a model. If none was seen on the wire, budgets must still know."""
     if not (scope.caller.answered or scope.halted):
         scope.miss_in_recording("did not come through an HTTP client that Rolecall reads")
         scope.record(ModelCall(role=scope.role, input_tokens=input_tokens, output_tokens=output_tokens))

@@ -86,7 +86,9 @@ class ToolSpan:
         may_have_run: bool = False,  # before the Run was resumed, with no entry in its journal
     ) -> None:
         if (request := outer.context(ToolRequest)) and request.tool in (tool, server_name):
-            call_id, request.latest = None if request.latest else call_id or request.call_id, self
+            # Only its first execution has the request's id.
+            call_id = None if request.latest else call_id or request.call_id
+            request.latest = self
         arguments, key_id, here = parse_arguments(arguments), call_id, outer
         is_in_run = False
         with outer.lock:
@@ -300,8 +302,8 @@ class ToolSpan:
 
     def _admit(self, was_approved: bool) -> None:
         """The journal answers first, then the script."""
-        outer, call, entry = self._outer, self.call, None if self._is_agent else self._entry
-        backend = outer.backend
+        outer, call, backend = self._outer, self.call, self._outer.backend
+        entry = None if self._is_agent else self._entry
         is_repeat = entry is not None and entry.was_answered_by(backend)
         canned = None
         if self._executes and not is_repeat:
@@ -390,8 +392,9 @@ class ToolSpan:
         with self._outer.lock:
             if self._open_call:
                 self._open_call.is_suspended = True
-            for live in () if self._is_held_back else self._outer.runs:
-                live.suspended_calls[self._key] = self.call.call_id
+            if not self._is_held_back:
+                for live in self._outer.runs:
+                    live.suspended_calls[self._key] = self.call.call_id
         try:
             if self._entry and self._entry.is_open:
                 self._entry.will_start_again()

@@ -14,7 +14,7 @@ from rolecall._internal.runtime.shared_run import end_shared_run
 from rolecall._internal.values import clean
 from rolecall.run import Approval, Message
 
-_MOST_VAIN_INPUTS = 5
+_MOST_INPUTS_AFTER_ERROR = 5
 
 
 @dataclass
@@ -43,9 +43,10 @@ def _input(wrapped: Callable[..., str], instance: None, args: Any, kwargs: Any) 
     if (scope := current()) is None:
         return wrapped(*args, **kwargs)
     _end_if_stuck(scope)
-    for session in () if scope.runs or scope.in_tool else scope.sessions:
-        if session.owners.get("thread") and not session.open_calls:  # a question about an open call is no new turn
-            end_shared_run(session)
+    if not (scope.runs or scope.in_tool):
+        for session in scope.sessions:
+            if session.owners.get("thread") and not session.open_calls:  # a question about an open call is no new turn
+                end_shared_run(session)
     return run_blocking(ask(scope, str(args[0]) if args else "", lambda: wrapped(*args, **kwargs)))
 
 
@@ -54,12 +55,12 @@ def _end_if_stuck(scope: Scope) -> None:
     session = scope.sessions[-1]
     error = session.errors[0] if session.errors and scope.backend.offline else scope.halted
     if error is None:
-        session.vain_inputs = 0
+        session.inputs_since_error = 0
         return
-    session.vain_inputs += 1
-    if session.vain_inputs > 2 * _MOST_VAIN_INPUTS and (outermost := scope.sessions[0]).on_stuck:
+    session.inputs_since_error += 1
+    if session.inputs_since_error > 2 * _MOST_INPUTS_AFTER_ERROR and (outermost := scope.sessions[0]).on_stuck:
         outermost.on_stuck()
-    if session.vain_inputs > _MOST_VAIN_INPUTS:
+    if session.inputs_since_error > _MOST_INPUTS_AFTER_ERROR:
         raise KeptAsking(str(error)) from error
 
 
@@ -85,7 +86,8 @@ async def ask(scope: Scope, prompt: str, read: Callable[[], str]) -> str:
     scope.backend.observe_typed(text, scope.in_recorded_tool)
     if typed := scope.context(Typed):
         typed.lines.append(text)
-    is_review = scope.context(Review) == Review(is_approval=True)
+    review = scope.context(Review)
+    is_review = review is not None and review.is_approval
     if scope.role != "user" and (text.strip() or not is_review):  # an agent that stands for the person speaks itself
         message = Message(sender="user", recipient=scope.role if scope.role != "system" else "team", content=text)
         scope.record(message)

@@ -83,8 +83,9 @@ class _Workbook:
         self.sheets = [parts[key] for key in listed if key in parts]
         # In one piece, since an object for each would take several times the memory.
         self._strings, self._ends = bytearray(), array("I", [0])
-        for part in [part for kind, _, part in related if kind == "sharedStrings"][:1]:
-            for _, _, text in self._elements(part, ["si"]):
+        strings = next((part for kind, _, part in related if kind == "sharedStrings"), None)
+        if strings is not None:
+            for _, _, text in self._elements(strings, ["si"]):
                 self._strings += text.encode()
                 self._ends.append(len(self._strings))
 

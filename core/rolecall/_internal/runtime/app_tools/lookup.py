@@ -77,12 +77,12 @@ def _kind(scope: Scope, name: str, schema: Any, found: _Found) -> Kind:
 def _watch_for_new_code() -> None:
     """Python tells of each import, reload and `exec`."""
 
-    def hear(event: str, args: tuple[Any, ...]) -> None:
+    def audit_hook(event: str, args: tuple[Any, ...]) -> None:
         if event == "exec" and isinstance(args[0], CodeType) and is_own(args[0].co_filename):
             _known[0] = {}
 
-    library_folders()  # its first call may import a module, which `hear` must not hear of
-    sys.addaudithook(hear)
+    library_folders()  # its first call may import a module, which must happen before the hook is in
+    sys.addaudithook(audit_hook)
 
 
 def _search(names: set[str]) -> tuple[dict[str, _Found], set[str]]:

@@ -18,8 +18,8 @@ from rolecall._internal.values import parse_arguments
 
 def team_call(scope: Scope, call: Call, behind: Iterable[Any], schema: Callable[[], Any]) -> OpenCall:
     """For `TeamCalls`. Of what is `behind` the tool, the app's own functions get a hook."""
-    heard = (each for each in open_calls.waiting_for(scope, call.tool) if each.id == call.id)
-    asked = next(heard, None) or OpenCall(scope, scope.caller, call.tool, parse_arguments(call.arguments), call.id)
+    known = (each for each in open_calls.waiting_for(scope, call.tool) if each.id == call.id)
+    asked = next(known, None) or OpenCall(scope, scope.caller, call.tool, parse_arguments(call.arguments), call.id)
     asked.schema, asked.functions = schema, list(filter(None, map(_hooked, behind)))
     return asked
 

@@ -49,14 +49,14 @@ def _data(value: Any, whole: bool, within: tuple[int, ...] = (), objects: int = 
     inner = partial(_data, whole=whole, within=(*within, id(value)), objects=objects)
     if isinstance(value, list | tuple):
         return [inner(item) for item in value]
-    if (parts := value if isinstance(value, Mapping) else fields_of(value, whole)) is not None:
+    if (parts := value if isinstance(value, Mapping) else record_fields(value, whole)) is not None:
         return {str(name): inner(part) for name, part in parts.items()}
     if objects < _MOST_NESTED_OBJECTS and _hides_its_state(type(value)):
         return [type(value).__name__, inner(_public_state(value), objects=objects + 1)]
     return plain(value)
 
 
-def fields_of(value: Any, whole: bool) -> dict[str, Any] | None:
+def record_fields(value: Any, whole: bool) -> dict[str, Any] | None:
     if isinstance(value, BaseModel):
         made_up = () if whole else _NEW_EACH_TIME - value.model_fields_set
         return {name: each for name, each in BaseModel.__iter__(value) if name not in made_up}

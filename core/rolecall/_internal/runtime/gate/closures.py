@@ -20,8 +20,9 @@ from uuid import UUID
 
 from pydantic import RootModel
 
-from rolecall._internal.runtime.gate.arguments import digest, fields_of
+from rolecall._internal.runtime.gate.arguments import digest, record_fields
 from rolecall._internal.runtime.own_code import library_folders
+from rolecall._internal.runtime.team_tools.detect import closure_of
 from rolecall._internal.values import plain
 
 _SCALARS = (type(None), str, bytes, Number, Enum, UUID, PurePath, date, time, timedelta)
@@ -40,9 +41,11 @@ def closure_fingerprints(work: Callable[..., Any], arguments: dict[str, Any]) ->
 
 def changed_variables(before: list[dict[str, str]], now: dict[str, str]) -> list[str]:
     """The work may change a value itself, so it may be as at first, or as an earlier attempt left it."""
+    if not before:
+        return []
     return [
         path
-        for path in (before[0] if before else ())
+        for path in before[0]
         if path in now and not any(set(each.get(path, "").split()) & set(now[path].split()) for each in before)
     ]
 
@@ -93,7 +96,7 @@ class _Variables:
             return [("strings", value.strings), ("values", value.values)]
         if kind is SimpleNamespace:
             return list(vars(value).items())
-        fields = fields_of(value, self._whole) if self._is_own_record(kind) else None
+        fields = record_fields(value, self._whole) if self._is_own_record(kind) else None
         return None if fields is None else list(fields.items())
 
     def _is_own_record(self, kind: type) -> bool:
@@ -121,9 +124,7 @@ def _held_by(value: Any) -> Iterator[tuple[str, Any]]:
     kind = type(value)
     if kind is FunctionType:
         code = value.__code__
-        for name, cell in zip(code.co_freevars, value.__closure__ or (), strict=True):
-            with suppress(ValueError):  # it has no value yet
-                yield name, cell.cell_contents
+        yield from closure_of(value).items()
         if "<" in code.co_qualname:  # a lambda or a nested function, as in `lambda account=account: ...`
             yield from zip(
                 reversed(code.co_varnames[: code.co_argcount]), reversed(value.__defaults__ or ()), strict=False

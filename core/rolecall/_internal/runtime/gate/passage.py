@@ -29,7 +29,7 @@ from rolecall.verdict import Blocked, Finding, Verdict
 if TYPE_CHECKING:
     from rolecall._internal.runtime.gate.resumable import Resumable
 
-_GRACE = 1  # seconds for which a cancelled request waits for its last writes, which then go on without it
+_LAST_WRITES_TIMEOUT = 1  # seconds that a cancelled request waits; the writes then go on without it
 
 
 @dataclass
@@ -180,7 +180,7 @@ class Passage:
         ending = in_thread(lambda: self._end(is_answered=False))
         if isinstance(error, asyncio.CancelledError) or (self.is_stream and isinstance(error, GeneratorExit)):
             with suppress(TimeoutError, RolecallError):
-                await asyncio.wait_for(asyncio.wrap_future(ending), _GRACE)
+                await asyncio.wait_for(asyncio.wrap_future(ending), _LAST_WRITES_TIMEOUT)
         return False
 
     def _abandon(self, error: BaseException) -> None:

@@ -22,7 +22,7 @@ from rolecall._internal.store.tickets import Ticket
 from rolecall._internal.values import plain
 from rolecall.run import Stop
 
-_PATIENCE = 30  # seconds for a tool that is still running when its Run stops
+_RUNNING_TOOL_TIMEOUT = 30  # seconds for a tool that is still running when its Run stops
 
 
 class Work:
@@ -93,10 +93,11 @@ class Resumable:
                 raise RolecallError(f"the Run {run} is not a Gate's; go on with `rolecall runs resume {run}`")
             if session.owners["thread"] not in (None, history.job["owners"].get("thread")):
                 raise RolecallError(f"the Run {run} is not of this Gate's thread, so nothing was executed")
-            for what, names in {
+            differences = {
                 "arguments": changed(history.job["gate"]["arguments"], work.arguments()),
                 "values in its closure": changed_variables(history.closures, work.closure()),
-            }.items():
+            }
+            for what, names in differences.items():
                 if names:
                     raise RolecallError(
                         f"the Run {run} was started with other {what} ({', '.join(names)}), so nothing was executed"
@@ -114,7 +115,8 @@ class Resumable:
         session, lease = self._session, self._journal.lease
         if session.halted or not is_answered:
             self._wait_for_running_tools()
-        stop = None if session.writer and not session.writer.held and session.runs else FELL_BACK
+        has_stored_its_stop = session.writer and not session.writer.held and session.runs
+        stop = None if has_stored_its_stop else FELL_BACK
         with lease:
             try:
                 if lease.failure:  # rather than wait for the store a second time
@@ -139,7 +141,7 @@ class Resumable:
 
     def _wait_for_running_tools(self) -> None:
         """So that their results get into the journal."""
-        checkpoint, deadline = self._session.checkpoint, time.monotonic() + _PATIENCE
+        checkpoint, deadline = self._session.checkpoint, time.monotonic() + _RUNNING_TOOL_TIMEOUT
         while checkpoint and checkpoint.running_tools and time.monotonic() < deadline:
             time.sleep(0.01)
         self._journal.writes.wait()

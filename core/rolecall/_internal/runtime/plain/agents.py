@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 from rolecall._internal.runtime.adapters import is_of_framework
-from rolecall._internal.runtime.own_code import is_own, is_own_code
+from rolecall._internal.runtime.own_code import is_own
 from rolecall._internal.values import clean
 
 _INSTRUCTIONS = ("goal", "backstory", "instructions", "instruction", "system_prompt", "system_message", "prompt")
@@ -26,19 +26,6 @@ class Held(NamedTuple):
     @property
     def name(self) -> str | None:
         return name_of(self.agent) or self.under
-
-
-def own_frames() -> list[FrameType]:
-    """Those of the app's code in this thread, the innermost first."""
-    found: list[FrameType] = []
-    frame: FrameType | None = sys._getframe(1)
-    while frame:
-        # Each look at a frame's code calls the audit hooks, so a library's frames are told by their module's file.
-        file = frame.f_globals.get("__file__")
-        if (not isinstance(file, str) or is_own(file)) and is_own_code(frame.f_code, frame.f_globals):
-            found.append(frame)
-        frame = frame.f_back
-    return found
 
 
 def variables_of(frame: FrameType) -> dict[str, Any]:
@@ -72,7 +59,7 @@ def _text_in(agent: object, attribute: str) -> str | None:
     except Exception:  # it has none, or a property of the app's has failed
         return None
     value = getattr(value, "value", value)  # of an enum
-    return clean(value).strip() or None if isinstance(value, str) else None
+    return (clean(value).strip() or None) if isinstance(value, str) else None
 
 
 def name_of(agent: object) -> str | None:

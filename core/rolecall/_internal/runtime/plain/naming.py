@@ -24,9 +24,9 @@ def role_name(frames: Sequence[FrameType], instructions: str, text: str, in_reac
     """`instructions` is the request's system prompt, and `text` all of it."""
     prompt = _one_line(instructions)
     at_work = [each for each in agents.at_work(frames) if agents.name_of(each)]
-    told = [each for each in at_work if _told(each, prompt)]
+    told = [each for each in at_work if _instructed_length(each, prompt)]
     if not told and prompt:  # the stack may only have the agent that gives the orders, or one with no name
-        matches = [(_told(each.agent, prompt), each.name) for each in in_reach() if each.name]
+        matches = [(_instructed_length(each.agent, prompt), each.name) for each in in_reach() if each.name]
         longest = max((length for length, _ in matches), default=0)
         if len(names := {name for length, name in matches if length and length == longest}) == 1:
             return str(names.pop())
@@ -34,7 +34,9 @@ def role_name(frames: Sequence[FrameType], instructions: str, text: str, in_reac
         return str(agents.name_of(agent))
     functions = [frame.f_code for frame in frames if not frame.f_code.co_name.startswith("<")]
     if prompt:
-        owner = next((code for code in functions if prompt in _texts(code) or _has_grown(code, prompt)), None)
+        owner = next(
+            (code for code in functions if prompt in _texts(code) or _extends_first_prompt(code, prompt)), None
+        )
         if owner and owner.co_name != "main" and not _has_other_prompts(owner, _first_prompts().get(owner, prompt)):
             _first_prompts().setdefault(owner, prompt)
             return _function_name(owner)
@@ -53,7 +55,7 @@ def _first_prompts() -> dict[CodeType, str]:
     return scope.sessions[0].first_prompts if scope else {}
 
 
-def _has_grown(code: CodeType, prompt: str) -> bool:
+def _extends_first_prompt(code: CodeType, prompt: str) -> bool:
     """A function that has named a role stays that role when it adds to its prompt."""
     return (first := _first_prompts().get(code)) is not None and prompt.startswith(first)
 
@@ -62,7 +64,7 @@ def _one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _told(agent: object, prompt: str) -> int:
+def _instructed_length(agent: object, prompt: str) -> int:
     """How many characters of the prompt are that agent's instructions."""
     return sum(len(each) for each in map(_one_line, agents.instructions_of(agent)) if each in prompt)
 

@@ -6,18 +6,18 @@ from typing import Any
 
 from rolecall._internal.errors import RolecallError
 from rolecall._internal.runtime.given_texts import texts_in
-from rolecall._internal.runtime.plain.state import fields_of
+from rolecall._internal.runtime.plain.state import own_fields
 from rolecall._internal.runtime.scope import Scope
 from rolecall._internal.values import as_text, excerpt, parse_json, plain
 
 
 def is_reply(result: Any) -> bool:
     """Text, or a structure that has some."""
-    return isinstance(result, str) or bool(texts_in(result if isinstance(result, list) else fields_of(result)))
+    return isinstance(result, str) or bool(texts_in(result if isinstance(result, list) else own_fields(result)))
 
 
 def text_of(result: Any) -> str:
-    return as_text(result if isinstance(result, str | list) else fields_of(result))
+    return as_text(result if isinstance(result, str | list) else own_fields(result))
 
 
 def like(own: Any, text: str, scope: Scope) -> Any:
@@ -45,7 +45,7 @@ def _filled(own: Any, data: Any) -> Any:
         return [_filled(own[min(n, len(own) - 1)], each) if own else each for n, each in enumerate(data)]
     if isinstance(own, Enum):
         return next((each for each in type(own) if each.value == data), data)
-    if (fields := fields_of(own)) is None:
+    if (fields := own_fields(own)) is None:
         return data
     if not isinstance(data, dict):
         raise TypeError

@@ -21,13 +21,13 @@ from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.api import Request
 from rolecall._internal.providers.detect import APIS
 from rolecall._internal.providers.exchange import Reply
-from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, is_of_framework
+from rolecall._internal.runtime.adapters import is_of_framework, is_of_model_library
 from rolecall._internal.runtime.failures import Attempt
 from rolecall._internal.runtime.given_texts import texts_in
-from rolecall._internal.runtime.own_code import is_own, is_own_code
+from rolecall._internal.runtime.own_code import is_own, is_own_code, is_own_frame, own_frames
 from rolecall._internal.runtime.plain import agents, replies
 from rolecall._internal.runtime.plain.state import returns_a_value
-from rolecall._internal.runtime.plain.turns import OwnAgent, is_outside_teams, said, turn_scope
+from rolecall._internal.runtime.plain.turns import OwnAgent, is_outside_teams, reply_message, turn_scope
 from rolecall._internal.runtime.scope import Scope, current
 from rolecall._internal.runtime.team_tools.detect import starts_team
 from rolecall._internal.values import as_text, clean
@@ -39,6 +39,7 @@ _NO_TURN = re.compile(
     r"|(format|render|describe|get|to|as|normali[sz]e|clean|strip|escape|log)(_\w*)?"
 )
 _HOOK = "_rolecall_hook"
+_FAULTS: dict[object, str] = {"truncated": "truncated", "refusal": "refused"}  # scripted failures that still reply
 _scanned: list[object] = [None]  # what `sys.modules` was like at the latest scan
 
 
@@ -59,8 +60,7 @@ def install(patches: Patches) -> None:
 
 
 def _defines_agent(frame: FrameType) -> bool:
-    file = frame.f_globals.get("__file__")
-    if (isinstance(file, str) and not is_own(file)) or not is_own_code(frame.f_code, frame.f_globals):
+    if not is_own_frame(frame):
         return False
     bodies = (each for each in frame.f_code.co_consts if isinstance(each, CodeType) and each.co_name.endswith("Agent"))
     return any(min(lines) <= frame.f_lineno <= max(lines) for lines in map(_lines_of, bodies))
@@ -73,7 +73,7 @@ def _lines_of(body: CodeType) -> list[int]:
 
 def hook_known_classes() -> None:
     """As a capture opens: those of the app's modules, and those that the code around the capture has at hand."""
-    found = [value for frame in agents.own_frames()[:2] for value in agents.variables_of(frame).values()]
+    found = [value for frame in own_frames()[:2] for value in agents.variables_of(frame).values()]
     if (modules := (len(sys.modules), next(reversed(sys.modules)))) != _scanned[0]:
         _scanned[0] = modules
         spaces = (getattr(each, "__dict__", {}) for each in list(sys.modules.values()))
@@ -100,8 +100,8 @@ def _hook_attributes(kind: Any) -> None:
         value = read(agent, name)
         if type(value) not in (FunctionType, MethodType, partial) or current() is None:
             return value
-        frame = sys._getframe(1)
-        if not (is_own_code(frame.f_code, frame.f_globals) and _may_be_turn(value, name)):
+        caller = sys._getframe(1)
+        if not (is_own_code(caller.f_code, caller.f_globals) and _may_be_turn(value, name)):
             return value
         return wrapt.FunctionWrapper(value, lambda function, _, args, kwargs: _call(agent, function, args, kwargs))
 
@@ -130,7 +130,7 @@ def _role_of(agent: object) -> str | None:
     """One with no name is named after its class, unless the app has other roles, to which it is then a helper."""
     if name := agents.name_of(agent):
         return name
-    kind, frames = type(agent).__name__, agents.own_frames()
+    kind, frames = type(agent).__name__, own_frames()
     imported = (
         getattr(value, "__module__", None) or getattr(value, "__name__", "")
         for frame in frames
@@ -138,7 +138,7 @@ def _role_of(agent: object) -> str | None:
         if isinstance(value, type | ModuleType)
     )
     has_others = any(agents.name_of(each.agent) for each in agents.in_reach(frames))
-    is_helper = has_others or kind.endswith("UserAgent") or any(each.startswith(MODEL_LIBRARIES) for each in imported)
+    is_helper = has_others or kind.endswith("UserAgent") or any(map(is_of_model_library, imported))
     return None if is_helper else kind
 
 
@@ -161,7 +161,7 @@ class _Turn:
         outer.raise_if_halted()
         self._outer, self._call, self._function, self.inside = outer, call, function, outer.child(call)
         self._task = clean("\n".join(map(as_text, given)))  # the function may change what it was given
-        self._frames = agents.own_frames()
+        self._frames = own_frames()
 
     async def awaited(self, result: Awaitable[Any]) -> Any:
         __tracebackhide__ = True
@@ -184,14 +184,15 @@ class _Turn:
             scope.record(Message(sender="flow", recipient=role, content=self._task))
             scope.raise_if_halted()
         reply, attempt = self._given_reply(scope, replies.text_of(result)), Attempt(role, self._task)
-        if reply and reply.fail not in (None, "truncated", "refusal"):
+        if reply and reply.fail is not None and reply.fail not in _FAULTS:
             scope.failed(attempt)
             raise RuntimeError(f"scripted failure {reply.fail}")
         scope.succeeded(attempt)
         if reply and reply.text != replies.text_of(result):
             result = replies.like(result, reply.text or "", scope)
-        message = said(scope, replies.text_of(result), "team" if call.has_inner_turns else "flow")
-        message.fault = {"truncated": "truncated", "refusal": "refused"}.get(str(reply and reply.fail))
+        message = reply_message(scope, replies.text_of(result), "team" if call.has_inner_turns else "flow")
+        if reply and reply.fail:
+            message.fault = _FAULTS[reply.fail]
         scope.record(message)
         scope.raise_if_halted()
         return result
@@ -199,7 +200,7 @@ class _Turn:
     def _is_a_wrapper(self) -> bool:
         """An agent that has a model or a team does its work through them."""
         modules = (type(each).__module__ for each in agents.parts_of(self._call.agent))
-        if any(is_of_framework(each) or each.startswith(MODEL_LIBRARIES) for each in modules):
+        if any(is_of_framework(each) or is_of_model_library(each) for each in modules):
             return True
         methods = (each for kind in type(self._call.agent).__mro__[:-1] for each in vars(kind).values())
         own = (each for each in methods if type(each) is FunctionType and is_own_code(each.__code__, each.__globals__))

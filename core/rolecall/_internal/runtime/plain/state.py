@@ -1,6 +1,6 @@
 """The state of an app with no framework, which is what its functions return around a turn.
 
-Those functions are already running when the turn is seen, and only a profile function hears them return. That slows
+Those functions are already running when the turn is seen, and only a profile function sees them return. That slows
 the thread down, so it is taken out as soon as the last of them has.
 """
 
@@ -32,7 +32,7 @@ class Returned:
 
     @property
     def rank(self) -> tuple[bool, bool]:
-        return isinstance((fields_of(self.value) or {}).get("accepted"), bool), len(self.roles) > 1
+        return isinstance((own_fields(self.value) or {}).get("accepted"), bool), len(self.roles) > 1
 
 
 class State:
@@ -50,22 +50,22 @@ class State:
         for frame in (*frames, *_of_other_tasks()):
             code = frame.f_code
             if returns_a_value(code) and (not self._needs_acceptance or _names_acceptance(code)):
-                if sys.getprofile() not in (None, _hear):
+                if sys.getprofile() not in (None, _profile):
                     self.is_unseen |= _names_acceptance(code)
                     continue
                 self._roles.setdefault(frame, set()).add(role)
                 _watched.frames.setdefault(frame, set()).add(self)
-                sys.setprofile(_hear)
+                sys.setprofile(_profile)
 
     def take(self, returned: Returned) -> None:
-        if fields_of(returned.value) is not None and (not self.returned or returned.rank >= self.returned.rank):
+        if own_fields(returned.value) is not None and (not self.returned or returned.rank >= self.returned.rank):
             self.returned = returned
 
     def end(self) -> dict[str, Any] | None:
         self._is_over = True
         self._roles.clear()
         _forget_ended()
-        return plain(fields_of(self.returned.value)) if self.returned else None
+        return plain(own_fields(self.returned.value)) if self.returned else None
 
     def _has_returned(self, frame: FrameType, value: object) -> None:
         if (roles := self._roles.pop(frame, None)) and self._is_here():  # another request's task is not
@@ -80,7 +80,7 @@ class _Watched(threading.local):
 _watched = _Watched()
 
 
-def _hear(frame: FrameType, event: str, value: object) -> None:
+def _profile(frame: FrameType, event: str, value: object) -> None:
     if event == "return" and frame in _watched.frames and not _is_suspended(frame):
         for state in _watched.frames.pop(frame):
             state._has_returned(frame, value)
@@ -91,7 +91,7 @@ def _forget_ended() -> None:
     frames = _watched.frames
     for frame in [frame for frame, states in frames.items() if all(each._is_over for each in states)]:
         del frames[frame]
-    if not frames and sys.getprofile() is _hear:
+    if not frames and sys.getprofile() is _profile:
         sys.setprofile(None)
 
 
@@ -129,7 +129,7 @@ def _names_acceptance(code: CodeType) -> bool:
     return "accepted" in (*code.co_names, *code.co_varnames, *code.co_consts, *in_tuples)
 
 
-def fields_of(value: Any) -> Mapping[str, Any] | None:
+def own_fields(value: Any) -> Mapping[str, Any] | None:
     """None unless it is a dict, or an object of the app's own."""
     kind = type(value)
     if isinstance(value, dict):

@@ -12,7 +12,7 @@ from rolecall._internal.readers.build import handoff
 from rolecall._internal.runtime import adapters
 from rolecall._internal.runtime.failures import Failures
 from rolecall._internal.runtime.live_run import LiveRun
-from rolecall._internal.runtime.own_code import is_own
+from rolecall._internal.runtime.own_code import is_own, own_frames
 from rolecall._internal.runtime.plain import agents
 from rolecall._internal.runtime.plain.agents import Held
 from rolecall._internal.runtime.plain.naming import role_name
@@ -119,12 +119,10 @@ def is_outside_teams(scope: Scope) -> bool:
 
 def request_scope(outer: Scope, request: Request) -> Scope:
     """For a model request that is made outside any team."""
-    frames, inside = agents.own_frames(), outer.context(OwnAgent)
+    frames, inside = own_frames(), outer.context(OwnAgent)
     in_reach = cache(partial(agents.in_reach, frames))
-    if (
-        inside and agents.name_of(inside.agent) and not any(agents.at_work(frames))
-    ):  # a library has moved the request to a thread or task of its own
-        role = inside.role
+    if inside and agents.name_of(inside.agent) and not any(agents.at_work(frames)):
+        role = inside.role  # a library has moved the request to a thread or task of its own
     else:
         role = role_name(frames, request._instructions, request.text, in_reach)
     while inside:
@@ -162,10 +160,10 @@ def note_reply(scope: Scope, turn: PlainTurn, answer: Answer, outputs: Sequence[
         scope.record(handoff(scope.role, target, text))
     elif not calls:
         data = parse_arguments(answer.calls[0].arguments) if answer.calls else None
-        scope.record(said(scope, text if data is None else as_text(data)))
+        scope.record(reply_message(scope, text if data is None else as_text(data)))
 
 
-def said(scope: Scope, text: str, recipient: str = "team") -> Message:
+def reply_message(scope: Scope, text: str, recipient: str = "team") -> Message:
     data = parse_json(text) if text.lstrip().startswith(("{", "[")) else None
     accepted = data.get("accepted") if isinstance(data, dict) else None
     fields = {"content": text, "data": data, "accepted": accepted if isinstance(accepted, bool) else None}

@@ -7,27 +7,33 @@ A team is started if one of its starting methods is taken from it, or from its c
 """
 
 import builtins
-import inspect
-import types
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property, lru_cache, partial
-from importlib.util import resolve_name
+from functools import cache, lru_cache, partial
 from itertools import islice
-from types import CodeType, FunctionType, GetSetDescriptorType, MemberDescriptorType, MethodType, ModuleType
+from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from rolecall._internal.intercept.functions import without_hook
-from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, adapters
+from rolecall._internal.runtime.adapters import adapters, is_of_model_library
 from rolecall._internal.runtime.own_code import is_own_code
-from rolecall._internal.runtime.team_tools.references import Import, names_in
+from rolecall._internal.runtime.team_tools.attributes import (
+    MISSING,
+    attribute_values,
+    bound,
+    global_values,
+    imported_values,
+    is_a,
+    is_library_method,
+    own_attributes,
+)
+from rolecall._internal.runtime.team_tools.references import names_in
 from rolecall._internal.runtime.team_tools.unloaded import (
     LibraryName,
     SourceClass,
     SourceModule,
     Statement,
-    find_module,
 )
 
 _DEEPEST_CALL = 6  # of the app's functions, below the tool's own
@@ -36,11 +42,9 @@ _MOST_STEPS = 20_000
 _DATA = (str, bytes, int, float, bool, type(None))
 _FROZEN_DICT: Any = getattr(builtins, "frozendict", dict)  # Python 3.15's
 _CONTAINERS = (dict, _FROZEN_DICT, list, tuple, set, frozenset)
-_LAZY_IMPORT = getattr(types, "LazyImportType", ())  # Python 3.15's
 # The names by which the providers' SDKs are asked for a reply.
 _ASKING = {"chat", "responses", "messages", "generate_content", "generate", "completion", "acompletion", "converse"}
 _ASKING |= {"invoke", "ainvoke"}
-_MISSING: Any = object()
 _adapters = cache(adapters)
 
 
@@ -85,7 +89,7 @@ class _Reader:
                     self._pass_on(use)
                 elif use.attributes[0] in _starting_methods(use.thing) or (self._or_asks_model and _asks_model(use)):
                     return True
-                elif not (use.is_guess and _is(use.thing, LibraryName)):  # which has every attribute
+                elif not (use.is_guess and is_a(use.thing, LibraryName)):  # which has every attribute
                     self._take_attribute(use)
         return None
 
@@ -94,13 +98,13 @@ class _Reader:
 
     def _take_attribute(self, use: _Use) -> None:
         thing, name, rest = use.thing, use.attributes[0], use.attributes[1:]
-        if _is(thing, Statement):  # its value is not known, only what it is made of
+        if is_a(thing, Statement):  # its value is not known, only what it is made of
             self._add([thing], use.depth)
             self._add_loose(use.attributes)
             return
-        values = _attribute(thing, name)
+        values = attribute_values(thing, name)
         self._add(values, use.depth, rest)
-        if any(_is(each, MethodType) for each in values) and rest:  # a property, whose value is not known
+        if any(is_a(each, MethodType) for each in values) and rest:  # a property, whose value is not known
             self._add(values, use.depth)
             self._add_loose(rest)
         if use.is_guess:
@@ -108,7 +112,7 @@ class _Reader:
         if not values or any(each is None for each in values):  # it is set later
             self._add_loose(rest)
         # A library's method may hand back its object, or a part of it, as `graph.with_config` and `dict.get` do.
-        if not _is(thing, ModuleType) and any(map(_is_library_method, values)):
+        if not is_a(thing, ModuleType) and any(map(is_library_method, values)):
             self._add([thing], use.depth)
 
     def _add_loose(self, attributes: tuple[str, ...]) -> None:
@@ -131,19 +135,19 @@ class _Reader:
 
     def _pass_on(self, use: _Use) -> None:
         thing = use.thing
-        key = (id(thing.__func__), id(thing.__self__)) if _is(thing, MethodType) else id(thing)
+        key = (id(thing.__func__), id(thing.__self__)) if is_a(thing, MethodType) else id(thing)
         if key in self._passed_on:
             return
         self._passed_on[key] = use
         self._add_owner(use)
-        if _is(thing, MethodType) and _is_library_method(thing):  # as `graph.invoke`, or the `_run` of a library's tool
+        if is_a(thing, MethodType) and is_library_method(thing):  # as `graph.invoke`, or the `_run` of a library's tool
             self._add([thing.__self__], use.depth)
             self._queue.append(_Use(thing.__self__, (thing.__func__.__name__,), use.depth, is_guess=True))
-        if _is(thing, Statement):
+        if is_a(thing, Statement):
             self._read(thing.code, thing.module, {}, use.depth)
-        elif _is(thing, FunctionType):
-            self._read_function(thing, _MISSING, use.depth)
-        elif _is(thing, MethodType) and _is(thing.__func__, FunctionType):
+        elif is_a(thing, FunctionType):
+            self._read_function(thing, MISSING, use.depth)
+        elif is_a(thing, MethodType) and is_a(thing.__func__, FunctionType):
             self._read_function(thing.__func__, thing.__self__, use.depth)
         else:
             self._add(_parts(thing), use.depth)
@@ -151,8 +155,8 @@ class _Reader:
     def _read_function(self, function: FunctionType, owner: Any, depth: int) -> None:
         known = closure_of(function)
         held: list[Any] = [vars(function).get("__wrapped__"), *known.values()]
-        wrapped = [each for each in held if _is(each, FunctionType)]
-        if owner is not _MISSING:  # a decorator passes `self` on
+        wrapped = [each for each in held if is_a(each, FunctionType)]
+        if owner is not MISSING:  # a decorator passes `self` on
             self._add(
                 (MethodType(each, owner) for each in wrapped if each.__code__.co_varnames[:1] == ("self",)), depth
             )
@@ -163,7 +167,7 @@ class _Reader:
         parameters = code.co_varnames[: code.co_argcount]
         known |= dict(zip(parameters[::-1], (function.__defaults__ or ())[::-1], strict=False))
         known |= function.__kwdefaults__ or {}
-        if parameters and owner is not _MISSING:
+        if parameters and owner is not MISSING:
             known[parameters[0]] = owner
         self._read(code, function.__globals__, known, depth)
 
@@ -173,41 +177,31 @@ class _Reader:
         names = names_in(code)
         for origin, name, attributes in names.references:
             if name in names.imports:
-                values = _imported(names.imports[name], space)
+                values = imported_values(names.imports[name], space)
             elif origin != "global":
                 values = [known.get(name)]
             else:
-                values = _attribute(space, name) if isinstance(space, SourceModule) else _global(space, name)
+                values = (
+                    attribute_values(space, name) if isinstance(space, SourceModule) else global_values(space, name)
+                )
             if all(each is None for each in values):
                 self._add_loose(attributes)
             self._add(values, depth + 1, attributes)
 
 
-def _is(thing: Any, kind: Any) -> bool:
-    """`isinstance` would ask a proxy for its `__class__`."""
-    return issubclass(type(thing), kind)
-
-
-def _is_library_method(thing: Any) -> bool:
-    function = thing.__func__ if _is(thing, MethodType) else thing
-    if _is(function, FunctionType):
-        return not is_own_code(function.__code__, function.__globals__)
-    return _is(function, type(dict.get)) or type(function).__module__.startswith("rolecall.")  # a patch of ours
-
-
 def _qualified_names(thing: Any) -> list[tuple[str, str]]:
     """The module and the name of a function, or of each class that a thing is or belongs to."""
-    thing = thing.__func__ if _is(thing, MethodType) else thing
-    if _is(thing, LibraryName):
+    thing = thing.__func__ if is_a(thing, MethodType) else thing
+    if is_a(thing, LibraryName):
         return [(thing.dotted, thing.dotted.rpartition(".")[2])]
-    if _is(thing, FunctionType):
+    if is_a(thing, FunctionType):
         return [(str(thing.__module__), thing.__name__)]
-    return [(str(kind.__module__), kind.__name__) for kind in (thing if _is(thing, type) else type(thing)).__mro__]
+    return [(str(kind.__module__), kind.__name__) for kind in (thing if is_a(thing, type) else type(thing)).__mro__]
 
 
 def _asks_model(use: _Use) -> bool:
-    modules = [use.thing.__name__] if _is(use.thing, ModuleType) else [name for name, _ in _qualified_names(use.thing)]
-    return any(each.startswith(MODEL_LIBRARIES) for each in modules) and not _ASKING.isdisjoint(use.attributes)
+    modules = [use.thing.__name__] if is_a(use.thing, ModuleType) else [name for name, _ in _qualified_names(use.thing)]
+    return any(map(is_of_model_library, modules)) and not _ASKING.isdisjoint(use.attributes)
 
 
 def _starting_methods(thing: Any) -> list[str]:
@@ -227,136 +221,45 @@ def _starting_methods_of(names: tuple[tuple[str, str], ...]) -> list[str]:
 
 def _parts(thing: Any) -> Iterator[Any]:
     """What may run when the thing is called, or may be taken out of it."""
-    if _is(thing, partial):
+    if is_a(thing, partial):
         yield from (thing.func, *thing.args, *thing.keywords.values())
-    elif _is(thing, MethodType):  # of a wrapper that is no function
-        yield from (_bound(each, thing.__self__) for each in _attribute(thing.__func__, "__wrapped__"))
-    elif _is(thing, dict):
+    elif is_a(thing, MethodType):  # of a wrapper that is no function
+        yield from (bound(each, thing.__self__) for each in attribute_values(thing.__func__, "__wrapped__"))
+    elif is_a(thing, dict):
         yield from list(islice(dict.values(thing), _MOST_ITEMS))
-    elif _is(thing, _FROZEN_DICT):
+    elif is_a(thing, _FROZEN_DICT):
         yield from list(islice(_FROZEN_DICT.values(thing), _MOST_ITEMS))
     elif type(thing) in (list, tuple, set, frozenset):
         yield from list(islice(thing, _MOST_ITEMS))
-    elif _is(thing, SourceClass):
+    elif is_a(thing, SourceClass):
         yield from (thing.bases, *thing.members.get("__init__", ()))
-    elif not _is(thing, ModuleType | SourceModule | LibraryName):
-        names = ["__init__", "__post_init__", "model_post_init"] if _is(thing, type) else []
+    elif not is_a(thing, ModuleType | SourceModule | LibraryName):
+        names = ["__init__", "__post_init__", "model_post_init"] if is_a(thing, type) else []
         kinds = _qualified_names(thing)
         for adapter in _adapters():
             name = adapter.tool_class.partition(":")[2]
             if any(each == name and module.startswith(adapter.modules) for module, each in kinds):
                 names += adapter.tool_functions
-        yield from (value for name in (*names, "__call__", "__wrapped__") for value in _attribute(thing, name))
+        yield from (value for name in (*names, "__call__", "__wrapped__") for value in attribute_values(thing, name))
 
 
 def _is_package(thing: Any) -> bool:
-    return _is(thing, SourceModule) or (_is(thing, ModuleType) and "__path__" in _own_attributes(thing))
-
-
-def _own_attributes(thing: Any) -> Mapping[str, Any]:
-    with suppress(AttributeError):
-        if type(inspect.getattr_static(thing, "__dict__", None)) in (GetSetDescriptorType, MemberDescriptorType):
-            return object.__getattribute__(thing, "__dict__")  # type: ignore[no-any-return]
-    return {}
+    return is_a(thing, SourceModule) or (is_a(thing, ModuleType) and "__path__" in own_attributes(thing))
 
 
 def _attribute_names(thing: Any) -> Iterable[str]:
     """Those that may lead somewhere."""
-    if _is(thing, SourceClass):
+    if is_a(thing, SourceClass):
         return thing.members  # type: ignore[no-any-return]
     names = dict.fromkeys(_starting_methods(thing))
-    if _is(thing, FunctionType):
+    if is_a(thing, FunctionType):
         names.update(vars(thing))
-    elif not (_is(thing, LibraryName | Statement | MethodType) or type(thing) in _CONTAINERS):
-        kinds = (thing if _is(thing, type) else type(thing)).__mro__
-        private = [table for table in _attribute(thing, "__pydantic_private__") if type(table) is dict]
-        for table in (_own_attributes(thing), *private, *map(vars, kinds[:-1])):
+    elif not (is_a(thing, LibraryName | Statement | MethodType) or type(thing) in _CONTAINERS):
+        kinds = (thing if is_a(thing, type) else type(thing)).__mro__
+        private = [table for table in attribute_values(thing, "__pydantic_private__") if type(table) is dict]
+        for table in (own_attributes(thing), *private, *map(vars, kinds[:-1])):
             names.update(table)
     return names
-
-
-def _attribute(thing: Any, name: str) -> list[Any]:
-    """Its possible values. A class stands in for its instances, and a property's getter for its value."""
-    if _is(thing, LibraryName):
-        return [LibraryName(f"{thing.dotted}.{name}")]
-    if _is(thing, SourceClass):
-        return list(thing.members.get(name, ()))
-    if _is(thing, SourceModule):
-        return _member(thing, name)
-    if _is(thing, ModuleType):
-        space = object.__getattribute__(thing, "__dict__")
-        return _global(space, name) if name in space else [find_module(f"{space.get('__name__')}.{name}")]
-    value = inspect.getattr_static(thing, name, _MISSING)
-    if _is(value, MemberDescriptorType) and not _is(thing, type):  # a slot
-        try:
-            return [value.__get__(thing)]
-        except (AttributeError, TypeError):
-            return []
-    if value is _MISSING:
-        tables = [] if name.startswith("__") else _attribute(thing, "__pydantic_private__")
-        return [table[name] for table in tables if type(table) is dict and name in table]
-    kinds = (thing if _is(thing, type) else type(thing)).__mro__
-    return [_bound(value, thing) if any(vars(kind).get(name) is value for kind in kinds) else value]
-
-
-def _global(space: dict[str, Any], name: str, depth: int = 0) -> list[Any]:
-    """Its possible values. A `lazy import` that is still pending is followed, and not carried out."""
-    value = space.get(name)
-    if not _is(value, _LAZY_IMPORT):
-        return [value]
-    if depth > _DEEPEST_CALL:  # as with `lazy from . import x` in a package
-        return [find_module(_lazy_target(value))]
-    module, _, last = _lazy_target(value).rpartition(".")
-    found = [find_module(name)] if name == module.partition(".")[0] else []  # `lazy import a.b` binds `a`
-    if not module:
-        return [find_module(last)]
-    return found + _imported(Import(module, (last,)), space, depth + 1)
-
-
-def _lazy_target(pending: Any) -> str:
-    """The dotted name, which only its `repr` tells."""
-    return repr(pending).split("'")[1]
-
-
-def _bound(value: Any, owner: Any) -> Any:
-    if _is(value, staticmethod):
-        return value.__func__
-    for kind, function in ((classmethod, "__func__"), (property, "fget"), (cached_property, "func")):
-        if _is(value, kind):
-            value = getattr(value, function)
-            if kind is not classmethod and _is_library_method(value):
-                return None  # its value is not known
-    is_method = _is(value, FunctionType) or _is_wrapper(value)
-    return MethodType(value, owner) if is_method and owner is not None else value
-
-
-def _is_wrapper(value: Any) -> bool:
-    return callable(value) and not _is(value, type) and inspect.getattr_static(value, "__wrapped__", None) is not None
-
-
-def _member(module: SourceModule, name: str, depth: int = 0) -> list[Any]:
-    found: list[Any] = []
-    for value in module.members.get(name, ()):
-        imported = names_in(value.code).imports.get(name) if isinstance(value, Statement) else None
-        found += _imported(imported, module, depth + 1) if imported else [value]
-    return found or [find_module(f"{module.name}.{name}")]
-
-
-def _imported(what: Import, space: dict[str, Any] | SourceModule, depth: int = 0) -> list[Any]:
-    try:
-        name = resolve_name(what.module, space.package if isinstance(space, SourceModule) else space.get("__package__"))
-    except ImportError:
-        return []
-    module = find_module(name)
-    if not what.attributes:
-        return [module]
-    if _is(module, ModuleType) and what.attributes[0] in _own_attributes(module):
-        return _global(object.__getattribute__(module, "__dict__"), what.attributes[0], depth)
-    if not _is(module, SourceModule):
-        return _attribute(module, what.attributes[0])
-    if depth > _DEEPEST_CALL:  # as with `from . import x` in a package, which would else look for `x` for ever
-        return [find_module(f"{name}.{what.attributes[0]}")]
-    return _member(module, what.attributes[0], depth)
 
 
 def closure_of(function: FunctionType) -> dict[str, Any]:

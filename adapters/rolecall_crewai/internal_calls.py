@@ -18,7 +18,7 @@ _DEFAULT_REPLIES: dict[str, Callable[[str], str]] = {
 }
 
 
-async def chore(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
+async def memory_request(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """Memory or knowledge asks a model. It has a default reply, so a script need not list it."""
     text = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
     reply = _DEFAULT_REPLIES[original.function.__name__](text)
