@@ -88,7 +88,7 @@ async def hold(outer: Scope, original: Original, sender: Any, recipient: Any, ta
 
 
 async def initiate(outer: Scope, original: Original, sender: Any, /, recipient: Any, *args: Any, **given: Any) -> Any:
-    if outer.backstage:
+    if outer.framework_internal:
         return await original()
     names = "clear_history", "silent", "cache", "max_turns", "summary_method", "summary_args", "message"
     given |= dict(zip(names, args, strict=False))
@@ -101,7 +101,7 @@ async def choose_speaker(outer: Scope, original: Original, group: Any, last_spea
     in_turn = [each for each in group.agents[start:] + group.agents[:start] if each in (args[-1] or group.agents)]
     peers = [each.name for each in sorted(in_turn, key=lambda each: not team_map.is_role(each))]
     caller = Caller("system", takes_default=False, peers=peers)
-    return await original(outer.child(under=f"after {last_speaker.name}", caller=caller, backstage=True))
+    return await original(outer.child(under=f"after {last_speaker.name}", caller=caller, framework_internal=True))
 
 
 async def take_choice(scope: Scope, original: Original, group: Any, result: Any, *args: Any, **kwargs: Any) -> Any:

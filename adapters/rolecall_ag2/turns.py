@@ -99,7 +99,7 @@ class Turn(kit.TurnSpan):
 async def generate_reply(
     outer: Scope, original: Original, agent: Any, messages: Any = None, sender: Any = None, *args: Any, **kwargs: Any
 ) -> Any:
-    if outer.backstage or (outer.speaker is agent and outer.is_in_team):
+    if outer.framework_internal or (outer.speaker is agent and outer.is_in_team):
         return await original()
     messages = agent.chat_messages.get(sender, []) if messages is None else messages
     chat, latest = outer.context(Chat), messages[-1] if messages else None

@@ -97,7 +97,7 @@ def run(outer: Scope, original: Original, agent: Any, messages: Any = None, *arg
     if turn and outer.speaker is agent and outer.is_in_team:
         turn.note_rejections(messages)
         return original.call()
-    if outer.backstage or not isinstance(agent, BaseAgent) or isinstance(agent, _WORKFLOW_AGENTS):
+    if outer.framework_internal or not isinstance(agent, BaseAgent) or isinstance(agent, _WORKFLOW_AGENTS):
         return original.call()
     return (_stream if options.get("stream") else _answer)(outer, original, agent, messages)
 

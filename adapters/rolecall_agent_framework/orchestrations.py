@@ -20,7 +20,7 @@ async def choose(outer: Scope, original: Original, orchestrator: Any, *args: Any
     """An orchestrator asks its own agent."""
     registry = getattr(orchestrator, "_participant_registry", None)
     caller = Caller("system", takes_default=False, peers=list(registry.participants) if registry else [])
-    return await original(outer.child(caller=caller, backstage=True))
+    return await original(outer.child(caller=caller, framework_internal=True))
 
 
 def _at_limit(scope: Scope, detail: str) -> None:

@@ -70,7 +70,7 @@ async def execute_task(
     outer: Scope, original: Original, agent: Any, task: Any, context: Any = None, tools: Any = None
 ) -> Any:
     work, turn = outer.context(Assignment), outer.context(TurnState)
-    if outer.backstage or (turn and turn.work.task is task):  # it calls itself again after an error
+    if outer.framework_internal or (turn and turn.work.task is task):  # it calls itself again after an error
         return await original()
     if work and work.task is task:
         work.attempt(outer)
@@ -109,7 +109,7 @@ async def kickoff(
     turn = outer.context(TurnState)
     # Before 1.9, an agent's kickoff goes on in a LiteAgent of the same role.
     goes_on = turn and turn.work.task is None and turn.agent.role == agent.role and not outer.in_tool
-    if outer.backstage or goes_on or kwargs.get("from_checkpoint") or _only_makes_a_coroutine(agent, original):
+    if outer.framework_internal or goes_on or kwargs.get("from_checkpoint") or _only_makes_a_coroutine(agent, original):
         return await original()
     text = messages if isinstance(messages, str) else "\n\n".join(as_text(each.get("content")) for each in messages)
     return await _work_alone(outer, original, agent, Assignment(None), as_text(text), messages, response_format)
@@ -126,7 +126,7 @@ def _only_makes_a_coroutine(agent: Any, original: Original) -> bool:
 
 
 async def attempt_kickoff(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    if not scope.backstage and (turn := scope.context(TurnState)):
+    if not scope.framework_internal and (turn := scope.context(TurnState)):
         turn.work.attempt(scope)
     return await original()
 
@@ -153,7 +153,7 @@ async def take_planned_step(scope: Scope, original: Original, executor: Any, tod
     """CrewAI goes on to the next step of a plan whether or not this one failed."""
     result = await original(scope.child(team_runs=kit.every_tool))
     attempt = kit.Attempt(scope.role, todo.description)
-    if scope.team_failures and not scope.backstage:
+    if scope.team_failures and not scope.framework_internal:
         if result.success:
             scope.team_failures.succeeded(attempt)
         else:
@@ -172,7 +172,7 @@ async def read_line(scope: Scope, original: Original) -> str:
 
 
 async def force_answer(scope: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
-    if not scope.backstage and (turn := scope.context(TurnState)):
+    if not scope.framework_internal and (turn := scope.context(TurnState)):
         requests.settle(scope, turn)
         turn.work.fault = "max_iter"
     return await original()

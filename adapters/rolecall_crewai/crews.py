@@ -17,7 +17,7 @@ async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwa
     coordinator = Coordinator.of(outer)
     is_running = coordinator.crew is crew and outer.is_in_team
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
-    if outer.backstage or is_running or getattr(crew, "stream", False) or kwargs.get("from_checkpoint"):
+    if outer.framework_internal or is_running or getattr(crew, "stream", False) or kwargs.get("from_checkpoint"):
         return await original()
     name = team_map.name_of(crew)
     place = f"{name}#{next(coordinator.numbers)}"
@@ -34,7 +34,9 @@ async def kickoff(outer: Scope, original: Original, crew: Any, *args: Any, **kwa
 
 async def run_task(outer: Scope, original: Original, task: Any, agent: Any, context: Any, tools: Any) -> Any:
     agent, around, coordinator = agent or task.agent, outer.context(Assignment), Coordinator.of(outer)
-    if outer.backstage or agent is None or (around and around.task is task):  # old guardrails retry by recursion
+    if (
+        outer.framework_internal or agent is None or (around and around.task is task)
+    ):  # old guardrails retry by recursion
         return await original()
     role, name = crewai_data.role(agent.role), crewai_data.task_name(task.name, task.description)
     place = f"{name or role}#{next(coordinator.numbers)}" if task.async_execution else None

@@ -87,7 +87,7 @@ def _given(flow: Any, original: Original, args: tuple[Any, ...], kwargs: dict[st
 
 async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwargs: Any) -> Any:
     # A streamed kickoff only starts the real one, as does one from a checkpoint.
-    if outer.backstage or not is_own(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
+    if outer.framework_internal or not is_own(flow) or getattr(flow, "stream", False) or kwargs.get("from_checkpoint"):
         return await original()
     name, running = type(flow).__name__, _Running(flow)
     async with kit.TeamSpan(outer, "crewai", flow.flow_id or None, name if outer.in_tool else None) as team:
@@ -114,7 +114,7 @@ async def kickoff(outer: Scope, original: Original, flow: Any, *args: Any, **kwa
 
 
 async def run_method(outer: Scope, original: Original, flow: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    if outer.backstage or not is_own(flow):
+    if outer.framework_internal or not is_own(flow):
         return await original()
     running, typed = outer.context(_Running), kit.Typed()
     if running is None or running.flow is not flow:

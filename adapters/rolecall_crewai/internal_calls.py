@@ -22,7 +22,7 @@ async def memory_request(outer: Scope, original: Original, *args: Any, **kwargs:
     """Memory or knowledge asks a model. It has a default reply, so a script need not list it."""
     text = next((each for each in (*args, *kwargs.values()) if isinstance(each, str)), "")
     reply = _DEFAULT_REPLIES[original.function.__name__](text)
-    return await original(outer.child(caller=Caller("system", default_reply=reply), backstage=True))
+    return await original(outer.child(caller=Caller("system", default_reply=reply), framework_internal=True))
 
 
 async def convert(outer: Scope, original: Original, converter: Any, *args: Any, **kwargs: Any) -> Any:
@@ -39,7 +39,7 @@ async def convert(outer: Scope, original: Original, converter: Any, *args: Any, 
 
 async def built_in_agent(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:
     """Those that plan, or judge a guardrail, are no members of the team."""
-    return await original(outer.child(caller=Caller("system", takes_default=False), backstage=True))
+    return await original(outer.child(caller=Caller("system", takes_default=False), framework_internal=True))
 
 
 async def sort_feedback(outer: Scope, original: Original, *args: Any, **kwargs: Any) -> Any:

@@ -12,7 +12,7 @@ from rolecall_crewai.state import Assignment, TurnState
 
 
 def _turn(scope: Scope) -> TurnState | None:
-    return None if scope.backstage or scope.in_tool else scope.context(TurnState)
+    return None if scope.framework_internal or scope.in_tool else scope.context(TurnState)
 
 
 def offer(scope: Scope, tools: Iterable[Any]) -> None:
@@ -29,7 +29,7 @@ async def offer_tools(scope: Scope, original: Original, tools: Any) -> Any:
 async def ask_model(scope: Scope, original: Original, llm: Any, messages: Any, *args: Any, **kwargs: Any) -> Any:
     if (turn := _turn(scope)) is None:
         # An agent class of the app's own may work on a task without a turn.
-        if not scope.backstage and (scope.in_tool or scope.context(Assignment) is None):
+        if not scope.framework_internal and (scope.in_tool or scope.context(Assignment) is None):
             raise kit.refuse_unseen_start(scope, "an agent's model request")
         return await original()
     executor = kwargs.get("executor_context")

@@ -63,7 +63,7 @@ async def _execute(
     is_asked_for: bool = False,  # by a model that has no turn
     code: Any = None,  # the function, if the tool is no `BaseTool`
 ) -> Any:
-    if scope.backstage or not kit.is_tool_call(scope, name):
+    if scope.framework_internal or not kit.is_tool_call(scope, name):
         return await run(scope)
     if fold(name) in crewai_data.DELEGATION:  # it is recorded as a handoff, further in
         if executes:
@@ -128,7 +128,7 @@ async def call_for_llm(
     **kwargs: Any,
 ) -> Any:
     """`LLM.call(available_functions=...)`, whose table is the app's own."""
-    if scope.backstage or not available_functions:
+    if scope.framework_internal or not available_functions:
         return await original()
     scope = scope.child(in_tool=None)  # a model has asked for it
 

@@ -183,6 +183,14 @@ def test_the_guard_stops_the_run(contract, asked):
     assert len(events(recorder.run, "model_call")) == asked and paid == []
 
 
+def test_a_forbidden_prompt_is_not_sent_although_a_team_may_yet_start(monkeypatch):
+    monkeypatch.setattr("rolecall._internal.runtime.adapters.imported", lambda: ["a framework"])
+    asked, contract = [], {"rules": [{"never": {"prompt": "clerk", "contains": "ANSWER KEY"}}]}
+    with pytest.raises(rolecall.Blocked), rolecall.capture(script=asked.append, contract=contract, guard=True):
+        chat("You are the clerk.", "The ANSWER KEY is 7.")
+    assert asked == []
+
+
 @pytest.mark.parametrize("whole", [False, True])
 def test_no_tool_runs_after_a_role_that_the_contract_does_not_know(whole):
     def main():

@@ -32,4 +32,4 @@ def on_build(
 
 def _scope_if_wanted(*args: Any, **kwargs: Any) -> Scope | None:
     scope = current()
-    return scope if scope and scope.sessions[0].built_listener and not scope.backstage else None
+    return scope if scope and scope.sessions[0].built_listener and not scope.framework_internal else None

@@ -14,7 +14,7 @@ from rolecall._internal.runtime.guard import Guard, guard_failure
 from rolecall._internal.values import clean
 from rolecall._internal.waiting import Waiting
 from rolecall.redact import _has_placeholder
-from rolecall.run import _CUT_SHORT, Message, ModelCall, Output, Run, Stop, _AnyEvent, _Reason
+from rolecall.run import _CUT_SHORT, Message, ModelCall, Output, Run, Stop, _AnyEvent, _Kind, _Reason
 from rolecall.verdict import Blocked, Finding, Verdict
 
 Phase = Literal["running", "ended", "waiting", "halted", "closed"]
@@ -279,8 +279,13 @@ class LiveRun:
         if held and not self._halted:
             self.block(held)
 
-    def block(self, finding: Finding) -> None:
-        if self.holds_findings and not self.host.must_block_now(finding):
+    def mark_as_lacking(self, *kinds: _Kind) -> None:
+        with self._lock:
+            self.run.lacks = list(dict.fromkeys([*self.run.lacks, *kinds]))
+
+    def block(self, finding: Finding, at_once: bool = False) -> None:
+        """Without `at_once`, a tentative Run may hold the finding until it is known to stay."""
+        if self.holds_findings and not (at_once or self.host.must_block_now(finding)):
             self._held = self._held or finding
             return
         error = Blocked(finding.message)

@@ -47,7 +47,7 @@ class OpaqueExchange(Exchange):
                 live.objections(Message(sender=scope.role))  # a turn that the budget has no room for must not start
                 found = (each for call in (self.call_as_seen, self.call) if call for each in live.objections(call))
                 if route := next((each for each in found if each.code != "budget"), None):
-                    live.block(route)
+                    live.block(route, at_once=route.code == "rule")  # a prompt that was sent cannot be taken back
         return scope.halted is not None
 
     def commit(self) -> None:
@@ -92,7 +92,7 @@ class OpaqueExchange(Exchange):
         scope = self.scope
         scope.warn(f"{scope.role} {self.hides_calls}, so tools may have run that Rolecall cannot see")
         for live in scope.runs or [live for session in scope.sessions for live in session.runs[-1:]]:
-            live.run.lacks = list(dict.fromkeys([*live.run.lacks, "tool_call", "tool_result"]))
+            live.mark_as_lacking("tool_call", "tool_result")
 
     def _record(self, event: _AnyEvent) -> None:
         self.scope.record(event)
@@ -118,7 +118,7 @@ class KnownExchange(OpaqueExchange):
         if wire.may_be_asked(scope, request._offer):
             self.hold_from = self.api.call_marker
         self.attempt = Attempt(scope.role, request._gist)
-        if not (is_housekeeping or scope.backstage):  # a framework may do without its own calls
+        if not (is_housekeeping or scope.framework_internal):  # a framework may do without its own calls
             scope.failed(self.attempt)  # until it is answered, since nothing tells us of a connection that broke
 
     def _read_prompt(self, kept: Mapping[str, str]) -> None:

@@ -79,7 +79,7 @@ def hook_permanently() -> None:
 
 
 @cache
-def hook_offline_for_good(allow_network: bool) -> None:
+def hook_offline_permanently(allow_network: bool) -> None:
     """Puts in the hooks that a scripted capture needs, and never takes them out. Between captures no model is asked."""
     session = Session(Script(ScriptSpec(), RoleNames({})), RoleNames({}), allow_network=allow_network)
     hook(Scope((session,)), _process_lifetime, is_in_generator=False)

@@ -98,7 +98,7 @@ class Scope:
     frameworks: frozenset[str | None] = frozenset()  # of the teams that it is inside
     # Whether the framework carries out a call of that tool that a model asks for here.
     team_runs: Callable[[str, Offer], bool] = no_tool
-    backstage: bool = False  # the framework is working for itself, and only its model calls are recorded
+    framework_internal: bool = False  # the framework is working for itself, and only its model calls are recorded
     signals: Signals = field(default_factory=Signals)
     failures: Failures | None = None  # of the nearest span
     team_failures: Failures | None = None  # of the outermost team

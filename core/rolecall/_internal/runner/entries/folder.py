@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from rolecall._internal.files import text_or_nothing
-from rolecall._internal.runtime.adapters import MODEL_LIBRARIES, adapters
+from rolecall._internal.runtime.adapters import adapters, is_of_model_library
 
 # The likeliest comes first.
 _USUAL_NAMES = ("main", "app", "__main__", "streamlit_app", "run", "server", "api", "wsgi", "cli", "Home")
@@ -83,7 +83,7 @@ def entries_in(folder: Path) -> tuple[list[Path], list[Path]]:
 
 def _has_no_framework(file: _File) -> bool:
     """Whether it asks a model itself, or defines an agent."""
-    asks = any(name.startswith(MODEL_LIBRARIES) for name in file.imports)
+    asks = any(map(is_of_model_library, file.imports))
     return asks or re.search(r"^class \w*Agent\b", file.text, re.M) is not None
 
 

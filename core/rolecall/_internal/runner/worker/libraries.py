@@ -149,7 +149,7 @@ def keep_hooks(isolation: Isolation) -> None:
     """Puts a capture's hooks in once, for all tries. A try says why, if they cannot be."""
     if not isolation.is_live:
         with suppress(Exception):
-            process.hook_offline_for_good(isolation.allow_network)
+            process.hook_offline_permanently(isolation.allow_network)
 
 
 def rehearse(isolation: Isolation) -> None:

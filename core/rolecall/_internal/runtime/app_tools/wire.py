@@ -122,7 +122,9 @@ def _kinds(scope: Scope, tools: Iterable[str], offer: Offer) -> dict[str, Kind]:
 
 def _left_to_the_app(scope: Scope, tools: Iterable[str], offer: Offer) -> list[str]:
     """An app that writes its own Run with the recorder reports its calls itself."""
-    if scope.backstage or (not scope.runs and any(session.is_written_by_recorder for session in scope.sessions)):
+    if scope.framework_internal or (
+        not scope.runs and any(session.is_written_by_recorder for session in scope.sessions)
+    ):
         return []
     return [tool for tool in tools if not scope.team_runs(tool, offer)]
 

@@ -114,7 +114,7 @@ def _map_of(held: list[Held]) -> TeamMap:
 
 
 def is_outside_teams(scope: Scope) -> bool:
-    return not (scope.runs or scope.backstage or any(each.is_written_by_recorder for each in scope.sessions))
+    return not (scope.runs or scope.framework_internal or any(each.is_written_by_recorder for each in scope.sessions))
 
 
 def request_scope(outer: Scope, request: Request) -> Scope:

@@ -5,7 +5,7 @@ import builtins
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from rolecall._internal.runtime.adapters import MODEL_LIBRARIES
+from rolecall._internal.runtime.adapters import is_of_model_library
 from rolecall._internal.scaffold.tool_source import syntax
 from rolecall._internal.scaffold.tool_source.credentials import Credentials
 from rolecall._internal.scaffold.tool_source.finding import is_framework_decorator
@@ -83,7 +83,7 @@ class Gatherer:
             libraries = (imported_name(node) for line, node in self.copy.imports.items() if line not in before.imports)
             with_tools = {node for each in tools for node in (each.node, *each.parents)}
             uses_tool = any(each.node in with_tools for each in self._reached(statement))
-            if not (uses_tool or any(each.startswith(MODEL_LIBRARIES) for each in libraries)):
+            if not (uses_tool or any(map(is_of_model_library, libraries))):
                 return True
         except (CannotCopy, SyntaxError):
             pass

@@ -130,7 +130,7 @@ class Improviser(Script):
 
         entry = next(iter(self._names(role)), role)
         self._answer_numbers[id(request)] = len(self._trace.replies)
-        text, kept = request._api.prompt(request, self._kept) or request.text, None
+        text, kept = request._api.prompt(request, self._kept), None
         earlier = self._trace.replies[int(found[1])] if (found := _KEPT.match(text)) else None
         if earlier and earlier.request:
             kept = earlier.request._replace(sources=earlier.request.sources | earlier.sources)
