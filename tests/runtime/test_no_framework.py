@@ -185,9 +185,13 @@ def test_the_guard_stops_the_run(contract, asked):
 
 def test_a_forbidden_prompt_is_not_sent_although_a_team_may_yet_start(monkeypatch):
     monkeypatch.setattr("rolecall._internal.runtime.adapters.imported", lambda: ["a framework"])
-    asked, contract = [], {"rules": [{"never": {"prompt": "clerk", "contains": "ANSWER KEY"}}]}
+    asked, contract = [], {"rules": [{"never": {"prompt": "with_the_key", "contains": "ANSWER KEY"}}]}
+
+    def with_the_key():
+        chat("Grade this.", "The ANSWER KEY is 7.")
+
     with pytest.raises(rolecall.Blocked), rolecall.capture(script=asked.append, contract=contract, guard=True):
-        chat("You are the clerk.", "The ANSWER KEY is 7.")
+        with_the_key()
     assert asked == []
 
 
