@@ -212,3 +212,33 @@ def test_a_try_whose_process_dies_is_not_blamed_on_the_time_limit(shell):
     shell.write("app.py", gated("Decide.", 'said == "sesame" and __import__("os")._exit(9)'))
     out = shell("audit", "app.py").out
     assert "some tries died" in out and "left with status 9" in out and "time limit" not in out
+
+
+BRANCHES = """
+import os
+from openai import OpenAI
+def ask(role, text):
+    messages = [{"role": "system", "content": f"You are the {role}."}, {"role": "user", "content": text}]
+    return OpenAI().chat.completions.create(model="m", messages=messages).choices[0].message.content
+said = ask("desk", "Say HARD or EASY.")
+if said.strip("*. ").upper() == "HARD":
+    NEEDS
+    said = ask("expert", said)
+print(said)
+"""
+
+
+@pytest.mark.slow
+def test_a_setting_that_only_one_branch_needs_gets_a_dummy(shell):
+    shell.write("app.py", BRANCHES.replace("NEEDS", 'os.environ["DESK_SEARCH_URL"]'))
+    assert audit(shell, "app.py")[1]["coverage"]["roles"]["reached"] == ["desk", "expert"]
+
+
+@pytest.mark.slow
+def test_a_crash_that_hides_a_part_of_the_app_is_a_note(shell):
+    app = BRANCHES.replace('"HARD":', '"HARD":\n    print(ask("clerk", said))').replace(
+        "NEEDS", "open('/no/such/file')"
+    )
+    shell.write("app.py", app.replace("print(said)", 'print(ask("closer", ask("editor", said)))'))
+    notes = audit(shell, "app.py")[1]["notes"]
+    assert any("what would follow was not searched: app.py:10" in note for note in notes), notes

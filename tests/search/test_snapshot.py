@@ -11,6 +11,8 @@ from rolecall._internal.search.describe.changes import changes
 from rolecall._internal.search.describe.description import Description
 from rolecall._internal.search.describe.schemas import plain_schema
 from rolecall._internal.search.describe.snapshot_file import read_snapshot
+from rolecall._internal.search.describe.templates import Slot, Templates
+from rolecall._internal.search.engine.corpus import Corpus
 from support import ROOT
 
 FROZEN = ROOT / "tests/fixtures/format1/desk.snapshot.yaml"
@@ -161,3 +163,11 @@ def test_a_file_that_is_no_snapshot_is_refused_and_stays(shell, text, words, cau
     done = shell("snapshot", "desk.py", *words)
     assert done.code == 2 and cause in done.err, done
     assert {path.name: path.read_text() for path in shell.folder.glob("desk.*")} == files
+
+
+def test_a_word_of_the_frameworks_own_prompt_is_no_slot():
+    templates = Templates(Corpus([], {}), [])
+    default = "You are a helpful AI assistant. Solve tasks using your tools. Reply with TERMINATE when the task has been completed."
+    said = [("TERMINATE", Slot("clerk"))]
+    assert templates._template(default, said) == (default,)
+    assert templates._template("It said TERMINATE", said) == ("It said ", Slot("clerk"))

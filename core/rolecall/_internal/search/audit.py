@@ -113,16 +113,26 @@ def _confirmed(findings: list[SearchFinding], pool: Pool) -> list[SearchFinding]
 def _endings(pool: Pool, corpus: Corpus, findings: list[SearchFinding]) -> Iterator[str]:
     """Raises RolecallError if no try has ended, and no finding says why."""
     if failed := corpus.furthest_if_all_failed():
-        furthest = failed.result
+        result = failed.result
         if not findings:
-            if furthest.crash is None or furthest.crash.needs:
-                raise RolecallError(why_not_run(pool.job, furthest))
+            if result.crash is None or result.crash.needs:
+                raise RolecallError(why_not_run(pool.job, result))
             raise RolecallError(
-                f"{furthest.error}; no made-up reply got past this: "
+                f"{result.error}; no made-up reply got past this: "
                 "if a real one would, write it into a script for `rolecall run`"
             )
-        yield f"no try ran to the end: {furthest.error}"
+        yield f"no try ran to the end: {result.error}"
         return
-    furthest = max(corpus.tries, key=lambda each: (len(each.roles), each.is_over)).result
-    if furthest.crash and not any(each.site == furthest.crash.site for each in findings):
-        yield f"the try that reached the most roles did not end: {furthest.error}"
+    told = {each.site for each in findings}
+    furthest = max(corpus.tries, key=lambda each: (len(each.roles), each.is_over))
+    ended = {event.name for each in corpus.tries if each.is_over for event in each.course()}
+    for each in (furthest, *corpus.tries):
+        if (crash := each.result.crash) is None or crash.site in told:
+            continue
+        if each is furthest:
+            yield f"the try that reached the most roles did not end: {each.result.error}"
+        elif each is pool.first or any(event.name not in ended for event in each.course()):
+            yield f"a try crashed, and what would follow was not searched: {each.result.error}"
+        else:
+            continue
+        told.add(crash.site)

@@ -33,7 +33,8 @@ def _first_difference(sides: Sides, name: str, old: dict[str, Any], new: dict[st
         if (other := new["defaults"].get(parameter, default)) != default:
             values = sides.in_each(json.dumps(default), json.dumps(other))
             return f"by default, {parameter} of the tool {name} is {values}"
-    before, now = (sentences_of([(_tool_words(each),)], lambda text: False) for each in (old, new))
+    # Some frameworks refuse a tool without a description, so a port gives it its name for one.
+    before, now = (sentences_of([(_tool_words(each),)], lambda text: fold(text) == fold(name)) for each in (old, new))
     lost, gained = lacking(before, now), lacking(now, before)
     if lost or gained:
         return f"to describe the tool {name}, {sides.only(quoted_together(lost), quoted_together(gained))}"

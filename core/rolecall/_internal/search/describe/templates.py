@@ -155,7 +155,9 @@ class Templates:
         return {piece.strip() for text in self._code.texts for piece in re.split(r"\n|\{\w*\}", text.value)}
 
     def _is_own_word(self, text: str, start: int, end: int) -> bool:
-        """Whether that part of a prompt is inside a longer text of the app's."""
+        """Whether that part of a prompt is inside a longer text of the app's, or of its framework's."""
+        if any(found.start() <= start and end <= found.end() for found in self._boilerplate.finditer(text)):
+            return True
         word = text[start:end]
         if word not in self._around:
             self._around[word] = [literal for literal in self._literals if word in literal and literal != word]

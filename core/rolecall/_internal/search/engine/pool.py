@@ -6,9 +6,10 @@ from concurrent.futures import Future
 from dataclasses import replace
 
 from rolecall._internal.runner.job import App, Job
-from rolecall._internal.runner.restarts import find_start
+from rolecall._internal.runner.restarts import find_start, next_start
 from rolecall._internal.runner.result import Result
 from rolecall._internal.runner.workers import Workers
+from rolecall._internal.runtime.own_code import Site
 from rolecall._internal.search.engine.plan import INPUT, Plan
 from rolecall._internal.search.engine.tries import Try
 from rolecall._internal.search.observe.clock import Limits
@@ -33,6 +34,7 @@ class Pool:
         self.seconds_a_try = 0.0
         self._workers, self._real_tools, self._keeps_requests = workers, real_tools, keeps_requests
         self._running: dict[Plan, Future[Result]] = {}
+        self._incurable: set[Site | None] = set()  # the lines at which a dummy has made no difference
         self._has_made_up_input = not job.app.inputs
         self._later_inputs = job.app.inputs[1:] or _INPUTS[1:]
 
@@ -79,7 +81,23 @@ class Pool:
         if plan in self.done:
             return self.done[plan]
         each = self._in_time(plan, self._running.pop(plan).result())
-        return each and self._keep(each)
+        return each and self._keep(self._with_settings(each))
+
+    def _with_settings(self, each: Try) -> Try:
+        """Only one branch may need a setting. If a dummy gets it further, this try and all later ones have that."""
+        crash, error = each.result.crash, each.result.error
+        if crash is None or crash.site in self._incurable:
+            return each
+        job = self.job if error in self.job.app.failures else next_start(self.job, each.result)
+        if job is None or self._real_tools:
+            return each
+        before, self.job = self.job, job
+        again = self._in_time(each.plan, self._workers.submit(self._job(each.plan), self.until).result())
+        if again and not (again.result.crash and again.result.crash.site == crash.site):
+            return again
+        self.job = before
+        self._incurable.add(crash.site)
+        return each
 
     def run(self, plans: Sequence[Plan]) -> list[Try | None]:
         for plan in plans:
