@@ -19,7 +19,7 @@ def line(number):
 
 
 def checked(shell, *words):
-    return shell("check", *words, "--contract", shell.write("contract.yaml", CONTRACT), "--json")
+    return shell("check", *words, "--contract", shell.write("contract.yaml", CONTRACT).name, "--json")
 
 
 def test_a_large_file_and_many_small_ones_keep_their_order_and_their_errors(shell):

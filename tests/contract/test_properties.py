@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from datetime import UTC, datetime
 from itertools import combinations
 
 import pytest
@@ -72,7 +73,11 @@ def holds(contract, story):
 
 def holds_in_thread(contract, parts):
     """For each part as one Run of a thread. A part may be too short to be a complete Run, which is no matter here."""
-    verdicts = rolecall.Contract.load(contract).check_all([run_of(*part, thread="t") for part in parts])
+    runs = [run_of(*part, thread="t") for part in parts]
+    for hour, run in enumerate(runs):  # without times, a Run that begins with all of the last is that one's history
+        for event in run.events:
+            event.at = datetime(2030, 1, 1, hour, tzinfo=UTC)
+    verdicts = rolecall.Contract.load(contract).check_all(runs)
     found = [{finding.code for finding in verdict.findings} for verdict in verdicts]
     assert not any("unproven" in each for each in found)
     return [each.isdisjoint({"rule", "budget"}) for each in found]
