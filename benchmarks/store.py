@@ -70,7 +70,8 @@ def main(folder: Path) -> None:
         )
 
     beside_a_writer(store, "delete", "--tenant", "leaves", "--yes")
-    assert not any(b"tenant that leaves" in file.read_bytes() for file in folder.glob("runs.db*"))
+    # In another process, since closing the store's files here would drop this one's locks on them.
+    assert subprocess.run(["grep", "-rq", "--include=runs.db*", "tenant that leaves", folder]).returncode == 1
     beside_a_writer(store, "prune", "--older-than", f"{round(time.time() - imported)}s", "--yes")
 
     with multiprocessing.get_context("spawn").Pool(8) as pool:

@@ -4,6 +4,8 @@ import pytest
 
 import rolecall
 from rolecall._internal.store import postgres
+from rolecall._internal.store.store import RunStore
+from support import run_of, say
 
 
 @pytest.mark.parametrize(
@@ -40,3 +42,19 @@ def test_an_error_names_the_real_cause(shell, address, cause):
     done = shell("runs", "list", "--store", address)
     done.refused(cause)
     assert "hunter22" not in done.err
+
+
+def test_reading_a_store_keeps_this_processs_locks_so_no_later_run_is_lost(shell):
+    def keep():
+        run = run_of(say("clerk"))
+        with opened.writing() as connection:
+            opened.save(connection, run, run.model_dump_json(), None, status="pass")
+
+    opened = RunStore(store := str(shell.folder / "runs.db"), create=True)
+    keep()
+    assert len(rolecall.read(store)) == 1
+    shell.is_cold = True
+    count = "import sqlite3; db = sqlite3.connect('runs.db'); print(*db.execute('SELECT count(*) FROM rolecall_runs')); db.close()"
+    assert shell.python("-c", count).out == "(1,)\n"  # if it took itself for the last user, it has deleted the log
+    keep()
+    assert shell.python("-c", count).out == "(2,)\n"

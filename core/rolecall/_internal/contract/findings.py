@@ -66,19 +66,17 @@ class Findings:
 
 def set_own_turns(findings: Sequence[Finding], run: Run, role_names: RoleNames) -> None:
     """A call or a step is part of the turn of whoever made it, which only the whole Run shows. Some are in none."""
-    events = run.events
-    between = [
-        each for each in _with_repeats(findings) if each.event is not None and events[each.event].kind != "message"
-    ]
-    if not between:
-        return
+    events, resolve = run.events, role_names.resolve
     messages = [event for event in events if event.kind == "message"]
-    senders = [role_names.resolve(message.sender) for message in messages]
-    for finding in between:
-        assert finding.event is not None and finding.turn is not None
-        role = role_names.resolve(finding.role or getattr(events[finding.event], "name", ""))
-        following = finding.turn - 1
+    for finding in _with_repeats(findings):
+        if finding.event is None or finding.turn is None or events[finding.event].kind == "message":
+            continue
+        role = resolve(finding.role or getattr(events[finding.event], "name", ""))
+        following, turn = finding.turn - 1, None
         # The role's message comes right after it, right before it, or after those of roles that it has called on.
-        nearest = chain((following, following - 1), range(following + 1, len(messages)))
-        own = next((n for n in nearest if 0 <= n < len(messages) and senders[n] == role), None)
-        finding.turn = None if own is None else messages[own].turn or own + 1
+        for n in chain((following, following - 1), range(following + 1, len(messages))):
+            if 0 <= n < len(messages) and resolve(messages[n].sender) == role:
+                turn = messages[n].turn or n + 1
+                break
+        if turn != finding.turn:
+            finding.turn = turn

@@ -13,6 +13,8 @@ def is_url(address: str) -> bool:
 def is_store(address: str) -> bool:
     if not os.path.isfile(address):
         return is_url(address)
+    if os.path.exists(f"{address}-shm"):  # it may be open here, and closing it would drop this process's locks on it
+        return True
     try:
         with open(address, "rb") as file:
             return file.read(16) == b"SQLite format 3\0"

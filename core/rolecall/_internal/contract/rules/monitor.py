@@ -15,6 +15,8 @@ from rolecall.run import Run
 from rolecall.verdict import Finding, _finding_id
 
 FindingsAndWarnings = Iterable[Finding | str]  # a string is a warning
+_Origin = tuple[str | None, str | None, str]
+_MOST_ORIGINS = 1000
 _LONGEST_VALUE = 300  # characters
 
 
@@ -39,6 +41,7 @@ class Monitor:
 
     timeline: Timeline
     report: Callable[[Finding], None]
+    _origins: dict[tuple[str, str | None, Place], _Origin]
 
     def copy_for(self, timeline: Timeline, keep: Callable[["Monitor", Finding], None]) -> Self:
         """A copy for one engine."""
@@ -46,6 +49,7 @@ class Monitor:
         for name, value in vars(self).items():  # CPython reads the attributes of a `copy.copy` more slowly
             setattr(twin, name, value)
         twin.timeline, twin.report = timeline, partial(keep, twin)
+        twin._origins = {}
         return twin
 
     def cares_about(self, group: EventGroup) -> bool:
@@ -106,19 +110,29 @@ class Monitor:
         if view is not None and view.index >= 0:
             turn = view.event.turn if view.group.kind == "message" and view.event.turn is not None else view.turn
             role, event = view.name, view.index
-        role = role and self.timeline.role_names.as_declared(role)
+        role, where, id = self._origin(code, role, within)
         return Finding(
             code=code,
             message=message,
             turn=turn,
             role=role,
             rule=rule or message,
-            where=self.document.where((*self.place, *within)),
-            value=_shown(value),
-            id=_finding_id(code, self.key, role and fold(role), *map(str, within)),
+            where=where,
+            value=None if value is None else _shown(value),
+            id=id,
             event=event,
             detail=detail,
         )
+
+    def _origin(self, code: str, name: str | None, within: Place) -> _Origin:
+        """A finding's role, line and id, which come again and again."""
+        if (origin := self._origins.get((code, name, within))) is None:
+            role = name and self.timeline.role_names.as_declared(name)
+            id = _finding_id(code, self.key, role and fold(role), *map(str, within))
+            origin = role, self.document.where((*self.place, *within)), id
+            if len(self._origins) < _MOST_ORIGINS:
+                self._origins[code, name, within] = origin
+        return origin
 
     def unproven(self, why: str, view: EventView | None = None) -> Finding:
         rule = f"cannot prove {self.title}"
