@@ -53,10 +53,10 @@ class Backend:
         """Sees every tool result that goes into a Run."""
 
     def commit(self) -> None:
-        """The capture has ended well."""
+        """Called when the capture has ended without an error."""
 
     def tool_result(self, call: ToolCall, is_agent: bool) -> ToolOutcome | None:
-        """Of a tool that must not execute."""
+        """The result to use instead of executing the tool, if any."""
         return None
 
     def result_for_code(self, call: ToolCall, function: Any) -> str | None:

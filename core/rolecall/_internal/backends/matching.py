@@ -40,8 +40,9 @@ class Matcher:
             return {key: self.masked(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.masked(item) for item in value]
-        for mask in self._masks if isinstance(value, str) else ():
-            value = MASKED.join(_masked(mask, part) for part in value.split(MASKED))
+        if isinstance(value, str):
+            for mask in self._masks:
+                value = MASKED.join(_masked(mask, part) for part in value.split(MASKED))
         return value
 
 
@@ -70,4 +71,6 @@ def difference(before: Any, now: Any) -> str:
     changed = [line[1:] for line in lines[2:] if line[0] in "+-"]
     skip = max(len(os.path.commonprefix(changed)) - 60, 0) if len(changed) > 1 else 0  # noqa: RUF071  # text, not paths
     shown = [line[0] + "…" + line[skip:][:200] if skip and len(line) > 200 else line[:400] for line in lines]
-    return "\n".join(shown[:40] + ["…"] * (len(shown) > 40))
+    if len(shown) > 40:
+        shown = [*shown[:40], "…"]
+    return "\n".join(shown)

@@ -81,9 +81,10 @@ class AsRecorded:
             messages = [self._redacted(json.dumps(message)) for message in history]
             asked = asked | {key: [message for message, _ in messages]}
             secrets = secrets | {name: secret for _, own in messages for name, secret in own.items()}
-        for placeholder, secret in secrets.items() if self._format in (1, 2) else ():
-            if self.matcher.masked(secret) != secret:
-                asked = json.loads(json.dumps(asked).replace(placeholder, MASKED))
+        if self._format in (1, 2):
+            for placeholder, secret in secrets.items():
+                if self.matcher.masked(secret) != secret:
+                    asked = json.loads(json.dumps(asked).replace(placeholder, MASKED))
         return self.matcher.normal(asked), secrets
 
     def arguments(self, arguments: Any) -> tuple[Any, Secrets]:
@@ -201,7 +202,7 @@ def with_secrets(value: Any, secrets: Secrets) -> Any:
 
 
 class Answers(Generic[_Answer]):
-    """Those that one role got from a model, or from one tool. Each is given once."""
+    """The recorded answers that one role got from a model, or from one tool. Each is given once."""
 
     def __init__(self, pairing: Pairing) -> None:
         self._pairing = pairing

@@ -37,7 +37,7 @@ def _role(request: Request) -> str:
 
 
 class Replay(Backend):
-    """Answers by role and request, never by order, since concurrent calls arrive in any.
+    """Answers by role and request, never by order, since concurrent calls arrive in any order.
 
     With `or_live`, what the recording lacks goes to the provider. With `tools`, no tool executes.
     """
@@ -70,10 +70,10 @@ class Replay(Backend):
         asked, secrets = self._as_recorded.request(request)
         with self._lock:
             found = self._answers[fold(_role(request))].take(self._as_recorded.matcher.compared(asked), secrets)
-            if not found and self.offline:
-                raise RolecallError(self._stale(_role(request), asked))
             if not found:
-                self._lacked.update([f"{_role(request)}'s requests that were sent"])
+                if self.offline:
+                    raise RolecallError(self._stale(_role(request), asked))
+                self._lacked[f"{_role(request)}'s requests that were sent"] += 1
                 return None
         (_, recorded), secrets = found
         return request._api.respond(request, with_secrets(recorded.response, secrets))
@@ -91,7 +91,7 @@ class Replay(Backend):
         if recorded and recorded.result:
             return ToolOutcome.load(with_secrets(recorded.result, secrets))
         if not self.offline:
-            self._lacked.update([f"calls of {call.tool} that executed"])
+            self._lacked[f"calls of {call.tool} that executed"] += 1
             return None
         if recorded:
             raise RolecallError(f"{self._path}:{line}: {call.tool} gave more than text, so it cannot be replayed")
@@ -184,7 +184,9 @@ class Record(Backend):
         self._add(in_tool, role="user", typed=self._redactor.text(text))
 
     def _add(self, in_tool: bool, **fields: Any) -> None:
-        self._exchanges.append(fields | ({"in_tool": True} if in_tool else {}))
+        if in_tool:
+            fields["in_tool"] = True
+        self._exchanges.append(fields)
 
     def warnings(self) -> list[str]:
         return self._earlier.gaps() if isinstance(self._earlier, Replay) else []

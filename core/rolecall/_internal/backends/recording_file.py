@@ -95,14 +95,15 @@ def write(path: StrPath, mask: Sequence[str], redact: Sequence[str], exchanges: 
 def _without_repeats(exchanges: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
     latest: dict[tuple[str, str], list[int]] = {}
     for index, each in enumerate(exchanges):
-        request, key = each.get("request"), APIS[each["api"]].history_key if "api" in each else ""
+        request = each.get("request")
+        key = APIS[each["api"]].history_key if "api" in each else ""
         if not (request and isinstance(request.get(key), list)):
             yield each
             continue
         own = latest.setdefault((each["role"], each["api"]), [])
         alike = [other for other in own[-_CANDIDATES:] if exchanges[other]["request"].keys() == request.keys()]
         own.append(index)
-        shared = [(_common(exchanges[other]["request"][key], request[key]), other) for other in alike]
+        shared = [(_common_prefix_length(exchanges[other]["request"][key], request[key]), other) for other in alike]
         if not shared:
             yield each
             continue
@@ -116,5 +117,8 @@ def _without_repeats(exchanges: list[dict[str, Any]]) -> Iterator[dict[str, Any]
         )
 
 
-def _common(one: list[Any], other: list[Any]) -> int:
-    return next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), min(len(one), len(other)))
+def _common_prefix_length(one: list[Any], other: list[Any]) -> int:
+    for index, (left, right) in enumerate(zip(one, other, strict=False)):
+        if left != right:
+            return index
+    return min(len(one), len(other))

@@ -7,7 +7,7 @@ from rolecall._internal.providers.exchange import Options, Reply
 from rolecall._internal.values import parse_json
 
 
-def heed(reply: Reply, options: Options) -> Reply:
+def apply_options(reply: Reply, options: Options) -> Reply:
     if not reply.text or reply.fail not in (None, "truncated"):
         return reply
     text, prefill = reply.text, options.prefill or ""
@@ -21,8 +21,8 @@ def heed(reply: Reply, options: Options) -> Reply:
     return Reply(text[:end], stopped_at=stop)  # the calls would have come after the text
 
 
-def surprises(written: Reply, given: Reply, options: Options) -> Iterator[str]:
-    """Where what the script has written is not what a model would give."""
+def option_conflicts(written: Reply, given: Reply, options: Options) -> Iterator[str]:
+    """The ways in which a scripted reply conflicts with its request's options."""
     if given.stopped_at and written.calls:
         yield f"lost its calls, since its text has the request's stop sequence {given.stopped_at!r}"
     if options.max_calls is not None and len(given.calls) > options.max_calls:

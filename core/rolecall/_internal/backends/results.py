@@ -11,7 +11,7 @@ KEY = "$result"
 
 
 def check_references(value: Any) -> Any:
-    """Raises ValueError for one that is not of the right form."""
+    """Raises ValueError for a malformed `$result` reference."""
     if isinstance(value, dict) and KEY in value:
         if not (isinstance(value[KEY], str) and value.keys() <= {KEY, "path"}):
             raise ValueError(f"expected {{{KEY}: TOOL}}, and perhaps a path")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from rolecall._internal.backends.backend import Backend
-from rolecall._internal.backends.request_options import heed, surprises
+from rolecall._internal.backends.request_options import apply_options, option_conflicts
 from rolecall._internal.backends.results import LatestResults
 from rolecall._internal.backends.script_file import load_script
 from rolecall._internal.backends.script_model import ReplySpec, ScriptSpec
@@ -41,7 +41,7 @@ class Script(Backend):
         self._repeated: set[int] = set()
         self._rest: dict[str, list[Reply]] = {}  # of a reply that takes several requests to give
         self._unoffered: dict[tuple[str, str], list[str]] = {}  # a role and the tool that it called -> those it had
-        self._surprises: dict[str, None] = {}
+        self._conflicts: dict[str, None] = {}
         self._latest = LatestResults()
         self._defaults = 0
         self._has_user_left = False
@@ -59,19 +59,16 @@ class Script(Backend):
             self._real_tools.update(request.tools, request._caller.tools)
             replies = self._rest.pop(key, None)
         written, *rest = replies or self._adapted_reply(request)
-        reply = heed(written, request._options)
+        reply = apply_options(written, request._options)
         with self._lock:
-            for what in surprises(written, reply, request._options):
-                self._surprises[f"a scripted reply of {request.role} {what}"] = None
+            for what in option_conflicts(written, reply, request._options):
+                self._conflicts[f"a scripted reply of {request.role} {what}"] = None
             if rest:
                 self._rest[key] = rest
             # Numbered within the role, so that ids do not depend on how concurrent roles interleave.
             first = self._calls[key]
             self._calls[key] += len(reply.calls)
-        calls = [
-            replace(call, id=f"call_{key.encode().hex()[:24] if not key.isascii() else key[:24]}_{first + n}")
-            for n, call in enumerate(reply.calls, 1)
-        ]
+        calls = [replace(call, id=_call_id(key, first + n)) for n, call in enumerate(reply.calls, 1)]
         return _respond(request, replace(reply, calls=tuple(calls)))
 
     def _adapted_reply(self, request: Request) -> list[Reply]:
@@ -103,9 +100,9 @@ class Script(Backend):
         assert self._function
         try:
             given = self._function(request)
+        except KeyboardInterrupt:
+            raise
         except BaseException as error:  # `pytest.fail` too: raised inside the SDK, it would hang the team
-            if isinstance(error, KeyboardInterrupt):
-                raise
             raise RolecallError(f"the script function failed on {request.role}'s request: {describe(error)}") from error
         if given is None:
             raise RolecallError(f"the script function has no reply for {request.role}")
@@ -129,7 +126,7 @@ class Script(Backend):
                     f"the script ran dry: {request.role} asked again after {MOST_DEFAULTS} default replies; "
                     "does the team ever stop?"
                 )
-            raise ScriptRanDry(self._dry(roles[0] if caller.otherwise else request.role))
+            raise ScriptRanDry(self._no_reply_message(roles[0] if caller.otherwise else request.role))
 
     def _roles(self, caller: Caller) -> tuple[str, ...]:
         roles = caller.stand_ins or (caller.role,)
@@ -160,7 +157,7 @@ class Script(Backend):
                         return self._left[name].pop(index)
         return None
 
-    def _dry(self, role: str) -> str:
+    def _no_reply_message(self, role: str) -> str:
         role, names = role.strip(), self._names(role)
         if not names:
             hint = f" ({nearest(role, self._left)})" if self._left else ""
@@ -192,7 +189,10 @@ class Script(Backend):
                 )
             result = result[count - 1]
         failed = isinstance(result, dict) and set(result) == {"fail"}
-        result = result["fail"] if failed else "" if result is None else result
+        if failed:
+            result = result["fail"]
+        elif result is None:
+            result = ""
         return ToolOutcome("error" if failed else "ok", getattr(result, "text", None) or as_text(result))
 
     def observe_result(self, result: ToolResult) -> None:
@@ -206,7 +206,7 @@ class Script(Backend):
             if spec and spec.fail:
                 self._user_leaves()
             if spec is None:
-                raise ScriptRanDry(f"{self._dry('user')}; the app called input({prompt!r})")
+                raise ScriptRanDry(f"{self._no_reply_message('user')}; the app called input({prompt!r})")
         return spec.typed
 
     def _user_leaves(self) -> NoReturn:
@@ -225,14 +225,14 @@ class Script(Backend):
 
     def warnings(self) -> list[str]:
         unused = {name: sum(id(spec) not in self._repeated for spec in left) for name, left in self._left.items()}
-        approves = any(spec.approval for left in self._left.values() for spec in left)
+        has_approvals = any(spec.approval for left in self._left.values() for spec in left)
         return [
-            *["the script's approvals are given only when the guard asks: see --guard"] * approves,
+            *(["the script's approvals are given only when the guard asks: see --guard"] if has_approvals else []),
             *(
                 f"the script has {role} call {tool}, a tool that it was not offered; {nearest(tool, offered)}"
                 for (role, tool), offered in self._unoffered.items()
             ),
-            *self._surprises,
+            *self._conflicts,
             *(
                 f"unused in the script: {n} {'reply' if n == 1 else 'replies'} of {name}"
                 for name, n in unused.items()
@@ -258,6 +258,11 @@ class NoBackend(Backend):
         )
 
 
+def _call_id(role: str, number: int) -> str:
+    name = role if role.isascii() else role.encode().hex()
+    return f"call_{name[:24]}_{number}"
+
+
 def _offered_as(tool: str, request: Request) -> str | None:
     """The name under which the request offers a tool that a script names."""
     found = (name for name in (*request.tools, *request._caller.tools) if fold(name) == fold(tool))
@@ -266,7 +271,7 @@ def _offered_as(tool: str, request: Request) -> str | None:
 
 
 def _forced_tool(request: Request, data: Any) -> str | None:
-    """Of several that it may be, the last whose schema has those keys. Libraries put the one for the output last."""
+    """The last forced tool whose schema fits the keys of `data`. Libraries put the tool for the output last."""
     forced = request._forced_tools or request._caller.answer_tools
     keys = set(data) if isinstance(data, dict) else set()
     schemas = {name: request._offered.get(name) or {} for name in reversed(forced)}

@@ -20,7 +20,7 @@ def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
 
 
 def script_files(path: str) -> list[str]:
-    """That one, and those that it extends."""
+    """The script's file, and the files that it extends."""
     return [name for name, _ in _chain(path)]
 
 

@@ -27,7 +27,7 @@ class Server(ThreadingHTTPServer):
         self.backend, self.complain = backend, complain
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        """A client that hangs up is no news."""
+        """Prints nothing, since clients often hang up."""
 
     def answer(self, target: str, raw: bytes) -> Response:
         path = path_of(target)
@@ -85,7 +85,7 @@ class _Handler(BaseHTTPRequestHandler):
             size = int(self.rfile.readline(99), 16) if chunked else int(self.headers.get("content-length", 0))
             if not 0 <= size <= MAX_BYTES - len(body):
                 raise ValueError(size)
-            body += self.rfile.read(size + 2 * chunked)[:size]
+            body += self.rfile.read(size + 2 if chunked else size)[:size]  # a chunk ends with CRLF
             if not (chunked and size):
                 return body
 

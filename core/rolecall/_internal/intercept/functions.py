@@ -1,4 +1,4 @@
-"""Puts a hook into a function itself, so that it is heard however it is called: by name, from a dict, as a method.
+"""Puts a hook into a function itself, so that it runs on every call: by name, from a dict, as a method.
 
 The function's code is swapped for a stub with the same parameters, free variables, name and place. So its signature,
 its docstring and its source read as before. The stub has the real code among its constants, and nothing else of the
@@ -59,7 +59,7 @@ def with_inner_hooks(code: CodeType, names: Collection[str], hook: Hook) -> Code
 
 
 def inner_code(code: CodeType) -> Iterator[CodeType]:
-    """Of all that it defines, however deep."""
+    """The code of everything that it defines, at any depth."""
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             if not _is_stub(code):

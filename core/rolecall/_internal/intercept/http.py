@@ -106,14 +106,14 @@ class Tap:
         """Raises if the app must not get what was held."""
         self.end()
         self._exchange.commit()
-        self._let_go()
+        self._stop_holding()
 
     async def arelease(self) -> None:
         self.end()
         await self._exchange.acommit()
-        self._let_go()
+        self._stop_holding()
 
-    def _let_go(self) -> None:
+    def _stop_holding(self) -> None:
         if self._exchange.withheld:
             raise self._exchange.withheld
         self.is_holding = False
@@ -131,7 +131,7 @@ class Tap:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """A connection that breaks was not left by the app."""
+        """Ends the response if its connection breaks, so that it does not count as abandoned by the app."""
         try:
             yield
         except Exception:

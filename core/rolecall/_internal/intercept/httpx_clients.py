@@ -18,7 +18,7 @@ from rolecall._internal.intercept.http import Exchange, Form, Intercept, Tap, is
 from rolecall._internal.intercept.patches import Patches
 from rolecall._internal.providers.exchange import Response
 
-_MOST_UNCOLLECTED = 2 << 20  # bytes of requests
+_MAX_UNCOLLECTED = 2 << 20  # bytes of requests
 _uncollected = 0
 
 
@@ -34,7 +34,7 @@ def _free_earlier_requests(size: int) -> None:
     """httpx keeps each request in a cycle. Python's collector counts objects, and so would let large ones pile up."""
     global _uncollected
     _uncollected += size
-    if _uncollected > max(_MOST_UNCOLLECTED, 20 * size) and gc.isenabled():  # one that is under way outlives this
+    if _uncollected > max(_MAX_UNCOLLECTED, 20 * size) and gc.isenabled():  # one that is under way outlives this
         _uncollected = 0
         gc.collect(1)
 
@@ -113,8 +113,8 @@ def _mocker(httpx: ModuleType, intercept: Intercept) -> type[Mocker]:
     def tapped(response: Any, exchange: Exchange) -> Any:
         status = response.status_code
         stream = TappedStream(response, Tap(exchange, status))
-        of_encoding = (b"content-encoding", b"content-length") if "content-encoding" in response.headers else ()
-        headers = [pair for pair in response.headers.raw if pair[0].lower() not in of_encoding]
+        encoding_headers = (b"content-encoding", b"content-length") if "content-encoding" in response.headers else ()
+        headers = [pair for pair in response.headers.raw if pair[0].lower() not in encoding_headers]
         return httpx.Response(status, headers=headers, stream=stream, extensions=response.extensions)
 
     class ModelMocker(Mocker):

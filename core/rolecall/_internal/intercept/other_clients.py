@@ -1,4 +1,4 @@
-"""Shows a function each request by a client that we cannot answer: http.client, WebSockets and gRPC."""
+"""Calls a check before each request by a client that we cannot answer: http.client, WebSockets and gRPC."""
 
 import http.client
 from collections.abc import Callable, Mapping
@@ -39,7 +39,7 @@ class OtherClients:
             if isinstance(method := getattr(stub, "_method", None), bytes):
                 check(GRPC, method.decode("latin-1"), None, {}, "gRPC")
 
-        self._of_http = {
+        self._http_wrappers = {
             "putrequest": after(put_request),
             "putheader": after(put_header),
             "endheaders": after(end_headers),
@@ -49,7 +49,7 @@ class OtherClients:
         self._connect_socket = after(lambda self, url, **options: connect(url, **options))
 
     def watch(self, patches: Patches) -> None:
-        for name, wrapper in self._of_http.items():
+        for name, wrapper in self._http_wrappers.items():
             patches.wrap(http.client.HTTPConnection, name, wrapper)
         for kind in ("sync", "asyncio", "trio", "legacy"):
             patches.on_import(f"websockets.{kind}.client", partial(self._watch_websockets, patches))

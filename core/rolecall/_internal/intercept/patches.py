@@ -133,7 +133,7 @@ def _imported(name: str, module: ModuleType) -> None:
 
 
 def _is_wrapped_by(function: Any, wrapper: Wrapper) -> bool:
-    """It is if another library wrapped our patch, which then had to stay."""
+    """Our patch may still be there from earlier: it cannot be undone once another library has wrapped it."""
     for _ in range(50):  # a mock has a `__wrapped__` without end
         if type(function) is _Patch and function._self_wrapper is wrapper:
             return True
@@ -159,7 +159,7 @@ def _rebind(home: ModuleType, name: str, old: Any, new: Any) -> None:
 
 @lru_cache(maxsize=8)
 def _namespaces(package: str, modules_imported: int) -> list[dict[str, Any]]:
-    """Of a package's modules. The count is there to renew the cache."""
+    """The namespaces of a package's modules. `modules_imported` only serves to invalidate the cache."""
     return [
         getattr(module, "__dict__", {}) for key, module in sys.modules.copy().items() if key.startswith(f"{package}.")
     ]

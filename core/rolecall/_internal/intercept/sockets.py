@@ -1,4 +1,4 @@
-"""Shows a function each connection. It refuses by raising."""
+"""Calls a check before each connection. The check refuses one by raising."""
 
 import ipaddress
 import os
@@ -63,7 +63,10 @@ def after(check: Callable[..., None]) -> Wrapper:
     """Calls the function only after the check, which gets the same arguments."""
 
     def wrapper(wrapped: Callable[..., Any], instance: Any, args: Any, kwargs: Any) -> Any:
-        check(*args, **kwargs) if instance is None else check(instance, *args, **kwargs)
+        if instance is None:
+            check(*args, **kwargs)
+        else:
+            check(instance, *args, **kwargs)
         return wrapped(*args, **kwargs)
 
     return wrapper

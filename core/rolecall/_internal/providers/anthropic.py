@@ -70,8 +70,12 @@ class Messages(Api):
 
     def options(self, body: Payload) -> Options:
         choice = body.get("tool_choice") or {}
-        most_calls = 0 if choice.get("type") == "none" else 1 if choice.get("disable_parallel_tool_use") else None
-        return Options(1, listed(body.get("stop_sequences")), body.get("max_tokens"), most_calls, _prefill(body))
+        max_calls = None
+        if choice.get("type") == "none":
+            max_calls = 0
+        elif choice.get("disable_parallel_tool_use"):
+            max_calls = 1
+        return Options(1, listed(body.get("stop_sequences")), body.get("max_tokens"), max_calls, _prefill(body))
 
     def tools(self, body: Payload) -> dict[str, Any]:
         return {str(tool["name"]): tool.get("input_schema") for tool in body.get("tools") or () if "name" in tool}
@@ -92,7 +96,8 @@ class Messages(Api):
 
     def rejection(self, request: Request) -> str | None:
         body, turns = request.body, []
-        for _, messages in groupby(body["messages"], lambda message: message.get("role")):  # it joins these
+        # Anthropic joins consecutive messages of one role into a turn.
+        for _, messages in groupby(body["messages"], lambda message: message.get("role")):
             blocks = [block for each in messages if isinstance(each["content"], list) for block in each["content"]]
             asked = [block.get("id") for block in blocks if block.get("type") == "tool_use"]
             turns.append((asked, [block.get("tool_use_id") for block in blocks if block.get("type") == "tool_result"]))
@@ -160,9 +165,11 @@ class Messages(Api):
                 payload["content"].append(chunk["content_block"])
             elif chunk["type"] == "content_block_delta":
                 index, delta = chunk["index"], chunk["delta"]
-                block, inputs[index] = payload["content"][index], inputs.get(index, "") + delta.get("partial_json", "")
+                block = payload["content"][index]
+                inputs[index] = inputs.get(index, "") + delta.get("partial_json", "")
                 for key in (*_TEXTS, "content"):
-                    block |= {key: (block.get(key) or "") + delta[key]} if delta.get(key) is not None else {}
+                    if delta.get(key) is not None:
+                        block[key] = (block.get(key) or "") + delta[key]
                 if "citation" in delta:
                     block["citations"] = [*(block.get("citations") or ()), delta["citation"]]
             elif chunk["type"] == "message_delta":
@@ -179,7 +186,7 @@ class Messages(Api):
 
 
 def _prefill(body: Payload) -> str | None:
-    """A turn that the provider paused, or one that goes on after a refusal, is sent back as it came and is none."""
+    """The text of a final assistant message. A paused turn, or one resumed after a refusal, is not a prefill."""
     last = body["messages"][-1]
     if last["role"] != "assistant" or body.get("fallback_credit_token"):
         return None
@@ -216,7 +223,8 @@ def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:
                 {"type": "input_json_delta", "partial_json": piece} for piece in pieces(json.dumps(block["input"]))
             ]
         empty: Payload = {key: {} if key == "input" else "" for key in (*_TEXTS, "input") if key in block}
-        empty |= {"citations": []} if block.get("citations") else {}
+        if block.get("citations"):
+            empty["citations"] = []
         yield "content_block_start", {"index": index, "content_block": block | empty}
         yield from (("content_block_delta", {"index": index, "delta": delta}) for delta in deltas)
         yield "content_block_stop", {"index": index}

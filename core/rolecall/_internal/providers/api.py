@@ -110,12 +110,10 @@ class Request:
 
     @property
     def _identity(self) -> Payload:
-        """What tells it from other requests: its body, with the model if only the path names that."""
-        return (
-            self.body
-            if "model" in self.body or not self._api.names_model_in_path
-            else {"model": self.model} | self.body
-        )
+        """What identifies the request: its body, plus the model if only the path names it."""
+        if "model" in self.body or not self._api.names_model_in_path:
+            return self.body
+        return {"model": self.model} | self.body
 
     @property
     def messages(self) -> list[Any]:
@@ -134,7 +132,7 @@ class Request:
     def _declared(self) -> list[str]:
         """What the model gets beside `text`: names, and the words of its tools and its output's schema."""
         declarations = [self.body.get(key) for key in self._api.declaration_keys]
-        with suppress(LookupError, TypeError, AttributeError):  # it is for the provider to turn that down
+        with suppress(LookupError, TypeError, AttributeError):  # rejecting a malformed schema is up to the provider
             declarations.append(self._api.output_schema(self.body))
         return list(dict.fromkeys([*self._prompt_text.extras, *declared_texts(declarations)]))
 
@@ -153,7 +151,7 @@ class Request:
 
     @property
     def _conversation(self) -> list[Any]:
-        """Its messages beside the system prompt."""
+        """Its messages, without the system prompt."""
         return [each for each in self.messages if not (isinstance(each, dict) and each.get("role") in _SYSTEM_ROLES)]
 
     def _text_in(self, messages: Any) -> str:
@@ -161,7 +159,7 @@ class Request:
 
     @property
     def _task(self) -> str:
-        """The text of the last of those."""
+        """The text of the last message that is not a system prompt."""
         return self._text_in(self._conversation[-1:])
 
     @property
@@ -182,7 +180,7 @@ class Request:
     def _offer(self) -> Offer:
         try:
             return Offer(self._offered, self._forced_tools)
-        except (LookupError, TypeError, AttributeError):  # it is for the provider to turn them down
+        except (LookupError, TypeError, AttributeError):  # rejecting malformed tools is up to the provider
             return Offer()
 
     @cached_property
@@ -205,9 +203,11 @@ class Request:
 
     @property
     def _forced_tools(self) -> list[str]:
-        """Those of which the model must call one. Libraries ask for structured output this way."""
+        """The model must call one of these tools. Libraries ask for structured output this way."""
         forced = self._api.forced_tool(self.body)
-        return self.tools if forced == ANY_TOOL else [forced] if forced else []
+        if forced == ANY_TOOL:
+            return self.tools
+        return [forced] if forced else []
 
     @property
     def _shape(self) -> Any:
@@ -272,7 +272,7 @@ class Api(ABC):
         return {}
 
     def results(self, body: Payload) -> Iterator[CallResult]:
-        """Of the calls in its messages, in order."""
+        """The tool results in the request's messages, in order."""
         yield from ()
 
     def forced_tool(self, body: Payload) -> str | None:
@@ -294,7 +294,7 @@ class Api(ABC):
         return request.text
 
     def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
-        """What else the model gets text from."""
+        """Describes each source of text that the model gets and we cannot read."""
         yield from request._prompt_text.unseen
         yield from (f"the stored item {each}" for each in request._prompt_text.references if each not in kept)
 
@@ -307,7 +307,7 @@ class Api(ABC):
         return None
 
     def doubt(self, request: Request) -> str | None:
-        """Why some providers of this API would."""
+        """Why some providers of this API, but not all, would turn the request down."""
         return None
 
     def billed(self, payload: Payload) -> list[Payload]:
@@ -384,13 +384,13 @@ class Api(ABC):
         if key in self.data_keys and not isinstance(value, str):
             return json.dumps(value, ensure_ascii=False)
         if key in self.media_keys and isinstance(value, (str, list)) and value and isinstance(value[0], str):
-            # A URL or base64, without the head that only some formats put before that.
+            # A URL or base64, without the data URL prefix that only some formats add.
             return f"{zlib.crc32(''.join(value).rpartition('base64,')[2].encode(errors='replace')):x}"
         return value
 
 
 def path_of(url: str) -> str:
-    """The form of a URL's path by which an API is told."""
+    """A URL's path, normalized for matching it to an API."""
     return unquote(urlsplit(url).path).rstrip("/")
 
 

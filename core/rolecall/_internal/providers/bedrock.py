@@ -33,7 +33,7 @@ _ERRORS = {
     429: "Throttling",
     503: "ServiceUnavailable",
 }
-_AT_THE_STOP = ("stopReason", "additionalModelResponseFields")
+_MESSAGE_STOP_KEYS = ("stopReason", "additionalModelResponseFields")
 _BLOCK_KEYS = (
     *("text", "image", "document", "video", "audio", "toolUse", "toolResult", "guardContent", "cachePoint"),
     *("reasoningContent", "citationsContent", "searchResult", "toolAddition", "toolRemoval"),
@@ -114,7 +114,8 @@ class Converse(BedrockApi):
 
     def options(self, body: Payload) -> Options:
         config, prefill = body.get("inferenceConfig") or {}, None
-        for last in listed(body.get("messages"))[-1:]:
+        if messages := listed(body.get("messages")):
+            last = messages[-1]
             if last["role"] == "assistant" and all("text" in block for block in last["content"]):
                 prefill = "".join(block["text"] for block in last["content"])
         return Options(1, listed(config.get("stopSequences")), config.get("maxTokens"), prefill=prefill)
@@ -182,7 +183,9 @@ class Converse(BedrockApi):
         uses, hosted = [each["toolUse"] for each in blocks if "toolUse" in each], []
         own = [use for use in uses if use.get("type") != "server_tool_use" and use.get("toolUseId") not in results]
         calls = tuple(Call(use["name"], use.get("input") or {}, use.get("toolUseId") or "") for use in own)
-        for use in (use for use in uses if use not in own):
+        for use in uses:
+            if use in own:
+                continue
             result = results.get(use["toolUseId"], {})
             failed = result.get("status") == "error"
             hosted.append(
@@ -203,8 +206,8 @@ class Converse(BedrockApi):
                 yield "contentBlockStart", at | {"start": {key: without(block[key], "input", "content")}}
             yield from (("contentBlockDelta", at | {"delta": delta}) for delta in _deltas(block))
             yield "contentBlockStop", at
-        yield "messageStop", {key: payload[key] for key in _AT_THE_STOP if key in payload}
-        yield "metadata", without(payload, "output", *_AT_THE_STOP)
+        yield "messageStop", {key: payload[key] for key in _MESSAGE_STOP_KEYS if key in payload}
+        yield "metadata", without(payload, "output", *_MESSAGE_STOP_KEYS)
 
     def assemble(self, chunks: Iterable[Chunk]) -> Payload:
         payload: Payload = {}
@@ -223,7 +226,10 @@ class Converse(BedrockApi):
 def _deltas(block: Payload) -> Iterator[Payload]:
     cited = block.get("citationsContent", {})
     text = block.get("text") or "".join(part["text"] for part in cited.get("content", ()))
-    yield from ({"text": piece} for piece in pieces(text) or [""] * ("text" in block))
+    if text:
+        yield from ({"text": piece} for piece in pieces(text))
+    elif "text" in block:
+        yield {"text": ""}
     yield from ({"citation": each} for each in cited.get("citations", ()))
     if reasoning := block.get("reasoningContent"):
         yield from (

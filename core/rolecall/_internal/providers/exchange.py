@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-# How the folded names of the tools start with which frameworks delegate.
+# The prefixes of frameworks' delegation tools, as `fold` writes them.
 DELEGATES = ("transferto", "handoffto", "delegatework", "askquestion")
 
 

@@ -87,7 +87,7 @@ _OVER_HTTP = (
     ForeignApi("Mistral OCR", r"/ocr", ("model document",)),
 )
 # The destination is not enough here: an endpoint may serve a regression, and OpenAI's conversations ask no model.
-_WITH_BOTH = (
+_NEED_DESTINATION_AND_BODY = (
     ForeignApi("Amazon SageMaker", r"/invocations(-response-stream)?", ("messages", "prompt", "inputs parameters")),
     ForeignApi("Mistral's agents", r"/v1/conversations(/[^/]+(/restart)?)?", ("inputs",), True),
 )
@@ -111,25 +111,25 @@ _ASKS_NO_MODEL = re.compile(
 )
 
 
-def _at(api: ForeignApi, path: str) -> bool:
+def _matches_path(api: ForeignApi, path: str) -> bool:
     return re.search(f"(?:{api.path})$", path) is not None
 
 
 def foreign_api(method: str, url: str, body: Any, destination: Destination) -> ForeignApi | None:
     path = path_of(url)
     if method == GRPC:
-        return _OVER_GRPC if _at(_OVER_GRPC, path) else None
+        return _OVER_GRPC if _matches_path(_OVER_GRPC, path) else None
     if method == WEBSOCKET:
         return _over_a_websocket(url, destination)
     is_posted = method in ("POST", "PUT")
     if not is_posted and body is None:
         return None
-    for api in (each for each in _OVER_HTTP if _at(each, path)):
-        # A body that is streamed or compressed cannot be read, and then these two paths must do.
+    for api in (each for each in _OVER_HTTP if _matches_path(each, path)):
+        # A body that is streamed or compressed cannot be read, so for these two APIs the path is enough.
         if api.fits(body) or (is_posted and destination) or (body is None and api in (_CHAT, _GEMINI)):
             return api
-    for api in _WITH_BOTH:
-        if destination and _at(api, path) and api.fits(body):
+    for api in _NEED_DESTINATION_AND_BODY:
+        if destination and _matches_path(api, path) and api.fits(body):
             return api
     if destination is Destination.PROVIDER and (not is_posted or _ASKS_NO_MODEL.search(path)):
         return None
@@ -140,9 +140,9 @@ def foreign_api(method: str, url: str, body: Any, destination: Destination) -> F
 
 def _over_a_websocket(url: str, destination: Destination) -> ForeignApi | None:
     path = path_of(url)
-    if _at(_GEMINI_LIVE, path):
+    if _matches_path(_GEMINI_LIVE, path):
         return _GEMINI_LIVE
-    if _at(_REALTIME, path) and (destination or _REALTIME.fits(parse_qs(urlsplit(url).query))):
+    if _matches_path(_REALTIME, path) and (destination or _REALTIME.fits(parse_qs(urlsplit(url).query))):
         return _REALTIME
     return _OTHER_WEBSOCKET if destination else None
 

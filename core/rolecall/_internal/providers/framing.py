@@ -30,9 +30,12 @@ class ServerSentEvents:
     content_type = "text/event-stream"
 
     def write(self, chunks: Iterable[Chunk]) -> bytes:
-        return "".join(
-            f"event: {name}\n" * bool(name) + f"data: {_serialized(data)}\n\n" for name, data in chunks
-        ).encode()
+        lines = []
+        for name, data in chunks:
+            if name:
+                lines.append(f"event: {name}\n")
+            lines.append(f"data: {_serialized(data)}\n\n")
+        return "".join(lines).encode()
 
     def read(self, body: bytes) -> Iterator[Chunk]:
         data = (line[5:].strip() for line in _whole_lines(body) if line.startswith(b"data:"))
@@ -87,8 +90,10 @@ class EventStream:
                 return
             headers, at, end = {}, start + 12, start + 12 + header_size
             while at < end:
+                # A header is its name's length (1 byte), the name, a type (1), its value's length (2) and the value.
                 value_at = at + body[at] + 4
                 value_end = value_at + int.from_bytes(body[value_at - 2 : value_at])
-                headers[body[at + 1 : value_at - 3]], at = body[value_at:value_end], value_end
+                headers[body[at + 1 : value_at - 3]] = body[value_at:value_end]
+                at = value_end
             yield headers.get(b":event-type", b"error").decode(), json.loads(body[end : start + size - 4] or b"{}")
             start += size

@@ -105,15 +105,17 @@ class GenerateContent(GoogleApi):
         """A result is an object. Google's own SDK puts a function's value, or its error, under one key."""
         parts = (part for content in listed(body["contents"]) for part in listed(content.get("parts")))
         for each in filter(None, (field(part, "functionResponse") for part in parts)):
-            told = each.get("response") or {}
-            is_wrapped = len(told) == 1 and told.keys() <= {"result", "output", "error"}
-            content = next(iter(told.values())) if is_wrapped else told
-            yield CallResult(each.get("id"), each.get("name"), content, bool(told.get("error")))
+            returned = each.get("response") or {}
+            is_wrapped = len(returned) == 1 and returned.keys() <= {"result", "output", "error"}
+            content = next(iter(returned.values())) if is_wrapped else returned
+            yield CallResult(each.get("id"), each.get("name"), content, bool(returned.get("error")))
 
     def forced_tool(self, body: Payload) -> str | None:
         config = field(body, "toolConfig", "functionCallingConfig") or {}
         allowed = field(config, "allowedFunctionNames") or []
-        return None if str(config.get("mode")).upper() != "ANY" else allowed[0] if len(allowed) == 1 else ANY_TOOL
+        if str(config.get("mode")).upper() != "ANY":
+            return None
+        return allowed[0] if len(allowed) == 1 else ANY_TOOL
 
     def output_schema(self, body: Payload) -> Any:
         config = field(body, "generationConfig")
@@ -180,7 +182,7 @@ class GenerateContent(GoogleApi):
         if len(candidates) > 1 or set(first) != {"text"} or not first["text"]:
             yield None, payload
             return
-        early = list(pieces(first["text"]))
+        early = pieces(first["text"])
         rest = rest or [{"text": early.pop()}]  # as from Gemini, a call has a chunk of its own
         head = {key: payload[key] for key in ("modelVersion", "responseId") if key in payload}
         for piece in early:
@@ -221,14 +223,14 @@ def _under(key: str, parts: list[Payload]) -> list[Payload]:
 
 
 def _calls(parts: list[Payload]) -> list[Call]:
-    """One that has its result in the same reply was an MCP server's, and the provider has run it."""
+    """The calls for the app. One with its result in the same reply is an MCP call that the provider has run."""
     answered = {each.get("name") for each in _under("functionResponse", parts)}
     asked = (each for each in _under("functionCall", parts) if each["name"] not in answered)
     return [Call(each["name"], each.get("args") or {}, each.get("id") or "") for each in asked]
 
 
 def _hosted(candidate: Payload) -> Iterator[HostedCall]:
-    """The metadata tells of a tool again that has parts of its own."""
+    """A tool that has parts of its own is also listed in the metadata, and must not count twice."""
     in_parts = list(_hosted_in_parts(_parts(candidate)))
     yield from in_parts
     yield from (call for call in _hosted_in_metadata(candidate) if all(call.tool != each.tool for each in in_parts))
@@ -249,8 +251,10 @@ def _hosted_in_parts(parts: list[Payload]) -> Iterator[HostedCall]:
     for result in _under("functionResponse", parts):
         call = next((each for each in asked if each["name"] == result["name"]), {})
         asked = [each for each in asked if each is not call]
-        told = result.get("response") or {}
-        yield HostedCall(result["name"], call.get("args") or {}, result.get("id"), bool(told.get("error")), told)
+        returned = result.get("response") or {}
+        yield HostedCall(
+            result["name"], call.get("args") or {}, result.get("id"), bool(returned.get("error")), returned
+        )
 
 
 def _hosted_in_metadata(candidate: Payload) -> Iterator[HostedCall]:
@@ -264,13 +268,13 @@ def _hosted_in_metadata(candidate: Payload) -> Iterator[HostedCall]:
         found = [chunk for chunk in chunks if any(key in chunk for key in chunk_keys)]
         for query in queries:
             yield HostedCall(tool, {"query": query}, None, False, found or "")
-        is_of_the_pages = pages and tool == "google_search"
-        if found and not (queries or is_of_the_pages):
+        came_from_url_context = pages and tool == "google_search"
+        if found and not (queries or came_from_url_context):
             yield HostedCall(tool, {}, None, False, found)
 
 
 def _schema(value: Any) -> Any:
-    """Its own kind of schema names types in capitals."""
+    """Converts Gemini's schema, which names types in capitals, to JSON Schema."""
     if isinstance(value, dict):
         return {
             key: item.lower() if key == "type" and isinstance(item, str) else _schema(item)

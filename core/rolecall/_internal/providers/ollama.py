@@ -59,52 +59,57 @@ class OllamaChat(OllamaApi):
         limit = options.get("num_predict") or 0  # below zero, there is none
         return Options(stops=listed(options.get("stop")), max_tokens=limit if limit > 0 else None)
 
-    def _said(self, payload: Payload) -> Payload:
+    def _message_of(self, payload: Payload) -> Payload:
         return payload["message"]  # type: ignore[no-any-return]
 
-    def _saying(self, payload: Payload, said: Payload) -> Payload:
-        return payload | {"message": {"role": "assistant", "content": ""} | said}
+    def _with_message(self, payload: Payload, message: Payload) -> Payload:
+        return payload | {"message": {"role": "assistant", "content": ""} | message}
 
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         """It has no mark for a refusal, which is only text."""
-        said: Payload = {self._text_key: reply.text or (REFUSAL if reply.fail == "refusal" else "")}
+        message: Payload = {self._text_key: reply.text or (REFUSAL if reply.fail == "refusal" else "")}
         if reply.calls:
             calls = [{"name": call.tool, "arguments": arguments_object(call)} for call in reply.calls]
-            said["tool_calls"] = [{"function": call} for call in calls]
+            message["tool_calls"] = [{"function": call} for call in calls]
         ending: Payload = {"done": True, "done_reason": "length" if reply.fail == "truncated" else "stop"}
         if request.body.get("logprobs"):
             ending["logprobs"] = logprobs_of(reply.text)
         counts = {"prompt_eval_count": usage.input_tokens, "eval_count": usage.output_tokens}
-        return self._saying({"model": request.model, "created_at": "1970-01-01T00:00:00Z", **ending, **counts}, said)
+        return self._with_message(
+            {"model": request.model, "created_at": "1970-01-01T00:00:00Z", **ending, **counts}, message
+        )
 
     def read(self, payload: Payload) -> Answer:
-        said = self._said(payload)
-        text = said[self._text_key] or ""  # raises if it has none
+        message = self._message_of(payload)
+        text = message[self._text_key] or ""  # raises if it has none
         answered = payload.get("eval_count")
         asked = payload.get("prompt_eval_count", None if answered is None else 0)  # a count of zero is left out
         ending = payload.get("done_reason", "stop") if payload["done"] else None
-        functions = (call["function"] for call in said.get("tool_calls") or ())
+        functions = (call["function"] for call in message.get("tool_calls") or ())
         calls = tuple(Call(each["name"], each.get("arguments") or {}) for each in functions)
         return Answer(Usage(asked, answered), (ending,), calls=calls, text=text)
 
     def chunks(self, request: Request, payload: Payload) -> Iterator[Chunk]:
-        said, head = self._said(payload), {key: payload.get(key) for key in ("model", "created_at")} | {"done": False}
+        message = self._message_of(payload)
+        head = {key: payload.get(key) for key in ("model", "created_at")} | {"done": False}
         for key in ("thinking", self._text_key):
-            yield from ((None, self._saying(head, {key: piece})) for piece in pieces(said.get(key) or ""))
-        if said.get("tool_calls"):
-            yield None, self._saying(head, {"tool_calls": said["tool_calls"]})
-        yield None, self._saying(without(payload, "thinking"), {self._text_key: ""})
+            yield from ((None, self._with_message(head, {key: piece})) for piece in pieces(message.get(key) or ""))
+        if message.get("tool_calls"):
+            yield None, self._with_message(head, {"tool_calls": message["tool_calls"]})
+        yield None, self._with_message(without(payload, "thinking"), {self._text_key: ""})
 
     def assemble(self, chunks: Iterable[Chunk]) -> Payload:
         payload: Payload = {}
-        said: Payload = {self._text_key: ""}
+        message: Payload = {self._text_key: ""}
         for _, chunk in chunks:
             logprobs = [*payload.get("logprobs", ()), *(chunk.get("logprobs") or ())]
-            payload |= chunk | ({"logprobs": logprobs} if logprobs else {})
+            payload |= chunk
+            if logprobs:
+                payload["logprobs"] = logprobs
             for key in ("thinking", self._text_key, "tool_calls"):
-                if value := self._said(chunk).get(key):
-                    said[key] = said[key] + value if key in said else value
-        return self._saying(payload, said)
+                if value := self._message_of(chunk).get(key):
+                    message[key] = message[key] + value if key in message else value
+        return self._with_message(payload, message)
 
 
 class OllamaGenerate(OllamaChat):
@@ -133,11 +138,11 @@ class OllamaGenerate(OllamaChat):
             return {}
         return {_context_id(payload): f"{self.prompt(request, kept)}\n{payload['response']}\n"}
 
-    def _said(self, payload: Payload) -> Payload:
+    def _message_of(self, payload: Payload) -> Payload:
         return payload
 
-    def _saying(self, payload: Payload, said: Payload) -> Payload:
-        return payload | {"response": ""} | said
+    def _with_message(self, payload: Payload, message: Payload) -> Payload:
+        return payload | {"response": ""} | message
 
 
 def _context_id(holder: Payload) -> str:

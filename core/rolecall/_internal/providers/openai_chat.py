@@ -24,11 +24,11 @@ from rolecall._internal.providers.framing import Chunk
 from rolecall._internal.providers.refusals import bad_prefill, bad_tool_name, unanswered
 
 _TEXTS = ("reasoning", "reasoning_content", "content", "refusal")
-_GROWING = (*_TEXTS, "arguments", "input", "name", "transcript")
+_CONCATENATED = (*_TEXTS, "arguments", "input", "name", "transcript")
 _PART_TYPES = ("text", "refusal", "thinking", "reference", "image_url")
-_OPENAIS_OWN = re.compile(r"gpt-\d|o\d|chatgpt-")  # other models are on hosts that may be more lenient
+_OPENAI_MODEL = re.compile(r"gpt-\d|o\d|chatgpt-")  # other models are on hosts that may be more lenient
 _ALWAYS_SEARCHES = re.compile(r"gpt-.*-search-(preview|api)")
-_MOST_STOPS = 4
+_MAX_STOPS = 4
 
 
 class OpenAIApi(Api):
@@ -53,11 +53,13 @@ class OpenAIApi(Api):
             return (choice.get("function") or choice).get("name")
         return ANY_TOOL if choice in ("required", "any") else None
 
-    def _most_calls(self, body: Payload) -> int | None:
-        return 0 if body.get("tool_choice") == "none" else 1 if body.get("parallel_tool_calls") is False else None
+    def _max_calls(self, body: Payload) -> int | None:
+        if body.get("tool_choice") == "none":
+            return 0
+        return 1 if body.get("parallel_tool_calls") is False else None
 
-    def _is_openais_own(self, request: Request) -> bool:
-        return bool(_OPENAIS_OWN.match(request.model or ""))
+    def _is_openai_model(self, request: Request) -> bool:
+        return bool(_OPENAI_MODEL.match(request.model or ""))
 
     def tier(self, payload: Payload) -> dict[str, str]:
         return {"service_tier": payload["service_tier"]} if payload.get("service_tier") else {}
@@ -78,7 +80,7 @@ class ChatCompletions(OpenAIApi):
         return list(body.get("messages") or ())
 
     def beside_messages(self, body: Payload) -> list[Any]:
-        """All but the first are other hosts'."""
+        """`prediction` is OpenAI's field. The rest belong to other hosts."""
         return [body.get(key) for key in ("prediction", "documents", "chat_template", "chat_template_kwargs")]
 
     def unseen(self, request: Request, kept: Mapping[str, str]) -> Iterator[str]:
@@ -88,7 +90,7 @@ class ChatCompletions(OpenAIApi):
 
     def options(self, body: Payload) -> Options:
         limit = body.get("max_completion_tokens") or body.get("max_tokens")
-        return Options(int(body.get("n") or 1), listed(body.get("stop")), limit, self._most_calls(body))
+        return Options(int(body.get("n") or 1), listed(body.get("stop")), limit, self._max_calls(body))
 
     def results(self, body: Payload) -> Iterator[CallResult]:
         for each in self.messages(body):
@@ -106,11 +108,11 @@ class ChatCompletions(OpenAIApi):
                 turns.append(([], [message.get("tool_call_id") for message in group]))
             else:
                 turns += [([call.get("id") for call in message.get("tool_calls") or ()], []) for message in group]
-        return unanswered(turns) or (self._beyond_limits(request) if self._is_openais_own(request) else None)
+        return unanswered(turns) or (self._beyond_limits(request) if self._is_openai_model(request) else None)
 
     def _beyond_limits(self, request: Request) -> str | None:
-        if len(request._options.stops) > _MOST_STOPS:
-            return f"it has more than {_MOST_STOPS} stop sequences"
+        if len(request._options.stops) > _MAX_STOPS:
+            return f"it has more than {_MAX_STOPS} stop sequences"
         return bad_tool_name(request.tools, 64)
 
     def doubt(self, request: Request) -> str | None:
@@ -132,7 +134,8 @@ class ChatCompletions(OpenAIApi):
             ]
         reason = "length" if reply.fail == "truncated" else "tool_calls" if reply.calls else "stop"
         if reason == "tool_calls" and request.body.get("functions"):  # the older form, with one call and no id
-            message["function_call"], reason = message.pop("tool_calls")[0]["function"], "function_call"
+            message["function_call"] = message.pop("tool_calls")[0]["function"]
+            reason = "function_call"
         logprobs = {"content": logprobs_of(reply.text), "refusal": None} if request.body.get("logprobs") else None
         choice = {"message": message, "logprobs": logprobs, "finish_reason": reason}
         counts = {"prompt_tokens": usage.input_tokens, "completion_tokens": usage.output_tokens}
@@ -237,7 +240,7 @@ def logprobs_of(text: str | None) -> list[Payload]:
 
 
 def _deltas(message: Payload, splits_calls: bool) -> Iterator[Payload]:
-    """Fields that we know nothing of go whole into the first."""
+    """Unknown fields go whole into the first delta."""
     yield without(message, *_TEXTS, "tool_calls") | {"content": None if message.get("content") is None else ""}
     for key in _TEXTS:
         value = message.get(key) or ""
@@ -257,7 +260,7 @@ def _merge(whole: Payload, part: Payload) -> None:
             _merge(before, value)
         elif isinstance(value, list) and isinstance(before, list):
             before += value
-        elif isinstance(value, str) and isinstance(before, str) and key in _GROWING:
+        elif isinstance(value, str) and isinstance(before, str) and key in _CONCATENATED:
             whole[key] += value
         elif value is not None and (value != "" or before is None):
             whole[key] = value

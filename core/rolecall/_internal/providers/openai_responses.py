@@ -81,7 +81,7 @@ class Responses(OpenAIApi):
         return ((body.get("text") or {}).get("format") or {}).get("schema")
 
     def options(self, body: Payload) -> Options:
-        return Options(max_tokens=body.get("max_output_tokens"), max_calls=self._most_calls(body))
+        return Options(max_tokens=body.get("max_output_tokens"), max_calls=self._max_calls(body))
 
     def beside_messages(self, body: Payload) -> list[Any]:
         template = body.get("prompt")
@@ -102,7 +102,7 @@ class Responses(OpenAIApi):
             yield "a stored prompt"
 
     def keeps(self, request: Request, payload: Payload, kept: Mapping[str, str]) -> dict[str, str]:
-        """Not the instructions, which hold for one request. Nor anything of which we cannot see all."""
+        """Leaves out the instructions, which apply to one request, and any output that we cannot read in full."""
         given, output = PromptText.of(request.body.get("input")), [PromptText.of([each]) for each in payload["output"]]
         found = {
             item["id"]: "\n".join(text.texts)
@@ -129,7 +129,7 @@ class Responses(OpenAIApi):
         )
         if not has_earlier_items and (stray := [each for each in answered if each not in asked]):
             return f"it has a result for {stray[0]}, which nothing called"
-        return bad_tool_name(_tool_names(body.get("tools")), 128) if self._is_openais_own(request) else None
+        return bad_tool_name(_tool_names(body.get("tools")), 128) if self._is_openai_model(request) else None
 
     def doubt(self, request: Request) -> str | None:
         return bad_tool_name(_tool_names(request.body.get("tools")), 64)
@@ -137,14 +137,16 @@ class Responses(OpenAIApi):
     def payload(self, request: Request, reply: Reply, usage: Usage) -> Payload:
         # Clients refer back to these ids, so each answer has its own, and the same one from run to run.
         seed = f"{request.role}{request.body.get('previous_response_id')}{request.text}"
-        tag, is_cut = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:24], reply.fail == "truncated"
+        tag = hashlib.sha256(seed.encode(errors="replace")).hexdigest()[:24]
+        is_cut = reply.fail == "truncated"
         status = "incomplete" if is_cut else "completed"
         output: list[Payload] = []
         if reply.text is not None or reply.fail == "refusal":
             has_logprobs = "message.output_text.logprobs" in (request.body.get("include") or ())
             logprobs = logprobs_of(reply.text) if has_logprobs else []
             part: Payload = {"type": "output_text", "text": reply.text, "annotations": [], "logprobs": logprobs}
-            part = {"type": "refusal", "refusal": reply.text or REFUSAL} if reply.fail == "refusal" else part
+            if reply.fail == "refusal":
+                part = {"type": "refusal", "refusal": reply.text or REFUSAL}
             output.append(
                 {"type": "message", "id": f"msg_{tag}", "role": "assistant", "status": status, "content": [part]}
             )
@@ -226,14 +228,14 @@ def _arguments(item: Payload) -> Any:
 
 def _hosted(name: str, item: Payload, result: Payload) -> HostedCall:
     """Some have their result in an item of its own. An image's `result` is the image itself, and is left out."""
-    told = [item.get(key) for key in ("error", "output", "outputs", "results")]
-    told += [result.get(key) for key in ("output", "result", "tools")]
+    candidates = [item.get(key) for key in ("error", "output", "outputs", "results")]
+    candidates += [result.get(key) for key in ("output", "result", "tools")]
     failed = bool(item.get("error")) or any(each.get("status") in ("failed", "incomplete") for each in (item, result))
-    return HostedCall(name, _arguments(item), item.get("id"), failed, next(filter(None, told), ""))
+    return HostedCall(name, _arguments(item), item.get("id"), failed, next(filter(None, candidates), ""))
 
 
 def _tool_names(tools: Any) -> Iterator[str]:
-    """With those inside a namespace."""
+    """Includes the tools inside a namespace."""
     for tool in tools or ():
         if "name" in tool:
             yield str(tool["name"])
@@ -254,8 +256,9 @@ def _events(payload: Payload) -> Iterator[tuple[str, Payload]]:
             yield "function_call_arguments.done", {**place, "name": item["name"], "arguments": item["arguments"]}
         for number, part in enumerate(item.get("summary") or ()):
             yield from _summary_events({**place, "summary_index": number}, part)
-        for number, part in enumerate(item["content"] if item["type"] == "message" else ()):
-            yield from _content_events({**place, "content_index": number}, part)
+        if item["type"] == "message":
+            for number, part in enumerate(item["content"]):
+                yield from _content_events({**place, "content_index": number}, part)
         yield "output_item.done", {"output_index": index, "item": item}
     yield payload.get("status", "completed"), {"response": payload}
 

@@ -24,8 +24,9 @@ def list_price(request: Request, payload: Payload, answer: Answer) -> float | No
             provider, name = _listed_as(part.get("model") or model, host, api.vendor)
             usage = _usage(part, provider, api.vendor, api.flavors) if api.is_chat else None
             usage = usage or Usage(input_tokens=answer.usage.input_tokens, output_tokens=answer.usage.output_tokens)
-            usage.web_searches, searches = usage.reported_value("web_searches") or searches, 0
-            with warnings.catch_warnings(action="ignore"):  # of a unit that the model has no price for
+            usage.web_searches = usage.reported_value("web_searches") or searches
+            searches = 0  # they are billed once, with the first part
+            with warnings.catch_warnings(action="ignore"):  # it warns of units that the model has no price for
                 total += float(
                     calc_price(usage, name, provider_id=provider, price_context=api.tier(payload)).total_price
                 )

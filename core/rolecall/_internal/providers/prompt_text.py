@@ -148,12 +148,14 @@ def _hides_its_text(part: dict[str, Any]) -> bool:
         case "reasoning":
             return False
     content = part.get("content")
-    holder = content if isinstance(content, dict) else {} if content else part
+    if content and not isinstance(content, dict):
+        return False
+    holder = content if isinstance(content, dict) else part
     return any(key.startswith("encrypted_") and value for key, value in holder.items())
 
 
 def _plain_text(encoded: str) -> str | None:
-    """Of a file in base64, which may be a data URL. Google's SDK writes the URL-safe alphabet."""
+    """Decodes a text file from base64 or a data URL. Google's SDK writes the URL-safe alphabet."""
     encoded = encoded.rpartition("base64,")[2]
     if encoded.startswith("JVBERi"):  # a PDF, which can be all ASCII and still hide its words
         return None
