@@ -36,6 +36,9 @@ def _role(request: Request) -> str:
     return request._caller.otherwise or request.role
 
 
+_VECTOR_FIELDS = ("data", "embedding", "embeddings", "embeddingsByType", "predictions")
+
+
 class Replay(Backend):
     """Answers by role and request, never by order, since concurrent calls arrive in any order.
 
@@ -170,7 +173,9 @@ class Record(Backend):
 
     def observe(self, request: Request, payload: Payload) -> None:
         asked, _ = self._as_recorded.request(request)
-        answered = self._redactor.value(plain(payload)) if request._api.is_chat else payload
+        vectors = {} if request._api.is_chat else {key: payload[key] for key in _VECTOR_FIELDS if key in payload}
+        rest = {key: value for key, value in payload.items() if key not in vectors}
+        answered = self._redactor.value(plain(rest)) | vectors  # an answer may repeat the text that was embedded
         self._add(
             request._in_recorded_tool, role=_role(request), api=request._api.name, request=asked, response=answered
         )

@@ -1,6 +1,7 @@
 """The script backend: every reply is written down beforehand."""
 
 import threading
+import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -260,7 +261,9 @@ class NoBackend(Backend):
 
 def _call_id(role: str, number: int) -> str:
     name = role if role.isascii() else role.encode().hex()
-    return f"call_{name[:24]}_{number}"
+    if len(name) > 24:  # two long names may begin alike
+        name = f"{name[:16]}{zlib.crc32(name.encode()):08x}"
+    return f"call_{name}_{number}"
 
 
 def _offered_as(tool: str, request: Request) -> str | None:

@@ -246,6 +246,9 @@ def _deltas(message: Payload, splits_calls: bool) -> Iterator[Payload]:
         value = message.get(key) or ""
         yield from ({key: piece} for piece in (pieces(value) if isinstance(value, str) else [value]))
     for index, call in enumerate(message.get("tool_calls") or ()):
+        if "custom" in call:
+            yield {"tool_calls": [call | {"index": index}]}
+            continue
         first, *rest = ["", *pieces(call["function"]["arguments"])] if splits_calls else [call["function"]["arguments"]]
         yield {"tool_calls": [call | {"index": index, "function": call["function"] | {"arguments": first}}]}
         for piece in rest:
