@@ -99,3 +99,10 @@ def test_a_bad_base_is_an_error_with_its_line(shell, base, cause):
     shell.write("base.yaml", base)
     with pytest.raises(RolecallError, match=cause):
         load_script(shell.write("top.yaml", "extends: base.yaml"))
+
+
+def test_a_script_may_come_through_a_pipe(shell):
+    shell.is_cold = True
+    shell.write("app.py", APP), shell.write("contract.yaml", {"name": "bare"})
+    done = shell("run", "app.py", "--script", "/dev/stdin", stdin=b"default: piped")
+    assert done.code == 0 and "piped" in done.out, done

@@ -11,17 +11,16 @@ from rolecall._internal.files import StrPath, identity
 
 
 def load_script(source: ScriptSpec | StrPath | Mapping[str, Any]) -> ScriptSpec:
-    if isinstance(source, ScriptSpec):
-        return source
-    *scripts, merged = (spec for _, spec in _chain(source))
+    return source if isinstance(source, ScriptSpec) else load_with_files(source)[0]
+
+
+def load_with_files(source: StrPath | Mapping[str, Any]) -> tuple[ScriptSpec, list[str]]:
+    """The script, and the files that it was read from. Each is read once, since it may be a pipe."""
+    chain = _chain(source)
+    *scripts, merged = (spec for _, spec in chain)
     for spec in reversed(scripts):
         merged = spec.on_top_of(merged)
-    return merged
-
-
-def script_files(path: str) -> list[str]:
-    """The script's file, and the files that it extends."""
-    return [name for name, _ in _chain(path)]
+    return merged, [name for name, _ in chain]
 
 
 def _chain(source: StrPath | Mapping[str, Any]) -> list[tuple[str, ScriptSpec]]:

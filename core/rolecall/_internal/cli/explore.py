@@ -14,7 +14,7 @@ from typing import Any
 import click
 
 from rolecall._internal import yaml_files
-from rolecall._internal.backends.script_file import load_script, script_files
+from rolecall._internal.backends.script_file import load_script, load_with_files
 from rolecall._internal.backends.script_model import ScriptSpec, as_written
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
 from rolecall._internal.cli.ci_reports import CiReports, ci_options
@@ -68,13 +68,14 @@ def explore(
         raise RolecallError(f"{not_found(folders, 'contract')}; `rolecall init` writes one")
     contract = load_contract(paths["contract"])
     inputs = [None if module else app, *arguments, paths["contract"]]
-    inputs += script_files(paths["script"]) if paths["script"] else []
+    given_script, script_files = load_with_files(paths["script"]) if paths["script"] else (None, [])
+    inputs += script_files
     reports = CiReports.of(options, as_json)
     check_outputs(lambda: inputs, None, html=html, **reports.files)
     folder = ScriptFolder(out, [*inputs, html, *reports.files.values()])
     checking = Checking(contract, options["guard"], options["whole"])
     job = job_for(app, bool(module), arguments, options)
-    script = load_script(paths["script"]) if paths["script"] else _made_up_script(job, contract, options)
+    script = given_script if given_script is not None else _made_up_script(job, contract, options)
     owners = Owners(thread=thread_name(options["thread"]) or ("chat" if len(job.app.inputs) > 1 else None))
     job = replace(job, replies=Replies(script), checking=checking, owners=owners, timeout=options["timeout"])
     with Workers(options["jobs"], options["scheduler"]) as workers:

@@ -9,7 +9,8 @@ from typing import Any
 
 import click
 
-from rolecall._internal.backends.script_file import load_script, script_files
+from rolecall._internal.backends.script_file import load_script, load_with_files
+from rolecall._internal.backends.script_model import ScriptSpec
 from rolecall._internal.cli.app import app_options, beside, locate, not_found
 from rolecall._internal.cli.ci_reports import CiReports, ci_options
 from rolecall._internal.cli.common import SECONDS, html_option, json_option
@@ -95,14 +96,16 @@ def run(
         raise RolecallError(no_contract)
     loaded = load_contract(contract) if contract else None
     inputs = [None if module else app, *arguments, contract]
-    inputs += [each for file in files if file for each in script_files(file)]
+    specs: dict[str | None, ScriptSpec | None] = {None: load_script({}) if scripted else None} if None in files else {}
+    for file in dict.fromkeys(filter(None, files)):
+        specs[file], read = load_with_files(file)
+        inputs += read
     if options["replay"] and identity(options["replay"]) != identity(options["record"] or ""):  # else it is topped up
         inputs.append(options["replay"])
     reports = CiReports.of(options, as_json)
     check_outputs(lambda: inputs, options["store"], out=out, html=html, record=options["record"], **reports.files)
     options["redact"] += tuple(loaded._spec.redact if loaded else ())
     options["timeout"] = options["timeout"] or (None if options["live"] else OFFLINE_TIMEOUT)
-    specs = {file: load_script(file or {}) if scripted else None for file in files}
     if len(options["input"]) > 1:  # they are the turns of one conversation
         options["thread"] = options["thread"] or f"chat-{os.urandom(4).hex()}"
     reporting = Reporting(wants_maps=is_suite or bool(html), quiet_stdout=as_json)
