@@ -71,7 +71,7 @@ def test_given(rolecall):
     with rolecall(script={{"default": "Done."}}):
         exec({APP!r})
 """)
-    pytester.runpytest_inprocess("-p", "no:asyncio").assert_outcomes(passed=2)
+    pytester.runpytest_subprocess("-p", "no:asyncio").assert_outcomes(passed=2)
 
 
 def test_a_script_replaces_only_the_roles_and_tools_that_it_gives(shell):

@@ -130,7 +130,7 @@ def test_a_block_for_each_turn(rolecall):
         with rolecall(contract=CONTRACT, thread="a") as recorder:
             chat(recorder, 30)
 """)
-    done = pytester.runpytest_inprocess("-p", "no:asyncio")
+    done = pytester.runpytest_subprocess("-p", "no:asyncio")
     done.assert_outcomes(passed=3, failed=1)
     assert "the thread a ended with an earlier block" in done.stdout.str()
 
